@@ -1,0 +1,64 @@
+//! Compiles the bundled vocabularies and the Unicode tables, so that loading them costs nothing.
+//! The compiler of tables is the library's own: its source files are included here.
+
+// The library uses the rest of these modules.
+#![allow(dead_code, unused_imports)]
+
+#[path = "../src/bpe.rs"]
+mod bpe;
+#[path = "../src/unicode/class.rs"]
+mod class;
+#[path = "../src/error.rs"]
+mod error;
+#[path = "../src/tables/mod.rs"]
+mod tables;
+#[path = "../src/vocab"]
+mod vocab {
+    pub mod merges;
+    pub mod rank_file;
+    pub mod tokens;
+}
+
+mod unicode;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, thread};
+
+use error::Result;
+use tables::{Tables, image};
+use vocab::merges::Merges;
+
+/// Each cargo feature and its rank file.
+const VOCABULARIES: [(&str, &str); 5] = [
+    ("r50k", "r50k_base"),
+    ("p50k", "p50k_base"),
+    ("cl100k", "cl100k_base"),
+    ("o200k", "o200k_base"),
+    ("qwen", "qwen"),
+];
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=vocab");
+    let out = &PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    thread::scope(|scope| {
+        let jobs = VOCABULARIES.map(|(feature, file)| {
+            scope.spawn(move || {
+                fs::write(out.join(feature), image_of(feature, file)?).map_err(Into::into)
+            })
+        });
+        fs::write(out.join("unicode.rs"), unicode::source())?;
+        jobs.into_iter().try_for_each(|job| job.join().expect("compiling tables does not panic"))
+    })
+}
+
+/// The tokens and tables of one vocabulary, or nothing if its feature is off.
+fn image_of(feature: &str, file: &str) -> Result<Vec<u8>> {
+    let mut image = image::Writer::default();
+    if env::var_os(format!("CARGO_FEATURE_{}", feature.to_uppercase())).is_some() {
+        let path = Path::new("vocab").join(file).with_extension("tiktoken");
+        let tokens = vocab::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?;
+        image.tokens(&tokens);
+        Tables::compile(&tokens, &Merges::ByRank)?.write(&mut image);
+    }
+    Ok(image.0)
+}

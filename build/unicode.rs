@@ -1,0 +1,100 @@
+//! Generates the source of the per-character tables that `src/unicode` includes.
+
+use std::collections::BTreeMap;
+use std::iter::once;
+use std::ops::RangeInclusive;
+
+use regex_syntax::hir::{self, HirKind};
+use unicode_normalization::char::canonical_combining_class;
+use unicode_normalization::{IsNormalized, is_nfc_quick, is_nfkc_quick};
+
+use crate::class::{Class, MAY_CHANGE, PAGE};
+
+const CODE_POINTS: usize = 0x11_0000;
+
+/// Later lines override earlier ones. The last keeps ids the same when `regex-syntax` moves on to
+/// a newer Unicode.
+const CLASSES: [(&str, Class); 9] = [
+    (r"[\p{P}\p{S}]", Class::Punctuation),
+    (r"[\p{Lu}\p{Lt}]", Class::Upper),
+    (r"[\p{Lm}\p{Lo}]", Class::Caseless),
+    // U+0295 became caseless in Unicode 17.
+    (r"[\p{Ll}\u0295]", Class::Lower),
+    (r"\p{M}", Class::Mark),
+    (r"\p{N}", Class::Number),
+    (r"\s", Class::Blank),
+    (r"[\r\n]", Class::Newline),
+    (r"\P{Age=16.0}", Class::Control),
+];
+
+pub fn source() -> String {
+    let mut classes = vec![Class::Control as u8; CODE_POINTS];
+    for (pattern, class) in CLASSES {
+        ranges(pattern).into_iter().for_each(|range| classes[range].fill(class as u8));
+    }
+    let class_name = |number: u8| {
+        let (_, class) = CLASSES.iter().find(|(_, class)| *class as u8 == number).unwrap();
+        format!("Class::{class:?}")
+    };
+
+    let mut ages = vec![u8::MAX; CODE_POINTS];
+    for version in ["16.0", "15.1", "14.0", "13.0", "12.1", "11.0", "10.0", "9.0"] {
+        let major = version[..version.len() - 2].parse().unwrap();
+        ranges(&format!(r"\p{{Age={version}}}"))
+            .into_iter()
+            .for_each(|range| ages[range].fill(major));
+    }
+
+    let mut word_characters = vec![0; CODE_POINTS];
+    ranges(r"[\w&&\p{Age=16.0}]").into_iter().for_each(|range| word_characters[range].fill(1));
+
+    let number = |entry: u8| entry.to_string();
+    [
+        table("CLASSES", "Class", &classes, class_name),
+        table("WORD_CHARACTERS", "bool", &word_characters, |entry| (entry == 1).to_string()),
+        table("AGES", "u8", &ages, number),
+        table("NFC", "u8", &quick_check(|c| is_nfc_quick(once(c))), number),
+        table("NFKC", "u8", &quick_check(|c| is_nfkc_quick(once(c))), number),
+    ]
+    .concat()
+}
+
+fn ranges(pattern: &str) -> Vec<RangeInclusive<usize>> {
+    match regex_syntax::parse(pattern).expect("regex-syntax knows Unicode 16").kind() {
+        HirKind::Class(hir::Class::Unicode(class)) => {
+            class.iter().map(|range| range.start() as usize..=range.end() as usize).collect()
+        }
+        other => panic!("{pattern} is not a class: {other:?}"),
+    }
+}
+
+fn quick_check(is_normalized: impl Fn(char) -> IsNormalized) -> Vec<u8> {
+    let mut entries = vec![0; CODE_POINTS];
+    for code_point in ranges(r"[\p{Age=16.0}--\p{Co}]").into_iter().flatten() {
+        if let Some(character) = char::from_u32(code_point as u32) {
+            entries[code_point] = match is_normalized(character) {
+                IsNormalized::Yes => canonical_combining_class(character),
+                IsNormalized::No | IsNormalized::Maybe => MAY_CHANGE,
+            };
+        }
+    }
+    entries
+}
+
+fn table(name: &str, kind: &str, entries: &[u8], spell: impl Fn(u8) -> String) -> String {
+    let mut numbers = BTreeMap::new();
+    let mut pages = Vec::new();
+    let mut page_numbers = Vec::new();
+    for page in entries.chunks(PAGE) {
+        page_numbers.push(*numbers.entry(page).or_insert_with(|| {
+            let spelled: Vec<String> = page.iter().map(|&entry| spell(entry)).collect();
+            pages.push(format!("[{}]", spelled.join(",")));
+            pages.len() - 1
+        }));
+    }
+    let pages = pages.join(",\n");
+    format!(
+        "pub(crate) static {name}: CharTable<{kind}> = \
+         CharTable {{ page_numbers: &{page_numbers:?}, pages: &[{pages}] }};\n"
+    )
+}

@@ -1,0 +1,102 @@
+"""Arrow columns in and out, with no Python object for any row."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from corebpe import _bulk
+
+try:
+    import pyarrow as pa
+except ImportError as error:
+    raise ImportError("Arrow input needs pyarrow: pip install pyarrow") from error
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from corebpe._native import CoreBPE, Options
+
+MAX_IDS_PER_CHUNK = 2**31 - 1
+"""The offsets of a `list` array are 32 bits."""
+
+
+class Rows:
+    """The ids of a column of strings."""
+
+    def __init__(self, core: CoreBPE, column: Any, options: Options) -> None:
+        self._is_chunked = not hasattr(column, "__arrow_c_array__")
+        if self._is_chunked and not hasattr(column, "__arrow_c_stream__"):
+            raise TypeError(
+                f"Expected an Arrow column, not {type(column).__name__}; "
+                "for a list of str, call encode_batch_flat"
+            )
+        if not isinstance(column, pa.Array | pa.ChunkedArray):
+            column = pa.chunked_array(column) if self._is_chunked else pa.array(column)
+        chunks = [_as_bytes(chunk) for chunk in (column.chunks if self._is_chunked else [column])]
+        ids, self._offsets = _bulk.flat(core._encode_arrow(chunks, options))
+        self._ids = ids.view(np.int32)
+        self._nulls: NDArray[np.bool_] | None = None
+        if any(chunk.null_count for chunk in chunks):
+            self._nulls = np.concatenate([np.asarray(chunk.is_null()) for chunk in chunks])
+            self._empty_null_rows(self._nulls)
+
+    def _empty_null_rows(self, nulls: NDArray[np.bool_]) -> None:
+        """A null was encoded as an empty text, which may have been given a BOS and an EOS."""
+        lengths = np.diff(self._offsets)
+        if lengths[nulls].any():
+            self._ids = self._ids[np.repeat(~nulls, lengths)]
+            self._offsets[1:] = np.cumsum(lengths * ~nulls)
+
+    def ids(self) -> Any:
+        return self._lists(self._ids)
+
+    def ones(self) -> Any:
+        return self._lists(np.ones_like(self._ids))
+
+    def lengths(self) -> Any:
+        return pa.array(np.diff(self._offsets).astype(np.int32), mask=self._nulls)
+
+    def _lists(self, values: NDArray[np.int32]) -> Any:
+        offsets, rows = self._offsets, len(self._offsets) - 1
+        chunks: list[Any] = []
+        first = 0
+        while first < rows or not chunks:
+            end = int(np.searchsorted(offsets, offsets[first] + MAX_IDS_PER_CHUNK, "right")) - 1
+            if first == end < rows:
+                raise ValueError(f"The text at index {first} has too many ids for Arrow; split it")
+            chunk = pa.ListArray.from_arrays(
+                (offsets[first : end + 1] - offsets[first]).astype(np.int32),
+                _without_copy(values[offsets[first] : offsets[end]]),
+                mask=None if self._nulls is None else pa.array(self._nulls[first:end]),
+            )
+            chunks.append(chunk)
+            first = end
+        return pa.chunked_array(chunks) if self._is_chunked or len(chunks) > 1 else chunks[0]
+
+
+def _without_copy(values: NDArray[np.int32]) -> Any:
+    return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values)])
+
+
+def _as_bytes(strings: Any) -> Any:
+    """The same memory as a binary array, so that Rust takes nothing for UTF-8 unchecked."""
+    if pa.types.is_dictionary(strings.type):
+        return _as_bytes(strings.dictionary_decode())
+    if pa.types.is_null(strings.type):
+        return strings.cast(pa.binary())
+    kind = str(strings.type)
+    if kind not in ("string", "large_string", "string_view"):
+        raise TypeError(f"Expected a column of strings, not of {kind}")
+    return strings.cast(getattr(pa, kind.replace("string", "binary"))())
+
+
+def with_columns(table: Any, columns: dict[str, Any]) -> Any:
+    """A Table or RecordBatch with `columns` appended, or put in the place of their namesakes."""
+    for name, column in columns.items():
+        if isinstance(table, pa.RecordBatch) and isinstance(column, pa.ChunkedArray):
+            raise ValueError("This RecordBatch has too many ids for one array; use smaller batches")
+        index = table.schema.get_field_index(name)
+        table = table.append_column(name, column) if index < 0 else table.set_column(index, name, column)
+    return table

@@ -1,0 +1,80 @@
+"""The function that `Encoding.mapper` returns."""
+
+from __future__ import annotations
+
+import sys
+
+from corebpe import _bulk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from corebpe._native import CoreBPE, Options
+
+
+class Mapper:
+    """Encodes one column of a row or a batch. Make one with `Encoding.mapper`.
+
+    A mapping gives a dict of the new columns, with an int32 array for each row. An Arrow Table or
+    RecordBatch, or a pandas DataFrame, comes back with the new columns appended.
+    """
+
+    def __init__(
+        self,
+        core: CoreBPE,
+        options: Options,
+        column: str,
+        output: str,
+        attention_mask: bool | str,
+        length: bool | str,
+    ) -> None:
+        # Pickles hold these attributes, so their names and meanings are fixed.
+        self._core = core
+        self._options = options
+        self._column = column
+        self._output = output
+        self._mask = "attention_mask" if attention_mask is True else attention_mask or None
+        self._length = "length" if length is True else length or None
+
+    def __repr__(self) -> str:
+        return f"<Mapper {self._column!r} to {self._output!r}>"
+
+    def __call__(self, batch: Any) -> Any:
+        pyarrow, pandas = sys.modules.get("pyarrow"), sys.modules.get("pandas")
+        if pyarrow and isinstance(batch, pyarrow.Table | pyarrow.RecordBatch):
+            return self._map_arrow(batch)
+        self._check_column(batch.keys())
+        texts = batch[self._column]
+        if isinstance(texts, str):
+            return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
+        if not hasattr(texts, "__iter__"):
+            raise TypeError(f"The column {self._column!r} holds {texts!r}, not a str; drop such rows")
+        columns = self._map_texts(texts)
+        return batch.assign(**columns) if pandas and isinstance(batch, pandas.DataFrame) else columns
+
+    def _check_column(self, names: Iterable[str]) -> None:
+        if self._column not in names:
+            raise KeyError(f"There is no column {self._column!r}; pass mapper one of {list(names)}")
+
+    def _map_texts(self, texts: Iterable[str]) -> dict[str, Any]:
+        import numpy as np
+
+        ids, offsets = _bulk.flat(self._core._encode_flat(texts, self._options))
+        bounds = offsets.tolist()
+        rows = list(map(slice, bounds, bounds[1:]))
+        columns: dict[str, Any] = {self._output: list(map(ids.view(np.int32).__getitem__, rows))}
+        if self._mask:
+            columns[self._mask] = list(map(np.ones(len(ids), np.int32).__getitem__, rows))
+        if self._length:
+            columns[self._length] = np.diff(offsets).astype(np.int32)
+        return columns
+
+    def _map_arrow(self, table: Any) -> Any:
+        from corebpe import _arrow
+
+        self._check_column(table.schema.names)
+        rows = _arrow.Rows(self._core, table.column(self._column), self._options)
+        wanted = ((self._output, rows.ids), (self._mask, rows.ones), (self._length, rows.lengths))
+        return _arrow.with_columns(table, {name: make() for name, make in wanted if name})

@@ -1,0 +1,45 @@
+"""How many threads a call uses when it is not told."""
+
+import os
+import sys
+
+from corebpe import _native
+
+
+def default_threads() -> int:
+    """The share of this machine that the calling process should use.
+
+    Settings come from `os.environ` alone: after a `datasets.map`, the C environment of the parent
+    still holds what was meant for the workers.
+    """
+    if threads := _setting("COREBPE_NUM_THREADS"):
+        return threads
+    if _is_worker():
+        return 1
+    return max(1, _native.available_cores() // (_setting("LOCAL_WORLD_SIZE") or 1))
+
+
+def _setting(name: str) -> int | None:
+    value = os.environ.get(name, "").strip()
+    if value and not (value.isdecimal() and int(value) > 0):
+        raise ValueError(f"{name} is {value!r}; set it to a whole number of 1 or more, or unset it")
+    return int(value) if value else None
+
+
+def _is_worker() -> bool:
+    # A framework that has not been imported did not start this process, so nothing is imported.
+    # `multiprocess`, which `datasets` uses, is a fork of `multiprocessing` with state of its own.
+    for name in ("multiprocessing.process", "multiprocess.process"):
+        if (process := sys.modules.get(name)) and process.parent_process() is not None:
+            return True
+    if (ray := sys.modules.get("ray._private.worker")) and hasattr(ray, "global_worker"):
+        return bool(ray.global_worker.mode == ray.WORKER_MODE)
+    if spark := sys.modules.get("pyspark.taskcontext"):
+        return spark.TaskContext.get() is not None
+    return False
+
+
+def stop_before_forks() -> None:
+    """Python warns about a fork while other threads exist, even idle ones, so end ours first."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_native.stop_threads)

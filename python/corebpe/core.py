@@ -1,0 +1,359 @@
+"""The `Encoding` class: tiktoken's, with the methods that corebpe adds.
+
+Importing this must stay quick, so `typing`, NumPy and pyarrow are imported only on use.
+"""
+
+from __future__ import annotations
+
+from corebpe import _bulk, _mapper
+from corebpe._native import CoreBPE
+from corebpe._on_demand import on_demand
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import os
+    from collections.abc import Iterable
+    from typing import Any, NoReturn
+
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from corebpe._native import Ids, Marker, SpecialTokens
+
+
+class Encoding:
+    """A tokenizer. It never changes, threads can share it, and it pickles.
+
+    Get one from `corebpe.get_encoding` or `corebpe.from_file`, or make one as in tiktoken:
+    `pat_str` splits text into pieces, `mergeable_ranks` gives each token's id, which is also its
+    merge priority, and `explicit_n_vocab`, if given, is checked against the number of tokens.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        pat_str: str,
+        mergeable_ranks: dict[bytes, int],
+        special_tokens: dict[str, int],
+        explicit_n_vocab: int | None = None,
+    ) -> None:
+        self._adopt(name, CoreBPE(mergeable_ranks, special_tokens, pat_str))
+        count = len(mergeable_ranks) + len(special_tokens)
+        if explicit_n_vocab and not explicit_n_vocab == count == self.n_vocab:
+            raise AssertionError(
+                f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens, "
+                f"with ids up to {self.max_token_value}"
+            )
+
+    def _adopt(self, name: str, core: CoreBPE) -> None:
+        self.name = name
+        self._core_bpe = core
+        self.max_token_value = core._max_token_id()
+
+    def __repr__(self) -> str:
+        return f"<Encoding {self.name!r}>"
+
+    def __getstate__(self) -> object:
+        # Nothing made on demand goes in, so a pickle's bytes never depend on how this was used.
+        return self.name, self._core_bpe
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, tuple):
+            self._adopt(*state)
+        elif isinstance(state, dict):  # This and the next are pickles that tiktoken wrote.
+            Encoding.__init__(self, **state)
+        else:
+            from corebpe.registry import get_encoding
+
+            self._adopt(state, get_encoding(state)._core_bpe)
+
+    # Encoding one text
+
+    def encode_ordinary(self, text: str) -> list[int]:
+        """The ids of `text`, in which special tokens are ordinary text."""
+        return self._core_bpe.encode_ordinary(text)
+
+    def encode(
+        self,
+        text: str,
+        *,
+        allowed_special: SpecialTokens = frozenset(),
+        disallowed_special: SpecialTokens = "all",
+    ) -> list[int]:
+        """The ids of `text`.
+
+        The text of a special token becomes its id if it is in `allowed_special`, raises
+        `ValueError` if it is in `disallowed_special` (by default, all that are not allowed), and
+        is otherwise ordinary text.
+        """
+        return self._core_bpe.encode(text, allowed_special, disallowed_special)
+
+    def encode_to_numpy(
+        self,
+        text: str,
+        *,
+        allowed_special: SpecialTokens = frozenset(),
+        disallowed_special: SpecialTokens = "all",
+    ) -> NDArray[np.uint32]:
+        """`encode`, giving an array."""
+        import numpy as np
+
+        ids = self._core_bpe.encode_to_tiktoken_buffer(text, allowed_special, disallowed_special)
+        return np.frombuffer(ids, np.uint32)
+
+    def encode_with_unstable(
+        self,
+        text: str,
+        *,
+        allowed_special: SpecialTokens = frozenset(),
+        disallowed_special: SpecialTokens = "all",
+    ) -> tuple[list[int], list[list[int]]]:
+        """The ids that more text could not change, and each way that the rest could then go."""
+        return self._core_bpe.encode_with_unstable(text, allowed_special, disallowed_special)
+
+    def encode_single_token(self, text_or_bytes: str | bytes) -> int:
+        """The id of exactly one token, special or not. Raises `KeyError` if there is none."""
+        return self._core_bpe.encode_single_token(_utf8(text_or_bytes))
+
+    def count(self, text: str, *, allowed_special: SpecialTokens = ()) -> int:
+        """The number of tokens in `text`, in which special tokens are ordinary unless allowed."""
+        return self._core_bpe._count(text, allowed_special, None)
+
+    # Encoding many texts
+
+    def encode_ordinary_batch(
+        self, text: Iterable[str], *, num_threads: int | None = None
+    ) -> list[list[int]]:
+        """`encode_ordinary` for each text. `encode_batch_flat` is faster, as it makes no lists."""
+        return self._core_bpe._encode_batch(text, ((), (), num_threads, (), (), None))
+
+    def encode_batch(
+        self,
+        text: Iterable[str],
+        *,
+        num_threads: int | None = None,
+        allowed_special: SpecialTokens = frozenset(),
+        disallowed_special: SpecialTokens = "all",
+    ) -> list[list[int]]:
+        """`encode` for each text. `encode_batch_flat` is faster, as it makes no lists."""
+        options = (allowed_special, disallowed_special, num_threads, (), (), None)
+        return self._core_bpe._encode_batch(text, options)
+
+    def encode_batch_flat(
+        self,
+        texts: Iterable[str],
+        num_threads: int | None = None,
+        *,
+        allowed_special: SpecialTokens = (),
+        bos: Marker = False,
+        eos: Marker = False,
+        max_length: int | None = None,
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+        """Two arrays `(ids, offsets)`, in which text `i` has `ids[offsets[i]:offsets[i + 1]]`.
+
+        Special tokens are ordinary text unless allowed. `bos` and `eos` put a token before and
+        after each text: `True` for the vocabulary's own, or a token's text or id. `max_length`
+        keeps only as many of a text's first ids as make that many with those.
+        """
+        options = _bulk.options(self._core_bpe, allowed_special, num_threads, bos, eos, max_length)
+        return _bulk.flat(self._core_bpe._encode_flat(texts, options))
+
+    def encode_arrow(
+        self,
+        array: Any,
+        *,
+        num_threads: int | None = None,
+        allowed_special: SpecialTokens = (),
+        bos: Marker = False,
+        eos: Marker = False,
+        max_length: int | None = None,
+    ) -> Any:
+        """A pyarrow `list<int32>` of the ids of an Arrow column of strings, with nulls kept.
+
+        The result is chunked if the input is, or if it has too many ids for one array. The options
+        are those of `encode_batch_flat`.
+        """
+        from corebpe import _arrow
+
+        options = _bulk.options(self._core_bpe, allowed_special, num_threads, bos, eos, max_length)
+        return _arrow.Rows(self._core_bpe, array, options).ids()
+
+    def count_batch(
+        self,
+        texts: Iterable[str],
+        num_threads: int | None = None,
+        *,
+        allowed_special: SpecialTokens = (),
+    ) -> list[int]:
+        """`count` for each text."""
+        return self._core_bpe._count_batch(texts, allowed_special, num_threads)
+
+    def mapper(
+        self,
+        column: str = "text",
+        *,
+        output: str = "input_ids",
+        bos: Marker = False,
+        eos: Marker = False,
+        max_length: int | None = None,
+        attention_mask: bool | str = False,
+        length: bool | str = False,
+        allowed_special: SpecialTokens = (),
+    ) -> _mapper.Mapper:
+        """A picklable function for `datasets.map`, Ray or Spark, which encodes `column` to `output`.
+
+        `attention_mask` and `length` add a column of ones and a column of token counts: `True`
+        under those names, or a string to choose one. The other options are those of
+        `encode_batch_flat`.
+        """
+        options = _bulk.options(self._core_bpe, allowed_special, None, bos, eos, max_length)
+        return _mapper.Mapper(self._core_bpe, options, column, output, attention_mask, length)
+
+    # Decoding
+
+    def decode(self, tokens: Ids, errors: str = "replace") -> str:
+        """The text of `tokens`. `errors` is as for `bytes.decode`, for ids that cut a character."""
+        return self._core_bpe.decode_bytes(tokens).decode("utf-8", errors)
+
+    def decode_bytes(self, tokens: Ids) -> bytes:
+        """The bytes of `tokens`."""
+        return self._core_bpe.decode_bytes(tokens)
+
+    def decode_single_token_bytes(self, token: int) -> bytes:
+        """The bytes of one token, special or not. Raises `KeyError` if there is none."""
+        return self._core_bpe.decode_single_token_bytes(token)
+
+    def decode_tokens_bytes(self, tokens: Ids) -> list[bytes]:
+        """The bytes of each token."""
+        return list(map(self._core_bpe.decode_single_token_bytes, tokens))
+
+    def decode_with_offsets(self, tokens: Ids) -> tuple[str, list[int]]:
+        """The text of `tokens`, and for each the index of the character that it starts in.
+
+        Raises `UnicodeDecodeError` if they are not whole characters.
+        """
+        parts = self.decode_tokens_bytes(tokens)
+        offsets, characters = [], 0
+        for part in parts:
+            offsets.append(characters - (part[0] in _CONTINUATIONS))
+            characters += len(part.translate(None, _CONTINUATIONS))
+        return b"".join(parts).decode(), offsets
+
+    def decode_batch(
+        self, batch: Iterable[Ids], *, errors: str = "replace", num_threads: int | None = None
+    ) -> list[str]:
+        """`decode` for each row."""
+        rows = self.decode_bytes_batch(batch, num_threads=num_threads)
+        return [row.decode("utf-8", errors) for row in rows]
+
+    def decode_bytes_batch(
+        self, batch: Iterable[Ids], *, num_threads: int | None = None
+    ) -> list[bytes]:
+        """`decode_bytes` for each row."""
+        return self._core_bpe._decode_batch(batch, num_threads)
+
+    # The vocabulary
+
+    @property
+    def n_vocab(self) -> int:
+        """One more than the largest id."""
+        return self.max_token_value + 1
+
+    @property
+    def eot_token(self) -> int:
+        """The id of `<|endoftext|>`."""
+        return self._special_tokens["<|endoftext|>"]
+
+    @property
+    def bos_token_id(self) -> int | None:
+        """The id that marks the start of a sequence, if the vocabulary has one."""
+        return self._core_bpe._bos_and_eos()[0]
+
+    @property
+    def eos_token_id(self) -> int | None:
+        """The id that marks the end of a sequence, if the vocabulary has one."""
+        return self._core_bpe._bos_and_eos()[1]
+
+    @on_demand
+    def special_tokens_set(self) -> set[str]:
+        """The texts of the special tokens."""
+        return set(self._special_tokens)
+
+    def is_special_token(self, token: int) -> bool:
+        """Whether this is the id of a special token."""
+        return self._core_bpe._is_special(token)
+
+    def token_byte_values(self) -> list[bytes]:
+        """The bytes of every ordinary token, sorted."""
+        return self._core_bpe.token_byte_values()
+
+    @property
+    def is_vectorized(self) -> bool:
+        """Whether splitting is on the fast path. If not, ids are the same, from a regex engine."""
+        return self._core_bpe._is_vectorized()
+
+    def fingerprint(self) -> str:
+        """A SHA-256 sum that changes exactly when the tokenizer's definition does."""
+        return self._core_bpe._fingerprint()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `corebpe.from_file`. Others never see it partial or missing."""
+        self._core_bpe._save(path)
+
+    # The private names of tiktoken that other libraries use
+
+    @on_demand
+    def _pat_str(self) -> str:
+        if (pattern := self._core_bpe._pattern()) is None:
+            raise AttributeError(f"{self!r} does not split by one pattern, so has no _pat_str")
+        return pattern
+
+    @on_demand
+    def _special_tokens(self) -> dict[str, int]:
+        return dict(self._core_bpe._special_tokens())
+
+    @on_demand
+    def _special_token_values(self) -> set[int]:
+        return set(self._special_tokens.values())
+
+    @on_demand
+    def _mergeable_ranks(self) -> dict[bytes, int]:
+        return self._core_bpe._ranks()
+
+    def _encode_bytes(self, text: bytes) -> list[int]:
+        return self._core_bpe._encode_bytes(text)
+
+    def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
+        return self._core_bpe.encode_single_piece(_utf8(text_or_bytes))
+
+    def _encode_only_native_bpe(self, text: str) -> list[int]:
+        return self.encode_ordinary(text)
+
+
+class _WiderEncoding(Encoding):
+    """An encoding that ranks, special tokens and a pattern do not fully describe.
+
+    `datasets` fingerprints an object whose type is exactly `tiktoken.Encoding` by those three, so
+    after `patch_tiktoken` it would confuse encodings that differ in anything else.
+    """
+
+
+def _wrap(name: str, core: CoreBPE) -> Encoding:
+    encoding = object.__new__(Encoding if core._fits_tiktoken() else _WiderEncoding)
+    encoding._adopt(name, core)
+    return encoding
+
+
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+def _utf8(text_or_bytes: str | bytes) -> bytes:
+    if not isinstance(text_or_bytes, str):
+        return text_or_bytes
+    return text_or_bytes.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
+def raise_disallowed_special_token(token: str) -> NoReturn:
+    """Raise the `ValueError` that `encode` raises on meeting this special token."""
+    raise ValueError(f"The text holds the disallowed special token {token!r}.")

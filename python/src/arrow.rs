@@ -1,0 +1,50 @@
+//! Borrows the strings of Arrow arrays, through the Arrow PyCapsule interface.
+
+#![allow(unsafe_code)]
+
+use arrow_array::cast::AsArray;
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
+use arrow_array::{ArrayRef, make_array};
+use corebpe::Text;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+pub fn import(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
+    let capsules = array.call_method0("__arrow_c_array__")?;
+    let (schema, array): (Bound<'_, PyCapsule>, Bound<'_, PyCapsule>) = capsules.extract()?;
+    let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
+    let array = array.pointer_checked(Some(c"arrow_array"))?.cast::<FFI_ArrowArray>();
+    // SAFETY: by the interface, capsules with these names hold these structs, and `capsules` keeps
+    // them alive. The array is moved out, which leaves its capsule nothing to release.
+    let data = unsafe { from_ffi(FFI_ArrowArray::from_raw(array.as_ptr()), schema.as_ref()) };
+    data.map(make_array).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+/// Each row of `arrays`, with an empty text for a null.
+pub fn borrow_all(arrays: &[ArrayRef]) -> PyResult<Vec<Text<'_>>> {
+    let mut texts = Vec::with_capacity(arrays.iter().map(|array| array.len()).sum());
+    for array in arrays {
+        let rows: Box<dyn Iterator<Item = Option<&[u8]>>> = if let Some(rows) =
+            array.as_binary_opt::<i32>()
+        {
+            Box::new(rows.iter())
+        } else if let Some(rows) = array.as_binary_opt::<i64>() {
+            Box::new(rows.iter())
+        } else if let Some(rows) = array.as_binary_view_opt() {
+            Box::new(rows.iter())
+        } else {
+            return Err(PyTypeError::new_err(format!("expected bytes, not {}", array.data_type())));
+        };
+        for row in rows {
+            // Arrow leaves it to producers to check their strings, and not all of them do.
+            texts.push(Text::Utf8(simdutf8::basic::from_utf8(row.unwrap_or_default()).map_err(
+                |_| {
+                    let index = texts.len();
+                    PyValueError::new_err(format!("the text at index {index} is not valid UTF-8"))
+                },
+            )?));
+        }
+    }
+    Ok(texts)
+}

@@ -1,0 +1,407 @@
+//! The `CoreBPE` class. Its methods without an underscore are those of tiktoken's; the others
+//! serve `Encoding`.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use corebpe::{EncodedBatch, SpecialPolicy, Text};
+use pyo3::exceptions::{PyKeyError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
+
+use crate::buffer::Buffer;
+use crate::errors::IntoPython;
+use crate::policy::Policy;
+use crate::{arrow, call, ids, texts, type_name};
+
+type Any<'a, 'py> = &'a Bound<'py, PyAny>;
+
+thread_local! {
+    /// Room for one small text's UTF-8 and its ids, so that a call allocates only its list.
+    static SCRATCH: Cell<(Vec<u8>, Vec<u32>)> = const { Cell::new((Vec::new(), Vec::new())) };
+}
+
+/// CoreBPE(ranks, special_tokens, pattern): the immutable, picklable core of an Encoding.
+#[pyclass(frozen, eq, hash, weakref, module = "corebpe")]
+pub struct CoreBPE {
+    pub bpe: corebpe::CoreBPE,
+    /// A bundled encoding pickles as its name.
+    bundled_name: Option<String>,
+}
+
+impl PartialEq for CoreBPE {
+    fn eq(&self, other: &Self) -> bool {
+        self.bpe == other.bpe
+    }
+}
+
+impl std::hash::Hash for CoreBPE {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.bpe.fingerprint().hash(state);
+    }
+}
+
+impl From<corebpe::CoreBPE> for CoreBPE {
+    fn from(bpe: corebpe::CoreBPE) -> Self {
+        Self { bpe, bundled_name: None }
+    }
+}
+
+// Pickles refer to `from_name` and `from_bytes`, so they must keep their names and their module.
+
+#[pyfunction]
+pub fn from_name(name: String) -> PyResult<CoreBPE> {
+    Ok(CoreBPE { bpe: corebpe::CoreBPE::from_name(&name).into_python()?, bundled_name: Some(name) })
+}
+
+#[pyfunction]
+pub fn from_bytes(py: Python<'_>, stored: &[u8]) -> PyResult<CoreBPE> {
+    py.detach(|| corebpe::CoreBPE::from_bytes(stored)).into_python().map(CoreBPE::from)
+}
+
+#[pyfunction]
+pub fn from_file(py: Python<'_>, path: PathBuf) -> PyResult<CoreBPE> {
+    py.detach(|| corebpe::CoreBPE::from_file(path)).into_python().map(CoreBPE::from)
+}
+
+/// The options of a bulk call: `(allowed, disallowed, num_threads, prefix, suffix, max_tokens)`.
+#[derive(FromPyObject)]
+pub struct Options<'py>(
+    Option<Bound<'py, PyAny>>,
+    Option<Bound<'py, PyAny>>,
+    Option<i64>,
+    Vec<u32>,
+    Vec<u32>,
+    Option<usize>,
+);
+
+impl CoreBPE {
+    /// Encodes one text, and passes its ids to `finish`.
+    #[inline]
+    fn with_ids<T>(
+        &self,
+        text: &Bound<'_, PyString>,
+        policy: &SpecialPolicy,
+        finish: impl FnOnce(&[u32]) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (py, text) = (text.py(), texts::borrow(text)?);
+        if text.len() >= call::THREADS_FROM {
+            return finish(&self.encode_one(py, text, policy, None)?);
+        }
+        let (mut utf8, mut ids) = SCRATCH.try_with(Cell::take).unwrap_or_default();
+        ids.clear();
+        call::detached(py, text.len(), || {
+            self.bpe.encode_into(text.to_utf8(&mut utf8), policy, &mut ids)
+        })?;
+        let result = finish(&ids);
+        let _ = SCRATCH.try_with(|scratch| scratch.set((utf8, ids)));
+        result
+    }
+
+    fn encode_one(
+        &self,
+        py: Python<'_>,
+        text: Text<'_>,
+        policy: &SpecialPolicy,
+        max_tokens: Option<usize>,
+    ) -> PyResult<Vec<u32>> {
+        let max_tokens = max_tokens.unwrap_or(usize::MAX);
+        call::batch(py, &self.bpe, (text.len().min(max_tokens), None), |batch| {
+            batch.special(policy).max_tokens(max_tokens).encode_one(text)
+        })
+    }
+
+    fn policy_for(
+        &self,
+        text: &Bound<'_, PyString>,
+        allowed: Option<Any<'_, '_>>,
+        disallowed: Option<Any<'_, '_>>,
+    ) -> PyResult<SpecialPolicy> {
+        let policy = Policy::new(&self.bpe, allowed, disallowed)?;
+        policy.refuse_strangers(text, None)?;
+        Ok(policy.special)
+    }
+
+    fn encode_texts(
+        &self,
+        py: Python<'_>,
+        texts: &[Text<'_>],
+        policy: &Policy,
+        options: &Options<'_>,
+    ) -> PyResult<EncodedBatch> {
+        let &Options(_, _, num_threads, ref prefix, ref suffix, max_tokens) = options;
+        call::batch(py, &self.bpe, (call::size(texts), num_threads), |batch| {
+            let batch = batch.special(&policy.special).prefix(prefix).suffix(suffix);
+            batch.max_tokens(max_tokens.unwrap_or(usize::MAX)).encode(texts)
+        })
+    }
+
+    pub fn encode_strings(
+        &self,
+        batch: Any<'_, '_>,
+        options: &Options<'_>,
+    ) -> PyResult<EncodedBatch> {
+        let policy = Policy::new(&self.bpe, options.0.as_ref(), options.1.as_ref())?;
+        let strings = texts::collect(batch)?;
+        for (index, string) in strings.iter().enumerate() {
+            policy.refuse_strangers(string, Some(index))?;
+        }
+        self.encode_texts(batch.py(), &texts::borrow_all(&strings)?, &policy, options)
+    }
+}
+
+#[pymethods]
+impl CoreBPE {
+    #[new]
+    fn new(
+        ranks: &Bound<'_, PyDict>,
+        special_tokens: HashMap<String, u32>,
+        pattern: &str,
+    ) -> PyResult<Self> {
+        // The copy cannot be changed by another thread while it is read.
+        let tokens = ranks
+            .copy()?
+            .iter()
+            .map(|(token, rank)| token_and_rank(&token, &rank))
+            .collect::<PyResult<Vec<_>>>()?;
+        let tokens: Vec<_> = tokens.iter().map(|(token, rank)| (token.as_bytes(), *rank)).collect();
+        ranks
+            .py()
+            .detach(|| corebpe::CoreBPE::new(tokens, special_tokens, pattern))
+            .into_python()
+            .map(Self::from)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let module = py.import("corebpe._native")?;
+        match &self.bundled_name {
+            Some(name) => (module.getattr("from_name")?, (name,)).into_pyobject(py),
+            None => (module.getattr("from_bytes")?, (self._to_bytes(py),)).into_pyobject(py),
+        }
+    }
+
+    fn encode_ordinary<'py>(&self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyList>> {
+        self.with_ids(text, &SpecialPolicy::AS_TEXT, |ids| ids::to_list(text.py(), ids))
+    }
+
+    #[pyo3(signature = (text, allowed_special, disallowed_special=None, max_tokens=None))]
+    fn encode<'py>(
+        &self,
+        text: &Bound<'py, PyString>,
+        allowed_special: Option<Any<'_, 'py>>,
+        disallowed_special: Option<Any<'_, 'py>>,
+        max_tokens: Option<usize>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, policy) = (text.py(), self.policy_for(text, allowed_special, disallowed_special)?);
+        match max_tokens {
+            None => self.with_ids(text, &policy, |ids| ids::to_list(py, ids)),
+            Some(_) => {
+                ids::to_list(py, &self.encode_one(py, texts::borrow(text)?, &policy, max_tokens)?)
+            }
+        }
+    }
+
+    #[pyo3(signature = (text, allowed_special, disallowed_special=None))]
+    fn encode_to_tiktoken_buffer(
+        &self,
+        text: &Bound<'_, PyString>,
+        allowed_special: Option<Any<'_, '_>>,
+        disallowed_special: Option<Any<'_, '_>>,
+    ) -> PyResult<Buffer> {
+        let policy = self.policy_for(text, allowed_special, disallowed_special)?;
+        self.encode_one(text.py(), texts::borrow(text)?, &policy, None).map(Buffer::of_ids)
+    }
+
+    #[pyo3(signature = (text, allowed_special, disallowed_special=None))]
+    fn encode_with_unstable(
+        &self,
+        text: &Bound<'_, PyString>,
+        allowed_special: Option<Any<'_, '_>>,
+        disallowed_special: Option<Any<'_, '_>>,
+    ) -> PyResult<(Vec<u32>, Vec<Vec<u32>>)> {
+        let policy = self.policy_for(text, allowed_special, disallowed_special)?;
+        let (py, text) = (text.py(), texts::borrow(text)?);
+        let bpe = self.bpe.with_threads(1);
+        py.detach(|| bpe.encode_with_unstable(text.to_utf8(&mut Vec::new()), &policy)).into_python()
+    }
+
+    fn encode_single_token(&self, piece: &Bound<'_, PyBytes>) -> PyResult<u32> {
+        self.bpe
+            .token_id(piece.as_bytes())
+            .ok_or_else(|| PyKeyError::new_err(piece.clone().unbind()))
+    }
+
+    fn encode_single_piece(&self, py: Python<'_>, piece: &[u8]) -> PyResult<Vec<u32>> {
+        call::detached(py, piece.len(), || self.bpe.encode_piece(piece))
+    }
+
+    fn _encode_bytes(&self, py: Python<'_>, bytes: &[u8]) -> PyResult<Vec<u32>> {
+        let bpe = self.bpe.with_threads(call::threads(py, bytes.len(), None)?);
+        call::detached(py, bytes.len(), || bpe.encode_bytes(bytes))
+    }
+
+    #[pyo3(signature = (tokens, skip_special=false, skip_padding=false))]
+    fn decode_bytes<'py>(
+        &self,
+        tokens: Any<'_, 'py>,
+        skip_special: bool,
+        skip_padding: bool,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let mut ids = ids::extract(tokens, skip_padding)?;
+        if skip_special {
+            ids.retain(|&id| !self.bpe.is_special(id));
+        }
+        let bytes = call::detached(tokens.py(), ids.len(), || self.bpe.decode_bytes(&ids))?;
+        Ok(PyBytes::new(tokens.py(), &bytes))
+    }
+
+    fn decode_single_token_bytes<'py>(&self, token: Any<'_, 'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let id = ids::extract_one(token, None)?;
+        let bytes = self.bpe.token_bytes(id).map(|bytes| PyBytes::new(token.py(), bytes));
+        bytes.ok_or_else(|| PyKeyError::new_err(format!("id {id} is not in the vocabulary")))
+    }
+
+    fn token_byte_values<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyBytes>> {
+        let mut tokens: Vec<&[u8]> = self.bpe.tokens().map(|(token, _)| token).collect();
+        tokens.sort_unstable();
+        tokens.into_iter().map(|token| PyBytes::new(py, token)).collect()
+    }
+
+    fn _encode_batch<'py>(
+        &self,
+        texts: Any<'_, 'py>,
+        options: Options<'py>,
+    ) -> PyResult<Vec<Bound<'py, PyList>>> {
+        let (py, batch) = (texts.py(), self.encode_strings(texts, &options)?);
+        batch.iter().map(|ids| py.check_signals().and_then(|()| ids::to_list(py, ids))).collect()
+    }
+
+    fn _encode_flat(&self, texts: Any<'_, '_>, options: Options<'_>) -> PyResult<(Buffer, Buffer)> {
+        self.encode_strings(texts, &options).map(Buffer::of_batch)
+    }
+
+    /// `arrays` hold strings, viewed as the binary type of the same layout.
+    fn _encode_arrow(
+        &self,
+        py: Python<'_>,
+        arrays: Vec<Bound<'_, PyAny>>,
+        options: Options<'_>,
+    ) -> PyResult<(Buffer, Buffer)> {
+        let policy = Policy::new(&self.bpe, options.0.as_ref(), None)?;
+        let arrays = arrays.iter().map(arrow::import).collect::<PyResult<Vec<_>>>()?;
+        let texts = py.detach(|| arrow::borrow_all(&arrays))?;
+        self.encode_texts(py, &texts, &policy, &options).map(Buffer::of_batch)
+    }
+
+    fn _count(
+        &self,
+        text: &Bound<'_, PyString>,
+        allowed: Option<Any<'_, '_>>,
+        max_tokens: Option<usize>,
+    ) -> PyResult<usize> {
+        let policy = self.policy_for(text, allowed, None)?;
+        let (py, text, max_tokens) =
+            (text.py(), texts::borrow(text)?, max_tokens.unwrap_or(usize::MAX));
+        call::batch(py, &self.bpe, (text.len().min(max_tokens), None), |batch| {
+            batch.special(&policy).max_tokens(max_tokens).count_one(text)
+        })
+    }
+
+    fn _count_batch(
+        &self,
+        texts: Any<'_, '_>,
+        allowed: Option<Any<'_, '_>>,
+        num_threads: Option<i64>,
+    ) -> PyResult<Vec<usize>> {
+        let (py, policy) = (texts.py(), Policy::new(&self.bpe, allowed, None)?.special);
+        let strings = texts::collect(texts)?;
+        let texts = texts::borrow_all(&strings)?;
+        call::batch(py, &self.bpe, (call::size(&texts), num_threads), |batch| {
+            batch.special(&policy).count(&texts)
+        })
+    }
+
+    fn _decode_batch<'py>(
+        &self,
+        rows: Any<'_, 'py>,
+        num_threads: Option<i64>,
+    ) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+        let py = rows.py();
+        let rows = ids::extract_rows(rows)?;
+        let size = rows.iter().map(Vec::len).sum();
+        let bpe = self.bpe.with_threads(call::threads(py, size, num_threads)?);
+        let decoded = call::detached(py, size, || bpe.decode_bytes_batch(&rows))?;
+        Ok(decoded.iter().map(|bytes| PyBytes::new(py, bytes)).collect())
+    }
+
+    fn _fits_tiktoken(&self) -> bool {
+        self.bpe.fits_tiktoken()
+    }
+
+    fn _special_tokens(&self) -> Vec<(&str, u32)> {
+        self.bpe.special_tokens().collect()
+    }
+
+    fn _ranks<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let ranks = PyDict::new(py);
+        self.bpe
+            .tokens()
+            .try_for_each(|(token, id)| ranks.set_item(PyBytes::new(py, token), id))?;
+        Ok(ranks)
+    }
+
+    fn _is_special(&self, id: Any<'_, '_>) -> bool {
+        id.extract().is_ok_and(|id| self.bpe.is_special(id))
+    }
+
+    fn _max_token_id(&self) -> u32 {
+        self.bpe.max_token_id()
+    }
+
+    fn _pattern(&self) -> Option<&str> {
+        self.bpe.pattern()
+    }
+
+    fn _is_vectorized(&self) -> bool {
+        self.bpe.is_vectorized()
+    }
+
+    fn _bos_and_eos(&self) -> (Option<u32>, Option<u32>) {
+        (self.bpe.bos_id(), self.bpe.eos_id())
+    }
+
+    fn _template(&self) -> (&[u32], &[u32]) {
+        self.bpe.template()
+    }
+
+    fn _fingerprint(&self) -> String {
+        self.bpe.fingerprint().to_string()
+    }
+
+    fn _to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &self.bpe.to_bytes())
+    }
+
+    fn _save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.bpe.save(path)).into_python()
+    }
+}
+
+fn token_and_rank<'py>(
+    token: Any<'_, 'py>,
+    rank: Any<'_, 'py>,
+) -> PyResult<(Bound<'py, PyBytes>, u32)> {
+    let token = token.cast::<PyBytes>().map_err(|_| {
+        PyTypeError::new_err(format!(
+            "the token {token:?} is a {}; tokens must be bytes",
+            type_name(token)
+        ))
+    })?;
+    let rank = rank.extract().map_err(|_| {
+        PyValueError::new_err(format!(
+            "the rank {rank:?} of {token:?} is not a whole number from 0 to 2**24 - 1"
+        ))
+    })?;
+    Ok((token.clone(), rank))
+}

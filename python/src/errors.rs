@@ -1,0 +1,36 @@
+//! Rust errors as the exceptions that tiktoken raises in the same cases.
+
+use corebpe::Error;
+use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyValueError};
+use pyo3::prelude::*;
+
+pub trait IntoPython<T> {
+    fn into_python(self) -> PyResult<T>;
+}
+
+impl<T> IntoPython<T> for corebpe::Result<T> {
+    fn into_python(self) -> PyResult<T> {
+        self.map_err(|error| exception(&error))
+    }
+}
+
+fn exception(error: &Error) -> PyErr {
+    match error.root_cause() {
+        Error::UnknownId { .. } => PyKeyError::new_err(error.to_string()),
+        Error::Io(cause) => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Error::RefusedSpecial { token } => match error {
+            Error::InItem { index, .. } => disallowed(token, Some(*index)),
+            _ => disallowed(token, None),
+        },
+        _ => PyValueError::new_err(error.to_string()),
+    }
+}
+
+pub fn disallowed(token: &str, index: Option<usize>) -> PyErr {
+    let text = index.map_or("The text".to_owned(), |index| format!("The text at index {index}"));
+    PyValueError::new_err(format!(
+        "{text} holds the disallowed special token {token:?}. To get its id, pass \
+         allowed_special={{{token:?}}}. To encode it as ordinary text, pass disallowed_special=()."
+    ))
+}

@@ -1,0 +1,116 @@
+//! Ids to and from lists of `int`.
+
+#![allow(unsafe_code)]
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use pyo3::exceptions::{PyOverflowError, PyTypeError};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::sync::critical_section::with_critical_section;
+use pyo3::types::{PyList, PyString};
+
+use crate::type_name;
+
+/// The `int` for each id, made on first use and kept for good. Making and freeing one for every
+/// token would cost more than encoding. Pages of this that are never used take no memory.
+static INTS: [AtomicPtr<ffi::PyObject>; 1 << 18] = [const { AtomicPtr::new(null_mut()) }; 1 << 18];
+
+#[inline(always)]
+fn int(py: Python<'_>, id: u32) -> Bound<'_, PyAny> {
+    match INTS.get(id as usize).map(|kept| kept.load(Ordering::Acquire)) {
+        // SAFETY: the table owns a reference to each of its objects, and never gives it up.
+        Some(kept) if !kept.is_null() => unsafe { Bound::from_borrowed_ptr(py, kept) },
+        _ => new_int(py, id),
+    }
+}
+
+#[cold]
+fn new_int(py: Python<'_>, id: u32) -> Bound<'_, PyAny> {
+    let Ok(int) = id.into_pyobject(py);
+    if let Some(kept) = INTS.get(id as usize) {
+        // If two threads race here, one object is leaked.
+        kept.store(int.clone().into_ptr(), Ordering::Release);
+    }
+    int.into_any()
+}
+
+pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    PyList::new(py, ids.iter().map(|&id| int(py, id)))
+}
+
+/// The ids in any iterable of integers. With `skip_negative`, negative ones are left out.
+pub fn extract(ids: &Bound<'_, PyAny>, skip_negative: bool) -> PyResult<Vec<u32>> {
+    if let Some(ids) = ids.cast_exact::<PyList>().ok().and_then(from_plain_list) {
+        return Ok(ids);
+    }
+    if ids.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err("expected a list of ids, not a str"));
+    }
+    // Arrays and tensors give up their items much faster all at once.
+    if let Some(to_list) = ids.getattr_opt("tolist")? {
+        return extract(&to_list.call0()?, skip_negative);
+    }
+    let mut extracted = Vec::new();
+    for (position, item) in ids.try_iter()?.enumerate() {
+        let item = item?;
+        if !(skip_negative && item.extract::<i64>().is_ok_and(|id| id < 0)) {
+            extracted.push(extract_one(&item, Some(position))?);
+        }
+    }
+    Ok(extracted)
+}
+
+pub fn extract_rows(rows: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u32>>> {
+    let py = rows.py();
+    let extract_row = |(index, row): (usize, PyResult<Bound<'_, PyAny>>)| {
+        py.check_signals()?;
+        extract(&row?, false).map_err(|error| {
+            PyErr::from_type(
+                error.get_type(py),
+                format!("item {index} of the batch: {}", error.value(py)),
+            )
+        })
+    };
+    rows.try_iter()?.enumerate().map(extract_row).collect()
+}
+
+pub fn extract_one(item: &Bound<'_, PyAny>, position: Option<usize>) -> PyResult<u32> {
+    item.extract().map_err(|error: PyErr| {
+        let place = position.map_or(String::new(), |position| format!(" at position {position}"));
+        if !error.is_instance_of::<PyOverflowError>(item.py()) {
+            return PyTypeError::new_err(format!(
+                "the id{place} is a {}, not an int",
+                type_name(item)
+            ));
+        }
+        let remedy = match item.lt(0) {
+            Ok(true) => "; if it is padding, as in labels, decode with skip_padding=True",
+            _ => "",
+        };
+        PyOverflowError::new_err(format!("id {item}{place} is not in the vocabulary{remedy}"))
+    })
+}
+
+/// The usual case, without a reference count or an error check for each item.
+fn from_plain_list(list: &Bound<'_, PyList>) -> Option<Vec<u32>> {
+    with_critical_section(list, || {
+        let mut are_all_ids = true;
+        let read = |index: usize| {
+            // SAFETY: the index is below the list's length. The list cannot change meanwhile: it is
+            // locked, and reading an exact `int` runs no Python code and raises nothing.
+            let id = unsafe {
+                let item = ffi::PyList_GET_ITEM(list.as_ptr(), index as ffi::Py_ssize_t);
+                match ffi::PyLong_CheckExact(item) {
+                    0 => -1,
+                    _ => ffi::PyLong_AsLongAndOverflow(item, &mut 0),
+                }
+            };
+            are_all_ids &= u32::try_from(id).is_ok();
+            id as u32
+        };
+        let ids = (0..list.len()).map(read).collect();
+        are_all_ids.then_some(ids)
+    })
+}

@@ -1,0 +1,68 @@
+//! The native half of the Python package. It converts arguments and results; the logic is in the
+//! `corebpe` crate, and the documented API in `python/corebpe`.
+
+#![deny(unsafe_code)]
+
+mod arrow;
+mod buffer;
+mod call;
+mod core_bpe;
+mod errors;
+mod ids;
+mod policy;
+mod texts;
+
+use pyo3::prelude::*;
+
+#[pymodule(name = "_native", gil_used = false)]
+mod native {
+    use pyo3::panic::PanicException;
+    use pyo3::prelude::*;
+    use pyo3::types::{PyBytes, PyDict};
+
+    #[pymodule_export]
+    use crate::buffer::Buffer;
+    #[pymodule_export]
+    use crate::core_bpe::{CoreBPE, from_bytes, from_file, from_name};
+    use crate::errors::IntoPython;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn names() -> Vec<&'static str> {
+        corebpe::CoreBPE::names().collect()
+    }
+
+    #[pyfunction]
+    fn parse_rank_file<'py>(py: Python<'py>, contents: &[u8]) -> PyResult<Bound<'py, PyDict>> {
+        let ranks = PyDict::new(py);
+        for (token, rank) in corebpe::parse_rank_file(contents).into_python()? {
+            ranks.set_item(PyBytes::new(py, &token), rank)?;
+        }
+        Ok(ranks)
+    }
+
+    #[pyfunction]
+    fn available_cores() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
+
+    #[pyfunction]
+    fn stop_threads() {
+        corebpe::stop_threads();
+    }
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        // pyo3 makes this type behind a lock when it first fetches an error. Making it now leaves
+        // no such lock for a fork to inherit.
+        module.py().get_type::<PanicException>();
+        Ok(())
+    }
+}
+
+/// The name of an object's type, for error messages.
+fn type_name(object: &Bound<'_, PyAny>) -> String {
+    object.get_type().name().map_or_else(|_| "object".to_owned(), |name| name.to_string())
+}

@@ -1,0 +1,78 @@
+//! tiktoken's `allowed_special` and `disallowed_special` arguments, as a policy.
+
+use corebpe::{CoreBPE, SpecialPolicy};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::errors::disallowed;
+
+pub struct Policy {
+    pub special: SpecialPolicy,
+    /// Disallowed strings that are no special token. tiktoken refuses those too.
+    strangers: Vec<String>,
+}
+
+enum Tokens {
+    All,
+    Some(Vec<String>),
+}
+
+impl Tokens {
+    fn extract(argument: &str, value: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
+        let Some(value) = value else { return Ok(Self::Some(Vec::new())) };
+        match value.cast::<PyString>() {
+            _ if !value.is_truthy()? => Ok(Self::Some(Vec::new())),
+            Ok(word) if word == "all" => Ok(Self::All),
+            Ok(word) => Err(PyTypeError::new_err(format!(
+                "{argument} is \"all\" or a set of tokens; for one token, pass {{{word:?}}}"
+            ))),
+            Err(_) => value
+                .try_iter()?
+                .map(|item| item?.extract())
+                .collect::<PyResult<_>>()
+                .map(Self::Some),
+        }
+    }
+}
+
+impl Policy {
+    pub fn new(
+        bpe: &CoreBPE,
+        allowed: Option<&Bound<'_, PyAny>>,
+        disallowed: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        let allowed = Tokens::extract("allowed_special", allowed)?;
+        let disallowed = Tokens::extract("disallowed_special", disallowed)?;
+        let is_special = |name: &String| bpe.special_token_id(name).is_some();
+        let mut special = match (&allowed, &disallowed) {
+            (Tokens::All, _) => SpecialPolicy::ALLOW,
+            (_, Tokens::All) => SpecialPolicy::REFUSE,
+            _ => SpecialPolicy::AS_TEXT,
+        };
+        if let Tokens::Some(names) = allowed {
+            special =
+                names.into_iter().filter(is_special).fold(special, |all, name| all.allow(&name));
+        }
+        let mut strangers = Vec::new();
+        if let Tokens::Some(names) = disallowed {
+            let known: Vec<_>;
+            (known, strangers) = names.into_iter().partition(is_special);
+            special = known.iter().fold(special, |all, name| all.refuse(name));
+        }
+        Ok(Self { special, strangers })
+    }
+
+    pub fn refuse_strangers(
+        &self,
+        text: &Bound<'_, PyString>,
+        index: Option<usize>,
+    ) -> PyResult<()> {
+        for stranger in &self.strangers {
+            if text.contains(stranger)? {
+                return Err(disallowed(stranger, index));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! One thread's memory of the short pieces that it had to merge. Each slot is one cache line that
+//! holds a whole piece and its ids; a newcomer overwrites whatever was there.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::tables::fold;
+
+pub(super) const KEY_BYTES: usize = 32;
+
+/// The piece's bytes, inverted, then zeros, as in the word table.
+pub(super) type Key = [u64; KEY_BYTES / 8];
+
+/// Up to seven ids, and last their number.
+pub(super) type Ids = [u32; 8];
+pub(super) const MAX_IDS: usize = 7;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Slot {
+    pub key: Key,
+    pub ids: Ids,
+}
+
+impl Slot {
+    /// A vacant slot has the key of a piece that is too long, but no ids, so it never answers.
+    #[inline(always)]
+    pub fn answers(&self, key: &Key) -> bool {
+        let difference = (0..key.len()).fold(0, |bits, i| bits | self.key[i] ^ key[i]);
+        (difference == 0) & (self.ids[MAX_IDS] != 0)
+    }
+}
+
+/// The key of the piece made of the first `len` of `bytes`. A longer piece gets the all-zero key.
+#[inline(always)]
+pub(super) fn key(bytes: &[u8; KEY_BYTES], len: usize) -> Key {
+    let len = if len <= KEY_BYTES { len as u8 } else { 0 };
+    let key: [u8; KEY_BYTES] = std::array::from_fn(|i| if (i as u8) < len { !bytes[i] } else { 0 });
+    bytemuck::cast(key)
+}
+
+const FIRST_SLOTS: usize = 256;
+const GROWTH: usize = 4;
+
+pub(super) struct Cache {
+    /// A power of two of them. A cache of size zero has one, which stays vacant.
+    slots: Vec<Slot>,
+    max_slots: usize,
+    insertions: usize,
+}
+
+impl Cache {
+    pub fn new(max_bytes: usize) -> Self {
+        let max_slots = (max_bytes / size_of::<Slot>()).checked_ilog2().map_or(0, |bits| 1 << bits);
+        let slots = vec![Slot::zeroed(); max_slots.clamp(1, FIRST_SLOTS)];
+        Self { slots, max_slots, insertions: 0 }
+    }
+
+    #[inline(always)]
+    pub fn index(&self, key: &Key) -> usize {
+        let hash = fold(key[0] ^ 0xa076_1d64_78bd_642f, key[1] ^ 0xe703_7ed1_a0b4_28db)
+            ^ fold(key[2] ^ 0x8ebc_6af0_9c88_c6e3, key[3] ^ 0x5899_65cc_7537_4cc3);
+        hash as usize & (self.slots.len() - 1)
+    }
+
+    #[inline(always)]
+    pub fn slot(&self, index: usize) -> &Slot {
+        &self.slots[index]
+    }
+
+    /// Remembers the first `count` of `ids`, if both they and the piece fit.
+    #[inline(always)]
+    pub fn insert(&mut self, index: usize, key: &Key, ids: &Ids, count: usize) {
+        if count <= MAX_IDS && key[0] != 0 && self.max_slots > 0 {
+            let slot = &mut self.slots[index];
+            *slot = Slot { key: *key, ids: *ids };
+            slot.ids[MAX_IDS] = count as u32;
+            self.insertions += 1;
+        }
+    }
+
+    /// Grows once enough has been put in to fill it, so that short jobs touch little memory.
+    /// That changes what [`Self::index`] returns.
+    #[inline]
+    pub fn grow_if_crowded(&mut self) {
+        if self.insertions > self.slots.len() / 2 && self.slots.len() < self.max_slots {
+            self.grow();
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let len = self.max_slots.min(GROWTH * self.slots.len());
+        let mut larger = crate::simd::memory::reserve(len);
+        larger.resize(len, Slot::zeroed());
+        for slot in std::mem::replace(&mut self.slots, larger) {
+            let index = self.index(&slot.key);
+            self.slots[index] = slot;
+        }
+    }
+}

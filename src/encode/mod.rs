@@ -1,0 +1,143 @@
+//! Where the stages meet: text -> added tokens -> normalize -> split -> ids, on one thread.
+
+mod cache;
+mod cuts;
+mod encoder;
+mod resolve;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use encoder::Encoder;
+use once_cell::race::OnceBox;
+
+use crate::added::{AddedTokens, Part, Stage};
+use crate::error::{Error, Result};
+use crate::merge;
+use crate::policy::SpecialPolicy;
+use crate::split::Splitter;
+use crate::tables::{NO_ID, Tables};
+use crate::vocab::{Definition, Dialect, Fingerprint, Tokens};
+
+/// Why encoding stopped before the end of the text.
+pub(crate) enum Halt {
+    /// The receiver has all the ids that it wants.
+    Enough,
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub(crate) type Flow = std::result::Result<(), Halt>;
+
+/// Stopping for having enough is success.
+pub(crate) fn finished(flow: Flow) -> Result<()> {
+    match flow {
+        Ok(()) | Err(Halt::Enough) => Ok(()),
+        Err(Halt::Failed(error)) => Err(error),
+    }
+}
+
+/// Receives ids in order, a few at a time. It is called at short intervals, with no ids if none
+/// are ready, so that it can stop the work.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u32]) -> Flow;
+
+/// A definition and all that is derived from it. Immutable, and free of locks: what is made on
+/// first use is raced for, so a fork can never leave it half made.
+pub(crate) struct Model {
+    pub definition: Definition,
+    pub tables: Tables,
+    pub splitter: Splitter,
+    pub added: AddedTokens,
+    /// Tells this model's caches from those of any other in the process.
+    serial: u64,
+    fingerprint: OnceBox<Fingerprint>,
+    forbidden_cuts: OnceBox<cuts::Forbidden>,
+    ids_by_bytes: OnceBox<Vec<u32>>,
+}
+
+impl Model {
+    pub fn new(definition: Definition, tables: Tables) -> Result<Self> {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        let rules = &definition.rules;
+        Ok(Self {
+            splitter: Splitter::compile(&rules.split, rules.dialect)?,
+            added: AddedTokens::new(rules),
+            serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+            fingerprint: OnceBox::new(),
+            forbidden_cuts: OnceBox::new(),
+            ids_by_bytes: OnceBox::new(),
+            definition,
+            tables,
+        })
+    }
+
+    pub fn tokens(&self) -> &Tokens {
+        &self.definition.tokens
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        *self.fingerprint.get_or_init(|| Box::new(self.definition.fingerprint()))
+    }
+
+    /// The ids of the ordinary tokens, in the order of their bytes.
+    pub fn ids_by_bytes(&self) -> &[u32] {
+        self.ids_by_bytes.get_or_init(|| {
+            let mut ids: Vec<u32> = self.tokens().iter().map(|(id, _)| id).collect();
+            ids.sort_unstable_by_key(|&id| self.tokens().get(id));
+            Box::new(ids)
+        })
+    }
+
+    /// The bytes that `id` decodes to.
+    pub fn token_bytes(&self, id: u32) -> Option<&[u8]> {
+        self.tokens().get(id).or_else(|| self.added.decoded(id))
+    }
+
+    pub fn encode(
+        &self,
+        encoder: &mut Encoder,
+        text: &str,
+        policy: &SpecialPolicy,
+        sink: Sink<'_>,
+    ) -> Flow {
+        self.added.for_each_part(Stage::Raw, text, policy, &mut |part, range| match part {
+            Part::Token(id) => sink(&[id]),
+            Part::Text => {
+                let normalized = self.definition.rules.normalize(&text[range]);
+                let mut encode = |part, range: Range<usize>| match part {
+                    Part::Token(id) => sink(&[id]),
+                    Part::Text => encoder.encode_plain(self, &normalized[range], sink),
+                };
+                self.added.for_each_part(Stage::Normalized, &normalized, policy, &mut encode)
+            }
+        })
+    }
+
+    /// The ids of any bytes taken as one piece, with no shortcut.
+    pub fn encode_piece_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
+        match self.tables.token_id(self.tokens(), piece) {
+            Some(id) if self.definition.merges.whole_pieces_first() => Ok(vec![id]),
+            _ => self.merge_plainly(piece),
+        }
+    }
+
+    /// As [`Self::encode_piece_plainly`], without first looking the whole piece up.
+    pub fn merge_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
+        let id = |symbol| self.tables.ids.id(symbol);
+        // tokenizers leaves out the bytes that it has no token for, before it merges.
+        let drops_bytes = self.definition.rules.dialect == Dialect::Tokenizers;
+        let bytes = piece.iter().copied().filter(|&byte| !drops_bytes || id(byte.into()) != NO_ID);
+        let id_or_error = |symbol| match id(symbol) {
+            NO_ID => Err(Error::MissingByte(symbol as u8)),
+            id => Ok(id),
+        };
+        merge::merge_plainly(&self.tables, bytes).into_iter().map(id_or_error).collect()
+    }
+}

@@ -1,0 +1,173 @@
+//! The whole fast path, held to a naive encoder that shares no table with it.
+
+use std::collections::HashMap;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::policy::AS_TEXT;
+use crate::simd::Cpu;
+use crate::testing::tricky_text;
+use crate::text::Text;
+use crate::vocab::{Merges, Rules, TokensBuilder, patterns};
+
+/// BPE straight from its definition, on byte strings.
+struct Naive {
+    ids: HashMap<Vec<u8>, u32>,
+    listed: Option<HashMap<[u32; 2], usize>>,
+    whole_pieces_first: bool,
+}
+
+impl Naive {
+    fn new(definition: &Definition) -> Self {
+        let listed = match &definition.merges {
+            Merges::ByRank => None,
+            Merges::Listed { pairs, .. } => Some(pairs.iter().copied().zip(0..).collect()),
+        };
+        let ids = definition.tokens.iter().map(|(id, token)| (token.to_vec(), id)).collect();
+        Self { ids, listed, whole_pieces_first: definition.merges.whole_pieces_first() }
+    }
+
+    fn priority(&self, piece: &[u8], [start, middle, end]: [usize; 3]) -> Option<usize> {
+        let id = |range: Range<usize>| self.ids.get(&piece[range]).copied();
+        match &self.listed {
+            None => id(start..end).map(|id| id as usize),
+            Some(listed) => listed.get(&[id(start..middle)?, id(middle..end)?]).copied(),
+        }
+    }
+
+    fn encode_piece(&self, piece: &[u8]) -> Vec<u32> {
+        if let Some(&id) = self.ids.get(piece).filter(|_| self.whole_pieces_first) {
+            return vec![id];
+        }
+        let mut bounds: Vec<usize> = (0..=piece.len()).collect();
+        let priority = |bounds: &[usize], i: usize| {
+            let pair = bounds[i..].first_chunk();
+            pair.and_then(|&pair| self.priority(piece, pair)).unwrap_or(usize::MAX)
+        };
+        let mut priorities: Vec<usize> = (0..piece.len()).map(|i| priority(&bounds, i)).collect();
+        while let Some(&best) = priorities.iter().min().filter(|&&best| best < usize::MAX) {
+            let at = priorities.iter().position(|&priority| priority == best).unwrap();
+            bounds.remove(at + 1);
+            priorities.remove(at + 1);
+            (at.saturating_sub(1)..=at).for_each(|i| priorities[i] = priority(&bounds, i));
+        }
+        bounds.array_windows().map(|&[start, end]| self.ids[&piece[start..end]]).collect()
+    }
+
+    fn encode(&self, model: &Model, text: &str) -> Vec<u32> {
+        let mut ids = Vec::new();
+        let mut encode = |piece: &str, _, _| {
+            ids.extend(self.encode_piece(piece.as_bytes()));
+            Ok::<_, Error>(())
+        };
+        model
+            .splitter
+            .for_each_piece(&model.definition.rules.normalize(text), &mut encode)
+            .unwrap();
+        ids
+    }
+}
+
+fn encode(model: &Model, encoder: &mut Encoder, text: &str) -> Vec<u32> {
+    let mut ids = Vec::new();
+    let flow = model.encode(encoder, text, &AS_TEXT, &mut |more| {
+        ids.extend(more);
+        Ok(())
+    });
+    finished(flow).unwrap();
+    ids
+}
+
+/// Checks `texts` on every back end, twice each, so that the cache answers too.
+fn check(model: &Model, texts: &[String], cache_bytes: usize) {
+    let naive = Naive::new(&model.definition);
+    let expected: Vec<_> = texts.iter().map(|text| naive.encode(model, text)).collect();
+    for cpu in Cpu::supported() {
+        let mut encoder = Encoder::new(cpu);
+        encoder.select_cache(model, cache_bytes);
+        for (text, expected) in texts.iter().zip(&expected).cycle().take(2 * texts.len()) {
+            assert_eq!(&encode(model, &mut encoder, text), expected, "{cpu:?} on {text:?}");
+        }
+    }
+}
+
+fn text_of(random: &mut Rng, alphabet: &[char], max_len: usize) -> String {
+    (0..random.usize(..=max_len)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
+}
+
+/// A vocabulary of random substrings, which cut characters anywhere. Ranks are sparse, and anything
+/// from orderly to shuffled, so some tokens rank before their halves and some cannot be reached.
+fn random_model(random: &mut Rng, alphabet: &[char]) -> Model {
+    let mut tokens: Vec<Vec<u8>> = (0..=255).map(|byte| vec![byte]).collect();
+    let (sample, longest) = (text_of(random, alphabet, 300).repeat(2) + "ab", random.usize(2..20));
+    for _ in 0..random.usize(..400) {
+        let rest = &sample.as_bytes()[random.usize(..sample.len() - 1)..];
+        let len = random.usize(2..=longest).min(random.usize(2..=longest)).min(rest.len());
+        if !tokens.iter().any(|token| *token == rest[..len]) {
+            tokens.push(rest[..len].to_vec());
+        }
+    }
+    let disorder = [1, 3, 30][random.usize(..3)];
+    tokens.sort_by_cached_key(|token| 100 * token.len() + random.usize(..100 * disorder));
+
+    let mut ids: Vec<u32> = (0..tokens.len() as u32).map(|i| 3 * i + random.u32(..3)).collect();
+    let mut merges = Merges::ByRank;
+    if random.bool() {
+        random.shuffle(&mut ids);
+        let id_of: HashMap<&[u8], u32> =
+            tokens.iter().map(Vec::as_slice).zip(ids.clone()).collect();
+        let splits = tokens.iter().flat_map(|token| (1..token.len()).map(|at| token.split_at(at)));
+        let pairs =
+            splits.filter_map(|(left, right)| Some([*id_of.get(left)?, *id_of.get(right)?]));
+        let pairs = pairs.filter(|_| random.u8(..) > 40).collect();
+        merges = Merges::Listed { pairs, whole_pieces_first: random.bool() };
+    }
+    let mut builder = TokensBuilder::default();
+    tokens.iter().zip(ids).for_each(|(token, id)| builder.push(token, id.into(), 0).unwrap());
+    let pattern = [patterns::O200K, patterns::GPT2, r"[^ ]+| "][random.usize(..3)];
+    let definition =
+        Definition::new(builder.finish().unwrap(), merges, Rules::tiktoken(pattern, [])).unwrap();
+    let tables = Tables::compile(&definition.tokens, &definition.merges).unwrap();
+    Model::new(definition, tables).unwrap()
+}
+
+#[test]
+fn random_vocabularies_with_odd_rank_orders_encode_as_defined() {
+    let alphabets = ["a", "ab", "abc ", "aé ", "яюé", "中串丸", "a中я ", "中𠀀", "\0! "];
+    let mut random = Rng::with_seed(6);
+    for round in 0..900 {
+        let alphabet: Vec<char> = alphabets[round % alphabets.len()].chars().collect();
+        let model = random_model(&mut random, &alphabet);
+        let longest = if round % 10 == 0 { 6_000 } else { 300 };
+        let lengths = [3, 8, 8, 20, 20, 50, 100, longest];
+        let texts = lengths.map(|len| text_of(&mut random, &alphabet, len));
+        check(&model, &texts, [0, 64, 1024, 1 << 20][random.usize(..4)]);
+    }
+}
+
+#[test]
+fn bundled_vocabularies_encode_as_defined_with_any_cache_size() {
+    let mut random = Rng::with_seed(7);
+    for (name, cache_bytes) in
+        crate::bundled::names().zip([0, 64, 4096, 1 << 20].into_iter().cycle())
+    {
+        let texts: Vec<_> = (0..1_500).map(|_| tricky_text(&mut random, 80)).collect();
+        check(&crate::bundled::model(name).unwrap(), &texts, cache_bytes);
+    }
+}
+
+#[test]
+fn spans_encode_to_the_ids_of_the_whole() {
+    let mut random = Rng::with_seed(8);
+    let model = crate::bundled::model("qwen").unwrap();
+    let mut encoder = Encoder::new(Cpu::fastest());
+    encoder.select_cache(&model, 0);
+    for _ in 0..20_000 {
+        let text = tricky_text(&mut random, 30);
+        let spans = model.spans(Text::from(&text), 0..text.len(), 1);
+        let in_spans: Vec<_> =
+            spans.flat_map(|span| encode(&model, &mut encoder, &text[span])).collect();
+        assert_eq!(in_spans, encode(&model, &mut encoder, &text), "{text:?}");
+    }
+}

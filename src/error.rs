@@ -1,0 +1,153 @@
+//! The one error type. Every message names the cause, the place and, where there is one, the remedy.
+
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of anything in this crate that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a tokenizer could not be built, or a call could not be answered.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// No bundled encoding has this name.
+    UnknownEncoding {
+        /// The name that was asked for.
+        name: String,
+        /// What to ask for instead.
+        advice: String,
+    },
+    /// A vocabulary is damaged, inconsistent or past a limit.
+    InvalidVocabulary(String),
+    /// A tokenizer uses something that cannot be reproduced exactly.
+    Unsupported(String),
+    /// A split pattern does not compile, or gave up on a text.
+    Pattern(String),
+    /// An argument is out of range.
+    InvalidArgument(String),
+    /// The text holds a special token that the call refuses.
+    RefusedSpecial {
+        /// The special token's text.
+        token: String,
+    },
+    /// The text holds a byte for which the vocabulary has no token.
+    MissingByte(u8),
+    /// An id is not in the vocabulary.
+    UnknownId {
+        /// The id.
+        id: u32,
+        /// Its index among the ids given.
+        position: usize,
+    },
+    /// Ids decode to bytes that are not UTF-8.
+    InvalidUtf8 {
+        /// The index of the id in which the bad bytes start.
+        position: usize,
+    },
+    /// The caller's interrupt check asked to stop.
+    Interrupted,
+    /// Reading or writing failed.
+    Io(io::Error),
+    /// One item of a batch failed.
+    InItem {
+        /// The item's index in the batch.
+        index: usize,
+        /// What went wrong with it.
+        cause: Box<Error>,
+    },
+    /// Something went wrong with a file.
+    InFile {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong with it.
+        cause: Box<Error>,
+    },
+}
+
+impl Error {
+    /// The error itself, without the file or batch item that it happened in.
+    pub fn root_cause(&self) -> &Error {
+        match self {
+            Self::InItem { cause, .. } | Self::InFile { cause, .. } => cause.root_cause(),
+            other => other,
+        }
+    }
+
+    pub(crate) fn in_item(self, index: usize) -> Self {
+        match self {
+            Self::Interrupted => self,
+            cause => Self::InItem { index, cause: Box::new(cause) },
+        }
+    }
+
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        match self {
+            Self::Interrupted | Self::InFile { .. } => self,
+            cause => Self::InFile { path: path.to_owned(), cause: Box::new(cause) },
+        }
+    }
+}
+
+/// Shorthand for the commonest error of the vocabulary readers.
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::InvalidVocabulary(message.into())
+}
+
+/// The start of some input, quoted and escaped so that it is safe to print.
+pub(crate) fn excerpt(bytes: &[u8]) -> String {
+    const SHOWN: usize = 40;
+    let shown = &bytes[..bytes.len().min(SHOWN)];
+    let more = if bytes.len() > SHOWN { "..." } else { "" };
+    match std::str::from_utf8(shown) {
+        Ok(text) => format!("{text:?}{more}"),
+        Err(_) => format!("b\"{}\"{more}", shown.escape_ascii()),
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownEncoding { name, advice } => {
+                write!(f, "unknown encoding {name:?}; {advice}")
+            }
+            Self::InvalidVocabulary(message)
+            | Self::Unsupported(message)
+            | Self::Pattern(message)
+            | Self::InvalidArgument(message) => f.write_str(message),
+            Self::RefusedSpecial { token } => write!(
+                f,
+                "the text holds the special token {token:?}, which this call refuses; \
+                 allow it to get its id, or have it treated as ordinary text"
+            ),
+            Self::MissingByte(byte) => write!(
+                f,
+                "the text holds the byte {byte:#04x}, for which the vocabulary has no token; \
+                 give every single byte a rank"
+            ),
+            Self::UnknownId { id, position } => write!(
+                f,
+                "id {id} at position {position} is not in the vocabulary; \
+                 decode with the encoding that made the ids"
+            ),
+            Self::InvalidUtf8 { position } => write!(
+                f,
+                "the ids do not decode to UTF-8 from position {position}, as happens when they \
+                 are cut inside a character; use decode_bytes to get the bytes as they are"
+            ),
+            Self::Interrupted => f.write_str("interrupted"),
+            Self::Io(cause) => cause.fmt(f),
+            Self::InItem { index, cause } => write!(f, "item {index} of the batch: {cause}"),
+            Self::InFile { path, cause } => write!(f, "{}: {cause}", path.display()),
+        }
+    }
+}
+
+// Each message already includes its cause, so none is offered as a `source` to be printed again.
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
+}

@@ -1,0 +1,92 @@
+//! Merges a piece of any length, a stretch at a time, in time proportional to that length.
+//!
+//! `merged` is always the exact encoding of the bytes done so far. The next stretch starts at one
+//! of its last tokens, and if its own encoding starts with that token too, the two are spliced
+//! there. If not, the stretch starts twice as far back and is twice as long, so the work stays in
+//! proportion to the progress.
+
+use super::{Merger, merge_plainly};
+use crate::bpe::{FIRST_MERGE, Symbol};
+use crate::simd::{BLOCK, Cpu, memory, vectorized};
+use crate::tables::Tables;
+use crate::vocab::Tokens;
+
+const STRETCH: usize = 1024;
+
+/// How many bytes, at least, the first attempt at a splice goes back.
+const OVERLAP: usize = 16;
+
+/// The last few stretches and their symbols. A run of one character, which is where tokens are
+/// longest and lanes do worst, is the same few stretches again and again.
+#[derive(Default)]
+struct Recent<'a>(Vec<(&'a [u8], Vec<Symbol>)>);
+
+impl<'a> Recent<'a> {
+    const KEPT: usize = 8;
+
+    fn get_or_merge(
+        &mut self,
+        stretch: &'a [u8],
+        merge: impl FnOnce() -> Vec<Symbol>,
+    ) -> &[Symbol] {
+        let at = self.0.iter().position(|(bytes, _)| *bytes == stretch).unwrap_or_else(|| {
+            self.0.truncate(Self::KEPT - 1);
+            self.0.push((stretch, merge()));
+            self.0.len() - 1
+        });
+        self.0[..=at].rotate_right(1);
+        &self.0[0].1
+    }
+}
+
+/// Merges `piece`, which is UTF-8. `poll` is called often, and its error stops the work.
+pub(crate) fn merge<E>(
+    cpu: Cpu,
+    (tokens, tables): (&Tokens, &Tables),
+    merger: &mut Merger,
+    piece: &[u8],
+    mut poll: impl FnMut() -> Result<(), E>,
+) -> Result<Vec<Symbol>, E> {
+    let byte_len = |symbol: Symbol| match symbol {
+        ..FIRST_MERGE => 1,
+        _ => tokens.get(tables.ids.id(symbol)).map_or(0, <[u8]>::len),
+    };
+    let mut merged: Vec<Symbol> = memory::reserve(piece.len());
+    let mut recent = Recent::default();
+    let (mut done, mut overlap) = (0, OVERLAP);
+    while done < piece.len() {
+        poll()?;
+        let (mut kept, mut start) = (merged.len(), done);
+        while kept > 0 && (done - start < overlap || kept + 2 > merged.len()) {
+            kept -= 1;
+            start -= byte_len(merged[kept]);
+        }
+        let end = piece.len().min(start + STRETCH.max(2 * (done - start)));
+        let stretch = &piece[start..end];
+        let symbols = recent.get_or_merge(stretch, || merge_stretch(cpu, tables, merger, stretch));
+        if kept == 0 || symbols[0] == merged[kept] {
+            merged.truncate(kept);
+            merged.extend_from_slice(symbols);
+            (done, overlap) = (end, OVERLAP);
+        } else {
+            overlap = 2 * (done - start);
+        }
+    }
+    Ok(merged)
+}
+
+fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8]) -> Vec<Symbol> {
+    let mut padded = [0; STRETCH + BLOCK];
+    if stretch.len() > STRETCH {
+        return merge_plainly(tables, stretch.iter().copied());
+    }
+    padded[..stretch.len()].copy_from_slice(stretch);
+    let mut symbols = [0; STRETCH];
+    let count = vectorized!(cpu, |simd| {
+        merger.clear();
+        merger.push(simd, tables, &padded, stretch.len());
+        merger.run(tables);
+        merger.collect(0, &mut symbols, |symbol| symbol)
+    });
+    count.map_or_else(|| merger.collect_slowly(0, tables), |count| symbols[..count].to_vec())
+}

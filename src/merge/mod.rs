@@ -1,0 +1,129 @@
+//! Pieces to symbols, quickly. The result always equals [`crate::bpe::merge`]'s.
+//!
+//! Long pieces rest on one fact: a sequence of tokens is the encoding of its bytes exactly when
+//! each adjacent pair of them is the encoding of its own. So if the encodings of two overlapping
+//! stretches have a token in common, at the same place, they can be spliced at that token.
+
+mod lanes;
+pub(crate) mod long;
+mod start;
+
+use std::ops::Range;
+
+use lanes::{CAPACITY, Lane, WALL, WIDTH};
+
+use crate::bpe::{self, Symbol};
+use crate::simd::{BLOCK, Simd};
+use crate::split::positions;
+use crate::tables::Tables;
+
+/// A piece too long for one lane takes several, each starting this many symbols after the last.
+const STRIDE: usize = 20;
+
+/// Merges a batch of pieces: [`Self::push`] each, [`Self::run`], then [`Self::collect`] each.
+#[derive(Default)]
+pub(crate) struct Merger {
+    /// The pieces' first symbols, end to end, each piece after a wall. Only grows.
+    symbols: Vec<Symbol>,
+    /// What each of those would become with the next.
+    joined: Vec<Symbol>,
+    used: usize,
+    pieces: Vec<Piece>,
+    lanes: Vec<Lane>,
+    lanes_used: usize,
+}
+
+struct Piece {
+    symbols: Range<usize>,
+    lanes: Range<usize>,
+}
+
+impl Merger {
+    pub fn clear(&mut self) {
+        self.pieces.clear();
+        (self.used, self.lanes_used) = (0, 0);
+    }
+
+    /// Adds the piece `padded[..len]`, which is not empty and has a block to spare after it.
+    #[inline(always)]
+    pub fn push(&mut self, simd: impl Simd, tables: &Tables, padded: &[u8], len: usize) {
+        let first = self.used + 1;
+        if self.symbols.len() < first + len + BLOCK {
+            self.symbols.resize(first + len + BLOCK, WALL);
+            self.joined.resize(first + len + BLOCK, WALL);
+        }
+        self.symbols[self.used] = WALL;
+        let out = &mut self.symbols[first..];
+        let count = start::write_symbols(simd, tables.characters.view(), padded, len, out);
+        let lanes =
+            self.lanes_used..self.lanes_used + 1 + count.saturating_sub(CAPACITY).div_ceil(STRIDE);
+        (self.used, self.lanes_used) = (first + count, lanes.end);
+        self.pieces.push(Piece { symbols: first..self.used, lanes });
+    }
+
+    #[inline(always)]
+    pub fn run(&mut self, tables: &Tables) {
+        let pairs = tables.pairs.view();
+        for (pair, joined) in self.symbols[..self.used].array_windows().zip(&mut self.joined) {
+            let &[left, right] = pair;
+            *joined = pairs.join(left, right);
+        }
+        if self.lanes.len() < self.lanes_used {
+            self.lanes.resize(self.lanes_used, Lane::default());
+        }
+        for piece in &self.pieces {
+            let mut first = piece.symbols.start;
+            for lane in &mut self.lanes[piece.lanes.clone()] {
+                let symbols = &self.symbols[first - 1..].as_chunks::<WIDTH>().0[0];
+                let joined = &self.joined[first - 1..].as_chunks::<WIDTH>().0[0];
+                lane.load(symbols, joined, CAPACITY.min(piece.symbols.end - first));
+                first += STRIDE;
+            }
+        }
+        lanes::merge_all(&mut self.lanes[..self.lanes_used], pairs);
+    }
+
+    /// Writes the symbols of the piece that was pushed `index`th to `out`, which has room for one
+    /// a byte, and returns their number. `None` means that two of its lanes share no token, which
+    /// happens where tokens are longer than the overlap; [`Self::collect_slowly`] then has it.
+    #[inline(always)]
+    pub fn collect(
+        &self,
+        index: usize,
+        out: &mut [u32],
+        convert: impl Fn(Symbol) -> u32,
+    ) -> Option<usize> {
+        let lanes = &self.lanes[self.pieces[index].lanes.clone()];
+        let (mut count, mut from) = (0, 0);
+        for (i, lane) in lanes.iter().enumerate() {
+            let mut wanted = lane.between_walls() & u32::MAX << from;
+            if let Some(next) = lanes.get(i + 1) {
+                let in_both = lane.between_walls() >> STRIDE & next.between_walls();
+                from = positions(in_both.into())
+                    .find(|&at| lane.symbols[at + STRIDE] == next.symbols[at])?;
+                wanted &= (1 << (from + STRIDE)) - 1;
+            }
+            for at in positions(wanted.into()) {
+                out[count] = convert(lane.symbols[at % WIDTH]);
+                count += 1;
+            }
+        }
+        Some(count)
+    }
+
+    #[cold]
+    pub fn collect_slowly(&self, index: usize, tables: &Tables) -> Vec<Symbol> {
+        let mut symbols = self.symbols[self.pieces[index].symbols.clone()].to_vec();
+        let pairs = tables.pairs.view();
+        bpe::merge(&mut symbols, |left, right| pairs.join(left, right));
+        symbols
+    }
+}
+
+/// Merges any bytes by the definition, with no shortcut.
+pub(crate) fn merge_plainly(tables: &Tables, bytes: impl Iterator<Item = u8>) -> Vec<Symbol> {
+    let mut symbols = bytes.map(Symbol::from).collect();
+    let pairs = tables.pairs.view();
+    bpe::merge(&mut symbols, |left, right| pairs.join(left, right));
+    symbols
+}

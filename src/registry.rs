@@ -1,0 +1,59 @@
+//! Turns definitions into models, compiling each one's tables at most once while it is in use.
+
+use std::sync::{Arc, Weak};
+
+use crate::bundled;
+use crate::encode::Model;
+use crate::error::Result;
+use crate::per_process::PerProcess;
+use crate::tables::Tables;
+use crate::vocab::{Definition, Fingerprint, Merges, stored};
+
+/// The latest models stay alive this long, since a worker often drops a tokenizer between tasks
+/// and then unpickles the same one again.
+const KEPT_ALIVE: usize = 2;
+
+#[derive(Default)]
+struct Registry {
+    in_use: Vec<(Fingerprint, Weak<Model>)>,
+    latest: Vec<Arc<Model>>,
+}
+
+static REGISTRY: PerProcess<Registry> = PerProcess::new();
+
+pub(crate) fn from_definition(definition: Definition) -> Result<Arc<Model>> {
+    find(definition.fingerprint()).map_or_else(|| compile(definition), Ok)
+}
+
+pub(crate) fn from_stored(bytes: &[u8]) -> Result<Arc<Model>> {
+    let verified = stored::verify(bytes)?;
+    find(verified.fingerprint).map_or_else(|| compile(verified.read()?), Ok)
+}
+
+fn find(fingerprint: Fingerprint) -> Option<Arc<Model>> {
+    let registry = REGISTRY.lock();
+    registry
+        .in_use
+        .iter()
+        .filter(|known| known.0 == fingerprint)
+        .find_map(|known| known.1.upgrade())
+}
+
+fn compile(mut definition: Definition) -> Result<Arc<Model>> {
+    let tables = match bundled::embedded(&definition.tokens) {
+        Some((tokens, tables)) if definition.merges == Merges::ByRank => {
+            definition.tokens = tokens;
+            tables
+        }
+        _ => Tables::compile(&definition.tokens, &definition.merges)?,
+    };
+    let model = Arc::new(Model::new(definition, tables)?);
+    let fingerprint = model.fingerprint();
+
+    let mut registry = REGISTRY.lock();
+    registry.latest.truncate(KEPT_ALIVE - 1);
+    registry.latest.insert(0, Arc::clone(&model));
+    registry.in_use.retain(|(_, model)| model.strong_count() > 0);
+    registry.in_use.push((fingerprint, Arc::downgrade(&model)));
+    Ok(model)
+}

@@ -1,0 +1,69 @@
+//! What a hand-compiled split pattern provides, and the loop that runs one over a text.
+//!
+//! No pattern looks behind, so a text can be split afresh from the start of any piece. Each block
+//! therefore begins at the last start found in the one before, and no state passes between them.
+
+use super::masks::{Bytes, Masks};
+use super::window::{CAPACITY, LIMIT, Window};
+use crate::simd::{BLOCK, Simd};
+
+/// One block of text, in each form that a grammar may want.
+pub(super) struct Block<'a, S: Simd> {
+    simd: S,
+    loaded: S::Block,
+    /// Past the end of the text, these are zero.
+    pub bytes: &'a Bytes,
+    pub masks: Masks,
+}
+
+impl<S: Simd> Block<'_, S> {
+    #[inline(always)]
+    pub fn equal(&self, byte: u8) -> u64 {
+        self.simd.equal(self.loaded, byte) & self.masks.text
+    }
+
+    #[inline(always)]
+    pub fn between(&self, low: u8, high: u8) -> u64 {
+        self.simd.between(self.loaded, low, high) & self.masks.text
+    }
+}
+
+pub(super) trait Rules: Copy {
+    /// The length of the first piece of `text`, which is not empty. This is the plain reading of
+    /// the pattern: it settles what the masks cannot, and is their oracle in tests.
+    fn first_piece(self, text: &str) -> usize;
+
+    /// Where pieces start in `block`; the end of the text counts as a start. It may stop early,
+    /// where it is in doubt, but up to the last start that it gives it must be exact.
+    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64;
+}
+
+/// Fills `window` with the first pieces of `text`, and returns their total length. If the first
+/// piece alone is too long for a window, the window is left empty and that length is returned.
+#[inline(always)]
+pub(super) fn fill<S: Simd>(simd: S, rules: impl Rules, text: &str, window: &mut Window) -> usize {
+    let copied = text.len().min(CAPACITY + size_of::<Bytes>());
+    window.bytes[..copied].copy_from_slice(&text.as_bytes()[..copied]);
+    window.bytes[copied..][..4].fill(0);
+    window.clear();
+
+    let mut at = 0;
+    while at < text.len().min(CAPACITY) {
+        let bytes: &Bytes = &window.bytes[at..].as_chunks().0[0];
+        let loaded = simd.load(&bytes.as_chunks().0[0]);
+        let masks = Masks::new(simd, bytes, loaded, text.len() - at);
+        let ends = rules.piece_starts(&Block { simd, loaded, bytes, masks }) & !1;
+        if ends != 0 {
+            window.push_ends(at, ends);
+            at += BLOCK - 1 - ends.leading_zeros() as usize;
+            continue;
+        }
+        let end = at + rules.first_piece(&text[at..]);
+        if end > LIMIT {
+            return if at == 0 { end } else { at };
+        }
+        window.push_end(end);
+        at = end;
+    }
+    at
+}

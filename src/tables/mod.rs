@@ -1,0 +1,86 @@
+//! What is derived from a vocabulary to make it fast: flat arrays of integers, with no pointers.
+//!
+//! Bundled vocabularies are compiled by the build script, which includes this module, and are read
+//! in place from the binary. Nobody stores tables, so their layout is free to change.
+
+mod characters;
+mod derivation;
+mod ids;
+pub(crate) mod image;
+mod pairs;
+mod perfect_hash;
+mod spellings;
+pub(crate) mod words;
+
+use characters::CharacterTable;
+pub(crate) use characters::Characters;
+pub(crate) use ids::{IdTable, NO_ID};
+use pairs::PairTable;
+pub(crate) use pairs::Pairs;
+pub(crate) use perfect_hash::fold;
+use spellings::SpellingTable;
+use words::WordTable;
+
+use crate::error::Result;
+use crate::vocab::merges::Merges;
+use crate::vocab::tokens::Tokens;
+
+#[derive(Clone)]
+pub(crate) struct Tables {
+    pub words: WordTable,
+    spellings: SpellingTable,
+    pub pairs: PairTable,
+    pub characters: CharacterTable,
+    pub ids: IdTable,
+}
+
+impl Tables {
+    pub fn compile(tokens: &Tokens, merges: &Merges) -> Result<Self> {
+        let derivation = derivation::derive(tokens, merges)?;
+        let mut is_whole_piece = vec![merges.whole_pieces_first(); tokens.id_limit() as usize];
+        for step in &derivation.steps {
+            is_whole_piece[step.id as usize] = true;
+        }
+        let is_whole_piece =
+            |id: u32, token: &[u8]| token.len() == 1 || is_whole_piece[id as usize];
+        let (words, others): (Vec<_>, Vec<_>) =
+            tokens.iter().partition(|&(id, token)| words::fits(token) && is_whole_piece(id, token));
+        Ok(Self {
+            words: WordTable::compile(&words)?,
+            spellings: SpellingTable::compile(&others, is_whole_piece)?,
+            pairs: PairTable::compile(&derivation.steps)?,
+            characters: CharacterTable::compile(tokens, &derivation.steps),
+            ids: IdTable::compile(&derivation),
+        })
+    }
+
+    /// The id of the ordinary token with these bytes.
+    pub fn token_id(&self, tokens: &Tokens, bytes: &[u8]) -> Option<u32> {
+        self.words.get(bytes).or_else(|| Some(self.spellings.get(tokens, bytes)?.id))
+    }
+
+    /// The id of a piece that encodes as one token, and that is too long for the word table.
+    #[inline]
+    pub fn long_piece_id(&self, tokens: &Tokens, piece: &[u8]) -> Option<u32> {
+        self.spellings.get(tokens, piece).filter(|found| found.is_whole_piece).map(|found| found.id)
+    }
+
+    #[allow(dead_code, reason = "only the build script writes")]
+    pub fn write(&self, image: &mut image::Writer) {
+        self.words.write(image);
+        self.spellings.write(image);
+        self.pairs.write(image);
+        self.characters.write(image);
+        self.ids.write(image);
+    }
+
+    pub fn read(image: &mut image::Reader) -> Self {
+        Self {
+            words: WordTable::read(image),
+            spellings: SpellingTable::read(image),
+            pairs: PairTable::read(image),
+            characters: CharacterTable::read(image),
+            ids: IdTable::read(image),
+        }
+    }
+}

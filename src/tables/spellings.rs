@@ -1,0 +1,84 @@
+//! Bytes to id for the tokens that the word table leaves out, mostly the long ones.
+
+use std::borrow::Cow;
+
+use super::image;
+use super::perfect_hash::{PerfectHash, fold};
+use crate::error::Result;
+use crate::vocab::tokens::{ID_LIMIT, MAX_TOKEN_BYTES, Tokens};
+
+// An entry is an id, one flag, and seven bits of the hash, which turn most strangers away without
+// a look at the token's bytes.
+const ID: u32 = ID_LIMIT - 1;
+const WHOLE_PIECE: u32 = ID_LIMIT;
+const TAG: u32 = !(ID | WHOLE_PIECE);
+
+pub(super) struct Spelling {
+    pub id: u32,
+    /// Whether a piece with these bytes encodes as this token.
+    pub is_whole_piece: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct SpellingTable {
+    placement: PerfectHash,
+    entries: Cow<'static, [u32]>,
+}
+
+/// Written out here, as the build script and the library must agree whatever their word sizes.
+#[inline(always)]
+fn hash(bytes: &[u8], seed: u64) -> u64 {
+    let mix =
+        |state: u64, word: [u8; 8]| fold(state ^ u64::from_le_bytes(word), 0xe703_7ed1_a0b4_28db);
+    let last = bytes.last_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 8];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        padded
+    });
+    let start = seed.wrapping_mul(2 * bytes.len() as u64 + 1);
+    mix(bytes.as_chunks().0.iter().copied().fold(start, mix), last)
+}
+
+#[inline(always)]
+fn tag(hash: u64) -> u32 {
+    (hash >> 7) as u32 & TAG
+}
+
+impl SpellingTable {
+    pub fn compile(
+        tokens: &[(u32, &[u8])],
+        is_whole_piece: impl Fn(u32, &[u8]) -> bool,
+    ) -> Result<Self> {
+        // A vacant entry may name any token, since a look-up compares the bytes.
+        let (placement, entries) = PerfectHash::compile(
+            tokens,
+            |&(_, token), seed| hash(token, seed),
+            |&(id, token), hash| {
+                id | tag(hash) | (WHOLE_PIECE * u32::from(is_whole_piece(id, token)))
+            },
+            0,
+        )?;
+        Ok(Self { placement, entries: entries.into() })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, tokens: &Tokens, bytes: &[u8]) -> Option<Spelling> {
+        if bytes.len() > MAX_TOKEN_BYTES {
+            return None;
+        }
+        let placer = self.placement.placer();
+        let hash = hash(bytes, placer.seed);
+        let entry = self.entries[placer.slot(hash)];
+        (entry & TAG == tag(hash) && tokens.get(entry & ID) == Some(bytes))
+            .then_some(Spelling { id: entry & ID, is_whole_piece: entry & WHOLE_PIECE != 0 })
+    }
+
+    pub fn write(&self, image: &mut image::Writer) {
+        self.placement.write(image);
+        image.array(&self.entries);
+    }
+
+    pub fn read(image: &mut image::Reader) -> Self {
+        Self { placement: PerfectHash::read(image), entries: image.array() }
+    }
+}

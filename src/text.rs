@@ -1,0 +1,160 @@
+//! Text in the forms that other languages keep it in, so that it is converted on the thread that
+//! encodes it, a little at a time, and no second copy of a corpus is ever made.
+
+use std::ops::Range;
+
+/// A borrowed text, for [`Batch`](crate::Batch).
+///
+/// In the two wide forms, a surrogate pair is one character and a lone surrogate is U+FFFD.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Text<'a> {
+    /// UTF-8.
+    Utf8(&'a str),
+    /// One byte for each character, from U+0000 to U+00FF.
+    Latin1(&'a [u8]),
+    /// UTF-16.
+    Utf16(&'a [u16]),
+    /// One number for each character.
+    Utf32(&'a [u32]),
+}
+
+impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Text<'a> {
+    fn from(text: &'a T) -> Self {
+        Self::Utf8(text.as_ref())
+    }
+}
+
+impl<'a> Text<'a> {
+    /// Whether there are no characters.
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The length in the form's own units.
+    pub fn len(self) -> usize {
+        match self {
+            Self::Utf8(text) => text.len(),
+            Self::Latin1(units) => units.len(),
+            Self::Utf16(units) => units.len(),
+            Self::Utf32(units) => units.len(),
+        }
+    }
+
+    /// The most bytes that it can have in UTF-8.
+    pub(crate) fn max_bytes(self) -> usize {
+        self.len()
+            * match self {
+                Self::Utf8(_) => 1,
+                Self::Latin1(_) => 2,
+                Self::Utf16(_) => 3,
+                Self::Utf32(_) => 4,
+            }
+    }
+
+    /// The text as UTF-8, written into `buffer` if it is not that already.
+    pub fn to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> &'b str
+    where
+        'a: 'b,
+    {
+        self.slice_to_utf8(0..self.len(), buffer)
+    }
+
+    pub(crate) fn slice_to_utf8<'b>(self, range: Range<usize>, buffer: &'b mut Vec<u8>) -> &'b str
+    where
+        'a: 'b,
+    {
+        let len = match self {
+            Self::Utf8(text) => return &text[range],
+            Self::Latin1(units) if units[range.clone()].is_ascii() => return utf8(&units[range]),
+            Self::Latin1(units) => transcode(&units[range], buffer),
+            Self::Utf16(units) => transcode(&units[range], buffer),
+            Self::Utf32(units) => transcode(&units[range], buffer),
+        };
+        utf8(&buffer[..len])
+    }
+
+    /// The first position in `range` that `accept` accepts, given the character before it and the
+    /// two after it. Positions next to a surrogate are passed over.
+    pub(crate) fn find_between(
+        self,
+        range: Range<usize>,
+        accept: impl Fn([char; 3]) -> bool,
+    ) -> Option<usize> {
+        fn among<T: Copy + Into<u32>>(
+            units: &[T],
+            range: Range<usize>,
+            accept: impl Fn([char; 3]) -> bool,
+        ) -> Option<usize> {
+            let character = |at: usize| char::from_u32((*units.get(at)?).into());
+            let around = |at: usize| Some([character(at - 1)?, character(at)?, character(at + 1)?]);
+            (range.start.max(1)..range.end).find(|&at| around(at).is_some_and(&accept))
+        }
+        match self {
+            Self::Latin1(units) => among(units, range, accept),
+            Self::Utf16(units) => among(units, range, accept),
+            Self::Utf32(units) => among(units, range, accept),
+            Self::Utf8(text) => {
+                let mut at = text.ceil_char_boundary(range.start.max(1));
+                let mut before = text[..at].chars().next_back()?;
+                let mut rest = text[at..].chars();
+                let mut after = rest.next()?;
+                while at < range.end {
+                    let later = rest.next()?;
+                    if accept([before, after, later]) {
+                        return Some(at);
+                    }
+                    at += after.len_utf8();
+                    (before, after) = (after, later);
+                }
+                None
+            }
+        }
+    }
+}
+
+fn utf8(bytes: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(bytes).expect("these are whole characters")
+}
+
+/// Writes `units` as UTF-8 at the start of `buffer`, and returns the length.
+fn transcode<T: Copy + Into<u32>>(units: &[T], buffer: &mut Vec<u8>) -> usize {
+    const GROUP: usize = 16;
+    let room = units.len() * (size_of::<T>() + 1).min(4) + GROUP;
+    if buffer.len() < room {
+        *buffer = vec![0; room];
+    }
+    let (mut at, mut len) = (0, 0);
+    while at < units.len() {
+        if let Some(group) = units[at..].first_chunk::<GROUP>()
+            && group.iter().fold(0, |bits, &unit| bits | unit.into()) < 0x80
+        {
+            buffer[len..len + GROUP].copy_from_slice(&group.map(|unit| unit.into() as u8));
+            (at, len) = (at + GROUP, len + GROUP);
+            continue;
+        }
+        let stop = units.len().min(at + GROUP);
+        while at < stop {
+            let (character, used) = decode(&units[at..]);
+            len += character.encode_utf8(&mut buffer[len..len + 4]).len();
+            at += used;
+        }
+    }
+    len
+}
+
+/// The first character of `units`, and how many of them it takes.
+#[inline(always)]
+fn decode<T: Copy + Into<u32>>(units: &[T]) -> (char, usize) {
+    let first = units[0].into();
+    if let Some(character) = char::from_u32(first) {
+        return (character, 1);
+    }
+    match (first, units.get(1).map(|&unit| unit.into())) {
+        (0xd800..0xdc00, Some(second @ 0xdc00..0xe000)) => {
+            let code_point = 0x1_0000 + ((first - 0xd800) << 10) + (second - 0xdc00);
+            (char::from_u32(code_point).unwrap_or(char::REPLACEMENT_CHARACTER), 2)
+        }
+        _ => (char::REPLACEMENT_CHARACTER, 1),
+    }
+}

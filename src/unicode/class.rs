@@ -1,0 +1,35 @@
+//! The kinds of character that the split grammars tell apart. Shared with the build script.
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[repr(u8)]
+pub(crate) enum Class {
+    /// Control, format, private-use and unassigned characters, except white space.
+    Control,
+    /// `\p{P}` and `\p{S}`.
+    Punctuation,
+    /// `\p{Lu}` and `\p{Lt}`.
+    Upper,
+    /// `\p{Ll}`.
+    Lower,
+    /// `\p{Lm}` and `\p{Lo}`.
+    Caseless,
+    /// `\p{M}`.
+    Mark,
+    /// `\p{N}`.
+    Number,
+    /// `\s`, except [`Class::Newline`].
+    Blank,
+    /// `\r` and `\n`.
+    Newline,
+}
+
+impl Class {
+    pub const COUNT: usize = Self::Newline as usize + 1;
+}
+
+/// Per-character tables are stored in pages of this many entries, with equal pages shared.
+pub(crate) const PAGE: usize = 64;
+
+/// In a normalization table: a character that may change, or combine with what precedes it. Any
+/// other entry is the character's canonical combining class.
+pub(crate) const MAY_CHANGE: u8 = u8::MAX;

@@ -1,0 +1,117 @@
+//! Everything in a definition except its tokens and merges.
+
+use std::borrow::Cow;
+
+use crate::error::{Result, excerpt, invalid};
+use crate::unicode::Normalizer;
+
+/// Every id is at most this, so that it fits the signed 32 bits that Arrow and PyTorch want.
+pub(crate) const MAX_ID: u32 = i32::MAX as u32;
+
+/// Whose behaviour to follow where tiktoken and Hugging Face's tokenizers differ:
+///
+/// |                            | tiktoken           | tokenizers               |
+/// |----------------------------|--------------------|--------------------------|
+/// | Regex syntax               | fancy-regex        | Oniguruma                |
+/// | Text that no match covers  | dropped            | a piece                  |
+/// | A byte with no token       | an error           | dropped                  |
+/// | Overlapping added tokens   | each is considered | the longest hides others |
+/// | An added token decodes as  | UTF-8              | byte-level letters       |
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub(crate) enum Dialect {
+    #[default]
+    Tiktoken,
+    Tokenizers,
+}
+
+/// One step of splitting, applied to each piece that the steps before it made.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub(crate) enum SplitStep {
+    Pattern(String),
+    /// Cuts out digits, in runs or one by one.
+    Digits {
+        individually: bool,
+    },
+    /// Puts a space before a piece that does not start with one.
+    PrefixSpace,
+}
+
+/// A token that is found by its text before splitting, and never by merging.
+#[derive(Clone, PartialEq, Eq, Debug, Default)]
+pub(crate) struct AddedToken {
+    pub id: u32,
+    pub text: String,
+    /// Whether each call's policy decides about it. Any other added token is always found.
+    pub special: bool,
+    /// Whether it is looked for after normalization.
+    pub normalized: bool,
+    /// Whether it counts only with no word character on either side.
+    pub single_word: bool,
+    /// Whether it takes the white space before it.
+    pub lstrip: bool,
+    /// Whether it takes the white space after it.
+    pub rstrip: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug, Default)]
+pub(crate) struct Rules {
+    pub dialect: Dialect,
+    pub normalizer: Option<Normalizer>,
+    pub split: Vec<SplitStep>,
+    /// By id, then by text.
+    pub added: Vec<AddedToken>,
+    /// Ids that no text encodes to, with their texts, by id.
+    pub decode_only: Vec<(u32, String)>,
+    /// The ids that the model expects before a sequence, and after it.
+    pub template: [Vec<u32>; 2],
+}
+
+impl Rules {
+    /// The rules of a tiktoken encoding.
+    pub fn tiktoken(pattern: &str, specials: impl IntoIterator<Item = (String, u32)>) -> Self {
+        let special = |(text, id)| AddedToken { id, text, special: true, ..AddedToken::default() };
+        Self {
+            split: vec![SplitStep::Pattern(pattern.to_owned())],
+            added: specials.into_iter().map(special).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn normalize<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.normalizer.map_or(Cow::Borrowed(text), |normalizer| normalizer.normalize(text))
+    }
+
+    /// Puts the lists in their one canonical order, and checks them.
+    pub(super) fn canonical(mut self) -> Result<Self> {
+        /// Splitting recurses once for each step.
+        const MAX_STEPS: usize = 64;
+        if self.split.len() > MAX_STEPS {
+            let steps = self.split.len();
+            return Err(invalid(format!(
+                "there are {steps} split steps; the limit is {MAX_STEPS}"
+            )));
+        }
+        self.added.sort_by(|a, b| a.text.cmp(&b.text));
+        if let Some([token, _]) = self.added.array_windows().find(|[a, b]| a.text == b.text) {
+            let text = excerpt(token.text.as_bytes());
+            return Err(invalid(format!(
+                "duplicate special token {text}; each may appear only once"
+            )));
+        }
+        self.added.sort_by_key(|token| token.id);
+        self.decode_only.sort();
+        let added = self.added.iter().map(|token| (token.id, &token.text));
+        for (id, text) in added.chain(self.decode_only.iter().map(|(id, text)| (*id, text))) {
+            if text.is_empty() {
+                return Err(invalid(format!("the special token with id {id} is empty; remove it")));
+            }
+            if id > MAX_ID {
+                let text = excerpt(text.as_bytes());
+                return Err(invalid(format!(
+                    "the id {id} of {text} is above the limit of {MAX_ID}"
+                )));
+            }
+        }
+        Ok(self)
+    }
+}
