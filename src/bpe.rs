@@ -19,46 +19,44 @@ pub(crate) const FIRST_MERGE: Symbol = 256;
 
 /// Merges `symbols` in place, in O(n log n) whatever the vocabulary.
 pub(crate) fn merge(symbols: &mut Vec<Symbol>, join: impl Fn(Symbol, Symbol) -> Symbol) {
-    if symbols.len() <= SCAN_LIMIT {
-        merge_by_scanning(symbols, join);
-    } else {
-        merge_by_heap(symbols, join);
+    match symbols.len() {
+        0..=32 => merge_by_sweeps::<32>(symbols, join),
+        33..=256 => merge_by_sweeps::<256>(symbols, join),
+        _ => merge_by_heap(symbols, join),
     }
 }
 
-/// Up to this length, looking at every pair for each merge is quicker than keeping a heap.
-const SCAN_LIMIT: usize = 48;
-
-fn merge_by_scanning(symbols: &mut Vec<Symbol>, join: impl Fn(Symbol, Symbol) -> Symbol) {
-    // `joined[i]` is what `symbols[i]` and `symbols[i + 1]` would become.
-    let mut joined = [NO_MERGE; SCAN_LIMIT];
-    let mut len = symbols.len();
-    for i in 1..len {
-        joined[i - 1] = join(symbols[i - 1], symbols[i]);
+/// Each sweep makes every merge of the best priority, from left to right, unless one of them forms
+/// a better pair. That is quadratic at worst, but a run of one character takes only a few sweeps.
+fn merge_by_sweeps<const MAX: usize>(
+    symbols: &mut Vec<Symbol>,
+    join: impl Fn(Symbol, Symbol) -> Symbol,
+) {
+    // `joined[i]` is what `symbols[i - 1]` and `symbols[i]` would become.
+    let mut joined = [NO_MERGE; MAX];
+    for i in 1..symbols.len() {
+        joined[i] = join(symbols[i - 1], symbols[i]);
     }
-    while len > 1 {
-        let mut best = 0;
-        for i in 1..len - 1 {
-            if joined[i] < joined[best] {
-                best = i;
+    while let Some(&best @ ..NO_MERGE) = joined[..symbols.len()].iter().min() {
+        let (mut last, mut is_still_best) = (0, true);
+        for i in 1..symbols.len() {
+            if joined[i] == best && is_still_best {
+                symbols[last] = best;
+                if last > 0 {
+                    joined[last] = join(symbols[last - 1], best);
+                }
+                is_still_best = joined[last] > best;
+                if let Some(&next) = symbols.get(i + 1) {
+                    joined[i + 1] = join(best, next);
+                    is_still_best &= joined[i + 1] > best;
+                }
+            } else {
+                last += 1;
+                (symbols[last], joined[last]) = (symbols[i], joined[i]);
             }
         }
-        if joined[best] == NO_MERGE {
-            break;
-        }
-        symbols[best] = joined[best];
-        len -= 1;
-        for i in best + 1..len {
-            (symbols[i], joined[i]) = (symbols[i + 1], joined[i + 1]);
-        }
-        if best > 0 {
-            joined[best - 1] = join(symbols[best - 1], symbols[best]);
-        }
-        if best + 1 < len {
-            joined[best] = join(symbols[best], symbols[best + 1]);
-        }
+        symbols.truncate(last + 1);
     }
-    symbols.truncate(len);
 }
 
 fn merge_by_heap(symbols: &mut Vec<Symbol>, join: impl Fn(Symbol, Symbol) -> Symbol) {

@@ -34,6 +34,7 @@ mod policy;
 mod registry;
 mod simd;
 mod split;
+mod stages;
 mod tables;
 #[cfg(test)]
 mod testing;
@@ -47,5 +48,8 @@ pub use batch::{Batch, EncodedBatch};
 pub use core_bpe::{CoreBPE, parse_rank_file};
 pub use error::{Error, Result};
 pub use policy::SpecialPolicy;
+#[cfg(feature = "stage-timers")]
+#[doc(hidden)]
+pub use stages::take_stage_times;
 pub use text::Text;
 pub use vocab::Fingerprint;

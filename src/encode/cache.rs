@@ -1,9 +1,11 @@
 //! One thread's memory of the short pieces that it had to merge. Each slot is one cache line that
 //! holds a whole piece and its ids; a newcomer overwrites whatever was there.
 
+use std::hint::select_unpredictable;
+
 use bytemuck::{Pod, Zeroable};
 
-use crate::tables::fold;
+use crate::tables::{fold, hash_bytes};
 
 pub(super) const KEY_BYTES: usize = 32;
 
@@ -33,9 +35,20 @@ impl Slot {
 /// The key of the piece made of the first `len` of `bytes`. A longer piece gets the all-zero key.
 #[inline(always)]
 pub(super) fn key(bytes: &[u8; KEY_BYTES], len: usize) -> Key {
-    let len = if len <= KEY_BYTES { len as u8 } else { 0 };
-    let key: [u8; KEY_BYTES] = std::array::from_fn(|i| if (i as u8) < len { !bytes[i] } else { 0 });
-    bytemuck::cast(key)
+    const ONES_THEN_ZEROS: [[u8; KEY_BYTES]; 2] = [[0xff; KEY_BYTES], [0; KEY_BYTES]];
+    let len = select_unpredictable(len <= KEY_BYTES, len, 0);
+    let mask = &ONES_THEN_ZEROS.as_flattened()[KEY_BYTES - len..][..KEY_BYTES];
+    let (mask, mut key): (Key, Key) = (bytemuck::pod_read_unaligned(mask), bytemuck::cast(*bytes));
+    for (word, mask) in key.iter_mut().zip(mask) {
+        *word = !*word & mask;
+    }
+    key
+}
+
+/// A key for a longer piece, which other such pieces may share. Its first byte is zero, so no
+/// short piece has it.
+pub(super) fn key_of_long(piece: &[u8]) -> Key {
+    [(piece.len() as u64) << 8, hash_bytes(piece, 1), 0, 0]
 }
 
 const FIRST_SLOTS: usize = 256;

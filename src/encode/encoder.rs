@@ -9,6 +9,7 @@ use crate::merge::{self, Merger};
 use crate::simd::Cpu;
 use crate::split::Splitter;
 use crate::split::window::Window;
+use crate::stages::{Stage, timed};
 use crate::tables::NO_ID;
 
 /// A thread keeps a cache for this many tokenizers, and forgets the one least recently used.
@@ -74,8 +75,9 @@ impl Encoder {
         }
         let mut rest = text;
         while !rest.is_empty() {
+            let len = timed(Stage::Split, || grammar.fill(self.cpu, rest, &mut self.window));
             let filled;
-            (filled, rest) = rest.split_at(grammar.fill(self.cpu, rest, &mut self.window));
+            (filled, rest) = rest.split_at(len);
             match self.window.bounds() {
                 [_] => self.encode_long_piece(model, filled.as_bytes(), sink)?,
                 _ => self.flush(model, sink)?,
@@ -102,7 +104,7 @@ impl Encoder {
         let cache = &mut self.caches[0].1;
         let ids = self.resolver.resolve(self.cpu, model, &self.window, cache, &mut self.merger)?;
         self.window.clear();
-        sink(ids)
+        timed(Stage::Output, || sink(ids))
     }
 
     #[cold]

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::merge::Merger;
 use crate::simd::{Cpu, Simd, vectorized};
 use crate::split::window::{LIMIT, Window};
+use crate::stages::{Stage, timed};
 use crate::tables::{NO_ID, words};
 
 /// Ids are copied this many at a time, so arrays of them have this much to spare.
@@ -21,7 +22,7 @@ const STEP: usize = 16;
 const ROOM: usize = (LIMIT + STEP).next_power_of_two();
 
 /// How many word-table entries are prefetched before the first is read.
-const GROUP: usize = 64;
+const GROUP: usize = 128;
 
 /// Where in [`Resolver::found`] the ids of a miss are.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -34,6 +35,9 @@ struct Answer {
 /// Working memory. Most of it is never touched, and so costs nothing.
 #[derive(bytemuck::Zeroable)]
 pub(super) struct Resolver {
+    /// By piece of one group: its key in the word table, and the hash of that.
+    word_keys: [words::Key; GROUP],
+    lens: [u8; GROUP],
     /// By piece: its id, unless it is a miss.
     word_ids: [u32; ROOM],
     /// The index of each piece that is a miss.
@@ -62,41 +66,46 @@ impl Resolver {
         cache: &mut Cache,
         merger: &mut Merger,
     ) -> Result<&[u32]> {
-        vectorized!(cpu, |simd| self.look_up_words(simd, model, window));
+        timed(Stage::Words, || vectorized!(cpu, |simd| self.look_up_words(simd, model, window)));
         let pieces = window.bounds().len() - 1;
         if self.miss_count == 0 {
             return Ok(&self.word_ids[..pieces]);
         }
-        vectorized!(cpu, |simd| self.look_up_cache(simd, window, cache));
+        timed(Stage::Cache, || vectorized!(cpu, |simd| self.look_up_cache(simd, window, cache)));
         if self.open_count > 0 {
-            vectorized!(cpu, |simd| self.merge(simd, model, window, cache, merger))?;
-            cache.grow_if_crowded();
+            timed(Stage::Merge, || {
+                vectorized!(cpu, |simd| self.merge(simd, model, window, cache, merger))
+            })?;
+            timed(Stage::Cache, || cache.grow_if_crowded());
         }
-        let len = vectorized!(cpu, |_| self.put_in_order(pieces));
+        let len = timed(Stage::Output, || vectorized!(cpu, |_| self.put_in_order(pieces)));
         Ok(&self.ordered[..len])
     }
 
     #[inline(always)]
     fn look_up_words(&mut self, simd: impl Simd, model: &Model, window: &Window) {
         let table = model.tables.words.view();
-        let (bytes, bounds) = (window.bytes(), window.bounds());
-        let mut probes = [([0; 2], &[0; 2]); GROUP];
+        let pieces = window.bounds().len() - 1;
+        let mut probes = [&[0; 2]; GROUP];
         let mut miss_count = 0;
-        for first in (0..bounds.len() - 1).step_by(GROUP) {
-            let group = &bounds[first..bounds.len().min(first + GROUP + 1)];
-            for (&[start, end], probe) in group.array_windows().zip(&mut probes) {
-                let piece = &bytes[start.into()..].as_chunks().0[0];
-                let key = words::key(piece, end.wrapping_sub(start).into());
-                *probe = (key, table.locate(key));
-                simd.prefetch(probe.1);
+        for first in (0..pieces).step_by(GROUP) {
+            let count = GROUP.min(pieces - first);
+            let bounds: &[u16; GROUP + 1] = &window.padded_bounds()[first..].as_chunks().0[0];
+            let (bytes, keys, entries) = (window.bytes(), &mut self.word_keys, &mut probes);
+            let lens = &mut self.lens;
+            for i in 0..GROUP {
+                lens[i] = words::capped(bounds[i + 1].wrapping_sub(bounds[i]));
             }
-            let ids = &mut self.word_ids[first..first + group.len() - 1];
-            for (piece, (id, &(key, entry))) in (first..).zip(ids.iter_mut().zip(&probes)) {
-                let is_word;
-                (*id, is_word) = words::read_entry(entry, key);
-                self.misses[miss_count % ROOM] = piece as u16;
-                miss_count += usize::from(!is_word);
-            }
+            simd.run(
+                #[inline(always)]
+                || locate(simd, table, bytes, bounds, lens, count, keys, entries),
+            );
+            let ids = &mut self.word_ids[first..].as_chunks_mut::<GROUP>().0[0];
+            let misses = &mut self.misses[miss_count..].as_chunks_mut::<{ 2 * GROUP }>().0[0];
+            miss_count += simd.run(
+                #[inline(always)]
+                || read(keys, entries, first as u16, count, ids, misses),
+            );
         }
         self.miss_count = miss_count;
     }
@@ -153,13 +162,15 @@ impl Resolver {
             {
                 self.found[self.found_count] = id;
                 self.settle(miss, 1, cache);
+            } else if let Some(count) = self.recall_long(model, &text[..len], miss, cache) {
+                self.settle(miss, count, cache);
             } else {
                 merger.push(simd, tables, text, len);
                 self.open[merging] = miss as u16;
                 merging += 1;
             }
         }
-        merger.run(tables);
+        merger.run(simd, tables);
         for index in 0..merging {
             let miss = usize::from(self.open[index]);
             let out = &mut self.found[self.found_count..];
@@ -172,6 +183,30 @@ impl Resolver {
             self.settle(miss, count, cache);
         }
         Ok(())
+    }
+
+    /// Rules and indents recur, and their long tokens suit lanes badly, so ASCII that is too long
+    /// for a key is cached under its hash. The ids vouch for a hit: they must spell the piece.
+    #[inline(always)]
+    fn recall_long(
+        &mut self,
+        model: &Model,
+        piece: &[u8],
+        miss: usize,
+        cache: &Cache,
+    ) -> Option<usize> {
+        if piece.len() <= cache::KEY_BYTES || !piece[piece.len() / 2].is_ascii() {
+            return None;
+        }
+        let key = cache::key_of_long(piece);
+        let index = cache.index(&key);
+        (self.keys[miss], self.slots[miss]) = (key, index as u32);
+        let slot = Some(cache.slot(index)).filter(|slot| slot.answers(&key))?;
+        let ids = &slot.ids[..slot.ids[cache::MAX_IDS] as usize];
+        let rest =
+            ids.iter().try_fold(piece, |rest, &id| rest.strip_prefix(model.tokens().get(id)?))?;
+        self.found[self.found_count..][..ids.len()].copy_from_slice(ids);
+        rest.is_empty().then_some(ids.len())
     }
 
     #[cold]
@@ -217,4 +252,42 @@ fn copy(from: &[u32], to: &mut [u32], count: usize) -> usize {
             return count;
         }
     }
+}
+
+#[inline(always)]
+fn locate<'a>(
+    simd: impl Simd,
+    table: words::Words<'a>,
+    bytes: &crate::split::window::Padded,
+    bounds: &[u16; GROUP + 1],
+    lens: &[u8; GROUP],
+    count: usize,
+    keys: &mut [words::Key; GROUP],
+    entries: &mut [&'a words::Key; GROUP],
+) {
+    for i in 0..count.min(GROUP) {
+        let key = words::key(&bytes[bounds[i].into()..].as_chunks().0[0], lens[i]);
+        let entry = table.locate(key);
+        (keys[i], entries[i]) = (key, entry);
+        simd.prefetch(entry);
+    }
+}
+
+#[inline(always)]
+fn read(
+    keys: &[words::Key; GROUP],
+    entries: &[&words::Key; GROUP],
+    first: u16,
+    count: usize,
+    ids: &mut [u32; GROUP],
+    misses: &mut [u16; 2 * GROUP],
+) -> usize {
+    let mut miss_count = 0u8;
+    for i in 0..count.min(GROUP) {
+        let is_word;
+        (ids[i], is_word) = words::read_entry(entries[i], keys[i]);
+        misses[usize::from(miss_count)] = first + i as u16;
+        miss_count += u8::from(!is_word);
+    }
+    miss_count.into()
 }

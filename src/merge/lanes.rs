@@ -3,8 +3,11 @@
 //! One run's merges form a chain of dependent cache misses and unpredictable branches. Here every
 //! run takes one step a round, without a branch, so the misses of different runs overlap.
 
+use std::hint::select_unpredictable;
+
 use crate::bpe::{NO_MERGE, Symbol};
-use crate::tables::Pairs;
+use crate::simd::Simd;
+use crate::tables::{AT_ONCE, Pairs};
 
 /// Positions in a lane: one for each bit of [`Lane::alive`].
 pub(super) const WIDTH: usize = 32;
@@ -43,7 +46,7 @@ impl Lane {
         (self.symbols[0], self.symbols[len + 1]) = (WALL, WALL);
         for (position, slot) in self.bids.iter_mut().enumerate() {
             let is_pair = (position as u32).wrapping_sub(1) < len as u32 - 1;
-            *slot = if is_pair { bid(joined[position], position) } else { NO_BID };
+            *slot = select_unpredictable(is_pair, bid(joined[position], position), NO_BID);
         }
         self.alive = u32::MAX >> (CAPACITY - len);
     }
@@ -59,42 +62,83 @@ impl Lane {
         self.bids.iter().fold(Bid::MAX, |best, &bid| best.min(bid))
     }
 
+    /// Makes the merge of the `best` bid. Returns the new symbol between its neighbours, and the
+    /// positions of the two pairs that these three form.
     #[inline(always)]
-    fn merge(&mut self, best: Bid, pairs: Pairs<'_>) {
+    fn merge(&mut self, best: Bid) -> ([Symbol; 3], [u8; 2]) {
         let (symbol, at) = (best / WIDTH as u32, best as usize % WIDTH);
         let later = self.alive & !1 << at;
         let right = later.trailing_zeros() as usize % WIDTH;
         let next = (later & later.wrapping_sub(1)).trailing_zeros() as usize % WIDTH;
         let previous = (self.alive & !(u32::MAX << at) | 1).ilog2() as usize;
 
+        let symbols = [self.symbols[previous], symbol, self.symbols[next]];
         self.alive ^= 1 << right;
         self.symbols[at] = symbol;
         self.bids[right] = NO_BID;
-        self.bids[at] = bid(pairs.join(symbol, self.symbols[next]), at);
-        self.bids[previous] = bid(pairs.join(self.symbols[previous], symbol), previous);
+        (symbols, [previous as u8, at as u8])
+    }
+
+    /// Enters what the two new pairs would become.
+    #[inline(always)]
+    fn update(&mut self, positions: [u8; 2], joined: [Symbol; 2]) {
+        for (at, joined) in positions.into_iter().zip(joined) {
+            self.bids[usize::from(at) % WIDTH] = bid(joined, at.into());
+        }
     }
 }
 
 /// Lanes are finished in groups of this many, which fit in the first-level cache.
-const GROUP: usize = 64;
+pub(super) const GROUP: usize = 64;
 
-#[inline(always)]
-pub(super) fn merge_all(lanes: &mut [Lane], pairs: Pairs<'_>) {
-    for lanes in lanes.chunks_mut(GROUP) {
-        let mut busy: [u8; GROUP] = std::array::from_fn(|lane| lane as u8);
-        let mut best = [NO_BID; GROUP];
-        let mut count = lanes.len();
-        while count > 0 {
-            let mut still_busy = 0;
-            for i in 0..count {
-                let lane = busy[i];
-                let bid = lanes[usize::from(lane)].best_bid();
-                (busy[still_busy % GROUP], best[still_busy % GROUP]) = (lane, bid);
-                still_busy += usize::from(bid < NO_BID);
+/// The lanes of a group that can still merge, and for each its two new pairs.
+#[derive(bytemuck::Zeroable)]
+#[repr(C, align(32))]
+pub(super) struct Busy {
+    lefts: [[Symbol; 2]; GROUP],
+    rights: [[Symbol; 2]; GROUP],
+    joined: [[Symbol; 2]; GROUP],
+    positions: [[u8; 2]; GROUP],
+    best: [Bid; GROUP],
+    lanes: [u8; GROUP],
+}
+
+impl Busy {
+    #[inline(always)]
+    pub fn merge_all(
+        &mut self,
+        simd: impl Simd,
+        lanes: &mut [Lane; GROUP],
+        used: usize,
+        pairs: Pairs<'_>,
+    ) {
+        self.lanes = std::array::from_fn(|lane| lane as u8);
+        let mut count = used.min(GROUP);
+        loop {
+            for i in 0..std::mem::take(&mut count).min(GROUP) {
+                let (lane, best) =
+                    (self.lanes[i], lanes[usize::from(self.lanes[i]) % GROUP].best_bid());
+                (self.lanes[count % GROUP], self.best[count % GROUP]) = (lane, best);
+                count += usize::from(best < NO_BID);
             }
-            count = still_busy;
-            for (&lane, &bid) in busy[..count].iter().zip(&best) {
-                lanes[usize::from(lane)].merge(bid, pairs);
+            if count == 0 {
+                return;
+            }
+            for i in 0..count.min(GROUP) {
+                let lane = &mut lanes[usize::from(self.lanes[i]) % GROUP];
+                let ([left, middle, right], positions) = lane.merge(self.best[i]);
+                (self.lefts[i], self.rights[i]) = ([left, middle], [middle, right]);
+                self.positions[i] = positions;
+            }
+            let joined =
+                &mut self.joined.as_flattened_mut()[..(2 * count).next_multiple_of(AT_ONCE)];
+            let (lefts, rights) = (self.lefts.as_flattened(), self.rights.as_flattened());
+            simd.run(
+                #[inline(always)]
+                || pairs.join_all(lefts, rights, joined),
+            );
+            for i in 0..count.min(GROUP) {
+                lanes[usize::from(self.lanes[i]) % GROUP].update(self.positions[i], self.joined[i]);
             }
         }
     }

@@ -85,7 +85,7 @@ fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8])
     let count = vectorized!(cpu, |simd| {
         merger.clear();
         merger.push(simd, tables, &padded, stretch.len());
-        merger.run(tables);
+        merger.run(simd, tables);
         merger.collect(0, &mut symbols, |symbol| symbol)
     });
     count.map_or_else(|| merger.collect_slowly(0, tables), |count| symbols[..count].to_vec())

@@ -10,18 +10,17 @@ mod start;
 
 use std::ops::Range;
 
-use lanes::{CAPACITY, Lane, WALL, WIDTH};
+use lanes::{Busy, CAPACITY, GROUP, Lane, WALL, WIDTH};
 
 use crate::bpe::{self, Symbol};
 use crate::simd::{BLOCK, Simd};
 use crate::split::positions;
-use crate::tables::Tables;
+use crate::tables::{AT_ONCE, Tables};
 
 /// A piece too long for one lane takes several, each starting this many symbols after the last.
 const STRIDE: usize = 20;
 
 /// Merges a batch of pieces: [`Self::push`] each, [`Self::run`], then [`Self::collect`] each.
-#[derive(Default)]
 pub(crate) struct Merger {
     /// The pieces' first symbols, end to end, each piece after a wall. Only grows.
     symbols: Vec<Symbol>,
@@ -31,6 +30,22 @@ pub(crate) struct Merger {
     pieces: Vec<Piece>,
     lanes: Vec<Lane>,
     lanes_used: usize,
+    busy: Busy,
+}
+
+impl Default for Merger {
+    fn default() -> Self {
+        let (symbols, joined, used, pieces, lanes, lanes_used) = Default::default();
+        Self {
+            symbols,
+            joined,
+            used,
+            pieces,
+            lanes,
+            lanes_used,
+            busy: bytemuck::Zeroable::zeroed(),
+        }
+    }
 }
 
 struct Piece {
@@ -62,14 +77,20 @@ impl Merger {
     }
 
     #[inline(always)]
-    pub fn run(&mut self, tables: &Tables) {
-        let pairs = tables.pairs.view();
-        for (pair, joined) in self.symbols[..self.used].array_windows().zip(&mut self.joined) {
-            let &[left, right] = pair;
-            *joined = pairs.join(left, right);
+    pub fn run(&mut self, simd: impl Simd, tables: &Tables) {
+        if self.pieces.is_empty() {
+            return;
         }
+        let pairs = tables.pairs.view();
+        let (lefts, rights) = (&self.symbols[..], &self.symbols[1..]);
+        let joined = &mut self.joined[..self.used.next_multiple_of(AT_ONCE)];
+        simd.run(
+            #[inline(always)]
+            || pairs.join_all(lefts, rights, joined),
+        );
+
         if self.lanes.len() < self.lanes_used {
-            self.lanes.resize(self.lanes_used, Lane::default());
+            self.lanes.resize(self.lanes_used.next_multiple_of(GROUP), Lane::default());
         }
         for piece in &self.pieces {
             let mut first = piece.symbols.start;
@@ -80,7 +101,14 @@ impl Merger {
                 first += STRIDE;
             }
         }
-        lanes::merge_all(&mut self.lanes[..self.lanes_used], pairs);
+        for (group, first) in
+            self.lanes.as_chunks_mut().0.iter_mut().zip((0..self.lanes_used).step_by(GROUP))
+        {
+            simd.run(
+                #[inline(always)]
+                || self.busy.merge_all(simd, group, self.lanes_used - first, pairs),
+            );
+        }
     }
 
     /// Writes the symbols of the piece that was pushed `index`th to `out`, which has room for one

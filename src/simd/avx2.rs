@@ -33,6 +33,7 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        #[inline(never)]
         fn enabled<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }

@@ -3,7 +3,7 @@
 use crate::simd::BLOCK;
 
 /// A window takes no more pieces once it holds this many bytes.
-pub(crate) const CAPACITY: usize = 4096;
+pub(crate) const CAPACITY: usize = 8000;
 
 /// No window holds more bytes than this, and so no more pieces or tokens.
 pub(crate) const LIMIT: usize = CAPACITY + BLOCK;
@@ -15,7 +15,7 @@ pub(crate) type Padded = [u8; (1 << 16) + 2 * BLOCK];
 pub(crate) struct Window {
     pub(super) bytes: Box<Padded>,
     /// Piece `i` is `bytes[bounds[i]..bounds[i + 1]]`.
-    pub(super) bounds: Box<[u16; LIMIT + BLOCK + 1]>,
+    pub(super) bounds: Box<[u16; LIMIT + 4 * BLOCK]>,
     pub(super) pieces: usize,
 }
 
@@ -33,6 +33,11 @@ impl Window {
     /// One more than there are pieces.
     pub fn bounds(&self) -> &[u16] {
         &self.bounds[..=self.pieces]
+    }
+
+    /// The bounds, and a few hundred numbers that mean nothing.
+    pub fn padded_bounds(&self) -> &[u16] {
+        &*self.bounds
     }
 
     pub fn clear(&mut self) {

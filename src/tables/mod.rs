@@ -16,9 +16,10 @@ use characters::CharacterTable;
 pub(crate) use characters::Characters;
 pub(crate) use ids::{IdTable, NO_ID};
 use pairs::PairTable;
-pub(crate) use pairs::Pairs;
+pub(crate) use pairs::{AT_ONCE, Pairs};
 pub(crate) use perfect_hash::fold;
 use spellings::SpellingTable;
+pub(crate) use spellings::hash as hash_bytes;
 use words::WordTable;
 
 use crate::error::Result;

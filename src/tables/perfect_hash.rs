@@ -1,16 +1,23 @@
 //! Gives each key of a fixed set a slot of its own, so that a look-up is one probe and no loop.
 //!
-//! This is "hash and displace": keys fall into small buckets, and each bucket stores a pilot, the
-//! first multiplier that sends all its keys to free slots. A key from outside the set lands
-//! anywhere, so the table that owns the slots must compare keys.
+//! This is "hash and displace": keys fall into small buckets, and each bucket stores a pilot, a
+//! multiplier that sends all its keys to free slots. A key from outside the set lands anywhere, so
+//! the table that owns the slots must compare keys.
+//!
+//! Many pilots would do, and the choice is used to pack the commonest keys at the front, where
+//! they share cache lines and pages.
 
 use std::borrow::Cow;
+
+use bytemuck::Pod;
 
 use super::image;
 use crate::error::{Result, invalid};
 
-const KEYS_PER_BUCKET: usize = 3;
 const SEEDS_TO_TRY: u64 = 64;
+
+/// One key in this many counts as common.
+const COMMON_SHARE: usize = 6;
 
 /// Mixes two words into one, in which every bit depends on every input bit.
 #[inline(always)]
@@ -21,7 +28,7 @@ pub(crate) fn fold(a: u64, b: u64) -> u64 {
 
 /// Maps a uniform 32-bit number onto `0..len` without a division.
 #[inline(always)]
-fn scale(uniform: u32, len: usize) -> usize {
+pub(super) fn scale(uniform: u32, len: usize) -> usize {
     ((u64::from(uniform) * len as u64) >> 32) as usize
 }
 
@@ -36,82 +43,134 @@ fn slot_of(hash: u64, pilot: u16, slots: usize) -> usize {
 }
 
 #[derive(Clone)]
-pub(super) struct PerfectHash {
-    seed: u64,
-    pilots: Cow<'static, [u16]>,
-    slots: usize,
-}
-
-/// A [`PerfectHash`] with its fields at hand, for hot loops to keep in registers.
-#[derive(Clone, Copy)]
-pub(super) struct Placer<'a> {
+pub(super) struct Placed<Entry: Pod> {
     pub seed: u64,
-    pilots: &'a [u16],
-    slots: usize,
+    pub pilots: Cow<'static, [u16]>,
+    pub entries: Cow<'static, [Entry]>,
 }
 
-impl Placer<'_> {
-    #[inline(always)]
-    pub fn slot(self, hash: u64) -> usize {
-        slot_of(hash, self.pilots[bucket_of(hash, self.pilots.len())], self.slots)
-    }
-}
-
-impl PerfectHash {
-    /// Places distinct `keys`, and returns the slots filled with their entries.
-    pub fn compile<Key, Entry: Clone>(
-        keys: &[Key],
-        hash: impl Fn(&Key, u64) -> u64,
-        entry: impl Fn(&Key, u64) -> Entry,
-        vacant: Entry,
-    ) -> Result<(Self, Vec<Entry>)> {
-        let slots = keys.len() + keys.len() / 8 + 8;
-        for attempt in 1..=SEEDS_TO_TRY {
-            let seed = attempt.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let hashes: Vec<u64> = keys.iter().map(|key| hash(key, seed)).collect();
-            if let Some(pilots) = find_pilots(&hashes, slots) {
-                let table = Self { seed, pilots: pilots.into(), slots };
-                let mut entries = vec![vacant; slots];
-                for (key, hash) in keys.iter().zip(hashes) {
-                    entries[table.placer().slot(hash)] = entry(key, hash);
-                }
-                return Ok((table, entries));
-            }
-        }
-        Err(invalid("the vocabulary's tokens collide under every hash seed"))
-    }
-
-    #[inline(always)]
-    pub fn placer(&self) -> Placer<'_> {
-        Placer { seed: self.seed, pilots: &self.pilots, slots: self.slots }
-    }
-
+impl<Entry: Pod> Placed<Entry> {
     pub fn write(&self, image: &mut image::Writer) {
         image.number(self.seed);
         image.array(&self.pilots);
-        image.number(self.slots as u64);
+        image.array(&self.entries);
     }
 
     pub fn read(image: &mut image::Reader) -> Self {
-        Self { seed: image.number(), pilots: image.array(), slots: image.number() as usize }
+        Self { seed: image.number(), pilots: image.array(), entries: image.array() }
     }
 }
 
-/// Finds a pilot for each bucket. Large buckets go first, while most slots are still free.
-fn find_pilots(hashes: &[u64], slots: usize) -> Option<Vec<u16>> {
-    let bucket_count = hashes.len() / KEYS_PER_BUCKET + 1;
-    let mut sorted = hashes.to_vec();
-    sorted.sort_unstable();
-    let mut buckets: Vec<&[u64]> = sorted
-        .chunk_by(|&a, &b| bucket_of(a, bucket_count) == bucket_of(b, bucket_count))
-        .collect();
-    buckets.sort_by_key(|bucket| std::cmp::Reverse(bucket.len()));
+/// The only entry that can hold the key with this hash.
+#[inline(always)]
+pub(super) fn locate<'a, Entry>(hash: u64, pilots: &[u16], entries: &'a [Entry]) -> &'a Entry {
+    let pilot = *pick(pilots, (hash >> 32) as u32);
+    pick(entries, (hash as u32).wrapping_mul(pilot.into()))
+}
 
-    let mut pilots = vec![1; bucket_count];
+/// `items[scale(uniform, items.len())]`, with no check but one that loops can hoist.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub(super) fn pick<T>(items: &[T], uniform: u32) -> &T {
+    assert!(!items.is_empty());
+    // SAFETY: `uniform / 2^32` is below one, so the index is below the length, which is not zero.
+    unsafe { items.get_unchecked(scale(uniform, items.len())) }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sizes {
+    pub buckets: usize,
+    pub slots: usize,
+}
+
+impl Sizes {
+    /// Tighter than this, the last buckets take long to place.
+    pub fn for_keys(keys: usize) -> Self {
+        Self { buckets: keys / 3 + 1, slots: keys + keys / 8 + 8 }
+    }
+}
+
+/// Places distinct `keys`, which come commonest first. Both closures also get the seed.
+pub(super) fn place<Key, Entry: Pod>(
+    keys: &[Key],
+    sizes: Sizes,
+    hash: impl Fn(&Key, u64) -> u64,
+    entry: impl Fn(&Key, u64) -> Entry,
+    vacant: Entry,
+) -> Result<Placed<Entry>> {
+    for attempt in 1..=SEEDS_TO_TRY {
+        let seed = fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15);
+        let hashes: Vec<u64> = keys.iter().map(|key| hash(key, seed)).collect();
+        if let Some(pilots) = find_pilots(&hashes, sizes) {
+            let mut entries = vec![vacant; sizes.slots];
+            for (key, hash) in keys.iter().zip(hashes) {
+                let pilot = pilots[bucket_of(hash, sizes.buckets)];
+                entries[slot_of(hash, pilot, sizes.slots)] = entry(key, seed);
+            }
+            return Ok(Placed { seed, pilots: pilots.into(), entries: entries.into() });
+        }
+    }
+    Err(invalid("the vocabulary's tokens collide under every hash seed"))
+}
+
+/// The hashes of each bucket, in their first order.
+struct Buckets {
+    starts: Vec<usize>,
+    hashes: Vec<u64>,
+}
+
+impl Buckets {
+    fn new(hashes: &[u64], count: usize) -> Self {
+        let mut starts = vec![0; count + 1];
+        hashes.iter().for_each(|&hash| starts[bucket_of(hash, count)] += 1);
+        (1..=count).for_each(|bucket| starts[bucket] += starts[bucket - 1]);
+        let mut grouped = vec![0; hashes.len()];
+        for &hash in hashes.iter().rev() {
+            let start = &mut starts[bucket_of(hash, count)];
+            *start -= 1;
+            grouped[*start] = hash;
+        }
+        Self { starts, hashes: grouped }
+    }
+
+    fn get(&self, bucket: usize) -> &[u64] {
+        &self.hashes[self.starts[bucket]..self.starts[bucket + 1]]
+    }
+}
+
+fn find_pilots(hashes: &[u64], Sizes { buckets: count, slots }: Sizes) -> Option<Vec<u16>> {
+    const UNSET: u16 = 0;
+    let buckets = Buckets::new(hashes, count);
+    let mut pilots = vec![UNSET; count];
     let mut taken = vec![false; slots];
-    for bucket in buckets {
-        let pilot = (1..=u16::MAX).find(|&pilot| claim(bucket, pilot, &mut taken))?;
-        pilots[bucket_of(bucket[0], bucket_count)] = pilot;
+
+    // A common key goes about as far from the front as it is in the list, and keeps its bucket's
+    // other keys out of the way of the rest.
+    let common = &hashes[..hashes.len() / COMMON_SHARE];
+    let reach = |rank: usize| rank + rank / 4 + slots / 128;
+    for (rank, &hash) in common.iter().enumerate() {
+        let bucket = bucket_of(hash, count);
+        if let [first, others @ ..] = buckets.get(bucket)
+            && *first == hash
+        {
+            let suits = |pilot| {
+                slot_of(hash, pilot, slots) < reach(rank)
+                    && others
+                        .iter()
+                        .all(|&other| slot_of(other, pilot, slots) >= reach(common.len()))
+            };
+            let found = (1..4096)
+                .find(|&pilot| suits(pilot) && claim(buckets.get(bucket), pilot, &mut taken));
+            pilots[bucket] = found.unwrap_or(UNSET);
+        }
+    }
+
+    // Of the others, large buckets go first, while most slots are still free.
+    let mut rest: Vec<usize> = (0..count).filter(|&bucket| pilots[bucket] == UNSET).collect();
+    rest.sort_by_key(|&bucket| std::cmp::Reverse(buckets.get(bucket).len()));
+    for bucket in rest {
+        pilots[bucket] =
+            (1..=u16::MAX).find(|&pilot| claim(buckets.get(bucket), pilot, &mut taken))?;
     }
     Some(pilots)
 }

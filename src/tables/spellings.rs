@@ -1,9 +1,7 @@
 //! Bytes to id for the tokens that the word table leaves out, mostly the long ones.
 
-use std::borrow::Cow;
-
 use super::image;
-use super::perfect_hash::{PerfectHash, fold};
+use super::perfect_hash::{self, Placed, Sizes, fold};
 use crate::error::Result;
 use crate::vocab::tokens::{ID_LIMIT, MAX_TOKEN_BYTES, Tokens};
 
@@ -20,14 +18,11 @@ pub(super) struct Spelling {
 }
 
 #[derive(Clone)]
-pub(super) struct SpellingTable {
-    placement: PerfectHash,
-    entries: Cow<'static, [u32]>,
-}
+pub(super) struct SpellingTable(Placed<u32>);
 
 /// Written out here, as the build script and the library must agree whatever their word sizes.
 #[inline(always)]
-fn hash(bytes: &[u8], seed: u64) -> u64 {
+pub(crate) fn hash(bytes: &[u8], seed: u64) -> u64 {
     let mix =
         |state: u64, word: [u8; 8]| fold(state ^ u64::from_le_bytes(word), 0xe703_7ed1_a0b4_28db);
     let last = bytes.last_chunk().copied().unwrap_or_else(|| {
@@ -49,16 +44,18 @@ impl SpellingTable {
         tokens: &[(u32, &[u8])],
         is_whole_piece: impl Fn(u32, &[u8]) -> bool,
     ) -> Result<Self> {
+        let entry = |&(id, token): &(u32, &[u8]), seed| {
+            id | tag(hash(token, seed)) | if is_whole_piece(id, token) { WHOLE_PIECE } else { 0 }
+        };
         // A vacant entry may name any token, since a look-up compares the bytes.
-        let (placement, entries) = PerfectHash::compile(
+        perfect_hash::place(
             tokens,
+            Sizes::for_keys(tokens.len()),
             |&(_, token), seed| hash(token, seed),
-            |&(id, token), hash| {
-                id | tag(hash) | (WHOLE_PIECE * u32::from(is_whole_piece(id, token)))
-            },
+            entry,
             0,
-        )?;
-        Ok(Self { placement, entries: entries.into() })
+        )
+        .map(Self)
     }
 
     #[inline(always)]
@@ -66,19 +63,18 @@ impl SpellingTable {
         if bytes.len() > MAX_TOKEN_BYTES {
             return None;
         }
-        let placer = self.placement.placer();
-        let hash = hash(bytes, placer.seed);
-        let entry = self.entries[placer.slot(hash)];
+        let Placed { seed, pilots, entries } = &self.0;
+        let hash = hash(bytes, *seed);
+        let entry = *perfect_hash::locate(hash, pilots, entries);
         (entry & TAG == tag(hash) && tokens.get(entry & ID) == Some(bytes))
             .then_some(Spelling { id: entry & ID, is_whole_piece: entry & WHOLE_PIECE != 0 })
     }
 
     pub fn write(&self, image: &mut image::Writer) {
-        self.placement.write(image);
-        image.array(&self.entries);
+        self.0.write(image);
     }
 
     pub fn read(image: &mut image::Reader) -> Self {
-        Self { placement: PerfectHash::read(image), entries: image.array() }
+        Self(Placed::read(image))
     }
 }

@@ -1,0 +1,46 @@
+//! Where the time goes. With the `stage-timers` feature, which is for the benchmark alone, each
+//! thread adds up the time that it spends in each stage. Without it, this costs nothing.
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    Split,
+    Words,
+    Cache,
+    Merge,
+    Output,
+}
+
+#[cfg(not(feature = "stage-timers"))]
+#[inline(always)]
+pub(crate) fn timed<R>(_stage: Stage, work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+#[cfg(feature = "stage-timers")]
+pub use timers::take_stage_times;
+#[cfg(feature = "stage-timers")]
+pub(crate) use timers::timed;
+
+#[cfg(feature = "stage-timers")]
+mod timers {
+    use std::cell::RefCell;
+    use std::time::{Duration, Instant};
+
+    const NAMES: [&str; 5] = ["split", "words", "cache", "merge", "output"];
+
+    thread_local! {
+        static TIMES: RefCell<[Duration; NAMES.len()]> = RefCell::default();
+    }
+
+    pub(crate) fn timed<R>(stage: super::Stage, work: impl FnOnce() -> R) -> R {
+        let start = Instant::now();
+        let result = work();
+        TIMES.with_borrow_mut(|times| times[stage as usize] += start.elapsed());
+        result
+    }
+
+    /// Each stage's name, and this thread's time in it since the last call.
+    pub fn take_stage_times() -> Vec<(&'static str, Duration)> {
+        NAMES.into_iter().zip(TIMES.take()).collect()
+    }
+}
