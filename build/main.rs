@@ -10,6 +10,8 @@ mod bpe;
 mod class;
 #[path = "../src/error.rs"]
 mod error;
+#[path = "../src/slices.rs"]
+mod slices;
 #[path = "../src/tables/mod.rs"]
 mod tables;
 #[path = "../src/vocab"]

@@ -33,6 +33,7 @@ mod per_process;
 mod policy;
 mod registry;
 mod simd;
+mod slices;
 mod split;
 mod stages;
 mod tables;

@@ -1,7 +1,10 @@
 //! Text in the forms that other languages keep it in, so that it is converted on the thread that
 //! encodes it, a little at a time, and no second copy of a corpus is ever made.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
+
+use crate::simd::{Cpu, vectorized};
 
 /// A borrowed text, for [`Batch`](crate::Batch).
 ///
@@ -119,28 +122,60 @@ fn utf8(bytes: &[u8]) -> &str {
 
 /// Writes `units` as UTF-8 at the start of `buffer`, and returns the length.
 fn transcode<T: Copy + Into<u32>>(units: &[T], buffer: &mut Vec<u8>) -> usize {
-    const GROUP: usize = 16;
     let room = units.len() * (size_of::<T>() + 1).min(4) + GROUP;
     if buffer.len() < room {
         *buffer = vec![0; room];
     }
-    let (mut at, mut len) = (0, 0);
-    while at < units.len() {
-        if let Some(group) = units[at..].first_chunk::<GROUP>()
-            && group.iter().fold(0, |bits, &unit| bits | unit.into()) < 0x80
-        {
-            buffer[len..len + GROUP].copy_from_slice(&group.map(|unit| unit.into() as u8));
-            (at, len) = (at + GROUP, len + GROUP);
-            continue;
+    vectorized!(Cpu::fastest(), |_| {
+        let (mut at, mut len) = (0, 0);
+        while at < units.len() {
+            if let Some(group) = units[at..].first_chunk()
+                && let Some(written) = write_group(group, &mut buffer[len..])
+            {
+                (at, len) = (at + GROUP, len + written);
+                continue;
+            }
+            let stop = units.len().min(at + GROUP);
+            while at < stop {
+                let (character, used) = decode(&units[at..]);
+                len += character.encode_utf8(&mut buffer[len..len + 4]).len();
+                at += used;
+            }
         }
-        let stop = units.len().min(at + GROUP);
-        while at < stop {
-            let (character, used) = decode(&units[at..]);
-            len += character.encode_utf8(&mut buffer[len..len + 4]).len();
-            at += used;
-        }
+        len
+    })
+}
+
+const GROUP: usize = 16;
+
+/// Writes a group with no branch for any one character, unless some needs four bytes or is a
+/// surrogate.
+#[inline(always)]
+fn write_group<T: Copy + Into<u32>>(group: &[T; GROUP], out: &mut [u8]) -> Option<usize> {
+    if group.iter().fold(0, |bits, &unit| bits | unit.into()) < 0x80 {
+        out.iter_mut().zip(group).for_each(|(byte, &unit)| *byte = unit.into() as u8);
+        return Some(GROUP);
     }
-    len
+    // Each character's bytes, and in the top byte their number.
+    let mut encoded = [0; GROUP];
+    let mut is_rare = false;
+    for (encoded, &unit) in encoded.iter_mut().zip(group) {
+        let unit: u32 = unit.into();
+        let two = 0x0200_80c0 | unit >> 6 | (unit & 0x3f) << 8;
+        let three = 0x0380_80e0 | unit >> 12 | (unit & 0xfc0) << 2 | (unit & 0x3f) << 16;
+        let wide = select_unpredictable(unit < 0x800, two, three);
+        *encoded = select_unpredictable(unit < 0x80, 0x0100_0000 | unit, wide);
+        is_rare |= (unit > 0xffff) | (unit >> 11 == 0xd800 >> 11);
+    }
+    if is_rare {
+        return None;
+    }
+    let mut len = 0;
+    for encoded in encoded {
+        out[len..len + 4].copy_from_slice(&encoded.to_le_bytes());
+        len += (encoded >> 24) as usize;
+    }
+    Some(len)
 }
 
 /// The first character of `units`, and how many of them it takes.

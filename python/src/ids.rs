@@ -17,27 +17,44 @@ use crate::type_name;
 /// token would cost more than encoding. Pages of this that are never used take no memory.
 static INTS: [AtomicPtr<ffi::PyObject>; 1 << 18] = [const { AtomicPtr::new(null_mut()) }; 1 << 18];
 
-#[inline(always)]
-fn int(py: Python<'_>, id: u32) -> Bound<'_, PyAny> {
-    match INTS.get(id as usize).map(|kept| kept.load(Ordering::Acquire)) {
-        // SAFETY: the table owns a reference to each of its objects, and never gives it up.
-        Some(kept) if !kept.is_null() => unsafe { Bound::from_borrowed_ptr(py, kept) },
-        _ => new_int(py, id),
+/// How many `int`s are located before the first is touched, so that the cache misses overlap.
+const GROUP: usize = 128;
+
+pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    // SAFETY: this is a new reference to a list, whose items are all set before anyone sees it.
+    let list: Bound<'_, PyList> = unsafe {
+        Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize))?.cast_into_unchecked()
+    };
+    let mut ints = [null_mut(); GROUP];
+    for (first, ids) in (0..).step_by(GROUP).zip(ids.chunks(GROUP)) {
+        for (int, &id) in ints.iter_mut().zip(ids) {
+            *int = INTS.get(id as usize).map_or(null_mut(), |kept| kept.load(Ordering::Acquire));
+        }
+        for (index, (&int, &id)) in (first..).zip(ints.iter().zip(ids)) {
+            // SAFETY: the table never gives up its reference to an object, and `index` is below
+            // the list's length.
+            unsafe {
+                let int =
+                    Bound::from_borrowed_ptr_or_opt(py, int).unwrap_or_else(|| new_int(py, id));
+                ffi::PyList_SET_ITEM(list.as_ptr(), index, int.into_ptr());
+            }
+        }
     }
+    Ok(list)
 }
 
 #[cold]
 fn new_int(py: Python<'_>, id: u32) -> Bound<'_, PyAny> {
     let Ok(int) = id.into_pyobject(py);
-    if let Some(kept) = INTS.get(id as usize) {
-        // If two threads race here, one object is leaked.
-        kept.store(int.clone().into_ptr(), Ordering::Release);
+    if let Some(kept) = INTS.get(id as usize)
+        && kept
+            .compare_exchange(null_mut(), int.as_ptr(), Ordering::Release, Ordering::Relaxed)
+            .is_ok()
+    {
+        // This is the table's reference.
+        std::mem::forget(int.clone());
     }
     int.into_any()
-}
-
-pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    PyList::new(py, ids.iter().map(|&id| int(py, id)))
 }
 
 /// The ids in any iterable of integers. With `skip_negative`, negative ones are left out.

@@ -1,21 +1,18 @@
 //! Encoding many texts, or one huge one, on several threads.
 
+mod job;
 pub(crate) mod ordered;
 pub(crate) mod plan;
 pub(crate) mod pool;
 mod ragged;
 
-use std::ops::Range;
-
-use ordered::{Interrupt, Poll};
-use plan::Place;
+use job::{Job, Output};
+use ordered::Interrupt;
 pub use ragged::EncodedBatch;
 
 use crate::CoreBPE;
-use crate::encode::{Encoder, Halt, Model, finished};
 use crate::error::{Error, Result};
 use crate::policy::{AS_TEXT, SpecialPolicy};
-use crate::simd::memory;
 use crate::text::Text;
 
 /// A batch call with options, made by [`CoreBPE::batch`].
@@ -36,44 +33,6 @@ pub struct Batch<'a> {
     job: Job<'a>,
     threads: usize,
     interrupt: Interrupt<'a>,
-}
-
-/// The part of a batch that every thread sees.
-#[derive(Clone, Copy)]
-struct Job<'a> {
-    model: &'a Model,
-    cache_bytes: usize,
-    policy: &'a SpecialPolicy,
-    prefix: &'a [u32],
-    suffix: &'a [u32],
-    max_tokens: usize,
-    keeps_ids: bool,
-}
-
-/// The result of some consecutive tasks.
-#[derive(Default)]
-struct Output {
-    ids: Vec<u32>,
-    /// The number of ids, whether or not they are kept.
-    count: usize,
-    /// What `count` was at the end of each text.
-    ends: Vec<usize>,
-}
-
-impl Output {
-    fn push(&mut self, ids: &[u32], keeps_ids: bool) {
-        self.count += ids.len();
-        if keeps_ids {
-            self.ids.extend_from_slice(ids);
-        }
-    }
-
-    /// Moves all of `later` to the end of this.
-    fn append(&mut self, later: &mut Self) {
-        self.ids.append(&mut later.ids);
-        self.ends.extend(later.ends.drain(..).map(|end| self.count + end));
-        self.count += std::mem::take(&mut later.count);
-    }
 }
 
 impl<'a> Batch<'a> {
@@ -156,11 +115,14 @@ impl<'a> Batch<'a> {
         job.check()?;
         let bytes = texts.iter().map(|text| text.max_bytes().min(job.max_tokens.saturating_mul(4)));
         let bytes: usize = bytes.sum();
-        // A token has at least one byte. Room that is never written to costs nothing.
-        let room = bytes + texts.len() * (job.prefix.len() + job.suffix.len());
-        let ids = memory::reserve(if job.keeps_ids { room } else { 0 });
-        let mut all = Output { ids, count: 0, ends: Vec::with_capacity(texts.len() + 1) };
+        let mut all = Output::default();
         all.ends.push(0);
+        if job.keeps_ids {
+            // A token has at least one byte, and room that is never written to costs nothing. If
+            // it cannot be had, the vector grows as it goes.
+            let _ =
+                all.ids.try_reserve(bytes + texts.len() * (job.prefix.len() + job.suffix.len()));
+        }
 
         let threads =
             if bytes < plan::PARALLEL_FROM { 1 } else { pool::thread_count(self.threads)? };
@@ -189,69 +151,5 @@ fn without_index(error: Error) -> Error {
     match error {
         Error::InItem { cause, .. } => *cause,
         other => other,
-    }
-}
-
-impl Job<'_> {
-    fn check(&self) -> Result<()> {
-        let added = self.prefix.len() + self.suffix.len();
-        if added > self.max_tokens {
-            return Err(Error::InvalidArgument(format!(
-                "a limit of {} tokens leaves no room for the {added} that go around each text",
-                self.max_tokens
-            )));
-        }
-        self.model.added.check(self.policy)
-    }
-
-    fn run(
-        &self,
-        texts: &[Text<'_>],
-        task: Range<Place>,
-        output: &mut Output,
-        poll: Poll<'_>,
-    ) -> Result<()> {
-        Encoder::with(self.model, self.cache_bytes, |encoder| {
-            let mut utf8 = Vec::new();
-            let last = task.end.text + usize::from(task.end.offset > 0);
-            for (index, &text) in texts.iter().enumerate().take(last).skip(task.start.text) {
-                let start = if index == task.start.text { task.start.offset } else { 0 };
-                let end = if index == task.end.text { task.end.offset } else { text.len() };
-                if start == 0 {
-                    output.push(self.prefix, self.keeps_ids);
-                }
-                self.encode_part(encoder, (text, start..end), &mut utf8, output, poll)
-                    .map_err(|error| error.in_item(index))?;
-                if end == text.len() {
-                    output.push(self.suffix, self.keeps_ids);
-                    output.ends.push(output.count);
-                }
-            }
-            Ok(())
-        })
-    }
-
-    /// Goes span by span, so that what is converted, searched and normalized is still in cache
-    /// when it is encoded, and so that none of that is done to text past the limit.
-    fn encode_part(
-        &self,
-        encoder: &mut Encoder,
-        (text, range): (Text<'_>, Range<usize>),
-        utf8: &mut Vec<u8>,
-        output: &mut Output,
-        poll: Poll<'_>,
-    ) -> Result<()> {
-        let mut wanted = self.max_tokens - self.prefix.len() - self.suffix.len();
-        let span_size = wanted.saturating_mul(5).clamp(32, 64 << 10);
-        let mut sink = |ids: &[u32]| {
-            poll()?;
-            let ids = &ids[..ids.len().min(wanted)];
-            output.push(ids, self.keeps_ids);
-            wanted -= ids.len();
-            if wanted == 0 { Err(Halt::Enough) } else { Ok(()) }
-        };
-        finished(self.model.spans(text, range, span_size).try_for_each(|span| {
-            self.model.encode(encoder, text.slice_to_utf8(span, utf8), self.policy, &mut sink)
-        }))
     }
 }

@@ -4,7 +4,7 @@ use super::CoreBPE;
 use crate::batch::plan::PARALLEL_FROM;
 use crate::batch::{Batch, EncodedBatch};
 use crate::decode;
-use crate::encode::{Encoder, finished};
+use crate::encode::Encoder;
 use crate::error::Result;
 use crate::policy::{AS_TEXT, SpecialPolicy};
 use crate::text::Text;
@@ -36,13 +36,8 @@ impl CoreBPE {
     ) -> Result<()> {
         self.model.added.check(policy)?;
         let len = ids.len();
-        let flow = Encoder::with(&self.model, self.cache_bytes, |encoder| {
-            self.model.encode(encoder, text, policy, &mut |more| {
-                ids.extend_from_slice(more);
-                Ok(())
-            })
-        });
-        finished(flow).inspect_err(|_| ids.truncate(len))
+        let encode = |encoder: &mut Encoder| self.model.encode(encoder, text, policy, ids);
+        Encoder::with(&self.model, self.cache_bytes, encode).inspect_err(|_| ids.truncate(len))
     }
 
     /// The length of [`Self::encode_ordinary`]'s result, without storing it.

@@ -32,11 +32,14 @@ impl Slot {
     }
 }
 
-/// The key of the piece made of the first `len` of `bytes`. A longer piece gets the all-zero key.
+/// The key of the piece made of the first `len` of `bytes`. A longer piece gets the all-zero key,
+/// and so does a clause of Chinese or Japanese, which would only push out pieces that do recur.
 #[inline(always)]
 pub(super) fn key(bytes: &[u8; KEY_BYTES], len: usize) -> Key {
     const ONES_THEN_ZEROS: [[u8; KEY_BYTES]; 2] = [[0xff; KEY_BYTES], [0; KEY_BYTES]];
-    let len = select_unpredictable(len <= KEY_BYTES, len, 0);
+    let ends_in_cjk = matches!(bytes[len.wrapping_sub(3) % KEY_BYTES], 0xe3..=0xe9);
+    let longest = select_unpredictable(ends_in_cjk, 4 * 3, KEY_BYTES);
+    let len = select_unpredictable(len <= longest, len, 0);
     let mask = &ONES_THEN_ZEROS.as_flattened()[KEY_BYTES - len..][..KEY_BYTES];
     let (mask, mut key): (Key, Key) = (bytemuck::pod_read_unaligned(mask), bytemuck::cast(*bytes));
     for (word, mask) in key.iter_mut().zip(mask) {
@@ -49,6 +52,12 @@ pub(super) fn key(bytes: &[u8; KEY_BYTES], len: usize) -> Key {
 /// short piece has it.
 pub(super) fn key_of_long(piece: &[u8]) -> Key {
     [(piece.len() as u64) << 8, hash_bytes(piece, 1), 0, 0]
+}
+
+/// Whether `key` holds all of its piece, so that equal keys are equal pieces.
+#[inline(always)]
+pub(super) fn is_whole(key: &Key) -> bool {
+    key[0] as u8 != 0
 }
 
 const FIRST_SLOTS: usize = 256;
@@ -85,7 +94,8 @@ impl Cache {
     pub fn insert(&mut self, index: usize, key: &Key, ids: &Ids, count: usize) {
         if count <= MAX_IDS && key[0] != 0 && self.max_slots > 0 {
             let slot = &mut self.slots[index];
-            *slot = Slot { key: *key, ids: *ids };
+            slot.key = *key;
+            slot.ids = *ids;
             slot.ids[MAX_IDS] = count as u32;
             self.insertions += 1;
         }
@@ -103,9 +113,7 @@ impl Cache {
     #[cold]
     fn grow(&mut self) {
         let len = self.max_slots.min(GROWTH * self.slots.len());
-        let mut larger = crate::simd::memory::reserve(len);
-        larger.resize(len, Slot::zeroed());
-        for slot in std::mem::replace(&mut self.slots, larger) {
+        for slot in std::mem::replace(&mut self.slots, vec![Slot::zeroed(); len]) {
             let index = self.index(&slot.key);
             self.slots[index] = slot;
         }

@@ -10,7 +10,7 @@ mod tests;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use encoder::Encoder;
+pub(crate) use encoder::{Encoder, Mark};
 use once_cell::race::OnceBox;
 
 use crate::added::{AddedTokens, Part, Stage};
@@ -19,7 +19,7 @@ use crate::merge;
 use crate::policy::SpecialPolicy;
 use crate::split::Splitter;
 use crate::tables::{NO_ID, Tables};
-use crate::vocab::{Definition, Dialect, Fingerprint, Tokens};
+use crate::vocab::{Definition, Dialect, Fingerprint, SplitStep, Tokens};
 
 /// Why encoding stopped before the end of the text.
 pub(crate) enum Halt {
@@ -44,9 +44,20 @@ pub(crate) fn finished(flow: Flow) -> Result<()> {
     }
 }
 
-/// Receives ids in order, a few at a time. It is called at short intervals, with no ids if none
-/// are ready, so that it can stop the work.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u32]) -> Flow;
+/// Receives what an [`Encoder`] makes, in order.
+pub(crate) trait Sink {
+    /// This is called at short intervals, with no ids if none are ready, so that it can stop the work.
+    fn ids(&mut self, ids: &[u32]) -> Flow;
+
+    fn end_of_text(&mut self) {}
+}
+
+impl Sink for Vec<u32> {
+    fn ids(&mut self, ids: &[u32]) -> Flow {
+        self.extend_from_slice(ids);
+        Ok(())
+    }
+}
 
 /// A definition and all that is derived from it. Immutable, and free of locks: what is made on
 /// first use is raced for, so a fork can never leave it half made.
@@ -95,29 +106,50 @@ impl Model {
         })
     }
 
+    /// The most ids that one byte of text can give.
+    pub fn max_expansion(&self) -> usize {
+        let rules = &self.definition.rules;
+        // By Unicode's own bound, NFKC makes UTF-8 at most 11 times as long.
+        let normalized = if rules.normalizer.is_some() { 11 } else { 1 };
+        let spaces = rules.split.iter().filter(|&step| *step == SplitStep::PrefixSpace).count();
+        2usize.saturating_pow(spaces as u32).saturating_mul(normalized)
+    }
+
     /// The bytes that `id` decodes to.
     pub fn token_bytes(&self, id: u32) -> Option<&[u8]> {
         self.tokens().get(id).or_else(|| self.added.decoded(id))
     }
 
+    /// Queues `text` in `encoder`. Its last ids reach `sink` when the encoder is flushed.
+    pub fn queue(
+        &self,
+        encoder: &mut Encoder,
+        text: &str,
+        policy: &SpecialPolicy,
+        sink: &mut dyn Sink,
+    ) -> Flow {
+        self.added.for_each_part(Stage::Raw, text, policy, &mut |part, range| match part {
+            Part::Token(id) => encoder.queue_mark(self, Mark::Id(id), sink),
+            Part::Text => {
+                let normalized = self.definition.rules.normalize(&text[range]);
+                let mut queue = |part, range: Range<usize>| match part {
+                    Part::Token(id) => encoder.queue_mark(self, Mark::Id(id), sink),
+                    Part::Text => encoder.queue_plain(self, &normalized[range], sink),
+                };
+                self.added.for_each_part(Stage::Normalized, &normalized, policy, &mut queue)
+            }
+        })
+    }
+
+    /// Appends the ids of `text` to `ids`.
     pub fn encode(
         &self,
         encoder: &mut Encoder,
         text: &str,
         policy: &SpecialPolicy,
-        sink: Sink<'_>,
-    ) -> Flow {
-        self.added.for_each_part(Stage::Raw, text, policy, &mut |part, range| match part {
-            Part::Token(id) => sink(&[id]),
-            Part::Text => {
-                let normalized = self.definition.rules.normalize(&text[range]);
-                let mut encode = |part, range: Range<usize>| match part {
-                    Part::Token(id) => sink(&[id]),
-                    Part::Text => encoder.encode_plain(self, &normalized[range], sink),
-                };
-                self.added.for_each_part(Stage::Normalized, &normalized, policy, &mut encode)
-            }
-        })
+        ids: &mut Vec<u32>,
+    ) -> Result<()> {
+        finished(self.queue(encoder, text, policy, ids).and_then(|()| encoder.flush(self, ids)))
     }
 
     /// The ids of any bytes taken as one piece, with no shortcut.

@@ -71,11 +71,7 @@ impl Naive {
 
 fn encode(model: &Model, encoder: &mut Encoder, text: &str) -> Vec<u32> {
     let mut ids = Vec::new();
-    let flow = model.encode(encoder, text, &AS_TEXT, &mut |more| {
-        ids.extend(more);
-        Ok(())
-    });
-    finished(flow).unwrap();
+    model.encode(encoder, text, &AS_TEXT, &mut ids).unwrap();
     ids
 }
 

@@ -28,8 +28,8 @@ const fn bid(joined: Symbol, position: usize) -> Bid {
     joined * WIDTH as u32 + position as u32
 }
 
-#[derive(Clone, Default)]
-#[repr(align(32))]
+#[derive(bytemuck::Zeroable)]
+#[repr(C, align(32))]
 pub(super) struct Lane {
     pub symbols: [Symbol; WIDTH],
     /// The bid of each live symbol for the live symbol after it.
@@ -88,8 +88,11 @@ impl Lane {
     }
 }
 
-/// Lanes are finished in groups of this many, which fit in the first-level cache.
-pub(super) const GROUP: usize = 64;
+/// The most lanes that are merged together.
+pub(super) const GROUP: usize = 256;
+
+/// Up to this many lanes, a round is too short to gain from being taken apart into loops.
+const FEW: usize = 4;
 
 /// The lanes of a group that can still merge, and for each its two new pairs.
 #[derive(bytemuck::Zeroable)]
@@ -112,8 +115,10 @@ impl Busy {
         used: usize,
         pairs: Pairs<'_>,
     ) {
-        self.lanes = std::array::from_fn(|lane| lane as u8);
         let mut count = used.min(GROUP);
+        for (index, lane) in self.lanes[..count].iter_mut().enumerate() {
+            *lane = index as u8;
+        }
         loop {
             for i in 0..std::mem::take(&mut count).min(GROUP) {
                 let (lane, best) =
@@ -123,6 +128,14 @@ impl Busy {
             }
             if count == 0 {
                 return;
+            }
+            if count <= FEW {
+                for i in 0..count {
+                    let lane = &mut lanes[usize::from(self.lanes[i])];
+                    let ([left, middle, right], positions) = lane.merge(self.best[i]);
+                    lane.update(positions, [pairs.join(left, middle), pairs.join(middle, right)]);
+                }
+                continue;
             }
             for i in 0..count.min(GROUP) {
                 let lane = &mut lanes[usize::from(self.lanes[i]) % GROUP];

@@ -7,11 +7,11 @@
 
 use super::{Merger, merge_plainly};
 use crate::bpe::{FIRST_MERGE, Symbol};
-use crate::simd::{BLOCK, Cpu, memory, vectorized};
+use crate::simd::{BLOCK, Cpu, vectorized};
 use crate::tables::Tables;
 use crate::vocab::Tokens;
 
-const STRETCH: usize = 1024;
+const STRETCH: usize = Merger::MAX_PIECE_BYTES;
 
 /// How many bytes, at least, the first attempt at a splice goes back.
 const OVERLAP: usize = 16;
@@ -51,7 +51,7 @@ pub(crate) fn merge<E>(
         ..FIRST_MERGE => 1,
         _ => tokens.get(tables.ids.id(symbol)).map_or(0, <[u8]>::len),
     };
-    let mut merged: Vec<Symbol> = memory::reserve(piece.len());
+    let mut merged: Vec<Symbol> = Vec::new();
     let mut recent = Recent::default();
     let (mut done, mut overlap) = (0, OVERLAP);
     while done < piece.len() {
@@ -82,7 +82,7 @@ fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8])
     }
     padded[..stretch.len()].copy_from_slice(stretch);
     let mut symbols = [0; STRETCH];
-    let count = vectorized!(cpu, |simd| {
+    let count = vectorized!(cpu.without_gathers(), |simd| {
         merger.clear();
         merger.push(simd, tables, &padded, stretch.len());
         merger.run(simd, tables);

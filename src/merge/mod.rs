@@ -13,8 +13,9 @@ use std::ops::Range;
 use lanes::{Busy, CAPACITY, GROUP, Lane, WALL, WIDTH};
 
 use crate::bpe::{self, Symbol};
+use crate::simd::positions;
 use crate::simd::{BLOCK, Simd};
-use crate::split::positions;
+use crate::slices::leading;
 use crate::tables::{AT_ONCE, Tables};
 
 /// A piece too long for one lane takes several, each starting this many symbols after the last.
@@ -28,14 +29,15 @@ pub(crate) struct Merger {
     joined: Vec<Symbol>,
     used: usize,
     pieces: Vec<Piece>,
-    lanes: Vec<Lane>,
+    lanes: Box<[Lane; GROUP]>,
     lanes_used: usize,
     busy: Busy,
 }
 
 impl Default for Merger {
     fn default() -> Self {
-        let (symbols, joined, used, pieces, lanes, lanes_used) = Default::default();
+        let (symbols, joined, used, pieces, lanes_used) = Default::default();
+        let lanes = bytemuck::zeroed_box();
         Self {
             symbols,
             joined,
@@ -54,6 +56,21 @@ struct Piece {
 }
 
 impl Merger {
+    /// The longest piece that it takes.
+    pub const MAX_PIECE_BYTES: usize = 1 << 10;
+
+    /// It is full at this many lanes, which leaves enough for any one piece more.
+    pub const MAX_PIECES: usize = GROUP - Self::MAX_PIECE_BYTES.div_ceil(STRIDE);
+
+    pub fn is_full(&self) -> bool {
+        self.lanes_used >= Self::MAX_PIECES
+    }
+
+    /// The number of pieces pushed.
+    pub fn len(&self) -> usize {
+        self.pieces.len()
+    }
+
     pub fn clear(&mut self) {
         self.pieces.clear();
         (self.used, self.lanes_used) = (0, 0);
@@ -89,26 +106,19 @@ impl Merger {
             || pairs.join_all(lefts, rights, joined),
         );
 
-        if self.lanes.len() < self.lanes_used {
-            self.lanes.resize(self.lanes_used.next_multiple_of(GROUP), Lane::default());
-        }
         for piece in &self.pieces {
             let mut first = piece.symbols.start;
             for lane in &mut self.lanes[piece.lanes.clone()] {
-                let symbols = &self.symbols[first - 1..].as_chunks::<WIDTH>().0[0];
-                let joined = &self.joined[first - 1..].as_chunks::<WIDTH>().0[0];
+                let symbols = leading(&self.symbols[first - 1..]);
+                let joined = leading(&self.joined[first - 1..]);
                 lane.load(symbols, joined, CAPACITY.min(piece.symbols.end - first));
                 first += STRIDE;
             }
         }
-        for (group, first) in
-            self.lanes.as_chunks_mut().0.iter_mut().zip((0..self.lanes_used).step_by(GROUP))
-        {
-            simd.run(
-                #[inline(always)]
-                || self.busy.merge_all(simd, group, self.lanes_used - first, pairs),
-            );
-        }
+        simd.run(
+            #[inline(always)]
+            || self.busy.merge_all(simd, &mut self.lanes, self.lanes_used, pairs),
+        );
     }
 
     /// Writes the symbols of the piece that was pushed `index`th to `out`, which has room for one

@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 
 use crate::bpe::{NO_MERGE, Symbol};
 use crate::simd::{BLOCK, Simd};
+use crate::slices::leading;
 use crate::tables::Characters;
 
 /// Writes the first symbols of the piece `padded[..len]` to `out`, and returns their number.
@@ -17,7 +18,7 @@ pub(super) fn write_symbols(
     len: usize,
     out: &mut [Symbol],
 ) -> usize {
-    let block: &[u8; BLOCK] = &padded.as_chunks().0[0];
+    let block: &[u8; BLOCK] = leading(padded);
     let non_ascii = simd.non_ascii(simd.load(block)) & !u64::MAX.unbounded_shl(len as u32);
     // A word with an accent or two saves less by starting from characters than finding them costs.
     if 2 * non_ascii.count_ones() as usize <= len.min(BLOCK) {
@@ -32,7 +33,7 @@ pub(super) fn write_symbols(
     let (mut at, mut count) = (0, 0);
     let mut theft_before = NO_MERGE;
     while at < len {
-        let [first, second, third, fourth] = padded[at..].as_chunks().0[0];
+        let [first, second, third, fourth] = *leading(&padded[at..]);
         let low_bits = |byte: u8| u16::from(byte & 0x3f);
         let (width, symbol, theft_after) = match first {
             0xe0..=0xef if at + 3 <= len => {

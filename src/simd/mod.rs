@@ -5,10 +5,13 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
-pub(crate) mod memory;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+
+use once_cell::race::OnceBox;
 
 /// The number of bytes that are classified at once: one for each bit of a mask.
 pub(crate) const BLOCK: usize = 64;
@@ -35,10 +38,54 @@ pub(crate) trait Simd: Copy {
         self.between(block, 0x80, 0xff)
     }
 
+    /// Writes `base` plus each of the [`positions`] of `mask` to `out`, which has room for a block
+    /// of them, and returns their number. It takes no unpredictable branch.
+    #[inline(always)]
+    fn write_positions(self, mask: u64, base: usize, out: &mut [u16]) -> usize {
+        // Each byte's positions overwrite the unused ones of the byte before.
+        let (out, mut count) = (&mut out[..BLOCK], 0);
+        let mut bases = [base as u16; 8];
+        for byte in mask.to_le_bytes() {
+            let mut positions = POSITIONS[usize::from(byte)];
+            for (position, base) in positions.iter_mut().zip(&mut bases) {
+                *position += *base;
+                *base += 8;
+            }
+            out[count..count + 8].copy_from_slice(&positions);
+            count += byte.count_ones() as usize;
+        }
+        count
+    }
+
     /// Hints that `value` will be read soon.
     #[inline(always)]
     fn prefetch<T>(self, _value: &T) {}
 }
+
+/// The position of each set bit of `mask`, lowest first.
+#[inline(always)]
+pub(crate) fn positions(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (mask != 0).then(|| mask.trailing_zeros() as usize % BLOCK)?;
+        mask &= mask - 1;
+        Some(position)
+    })
+}
+
+/// The [`positions`] of each byte.
+static POSITIONS: [[u16; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let (mut rest, mut count) = (byte, 0);
+        while rest != 0 {
+            table[byte][count] = rest.trailing_zeros() as u16;
+            (rest, count) = (rest & (rest - 1), count + 1);
+        }
+        byte += 1;
+    }
+    table
+};
 
 /// A back end that this CPU supports.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +93,8 @@ pub(crate) enum Cpu {
     Portable(portable::Portable),
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
     #[cfg(target_arch = "aarch64")]
     Neon(neon::Neon),
 }
@@ -57,6 +106,8 @@ impl Cpu {
             Some(Self::Portable(portable::Portable)),
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Self::Avx512),
             #[cfg(target_arch = "aarch64")]
             neon::Neon::detect().map(Self::Neon),
         ]
@@ -64,8 +115,21 @@ impl Cpu {
         .flatten()
     }
 
+    /// The back end for kernels that mostly wait for scattered loads. Given AVX-512, compilers turn
+    /// those into gather instructions, which are slower.
+    pub fn without_gathers(self) -> Self {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(avx512) => Self::Avx2(avx512.0),
+            other => other,
+        }
+    }
+
+    #[inline]
     pub fn fastest() -> Self {
-        Self::supported().last().unwrap_or(Self::Portable(portable::Portable))
+        static FASTEST: OnceBox<Cpu> = OnceBox::new();
+        let detect = || Self::supported().last().unwrap_or(Self::Portable(portable::Portable));
+        *FASTEST.get_or_init(|| Box::new(detect()))
     }
 }
 
@@ -76,6 +140,8 @@ macro_rules! vectorized {
             $crate::simd::Cpu::Portable(simd) => vectorized!(@run simd, $simd, $body),
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Cpu::Avx2(simd) => vectorized!(@run simd, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Cpu::Avx512(simd) => vectorized!(@run simd, $simd, $body),
             #[cfg(target_arch = "aarch64")]
             $crate::simd::Cpu::Neon(simd) => vectorized!(@run simd, $simd, $body),
         }

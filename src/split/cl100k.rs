@@ -6,9 +6,9 @@
 //! ```
 
 use super::grammar::{Block, Rules};
-use super::masks::{after, bit, heads, positions, runs_before, spread};
+use super::masks::{after, bit, heads, runs_before, spread};
 use super::scan;
-use crate::simd::Simd;
+use crate::simd::{Simd, positions};
 use crate::unicode::Class;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

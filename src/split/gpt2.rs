@@ -5,9 +5,9 @@
 //! ```
 
 use super::grammar::{Block, Rules};
-use super::masks::{after, before_first, bit, heads, positions};
+use super::masks::{after, before_first, bit, heads};
 use super::scan;
-use crate::simd::Simd;
+use crate::simd::{Simd, positions};
 use crate::unicode::{Class, class_of, is_numeric};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -4,8 +4,9 @@
 //! therefore begins at the last start found in the one before, and no state passes between them.
 
 use super::masks::{Bytes, Masks};
-use super::window::{CAPACITY, LIMIT, Window};
+use super::window::{CAPACITY, MAX_PIECE, Window};
 use crate::simd::{BLOCK, Simd};
+use crate::slices::leading;
 
 /// One block of text, in each form that a grammar may want.
 pub(super) struct Block<'a, S: Simd> {
@@ -38,32 +39,40 @@ pub(super) trait Rules: Copy {
     fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64;
 }
 
-/// Fills `window` with the first pieces of `text`, and returns their total length. If the first
-/// piece alone is too long for a window, the window is left empty and that length is returned.
+/// Adds pieces from the start of `text` to `window`, until the text ends, the window is full, or a
+/// piece is too long for a window. Returns the length added, and that of such a piece or else 0.
 #[inline(always)]
-pub(super) fn fill<S: Simd>(simd: S, rules: impl Rules, text: &str, window: &mut Window) -> usize {
-    let copied = text.len().min(CAPACITY + size_of::<Bytes>());
-    window.bytes[..copied].copy_from_slice(&text.as_bytes()[..copied]);
-    window.bytes[copied..][..4].fill(0);
-    window.clear();
-
-    let mut at = 0;
-    while at < text.len().min(CAPACITY) {
-        let bytes: &Bytes = &window.bytes[at..].as_chunks().0[0];
-        let loaded = simd.load(&bytes.as_chunks().0[0]);
+pub(super) fn fill<S: Simd>(
+    simd: S,
+    rules: impl Rules,
+    text: &str,
+    window: &mut Window,
+) -> (usize, usize) {
+    let base = window.len();
+    let (mut at, mut copied) = (0, 0);
+    while at < text.len().min(CAPACITY - base) {
+        // Copying a little ahead at a time brings the text into cache just before it is needed.
+        if copied < text.len().min(at + MAX_PIECE) {
+            let end = text.len().min(at + 2 * MAX_PIECE);
+            window.bytes[base + copied..base + end].copy_from_slice(&text.as_bytes()[copied..end]);
+            window.bytes[base + end..][..4].fill(0);
+            copied = end;
+        }
+        let bytes: &Bytes = leading(&window.bytes[base + at..]);
+        let loaded = simd.load(leading(bytes));
         let masks = Masks::new(simd, bytes, loaded, text.len() - at);
         let ends = rules.piece_starts(&Block { simd, loaded, bytes, masks }) & !1;
         if ends != 0 {
-            window.push_ends(at, ends);
+            window.push_ends(simd, base + at, ends);
             at += BLOCK - 1 - ends.leading_zeros() as usize;
             continue;
         }
-        let end = at + rules.first_piece(&text[at..]);
-        if end > LIMIT {
-            return if at == 0 { end } else { at };
+        let len = rules.first_piece(&text[at..]);
+        if len > MAX_PIECE {
+            return (at, len);
         }
-        window.push_end(end);
-        at = end;
+        at += len;
+        window.push_end(base + at);
     }
-    at
+    (at, 0)
 }

@@ -3,7 +3,7 @@
 //! Bit `i` stands for byte `i`, and every byte of a character carries its class. So `mask << 1`,
 //! read at the first byte of a character, says whether the character before it is in `mask`.
 
-use crate::simd::{BLOCK, Simd};
+use crate::simd::{BLOCK, Simd, positions};
 use crate::unicode::{CLASSES, Class, decode_multibyte};
 
 /// A block, and the bytes after it that its last character or contraction may need.
@@ -193,13 +193,4 @@ pub(super) fn before_first(mask: u64) -> u64 {
 #[inline(always)]
 pub(super) fn bit(position: usize) -> u64 {
     1u64.unbounded_shl(position as u32)
-}
-
-#[inline(always)]
-pub(crate) fn positions(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position = (mask != 0).then(|| mask.trailing_zeros() as usize % BLOCK)?;
-        mask &= mask - 1;
-        Some(position)
-    })
 }

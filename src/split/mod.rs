@@ -18,7 +18,6 @@ use cl100k::Cl100k;
 use deepseek::DeepSeek;
 use gpt2::Gpt2;
 use grammar::Rules;
-pub(crate) use masks::positions;
 use o200k::O200k;
 use steps::{Step, Visit};
 use window::Window;
@@ -117,7 +116,7 @@ macro_rules! with_rules {
 
 impl Grammar {
     /// See [`grammar::fill`].
-    pub fn fill(self, cpu: Cpu, text: &str, window: &mut Window) -> usize {
+    pub fn fill(self, cpu: Cpu, text: &str, window: &mut Window) -> (usize, usize) {
         with_rules!(self, |rules| vectorized!(cpu, |simd| grammar::fill(simd, rules, text, window)))
     }
 

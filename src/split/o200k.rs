@@ -8,9 +8,9 @@
 //! ```
 
 use super::grammar::{Block, Rules};
-use super::masks::{after, before_first, bit, heads, positions, runs_before, spread};
+use super::masks::{after, before_first, bit, heads, runs_before, spread};
 use super::scan;
-use crate::simd::Simd;
+use crate::simd::{Simd, positions};
 use crate::unicode::{Class, class_of};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -38,15 +38,12 @@ fn pieces(splitter: &Splitter, text: &str) -> Vec<String> {
 fn pieces_by_masks(grammar: Grammar, cpu: Cpu, mut text: &str, window: &mut Window) -> Vec<String> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
-        let (filled, rest) = text.split_at(grammar.fill(cpu, text, window));
-        let bounds = window.bounds().windows(2).map(|pair| pair[0].into()..pair[1].into());
-        match bounds.len() {
-            0 => pieces.push(filled.to_owned()),
-            _ => {
-                pieces.extend(bounds.map(|at| str::from_utf8(&window.bytes()[at]).unwrap().into()))
-            }
-        }
-        text = rest;
+        window.clear();
+        let (len, long_len) = grammar.fill(cpu, text, window);
+        let in_window = (0..window.pieces() as u16).map(|index| window.piece(index));
+        pieces.extend(in_window.map(|(bytes, len)| str::from_utf8(&bytes[..len]).unwrap().into()));
+        pieces.extend((long_len > 0).then(|| text[len..len + long_len].to_owned()));
+        text = &text[len + long_len..];
     }
     pieces
 }
@@ -80,7 +77,7 @@ fn masks_agree_with_scalar_matchers_across_block_and_window_edges() {
         tested.push(grammar);
         let scalar = Splitter::Grammar { grammar, prefix_space: false };
         for round in 0..20_000 {
-            let text = tricky_text(&mut random, if round % 200 == 0 { 6_000 } else { 100 });
+            let text = tricky_text(&mut random, if round % 1000 == 0 { 40_000 } else { 100 });
             let expected = pieces(&scalar, &text);
             for cpu in Cpu::supported() {
                 let found = pieces_by_masks(grammar, cpu, &text, &mut window);

@@ -1,22 +1,23 @@
-//! A few kilobytes of text, copied to where reading past any piece's end is safe, and its pieces.
+//! Some kilobytes of text, copied to where reading past any piece's end is safe, and its pieces.
 
-use crate::simd::BLOCK;
+use crate::simd::{BLOCK, Simd};
 
 /// A window takes no more pieces once it holds this many bytes.
-pub(crate) const CAPACITY: usize = 8000;
+pub(super) const CAPACITY: usize = 30 << 10;
+
+/// A longer piece does not go in a window.
+pub(crate) const MAX_PIECE: usize = 1 << 10;
 
 /// No window holds more bytes than this, and so no more pieces or tokens.
-pub(crate) const LIMIT: usize = CAPACITY + BLOCK;
+pub(crate) const LIMIT: usize = CAPACITY + MAX_PIECE;
 
-/// Every `u16` indexes the text with two blocks to spare, which saves the hot loops their bounds
-/// checks. Only the first pages are ever touched.
+/// Every `u16` indexes the text with two blocks to spare, which saves hot loops their checks.
 pub(crate) type Padded = [u8; (1 << 16) + 2 * BLOCK];
 
 pub(crate) struct Window {
     pub(super) bytes: Box<Padded>,
-    /// Piece `i` is `bytes[bounds[i]..bounds[i + 1]]`.
-    pub(super) bounds: Box<[u16; LIMIT + 4 * BLOCK]>,
-    pub(super) pieces: usize,
+    bounds: Box<[u16; (1 << 16) + 1]>,
+    pieces: usize,
 }
 
 impl Default for Window {
@@ -26,33 +27,44 @@ impl Default for Window {
 }
 
 impl Window {
+    pub fn pieces(&self) -> usize {
+        self.pieces
+    }
+
     pub fn bytes(&self) -> &Padded {
         &self.bytes
     }
 
-    /// One more than there are pieces.
+    /// Piece `i` is `bytes[bounds[i]..bounds[i + 1]]`. Bounds past the last piece mean nothing.
     pub fn bounds(&self) -> &[u16] {
-        &self.bounds[..=self.pieces]
+        &*self.bounds
     }
 
-    /// The bounds, and a few hundred numbers that mean nothing.
-    pub fn padded_bounds(&self) -> &[u16] {
-        &*self.bounds
+    /// The bytes from the start of a piece on, and the piece's length.
+    #[inline(always)]
+    pub fn piece(&self, index: u16) -> (&[u8], usize) {
+        let (start, end) = (self.bounds[usize::from(index)], self.bounds[usize::from(index) + 1]);
+        (&self.bytes[start.into()..], end.wrapping_sub(start).into())
+    }
+
+    /// The number of bytes in its pieces.
+    pub(super) fn len(&self) -> usize {
+        self.bounds[self.pieces].into()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.len() >= CAPACITY
     }
 
     pub fn clear(&mut self) {
         self.pieces = 0;
     }
 
-    /// Adds one piece, unless there is no room for it.
-    pub fn push(&mut self, piece: &[u8]) -> bool {
-        let start = usize::from(self.bounds[self.pieces]);
-        let end = start + piece.len();
-        if end <= CAPACITY {
-            self.bytes[start..end].copy_from_slice(piece);
-            self.push_end(end);
-        }
-        end <= CAPACITY
+    /// Adds a piece of at most [`MAX_PIECE`] bytes to a window that is not full.
+    pub fn push(&mut self, piece: &[u8]) {
+        let start = self.len();
+        self.bytes[start..start + piece.len()].copy_from_slice(piece);
+        self.push_end(start + piece.len());
     }
 
     pub(super) fn push_end(&mut self, end: usize) {
@@ -62,20 +74,7 @@ impl Window {
 
     /// Ends a piece at `base + i` for each set bit `i` of `ends`.
     #[inline(always)]
-    pub(super) fn push_ends(&mut self, base: usize, mut ends: u64) {
-        // Writing whole groups, and counting afterwards, keeps the branches predictable.
-        const GROUP: usize = 8;
-        let count = ends.count_ones() as usize;
-        let groups = self.bounds[self.pieces + 1..][..BLOCK].as_chunks_mut::<GROUP>().0;
-        for (done, group) in groups.iter_mut().enumerate() {
-            if done >= 2 && ends == 0 {
-                break;
-            }
-            for bound in group {
-                *bound = base as u16 + ends.trailing_zeros() as u16;
-                ends &= ends.wrapping_sub(1);
-            }
-        }
-        self.pieces += count;
+    pub(super) fn push_ends(&mut self, simd: impl Simd, base: usize, ends: u64) {
+        self.pieces += simd.write_positions(ends, base, &mut self.bounds[self.pieces + 1..]);
     }
 }

@@ -16,6 +16,7 @@ use std::borrow::Cow;
 use super::derivation::Step;
 use super::image;
 use crate::bpe::{NO_MERGE, Symbol};
+use crate::slices::leading;
 use crate::vocab::tokens::Tokens;
 
 #[derive(Clone)]
@@ -88,10 +89,7 @@ impl CharacterTable {
 
     #[inline(always)]
     pub fn view(&self) -> Characters<'_> {
-        Characters {
-            symbols: &self.symbols.as_chunks().0[0],
-            thefts: &self.thefts.as_chunks().0[0],
-        }
+        Characters { symbols: leading(&self.symbols), thefts: leading(&self.thefts) }
     }
 
     pub(super) fn write(&self, image: &mut image::Writer) {

@@ -9,7 +9,7 @@ use std::hint::select_unpredictable;
 
 use super::derivation::Step;
 use super::image;
-use super::perfect_hash::{self, Placed, Sizes, fold, pick, scale};
+use super::perfect_hash::{self, Placed, odd_numbers, pick, scale};
 use crate::bpe::{NO_MERGE, SYMBOL_BITS, Symbol};
 use crate::error::Result;
 
@@ -38,11 +38,6 @@ pub(crate) struct Pairs<'a> {
 #[inline(always)]
 fn key(left: Symbol, right: Symbol) -> Entry {
     [left << (32 - SYMBOL_BITS) | right >> (32 - SYMBOL_BITS), right << SYMBOL_BITS]
-}
-
-#[inline(always)]
-fn multipliers(seed: u64) -> [u32; 4] {
-    bytemuck::cast::<_, [u32; 4]>([seed, fold(seed, seed)]).map(|number| number | 1)
 }
 
 /// The half of a pair's hash that picks its bucket, and the half that picks its slot.
@@ -117,17 +112,13 @@ impl Pairs<'_> {
 
 impl PairTable {
     pub(super) fn compile(steps: &[Step]) -> Result<Self> {
-        let sizes = Sizes::for_keys(steps.len());
-        let halves = |step: &Step, seed| hash(step.left, step.right, multipliers(seed));
-        let whole = |step: &Step, seed| {
-            halves(step, seed).iter().fold(0, |all, &half| all << 32 | u64::from(half))
-        };
+        let halves = |step: &Step, seed| hash(step.left, step.right, odd_numbers(seed));
         let entry = |step: &Step, _| {
             let [high, low] = key(step.left, step.right);
             [high, low | step.symbol]
         };
         let Placed { seed, pilots, entries } =
-            perfect_hash::place(steps, sizes, whole, entry, [u32::MAX; 2])?;
+            perfect_hash::place(steps, halves, entry, [u32::MAX; 2])?;
         let mut buckets: Vec<u32> = pilots.iter().map(|&pilot| pilot.into()).collect();
         for [bucket_hash, slot_hash] in steps.iter().map(|step| halves(step, seed)) {
             buckets[scale(bucket_hash, pilots.len())] |= filter_bits(slot_hash);
@@ -138,7 +129,7 @@ impl PairTable {
     #[inline(always)]
     pub fn view(&self) -> Pairs<'_> {
         Pairs {
-            multipliers: multipliers(self.seed),
+            multipliers: odd_numbers(self.seed),
             buckets: &self.buckets,
             entries: &self.entries,
         }

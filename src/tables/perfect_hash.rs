@@ -32,14 +32,22 @@ pub(super) fn scale(uniform: u32, len: usize) -> usize {
     ((u64::from(uniform) * len as u64) >> 32) as usize
 }
 
+/// Four multipliers or salts, from one seed.
 #[inline(always)]
-fn bucket_of(hash: u64, buckets: usize) -> usize {
-    scale((hash >> 32) as u32, buckets)
+pub(super) fn odd_numbers(seed: u64) -> [u32; 4] {
+    let other = fold(seed, seed);
+    [seed as u32 | 1, (seed >> 32) as u32 | 1, other as u32 | 1, (other >> 32) as u32 | 1]
 }
 
-#[inline(always)]
-fn slot_of(hash: u64, pilot: u16, slots: usize) -> usize {
-    scale((hash as u32).wrapping_mul(pilot.into()), slots)
+/// One uniform number that picks a key's bucket, and another that picks its slot.
+pub(super) type Hash = [u32; 2];
+
+fn bucket_of([bucket_hash, _]: Hash, buckets: usize) -> usize {
+    scale(bucket_hash, buckets)
+}
+
+fn slot_of([_, slot_hash]: Hash, pilot: u16, slots: usize) -> usize {
+    scale(slot_hash.wrapping_mul(pilot.into()), slots)
 }
 
 #[derive(Clone)]
@@ -50,6 +58,13 @@ pub(super) struct Placed<Entry: Pod> {
 }
 
 impl<Entry: Pod> Placed<Entry> {
+    /// The only entry that can hold the key with this hash.
+    #[inline(always)]
+    pub fn locate(&self, [bucket_hash, slot_hash]: Hash) -> Entry {
+        let pilot = *pick(&self.pilots, bucket_hash);
+        *pick(&self.entries, slot_hash.wrapping_mul(pilot.into()))
+    }
+
     pub fn write(&self, image: &mut image::Writer) {
         image.number(self.seed);
         image.array(&self.pilots);
@@ -61,13 +76,6 @@ impl<Entry: Pod> Placed<Entry> {
     }
 }
 
-/// The only entry that can hold the key with this hash.
-#[inline(always)]
-pub(super) fn locate<'a, Entry>(hash: u64, pilots: &[u16], entries: &'a [Entry]) -> &'a Entry {
-    let pilot = *pick(pilots, (hash >> 32) as u32);
-    pick(entries, (hash as u32).wrapping_mul(pilot.into()))
-}
-
 /// `items[scale(uniform, items.len())]`, with no check but one that loops can hoist.
 #[inline(always)]
 #[allow(unsafe_code)]
@@ -77,35 +85,23 @@ pub(super) fn pick<T>(items: &[T], uniform: u32) -> &T {
     unsafe { items.get_unchecked(scale(uniform, items.len())) }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Sizes {
-    pub buckets: usize,
-    pub slots: usize,
-}
-
-impl Sizes {
-    /// Tighter than this, the last buckets take long to place.
-    pub fn for_keys(keys: usize) -> Self {
-        Self { buckets: keys / 3 + 1, slots: keys + keys / 8 + 8 }
-    }
-}
-
 /// Places distinct `keys`, which come commonest first. Both closures also get the seed.
 pub(super) fn place<Key, Entry: Pod>(
     keys: &[Key],
-    sizes: Sizes,
-    hash: impl Fn(&Key, u64) -> u64,
+    hash: impl Fn(&Key, u64) -> Hash,
     entry: impl Fn(&Key, u64) -> Entry,
     vacant: Entry,
 ) -> Result<Placed<Entry>> {
+    // Any tighter, and the last buckets would take long to place.
+    let (buckets, slots) = (keys.len() / 3 + 1, keys.len() + keys.len() / 8 + 8);
     for attempt in 1..=SEEDS_TO_TRY {
         let seed = fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15);
-        let hashes: Vec<u64> = keys.iter().map(|key| hash(key, seed)).collect();
-        if let Some(pilots) = find_pilots(&hashes, sizes) {
-            let mut entries = vec![vacant; sizes.slots];
+        let hashes: Vec<Hash> = keys.iter().map(|key| hash(key, seed)).collect();
+        if let Some(pilots) = find_pilots(&hashes, buckets, slots) {
+            let mut entries = vec![vacant; slots];
             for (key, hash) in keys.iter().zip(hashes) {
-                let pilot = pilots[bucket_of(hash, sizes.buckets)];
-                entries[slot_of(hash, pilot, sizes.slots)] = entry(key, seed);
+                let pilot = pilots[bucket_of(hash, buckets)];
+                entries[slot_of(hash, pilot, slots)] = entry(key, seed);
             }
             return Ok(Placed { seed, pilots: pilots.into(), entries: entries.into() });
         }
@@ -116,15 +112,15 @@ pub(super) fn place<Key, Entry: Pod>(
 /// The hashes of each bucket, in their first order.
 struct Buckets {
     starts: Vec<usize>,
-    hashes: Vec<u64>,
+    hashes: Vec<Hash>,
 }
 
 impl Buckets {
-    fn new(hashes: &[u64], count: usize) -> Self {
+    fn new(hashes: &[Hash], count: usize) -> Self {
         let mut starts = vec![0; count + 1];
         hashes.iter().for_each(|&hash| starts[bucket_of(hash, count)] += 1);
         (1..=count).for_each(|bucket| starts[bucket] += starts[bucket - 1]);
-        let mut grouped = vec![0; hashes.len()];
+        let mut grouped = vec![[0; 2]; hashes.len()];
         for &hash in hashes.iter().rev() {
             let start = &mut starts[bucket_of(hash, count)];
             *start -= 1;
@@ -133,12 +129,12 @@ impl Buckets {
         Self { starts, hashes: grouped }
     }
 
-    fn get(&self, bucket: usize) -> &[u64] {
+    fn get(&self, bucket: usize) -> &[Hash] {
         &self.hashes[self.starts[bucket]..self.starts[bucket + 1]]
     }
 }
 
-fn find_pilots(hashes: &[u64], Sizes { buckets: count, slots }: Sizes) -> Option<Vec<u16>> {
+fn find_pilots(hashes: &[Hash], count: usize, slots: usize) -> Option<Vec<u16>> {
     const UNSET: u16 = 0;
     let buckets = Buckets::new(hashes, count);
     let mut pilots = vec![UNSET; count];
@@ -176,7 +172,7 @@ fn find_pilots(hashes: &[u64], Sizes { buckets: count, slots }: Sizes) -> Option
 }
 
 /// Takes the slots that `pilot` gives to all of `bucket`, or none of them.
-fn claim(bucket: &[u64], pilot: u16, taken: &mut [bool]) -> bool {
+fn claim(bucket: &[Hash], pilot: u16, taken: &mut [bool]) -> bool {
     let slots = taken.len();
     // Most pilots fail, and looking without a branch for each key finds that out sooner.
     if bucket.iter().fold(false, |any, &hash| any | taken[slot_of(hash, pilot, slots)]) {

@@ -1,7 +1,7 @@
 //! Bytes to id for the tokens that the word table leaves out, mostly the long ones.
 
 use super::image;
-use super::perfect_hash::{self, Placed, Sizes, fold};
+use super::perfect_hash::{self, Placed, fold};
 use crate::error::Result;
 use crate::vocab::tokens::{ID_LIMIT, MAX_TOKEN_BYTES, Tokens};
 
@@ -36,7 +36,7 @@ pub(crate) fn hash(bytes: &[u8], seed: u64) -> u64 {
 
 #[inline(always)]
 fn tag(hash: u64) -> u32 {
-    (hash >> 7) as u32 & TAG
+    (hash as u32) << 25
 }
 
 impl SpellingTable {
@@ -48,14 +48,8 @@ impl SpellingTable {
             id | tag(hash(token, seed)) | if is_whole_piece(id, token) { WHOLE_PIECE } else { 0 }
         };
         // A vacant entry may name any token, since a look-up compares the bytes.
-        perfect_hash::place(
-            tokens,
-            Sizes::for_keys(tokens.len()),
-            |&(_, token), seed| hash(token, seed),
-            entry,
-            0,
-        )
-        .map(Self)
+        perfect_hash::place(tokens, |&(_, token), seed| bytemuck::cast(hash(token, seed)), entry, 0)
+            .map(Self)
     }
 
     #[inline(always)]
@@ -63,9 +57,8 @@ impl SpellingTable {
         if bytes.len() > MAX_TOKEN_BYTES {
             return None;
         }
-        let Placed { seed, pilots, entries } = &self.0;
-        let hash = hash(bytes, *seed);
-        let entry = *perfect_hash::locate(hash, pilots, entries);
+        let hash = hash(bytes, self.0.seed);
+        let entry = self.0.locate(bytemuck::cast(hash));
         (entry & TAG == tag(hash) && tokens.get(entry & ID) == Some(bytes))
             .then_some(Spelling { id: entry & ID, is_whole_piece: entry & WHOLE_PIECE != 0 })
     }

@@ -3,44 +3,51 @@
 //! A key is the piece's bytes, inverted, then zeros. UTF-8 has no byte 0xff, so no inverted byte is
 //! zero, and a key needs no length: equal keys are equal pieces.
 
+use std::hint::select_unpredictable;
+
+use bytemuck::Zeroable;
+
+use super::ids::NO_ID;
 use super::image;
-use super::perfect_hash::{self, Placed, Sizes, fold};
+use super::perfect_hash::{self, Hash, Placed, fold, pick};
 use crate::error::Result;
+use crate::slices::leading;
 
 /// The longest piece that has a key.
 pub(crate) const KEY_BYTES: usize = 13;
-const ID_BITS: u32 = 24;
 
-/// Bytes 0 to 7 of a piece, then bytes 8 to 12 above 24 free bits. An entry has its id there.
-pub(crate) type Key = [u64; 2];
+/// How many pieces [`WordTable::look_up`] takes at a time.
+pub(crate) const GROUP: usize = 256;
+
+/// Thirteen bytes of a piece and three zero bytes, in which an entry has its id.
+type Key = [u64; 2];
+
+/// Where in the second word of an entry its id starts.
+const ID_SHIFT: u32 = 40;
 
 /// Equals no key: a key's first byte is zero only if all of it is.
 const VACANT: Key = [0, u64::MAX];
 
-/// The bits of a key that a piece of each length fills. A longer piece gets the all-zero key.
-const MASKS: [Key; 16] = {
-    let mut masks = [[0; 2]; 16];
+/// The bytes of a key that a piece of each length fills. A longer piece gets the all-zero key.
+const MASKS: [[u8; 16]; 16] = {
+    let mut masks = [[0; 16]; 16];
     let mut len = 1;
     while len <= KEY_BYTES {
-        let bits = (1u128 << (8 * len)) - 1;
-        masks[len] = [bits as u64, ((bits >> 64) as u64) << ID_BITS];
+        masks[len] = ((1u128 << (8 * len)) - 1).to_le_bytes();
         len += 1;
     }
     masks
 };
 
-/// What [`key`] needs to know of a length.
+/// The key of the first `len` of `bytes`, where `len` is below 16.
 #[inline(always)]
-pub(crate) fn capped(len: u16) -> u8 {
-    len.min(KEY_BYTES as u16 + 1) as u8
-}
-
-/// The key of the piece that `bytes` start with, given its [`capped`] length.
-#[inline(always)]
-pub(crate) fn key(bytes: &[u8; KEY_BYTES], capped_len: u8) -> Key {
-    let mask = MASKS[usize::from(capped_len) % MASKS.len()];
-    let word = |at: usize| bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]);
-    [!word(0) & mask[0], !word(KEY_BYTES - 8) & mask[1]]
+fn key(bytes: &[u8; 16], len: u8) -> Key {
+    let (mut key, mask): (Key, Key) =
+        bytemuck::cast::<_, [Key; 2]>([*bytes, MASKS[usize::from(len % 16)]]).into();
+    for (word, mask) in key.iter_mut().zip(mask) {
+        *word = !*word & mask;
+    }
+    key
 }
 
 /// Whether the table can hold this token.
@@ -49,59 +56,89 @@ pub(super) fn fits(token: &[u8]) -> bool {
 }
 
 fn key_of_slice(token: &[u8]) -> Key {
-    let mut bytes = [0; KEY_BYTES];
+    let mut bytes = [0; 16];
     bytes[..token.len()].copy_from_slice(token);
     key(&bytes, token.len() as u8)
 }
 
 #[inline(always)]
-fn hash(key: Key, seed: u64) -> u64 {
-    fold(key[0] ^ seed, key[1] ^ seed)
+fn hash(key: Key, seed: u64) -> Hash {
+    let hash = fold(key[0] ^ seed, key[1] ^ seed);
+    [(hash >> 32) as u32, hash as u32]
+}
+
+/// The bits in which an entry and a key differ. If the entry is the key's, that is just its id.
+#[inline(always)]
+fn difference(entry: &Key, key: &Key) -> Key {
+    [entry[0] ^ key[0], entry[1] ^ key[1]]
+}
+
+#[inline(always)]
+fn answer([low, high]: Key) -> u32 {
+    select_unpredictable(low | high << (64 - ID_SHIFT) == 0, (high >> ID_SHIFT) as u32, NO_ID)
 }
 
 #[derive(Clone)]
 pub(crate) struct WordTable(Placed<Key>);
 
-/// A view of the table for hot loops. A look-up is in steps, with time for memory between them.
-#[derive(Clone, Copy)]
-pub(crate) struct Words<'a> {
-    seed: u64,
-    pilots: &'a [u16],
-    entries: &'a [Key],
-}
-
-impl<'a> Words<'a> {
-    /// The only entry that can hold `key`.
-    #[inline(always)]
-    pub fn locate(self, key: Key) -> &'a Key {
-        perfect_hash::locate(hash(key, self.seed), self.pilots, self.entries)
-    }
-}
-
-/// The id in `entry`, and whether it belongs to `key`.
-#[inline(always)]
-pub(crate) fn read_entry(entry: &Key, key: Key) -> (u32, bool) {
-    let id_if_equal = entry[1] ^ key[1];
-    (id_if_equal as u32, (entry[0] ^ key[0]) | (id_if_equal >> ID_BITS) == 0)
+/// Working memory for [`WordTable::look_up`].
+#[derive(Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Scratch {
+    keys: [Key; GROUP],
+    slot_hashes: [u32; GROUP],
+    lens: [u8; GROUP],
 }
 
 impl WordTable {
     pub(super) fn compile(tokens: &[(u32, &[u8])]) -> Result<Self> {
         let keys: Vec<_> = tokens.iter().map(|&(id, token)| (key_of_slice(token), id)).collect();
         let hash = |&(key, _): &(Key, u32), seed| hash(key, seed);
-        let entry = |&(key, id): &(Key, u32), _| [key[0], key[1] | u64::from(id)];
-        perfect_hash::place(&keys, Sizes::for_keys(keys.len()), hash, entry, VACANT).map(Self)
-    }
-
-    #[inline(always)]
-    pub fn view(&self) -> Words<'_> {
-        Words { seed: self.0.seed, pilots: &self.0.pilots, entries: &self.0.entries }
+        let entry = |&(key, id): &(Key, u32), _| [key[0], key[1] | u64::from(id) << ID_SHIFT];
+        perfect_hash::place(&keys, hash, entry, VACANT).map(Self)
     }
 
     pub fn get(&self, piece: &[u8]) -> Option<u32> {
-        let (key, table) = (fits(piece).then(|| key_of_slice(piece))?, self.view());
-        let (id, found) = read_entry(table.locate(key), key);
-        found.then_some(id)
+        let key = fits(piece).then(|| key_of_slice(piece))?;
+        let entry = self.0.locate(hash(key, self.0.seed));
+        Some(answer(difference(&entry, &key))).filter(|&id| id != NO_ID)
+    }
+
+    /// Sets `ids[i]` to the id of `text[bounds[i]..bounds[i + 1]]`, or to [`NO_ID`], for at least
+    /// the first `count` pieces.
+    ///
+    /// Each step is a loop of its own, so that those that compute are vectorized, and every entry
+    /// is on its way into cache before the first is read.
+    #[inline(always)]
+    pub fn look_up(
+        &self,
+        text: &[u8; (1 << 16) + 16],
+        (bounds, count): (&[u16; GROUP + 1], usize),
+        scratch: &mut Scratch,
+        ids: &mut [u32; GROUP],
+        prefetch: impl Fn(&Key),
+    ) {
+        let Scratch { keys, slot_hashes, lens } = scratch;
+        let (pilots, entries, seed) = (&*self.0.pilots, &*self.0.entries, self.0.seed);
+        assert!(!pilots.is_empty() && !entries.is_empty());
+        let count = count.next_multiple_of(8).min(GROUP);
+        for i in 0..count {
+            lens[i] = bounds[i + 1].wrapping_sub(bounds[i]).min(15) as u8;
+        }
+        for i in 0..count {
+            keys[i] = key(leading(&text[bounds[i].into()..]), lens[i]);
+        }
+        for i in 0..count {
+            let [bucket_hash, slot_hash] = hash(keys[i], seed);
+            slot_hashes[i] = slot_hash.wrapping_mul((*pick(pilots, bucket_hash)).into());
+            prefetch(pick(entries, slot_hashes[i]));
+        }
+        for i in 0..count {
+            keys[i] = difference(pick(entries, slot_hashes[i]), &keys[i]);
+        }
+        for i in 0..count {
+            ids[i] = answer(keys[i]);
+        }
     }
 
     pub(super) fn write(&self, image: &mut image::Writer) {

@@ -10,8 +10,9 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{AGES, CharTable, MAY_CHANGE, NFC, NFKC, decode_multibyte};
+use crate::simd::positions;
 use crate::simd::{BLOCK, Cpu, Simd, vectorized};
-use crate::split::positions;
+use crate::slices::leading;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Form {
@@ -94,12 +95,12 @@ impl Normalizer {
                 tail[..rest.len()].copy_from_slice(rest);
                 &tail
             });
-            let block = simd.load(&bytes.as_chunks().0[0]);
+            let block = simd.load(leading(bytes));
             // Cyrillic letters and the common ideographs are all stable.
             let leads = simd.between(block, first_unstable_lead, 0xff)
                 & !(simd.between(block, 0xd0, 0xd1) | simd.between(block, 0xe4, 0xe9));
             for at in positions(leads) {
-                let (code_point, len) = decode_multibyte(bytes[at..].as_chunks().0[0]);
+                let (code_point, len) = decode_multibyte(*leading(&bytes[at..]));
                 let class = table.get(code_point);
                 if class == 0 || AGES.get(code_point) > self.unicode {
                     continue;
