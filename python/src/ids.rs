@@ -17,30 +17,26 @@ use crate::type_name;
 /// token would cost more than encoding. Pages of this that are never used take no memory.
 static INTS: [AtomicPtr<ffi::PyObject>; 1 << 18] = [const { AtomicPtr::new(null_mut()) }; 1 << 18];
 
-/// How many `int`s are located before the first is touched, so that the cache misses overlap.
-const GROUP: usize = 128;
-
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    // SAFETY: this is a new reference to a list, whose items are all set before anyone sees it.
-    let list: Bound<'_, PyList> = unsafe {
-        Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize))?.cast_into_unchecked()
-    };
-    let mut ints = [null_mut(); GROUP];
-    for (first, ids) in (0..).step_by(GROUP).zip(ids.chunks(GROUP)) {
-        for (int, &id) in ints.iter_mut().zip(ids) {
-            *int = INTS.get(id as usize).map_or(null_mut(), |kept| kept.load(Ordering::Acquire));
+    // SAFETY: `list` is a new list that nobody else can see yet, and each index is below its
+    // length. The second loop gives it a reference to every item; nothing can fail before that.
+    unsafe {
+        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize))?;
+        // Locating every `int` before touching any lets the cache misses overlap.
+        for (index, &id) in (0..).zip(ids) {
+            let kept =
+                INTS.get(id as usize).map_or(null_mut(), |kept| kept.load(Ordering::Acquire));
+            ffi::PyList_SET_ITEM(list.as_ptr(), index, kept);
         }
-        for (index, (&int, &id)) in (first..).zip(ints.iter().zip(ids)) {
-            // SAFETY: the table never gives up its reference to an object, and `index` is below
-            // the list's length.
-            unsafe {
-                let int =
-                    Bound::from_borrowed_ptr_or_opt(py, int).unwrap_or_else(|| new_int(py, id));
-                ffi::PyList_SET_ITEM(list.as_ptr(), index, int.into_ptr());
+        for (index, &id) in (0..).zip(ids) {
+            let kept = ffi::PyList_GET_ITEM(list.as_ptr(), index);
+            match kept.is_null() {
+                true => ffi::PyList_SET_ITEM(list.as_ptr(), index, new_int(py, id).into_ptr()),
+                false => ffi::Py_INCREF(kept),
             }
         }
+        Ok(list.cast_into_unchecked())
     }
-    Ok(list)
 }
 
 #[cold]

@@ -101,11 +101,13 @@ impl Cache {
         }
     }
 
-    /// Grows once enough has been put in to fill it, so that short jobs touch little memory.
-    /// That changes what [`Self::index`] returns.
+    /// Grows ever more reluctantly, because a larger cache must repay both the first touch of its
+    /// memory and being further from the CPU. Growing changes what [`Self::index`] returns.
     #[inline]
     pub fn grow_if_crowded(&mut self) {
-        if self.insertions > self.slots.len() / 2 && self.slots.len() < self.max_slots {
+        if self.slots.len() < self.max_slots
+            && self.insertions > (self.slots.len() / 64).saturating_pow(2)
+        {
             self.grow();
         }
     }

@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 
 use crate::bpe::{NO_MERGE, Symbol};
 use crate::simd::Simd;
-use crate::tables::{AT_ONCE, Pairs};
+use crate::tables::{AT_ONCE, PairTable};
 
 /// Positions in a lane: one for each bit of [`Lane::alive`].
 pub(super) const WIDTH: usize = 32;
@@ -113,7 +113,7 @@ impl Busy {
         simd: impl Simd,
         lanes: &mut [Lane; GROUP],
         used: usize,
-        pairs: Pairs<'_>,
+        pairs: &PairTable,
     ) {
         let mut count = used.min(GROUP);
         for (index, lane) in self.lanes[..count].iter_mut().enumerate() {
@@ -148,7 +148,7 @@ impl Busy {
             let (lefts, rights) = (self.lefts.as_flattened(), self.rights.as_flattened());
             simd.run(
                 #[inline(always)]
-                || pairs.join_all(lefts, rights, joined),
+                || pairs.join_all(lefts, rights, joined, |entry| simd.prefetch(entry)),
             );
             for i in 0..count.min(GROUP) {
                 lanes[usize::from(self.lanes[i]) % GROUP].update(self.positions[i], self.joined[i]);

@@ -98,12 +98,12 @@ impl Merger {
         if self.pieces.is_empty() {
             return;
         }
-        let pairs = tables.pairs.view();
+        let pairs = &tables.pairs;
         let (lefts, rights) = (&self.symbols[..], &self.symbols[1..]);
         let joined = &mut self.joined[..self.used.next_multiple_of(AT_ONCE)];
         simd.run(
             #[inline(always)]
-            || pairs.join_all(lefts, rights, joined),
+            || pairs.join_all(lefts, rights, joined, |entry| simd.prefetch(entry)),
         );
 
         for piece in &self.pieces {
@@ -152,7 +152,7 @@ impl Merger {
     #[cold]
     pub fn collect_slowly(&self, index: usize, tables: &Tables) -> Vec<Symbol> {
         let mut symbols = self.symbols[self.pieces[index].symbols.clone()].to_vec();
-        let pairs = tables.pairs.view();
+        let pairs = &tables.pairs;
         bpe::merge(&mut symbols, |left, right| pairs.join(left, right));
         symbols
     }
@@ -161,7 +161,7 @@ impl Merger {
 /// Merges any bytes by the definition, with no shortcut.
 pub(crate) fn merge_plainly(tables: &Tables, bytes: impl Iterator<Item = u8>) -> Vec<Symbol> {
     let mut symbols = bytes.map(Symbol::from).collect();
-    let pairs = tables.pairs.view();
+    let pairs = &tables.pairs;
     bpe::merge(&mut symbols, |left, right| pairs.join(left, right));
     symbols
 }

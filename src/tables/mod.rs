@@ -15,8 +15,8 @@ pub(crate) mod words;
 use characters::CharacterTable;
 pub(crate) use characters::Characters;
 pub(crate) use ids::{IdTable, NO_ID};
-use pairs::PairTable;
-pub(crate) use pairs::{AT_ONCE, Pairs};
+
+pub(crate) use pairs::{AT_ONCE, PairTable};
 pub(crate) use perfect_hash::fold;
 use spellings::SpellingTable;
 pub(crate) use spellings::hash as hash_bytes;

@@ -4,10 +4,14 @@
 //! multiplier that sends all its keys to free slots. A key from outside the set lands anywhere, so
 //! the table that owns the slots must compare keys.
 //!
+//! Beside the pilot is a small filter, which turns away most keys from outside the set before they
+//! cost a cache miss among the entries.
+//!
 //! Many pilots would do, and the choice is used to pack the commonest keys at the front, where
 //! they share cache lines and pages.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 
 use bytemuck::Pod;
 
@@ -28,15 +32,8 @@ pub(crate) fn fold(a: u64, b: u64) -> u64 {
 
 /// Maps a uniform 32-bit number onto `0..len` without a division.
 #[inline(always)]
-pub(super) fn scale(uniform: u32, len: usize) -> usize {
+fn scale(uniform: u32, len: usize) -> usize {
     ((u64::from(uniform) * len as u64) >> 32) as usize
-}
-
-/// Four multipliers or salts, from one seed.
-#[inline(always)]
-pub(super) fn odd_numbers(seed: u64) -> [u32; 4] {
-    let other = fold(seed, seed);
-    [seed as u32 | 1, (seed >> 32) as u32 | 1, other as u32 | 1, (other >> 32) as u32 | 1]
 }
 
 /// One uniform number that picks a key's bucket, and another that picks its slot.
@@ -50,10 +47,24 @@ fn slot_of([_, slot_hash]: Hash, pilot: u16, slots: usize) -> usize {
     scale(slot_hash.wrapping_mul(pilot.into()), slots)
 }
 
+#[inline(always)]
+fn filter_bits(slot_hash: u32) -> u32 {
+    0x1_0000 << (slot_hash >> 28) | 0x1_0000 << (slot_hash >> 24 & 15)
+}
+
+/// The uniform number that [`pick`]s a key's entry. A key that its bucket's filter rules out is
+/// sent to the first entry, which is always in cache.
+#[inline(always)]
+pub(super) fn steer(slot_hash: u32, bucket: u32) -> u32 {
+    let may_be_there = filter_bits(slot_hash) & !bucket == 0;
+    select_unpredictable(may_be_there, slot_hash.wrapping_mul(bucket & 0xffff), 0)
+}
+
 #[derive(Clone)]
 pub(super) struct Placed<Entry: Pod> {
     pub seed: u64,
-    pub pilots: Cow<'static, [u16]>,
+    /// In the low half a pilot, and in the high half the union of its keys' [`filter_bits`].
+    pub buckets: Cow<'static, [u32]>,
     pub entries: Cow<'static, [Entry]>,
 }
 
@@ -61,18 +72,17 @@ impl<Entry: Pod> Placed<Entry> {
     /// The only entry that can hold the key with this hash.
     #[inline(always)]
     pub fn locate(&self, [bucket_hash, slot_hash]: Hash) -> Entry {
-        let pilot = *pick(&self.pilots, bucket_hash);
-        *pick(&self.entries, slot_hash.wrapping_mul(pilot.into()))
+        *pick(&self.entries, steer(slot_hash, *pick(&self.buckets, bucket_hash)))
     }
 
     pub fn write(&self, image: &mut image::Writer) {
         image.number(self.seed);
-        image.array(&self.pilots);
+        image.array(&self.buckets);
         image.array(&self.entries);
     }
 
     pub fn read(image: &mut image::Reader) -> Self {
-        Self { seed: image.number(), pilots: image.array(), entries: image.array() }
+        Self { seed: image.number(), buckets: image.array(), entries: image.array() }
     }
 }
 
@@ -85,11 +95,11 @@ pub(super) fn pick<T>(items: &[T], uniform: u32) -> &T {
     unsafe { items.get_unchecked(scale(uniform, items.len())) }
 }
 
-/// Places distinct `keys`, which come commonest first. Both closures also get the seed.
+/// Places distinct `keys`, which come commonest first. `hash` also gets a seed.
 pub(super) fn place<Key, Entry: Pod>(
     keys: &[Key],
     hash: impl Fn(&Key, u64) -> Hash,
-    entry: impl Fn(&Key, u64) -> Entry,
+    entry: impl Fn(&Key) -> Entry,
     vacant: Entry,
 ) -> Result<Placed<Entry>> {
     // Any tighter, and the last buckets would take long to place.
@@ -99,11 +109,13 @@ pub(super) fn place<Key, Entry: Pod>(
         let hashes: Vec<Hash> = keys.iter().map(|key| hash(key, seed)).collect();
         if let Some(pilots) = find_pilots(&hashes, buckets, slots) {
             let mut entries = vec![vacant; slots];
+            let mut buckets: Vec<u32> = pilots.iter().map(|&pilot| pilot.into()).collect();
             for (key, hash) in keys.iter().zip(hashes) {
-                let pilot = pilots[bucket_of(hash, buckets)];
-                entries[slot_of(hash, pilot, slots)] = entry(key, seed);
+                let bucket = bucket_of(hash, pilots.len());
+                buckets[bucket] |= filter_bits(hash[1]);
+                entries[slot_of(hash, pilots[bucket], slots)] = entry(key);
             }
-            return Ok(Placed { seed, pilots: pilots.into(), entries: entries.into() });
+            return Ok(Placed { seed, buckets: buckets.into(), entries: entries.into() });
         }
     }
     Err(invalid("the vocabulary's tokens collide under every hash seed"))

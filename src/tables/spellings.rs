@@ -5,11 +5,9 @@ use super::perfect_hash::{self, Placed, fold};
 use crate::error::Result;
 use crate::vocab::tokens::{ID_LIMIT, MAX_TOKEN_BYTES, Tokens};
 
-// An entry is an id, one flag, and seven bits of the hash, which turn most strangers away without
-// a look at the token's bytes.
+// An entry is an id and one flag.
 const ID: u32 = ID_LIMIT - 1;
 const WHOLE_PIECE: u32 = ID_LIMIT;
-const TAG: u32 = !(ID | WHOLE_PIECE);
 
 pub(super) struct Spelling {
     pub id: u32,
@@ -34,18 +32,13 @@ pub(crate) fn hash(bytes: &[u8], seed: u64) -> u64 {
     mix(bytes.as_chunks().0.iter().copied().fold(start, mix), last)
 }
 
-#[inline(always)]
-fn tag(hash: u64) -> u32 {
-    (hash as u32) << 25
-}
-
 impl SpellingTable {
     pub fn compile(
         tokens: &[(u32, &[u8])],
         is_whole_piece: impl Fn(u32, &[u8]) -> bool,
     ) -> Result<Self> {
-        let entry = |&(id, token): &(u32, &[u8]), seed| {
-            id | tag(hash(token, seed)) | if is_whole_piece(id, token) { WHOLE_PIECE } else { 0 }
+        let entry = |&(id, token): &(u32, &[u8])| {
+            id | if is_whole_piece(id, token) { WHOLE_PIECE } else { 0 }
         };
         // A vacant entry may name any token, since a look-up compares the bytes.
         perfect_hash::place(tokens, |&(_, token), seed| bytemuck::cast(hash(token, seed)), entry, 0)
@@ -59,7 +52,7 @@ impl SpellingTable {
         }
         let hash = hash(bytes, self.0.seed);
         let entry = self.0.locate(bytemuck::cast(hash));
-        (entry & TAG == tag(hash) && tokens.get(entry & ID) == Some(bytes))
+        (tokens.get(entry & ID) == Some(bytes))
             .then_some(Spelling { id: entry & ID, is_whole_piece: entry & WHOLE_PIECE != 0 })
     }
 

@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 
 use super::ids::NO_ID;
 use super::image;
-use super::perfect_hash::{self, Hash, Placed, fold, pick};
+use super::perfect_hash::{self, Hash, Placed, fold, pick, steer};
 use crate::error::Result;
 use crate::slices::leading;
 
@@ -86,6 +86,7 @@ pub(crate) struct WordTable(Placed<Key>);
 #[repr(C, align(64))]
 pub(crate) struct Scratch {
     keys: [Key; GROUP],
+    buckets: [u32; GROUP],
     slot_hashes: [u32; GROUP],
     lens: [u8; GROUP],
 }
@@ -94,7 +95,7 @@ impl WordTable {
     pub(super) fn compile(tokens: &[(u32, &[u8])]) -> Result<Self> {
         let keys: Vec<_> = tokens.iter().map(|&(id, token)| (key_of_slice(token), id)).collect();
         let hash = |&(key, _): &(Key, u32), seed| hash(key, seed);
-        let entry = |&(key, id): &(Key, u32), _| [key[0], key[1] | u64::from(id) << ID_SHIFT];
+        let entry = |&(key, id): &(Key, u32)| [key[0], key[1] | u64::from(id) << ID_SHIFT];
         perfect_hash::place(&keys, hash, entry, VACANT).map(Self)
     }
 
@@ -118,9 +119,9 @@ impl WordTable {
         ids: &mut [u32; GROUP],
         prefetch: impl Fn(&Key),
     ) {
-        let Scratch { keys, slot_hashes, lens } = scratch;
-        let (pilots, entries, seed) = (&*self.0.pilots, &*self.0.entries, self.0.seed);
-        assert!(!pilots.is_empty() && !entries.is_empty());
+        let Scratch { keys, buckets: found_buckets, slot_hashes, lens } = scratch;
+        let (buckets, entries, seed) = (&*self.0.buckets, &*self.0.entries, self.0.seed);
+        assert!(!buckets.is_empty() && !entries.is_empty());
         let count = count.next_multiple_of(8).min(GROUP);
         for i in 0..count {
             lens[i] = bounds[i + 1].wrapping_sub(bounds[i]).min(15) as u8;
@@ -130,7 +131,12 @@ impl WordTable {
         }
         for i in 0..count {
             let [bucket_hash, slot_hash] = hash(keys[i], seed);
-            slot_hashes[i] = slot_hash.wrapping_mul((*pick(pilots, bucket_hash)).into());
+            (found_buckets[i], slot_hashes[i]) = (*pick(buckets, bucket_hash), slot_hash);
+        }
+        for i in 0..count {
+            slot_hashes[i] = steer(slot_hashes[i], found_buckets[i]);
+        }
+        for i in 0..count {
             prefetch(pick(entries, slot_hashes[i]));
         }
         for i in 0..count {
