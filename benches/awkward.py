@@ -2,29 +2,31 @@
 
 import base64
 import random
+from collections.abc import Callable, Iterable
 
 
-def texts(size: int) -> dict[str, str]:
-    """Each text by name, of about `size` bytes."""
+def texts(size: int, names: Iterable[str] | None = None) -> dict[str, str]:
+    """Each text, or each of `names`, of about `size` bytes."""
     rng = random.Random(1)
 
     def drawn(alphabet: str) -> str:
         return "".join(rng.choices(alphabet, k=size // len(alphabet[0].encode())))
 
     def between(first: int, last: int) -> str:
-        return "".join(map(chr, range(first, last + 1)))
+        return drawn("".join(map(chr, range(first, last + 1))))
 
-    return {
-        "one letter": "a" * size,
-        "random letters": drawn(between(ord("a"), ord("z"))),
-        "DNA": drawn("ACGT"),
-        "spaces then x": " " * size + "x",
-        "newlines": "\n" * size,
-        "space and newline": " \n" * (size // 2),
-        "digits": drawn("0123456789"),
-        "dashes": "-" * size,
-        "Chinese": drawn(between(0x4E00, 0x9FA5)),
-        "emoji": drawn(between(0x1F600, 0x1F64F)),
-        "combining marks": "a" + drawn(between(0x300, 0x36F)),
-        "base64": base64.b64encode(rng.randbytes(size * 3 // 4)).decode(),
+    makers: dict[str, Callable[[], str]] = {
+        "one letter": lambda: "a" * size,
+        "random letters": lambda: between(ord("a"), ord("z")),
+        "DNA": lambda: drawn("ACGT"),
+        "spaces then x": lambda: " " * size + "x",
+        "newlines": lambda: "\n" * size,
+        "space and newline": lambda: " \n" * (size // 2),
+        "digits": lambda: drawn("0123456789"),
+        "dashes": lambda: "-" * size,
+        "Chinese": lambda: between(0x4E00, 0x9FA5),
+        "emoji": lambda: between(0x1F600, 0x1F64F),
+        "combining marks": lambda: "a" + between(0x300, 0x36F),
+        "base64": lambda: base64.b64encode(rng.randbytes(size * 3 // 4)).decode(),
     }
+    return {name: makers[name]() for name in names or makers}

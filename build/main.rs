@@ -17,6 +17,7 @@ mod tables;
 #[path = "../src/vocab"]
 mod vocab {
     pub mod merges;
+    #[path = "formats/rank_file.rs"]
     pub mod rank_file;
     pub mod tokens;
 }

@@ -45,6 +45,10 @@ pub enum Error {
         /// The index of the id in which the bad bytes start.
         position: usize,
     },
+    /// Part of a corpus or of a shard cannot be read.
+    BadRecord(String),
+    /// An output folder holds other work, or is in use.
+    Conflict(String),
     /// The caller's interrupt check asked to stop.
     Interrupted,
     /// Reading or writing failed.
@@ -114,6 +118,8 @@ impl fmt::Display for Error {
             Self::InvalidVocabulary(message)
             | Self::Unsupported(message)
             | Self::Pattern(message)
+            | Self::BadRecord(message)
+            | Self::Conflict(message)
             | Self::InvalidArgument(message) => f.write_str(message),
             Self::RefusedSpecial { token } => write!(
                 f,

@@ -23,9 +23,16 @@ mod added;
 mod atomic_file;
 mod batch;
 mod bpe;
+mod budget;
 mod bundled;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod core_bpe;
+#[cfg(feature = "corpus")]
+pub mod corpus;
 mod decode;
+mod decode_stream;
 mod encode;
 mod error;
 mod merge;
@@ -45,8 +52,10 @@ mod unstable;
 mod vocab;
 
 pub use batch::pool::stop_threads;
-pub use batch::{Batch, EncodedBatch};
+pub use batch::{Batch, EncodedBatch, PaddedBatch};
+pub use budget::{Chunk, Side};
 pub use core_bpe::{CoreBPE, parse_rank_file};
+pub use decode_stream::DecodeStream;
 pub use error::{Error, Result};
 pub use policy::SpecialPolicy;
 #[cfg(feature = "stage-timers")]
@@ -54,3 +63,4 @@ pub use policy::SpecialPolicy;
 pub use stages::take_stage_times;
 pub use text::Text;
 pub use vocab::Fingerprint;
+pub use vocab::formats::FILES_OF_A_MODEL;

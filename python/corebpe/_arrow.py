@@ -98,5 +98,9 @@ def with_columns(table: Any, columns: dict[str, Any]) -> Any:
         if isinstance(table, pa.RecordBatch) and isinstance(column, pa.ChunkedArray):
             raise ValueError("This RecordBatch has too many ids for one array; use smaller batches")
         index = table.schema.get_field_index(name)
-        table = table.append_column(name, column) if index < 0 else table.set_column(index, name, column)
+        table = (
+            table.append_column(name, column)
+            if index < 0
+            else table.set_column(index, name, column)
+        )
     return table

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import numpy as np
@@ -22,14 +24,18 @@ def options(
     if not isinstance(allowed_special, str):
         allowed_special = tuple(sorted(allowed_special or ()))
     prefix, suffix = _marker(core, "bos", bos), _marker(core, "eos", eos)
-    limit = at_least(len(prefix) + len(suffix), "max_length", max_length)
-    return allowed_special, (), num_threads, prefix, suffix, limit
+    if max_length is not None:
+        max_length = at_least(len(prefix) + len(suffix), "max_length", max_length)
+    return allowed_special, (), num_threads, prefix, suffix, max_length
 
 
-def at_least(least: int, name: str, value: int | None) -> int | None:
-    if value is not None and value < least:
+def at_least(least: int, name: str, value: int) -> int:
+    """`value` as a plain `int` that Rust can hold, which no real text has as many tokens as."""
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is {value!r}; it must be a whole number")
+    if value < least:
         raise ValueError(f"{name} is {value}; here it must be {least} or more")
-    return value
+    return min(value.__index__(), sys.maxsize)
 
 
 def _marker(core: CoreBPE, which: str, marker: Marker) -> tuple[int, ...]:
@@ -46,7 +52,9 @@ def _marker(core: CoreBPE, which: str, marker: Marker) -> tuple[int, ...]:
             return (core.encode_single_token(marker.encode()),)
         core.decode_single_token_bytes(marker)
     except (KeyError, OverflowError):
-        raise ValueError(f"{which} is {marker!r}, which is not a token of this vocabulary") from None
+        raise ValueError(
+            f"{which} is {marker!r}, which is not a token of this vocabulary"
+        ) from None
     return (int(marker),)
 
 

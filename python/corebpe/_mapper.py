@@ -50,9 +50,13 @@ class Mapper:
         if isinstance(texts, str):
             return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
         if not hasattr(texts, "__iter__"):
-            raise TypeError(f"The column {self._column!r} holds {texts!r}, not a str; drop such rows")
+            raise TypeError(
+                f"The column {self._column!r} holds {texts!r}, not a str; drop such rows"
+            )
         columns = self._map_texts(texts)
-        return batch.assign(**columns) if pandas and isinstance(batch, pandas.DataFrame) else columns
+        return (
+            batch.assign(**columns) if pandas and isinstance(batch, pandas.DataFrame) else columns
+        )
 
     def _check_column(self, names: Iterable[str]) -> None:
         if self._column not in names:

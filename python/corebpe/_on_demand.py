@@ -1,4 +1,4 @@
-"""`functools.cached_property` without its lock, which before Python 3.12 a fork can inherit held."""
+"""`functools.cached_property` without its lock, which before 3.12 a fork can inherit held."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

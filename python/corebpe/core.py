@@ -6,6 +6,7 @@ Importing this must stay quick, so `typing`, NumPy and pyarrow are imported only
 from __future__ import annotations
 
 from corebpe import _bulk, _mapper
+from corebpe._budgets import Budgets
 from corebpe._native import CoreBPE
 from corebpe._on_demand import on_demand
 
@@ -21,7 +22,14 @@ if TYPE_CHECKING:
     from corebpe._native import Ids, Marker, SpecialTokens
 
 
-class Encoding:
+class _Default(str):
+    """Equal to the word, but told from it by identity."""
+
+
+_ALL_BY_DEFAULT: Any = _Default("all")
+
+
+class Encoding(Budgets):
     """A tokenizer. It never changes, threads can share it, and it pickles.
 
     Get one from `corebpe.get_encoding` or `corebpe.from_file`, or make one as in tiktoken:
@@ -79,15 +87,25 @@ class Encoding:
         text: str,
         *,
         allowed_special: SpecialTokens = frozenset(),
-        disallowed_special: SpecialTokens = "all",
+        disallowed_special: SpecialTokens = _ALL_BY_DEFAULT,
+        max_tokens: int | None = None,
     ) -> list[int]:
         """The ids of `text`.
 
         The text of a special token becomes its id if it is in `allowed_special`, raises
         `ValueError` if it is in `disallowed_special` (by default, all that are not allowed), and
         is otherwise ordinary text.
+
+        With `max_tokens`, it gives only that many of the first ids, and reads little more of the
+        text than that takes. Nothing is then disallowed by default; if you pass
+        `disallowed_special`, the whole text is read.
         """
-        return self._core_bpe.encode(text, allowed_special, disallowed_special)
+        if max_tokens is None:
+            return self._core_bpe.encode(text, allowed_special, disallowed_special)
+        limit = _bulk.at_least(0, "max_tokens", max_tokens)
+        if disallowed_special and disallowed_special is not _ALL_BY_DEFAULT:
+            return self._core_bpe.encode(text, allowed_special, disallowed_special)[:limit]
+        return self._core_bpe.encode(text, allowed_special, (), limit)
 
     def encode_to_numpy(
         self,
@@ -115,10 +133,6 @@ class Encoding:
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
         """The id of exactly one token, special or not. Raises `KeyError` if there is none."""
         return self._core_bpe.encode_single_token(_utf8(text_or_bytes))
-
-    def count(self, text: str, *, allowed_special: SpecialTokens = ()) -> int:
-        """The number of tokens in `text`, in which special tokens are ordinary unless allowed."""
-        return self._core_bpe._count(text, allowed_special, None)
 
     # Encoding many texts
 
@@ -201,7 +215,7 @@ class Encoding:
         length: bool | str = False,
         allowed_special: SpecialTokens = (),
     ) -> _mapper.Mapper:
-        """A picklable function for `datasets.map`, Ray or Spark, which encodes `column` to `output`.
+        """A picklable function for `datasets.map`, Ray or Spark: it encodes `column` to `output`.
 
         `attention_mask` and `length` add a column of ones and a column of token counts: `True`
         under those names, or a string to choose one. The other options are those of
@@ -212,13 +226,27 @@ class Encoding:
 
     # Decoding
 
-    def decode(self, tokens: Ids, errors: str = "replace") -> str:
-        """The text of `tokens`. `errors` is as for `bytes.decode`, for ids that cut a character."""
-        return self._core_bpe.decode_bytes(tokens).decode("utf-8", errors)
+    def decode(
+        self,
+        tokens: Ids,
+        errors: str = "replace",
+        *,
+        skip_special: bool = False,
+        skip_padding: bool = False,
+    ) -> str:
+        """The text of `tokens`. `errors` is as for `bytes.decode`, for ids that cut a character.
 
-    def decode_bytes(self, tokens: Ids) -> bytes:
-        """The bytes of `tokens`."""
-        return self._core_bpe.decode_bytes(tokens)
+        `skip_special` leaves out special tokens, and `skip_padding` negative numbers, such as the
+        -100 that trainers put in labels.
+        """
+        decoded = self._core_bpe.decode_bytes(tokens, skip_special, skip_padding)
+        return decoded.decode("utf-8", errors)
+
+    def decode_bytes(
+        self, tokens: Ids, *, skip_special: bool = False, skip_padding: bool = False
+    ) -> bytes:
+        """The bytes of `tokens`. The options are those of `decode`."""
+        return self._core_bpe.decode_bytes(tokens, skip_special, skip_padding)
 
     def decode_single_token_bytes(self, token: int) -> bytes:
         """The bytes of one token, special or not. Raises `KeyError` if there is none."""
@@ -241,17 +269,23 @@ class Encoding:
         return b"".join(parts).decode(), offsets
 
     def decode_batch(
-        self, batch: Iterable[Ids], *, errors: str = "replace", num_threads: int | None = None
+        self,
+        batch: Iterable[Ids],
+        *,
+        errors: str = "replace",
+        num_threads: int | None = None,
+        skip_special: bool = False,
+        skip_padding: bool = False,
     ) -> list[str]:
         """`decode` for each row."""
-        rows = self.decode_bytes_batch(batch, num_threads=num_threads)
+        rows = self._core_bpe._decode_batch(batch, num_threads, (skip_special, skip_padding))
         return [row.decode("utf-8", errors) for row in rows]
 
     def decode_bytes_batch(
         self, batch: Iterable[Ids], *, num_threads: int | None = None
     ) -> list[bytes]:
         """`decode_bytes` for each row."""
-        return self._core_bpe._decode_batch(batch, num_threads)
+        return self._core_bpe._decode_batch(batch, num_threads, (False, False))
 
     # The vocabulary
 

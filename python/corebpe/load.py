@@ -64,7 +64,9 @@ def _cache_path(blobpath: str) -> str | None:
     import hashlib
     import tempfile
 
-    usual = os.environ.get("DATA_GYM_CACHE_DIR", os.path.join(tempfile.gettempdir(), "data-gym-cache"))
+    usual = os.environ.get(
+        "DATA_GYM_CACHE_DIR", os.path.join(tempfile.gettempdir(), "data-gym-cache")
+    )
     folder = os.environ.get("TIKTOKEN_CACHE_DIR", usual)
     if not folder or "://" not in blobpath:
         return None
@@ -93,7 +95,9 @@ def load_tiktoken_bpe(
         raise ValueError(f"{tiktoken_bpe_file}: {error}") from None
 
 
-def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str | os.PathLike[str]) -> None:
+def dump_tiktoken_bpe(
+    bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str | os.PathLike[str]
+) -> None:
     """Write ranks as a `.tiktoken` file."""
     import base64
 
@@ -125,7 +129,9 @@ def data_gym_to_mergeable_bpe_ranks(
     merges = read_file_cached(vocab_bpe_file, vocab_bpe_hash).decode("utf-8-sig").splitlines()[1:]
     for special in ("<|endoftext|>", "<|startoftext|>"):
         ids.pop(special, None)
-    letters = sorted((t for t in ids if len(t) == 1), key=ids.get if clobber_one_byte_tokens else None)
+    letters = sorted(
+        (t for t in ids if len(t) == 1), key=ids.get if clobber_one_byte_tokens else None
+    )
     in_merge_order = letters + ["".join(merge.split()) for merge in merges if merge.strip()]
     if ids != {token: rank for rank, token in enumerate(in_merge_order)}:
         raise AssertionError(

@@ -31,14 +31,13 @@ impl Buffer {
         Self::new(ids)
     }
 
-    /// As `int64`.
-    pub fn of_sizes(sizes: Vec<usize>) -> Self {
-        Self::new(sizes.into_iter().map(|size| size as i64).collect())
+    pub fn of_int64(numbers: Vec<i64>) -> Self {
+        Self::new(numbers)
     }
 
     pub fn of_batch(batch: EncodedBatch) -> (Self, Self) {
         let (ids, offsets) = batch.into_parts();
-        (Self::of_ids(ids), Self::of_sizes(offsets))
+        (Self::of_ids(ids), Self::of_int64(offsets.into_iter().map(|at| at as i64).collect()))
     }
 }
 

@@ -1,11 +1,11 @@
-//! The `CoreBPE` class. Its methods without an underscore are those of tiktoken's; the others
-//! serve `Encoding`.
+//! The `CoreBPE` class. Its methods without an underscore are those of tiktoken's; the others,
+//! here and in `bulk` and `budget`, serve `Encoding`.
 
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use corebpe::{EncodedBatch, SpecialPolicy, Text};
+use corebpe::{SpecialPolicy, Text};
 use pyo3::exceptions::{PyKeyError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
@@ -13,9 +13,9 @@ use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 use crate::buffer::Buffer;
 use crate::errors::IntoPython;
 use crate::policy::Policy;
-use crate::{arrow, call, ids, texts, type_name};
+use crate::{call, ids, texts, type_name};
 
-type Any<'a, 'py> = &'a Bound<'py, PyAny>;
+pub type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
 thread_local! {
     /// Room for one small text's UTF-8 and its ids, so that a call allocates only its list.
@@ -61,20 +61,14 @@ pub fn from_bytes(py: Python<'_>, stored: &[u8]) -> PyResult<CoreBPE> {
 }
 
 #[pyfunction]
+pub fn from_tokenizer_json(py: Python<'_>, json: &str) -> PyResult<CoreBPE> {
+    py.detach(|| corebpe::CoreBPE::from_tokenizer_json(json)).into_python().map(CoreBPE::from)
+}
+
+#[pyfunction]
 pub fn from_file(py: Python<'_>, path: PathBuf) -> PyResult<CoreBPE> {
     py.detach(|| corebpe::CoreBPE::from_file(path)).into_python().map(CoreBPE::from)
 }
-
-/// The options of a bulk call: `(allowed, disallowed, num_threads, prefix, suffix, max_tokens)`.
-#[derive(FromPyObject)]
-pub struct Options<'py>(
-    Option<Bound<'py, PyAny>>,
-    Option<Bound<'py, PyAny>>,
-    Option<i64>,
-    Vec<u32>,
-    Vec<u32>,
-    Option<usize>,
-);
 
 impl CoreBPE {
     /// Encodes one text, and passes its ids to `finish`.
@@ -112,7 +106,27 @@ impl CoreBPE {
         })
     }
 
-    fn policy_for(
+    pub fn ids_to_decode(
+        &self,
+        tokens: Any<'_, '_>,
+        (skip_special, skip_padding): (bool, bool),
+    ) -> PyResult<Vec<u32>> {
+        let mut ids = ids::extract(tokens, skip_padding)?;
+        if skip_special || skip_padding {
+            // An unknown id must be named with its position before any others are left out.
+            let is_unknown = |&id: &u32| {
+                self.bpe.token_bytes(id).is_none() && !(skip_padding && id == ids::PADDING)
+            };
+            if let Some(position) = ids.iter().position(is_unknown) {
+                return Err(corebpe::Error::UnknownId { id: ids[position], position })
+                    .into_python();
+            }
+            ids.retain(|&id| id != ids::PADDING && !(skip_special && self.bpe.is_special(id)));
+        }
+        Ok(ids)
+    }
+
+    pub fn policy_for(
         &self,
         text: &Bound<'_, PyString>,
         allowed: Option<Any<'_, '_>>,
@@ -121,33 +135,6 @@ impl CoreBPE {
         let policy = Policy::new(&self.bpe, allowed, disallowed)?;
         policy.refuse_strangers(text, None)?;
         Ok(policy.special)
-    }
-
-    fn encode_texts(
-        &self,
-        py: Python<'_>,
-        texts: &[Text<'_>],
-        policy: &Policy,
-        options: &Options<'_>,
-    ) -> PyResult<EncodedBatch> {
-        let &Options(_, _, num_threads, ref prefix, ref suffix, max_tokens) = options;
-        call::batch(py, &self.bpe, (call::size(texts), num_threads), |batch| {
-            let batch = batch.special(&policy.special).prefix(prefix).suffix(suffix);
-            batch.max_tokens(max_tokens.unwrap_or(usize::MAX)).encode(texts)
-        })
-    }
-
-    pub fn encode_strings(
-        &self,
-        batch: Any<'_, '_>,
-        options: &Options<'_>,
-    ) -> PyResult<EncodedBatch> {
-        let policy = Policy::new(&self.bpe, options.0.as_ref(), options.1.as_ref())?;
-        let strings = texts::collect(batch)?;
-        for (index, string) in strings.iter().enumerate() {
-            policy.refuse_strangers(string, Some(index))?;
-        }
-        self.encode_texts(batch.py(), &texts::borrow_all(&strings)?, &policy, options)
     }
 }
 
@@ -248,10 +235,7 @@ impl CoreBPE {
         skip_special: bool,
         skip_padding: bool,
     ) -> PyResult<Bound<'py, PyBytes>> {
-        let mut ids = ids::extract(tokens, skip_padding)?;
-        if skip_special {
-            ids.retain(|&id| !self.bpe.is_special(id));
-        }
+        let ids = self.ids_to_decode(tokens, (skip_special, skip_padding))?;
         let bytes = call::detached(tokens.py(), ids.len(), || self.bpe.decode_bytes(&ids))?;
         Ok(PyBytes::new(tokens.py(), &bytes))
     }
@@ -266,73 +250,6 @@ impl CoreBPE {
         let mut tokens: Vec<&[u8]> = self.bpe.tokens().map(|(token, _)| token).collect();
         tokens.sort_unstable();
         tokens.into_iter().map(|token| PyBytes::new(py, token)).collect()
-    }
-
-    fn _encode_batch<'py>(
-        &self,
-        texts: Any<'_, 'py>,
-        options: Options<'py>,
-    ) -> PyResult<Vec<Bound<'py, PyList>>> {
-        let (py, batch) = (texts.py(), self.encode_strings(texts, &options)?);
-        batch.iter().map(|ids| py.check_signals().and_then(|()| ids::to_list(py, ids))).collect()
-    }
-
-    fn _encode_flat(&self, texts: Any<'_, '_>, options: Options<'_>) -> PyResult<(Buffer, Buffer)> {
-        self.encode_strings(texts, &options).map(Buffer::of_batch)
-    }
-
-    /// `arrays` hold strings, viewed as the binary type of the same layout.
-    fn _encode_arrow(
-        &self,
-        py: Python<'_>,
-        arrays: Vec<Bound<'_, PyAny>>,
-        options: Options<'_>,
-    ) -> PyResult<(Buffer, Buffer)> {
-        let policy = Policy::new(&self.bpe, options.0.as_ref(), None)?;
-        let arrays = arrays.iter().map(arrow::import).collect::<PyResult<Vec<_>>>()?;
-        let texts = py.detach(|| arrow::borrow_all(&arrays))?;
-        self.encode_texts(py, &texts, &policy, &options).map(Buffer::of_batch)
-    }
-
-    fn _count(
-        &self,
-        text: &Bound<'_, PyString>,
-        allowed: Option<Any<'_, '_>>,
-        max_tokens: Option<usize>,
-    ) -> PyResult<usize> {
-        let policy = self.policy_for(text, allowed, None)?;
-        let (py, text, max_tokens) =
-            (text.py(), texts::borrow(text)?, max_tokens.unwrap_or(usize::MAX));
-        call::batch(py, &self.bpe, (text.len().min(max_tokens), None), |batch| {
-            batch.special(&policy).max_tokens(max_tokens).count_one(text)
-        })
-    }
-
-    fn _count_batch(
-        &self,
-        texts: Any<'_, '_>,
-        allowed: Option<Any<'_, '_>>,
-        num_threads: Option<i64>,
-    ) -> PyResult<Vec<usize>> {
-        let (py, policy) = (texts.py(), Policy::new(&self.bpe, allowed, None)?.special);
-        let strings = texts::collect(texts)?;
-        let texts = texts::borrow_all(&strings)?;
-        call::batch(py, &self.bpe, (call::size(&texts), num_threads), |batch| {
-            batch.special(&policy).count(&texts)
-        })
-    }
-
-    fn _decode_batch<'py>(
-        &self,
-        rows: Any<'_, 'py>,
-        num_threads: Option<i64>,
-    ) -> PyResult<Vec<Bound<'py, PyBytes>>> {
-        let py = rows.py();
-        let rows = ids::extract_rows(rows)?;
-        let size = rows.iter().map(Vec::len).sum();
-        let bpe = self.bpe.with_threads(call::threads(py, size, num_threads)?);
-        let decoded = call::detached(py, size, || bpe.decode_bytes_batch(&rows))?;
-        Ok(decoded.iter().map(|bytes| PyBytes::new(py, bytes)).collect())
     }
 
     fn _fits_tiktoken(&self) -> bool {

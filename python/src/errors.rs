@@ -1,7 +1,7 @@
 //! Rust errors as the exceptions that tiktoken raises in the same cases.
 
 use corebpe::Error;
-use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::{PyFileExistsError, PyKeyError, PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 
 pub trait IntoPython<T> {
@@ -18,6 +18,7 @@ fn exception(error: &Error) -> PyErr {
     match error.root_cause() {
         Error::UnknownId { .. } => PyKeyError::new_err(error.to_string()),
         Error::Io(cause) => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        Error::Conflict(_) => PyFileExistsError::new_err(error.to_string()),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         Error::RefusedSpecial { token } => match error {
             Error::InItem { index, .. } => disallowed(token, Some(*index)),

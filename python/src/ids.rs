@@ -53,8 +53,11 @@ fn new_int(py: Python<'_>, id: u32) -> Bound<'_, PyAny> {
     int.into_any()
 }
 
-/// The ids in any iterable of integers. With `skip_negative`, negative ones are left out.
-pub fn extract(ids: &Bound<'_, PyAny>, skip_negative: bool) -> PyResult<Vec<u32>> {
+/// Stands for a negative number. No token has this id.
+pub const PADDING: u32 = u32::MAX;
+
+/// The ids in any iterable of integers. With `has_padding`, negative ones become [`PADDING`].
+pub fn extract(ids: &Bound<'_, PyAny>, has_padding: bool) -> PyResult<Vec<u32>> {
     if let Some(ids) = ids.cast_exact::<PyList>().ok().and_then(from_plain_list) {
         return Ok(ids);
     }
@@ -63,23 +66,25 @@ pub fn extract(ids: &Bound<'_, PyAny>, skip_negative: bool) -> PyResult<Vec<u32>
     }
     // Arrays and tensors give up their items much faster all at once.
     if let Some(to_list) = ids.getattr_opt("tolist")? {
-        return extract(&to_list.call0()?, skip_negative);
+        return extract(&to_list.call0()?, has_padding);
     }
     let mut extracted = Vec::new();
     for (position, item) in ids.try_iter()?.enumerate() {
         let item = item?;
-        if !(skip_negative && item.extract::<i64>().is_ok_and(|id| id < 0)) {
-            extracted.push(extract_one(&item, Some(position))?);
-        }
+        let is_padding = has_padding && item.extract::<i64>().is_ok_and(|id| id < 0);
+        extracted.push(if is_padding { PADDING } else { extract_one(&item, Some(position))? });
     }
     Ok(extracted)
 }
 
-pub fn extract_rows(rows: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<u32>>> {
+pub fn extract_rows(
+    rows: &Bound<'_, PyAny>,
+    extract: impl Fn(&Bound<'_, PyAny>) -> PyResult<Vec<u32>>,
+) -> PyResult<Vec<Vec<u32>>> {
     let py = rows.py();
     let extract_row = |(index, row): (usize, PyResult<Bound<'_, PyAny>>)| {
         py.check_signals()?;
-        extract(&row?, false).map_err(|error| {
+        extract(&row?).map_err(|error| {
             PyErr::from_type(
                 error.get_type(py),
                 format!("item {index} of the batch: {}", error.value(py)),

@@ -4,9 +4,12 @@
 #![deny(unsafe_code)]
 
 mod arrow;
+mod budget;
 mod buffer;
+mod bulk;
 mod call;
 mod core_bpe;
+mod corpus;
 mod errors;
 mod ids;
 mod policy;
@@ -21,13 +24,20 @@ mod native {
     use pyo3::types::{PyBytes, PyDict};
 
     #[pymodule_export]
+    use crate::budget::DecodeStream;
+    #[pymodule_export]
     use crate::buffer::Buffer;
     #[pymodule_export]
-    use crate::core_bpe::{CoreBPE, from_bytes, from_file, from_name};
+    use crate::core_bpe::{CoreBPE, from_bytes, from_file, from_name, from_tokenizer_json};
+    #[pymodule_export]
+    use crate::corpus::{CorpusJob, run_cli};
     use crate::errors::IntoPython;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const FILES_OF_A_MODEL: &[&str] = corebpe::FILES_OF_A_MODEL;
 
     #[pyfunction]
     fn names() -> Vec<&'static str> {

@@ -23,6 +23,14 @@ pub fn borrow<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
     })
 }
 
+/// The string as UTF-8: at no cost if it is ASCII, and otherwise converted into `buffer`.
+pub fn utf8<'a>(string: &'a Bound<'_, PyString>, buffer: &'a mut Vec<u8>) -> PyResult<&'a str> {
+    match string.py().get_type::<PyString>().call_method1("isascii", (string,))?.is_truthy()? {
+        true => string.to_str(),
+        false => Ok(borrow(string)?.to_utf8(buffer)),
+    }
+}
+
 pub fn borrow_all<'a>(strings: &'a [Bound<'_, PyString>]) -> PyResult<Vec<Text<'a>>> {
     strings.iter().map(borrow).collect()
 }

@@ -1,13 +1,16 @@
 //! Encoding many texts, or one huge one, on several threads.
 
+pub(crate) mod in_order;
 mod job;
 pub(crate) mod ordered;
+mod padded;
 pub(crate) mod plan;
 pub(crate) mod pool;
 mod ragged;
 
 use job::{Job, Output};
 use ordered::Interrupt;
+pub use padded::PaddedBatch;
 pub use ragged::EncodedBatch;
 
 use crate::CoreBPE;
@@ -89,15 +92,30 @@ impl<'a> Batch<'a> {
 
     /// The ids of each text.
     pub fn encode(self, texts: &[Text<'_>]) -> Result<EncodedBatch> {
-        let Output { mut ids, ends, .. } = self.run(texts)?;
-        ids.shrink_to_fit();
+        let mut batch = self.encode_reusing(texts, Vec::new())?;
+        batch.ids.shrink_to_fit();
+        Ok(batch)
+    }
+
+    /// [`Self::encode`], in the memory of `spare`, which saves a long job its page faults.
+    pub(crate) fn encode_reusing(
+        self,
+        texts: &[Text<'_>],
+        spare: Vec<u32>,
+    ) -> Result<EncodedBatch> {
+        let Output { ids, ends, .. } = self.run(texts, spare)?;
         Ok(EncodedBatch { ids, offsets: ends })
     }
 
     /// The number of ids of each text.
     pub fn count(mut self, texts: &[Text<'_>]) -> Result<Vec<usize>> {
         self.job.keeps_ids = false;
-        Ok(self.run(texts)?.ends.array_windows().map(|[start, end]| end - start).collect())
+        Ok(self
+            .run(texts, Vec::new())?
+            .ends
+            .array_windows()
+            .map(|[start, end]| end - start)
+            .collect())
     }
 
     /// The ids of one text.
@@ -110,13 +128,14 @@ impl<'a> Batch<'a> {
         self.count(&[text]).map(|counts| counts[0]).map_err(without_index)
     }
 
-    fn run(self, texts: &[Text<'_>]) -> Result<Output> {
+    fn run(self, texts: &[Text<'_>], mut spare: Vec<u32>) -> Result<Output> {
         let job = self.job;
         job.check()?;
         let bytes = texts.iter().map(|text| text.max_bytes().min(job.max_tokens.saturating_mul(4)));
         let bytes: usize = bytes.sum();
         let mut all = Output::default();
-        all.ends.push(0);
+        spare.clear();
+        (all.ids, all.ends) = (spare, vec![0]);
         if job.keeps_ids {
             // A token has at least one byte, and room that is never written to costs nothing. If
             // it cannot be had, the vector grows as it goes.

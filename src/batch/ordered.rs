@@ -1,15 +1,14 @@
 //! Runs numbered tasks on several threads, and delivers their outputs in order.
 //!
-//! A thread fills a small buffer that stays in its own cache, and whoever completes the next
-//! output due delivers it. So no thread waits for another, and the result is written once.
+//! A thread fills a small buffer that stays in its own cache, and the result is written once.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::in_order::{InOrder, lock};
 use super::pool;
 use crate::error::{Error, Result};
 
@@ -41,109 +40,55 @@ pub(crate) fn throttled(interrupt: Interrupt<'_>) -> impl Fn() -> Result<()> {
     }
 }
 
-struct Queue<T, Deliver> {
-    next_due: usize,
-    waiting: BTreeMap<usize, Result<T>>,
-    spare: Vec<T>,
-    /// Taken out by the thread that is delivering.
-    deliver: Option<Deliver>,
-    error: Option<Error>,
-}
-
-struct Run<T, Work, Deliver> {
-    tasks: usize,
-    next_task: AtomicUsize,
-    stopped: AtomicBool,
-    work: Work,
-    queue: Mutex<Queue<T, Deliver>>,
-}
-
 /// Calls `work` for each of `0..tasks`, and `deliver` on each output in that order. `deliver`
 /// must leave the output empty, for it is used again. The earliest task's error is returned.
 pub(crate) fn run<T: Default + Send>(
     (tasks, threads): (usize, usize),
     interrupt: Interrupt<'_>,
     work: impl Fn(usize, &mut T, Poll<'_>) -> Result<()> + Sync,
-    deliver: impl FnMut(&mut T) -> Result<()> + Send,
+    mut deliver: impl FnMut(&mut T) -> Result<()> + Send,
 ) -> Result<()> {
-    let (waiting, spare) = Default::default();
-    let queue =
-        Mutex::new(Queue { next_due: 0, waiting, spare, deliver: Some(deliver), error: None });
-    let run = Run { tasks, next_task: 0.into(), stopped: false.into(), work, queue };
+    let (spare, error) = (Mutex::new(Vec::new()), Mutex::new(None));
+    let (next_task, stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let in_order =
+        InOrder::new(|mut output| deliver(&mut output).map(|()| lock(&spare).push(output)));
+    let check = || if stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) };
+    let stop = |cause| {
+        lock(&error).get_or_insert(cause);
+        stopped.store(true, Relaxed);
+    };
+    let take_tasks = |poll: Poll<'_>| {
+        while poll().is_ok() {
+            let task = next_task.fetch_add(1, Relaxed);
+            if task >= tasks {
+                return;
+            }
+            let mut output = lock(&spare).pop().unwrap_or_default();
+            let result = work(task, &mut output, poll).map(|()| output);
+            in_order.hand_in(task, result).unwrap_or_else(stop);
+        }
+    };
 
     let ask = throttled(interrupt);
-    let poll = || ask().inspect_err(|_| run.stop(Error::Interrupted)).and_then(|()| run.check());
+    let poll = || ask().inspect_err(|_| stop(Error::Interrupted)).and_then(|()| check());
     let helpers = threads.min(tasks).saturating_sub(1);
     match (helpers > 0).then(|| pool::helpers(helpers)).flatten() {
-        None => run.take_tasks(&poll),
+        None => take_tasks(&poll),
         Some(pool) => pool.in_place_scope(|scope| {
             let (working, finished) = mpsc::channel::<()>();
             for working in vec![working; helpers] {
-                let run = &run;
                 scope.spawn(move |_| {
-                    run.take_tasks(&|| run.check());
+                    take_tasks(&check);
                     drop(working);
                 });
             }
-            run.take_tasks(&poll);
+            take_tasks(&poll);
             while finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                if run.check().is_ok() && interrupt.is_some_and(|interrupt| interrupt()) {
-                    run.stop(Error::Interrupted);
+                if check().is_ok() && interrupt.is_some_and(|interrupt| interrupt()) {
+                    stop(Error::Interrupted);
                 }
             }
         }),
     }
-    run.lock().error.take().map_or(Ok(()), Err)
-}
-
-impl<T, Work, Deliver> Run<T, Work, Deliver>
-where
-    T: Default,
-    Work: Fn(usize, &mut T, Poll<'_>) -> Result<()>,
-    Deliver: FnMut(&mut T) -> Result<()>,
-{
-    fn lock(&self) -> MutexGuard<'_, Queue<T, Deliver>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn check(&self) -> Result<()> {
-        if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
-    }
-
-    fn stop(&self, error: Error) {
-        self.lock().error.get_or_insert(error);
-        self.stopped.store(true, Relaxed);
-    }
-
-    fn take_tasks(&self, poll: Poll<'_>) {
-        while poll().is_ok() {
-            let task = self.next_task.fetch_add(1, Relaxed);
-            if task >= self.tasks {
-                return;
-            }
-            let mut output = self.lock().spare.pop().unwrap_or_default();
-            let result = (self.work)(task, &mut output, poll).map(|()| output);
-            if let Err(error) = self.hand_in(task, result) {
-                self.stop(error);
-            }
-        }
-    }
-
-    fn hand_in(&self, task: usize, result: Result<T>) -> Result<()> {
-        let mut queue = self.lock();
-        queue.waiting.insert(task, result);
-        let Some(mut deliver) = queue.deliver.take() else { return Ok(()) };
-        loop {
-            let due = queue.next_due;
-            let Some(result) = queue.waiting.remove(&due) else { break };
-            drop(queue);
-            let mut output = result?;
-            deliver(&mut output)?;
-            queue = self.lock();
-            queue.spare.push(output);
-            queue.next_due += 1;
-        }
-        queue.deliver = Some(deliver);
-        Ok(())
-    }
+    lock(&error).take().map_or(Ok(()), Err)
 }

@@ -16,6 +16,12 @@ pub struct EncodedBatch {
     pub(super) offsets: Vec<usize>,
 }
 
+impl Default for EncodedBatch {
+    fn default() -> Self {
+        Self { ids: Vec::new(), offsets: vec![0] }
+    }
+}
+
 impl EncodedBatch {
     /// The number of texts.
     pub fn len(&self) -> usize {

@@ -1,11 +1,11 @@
 //! Making a tokenizer.
 
-use std::fs;
 use std::path::Path;
 
 use super::CoreBPE;
-use crate::error::{Error, Result, invalid};
-use crate::vocab::{Definition, Merges, Rules, Tokens, TokensBuilder, known, rank_file, stored};
+use crate::error::Result;
+use crate::vocab::formats::{self, rank_file, with_file};
+use crate::vocab::{Definition, Merges, Rules, Tokens, TokensBuilder, stored};
 use crate::{bundled, registry};
 
 impl CoreBPE {
@@ -49,7 +49,7 @@ impl CoreBPE {
     /// A tokenizer from a `.tiktoken` rank file that is recognized by its contents: those of the
     /// bundled encodings, Llama 3 and Llama 4. Any other needs [`Self::from_rank_file_with`].
     pub fn from_rank_file(path: impl AsRef<Path>) -> Result<Self> {
-        read_file(path.as_ref(), Self::from_known_ranks)
+        with_file(path.as_ref(), |file| Self::from_definition(formats::read_known_ranks(file)?))
     }
 
     /// A tokenizer from any `.tiktoken` rank file, with the two things that such a file lacks.
@@ -58,35 +58,37 @@ impl CoreBPE {
         special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
         pattern: &str,
     ) -> Result<Self> {
-        let tokens = read_file(path.as_ref(), rank_file::read)?;
+        let tokens = with_file(path.as_ref(), rank_file::read)?;
         Self::from_ranks(tokens, tiktoken_rules(special_tokens, pattern))
     }
 
-    /// A tokenizer from a file that [`Self::save`] wrote, or a rank file that is recognized.
+    /// A tokenizer from a file that is recognized by its contents, or from a model's folder:
+    ///
+    /// - a file that [`Self::save`] wrote;
+    /// - Hugging Face's `tokenizer.json`;
+    /// - `vocab.json` or `merges.txt`, with the other beside it;
+    /// - Mistral's `tekken.json`;
+    /// - a rank file that [`Self::from_rank_file`] knows, such as Llama 3's `tokenizer.model`.
+    ///
+    /// Whatever cannot be reproduced exactly is [`Error::Unsupported`](crate::Error::Unsupported).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        read_file(path.as_ref(), |file| match file.starts_with(stored::MAGIC) {
+        let path = formats::locate(path.as_ref())?;
+        with_file(&path, |file| match file.starts_with(stored::MAGIC) {
             true => Self::from_bytes(file),
-            false => Self::from_known_ranks(file),
+            false => Self::from_definition(formats::read(&path, file)?),
         })
     }
 
-    pub(crate) fn from_known_ranks(file: &[u8]) -> Result<Self> {
-        let tokens = rank_file::read(file)?;
-        let rules = known::recognize(&tokens).ok_or_else(|| {
-            invalid(format!(
-                "this rank file ({} tokens) is not one that corebpe knows, and a split pattern is \
-                 never guessed; give its pattern, or check that the file is complete",
-                tokens.iter().count()
-            ))
-        })?;
-        Self::from_ranks(tokens, rules)
+    /// A tokenizer from the contents of a Hugging Face `tokenizer.json`.
+    pub fn from_tokenizer_json(contents: impl AsRef<[u8]>) -> Result<Self> {
+        Self::from_definition(formats::read_tokenizer_json(contents.as_ref())?)
     }
 
     fn from_ranks(tokens: Tokens, rules: Rules) -> Result<Self> {
         Self::from_definition(Definition::new(tokens, Merges::ByRank, rules)?)
     }
 
-    pub(crate) fn from_definition(definition: Definition) -> Result<Self> {
+    fn from_definition(definition: Definition) -> Result<Self> {
         registry::from_definition(definition).map(Self::from_model)
     }
 }
@@ -96,10 +98,6 @@ fn tiktoken_rules(
     pattern: &str,
 ) -> Rules {
     Rules::tiktoken(pattern, specials.into_iter().map(|(text, id)| (text.into(), id)))
-}
-
-fn read_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    fs::read(path).map_err(Error::Io).and_then(|bytes| read(&bytes)).map_err(|e| e.in_file(path))
 }
 
 /// The bytes and rank of each token in the contents of a `.tiktoken` rank file, by rising rank.

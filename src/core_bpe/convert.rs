@@ -45,6 +45,12 @@ impl CoreBPE {
         self.batch().count_one(text.into())
     }
 
+    /// [`Self::count`], or `None` as soon as it is plain that there are more than `limit` tokens.
+    pub fn count_up_to(&self, text: &str, limit: usize) -> Result<Option<usize>> {
+        let count = self.batch().max_tokens(limit.saturating_add(1)).count_one(text.into())?;
+        Ok((count <= limit).then_some(count))
+    }
+
     /// [`Self::encode_ordinary`] for each text, on [several threads](Self::with_threads).
     pub fn encode_ordinary_batch(&self, texts: &[impl AsRef<str>]) -> Result<EncodedBatch> {
         self.encode_batch(texts, &AS_TEXT)

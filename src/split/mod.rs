@@ -7,6 +7,7 @@ mod gpt2;
 mod grammar;
 mod masks;
 mod o200k;
+mod oniguruma;
 mod recognize;
 mod scan;
 mod steps;

@@ -1,10 +1,14 @@
 //! Splitting by any pattern, on fancy-regex: slower, and the oracle for every grammar.
 
+use std::mem::replace;
+use std::ops::Range;
+
 use fancy_regex::{Regex, RegexBuilder};
 
+use super::oniguruma;
 use crate::error::{Error, Result};
 use crate::unicode::is_numeric;
-use crate::vocab::{Dialect, SplitStep};
+use crate::vocab::{Behavior, Dialect, SplitStep};
 
 /// Receives a piece, and how many bytes into the text it starts. A space that a step put before
 /// the piece is no part of the text, so the third argument says whether there is one.
@@ -15,6 +19,11 @@ pub(crate) enum Step {
     Matches(Regex),
     /// Matches are pieces, and so is the text between them.
     Isolate(Regex),
+    Delimiter {
+        regex: Regex,
+        invert: bool,
+        behavior: Behavior,
+    },
     Digits {
         individually: bool,
     },
@@ -26,19 +35,28 @@ impl Step {
         Ok(match *step {
             SplitStep::Digits { individually } => Self::Digits { individually },
             SplitStep::PrefixSpace => Self::PrefixSpace,
-            SplitStep::Pattern(ref pattern) => {
-                let is_oniguruma = dialect == Dialect::Tokenizers;
-                let regex = RegexBuilder::new(pattern)
-                    .oniguruma_mode(is_oniguruma)
-                    .multi_line(is_oniguruma)
-                    .build()
-                    .map_err(|cause| {
-                        Error::Pattern(format!("the pattern {pattern:?} is not valid: {cause}"))
-                    })?;
-                if is_oniguruma { Self::Isolate(regex) } else { Self::Matches(regex) }
+            SplitStep::Pattern(ref pattern) => match dialect {
+                Dialect::Tiktoken => Self::Matches(compile(pattern, dialect)?),
+                Dialect::Tokenizers => Self::Isolate(compile(pattern, dialect)?),
+            },
+            SplitStep::Delimiter { ref pattern, invert, behavior } => {
+                Self::Delimiter { regex: compile(pattern, dialect)?, invert, behavior }
             }
         })
     }
+}
+
+fn compile(pattern: &str, dialect: Dialect) -> Result<Regex> {
+    let (place, built) = match dialect {
+        Dialect::Tiktoken => ("", Regex::new(pattern)),
+        Dialect::Tokenizers => {
+            let mut builder = RegexBuilder::new(&oniguruma::translate(pattern)?);
+            (" `pre_tokenizer`", builder.oniguruma_mode(true).multi_line(true).build())
+        }
+    };
+    built.map_err(|cause| {
+        Error::Pattern(format!("the{place} pattern {pattern:?} is not valid: {cause}"))
+    })
 }
 
 /// Applies `steps` in turn to `text`, which starts at `offset`, and visits the resulting pieces.
@@ -66,27 +84,54 @@ pub(crate) fn for_each_piece<E: From<Error>>(
             for (at, character) in text.char_indices() {
                 let is_digit = is_numeric(character);
                 if is_digit != after_digit || is_digit && *individually {
-                    part(std::mem::replace(&mut done, at), at)?;
+                    part(replace(&mut done, at), at)?;
                 }
                 after_digit = is_digit;
             }
         }
         Step::Matches(regex) | Step::Isolate(regex) => {
             let keeps_gaps = matches!(step, Step::Isolate(_));
-            for found in regex.find_iter(text) {
-                let found = found.map_err(|cause| gave_up(&cause))?;
-                if keeps_gaps {
-                    part(done, found.start())?;
+            return for_each_stretch(regex, text, |range, is_match| {
+                if is_match || keeps_gaps { part(range.start, range.end) } else { Ok(()) }
+            });
+        }
+        Step::Delimiter { regex, invert, behavior } => {
+            let mut after_delimiter = false;
+            for_each_stretch(regex, text, |Range { start, end }, is_match| {
+                let is_delimiter = is_match != *invert;
+                let joins = match (behavior, replace(&mut after_delimiter, is_delimiter)) {
+                    (Behavior::Removed, _) => false,
+                    (Behavior::Contiguous, before) => before == is_delimiter,
+                    (Behavior::MergedWithPrevious, before) => !before && is_delimiter,
+                    (Behavior::MergedWithNext, before) => before && !is_delimiter,
+                };
+                if !joins {
+                    let is_removed = is_delimiter && *behavior == Behavior::Removed;
+                    part(replace(&mut done, if is_removed { end } else { start }), start)?;
                 }
-                part(found.start(), found.end())?;
-                done = found.end();
-            }
-            if !keeps_gaps {
-                return Ok(());
-            }
+                Ok::<_, E>(())
+            })?;
         }
     }
     part(done, text.len())
+}
+
+/// Visits each match, even an empty one, and the text between matches, and says which is which.
+fn for_each_stretch<E: From<Error>>(
+    regex: &Regex,
+    text: &str,
+    mut visit: impl FnMut(Range<usize>, bool) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let mut done = 0;
+    for found in regex.find_iter(text) {
+        let found = found.map_err(|cause| gave_up(&cause))?;
+        if done < found.start() {
+            visit(done..found.start(), false)?;
+        }
+        visit(found.range(), true)?;
+        done = found.end();
+    }
+    if done < text.len() { visit(done..text.len(), false) } else { Ok(()) }
 }
 
 fn gave_up(cause: &fancy_regex::Error) -> Error {

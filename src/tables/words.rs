@@ -136,8 +136,8 @@ impl WordTable {
         for i in 0..count {
             slot_hashes[i] = steer(slot_hashes[i], found_buckets[i]);
         }
-        for i in 0..count {
-            prefetch(pick(entries, slot_hashes[i]));
+        for &slot_hash in &slot_hashes[..count] {
+            prefetch(pick(entries, slot_hash));
         }
         for i in 0..count {
             keys[i] = difference(pick(entries, slot_hashes[i]), &keys[i]);

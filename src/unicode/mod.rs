@@ -3,6 +3,7 @@
 //! Classes follow Unicode 16, as tiktoken 0.14 does, whatever version the compiler's `char`
 //! methods follow.
 
+mod align;
 mod class;
 mod normalize;
 

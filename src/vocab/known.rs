@@ -3,8 +3,10 @@
 use super::{Fingerprint, Rules, Tokens, patterns};
 use crate::unicode::{Form, Normalizer};
 
-/// Each rank file that is recognized, by the sum of its tokens, with the rules that go with it.
-const RANK_FILES: [(&str, fn() -> Rules); 7] = [
+/// The sum of a rank file's tokens, and the rules that go with it.
+type Known = (&'static str, fn() -> Rules);
+
+const RANK_FILES: [Known; 7] = [
     ("554d680e9012cb2259ba17a5eef4c5c7c416a88782f0abced7fb4c1179a06563", r50k_base),
     ("95f5e3606ebcb42c3cb3a76dd677098624206859860b47f95dc298b413ead608", r50k_base),
     ("cbb7aac223ec80a85638d7d41727f21785695a8c2816eec09b814e48da1a4168", cl100k_base),

@@ -1,16 +1,16 @@
 //! What a tokenizer is, its stored form, and a reader for each format that describes one.
 
 pub(crate) mod byte_level;
+pub(crate) mod formats;
 pub(crate) mod known;
 pub(crate) mod merges;
 pub(crate) mod patterns;
-pub(crate) mod rank_file;
 mod rules;
 pub(crate) mod stored;
 pub(crate) mod tokens;
 
 pub(crate) use merges::Merges;
-pub(crate) use rules::{AddedToken, Dialect, Rules, SplitStep};
+pub(crate) use rules::{AddedToken, Behavior, Dialect, Rules, SplitStep};
 pub use stored::Fingerprint;
 pub(crate) use tokens::{Tokens, TokensBuilder};
 

@@ -38,6 +38,9 @@ pub(crate) const TEKKEN: &str = concat!(
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 );
 
+/// Patterns whose matches leave nothing between them.
+pub(crate) const MATCH_ALL_TEXT: [&str; 5] = [GPT2, LLAMA3, QWEN, O200K, TEKKEN];
+
 /// Three patterns, applied in turn.
 pub(crate) const DEEPSEEK: [&str; 3] = [
     r"\p{N}{1,3}",

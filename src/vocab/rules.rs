@@ -34,6 +34,28 @@ pub(crate) enum SplitStep {
     },
     /// Puts a space before a piece that does not start with one.
     PrefixSpace,
+    /// Splits at matches, or if `invert`, at the text between them.
+    Delimiter {
+        pattern: String,
+        invert: bool,
+        behavior: Behavior,
+    },
+}
+
+/// What becomes of a delimiter, under the names that tokenizers has for it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Behavior {
+    Removed,
+    /// It is a piece, together with any that follow directly.
+    Contiguous,
+    MergedWithPrevious,
+    MergedWithNext,
+}
+
+impl Behavior {
+    /// Each at the index of its number in the stored form.
+    pub const ALL: [Self; 4] =
+        [Self::Removed, Self::Contiguous, Self::MergedWithPrevious, Self::MergedWithNext];
 }
 
 /// A token that is found by its text before splitting, and never by merging.

@@ -6,7 +6,9 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
-use super::{AddedToken, Definition, Dialect, Merges, Rules, SplitStep, Tokens, TokensBuilder};
+use super::{
+    AddedToken, Behavior, Definition, Dialect, Merges, Rules, SplitStep, Tokens, TokensBuilder,
+};
 use crate::error::{Error, Result, invalid};
 use crate::unicode::{Form, Normalizer};
 
@@ -158,6 +160,12 @@ impl Writer {
             }
             SplitStep::Digits { individually } => out.number(1 + u8::from(*individually)),
             SplitStep::PrefixSpace => out.number(3u8),
+            SplitStep::Delimiter { pattern, invert, behavior } => {
+                out.number(4u8);
+                out.bytes(pattern);
+                out.number(*invert);
+                out.number(*behavior as u8);
+            }
         });
         self.list(&rules.added, |out, token| {
             out.number(token.id);
@@ -246,9 +254,14 @@ impl<'a> Reader<'a> {
     }
 
     fn split_step(&mut self) -> Result<SplitStep> {
-        Ok(match self.choice(4)? {
+        Ok(match self.choice(5)? {
             0 => SplitStep::Pattern(self.string()?),
             3 => SplitStep::PrefixSpace,
+            4 => SplitStep::Delimiter {
+                pattern: self.string()?,
+                invert: self.choice(2)? == 1,
+                behavior: Behavior::ALL[self.choice(4)? as usize],
+            },
             kind => SplitStep::Digits { individually: kind == 2 },
         })
     }

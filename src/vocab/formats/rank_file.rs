@@ -3,11 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
-use super::tokens::{ID_LIMIT, Tokens, TokensBuilder};
 use crate::error::{Result, excerpt, invalid};
+use crate::vocab::tokens::{ID_LIMIT, Tokens, TokensBuilder};
 
 pub(crate) fn read(file: &[u8]) -> Result<Tokens> {
-    let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+    let file = without_bom(file);
     if let Some(problem) = mistaken_file(file) {
         return Err(invalid(format!("line 1: {problem}")));
     }
@@ -24,6 +24,10 @@ pub(crate) fn read(file: &[u8]) -> Result<Tokens> {
         }
     }
     tokens.finish()
+}
+
+pub(crate) fn without_bom(file: &[u8]) -> &[u8] {
+    file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file)
 }
 
 /// Recognizes what people end up with when a download goes wrong.

@@ -1,0 +1,178 @@
+"""What `accelerate` does for one batch: ids from corebpe, and anything else on demand."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from corebpe import _native
+
+_MODEL_SETTINGS = (
+    "dropout",
+    "unk_token",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+    "byte_fallback",
+    "ignore_merges",
+)
+
+
+def settings_of(real: Any) -> object:
+    """What can be changed inside a back end's parts, without the back end being told."""
+    parts, model = (real.normalizer, real.pre_tokenizer, real.post_processor), real.model
+    try:
+        states = [None if part is None else part.__getstate__() for part in parts]
+    except Exception:  # A part written in Python has no state to give.
+        return None
+    return states, [getattr(model, name, None) for name in _MODEL_SETTINGS]
+
+
+class Snapshot:
+    """A back end as it was at some moment. Raises `ValueError` if corebpe cannot reproduce it."""
+
+    def __init__(self, real: Any) -> None:
+        self._json: str = real.to_str()
+        self._core = _native.from_tokenizer_json(self._json)
+        self._kind = type(real)
+        processor = real.post_processor
+        self.has_type_ids = processor is not None and _has_type_ids(
+            json.loads(processor.__getstate__())
+        )
+        self._idle_copies: list[Any] = []
+
+    def encode(self, real: Any, texts: Sequence[str], add_special: bool) -> list[Row] | None:
+        """`None` if the call is better left to the real back end."""
+        truncation, padding = real.truncation, real.padding
+        prefix, suffix = self._core._template() if add_special else ([], [])
+        limit = truncation["max_length"] if truncation else None
+        if truncation and (
+            truncation["stride"]
+            or truncation["strategy"] == "only_second"
+            or truncation["max_length"] <= len(prefix) + len(suffix)
+        ):
+            return None
+        cuts_left = truncation and truncation["direction"] == "left"
+        allowed: _native.SpecialTokens = () if real.encode_special_tokens else "all"
+        options = (allowed, (), None, prefix, suffix, None if cuts_left else limit)
+        rows = self._core._encode_batch(texts, options)
+        if cuts_left and limit:
+            for row in rows:
+                del row[len(prefix) : len(prefix) + max(0, len(row) - limit)]
+
+        width = 0
+        if padding:
+            longest = max(map(len, rows), default=0)
+            width = longest if padding["length"] is None else padding["length"]
+            width += -width % (padding["pad_to_multiple_of"] or 1)
+        batch = Batch(self, real, list(texts), add_special, (len(prefix), len(suffix)))
+        return [Row(batch, index, ids, max(0, width - len(ids))) for index, ids in enumerate(rows)]
+
+    def encode_really(self, batch: Batch) -> list[Any]:
+        """Uses a copy, since the back end itself may have changed, or be in use, by now."""
+        try:
+            copy = self._idle_copies.pop()
+        except IndexError:
+            copy = self._kind.from_str(self._json)
+        copy.enable_truncation(**batch.truncation) if batch.truncation else copy.no_truncation()
+        copy.enable_padding(**batch.padding) if batch.padding else copy.no_padding()
+        copy.encode_special_tokens = batch.splits_special
+        encodings = copy.encode_batch(batch.texts, add_special_tokens=batch.add_special)
+        self._idle_copies.append(copy)
+        return list(encodings)
+
+
+def _has_type_ids(processor: Any) -> bool:
+    """Whether a post-processor, as JSON, gives a single sequence any type but 0."""
+    items = (piece for item in processor.get("single", ()) for piece in item.values())
+    inner = processor.get("processors", ())
+    return any(piece["type_id"] for piece in items) or any(map(_has_type_ids, inner))
+
+
+class Batch:
+    """One call, with all that is needed to make it again."""
+
+    def __init__(
+        self,
+        made_by: Snapshot,
+        real: Any,
+        texts: list[str],
+        add_special: bool,
+        ends: tuple[int, int],
+    ) -> None:
+        self.made_by, self.texts, self.add_special, self.ends = made_by, texts, add_special, ends
+        self.truncation, self.padding = real.truncation, real.padding
+        self.splits_special = real.encode_special_tokens
+        self.real: list[Any] | None = None
+
+
+class Row:
+    """Stands for a `tokenizers.Encoding`. Once asked for anything else, it has the real one."""
+
+    __slots__ = ("_batch", "_ids", "_index", "_pads")
+
+    def __init__(self, batch: Batch, index: int, ids: list[int], pads: int) -> None:
+        self._batch, self._index, self._ids, self._pads = batch, index, ids, pads
+
+    def _real(self) -> Any:
+        if self._batch.real is None:
+            self._batch.real = self._batch.made_by.encode_really(self._batch)
+        return self._batch.real[self._index]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._real(), name)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _same, (self._real(),)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return sys.modules["tokenizers"].Encoding
+
+    def __repr__(self) -> str:
+        return repr(self._real())
+
+    def __len__(self) -> int:
+        return len(self._real()) if self._batch.real else len(self._ids) + self._pads
+
+    def _padded(self, name: str, values: list[int], filler: int | str) -> list[int]:
+        """`values` padded with a number or a setting, unless the real ones may have changed."""
+        if self._batch.real:
+            return list(getattr(self._real(), name))
+        if not self._pads:
+            return values
+        padding = self._batch.padding
+        pads = [padding[filler] if isinstance(filler, str) else filler] * self._pads
+        return pads + values if padding["direction"] == "left" else values + pads
+
+    @property
+    def n_sequences(self) -> int:
+        return 1
+
+    @property
+    def ids(self) -> list[int]:
+        return self._padded("ids", self._ids.copy(), "pad_id")
+
+    @property
+    def attention_mask(self) -> list[int]:
+        return self._padded("attention_mask", [1] * len(self._ids), 0)
+
+    @property
+    def type_ids(self) -> list[int]:
+        if self._batch.made_by.has_type_ids:
+            self._real()
+        return self._padded("type_ids", [0] * len(self._ids), "pad_type_id")
+
+    @property
+    def special_tokens_mask(self) -> list[int]:
+        before, after = self._batch.ends
+        mask = [1] * before + [0] * (len(self._ids) - before - after) + [1] * after
+        return self._padded("special_tokens_mask", mask, 1)
+
+
+def _same(encoding: Any) -> Any:
+    """Pickles refer to this, so it must keep its name and its module."""
+    return encoding

@@ -1,0 +1,118 @@
+"""The job of `corebpe tokenize -o`, on a Ray cluster. It needs the extra `ray`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import corebpe
+from corebpe import _native
+
+try:
+    import ray
+except ImportError as error:
+    raise ImportError("corebpe.ray needs Ray: pip install ray") from error
+
+__all__ = ["tokenize"]
+
+_TASKS_PER_CPU = 8
+"""Every task lists the inputs, so there should be few; but enough to finish at about one time."""
+
+
+def tokenize(
+    inputs: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    output: str | os.PathLike[str],
+    encoding: str | os.PathLike[str] | corebpe.Encoding = "o200k_base",
+    format: str = "bin",
+    *,
+    shard_tokens: int = 100_000_000,
+    dtype: str | None = None,
+    bos: bool | str = False,
+    eos: bool | str = False,
+    resume: bool = False,
+    overwrite: bool = False,
+    cpus_per_task: int = 1,
+    progress: bool = True,
+    **options: Any,
+) -> dict[str, Any]:
+    """Turn files into shards, the same as a local run's, and return the manifest.
+
+    Every node must see `inputs` and `output` at the same paths. `encoding` is a name, a path or an
+    `Encoding`. The other arguments are the flags of `corebpe tokenize`; `options` are `field`,
+    `keep`, `lines`, `separator`, `input_format`, `on_error`, `max_record_bytes` and
+    `allow_special`. If a worker dies, Ray starts its task again, which keeps its finished shards.
+    """
+    if resume and overwrite:
+        raise ValueError("resume keeps earlier work, and overwrite removes it; pass one")
+    if cpus_per_task < 1:
+        raise ValueError(f"cpus_per_task is {cpus_per_task}; it must be 1 or more")
+    if isinstance(inputs, str | os.PathLike):
+        inputs = [inputs]
+    paths = [os.path.abspath(path) for path in inputs]
+    name, core = _load(encoding)
+    if isinstance(options.get("keep"), str):
+        options["keep"] = [options["keep"]]
+    reading = json.dumps(options | {"bos": _marker(bos), "eos": _marker(eos)})
+    writing = {
+        "folder": os.path.abspath(output),
+        "format": format,
+        "shard_tokens": int(shard_tokens),
+        "dtype": dtype,
+        "encoding": name,
+        "existing": "resume" if resume else "overwrite" if overwrite else "refuse",
+    }
+    units = _native.CorpusJob(core, paths, reading, json.dumps(writing), 1).prepare()
+
+    shared = ray.put((core, paths, reading))
+    cpus = int(ray.cluster_resources().get("CPU", 1))
+    ranks = min(units, _TASKS_PER_CPU * max(1, cpus // cpus_per_task))
+    # The lock of a worker that was killed can outlast it by a moment.
+    remote = ray.remote(num_cpus=cpus_per_task, max_retries=10, retry_exceptions=[FileExistsError])
+    task = remote(_run_rank)
+    writing |= {"existing": "resume", "world_size": ranks}
+    tasks = [task.remote(shared, writing | {"rank": rank}) for rank in range(ranks)]
+    try:
+        _wait_for(tasks, progress)
+    except BaseException:
+        for unfinished in tasks:
+            ray.cancel(unfinished, force=True)
+        raise
+    with open(os.path.join(output, "manifest.json"), encoding="utf-8") as manifest:
+        return dict(json.load(manifest))
+
+
+def _load(encoding: str | os.PathLike[str] | corebpe.Encoding) -> tuple[str, _native.CoreBPE]:
+    if isinstance(encoding, corebpe.Encoding):
+        return encoding.name, encoding._core_bpe
+    name = os.fspath(encoding)
+    is_path = name not in _native.names() and (os.path.exists(name) or os.sep in name)
+    return name, (corebpe.from_file(name) if is_path else corebpe.get_encoding(name))._core_bpe
+
+
+def _marker(marker: bool | str) -> object:
+    return {"token": marker} if isinstance(marker, str) else "own" if marker else None
+
+
+def _run_rank(shared: tuple[_native.CoreBPE, list[str], str], writing: dict[str, Any]) -> Any:
+    threads = max(1, int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1)))
+    return _native.CorpusJob(*shared, json.dumps(writing), threads).write()
+
+
+def _wait_for(tasks: list[Any], progress: bool) -> None:
+    started, waiting, tokens, skipped = time.monotonic(), tasks, 0, 0
+    while waiting:
+        [finished], waiting = ray.wait(waiting)
+        more_tokens, more_skipped = ray.get(finished)
+        tokens, skipped = tokens + more_tokens, skipped + more_skipped
+        if progress:
+            done, seconds = len(tasks) - len(waiting), time.monotonic() - started
+            print(
+                f"corebpe: {done}/{len(tasks)} tasks, {tokens:,} tokens, {skipped:,} skipped, "
+                f"{seconds:.0f} s, about {seconds / done * len(waiting):.0f} s left",
+                end="\r" if waiting and sys.stderr.isatty() else "\n",
+                file=sys.stderr,
+            )

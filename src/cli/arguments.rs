@@ -1,0 +1,137 @@
+//! The arguments that several commands share.
+
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::report::Report;
+use super::terminal;
+use crate::CoreBPE;
+use crate::corpus::{InputFormat, Job, OnError, Options};
+use crate::error::{Error, Result};
+
+pub(super) const DEFAULT_ENCODING: &str = "o200k_base";
+
+/// A bundled encoding by its name, or else a tokenizer by its path.
+pub(super) fn load(encoding: &Path) -> Result<CoreBPE> {
+    let is_path = encoding.components().count() > 1 || encoding.extension().is_some();
+    match CoreBPE::from_name(&encoding.to_string_lossy()) {
+        Err(Error::UnknownEncoding { .. }) if is_path || encoding.exists() => {
+            CoreBPE::from_file(encoding)
+        }
+        bundled => bundled,
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Tokenizer {
+    /// A bundled encoding (see `corebpe list`), a tokenizer's file, or a model's folder
+    #[arg(short, long, value_name = "NAME|PATH", default_value = DEFAULT_ENCODING)]
+    pub encoding: PathBuf,
+    /// Give special tokens their ids; by default their text is ordinary text
+    #[arg(long)]
+    pub allow_special: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Corpus {
+    /// Files, folders or globs, plain or packed with gzip or zstd; none, or -, is standard input
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    pub tokenizer: Tokenizer,
+    /// How many threads to use [default: COREBPE_NUM_THREADS, or every core]
+    #[arg(short = 'j', long, value_name = "N", alias = "num-threads")]
+    threads: Option<NonZeroUsize>,
+    /// Show no progress bar and no summary
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// The field that holds the text, in JSON or Parquet [default: text]
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    field: Option<String>,
+    /// Take each line of plain text as a document; by default a file is one
+    #[arg(long, help_heading = "Input")]
+    lines: bool,
+    /// Divide plain text into documents at this; \n, \r, \t, \0 and \\ are understood
+    #[arg(long, value_name = "TEXT", value_parser = unescape, allow_hyphen_values = true, help_heading = "Input")]
+    separator: Option<String>,
+    /// What the inputs hold [default: by each one's name and first bytes]
+    #[arg(long, value_name = "FORMAT", help_heading = "Input")]
+    input_format: Option<InputFormat>,
+    /// What to do about a record that cannot be read
+    #[arg(long, value_name = "ACTION", default_value = "stop", help_heading = "Input")]
+    on_error: OnError,
+    /// Refuse a longer record [default: 16Mi]
+    #[arg(long, value_name = "SIZE", value_parser = amount, help_heading = "Input")]
+    max_record_bytes: Option<u64>,
+}
+
+impl Corpus {
+    /// Takes `word` as the first input, if it is `-`, a glob, or the name of something.
+    pub fn adopt_if_path(&mut self, word: &str) -> bool {
+        let is_path = word == "-" || word.contains('*') || Path::new(word).exists();
+        if is_path {
+            self.inputs.insert(0, word.into());
+        }
+        is_path
+    }
+
+    /// The job, with the options that `adjust` adds, and the report that follows it.
+    pub fn job(&self, adjust: impl FnOnce(&mut Options)) -> Result<(Job, Report)> {
+        let mut options = Options {
+            input_format: self.input_format,
+            lines: self.lines,
+            separator: self.separator.clone(),
+            field: self.field.clone(),
+            on_error: self.on_error,
+            allow_special: self.tokenizer.allow_special,
+            ..Options::default()
+        };
+        if let Some(limit) = self.max_record_bytes {
+            options.max_record_bytes = limit.try_into().unwrap_or(usize::MAX);
+        }
+        adjust(&mut options);
+        let bpe = load(&self.tokenizer.encoding)?.with_threads(self.threads.map_or(0, usize::from));
+        let job = Job::new(&bpe, &or_stdin(&self.inputs), options)?;
+        let report = Report::new(self.quiet);
+        Ok((job.observe(report.observer()), report))
+    }
+}
+
+pub(super) fn or_stdin(inputs: &[PathBuf]) -> Vec<PathBuf> {
+    if inputs.is_empty() && io::stdin().is_terminal() {
+        terminal::say("corebpe: reading what you type, since no file is named; Ctrl-D ends it");
+    }
+    if inputs.is_empty() { vec!["-".into()] } else { inputs.to_vec() }
+}
+
+pub(super) fn unescape(text: &str) -> std::result::Result<String, String> {
+    let escapes = [(r"\n", "\n"), (r"\r", "\r"), (r"\t", "\t"), (r"\0", "\0")];
+    let plain = |part: &str| {
+        escapes.iter().fold(part.to_owned(), |part, (from, to)| part.replace(from, to))
+    };
+    Ok(text.split(r"\\").map(plain).collect::<Vec<_>>().join("\\"))
+}
+
+/// A whole number, such as `100000`, `100_000`, `1e5`, `100k` or `16Mi`.
+pub(super) fn amount(text: &str) -> std::result::Result<u64, String> {
+    let text = text.replace('_', "").to_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = match &text[number.len()..] {
+        "" => 1.0,
+        "k" | "kb" => 1e3,
+        "m" | "mb" => 1e6,
+        "g" | "gb" | "b" => 1e9,
+        "ki" | "kib" => 1024.0,
+        "mi" | "mib" => 1024f64.powi(2),
+        "gi" | "gib" => 1024f64.powi(3),
+        _ => f64::NAN,
+    };
+    match number.parse::<f64>().map(|number| number * unit) {
+        Ok(amount) if amount >= 1.0 => Ok(amount.round() as u64),
+        _ => Err("expected 1 or more, as in 500000, 1e8, 100M or 16Mi".into()),
+    }
+}

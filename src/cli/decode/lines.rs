@@ -1,0 +1,64 @@
+//! Reads lines of ids. Commas and brackets count as spaces, so a printed list can be pasted in.
+
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+
+use super::printer::Printer;
+use crate::corpus::read::source::Source;
+use crate::corpus::{Input, InputFormat, Options};
+use crate::error::{Error, Result, excerpt};
+
+/// No id has this many digits.
+const TOO_LONG: usize = 48;
+
+pub(super) fn decode(input: &Input, printer: &mut Printer<'_>) -> Result<()> {
+    let options = Options { input_format: Some(InputFormat::Text), ..Options::default() };
+    let failed = |cause| Error::Io(cause).in_file(input.name());
+    let source = Source::open(input, &options, &Arc::default()).map_err(failed)?;
+    let mut stream = BufReader::with_capacity(64 << 10, source.stream);
+    let (mut word, mut ids, mut line, mut line_is_open) = (Vec::new(), Vec::new(), 1u64, false);
+    loop {
+        let read = stream.fill_buf().map_err(failed)?;
+        let len = read.len();
+        let at_line = |line, problem| {
+            Error::BadRecord(format!("line {line}: {problem}")).in_file(input.name())
+        };
+        let mut print =
+            |ids: &mut Vec<u32>, ends, line| match printer.print(ids.drain(..).as_slice(), ends) {
+                Err(unknown @ Error::UnknownId { .. }) => Err(at_line(line, unknown.to_string())),
+                other => other,
+            };
+        for &byte in if len == 0 && line_is_open { b"\n" } else { read } {
+            line_is_open = byte != b'\n';
+            if !(byte.is_ascii_whitespace() || b",[]".contains(&byte)) && word.len() < TOO_LONG {
+                word.push(byte);
+                continue;
+            }
+            if !word.is_empty() {
+                let id = str::from_utf8(&word).ok().and_then(|word| word.parse::<u32>().ok());
+                ids.push(id.filter(|_| word.len() < TOO_LONG).ok_or_else(|| {
+                    at_line(
+                        line,
+                        format!(
+                            "{} is not an id; expected whole numbers of 0 or more",
+                            excerpt(&word)
+                        ),
+                    )
+                })?);
+                word.clear();
+            }
+            if byte == b'\n' {
+                print(&mut ids, true, line)?;
+                line += 1;
+            }
+        }
+        if !ids.is_empty() {
+            print(&mut ids, false, line)?;
+        }
+        printer.flush()?;
+        if len == 0 {
+            return Ok(());
+        }
+        stream.consume(len);
+    }
+}

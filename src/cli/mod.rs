@@ -1,0 +1,92 @@
+//! The `corebpe` command: arguments and printing only. It is public for the binary and for the
+//! Python package, and is no part of the library's API.
+
+mod arguments;
+mod chunk;
+mod count;
+mod decode;
+mod list;
+mod report;
+mod show;
+mod terminal;
+mod tokenize;
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Stdout, Write};
+
+use clap::{CommandFactory, Parser};
+
+use crate::error::{Error, Result};
+
+const FAILURE: u8 = 1;
+const BAD_USAGE: u8 = 2;
+
+/// An exact, fast byte-level BPE tokenizer
+#[derive(Parser)]
+#[command(name = "corebpe", bin_name = "corebpe", version, after_help = EXAMPLES)]
+enum Command {
+    Tokenize(tokenize::Tokenize),
+    Count(count::Count),
+    Decode(decode::Decode),
+    Chunk(chunk::Chunk),
+    Show(show::Show),
+    /// List the bundled encodings
+    List,
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(corebpe completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  corebpe tokenize README.md                        Print a file's ids
+  corebpe tokenize data/ -e qwen --eos -o shards    Turn a corpus into training shards
+  corebpe count docs/                               Count tokens, like wc
+  corebpe show -t 'hello world'                     See how a text is divided
+
+Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.";
+
+type Out = BufWriter<Stdout>;
+
+/// Runs the command, whose own name comes first in `arguments`, and returns its exit code.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let command = match Command::try_parse_from(arguments) {
+        Ok(command) => command,
+        Err(usage) => {
+            drop(usage.print());
+            return if usage.use_stderr() { BAD_USAGE } else { 0 };
+        }
+    };
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
+    let result = command.run(&mut out);
+    let Err(error) = result.and(out.flush().map_err(Error::Io)) else { return 0 };
+    let code = match error.root_cause() {
+        // Whoever was reading has had enough.
+        Error::Io(cause) if cause.kind() == io::ErrorKind::BrokenPipe => return 0,
+        Error::InvalidArgument(_) | Error::UnknownEncoding { .. } => BAD_USAGE,
+        _ => FAILURE,
+    };
+    terminal::say(format_args!("corebpe: {error}"));
+    code
+}
+
+impl Command {
+    fn run(self, out: &mut Out) -> Result<()> {
+        match self {
+            Self::Tokenize(command) => command.run(out),
+            Self::Count(command) => command.run(out),
+            Self::Decode(command) => command.run(out),
+            Self::Chunk(command) => command.run(out),
+            Self::Show(command) => command.run(out),
+            Self::List => list::run(out),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "corebpe", &mut script);
+                Ok(out.write_all(&script)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What a job says on standard error: a progress bar, each skip, and a summary.
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::terminal;
+use crate::corpus::{Event, Summary};
+
+/// A job that takes less than this needs no bar and no summary.
+const LONG: Duration = Duration::from_millis(500);
+
+pub(super) struct Report {
+    bar: ProgressBar,
+    started: Instant,
+    is_quiet: bool,
+}
+
+impl Report {
+    pub fn new(is_quiet: bool) -> Self {
+        Self { bar: ProgressBar::hidden(), started: Instant::now(), is_quiet }
+    }
+
+    pub fn observer(&self) -> impl Fn(Event<'_>) + Send + Sync + 'static {
+        let (bar, started) = (self.bar.clone(), self.started);
+        let shows_bar = !self.is_quiet && io::stderr().is_terminal();
+        move |event| match event {
+            Event::Started(total) if shows_bar => {
+                let template = match total {
+                    Some(_) => {
+                        "{wide_bar} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left"
+                    }
+                    None => "{decimal_bytes}, {decimal_bytes_per_sec}",
+                };
+                bar.set_style(
+                    ProgressStyle::with_template(template).expect("the template is valid"),
+                );
+                bar.set_length(total.unwrap_or(u64::MAX));
+            }
+            Event::Advanced(bytes) if shows_bar => {
+                if bar.is_hidden() && !bar.is_finished() && started.elapsed() > LONG {
+                    bar.set_draw_target(ProgressDrawTarget::stderr());
+                }
+                bar.inc(bytes);
+            }
+            Event::Skipped(skip) => {
+                bar.suspend(|| terminal::say(format_args!("corebpe: skipped {skip}")))
+            }
+            _ => {}
+        }
+    }
+
+    /// For results that are printed as they come, which a bar on the same screen would garble.
+    pub fn make_way_for_stdout(&self) {
+        if io::stdout().is_terminal() {
+            self.bar.finish();
+        }
+    }
+
+    /// Sums the job up if it was long or skipped anything, or in any case if there is a `result`.
+    pub fn finish(self, summary: Summary, result: Option<String>) {
+        self.bar.finish_and_clear();
+        let Summary { documents, tokens, bytes, skipped, .. } = summary;
+        let time = self.started.elapsed();
+        if self.is_quiet || time < LONG && skipped == 0 && result.is_none() {
+            return;
+        }
+        let counted = |count, noun| {
+            format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+        };
+        let mut parts = vec![counted(documents, "document")];
+        parts.extend((tokens > 0 || documents == 0).then(|| counted(tokens, "token")));
+        parts.extend((skipped > 0).then(|| format!("{} skipped", HumanCount(skipped))));
+        let (seconds, rate) = (time.as_secs_f64(), bytes as f64 / time.as_secs_f64());
+        parts.push(format!(
+            "from {} in {seconds:.1} s ({}/s)",
+            DecimalBytes(bytes),
+            DecimalBytes(rate as u64)
+        ));
+        let result = result.map_or(String::new(), |result| format!("; {result}"));
+        terminal::say(format_args!("corebpe: {}{result}", parts.join(", ")));
+    }
+}
+
+/// An error message gets a line of its own.
+impl Drop for Report {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

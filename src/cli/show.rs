@@ -1,0 +1,83 @@
+//! `corebpe show`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use clap::Args;
+
+use super::arguments::{Tokenizer, load, or_stdin};
+use super::{Out, terminal};
+use crate::corpus::{InputFormat, Job, Options};
+use crate::error::Result;
+use crate::{CoreBPE, SpecialPolicy};
+
+const EXAMPLES: &str = "\
+Examples:
+  corebpe show -t 'Grüße, 世界!'
+  head -3 main.rs | corebpe show -e cl100k_base";
+
+const COLOURS: [AnsiColor; 2] = [AnsiColor::Cyan, AnsiColor::Yellow];
+
+/// Show each token of a text with its id, in alternating colours unless NO_COLOR is set
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Show {
+    /// Text files; none, or -, is standard input
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Show this text, and no file
+    #[arg(short, long, conflicts_with = "inputs", allow_hyphen_values = true)]
+    text: Option<String>,
+    #[command(flatten)]
+    tokenizer: Tokenizer,
+}
+
+impl Show {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let (bpe, allow_special) = (load(&self.tokenizer.encoding)?, self.tokenizer.allow_special);
+        let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        let mut painter = Painter { bpe: &bpe, out, has_colour, count: 0, line_is_open: false };
+        if let Some(text) = self.text {
+            let policy = if allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT };
+            return painter.paint(&bpe.encode(&text, &policy)?, true);
+        }
+        let options =
+            Options { input_format: Some(InputFormat::Text), allow_special, ..Options::default() };
+        let job = Job::new(&bpe, &or_stdin(&self.inputs), options)?;
+        job.for_each(|document| painter.paint(document.ids, document.ends)).map(drop)
+    }
+}
+
+struct Painter<'a> {
+    bpe: &'a CoreBPE,
+    out: &'a mut Out,
+    has_colour: bool,
+    count: usize,
+    line_is_open: bool,
+}
+
+impl Painter<'_> {
+    fn paint(&mut self, ids: &[u32], ends: bool) -> Result<()> {
+        for &id in ids {
+            let bytes = self.bpe.token_bytes(id).unwrap_or_default();
+            let token = terminal::escaped_bytes(bytes, &[]);
+            if self.has_colour {
+                let colour = COLOURS[self.count % COLOURS.len()];
+                let (on_colour, faint) = (AnsiColor::Black.on(colour), Style::new().dimmed());
+                write!(self.out, "{on_colour}{token}{on_colour:#}{faint}{id}{faint:#} ")?;
+            } else {
+                write!(self.out, "[{token}]{id} ")?;
+            }
+            (self.count, self.line_is_open) = (self.count + 1, !bytes.ends_with(b"\n"));
+            if !self.line_is_open {
+                writeln!(self.out)?;
+            }
+        }
+        if ends && std::mem::take(&mut self.line_is_open) {
+            writeln!(self.out)?;
+        }
+        Ok(())
+    }
+}

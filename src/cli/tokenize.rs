@@ -1,0 +1,124 @@
+//! `corebpe tokenize`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Out;
+use super::arguments::{Corpus, amount};
+use crate::corpus::write::{manifest, write_decimal};
+use crate::corpus::{Dtype, Existing, Format, Marker, Output};
+use crate::error::Result;
+
+const EXAMPLES: &str = "\
+Examples:
+  corebpe tokenize README.md
+  corebpe tokenize --lines < prompts.txt | trainer
+  corebpe tokenize 'data/*.jsonl.zst' -e gpt2 --eos -o shards --format llmc
+  corebpe tokenize alpaca.json --field output --keep instruction -o out --format parquet
+  corebpe tokenize data/ -e path/to/model -o shards --rank $SLURM_ARRAY_TASK_ID --world-size 64";
+
+/// Print a line of ids for each document, or write training shards
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Tokenize {
+    #[command(flatten)]
+    corpus: Corpus,
+    /// Start each document with the vocabulary's own token for that, or with TOKEN
+    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
+    bos: Option<Option<String>>,
+    /// End each document with the vocabulary's own token for that, or with TOKEN
+    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
+    eos: Option<Option<String>>,
+    #[command(flatten, next_help_heading = "Shards")]
+    shards: Shards,
+}
+
+#[derive(Args)]
+struct Shards {
+    /// Write shards and a manifest into this folder
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// The layout of a shard [default: bin]
+    #[arg(short, long, requires = "output")]
+    format: Option<Format>,
+    /// About how many tokens a shard has [default: 100M]
+    #[arg(long, value_name = "N", value_parser = amount, requires = "output")]
+    shard_tokens: Option<u64>,
+    /// The type of a stored id [default: the narrowest that holds them all]
+    #[arg(long, requires = "output")]
+    dtype: Option<Dtype>,
+    /// Other fields to carry along, into parquet or jsonl
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', requires = "output")]
+    keep: Vec<String>,
+    /// Finish a job that was stopped, keeping the shards that it has
+    #[arg(long, requires = "output")]
+    resume: bool,
+    /// Remove the shards and manifest of an earlier job first
+    #[arg(long, requires = "output", conflicts_with = "resume", alias = "force")]
+    overwrite: bool,
+    /// Which of the processes that share the job this is, from 0
+    #[arg(long, value_name = "R", requires_all = ["output", "world_size"])]
+    rank: Option<usize>,
+    /// How many processes share the job
+    #[arg(long, value_name = "W", requires = "rank")]
+    world_size: Option<usize>,
+}
+
+impl Tokenize {
+    pub fn run(mut self, out: &mut Out) -> Result<()> {
+        let [bos, eos] = [self.bos, self.eos].map(|flag| {
+            // In `--eos data.jsonl`, the word after the flag is meant as an input.
+            let token = flag?.filter(|word| !self.corpus.adopt_if_path(word));
+            Some(token.map_or(Marker::Own, Marker::Token))
+        });
+        let keep = self.shards.keep.clone();
+        let (job, report) = self
+            .corpus
+            .job(|options| (options.bos, options.eos, options.keep) = (bos, eos, keep))?;
+
+        if let Some(mut output) = self.shards.output() {
+            output.encoding = Some(self.corpus.tokenizer.encoding.to_string_lossy().into_owned());
+            let summary = job.write_shards(&output)?;
+            let result = match summary.is_complete {
+                true => format!("{} is complete", output.folder.join(manifest::NAME).display()),
+                false => "the manifest appears when the other ranks have finished".to_owned(),
+            };
+            report.finish(summary, Some(result));
+            return Ok(());
+        }
+
+        report.make_way_for_stdout();
+        let mut line_has_ids = false;
+        let summary = job.for_each(|document| {
+            write_decimal(out, document.ids, b' ', line_has_ids)?;
+            line_has_ids = !document.ends && (line_has_ids || !document.ids.is_empty());
+            if document.ends {
+                out.write_all(b"\n")?;
+            }
+            if document.is_last_ready { Ok(out.flush()?) } else { Ok(()) }
+        })?;
+        report.finish(summary, None);
+        Ok(())
+    }
+}
+
+impl Shards {
+    fn output(self) -> Option<Output> {
+        let default = Output::new(self.output?);
+        Some(Output {
+            format: self.format.unwrap_or(default.format),
+            shard_tokens: self.shard_tokens.unwrap_or(default.shard_tokens),
+            dtype: self.dtype,
+            existing: match (self.resume, self.overwrite) {
+                (true, _) => Existing::Resume,
+                (_, true) => Existing::Overwrite,
+                _ => Existing::Refuse,
+            },
+            rank: self.rank.unwrap_or(default.rank),
+            world_size: self.world_size.unwrap_or(default.world_size),
+            ..default
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Divides the inputs into units of work, each of which gives its own shards.
+//!
+//! The plan depends only on the inputs and the options. So any number of processes arrive at the
+//! same one without talking, and the shards do not depend on who makes them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::inputs::Input;
+
+/// A unit has about this many stored bytes for each token of a shard: two shards of plain text.
+const BYTES_PER_TOKEN: u64 = 8;
+
+const SMALLEST_UNIT: u64 = 1 << 10;
+
+/// Some consecutive inputs, of which the first may start late and the last end early. A line or a
+/// row group belongs to the unit in which it starts.
+#[derive(Clone)]
+pub(super) struct Unit {
+    pub index: usize,
+    pub inputs: Range<usize>,
+    start: u64,
+    end: u64,
+    /// The stored size of all its parts.
+    pub bytes: u64,
+    /// Records up to here are in finished shards.
+    pub done: Option<Place>,
+}
+
+/// The end of a record.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub input: usize,
+    /// Rises within an input: a byte of the decompressed file, a row, or [`Place::END`].
+    pub offset: u64,
+    /// How many of the unit's stored bytes come before it, if that is known exactly.
+    pub bytes: Option<u64>,
+}
+
+impl Place {
+    pub const END: u64 = u64::MAX;
+}
+
+impl Unit {
+    pub fn whole(inputs: &[Input]) -> Self {
+        let bytes = inputs.iter().filter_map(|input| input.bytes).sum();
+        Self { index: 0, inputs: 0..inputs.len(), start: 0, end: u64::MAX, bytes, done: None }
+    }
+
+    /// Its bytes of an input.
+    pub fn part(&self, input: usize) -> Range<u64> {
+        let start = if input == self.inputs.start { self.start } else { 0 };
+        start..if input + 1 == self.inputs.end { self.end } else { u64::MAX }
+    }
+}
+
+pub(super) fn divide(
+    inputs: &[Input],
+    shard_tokens: u64,
+    is_divisible: impl Fn(&Input) -> bool,
+) -> Vec<Unit> {
+    let whole = Unit::whole(inputs);
+    let wanted = shard_tokens.saturating_mul(BYTES_PER_TOKEN).max(SMALLEST_UNIT);
+    let count = (whole.bytes.saturating_add(wanted / 2) / wanted).max(1);
+    let size = whole.bytes.div_ceil(count).max(1);
+
+    let (mut units, mut left) = (Vec::new(), whole.bytes);
+    let mut unit = Unit { bytes: 0, ..whole.clone() };
+    for (index, input) in inputs.iter().enumerate() {
+        let (len, mut at) = (input.bytes.unwrap_or(0), 0);
+        let is_divided = unit.bytes + len > size && is_divisible(input);
+        while at < len {
+            let taken = if is_divided { (len - at).min(size - unit.bytes) } else { len };
+            (at, unit.bytes, left) = (at + taken, unit.bytes + taken, left - taken);
+            // What is left after this unit must be worth a shard of its own.
+            if unit.bytes >= size && left >= size / 2 && left > 0 {
+                let (next_input, start, end) =
+                    if at < len { (index, at, at) } else { (index + 1, 0, u64::MAX) };
+                units.push(Unit { inputs: unit.inputs.start..index + 1, end, ..unit });
+                let inputs = next_input..inputs.len();
+                unit = Unit { index: units.len(), inputs, start, bytes: 0, ..whole.clone() };
+            } else if unit.bytes >= size {
+                unit.bytes += left;
+                units.push(unit);
+                return units;
+            }
+        }
+    }
+    units.push(unit);
+    units
+}

@@ -1,0 +1,57 @@
+//! Finds the elements of one JSON array as it streams by, without parsing them.
+
+#[derive(Default)]
+pub(super) struct ArrayScanner {
+    /// How many brackets and braces are open, the array's own included.
+    depth: u64,
+    is_closed: bool,
+    in_string: bool,
+    after_backslash: bool,
+}
+
+pub(super) enum Found {
+    /// The opening bracket is here.
+    Start(usize),
+    /// An element ends here, at a comma or the closing bracket.
+    End(usize),
+    /// There is more than white space after the array, from here on.
+    Excess(usize),
+}
+
+impl ArrayScanner {
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    /// Takes in `bytes` up to and including the first thing found.
+    pub fn scan(&mut self, bytes: &[u8]) -> Option<Found> {
+        if self.is_closed {
+            return bytes.iter().position(|byte| !byte.is_ascii_whitespace()).map(Found::Excess);
+        }
+        let mut at = 0;
+        while at < bytes.len() {
+            if self.in_string && !std::mem::take(&mut self.after_backslash) {
+                at += memchr::memchr2(b'"', b'\\', &bytes[at..])?;
+                self.after_backslash = bytes[at] == b'\\';
+                self.in_string = self.after_backslash;
+            } else if !self.in_string {
+                match (bytes[at], self.depth) {
+                    (b'[', 0) => {
+                        self.depth = 1;
+                        return Some(Found::Start(at));
+                    }
+                    (b',' | b']', 1) => {
+                        self.is_closed = bytes[at] == b']';
+                        return Some(Found::End(at));
+                    }
+                    (b'[' | b'{', _) => self.depth += 1,
+                    (b']' | b'}', 2..) => self.depth -= 1,
+                    (b'"', _) => self.in_string = true,
+                    _ => {}
+                }
+            }
+            at += 1;
+        }
+        None
+    }
+}

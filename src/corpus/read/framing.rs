@@ -1,0 +1,244 @@
+//! Cuts a stream into blocks of whole records. However long a record is, no more of it is held
+//! than the limit.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use super::array::{ArrayScanner, Found};
+use super::source::{Layout, Source, explain, read_more};
+use super::{BLOCK_BYTES, Block, Kind, Part, too_long};
+use crate::corpus::Options;
+use crate::encode::Model;
+
+enum Boundary<'a> {
+    Newline,
+    Separator(AhoCorasick),
+    Array(ArrayScanner),
+    /// The file is one document, which is passed on in parts if there is a model to cut it by.
+    File(Option<&'a Model>),
+}
+
+pub(super) struct Framer<'a> {
+    source: Source,
+    part: Part,
+    boundary: Boundary<'a>,
+    limit: usize,
+    /// The start of the next record, its offset in the stream, and the lines before it.
+    carried: Vec<u8>,
+    offset: u64,
+    lines: u64,
+    /// No boundary starts before this byte of what is carried.
+    scanned: usize,
+    /// Whether the current record is too long, or belongs to the unit before.
+    is_discarding: bool,
+    has_records: bool,
+}
+
+/// Whether there is more to read.
+#[derive(PartialEq, Eq)]
+pub(in crate::corpus) enum Progress {
+    More,
+    Finished,
+}
+
+impl<'a> Framer<'a> {
+    /// If `part` starts inside the file, `source` stands at the byte before it.
+    pub fn new(source: Source, part: Part, options: &Options, cutter: Option<&'a Model>) -> Self {
+        let boundary = match (source.layout, &options.separator) {
+            (Layout::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
+            (Layout::Text, Some(separator)) => {
+                let lf = separator.replace("\r\n", "\n");
+                let spellings = [lf.replace('\n', "\r\n"), lf];
+                let built =
+                    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(spellings);
+                Boundary::Separator(
+                    built.expect("two strings that fit in memory are within limits"),
+                )
+            }
+            (Layout::Text, None) if !options.lines => Boundary::File(cutter),
+            _ => Boundary::Newline,
+        };
+        let (offset, is_discarding) = (source.origin, part.range.start > 0);
+        let (carried, lines, scanned, has_records) = Default::default();
+        let limit = options.max_record_bytes;
+        Self {
+            source,
+            part,
+            boundary,
+            limit,
+            carried,
+            offset,
+            lines,
+            scanned,
+            is_discarding,
+            has_records,
+        }
+    }
+
+    /// How much of the part has been read, as it is stored.
+    pub fn consumed(&self) -> u64 {
+        self.source.consumed.load(Relaxed)
+    }
+
+    /// Fills `block` with the records that the next read completes, so that none waits for input.
+    pub fn read(&mut self, block: &mut Block) -> Progress {
+        block.kind = if self.source.layout == Layout::Text { Kind::Text } else { Kind::Json };
+        block.origin = self.part.range.start.saturating_sub(1);
+        block.lines_before = self.lines;
+        block.bytes.append(&mut self.carried);
+        block.continues = matches!(self.boundary, Boundary::File(_)) && self.has_records;
+
+        let mut start = 0;
+        while start == 0 && block.records.is_empty() {
+            // Small files are common, and clearing a whole block for each would be most of the work.
+            let most = (self.part.bytes.saturating_mul(4).max(self.consumed()) as usize)
+                .clamp(16 << 10, BLOCK_BYTES);
+            match read_more(&mut self.source.stream, &mut block.bytes, most) {
+                Ok(0) => return self.finish(block),
+                Ok(_) => {}
+                Err(error) => return self.give_up(block, block.bytes.len(), explain(&error)),
+            }
+            match self.take_records(block) {
+                Some(taken) => start = taken,
+                None => return Progress::Finished,
+            }
+        }
+        self.carried.extend_from_slice(&block.bytes[start..]);
+        block.bytes.truncate(start);
+        self.lines += memchr::memchr_iter(b'\n', &block.bytes).count() as u64;
+        self.offset += start as u64;
+        self.scanned -= start;
+        Progress::More
+    }
+
+    /// Adds the records that are complete, and returns where the next starts, unless none does.
+    fn take_records(&mut self, block: &mut Block) -> Option<usize> {
+        let mut start = 0;
+        loop {
+            let rest = &block.bytes[self.scanned..];
+            let (found, overlap) = match &mut self.boundary {
+                &mut Boundary::File(cutter) => return self.take_part(cutter, block),
+                Boundary::Newline => (memchr::memchr(b'\n', rest).map(|at| at..at + 1), 0),
+                Boundary::Separator(finder) => {
+                    (finder.find(rest).map(|found| found.range()), finder.max_pattern_len() - 1)
+                }
+                Boundary::Array(scanner) => match scanner.scan(rest) {
+                    None => (None, 0),
+                    Some(Found::Start(at) | Found::End(at)) => (Some(at..at + 1), 0),
+                    Some(Found::Excess(at)) => {
+                        let problem = "more follows the JSON array; a file is one array of objects, \
+                                       or one object a line";
+                        self.give_up(block, self.scanned + at, problem.into());
+                        return None;
+                    }
+                },
+            };
+            let Some(found) = found else {
+                self.scanned = block.bytes.len().saturating_sub(overlap).max(start);
+                if !self.is_discarding && self.scanned - start > self.limit.saturating_add(1) {
+                    // Where it ends is not yet known, so it is placed just after its start.
+                    block.push_problem(start, self.place(start + 1), too_long(self.limit));
+                    self.is_discarding = true;
+                }
+                let is_past = self.is_discarding && self.is_past_part(self.scanned);
+                return (!is_past).then_some(if self.is_discarding { self.scanned } else { start });
+            };
+            self.push(block, start, self.scanned + found.start);
+            start = self.scanned + found.end;
+            self.scanned = start;
+            if self.is_past_part(start) {
+                return None;
+            }
+        }
+    }
+
+    fn is_past_part(&self, at: usize) -> bool {
+        self.offset + at as u64 >= self.part.range.end
+    }
+
+    fn place(&self, at: usize) -> crate::corpus::plan::Place {
+        let offset = self.offset + at as u64;
+        self.part.place(offset, self.source.is_plain.then(|| offset - self.part.range.start))
+    }
+
+    /// Adds a record, unless it is blank.
+    fn push(&mut self, block: &mut Block, start: usize, end: usize) {
+        let mut record = &block.bytes[start..end];
+        let mut first = start;
+        if block.kind == Kind::Json {
+            // Joining files with `cat` leaves byte order marks at the starts of lines.
+            record =
+                record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record).trim_ascii_start();
+            first = end - record.len();
+            record = record.trim_ascii_end();
+        } else if matches!(self.boundary, Boundary::Newline) {
+            record = record.strip_suffix(b"\r").unwrap_or(record);
+        }
+        if std::mem::take(&mut self.is_discarding) || record.is_empty() {
+        } else if end - start > self.limit.saturating_add(1) || record.len() > self.limit {
+            block.push_problem(start, self.place(start + 1), too_long(self.limit));
+        } else {
+            block.push(first..first + record.len(), self.place(end));
+        }
+    }
+
+    /// For a file that is one document: passes on a block's worth, up to a safe cut.
+    fn take_part(&mut self, cutter: Option<&Model>, block: &mut Block) -> Option<usize> {
+        let Some(cutter) = cutter else {
+            let problem = (block.bytes.len() > self.limit).then(|| too_long(self.limit));
+            return problem.map_or(Some(0), |problem| self.refuse_file(block, problem));
+        };
+        // A cut needs three whole characters around it, so the stretches that are searched overlap.
+        const STRETCH: usize = 256;
+        const OVERLAP: usize = 16;
+        for mut at in (self.scanned.max(BLOCK_BYTES)..block.bytes.len()).step_by(STRETCH) {
+            for chunk in
+                block.bytes[at..block.bytes.len().min(at + STRETCH + OVERLAP)].utf8_chunks()
+            {
+                let text = chunk.valid();
+                if let Some(cut) = cutter.find_cut(text.into(), 0..text.len()) {
+                    block.push(0..at + cut, self.part.place(0, None));
+                    (block.is_continued, self.has_records, self.scanned) = (true, true, at + cut);
+                    return Some(at + cut);
+                }
+                at += text.len() + chunk.invalid().len();
+            }
+        }
+        self.scanned = block.bytes.len().saturating_sub(OVERLAP);
+        if block.bytes.len() <= self.limit.saturating_add(2 * BLOCK_BYTES) {
+            return Some(0);
+        }
+        let problem = format!(
+            "the text runs for more than {} bytes with no place where this tokenizer can be cut; \
+             raise --max-record-bytes, or use --lines or --separator",
+            self.limit
+        );
+        self.refuse_file(block, problem)
+    }
+
+    fn refuse_file(&mut self, block: &mut Block, problem: String) -> Option<usize> {
+        self.give_up(block, 0, problem);
+        None
+    }
+
+    fn finish(&mut self, block: &mut Block) -> Progress {
+        let end = block.bytes.len();
+        match &self.boundary {
+            Boundary::File(_) => block.push(0..end, self.part.end()),
+            Boundary::Array(scanner) if !scanner.is_closed() => {
+                let problem = "the JSON array is never closed; the file is cut short, or a quote \
+                               or bracket is missing from here on";
+                let blank = end - block.bytes.trim_ascii_start().len();
+                return self.give_up(block, blank, problem.into());
+            }
+            _ => self.push(block, 0, end),
+        }
+        Progress::Finished
+    }
+
+    fn give_up(&mut self, block: &mut Block, at: usize, problem: String) -> Progress {
+        block.push_problem(at, self.part.end(), problem);
+        Progress::Finished
+    }
+}

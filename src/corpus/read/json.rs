@@ -1,0 +1,159 @@
+//! Takes the text, and any kept fields, out of one JSON object.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::documents::not_utf8;
+use crate::corpus::Options;
+use crate::error::excerpt;
+
+/// Appends the record's text to `text`. On failure, says at which byte, and what is wrong.
+pub(super) fn text(
+    record: &[u8],
+    options: &Options,
+    text: &mut String,
+) -> Result<(), (usize, String)> {
+    let mut parser = serde_json::Deserializer::from_slice(record);
+    let found = parser.deserialize_map(Record { field: options.field(), record, text });
+    match found.and_then(|found| parser.end().map(|()| found)) {
+        Ok(true) => Ok(()),
+        _ => Err(diagnose(record, options.field())),
+    }
+}
+
+/// Appends `"name":value,` for each kept field, with `null` for one that is missing.
+pub(super) fn kept(
+    record: &[u8],
+    options: &Options,
+    kept: &mut String,
+) -> Result<(), (usize, String)> {
+    let fields = fields(record)?;
+    for name in &options.keep {
+        let value = fields.get(name).map_or("null", |value| value.get());
+        *kept += &serde_json::Value::from(&**name).to_string();
+        kept.push(':');
+        // A line break cannot be inside a JSON string, so it is only layout.
+        kept.extend(value.split(['\r', '\n']).map(str::trim_ascii_start));
+        kept.push(',');
+    }
+    Ok(())
+}
+
+pub(super) fn has_field(record: &[u8], name: &str) -> bool {
+    fields(record).is_ok_and(|fields| fields.contains_key(name))
+}
+
+fn fields(record: &[u8]) -> Result<BTreeMap<String, &RawValue>, (usize, String)> {
+    let record = simdutf8::compat::from_utf8(record).map_err(|error| not_utf8(record, error))?;
+    serde_json::from_str(record).map_err(|error| {
+        let lines_before = record.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let at = lines_before.map(str::len).sum();
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let (start, column) = (excerpt(record.as_bytes()), error.column());
+        (at, match error.classify() {
+            serde_json::error::Category::Data => format!(
+                "the record {start} is not a JSON object; for plain text, use --input-format text"
+            ),
+            _ if error.is_eof() => format!(
+                "the JSON record {start} is not complete ({cause}); it is cut short, or is spread \
+                 over several lines without being in an array"
+            ),
+            _ => format!("the JSON record {start} is not valid: {cause} at column {column}"),
+        })
+    })
+}
+
+/// Reads the record again, slowly, to say why it has no text.
+#[cold]
+fn diagnose(record: &[u8], field: &str) -> (usize, String) {
+    let fields = match fields(record) {
+        Ok(fields) => fields,
+        Err(problem) => return problem,
+    };
+    let problem = match fields.get(field) {
+        Some(value) => {
+            format!("the field {field:?} is {}, not a string", excerpt(value.get().as_bytes()))
+        }
+        None => format!("there is no field {field:?}"),
+    };
+    (0, format!("{problem}; {}", offer(fields.keys())))
+}
+
+/// The remedy for a wrong field.
+pub(in crate::corpus) fn offer<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: Vec<_> = names.take(40).map(|name| excerpt(name.as_bytes())).collect();
+    format!("the fields are [{}], and --field names the one with the text", names.join(", "))
+}
+
+struct Record<'a> {
+    field: &'a str,
+    record: &'a [u8],
+    text: &'a mut String,
+}
+
+impl<'de> Visitor<'de> for Record<'_> {
+    /// Whether the field is there.
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<bool, M::Error> {
+        let (start, mut is_found) = (self.text.len(), false);
+        let is_field = |key: &[u8]| Some(key == self.field.as_bytes());
+        while let Some(is_field) = map.next_key_seed(Bytes(is_field))? {
+            if is_field {
+                // If a key is repeated, the last counts, as in Python.
+                self.text.truncate(start);
+                map.next_value_seed(Bytes(|bytes: &[u8]| append(bytes, self.record, self.text)))?;
+                is_found = true;
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(is_found)
+    }
+}
+
+/// Appends a string's bytes, with U+FFFD for each lone surrogate that was escaped in `record`.
+fn append(bytes: &[u8], record: &[u8], text: &mut String) -> Option<()> {
+    if let Ok(valid) = simdutf8::basic::from_utf8(bytes) {
+        text.push_str(valid);
+        return Some(());
+    }
+    simdutf8::basic::from_utf8(record).ok()?;
+    // Each surrogate has become three invalid bytes, of which the first is 0xed.
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend((chunk.invalid() == [0xed]).then_some(char::REPLACEMENT_CHARACTER));
+    }
+    Some(())
+}
+
+/// Reads a string as bytes, which is how serde_json lets lone surrogates through.
+struct Bytes<F>(F);
+
+impl<'de, T, F: FnOnce(&[u8]) -> Option<T>> DeserializeSeed<'de> for Bytes<F> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<T, D::Error> {
+        parser.deserialize_bytes(self)
+    }
+}
+
+impl<T, F: FnOnce(&[u8]) -> Option<T>> Visitor<'_> for Bytes<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<T, E> {
+        self.0(bytes).ok_or_else(|| E::custom("not UTF-8"))
+    }
+}

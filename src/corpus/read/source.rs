@@ -1,0 +1,190 @@
+//! Opens an input as a stream of UTF-8, whatever it is compressed or encoded with, and says what it
+//! holds.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use super::pump::Pump;
+use super::utf16::FromUtf16;
+use crate::corpus::inputs::Input;
+use crate::corpus::{InputFormat, Options};
+
+pub(crate) type Stream = Box<dyn Read + Send>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::corpus) enum Layout {
+    Text,
+    JsonLines,
+    JsonArray,
+    Parquet,
+}
+
+pub(crate) struct Source {
+    pub stream: Stream,
+    pub(in crate::corpus) layout: Layout,
+    /// Whether the stream is the file itself, from byte `origin` on.
+    pub(super) is_plain: bool,
+    pub(super) origin: u64,
+    /// How many bytes have been taken from the file.
+    pub(super) consumed: Arc<AtomicU64>,
+}
+
+struct Counted<R>(R, Arc<AtomicU64>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer)?;
+        self.1.fetch_add(len as u64, Relaxed);
+        Ok(len)
+    }
+}
+
+impl Source {
+    pub fn open(input: &Input, options: &Options, stopped: &Arc<AtomicBool>) -> io::Result<Self> {
+        let consumed = Arc::new(AtomicU64::new(0));
+        let raw: Stream = match input.bytes {
+            Some(_) => Box::new(File::open(&input.path)?),
+            None if input.is_stdin() => Box::new(Pump::new(io::stdin(), stopped)?),
+            None => Box::new(Pump::new(File::open(&input.path)?, stopped)?),
+        };
+        let mut stream: Stream = Box::new(Counted(raw, Arc::clone(&consumed)));
+
+        let (mut is_plain, mut origin) = (true, 0);
+        let mut start = peek(&mut stream, |start| start.len() >= 10 || start.contains(&b'\n'))?;
+        if let Some(decompress) = decompressor(&start)? {
+            (stream, is_plain) = (decompress(stream)?, false);
+            start = peek(&mut stream, |start| start.len() >= 4)?;
+        }
+        match start[..] {
+            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
+                return Err(unreadable("this file is UTF-32; save it as UTF-8"));
+            }
+            [0xef, 0xbb, 0xbf, ..] => origin = stream.read_exact(&mut [0; 3]).map(|()| 3)?,
+            [first @ 0xff, 0xfe, ..] | [first @ 0xfe, 0xff, ..] => {
+                stream.read_exact(&mut [0; 2])?;
+                (stream, is_plain) = (Box::new(FromUtf16::new(stream, first == 0xfe)), false);
+            }
+            _ => {}
+        }
+
+        let layout = match format_of(input, options, &start) {
+            InputFormat::Text => Layout::Text,
+            InputFormat::Parquet if is_plain && input.bytes.is_some() => Layout::Parquet,
+            InputFormat::Parquet => {
+                return Err(unreadable("Parquet is read from its end; unpack it to a plain file"));
+            }
+            InputFormat::Json => {
+                let start = peek(&mut stream, |start| !start.trim_ascii_start().is_empty())?;
+                let is_array = start.trim_ascii_start().starts_with(b"[");
+                if is_array { Layout::JsonArray } else { Layout::JsonLines }
+            }
+        };
+        Ok(Self { stream, layout, is_plain, origin, consumed })
+    }
+
+    /// Whether its records can be found from any byte on.
+    pub(in crate::corpus) fn is_divisible(&self, options: &Options) -> bool {
+        self.is_plain
+            && match self.layout {
+                Layout::Text => options.lines,
+                Layout::JsonLines | Layout::Parquet => true,
+                Layout::JsonArray => false,
+            }
+    }
+
+    /// Goes to a byte of a plain file.
+    pub(super) fn seek(&mut self, input: &Input, to: u64) -> io::Result<()> {
+        let mut file = File::open(&input.path)?;
+        file.seek(SeekFrom::Start(to))?;
+        self.consumed.store(0, Relaxed);
+        (self.stream, self.origin) = (Box::new(Counted(file, Arc::clone(&self.consumed))), to);
+        Ok(())
+    }
+}
+
+fn format_of(input: &Input, options: &Options, start: &[u8]) -> InputFormat {
+    let name = input.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_packing = |ending: &&str| ["gz", "gzip", "zst", "zstd"].contains(ending);
+    let mut endings = name.split('.').skip(1).filter(|ending| !is_packing(ending));
+    let wants_fields = options.field.is_some() || !options.keep.is_empty();
+    options.input_format.unwrap_or(match endings.by_ref().last() {
+        // The first page's header follows the magic, so text that starts alike is not taken for it.
+        _ if start.starts_with(b"PAR1\x15") => InputFormat::Parquet,
+        Some("parquet" | "pq") => InputFormat::Parquet,
+        _ if options.lines || options.separator.is_some() => InputFormat::Text,
+        Some("jsonl" | "ndjson" | "json") => InputFormat::Json,
+        _ if wants_fields => InputFormat::Json,
+        _ => InputFormat::Text,
+    })
+}
+
+type Decompress = fn(Stream) -> io::Result<Stream>;
+
+fn decompressor(start: &[u8]) -> io::Result<Option<Decompress>> {
+    let other = match start {
+        [0x1f, 0x8b, ..] => {
+            return Ok(Some(|packed| {
+                let packed = BufReader::with_capacity(64 << 10, packed);
+                Ok(Box::new(flate2::bufread::MultiGzDecoder::new(packed)))
+            }));
+        }
+        // The second is a skippable frame, which parallel compressors put first.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            return Ok(Some(|packed| {
+                let mut decoder = zstd::Decoder::new(packed)?;
+                decoder.window_log_max(if usize::BITS < 64 { 30 } else { 31 })?;
+                Ok(Box::new(decoder))
+            }));
+        }
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => "bzip2",
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => "xz",
+        [b'P', b'K', 3, 4, ..] => "zip",
+        _ => return Ok(None),
+    };
+    Err(unreadable(&format!("this file is packed with {other}; unpack it, or use gzip or zstd")))
+}
+
+/// The start of `stream`, which stays in it. No more is waited for than `is_enough` asks.
+fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    while !is_enough(&start) && start.len() < 64 << 10 && read_more(stream, &mut start, 4096)? > 0 {
+    }
+    let rest = std::mem::replace(stream, Box::new(io::empty()));
+    *stream = Box::new(Cursor::new(start.clone()).chain(rest));
+    Ok(start)
+}
+
+/// Appends what one read gives, and returns its length, which is zero only at the end.
+pub(super) fn read_more(
+    stream: &mut Stream,
+    bytes: &mut Vec<u8>,
+    most: usize,
+) -> io::Result<usize> {
+    let len = bytes.len();
+    bytes.resize(len + most, 0);
+    loop {
+        match stream.read(&mut bytes[len..]) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            read => {
+                bytes.truncate(len + read.as_ref().map_or(0, |&read| read));
+                return read;
+            }
+        }
+    }
+}
+
+pub(super) fn unreadable(problem: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, problem)
+}
+
+/// Says in users' terms why reading failed.
+pub(in crate::corpus) fn explain(error: &io::Error) -> String {
+    match error.kind() {
+        _ if error.raw_os_error().is_some() => format!("the file cannot be read: {error}"),
+        io::ErrorKind::Unsupported => error.to_string(),
+        io::ErrorKind::UnexpectedEof => format!("the file is cut short ({error}); copy it again"),
+        _ => format!("the file is damaged ({error}); copy it again"),
+    }
+}

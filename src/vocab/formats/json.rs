@@ -1,0 +1,122 @@
+//! JSON that is parsed one level at a time, and knows its own key, so that errors can name it.
+
+use std::fmt::Display;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::rank_file::{mistaken_file, without_bom};
+use crate::error::{Error, Result, excerpt, invalid};
+
+#[derive(Clone)]
+pub(super) struct Json<'a> {
+    /// The way here from the root, as in `added_tokens[3].content`.
+    key: String,
+    raw: &'a RawValue,
+}
+
+pub(super) struct Object<'a> {
+    key: String,
+    pub entries: FxHashMap<String, &'a RawValue>,
+}
+
+impl<'a> Json<'a> {
+    pub fn parse(file: &'a [u8]) -> Result<Self> {
+        let file = without_bom(file);
+        if let Some(problem) = mistaken_file(file) {
+            return Err(invalid(problem));
+        }
+        let raw = serde_json::from_slice(file).map_err(|cause| {
+            let remedy =
+                if cause.is_eof() { "it is cut short; download it again" } else { "mend it" };
+            invalid(format!("the JSON is not valid: {cause}; {remedy}"))
+        })?;
+        Ok(Self { key: String::new(), raw })
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.raw.get().starts_with('{')
+    }
+
+    pub fn is_string(&self) -> bool {
+        self.raw.get().starts_with('"')
+    }
+
+    /// The value as a `T`, which in words is `what`.
+    pub fn read<T: Deserialize<'a>>(&self, what: &str) -> Result<T> {
+        serde_json::from_str(self.raw.get()).map_err(|_| {
+            self.invalid(format!("is {}; it must be {what}", excerpt(self.raw.get().as_bytes())))
+        })
+    }
+
+    pub fn string(&self) -> Result<String> {
+        self.read("a string")
+    }
+
+    pub fn id(&self) -> Result<u32> {
+        self.read("a whole number of 0 or more, below 2^32")
+    }
+
+    pub fn object(&self) -> Result<Object<'a>> {
+        Ok(Object { key: self.key.clone(), entries: self.read("an object")? })
+    }
+
+    pub fn items(&self) -> Result<impl Iterator<Item = Self> + use<'a>> {
+        let (key, items) = (self.key.clone(), self.read::<Vec<&RawValue>>("a list")?);
+        Ok((0..).zip(items).map(move |(index, raw)| Self { key: format!("{key}[{index}]"), raw }))
+    }
+
+    pub fn invalid(&self, problem: impl Display) -> Error {
+        invalid(format!("{} {problem}", named(&self.key)))
+    }
+
+    /// Refuses this value, which is `what`.
+    pub fn unsupported(&self, what: impl Display) -> Error {
+        unsupported(format_args!("{} is {what}", named(&self.key)))
+    }
+}
+
+impl<'a> Object<'a> {
+    /// The value under `name`, unless it is missing or null.
+    pub fn get(&self, name: &str) -> Option<Json<'a>> {
+        let raw = self.entries.get(name).filter(|raw| raw.get() != "null")?;
+        Some(Json { key: self.key_of(name), raw })
+    }
+
+    pub fn require(&self, name: &str) -> Result<Json<'a>> {
+        let missing = || invalid(format!("{} is missing; restore it", named(&self.key_of(name))));
+        self.get(name).ok_or_else(missing)
+    }
+
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        self.get(name).map(|value| value.read("true or false")).transpose()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
+        self.entries.iter().map(|(name, raw)| (name.as_str(), Json { key: self.key_of(name), raw }))
+    }
+
+    /// The value under `name`, which is there, even if it is null.
+    pub fn entry(&self, name: &str) -> Json<'a> {
+        Json { key: self.key_of(name), raw: self.entries[name] }
+    }
+
+    fn key_of(&self, name: &str) -> String {
+        match name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+            true if self.key.is_empty() => name.to_owned(),
+            true => format!("{}.{name}", self.key),
+            false => format!("{}[{}]", self.key, excerpt(name.as_bytes())),
+        }
+    }
+}
+
+fn named(key: &str) -> String {
+    if key.is_empty() { "the file".to_owned() } else { format!("`{key}`") }
+}
+
+pub(super) fn unsupported(what: impl Display) -> Error {
+    Error::Unsupported(format!(
+        "{what}, which corebpe cannot reproduce exactly; use the tokenizers library for this model"
+    ))
+}

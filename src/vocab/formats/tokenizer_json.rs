@@ -1,0 +1,81 @@
+//! Reads Hugging Face's `tokenizer.json`. What would change an id, and is not known, is refused.
+
+use super::byte_pairs::BytePairs;
+use super::json::{Json, Object};
+use super::pipeline;
+use crate::error::Result;
+use crate::vocab::{Definition, Dialect, Rules};
+
+pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
+    let model = root.require("model")?.object()?;
+    check_model(&model)?;
+    let rules = Rules {
+        dialect: Dialect::Tokenizers,
+        split: pipeline::split_steps(root)?,
+        normalizer: pipeline::normalizer(root)?,
+        template: pipeline::template(root)?,
+        ..Rules::default()
+    };
+    pipeline::check_decoder(root)?;
+
+    let vocab = model.require("vocab")?.object()?;
+    let mut pairs = BytePairs::new(&vocab)?;
+    if let Some(unknown) = model.get("unk_token").filter(|_| !pairs.has_every_byte()) {
+        return Err(unknown.unsupported("a token for the bytes that the vocabulary lacks"));
+    }
+    for merge in model.require("merges")?.items()? {
+        read_merge(&merge, &mut pairs)?;
+    }
+    if let Some(added) = root.get("added_tokens") {
+        for token in added.items()? {
+            let token = token.object()?;
+            token.require("id")?.id()?;
+            pairs.add_described(&token)?;
+        }
+    }
+    pairs.finish(model.flag("ignore_merges")?.unwrap_or(false), rules)
+}
+
+fn check_model(model: &Object<'_>) -> Result<()> {
+    match model.get("type") {
+        Some(kind) if kind.string()? != "BPE" => {
+            return Err(kind.unsupported(format!("a {:?} model, not a BPE", kind.string()?)));
+        }
+        // Older files name no type, and are told apart by the keys that they have.
+        None if model.get("merges").is_none() => {
+            for (key, kind) in [("max_input_chars_per_word", "WordPiece"), ("unk_id", "Unigram")] {
+                if let Some(value) = model.get(key) {
+                    return Err(value.unsupported(format!("a setting of {kind}, not of BPE")));
+                }
+            }
+        }
+        _ => {}
+    }
+    if model.flag("byte_fallback")? == Some(true) {
+        return Err(model.entry("byte_fallback").unsupported("on, as in SentencePiece-style BPE"));
+    }
+    if let Some(dropout) = model.get("dropout")
+        && dropout.read::<f64>("a number")? != 0.0
+    {
+        return Err(dropout.unsupported("on, so that merges are random"));
+    }
+    for key in ["continuing_subword_prefix", "end_of_word_suffix"] {
+        if let Some(affix) = model.get(key)
+            && !affix.string()?.is_empty()
+        {
+            return Err(affix.unsupported("a mark on parts of words"));
+        }
+    }
+    Ok(())
+}
+
+fn read_merge(merge: &Json<'_>, pairs: &mut BytePairs<'_>) -> Result<()> {
+    const WHAT: &str = "two tokens, in a list or with a space between";
+    let added = if merge.is_string() {
+        pairs.merge_spelled(&merge.read::<String>(WHAT)?)
+    } else {
+        let (left, right): (String, String) = merge.read(WHAT)?;
+        pairs.merge(&left, &right)
+    };
+    added.map_err(|problem| merge.invalid(problem))
+}

@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+for name in ("COREBPE_NUM_THREADS", "LOCAL_WORLD_SIZE", "NO_COLOR"):
+    os.environ.pop(name, None)
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+
+
+@pytest.fixture
+def enc():
+    import corebpe
+
+    return corebpe.get_encoding("cl100k_base")
+
+
+@pytest.fixture
+def tiny():
+    """The arguments of a small encoding that is not bundled."""
+    ranks = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256, b"abc": 257, b"  ": 300}
+    return {
+        "name": "tiny",
+        "pat_str": r"\S+|\s+",
+        "mergeable_ranks": ranks,
+        "special_tokens": {"<|endoftext|>": 400},
+    }

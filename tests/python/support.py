@@ -1,0 +1,86 @@
+"""Texts, references and helpers that several test modules share."""
+
+import functools
+import json
+import os
+import random
+import subprocess
+import sys
+import sysconfig
+import textwrap
+import unicodedata
+from pathlib import Path
+
+import reference
+
+DATA = Path(__file__).resolve().parent.parent / "data"
+CASES = [json.loads(line) for line in (DATA / "cases.jsonl").read_bytes().splitlines()]
+
+ATOMS = [
+    *["a", "s", "re", "word", " word", "Word", "VE", "é", "ſ", "я", "Я", "中", "文", "の", "한"],
+    *["ᄒ", "ᅡ", "ᆫ", "ह", "ि", "𠀀", "\u0301", "\u0323", "\u212b", "ﬁ", "Ａ", "1", "23", "½"],
+    *[" ", " ", "  ", "\t", "\u00a0", "\u3000", "\n", "\r\n", "'", "'s", "'LL", "/", "!", "."],
+    *["-", "_", "，", "。", "’", "🦀", "👩‍👩‍👧", "\0", "\x04", "\x1d", "\u200d", "\ufeff", "<", "|>"],
+]
+
+
+def tricky_texts(seed, count, atoms=40, extra=()):
+    """Texts from small random alphabets, so that rare neighbours meet, with some long runs."""
+    rng, extra = random.Random(seed), list(extra)
+    for _ in range(count):
+        alphabet = rng.choices(ATOMS, k=rng.randint(1, 12))
+        alphabet += rng.choices(extra, k=3) if extra else []
+        parts = rng.choices(alphabet, k=rng.randint(0, atoms))
+        yield "".join(part * (rng.randrange(60) if rng.random() < 0.02 else 1) for part in parts)
+
+
+@functools.cache
+def corpus():
+    """Real text: the JSON Lines files in $COREBPE_CORPUS, or else Python's own modules."""
+    if folder := os.environ.get("COREBPE_CORPUS"):
+        texts = [t for path in sorted(Path(folder).iterdir()) for t in reference.documents(path)]
+    else:
+        modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+        texts = [text for path in modules for text in reference.documents(path)]
+    random.Random(0).shuffle(texts)
+    return texts
+
+
+def sample(count=300):
+    return corpus()[:count]
+
+
+def right_ids(name, text, **options):
+    """tiktoken's ids, with special tokens as ordinary text unless they are allowed."""
+    text = unicodedata.normalize("NFC", text) if name == "qwen" else text
+    name = "r50k_base" if name == "gpt2" else name
+    return reference.encoding(name).encode(text, disallowed_special=(), **options)
+
+
+def rows(flat):
+    ids, offsets = flat
+    return [ids[offsets[i] : offsets[i + 1]].tolist() for i in range(len(offsets) - 1)]
+
+
+def first_difference(texts, found, expected):
+    """For asserting on, since a diff of whole corpora would take minutes."""
+    triples = zip(texts, found, expected, strict=True)
+    return next((triple for triple in triples if triple[1] != triple[2]), None)
+
+
+def run_script(tmp_path, source, *arguments, env=None, timeout=120):
+    """Runs `source` as a program of its own, and returns its output."""
+    script = tmp_path / "script.py"
+    script.write_text(textwrap.dedent(source), encoding="utf-8")
+    ours = [str(Path(__file__).parent), str(Path(reference.__file__).parent)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(ours)} | (env or {})
+    command = [sys.executable, str(script), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, env=environment)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def peak_mib():
+    """This process's largest resident size so far."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024

@@ -1,0 +1,88 @@
+"""The calls that take many texts, and their bad arguments."""
+
+import numpy as np
+import pytest
+
+import corebpe
+from support import right_ids, rows, sample
+
+EOT = "<|endoftext|>"
+
+
+def test_flat_arrays(enc):
+    texts = ["", "ascii", "latin é", "wide я中", "astral 🦀", EOT, *sample()]
+    ids, offsets = enc.encode_batch_flat(iter(texts))
+    assert (ids.dtype, offsets.dtype, ids.flags.owndata) == (np.uint32, np.int64, False)
+    expected = [right_ids("cl100k_base", text) for text in texts]
+    assert rows((ids, offsets)) == expected
+    assert enc.count_batch(texts) == list(map(enc.count, texts)) == list(map(len, expected))
+    assert enc.decode_batch(expected) == texts
+    assert rows(enc.encode_batch_flat([])) == []
+
+
+def test_options(enc):
+    def encode(**options):
+        return rows(enc.encode_batch_flat([f"one two{EOT}", ""], **options))
+
+    assert encode(allowed_special="all") == [[606, 1403, 100257], []]
+    assert encode(bos="<|fim_prefix|>", eos=True, max_length=3) == [
+        [100258, 606, 100257],
+        [100258, 100257],
+    ]
+    for wrong in ({"bos": True}, {"eos": "no such token"}, {"eos": True, "max_length": 0}):
+        with pytest.raises(ValueError, match=next(reversed(wrong))):
+            encode(**wrong)
+    with pytest.raises(ValueError, match="num_threads"):
+        encode(num_threads=0)
+
+
+def test_lone_surrogates_become_the_replacement_character(enc):
+    for other in ("", "🦀"):
+        broken, mended = f"a\ud800b{other}\udc00", f"a\ufffdb{other}\ufffd"
+        ids = right_ids("cl100k_base", mended)
+        assert enc.encode(broken) == enc.encode_to_numpy(broken).tolist() == ids
+        assert enc.encode_batch([broken]) == rows(enc.encode_batch_flat([broken])) == [ids]
+        assert enc.count(broken) == len(ids)
+        assert enc.truncate(broken, 99) == "".join(enc.chunks(broken, 4)) == mended
+        assert enc.encode_with_offsets(broken) == enc.encode_with_offsets(mended)
+
+
+@pytest.mark.parametrize(
+    "method", ["encode_batch", "encode_ordinary_batch", "encode_batch_flat", "count_batch"]
+)
+def test_bad_batches_are_named(enc, method):
+    call = getattr(enc, method)
+    for bad, name in [(None, "None"), (float("nan"), "NaN"), (b"x", "bytes")]:
+        with pytest.raises(TypeError, match=f"index 2 is .*{name}"):
+            call(["a", "b", bad])
+    with pytest.raises(TypeError, match="not one str"):
+        call("text")
+
+
+def test_bad_ids_are_named(enc):
+    with pytest.raises(KeyError, match="id 999999 at position 1"):
+        enc.decode([1, 999999])
+    with pytest.raises(OverflowError, match=r"id -100 at position 2.*skip_padding"):
+        enc.decode(np.array([1, 2, -100]))
+    with pytest.raises(KeyError, match=r"item 1 .*id 999999 at position 2"):
+        enc.decode_batch([[1], [100257, -100, 999999]], skip_special=True, skip_padding=True)
+    with pytest.raises(ValueError, match="index 1"):
+        enc.encode_batch(["a", EOT])
+
+
+def test_bad_definitions_are_errors_and_not_panics(tiny):
+    ranks = tiny["mergeable_ranks"]
+    for change, message in [
+        ({"pat_str": "("}, "not valid"),
+        ({"mergeable_ranks": {}}, "no tokens"),
+        ({"mergeable_ranks": ranks | {b"xy": 256}}, "duplicate rank 256"),
+        ({"mergeable_ranks": ranks | {b"xy": -1}}, "rank -1"),
+        ({"mergeable_ranks": ranks | {b"": 999}}, "empty"),
+        ({"special_tokens": {"": 999}}, "empty"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            corebpe.Encoding(**tiny | change)
+    with pytest.raises(ValueError, match="byte 0x7a"):
+        corebpe.Encoding(**tiny | {"mergeable_ranks": {b"a": 0}}).encode("az")
+    with pytest.raises(ValueError, match="gave up"):
+        corebpe.Encoding(**tiny | {"pat_str": r"(a|aa)+\1(?!a)b"}).encode("a" * 200)

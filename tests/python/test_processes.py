@@ -1,0 +1,222 @@
+"""Pickles, forks, threads and signals. These need no library but corebpe and the picklers."""
+
+import copy
+import multiprocessing
+import os
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cloudpickle
+import dill
+import pytest
+
+import corebpe
+from corebpe import _native, _threads
+from support import DATA, right_ids, rows, run_script, sample
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+TEXT = "abc ab  Grüße, 世界!"
+
+
+def callables(encoding):
+    """Each thing that must survive, with a way to get the ids of TEXT from it."""
+    return [
+        (encoding, lambda it: it.encode(TEXT)),
+        (encoding.encode, lambda it: it(TEXT)),
+        (encoding._core_bpe, lambda it: it.encode_ordinary(TEXT)),
+        (encoding._core_bpe.encode_ordinary, lambda it: it(TEXT)),
+        (encoding.mapper(), lambda it: it({"text": TEXT})["input_ids"].tolist()),
+    ]
+
+
+@pytest.mark.parametrize("pickler", [pickle, dill, cloudpickle, copy])
+def test_everything_survives_every_pickler(enc, tiny, pickler):
+    for encoding in (enc, corebpe.Encoding(**tiny)):
+        for thing, ids_of in callables(encoding):
+            twin = copy.deepcopy(thing) if pickler is copy else pickler.loads(pickler.dumps(thing))
+            assert ids_of(twin) == encoding.encode(TEXT)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_workers_of_every_kind(enc, tiny, method):
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        assert pool.map(enc.encode_ordinary, sample(8)) == [
+            right_ids("cl100k_base", text) for text in sample(8)
+        ]
+        assert pool.apply(corebpe.Encoding(**tiny).encode, ["abc ab"]) == [257, 32, 256]
+        assert pool.apply(_threads.default_threads) == 1
+
+
+def test_a_bundled_pickle_is_tiny():
+    for name in _native.names():
+        assert len(pickle.dumps(corebpe.get_encoding(name))) < 300
+
+
+def test_a_custom_pickle_is_deterministic_and_no_larger_than_its_ranks(enc):
+    ranks = enc._mergeable_ranks
+    options = {"pat_str": enc._pat_str, "special_tokens": {"<a>": 200_000, "<b>": 200_001}}
+    one = corebpe.Encoding("x", mergeable_ranks=ranks, **options)
+    other = corebpe.Encoding("x", mergeable_ranks=dict(reversed(ranks.items())), **options)
+    before = pickle.dumps(one)
+    one.encode_batch_flat(sample()), one._mergeable_ranks, one.special_tokens_set
+    assert pickle.dumps(one) == before == pickle.dumps(other)
+    assert len(before) < len(pickle.dumps(ranks))
+
+
+@pytest.mark.parametrize("name", ["bundled", "custom", "mapper"])
+def test_pickles_of_the_first_release_open(name):
+    thing = pickle.loads((DATA / "v1" / f"{name}.pickle").read_bytes())
+    if name == "mapper":
+        made = thing({"body": ["abc ab abc"]})
+        assert [made["ids"][0].tolist(), made["length"].tolist()] == [[257, 32, 400], [3]]
+    else:
+        expected = [257, 32, 256] if name == "custom" else right_ids("qwen", "abc ab")
+        assert thing.encode("abc ab") == expected
+
+
+@needs_fork
+def test_fifty_forks_in_mid_batch(tmp_path):
+    source = """
+        import os, pickle, threading, warnings, corebpe
+        from support import right_ids, rows, sample
+        encoding, texts = corebpe.get_encoding("qwen"), sample(150)
+        expected = [right_ids("qwen", text) for text in texts]
+        stop = threading.Event()
+        def busy():
+            while not stop.is_set():
+                assert rows(encoding.encode_batch_flat(texts, 3)) == expected
+        thread = threading.Thread(target=busy)
+        thread.start()
+        warnings.simplefilter("ignore")  # Python warns about this script's own thread.
+        for _ in range(50):
+            if not (child := os.fork()):
+                twin = pickle.loads(pickle.dumps(encoding))
+                is_right = rows(twin.encode_batch_flat(texts, 3)) == expected
+                tasks = "/proc/self/task"
+                has_threads = not os.path.exists(tasks) or len(os.listdir(tasks)) >= 3
+                os._exit(0 if is_right and has_threads else 1)
+            assert os.waitpid(child, 0)[1] == 0
+        assert thread.is_alive()
+        stop.set()
+    """
+    run_script(tmp_path, source)
+
+
+@needs_linux
+def test_no_thread_is_left_for_a_fork_to_warn_about(tmp_path):
+    source = """
+        import os, time, warnings, corebpe
+        warnings.simplefilter("error")
+        corebpe.get_encoding("gpt2").count_batch(["some words " * 50_000] * 4, 4)
+        assert len(os.listdir("/proc/self/task")) == 4
+        if not os.fork():
+            os._exit(0)
+        time.sleep(0.1)
+        assert len(os.listdir("/proc/self/task")) == 1
+    """
+    run_script(tmp_path, source)
+
+
+def test_threads_share_an_encoding(enc):
+    expected = [right_ids("cl100k_base", text) for text in sample()]
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(enc.encode_ordinary, sample())) == expected
+        for flat in pool.map(enc.encode_batch_flat, [sample()] * 6, [1, 2, 3, 4, 5, 6]):
+            assert rows(flat) == expected
+
+
+def test_importing_leaves_the_gil_off_and_heavy_modules_out(tmp_path):
+    source = """
+        import sys, sysconfig, corebpe
+        corebpe.get_encoding("o200k_base").encode("hello")
+        assert not {"numpy", "pyarrow", "json"} & set(sys.modules)
+        assert not sysconfig.get_config_var("Py_GIL_DISABLED") or not sys._is_gil_enabled()
+    """
+    run_script(tmp_path, source)
+
+
+@needs_fork
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_stops_a_batch_that_would_take_many_minutes(tmp_path, threads):
+    source = """
+        import os, signal, sys, threading, corebpe
+        encoding = corebpe.get_encoding("gpt2")
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            encoding.count_batch(["some words " * 1_000_000] * 30_000, int(sys.argv[1]))
+        except KeyboardInterrupt:
+            print(encoding.count("still usable"))
+    """
+    assert run_script(tmp_path, source, threads, timeout=30) == "2\n"
+
+
+def test_the_default_number_of_threads(monkeypatch, enc):
+    monkeypatch.setattr(_native, "available_cores", lambda: 16)
+    assert _threads.default_threads() == 16
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
+    assert _threads.default_threads() == 4
+    monkeypatch.setenv("COREBPE_NUM_THREADS", "3")
+    assert _threads.default_threads() == 3
+    monkeypatch.setenv("COREBPE_NUM_THREADS", "many")
+    assert enc.count_batch(sample(), num_threads=2)
+    with pytest.raises(ValueError, match="COREBPE_NUM_THREADS"):
+        enc.count_batch(sample())
+
+
+@needs_linux
+def test_it_runs_serially_if_threads_cannot_start(tmp_path):
+    source = """
+        import os, corebpe
+        assert corebpe.get_encoding("gpt2").count_batch([" a" * 99_999] * 4, 4) == [99_999] * 4
+        assert len(os.listdir("/proc/self/task")) == 1
+    """
+    run_script(tmp_path, source, env={"RUST_MIN_STACK": str(2**60)})
+
+
+def save_and_load(path, name):
+    encoding = corebpe.get_encoding(name)
+    seen = set()
+    for _ in range(15):
+        encoding.save(path)
+        seen.add(corebpe.from_file(path).fingerprint())
+    return seen
+
+
+def test_many_processes_save_and_load_one_path(tmp_path):
+    names = ["gpt2", "p50k_base"] * 2
+    with multiprocessing.get_context("spawn").Pool(4) as pool:
+        seen = pool.starmap(save_and_load, [(tmp_path / "saved", name) for name in names])
+    assert set().union(*seen) == {corebpe.get_encoding(name).fingerprint() for name in names}
+    assert os.listdir(tmp_path) == ["saved"]
+
+
+@needs_linux
+def test_a_worker_stays_small_even_on_words_that_never_repeat(tmp_path):
+    source = """
+        import os, random, numpy, corebpe
+        from support import corpus
+        def private_mib():
+            lines = open("/proc/self/smaps_rollup").read().splitlines()
+            return sum(int(line.split()[1]) for line in lines if "Private_Dirty" in line) / 1024
+        encoding, texts = corebpe.get_encoding("o200k_base"), corpus()[:3000]
+        if not os.fork():
+            start = private_mib()
+            for at in range(0, len(texts), 100):
+                encoding.encode_batch_flat(texts[at : at + 100], 1)
+            sizes, rng = [private_mib() - start], random.Random(1)
+            letters = bytes(b"abcdefghijklmnopqrstuvwxyz      " * 8)
+            for _ in range(3):
+                for _ in range(60):
+                    encoding.count(rng.randbytes(100_000).translate(letters).decode())
+                sizes.append(private_mib() - start)
+            print(*sizes, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    after_text, *later = map(float, run_script(tmp_path, source).split())
+    assert after_text < 15
+    assert later[2] - later[1] < 0.5
