@@ -15,7 +15,15 @@ QWEN_PATTERN = (
 QWEN_SPECIALS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"] + [
     f"<|extra_{i}|>" for i in range(205)
 ]
-NAMES = ["r50k_base", "p50k_base", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony", "qwen"]
+NAMES = [
+    "r50k_base",
+    "p50k_base",
+    "p50k_edit",
+    "cl100k_base",
+    "o200k_base",
+    "o200k_harmony",
+    "qwen",
+]
 
 
 def rank_file(name):
@@ -31,7 +39,9 @@ def definition(name):
     """The keyword arguments of `tiktoken.Encoding` for one of NAMES."""
     if name == "qwen":
         specials = {token: 151643 + i for i, token in enumerate(QWEN_SPECIALS)}
-        return dict(name=name, pat_str=QWEN_PATTERN, mergeable_ranks=ranks(name), special_tokens=specials)
+        return dict(
+            name=name, pat_str=QWEN_PATTERN, mergeable_ranks=ranks(name), special_tokens=specials
+        )
     from tiktoken_ext import openai_public
 
     download = openai_public.load_tiktoken_bpe
@@ -79,12 +89,20 @@ def tokenizer_json(name):
     def halves(token):
         parts = [bytes([b]) for b in token]
         while len(parts) > 2:
-            _, i = min((table[a + b], i) for i, (a, b) in enumerate(zip(parts, parts[1:])) if a + b in table)
+            _, i = min(
+                (table[a + b], i)
+                for i, (a, b) in enumerate(zip(parts, parts[1:]))
+                if a + b in table
+            )
             parts[i : i + 2] = [parts[i] + parts[i + 1]]
         return tuple(map(spell, parts))
 
     # Hugging Face's regex dialect reads `{1,3}+` as a repeated repeat, so cl100k needs its older spelling.
-    pattern = QWEN_PATTERN.replace(r"\p{N}|", r"\p{N}{1,3}|") if name == "cl100k_base" else spec["pat_str"]
+    pattern = (
+        QWEN_PATTERN.replace(r"\p{N}|", r"\p{N}{1,3}|")
+        if name == "cl100k_base"
+        else spec["pat_str"]
+    )
     merges = [halves(token) for token in sorted(table, key=table.get) if len(token) > 1]
     tokenizer = Tokenizer(models.BPE({spell(token): rank for token, rank in table.items()}, merges))
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(

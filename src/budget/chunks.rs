@@ -86,17 +86,20 @@ impl CoreBPE {
         let budget = Budget { bpe: self, policy, max_tokens };
         let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
         while done < text.len() {
-            match budget.first_chunk(&text[start..], done - start)? {
-                Some((len, tokens)) => {
-                    chunks.push(Chunk { text: &text[start..start + len], start, tokens });
-                    done = start + len;
-                    start +=
-                        Budget { max_tokens: overlap, ..budget }.overlap(&text[start..], len)?;
+            let mut found = budget.first_chunk(&text[start..], done - start)?;
+            // An overlap is given up if it leaves no room for the next character, or the next word.
+            let gap =
+                |start, found: Option<(usize, _)>| found.map(|(len, _)| Gap::at(text, start + len));
+            if start < done && gap(start, found) <= Some(Gap::InWord) {
+                let alone = budget.first_chunk(&text[done..], 0)?;
+                if found.is_none() || gap(done, alone) > Some(Gap::InWord) {
+                    (start, found) = (done, alone);
                 }
-                // The overlap leaves no room for the next character, so it is given up.
-                None if start < done => start = done,
-                None => return Err(budget.too_small(text, start)),
             }
+            let (len, tokens) = found.ok_or_else(|| budget.too_small(text, start))?;
+            chunks.push(Chunk { text: &text[start..start + len], start, tokens });
+            done = start + len;
+            start += Budget { max_tokens: overlap, ..budget }.overlap(&text[start..], len)?;
         }
         Ok(chunks)
     }

@@ -37,7 +37,11 @@ def is_fast(output):
 def test_batches_are_equal_and_come_from_corebpe(model):
     plain, fast = pair(model)
     assert isinstance(fast.backend_tokenizer, tokenizers.Tokenizer)
-    masks = {"return_special_tokens_mask": True, "return_token_type_ids": True, "return_length": True}
+    masks = {
+        "return_special_tokens_mask": True,
+        "return_token_type_ids": True,
+        "return_length": True,
+    }
     for side in ("right", "left"):
         plain.truncation_side = fast.truncation_side = plain.padding_side = fast.padding_side = side
         for options in [
@@ -102,7 +106,9 @@ def test_chat_templates_and_assistant_masks():
         "{{ m.content }}{% endgeneration %}{% else %}{{ m.content }}{% endif %}{% endfor %}"
     )
     for options in ({}, {"chat_template": marked, "return_assistant_tokens_mask": True}):
-        ours, theirs = (t.apply_chat_template(chat, return_dict=True, **options) for t in (fast, plain))
+        ours, theirs = (
+            t.apply_chat_template(chat, return_dict=True, **options) for t in (fast, plain)
+        )
         assert ours.data == theirs.data
     assert any(ours["assistant_masks"])
 

@@ -51,7 +51,12 @@ def check(tmp_path, spec, texts=None, extra=()):
 
 
 def byte_level(prefix=False, regex=False):
-    return {"type": "ByteLevel", "add_prefix_space": prefix, "trim_offsets": True, "use_regex": regex}
+    return {
+        "type": "ByteLevel",
+        "add_prefix_space": prefix,
+        "trim_offsets": True,
+        "use_regex": regex,
+    }
 
 
 def steps(*parts):
@@ -72,7 +77,10 @@ def added(content, special=True, **flags):
 @pytest.mark.parametrize("digits", [None, False, True])
 def test_byte_level_and_digits(tmp_path, prefix, regex, digits):
     before = [] if digits is None else [{"type": "Digits", "individual_digits": digits}]
-    parts = {"pre_tokenizer": steps(*before, byte_level(prefix, regex)), "added_tokens": [added("<a>")]}
+    parts = {
+        "pre_tokenizer": steps(*before, byte_level(prefix, regex)),
+        "added_tokens": [added("<a>")],
+    }
     check(tmp_path, spec(**parts), extra=["<a>"])
 
 
@@ -82,7 +90,10 @@ def test_byte_level_and_digits(tmp_path, prefix, regex, digits):
 )
 def test_split_behaviours(tmp_path, behavior, invert):
     for pattern, kind in [(r"[\s.]|\p{N}", "Regex"), (r"\p{L}*", "Regex"), (".", "String")]:
-        check(tmp_path, spec(pre_tokenizer=steps(split(pattern, behavior, invert, kind), byte_level())))
+        check(
+            tmp_path,
+            spec(pre_tokenizer=steps(split(pattern, behavior, invert, kind), byte_level())),
+        )
 
 
 @pytest.mark.parametrize(
@@ -93,7 +104,9 @@ def test_the_regex_dialect_is_onigurumas(tmp_path, pattern):
     check(tmp_path, spec(pre_tokenizer=steps(split(pattern), byte_level())))
 
 
-@pytest.mark.parametrize("pattern", [r"\w", r"[\w]", r"[\W]", r"\d", r"\s", r"\p{L}", r"\p{P}", "."])
+@pytest.mark.parametrize(
+    "pattern", [r"\w", r"[\w]", r"[\W]", r"\d", r"\s", r"\p{L}", r"\p{P}", "."]
+)
 def test_classes_agree_on_every_code_point(tmp_path, pattern):
     characters = [chr(c) for c in [*range(0xD800), *range(0xE000, 0x34000), sys.maxunicode]]
     texts = ["".join(characters[at : at + 4096]) for at in range(0, len(characters), 4096)]
@@ -138,7 +151,9 @@ def test_merges_in_the_old_spelling_with_gaps_and_shuffled_ids(tmp_path, ignore_
     model = changed["model"]
     model["merges"] = [" ".join(pair) for pair in model["merges"] if rng.random() < 0.8]
     model["merges"] += model["merges"][:20]
-    model["vocab"] = dict(zip(model["vocab"], rng.sample(range(9000), len(model["vocab"])), strict=True))
+    model["vocab"] = dict(
+        zip(model["vocab"], rng.sample(range(9000), len(model["vocab"])), strict=True)
+    )
     model["ignore_merges"] = ignore_merges
     check(tmp_path, changed)
 

@@ -109,6 +109,8 @@ def test_a_second_run_hits_the_cache(tmp_path):
         mapper = encoding.mapper(allowed_special={"<|im_start|>", "<|im_end|>", "<|extra_0|>"})
         print(datasets.load_from_disk(sys.argv[1]).map(mapper, batched=True).cache_files)
     """
-    runs = [run_script(tmp_path, source, tmp_path / "data", env={"PYTHONHASHSEED": s}) for s in "12"]
+    runs = [
+        run_script(tmp_path, source, tmp_path / "data", env={"PYTHONHASHSEED": s}) for s in "12"
+    ]
     assert "cache-" in runs[0]
     assert runs[0] == runs[1]

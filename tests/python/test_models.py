@@ -14,12 +14,12 @@ import models
 import reference
 from support import CASES, corpus, first_difference, rows, run_script, sample, tricky_texts
 
-TRAPS = [case["text"] for case in CASES]
+# tokenizers refuses lone surrogates.
+TRAPS = [c["text"].encode("utf-16", "surrogatepass").decode("utf-16", "replace") for c in CASES]
 
 
 def real_text():
     """The references are slow, so this is a share of the corpus unless $COREBPE_ALL_TEXT is set."""
-
 
     return corpus() if os.environ.get("COREBPE_ALL_TEXT") else sample(1200)
 
@@ -32,12 +32,17 @@ def check(ours, encode_all, texts):
 
 
 def encoder(tokenizer):
-    return lambda texts: [e.ids for e in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+    return lambda texts: [
+        e.ids for e in tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+    ]
 
 
 @pytest.mark.parametrize("model", models.WITH_JSON)
 def test_tokenizer_json(model):
-    ours, theirs = corebpe.from_file(models.file(model)), Tokenizer.from_file(str(models.file(model)))
+    ours, theirs = (
+        corebpe.from_file(models.file(model)),
+        Tokenizer.from_file(str(models.file(model))),
+    )
     ours = pickle.loads(pickle.dumps(ours))
     assert ours.is_vectorized
     assert ours.n_vocab == theirs.get_vocab_size()
@@ -47,9 +52,13 @@ def test_tokenizer_json(model):
     for text in random_texts[:500]:
         with_template = theirs.encode(text).ids
         for skip in (False, True):
-            assert ours.decode(with_template, skip_special=skip) == theirs.decode(with_template, skip)
+            assert ours.decode(with_template, skip_special=skip) == theirs.decode(
+                with_template, skip
+            )
         ends = dict(zip(["bos", "eos"], map(bool, ours._core_bpe._template()), strict=True))
-        assert rows(ours.encode_batch_flat([text], allowed_special="all", **ends)) == [with_template]
+        assert rows(ours.encode_batch_flat([text], allowed_special="all", **ends)) == [
+            with_template
+        ]
         assert ours.count(ours.truncate(text, 5)) <= 5
         assert "".join(ours.chunks(text, 8)) == text
     theirs.encode_special_tokens = True
@@ -65,7 +74,12 @@ def test_llama(version):
     assert ours._special_tokens == theirs.special_tokens
     assert (ours.bos_token_id, ours.eos_token_id) == (theirs.bos_id, theirs.eos_id)
     unreachable = [token.decode(errors="ignore") for token in ours._mergeable_ranks][-30_000:]
-    texts = [*TRAPS, *tricky_texts(2, 2000, extra=theirs.special_tokens), *unreachable, *real_text()]
+    texts = [
+        *TRAPS,
+        *tricky_texts(2, 2000, extra=theirs.special_tokens),
+        *unreachable,
+        *real_text(),
+    ]
     check(ours, lambda some: [theirs.model.encode(t, allowed_special="all") for t in some], texts)
 
 

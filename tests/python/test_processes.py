@@ -204,6 +204,7 @@ def test_a_worker_stays_small_even_on_words_that_never_repeat(tmp_path):
             return sum(int(line.split()[1]) for line in lines if "Private_Dirty" in line) / 1024
         encoding, texts = corebpe.get_encoding("o200k_base"), corpus()[:3000]
         if not os.fork():
+            sum(map(len, texts))  # Python's own reference counts copy the pages that they are on.
             start = private_mib()
             for at in range(0, len(texts), 100):
                 encoding.encode_batch_flat(texts[at : at + 100], 1)

@@ -12,7 +12,7 @@ use super::{pipeline, with_file};
 use crate::error::{Result, invalid};
 use crate::vocab::{AddedToken, Definition, Dialect, Rules, SplitStep, known, patterns};
 
-const USUAL_SPECIALS: [&str; 6] = ["<|endoftext|>", "<s>", "</s>", "<pad>", "<unk>", "<mask>"];
+const ROBERTA_SPECIALS: [&str; 5] = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"];
 
 /// The transformers classes that split as GPT-2 does, without their ending.
 const LIKE_GPT2: [&str; 8] =
@@ -51,7 +51,8 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
     if known.is_some_and(|known| known.split == [SplitStep::Pattern(patterns::QWEN.into())]) {
         split_as_qwen(&mut rules);
     }
-    for text in USUAL_SPECIALS {
+    let is_roberta = ROBERTA_SPECIALS.iter().all(|text| pairs.has(text));
+    for &text in if is_roberta { &ROBERTA_SPECIALS[..] } else { &["<|endoftext|>"] } {
         if pairs.has(text) {
             let lstrip = text == "<mask>";
             pairs.add(AddedToken {

@@ -1,0 +1,140 @@
+"""The commands other than `tokenize`, and what all of them say."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+
+import pytest
+
+import corebpe
+from command import COMMAND, as_jsonl, failure, id_lines, manifest_of, run
+from support import right_ids, sample
+
+needs_terminal = pytest.mark.skipif(os.name != "posix", reason="opens a pseudo-terminal")
+
+
+def test_count_is_like_wc(tmp_path):
+    (tmp_path / "a.txt").write_text("hello world")
+    (tmp_path / "b.jsonl").write_bytes(as_jsonl(sample(9)))
+    b = sum(len(right_ids("o200k_base", text)) for text in sample(9))
+    lines = run("count", ".", cwd=tmp_path).stdout.decode().replace("." + os.sep, "").splitlines()
+    assert [line.split() for line in lines] == [
+        ["2", "a.txt"],
+        [f"{b}", "b.jsonl"],
+        [f"{b + 2}", "total"],
+    ]
+    counted = json.loads(run("count", "a.txt", "b.jsonl", "--json", cwd=tmp_path).stdout)
+    assert counted["files"][1] == {"path": "b.jsonl", "tokens": b, "documents": 9}
+    assert counted["total"] == b + 2
+    assert run("count", stdin=b"hello world").stdout == b"2\n"
+
+
+def test_decode_reverses_tokenize():
+    text = "".join(sample(200)).encode()
+    assert run("decode", stdin=run("tokenize", stdin=text).stdout).stdout == text
+    pasted = b"\xef\xbb\xbf[24912, 2375]\r\n\n199999 64"
+    assert (
+        run("decode", "--separator=|", "--skip-special", stdin=pasted).stdout == b"hello world||a|"
+    )
+    assert "line 2: id 999999 at position 1" in failure("decode", stdin=b"64\n64 999999")
+    assert 'line 1: "-100" is not an id' in failure("decode", stdin=b"64 -100")
+
+
+def test_decode_checks_shards_against_their_manifest(tmp_path, tiny):
+    corebpe.Encoding(**tiny).save(tmp_path / "tiny")
+    assert id_lines("-e", tmp_path / "tiny", stdin=b"abc ab") == [[257, 32, 256]]
+    out = tmp_path / "out"
+    run(
+        "tokenize",
+        "-e",
+        tmp_path / "tiny",
+        "--lines",
+        "-o",
+        out,
+        "--shard-tokens=1",
+        stdin=b"ab\ncd",
+    )
+    second = out / manifest_of(out)["shards"][1]["path"]
+    assert run("decode", out / "manifest.json").stdout == b"abcd"
+    assert run("decode", second).stdout == b"cd"
+    assert "name that with -e" in failure("decode", out, "-e", "gpt2", code=2)
+    second.write_bytes(b"a\0b\0")
+    assert second.name in failure("decode", out)
+    (out / "manifest.json").write_text('{"version": 99}')
+    assert "upgrade" in failure("decode", out)
+
+
+def test_chunk_writes_json_lines(enc):
+    flags = ["--field=text", "-e", "cl100k_base", "--max-tokens=50", "--overlap=5"]
+    lines = run("chunk", *flags, stdin=as_jsonl(sample(120))).stdout.splitlines()
+    chunks = list(map(json.loads, lines))
+    assert [(chunk["document"], chunk["chunk"], chunk["text"]) for chunk in chunks] == [
+        (document, *chunk)
+        for document, text in enumerate(sample(120))
+        for chunk in enumerate(enc.chunks(text, 50, 5))
+    ]
+    for chunk in chunks:
+        text = sample(120)[chunk["document"]].encode()[chunk["start"] : chunk["end"]].decode()
+        assert (text, len(right_ids("cl100k_base", text))) == (chunk["text"], chunk["tokens"])
+    assert "line 2: the character" in failure("chunk", "--lines", "-n1", stdin="a\n🦀".encode())
+
+
+def on_a_terminal(*arguments, feed=lambda stdin: None, **variables):
+    import pty
+
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"} | variables
+    streams = {"stdin": subprocess.PIPE, "stdout": theirs, "stderr": theirs}
+    with subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], env=environment, bufsize=0, **streams
+    ) as run:
+        os.close(theirs)
+        feed(run.stdin)
+        run.stdin.close()
+        seen = b""
+        with contextlib.suppress(OSError):
+            while more := os.read(ours, 65536):
+                seen += more
+    os.close(ours)
+    return seen.decode()
+
+
+@needs_terminal
+def test_show_colours_tokens_and_keeps_text_harmless():
+    text = "hi\x1b[2J\x9b🦀"
+    plain = on_a_terminal("show", "-t", text, NO_COLOR="1")
+    assert plain.startswith(r"[hi]3686 [\u{1b}]215 ")
+    assert r"[\xf0\x9f]" in plain
+    assert not {"\x1b", "\x9b"} & set(plain)
+    assert run("show", stdin=text.encode()).stdout.decode().strip() == plain.strip()
+    coloured = on_a_terminal("show", "-t", text)
+    assert coloured.index("\x1b[46m") < coloured.index("\x1b[43m")
+    assert "\x1b[2J" not in coloured
+    assert "\x1b" not in on_a_terminal("decode", feed=lambda stdin: stdin.write(b"215"))
+    assert "\x1b" not in on_a_terminal("count", "no\x1b[2Jfile")
+
+
+@needs_terminal
+def test_a_long_job_shows_its_rate_and_sums_up(tmp_path):
+    def slowly(stdin):
+        for _ in range(15):
+            stdin.write(b"a line\n")
+            time.sleep(0.1)
+
+    seen = on_a_terminal("tokenize", "--lines", "-o", tmp_path, feed=slowly)
+    assert seen.count("B/s") > 1
+    assert "15 documents, 30 tokens" in seen
+
+
+def test_help_names_and_exit_codes():
+    assert [line.split()[0] for line in run("list").stdout.decode().splitlines()] == [
+        *corebpe.list_encoding_names()
+    ]
+    for command in ([], ["tokenize"], ["count"], ["decode"], ["chunk"], ["show"]):
+        assert b"Examples:" in run(*command, "--help").stdout
+    for shell in ("bash", "zsh", "fish", "powershell"):
+        assert b"shard-tokens" in run("completions", shell).stdout
+    assert "did you mean cl100k_base?" in failure("count", "-e", "cl100k", code=2)
+    assert "tokenize" in failure("tokenise", code=2)

@@ -1,0 +1,236 @@
+"""What the command writes, and that nothing is lost on the way."""
+
+import gzip
+import hashlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import datasets
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import corebpe
+from command import COMMAND, as_jsonl, contents, documents_of, failure, manifest_of, run
+from support import DATA, right_ids, sample
+
+FORMATS = ["bin", "npy", "llmc", "megatron", "parquet", "jsonl"]
+TEXTS = ["", *sample(150), "", "", *sample(150), ""]
+needs_unix = pytest.mark.skipif(os.name != "posix", reason="uses signals and limits")
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    """One corpus in several kinds of file."""
+    folder = tmp_path / "in"
+    folder.mkdir()
+    (folder / "1.jsonl").write_bytes(as_jsonl(TEXTS[:150]))
+    (folder / "2.jsonl.gz").write_bytes(gzip.compress(as_jsonl(TEXTS[150:220])))
+    pq.write_table(pa.table({"text": TEXTS[220:-3]}), folder / "3.parquet", row_group_size=9)
+    for number, text in enumerate(TEXTS[-3:], 4):
+        (folder / f"{number}.txt").write_bytes(text.encode())
+    return folder
+
+
+@pytest.mark.parametrize("name", ["gpt2", "o200k_base"])
+@pytest.mark.parametrize("layout", FORMATS)
+def test_every_format_holds_the_documents_on_any_number_of_threads(tmp_path, inputs, layout, name):
+    job = ["tokenize", inputs, "-e", name, "--format", layout, "--shard-tokens", "20k", "-o"]
+    assert b"304 documents" in run(*job, tmp_path / "out", "-j1").stderr
+    run(*job, tmp_path / "again", "-j5")
+    files, manifest = contents(tmp_path / "out"), manifest_of(tmp_path / "out")
+    assert files == contents(tmp_path / "again")
+    assert documents_of(tmp_path / "out") == [right_ids(name, text) for text in TEXTS]
+
+    narrow = name == "gpt2" and layout in FORMATS[:4]
+    assert manifest["dtype"] == (
+        "uint16" if narrow else "uint32" if layout in FORMATS[:3] else "int32"
+    )
+    assert manifest["fingerprint"] == corebpe.get_encoding(name).fingerprint()
+    listed = [file for shard in manifest["shards"] for file in (shard, shard.get("index")) if file]
+    assert set(files) == {"manifest.json", *(file["path"] for file in listed)}
+    assert all(hashlib.sha256(files[f["path"]]).hexdigest() == f["sha256"] for f in listed)
+    paths = [shard["path"] for shard in manifest["shards"]]
+    assert paths == sorted(paths)
+    lines = run("decode", tmp_path / "out", "--jsonl").stdout.splitlines()
+    assert [json.loads(line)["text"] for line in lines] == TEXTS
+
+
+def test_shards_are_of_about_the_size_asked_for(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(as_jsonl(text[:300] for text in sample(2000)))
+    run("tokenize", tmp_path / "a.jsonl", "-o", tmp_path / "out", "--shard-tokens=10_000")
+    sizes = [shard["tokens"] for shard in manifest_of(tmp_path / "out")["shards"]]
+    assert len(sizes) > 4
+    assert all(5_000 < size < 15_500 for size in sizes), sizes
+
+
+def test_megatron_never_gets_an_empty_shard(tmp_path):
+    run("tokenize", "--field=text", "-o", tmp_path, "-f", "megatron", stdin=as_jsonl(["", ""]))
+    assert manifest_of(tmp_path)["shards"] == []
+    assert "2 empty documents" in manifest_of(tmp_path)["skipped"][0]["cause"]
+
+
+@pytest.mark.parametrize("layout", ["parquet", "jsonl"])
+@pytest.mark.parametrize("source", ["in.json", "in.parquet"])
+def test_kept_fields_reach_datasets(tmp_path, source, layout):
+    kept = [
+        {"id": n, "score": n / 4, "meta": {"tags": ["é"] * (n % 3), "ok": True}} for n in range(90)
+    ]
+    records = [
+        {"text": text, "other": 1} | fields for text, fields in zip(TEXTS, kept, strict=False)
+    ]
+    pq.write_table(pa.Table.from_pylist(records), tmp_path / "in.parquet")
+    (tmp_path / "in.json").write_text(json.dumps(records, indent=1))
+    job = [
+        "tokenize",
+        tmp_path / source,
+        "-o",
+        tmp_path / "out",
+        "-f",
+        layout,
+        "--shard-tokens=30k",
+    ]
+    assert '"idd"' in failure(*job, "--keep=idd")
+    run(*job, "--keep=id,score", "--keep=meta")
+    files = str(tmp_path / "out" / f"*.{layout}")
+    loaded = datasets.load_dataset(
+        layout.rstrip("l"), data_files=files, cache_dir=tmp_path / "cache"
+    )
+    ids = [{"input_ids": right_ids("o200k_base", text)} for text in TEXTS[:90]]
+    assert list(loaded["train"]) == [a | b for a, b in zip(kept, ids, strict=True)]
+
+
+def test_a_kept_value_is_never_rounded_to_fit_its_column(tmp_path):
+    line = json.dumps({"text": "a" * 5000, "n": 1}) + "\n"
+    (tmp_path / "a.jsonl").write_text(line * 2000 + '{"text": "a", "n": 1.5}')
+    error = failure(
+        "tokenize", tmp_path / "a.jsonl", "-o", tmp_path / "out", "-f", "parquet", "--keep=n"
+    )
+    assert 'line 2001: the kept field "n" is "1.5"' in error
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--dtype=uint16"], "too narrow"),
+        (["--dtype=uint32", "-f", "megatron"], "use int32"),
+        (["--keep=id"], "parquet or jsonl"),
+        (["--rank=2", "--world-size=2"], "must be below"),
+        (["--rank=0", "--world-size=2", "--overwrite"], "each rank"),
+        (["--shard-tokens=0"], "1 or more"),
+        (["--bos"], "--bos"),
+    ],
+)
+def test_options_are_checked_before_work_starts(tmp_path, inputs, flags, message):
+    assert message in failure("tokenize", inputs, "-o", tmp_path / "out", *flags, code=2)
+    assert not (tmp_path / "out").exists()
+
+
+def test_existing_output_is_not_overwritten_unasked(tmp_path, inputs):
+    out = tmp_path / "out"
+    run("tokenize", inputs, "-o", out, "--shard-tokens=20k")
+    (out / "notes.txt").write_text("mine")
+    before = contents(out)
+    assert "--overwrite" in failure("tokenize", inputs, "-o", out)
+    assert "--shard-tokens has changed" in failure("tokenize", inputs, "-o", out, "--resume")
+    assert "keep the two apart" in failure("tokenize", tmp_path, "-o", out, "--overwrite", code=2)
+    run("tokenize", inputs, "-o", out, "--shard-tokens=20k", "--resume")
+    assert contents(out) == before
+    run("tokenize", "-o", out, "--overwrite", "-f", "jsonl", stdin=b"a")
+    assert set(contents(out)) == {"notes.txt", "manifest.json", "shard-000000-000000.jsonl"}
+
+
+def test_ranks_share_a_job_in_any_order_or_at_once(tmp_path, inputs):
+    job = ["tokenize", inputs, "--eos", "-f", "npy", "--shard-tokens=8k", "-o"]
+    run(*job, tmp_path / "single")
+    for rank in (2, 0, 1):
+        assert not (tmp_path / "turns" / "manifest.json").exists()
+        run(*job, tmp_path / "turns", "--rank", rank, "--world-size", 3)
+        assert "--allow-special has changed" in failure(
+            *job, tmp_path / "turns", "--rank=1", "--world-size=3", "--allow-special"
+        )
+    together = [*COMMAND, *map(str, job), tmp_path / "together", "-q", "--world-size=40"]
+    processes = [subprocess.Popen([*together, f"--rank={rank}"]) for rank in range(40)]
+    assert [process.wait(120) for process in processes] == [0] * 40
+    assert contents(tmp_path / "turns") == contents(tmp_path / "single")
+    assert contents(tmp_path / "together") == contents(tmp_path / "single")
+
+
+def frozen_in_mid_job(job, out):
+    process = subprocess.Popen([*COMMAND, *map(str, job), out])
+    while len(list(out.glob(".corebpe/*.receipt"))) < 3:
+        assert process.poll() is None
+        time.sleep(0.001)
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    return process
+
+
+@needs_unix
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
+def test_a_stopped_job_resumes_to_the_same_bytes(tmp_path, name, how):
+    data = (as_jsonl(TEXTS) + b"a bad line\n") * 12
+    (tmp_path / name).write_bytes(gzip.compress(data, 1) if "gz" in name else data)
+    job = ["tokenize", tmp_path / name, "--shard-tokens=20k", "--on-error=skip", "-q", "-o"]
+    run(*job, tmp_path / "whole")
+    out = tmp_path / "out"
+    process = frozen_in_mid_job(job, out)
+    try:
+        for flag in ("--resume", "--overwrite"):
+            assert "another run" in failure(*job, out, flag)
+    finally:
+        process.send_signal(getattr(signal, how))
+        process.send_signal(signal.SIGCONT)
+    assert process.wait(30) == -getattr(signal, how)
+
+    whole, [first, second, *_] = contents(tmp_path / "whole"), sorted(out.glob("*.bin"))
+    assert all(path.read_bytes() == whole[path.name] for path in out.glob("shard-*"))
+    assert not (out / "manifest.json").exists()
+    assert "--resume" in failure(*job, out)
+    assert "tokenizer has changed" in failure(*job, out, "--resume", "-e", "gpt2")
+    times = (tmp_path / name).stat()
+    (tmp_path / name).touch()
+    assert f"{name} has changed" in failure(*job, out, "--resume")
+    os.utime(tmp_path / name, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+    kept = first.stat().st_ino
+    second.write_bytes(bytes(second.stat().st_size))
+    run(*job, out, "--resume")
+    assert contents(out) == whole
+    assert first.stat().st_ino == kept
+
+
+@needs_unix
+@pytest.mark.parametrize("layout", ["megatron", "parquet"])
+def test_a_job_whose_disk_refuses_more_resumes(tmp_path, layout):
+    import resource
+
+    (tmp_path / "a.jsonl").write_bytes(as_jsonl([*TEXTS, "".join(TEXTS), *TEXTS]))
+    job = ["tokenize", tmp_path / "a.jsonl", "--shard-tokens=9k", "-f", layout, "-o"]
+    run(*job, tmp_path / "whole")
+    limit = (resource.RLIMIT_FSIZE, (200_000, 200_000))
+    error = failure(*job, tmp_path / "out", preexec_fn=lambda: resource.setrlimit(*limit))
+    assert "cannot write here" in error
+    assert "--resume" in error
+    assert list((tmp_path / "out").glob("shard-*"))
+    run(*job, tmp_path / "out", "--resume")
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+
+
+def test_shards_of_the_first_release_open():
+    folder = DATA / "v1" / "shards"
+    assert run("decode", folder).stdout == "hello world<|endoftext|>Grüße<|endoftext|>".encode()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full")
+def test_a_full_standard_output_is_an_error():
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run(
+            [*COMMAND, "tokenize"], input=b"a", stdout=full, stderr=subprocess.PIPE
+        )
+    assert (done.returncode, b"No space left" in done.stderr) == (1, True)

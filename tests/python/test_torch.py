@@ -1,0 +1,53 @@
+"""With the real PyTorch, and Megatron's own reader."""
+
+import pytest
+
+from command import as_jsonl, manifest_of, run
+from support import right_ids, run_script, sample
+
+pytestmark = pytest.mark.torch
+
+
+def test_an_encoding_passes_through_spawn_into_data_loader_workers(tmp_path):
+    source = """
+        import corebpe, torch, torch.multiprocessing
+        from support import right_ids, sample
+
+        class Collate:
+            def __init__(self, encoding):
+                self.encoding = encoding
+
+            def __call__(self, texts):
+                assert corebpe._threads.default_threads() == 1
+                arrays = self.encoding.encode_batch_padded(texts, max_length=64, pad_id=0)
+                return [torch.from_numpy(array) for array in arrays]
+
+        def train(rank, encoding, texts, expected):
+            method = ["fork", "spawn"][rank]
+            loader = torch.utils.data.DataLoader(
+                texts, 4, num_workers=2, collate_fn=Collate(encoding), multiprocessing_context=method
+            )
+            found = [row[kept == 1].tolist() for ids, mask in loader for row, kept in zip(ids, mask)]
+            assert found == expected
+
+        if __name__ == "__main__":
+            expected = [right_ids("qwen", text)[:64] for text in sample(24)]
+            torch.multiprocessing.spawn(train, (corebpe.get_encoding("qwen"), sample(24), expected), 2)
+    """  # noqa: E501
+    run_script(tmp_path, source)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["gpt2", "qwen"])
+def test_megatron_reads_its_shards(tmp_path, name):
+    from megatron.core.datasets.indexed_dataset import IndexedDataset
+
+    texts = [*sample(60), "", "last"]
+    flags = ["-e", name, "--field=text", "-f", "megatron", "--shard-tokens=9k"]
+    run("tokenize", *flags, "-o", tmp_path, stdin=as_jsonl(texts))
+    found = []
+    for shard in manifest_of(tmp_path)["shards"]:
+        data = IndexedDataset(str(tmp_path / shard["path"]).removesuffix(".bin"))
+        assert data.document_indices.tolist() == list(range(len(data) + 1))
+        found += [data[index].tolist() for index in range(len(data))]
+    assert found == [right_ids(name, text) for text in texts]

@@ -1,0 +1,136 @@
+//! The corpus job's division of work, and its parsers. The command's tests are in `tests/python`.
+
+use std::fs;
+use std::path::Path;
+
+use corebpe::CoreBPE;
+use corebpe::corpus::{Job, OnError, Options, Output};
+
+use crate::fuzz::mutations;
+use crate::random_text;
+
+fn job(input: &Path, adjust: impl FnOnce(&mut Options)) -> Job {
+    let mut options = Options::default();
+    adjust(&mut options);
+    Job::new(&CoreBPE::from_name("gpt2").unwrap(), &[input], options).unwrap()
+}
+
+fn texts(job: &Job) -> corebpe::Result<Vec<String>> {
+    let (bpe, mut texts) = (CoreBPE::from_name("gpt2")?, Vec::new());
+    job.for_each(|document| bpe.decode(document.ids).map(|text| texts.push(text)))?;
+    Ok(texts)
+}
+
+#[test]
+fn wherever_a_file_is_divided_each_line_is_read_once() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let bpe = CoreBPE::from_name("gpt2").unwrap();
+    for round in 0..25 {
+        let folder = tempfile::tempdir().unwrap();
+        let (inputs, shards) = (folder.path().join("in"), folder.path().join("out"));
+        fs::create_dir(&inputs).unwrap();
+        let mut lines = Vec::new();
+        for file in 0..random.usize(1..5) {
+            let words = random.usize(..6).pow(5);
+            let text = random_text(&mut random, words).replace('\n', ["\n", "\r\n"][round % 2]);
+            fs::write(
+                inputs.join(format!("{file}.txt")),
+                ["", "\u{feff}"][round % 3 / 2].to_owned() + &text,
+            )
+            .unwrap();
+            lines.extend(text.lines().filter(|line| !line.is_empty()).map(String::from));
+        }
+        let mut output = Output::new(&shards);
+        (output.shard_tokens, output.world_size) = (random.u64(100..3000), random.usize(1..4));
+        for rank in 0..output.world_size {
+            output.rank = rank;
+            job(&inputs, |options| options.lines = true).write_shards(&output).unwrap();
+        }
+        let manifest: serde_json::Value =
+            serde_json::from_slice(&fs::read(shards.join("manifest.json")).unwrap()).unwrap();
+        let read = |shard: &serde_json::Value| {
+            fs::read(shards.join(shard["path"].as_str().unwrap())).unwrap()
+        };
+        let found: Vec<u8> = manifest["shards"].as_array().unwrap().iter().flat_map(read).collect();
+        let expected = bpe.encode_ordinary_batch(&lines).unwrap();
+        assert!(
+            expected.ids().iter().flat_map(|&id| (id as u16).to_le_bytes()).eq(found),
+            "round {round}"
+        );
+        assert_eq!(manifest["documents"], lines.len());
+    }
+}
+
+#[test]
+fn records_and_separators_may_straddle_any_read() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let folder = tempfile::tempdir().unwrap();
+    let word = |_| ["\\", "\"", "]", ",", "🦀", "{"][random.usize(..6)].repeat(random.usize(1..4));
+    let expected: Vec<String> = (0..150_000).map(word).collect();
+    let records: Vec<_> = expected.iter().map(|text| serde_json::json!({"text": text})).collect();
+    let array = serde_json::to_string(&records).unwrap();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{array}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (name, contents, separator) in [
+        ("a.json", array.into_bytes(), None),
+        ("b.json", utf16, None),
+        ("c.txt", expected.join("\r\n--\r\n").into_bytes(), Some("\n--\n".to_owned())),
+    ] {
+        let path = folder.path().join(name);
+        fs::write(&path, contents).unwrap();
+        assert!(
+            texts(&job(&path, |options| options.separator = separator)).unwrap() == expected,
+            "{name}"
+        );
+    }
+}
+
+/// Whatever the whole of a file parses to, the streaming reader must give too.
+#[test]
+fn fuzzed_json_is_read_as_a_strict_parser_reads_it_or_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.json");
+    let records =
+        [r#"{"a": [1, {"text": "]"}], "text": "x\"\\\u00e9"}"#, r#"{"text": "\ud83e\udd80,"}"#];
+    for good in [format!("[{}]", records.join(",\n")), records.join("\n")] {
+        mutations(good.as_bytes(), 1500, |bytes| {
+            fs::write(&path, bytes).unwrap();
+            let strict: Option<Vec<serde_json::Value>> = match bytes.starts_with(b"[") {
+                true => serde_json::from_slice(bytes).ok(),
+                false => bytes
+                    .split(|&byte| byte == b'\n')
+                    .map(|line| serde_json::from_slice(line).ok())
+                    .collect(),
+            };
+            let text = |record: serde_json::Value| Some(record.get("text")?.as_str()?.to_owned());
+            let found = texts(&job(&path, |_| ()));
+            if let Some(expected) =
+                strict.and_then(|records| records.into_iter().map(text).collect::<Option<Vec<_>>>())
+            {
+                assert_eq!(found.as_ref().unwrap(), &expected, "{}", bytes.escape_ascii());
+            }
+            texts(&job(&path, |options| options.on_error = OnError::Skip)).unwrap();
+            found.is_ok()
+        });
+    }
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+fn fuzzed_parquet_is_read_or_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, path) = (folder.path().join("a.jsonl"), folder.path().join("b.parquet"));
+    fs::write(&source, "{\"text\": \"\", \"body\": \"one\"}\n{\"text\": \"\", \"body\": \"two\"}")
+        .unwrap();
+    let mut output = Output::new(folder.path().join("out"));
+    output.format = corebpe::corpus::Format::Parquet;
+    job(&source, |options| options.keep = vec!["body".into()]).write_shards(&output).unwrap();
+    mutations(
+        &fs::read(output.folder.join("shard-000000-000000.parquet")).unwrap(),
+        1500,
+        |bytes| {
+            fs::write(&path, bytes).unwrap();
+            texts(&job(&path, |options| options.field = Some("body".into()))).is_ok()
+        },
+    );
+}

@@ -1,0 +1,75 @@
+//! The stored form and the fingerprint.
+
+use std::collections::HashSet;
+
+use corebpe::{CoreBPE, SpecialPolicy};
+
+use crate::{PATTERN, data, message, tiny};
+
+#[test]
+fn every_way_of_storing_round_trips() {
+    fn shareable<T: Clone + Send + Sync + 'static>(value: T) -> T {
+        value
+    }
+    let folder = tempfile::tempdir().unwrap();
+    for bpe in [shareable(tiny()), CoreBPE::from_name("qwen").unwrap()] {
+        assert_eq!(CoreBPE::from_bytes(&bpe.to_bytes()).unwrap(), bpe);
+        assert_eq!(
+            serde_json::from_str::<CoreBPE>(&serde_json::to_string(&bpe).unwrap()).unwrap(),
+            bpe
+        );
+        bpe.save(folder.path().join("saved")).unwrap();
+        assert_eq!(CoreBPE::from_file(folder.path().join("saved")).unwrap(), bpe);
+    }
+    assert!(message(tiny().save(folder.path().join("no/such/folder"))).contains("folder"));
+}
+
+#[test]
+fn the_fingerprint_changes_exactly_when_the_definition_does() {
+    let make = |ranks: &[(&str, u32)], special, pattern| {
+        CoreBPE::new(ranks.iter().copied(), [special], pattern).unwrap().fingerprint()
+    };
+    let (ranks, special) = ([("a", 0), ("b", 1)], ("<s>", 2));
+    let all = [
+        make(&ranks, special, PATTERN),
+        make(&[("a", 1), ("b", 0)], special, PATTERN),
+        make(&[("a", 0), ("c", 1)], special, PATTERN),
+        make(&ranks, ("<t>", 2), PATTERN),
+        make(&ranks, ("<s>", 3), PATTERN),
+        make(&ranks, special, "."),
+    ];
+    assert_eq!(all.iter().collect::<HashSet<_>>().len(), all.len());
+    assert_eq!(make(&[("b", 1), ("a", 0)], special, PATTERN), all[0]);
+    assert_eq!(tiny().with_threads(3).with_cache_bytes(0).to_bytes(), tiny().to_bytes());
+}
+
+#[test]
+fn damage_anywhere_is_noticed() {
+    let stored = tiny().to_bytes();
+    for at in 0..stored.len() {
+        let mut changed = stored.clone();
+        changed[at] ^= 1;
+        for damaged in [&changed, &stored[..at]] {
+            let found = message(CoreBPE::from_bytes(damaged));
+            assert!(found.contains("is damaged") || found.contains("not a saved"), "{found}");
+        }
+    }
+}
+
+/// The fixture has every part of the format, and was saved from the `tokenizer.json` beside it.
+#[test]
+fn a_tokenizer_saved_by_the_first_release_opens() {
+    let saved = CoreBPE::from_file(data("v1/saved.corebpe")).unwrap();
+    assert_eq!(saved, CoreBPE::from_file(data("v1/tokenizer.json")).unwrap());
+    assert_eq!(saved.encode("ａb-b1 <s>", &SpecialPolicy::ALLOW).unwrap(), [3, 2, 3, 1, 3, 4, 6]);
+}
+
+/// Manifests and caches hold these, so they must never change.
+#[test]
+fn bundled_fingerprints_are_those_of_the_first_release() {
+    let listed = std::fs::read_to_string(data("v1/fingerprints.txt")).unwrap();
+    assert_eq!(listed.lines().count(), 8);
+    for (name, sum) in listed.lines().filter_map(|line| line.split_once(' ')) {
+        assert_eq!(CoreBPE::from_name(name).unwrap().fingerprint().to_string(), sum);
+    }
+}
