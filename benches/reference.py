@@ -3,7 +3,9 @@
 import base64
 import functools
 import gzip
+import itertools
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -39,9 +41,12 @@ def definition(name):
     """The keyword arguments of `tiktoken.Encoding` for one of NAMES."""
     if name == "qwen":
         specials = {token: 151643 + i for i, token in enumerate(QWEN_SPECIALS)}
-        return dict(
-            name=name, pat_str=QWEN_PATTERN, mergeable_ranks=ranks(name), special_tokens=specials
-        )
+        return {
+            "name": name,
+            "pat_str": QWEN_PATTERN,
+            "mergeable_ranks": ranks(name),
+            "special_tokens": specials,
+        }
     from tiktoken_ext import openai_public
 
     download = openai_public.load_tiktoken_bpe
@@ -91,13 +96,13 @@ def tokenizer_json(name):
         while len(parts) > 2:
             _, i = min(
                 (table[a + b], i)
-                for i, (a, b) in enumerate(zip(parts, parts[1:]))
+                for i, (a, b) in enumerate(itertools.pairwise(parts))
                 if a + b in table
             )
             parts[i : i + 2] = [parts[i] + parts[i + 1]]
         return tuple(map(spell, parts))
 
-    # Hugging Face's regex dialect reads `{1,3}+` as a repeated repeat, so cl100k needs its older spelling.
+    # tokenizers reads `{1,3}+` as a repeated repeat, so cl100k needs its older spelling.
     pattern = (
         QWEN_PATTERN.replace(r"\p{N}|", r"\p{N}{1,3}|")
         if name == "cl100k_base"
@@ -112,7 +117,7 @@ def tokenizer_json(name):
         ]
     )
     tokenizer.decoder = decoders.ByteLevel()
-    partial = path.with_suffix(".partial")
+    partial = path.with_suffix(f".{os.getpid()}.partial")
     tokenizer.save(str(partial))
     partial.rename(path)
     return path
