@@ -3,6 +3,7 @@
 use crate::batch::{ordered, plan, pool};
 use crate::encode::Model;
 use crate::error::{Error, Result};
+use crate::simd::{Cpu, Simd, vectorized};
 use crate::vocab::tokens::PADDING;
 
 impl Model {
@@ -11,12 +12,17 @@ impl Model {
         // Spans are gathered for a group first, so that the misses on them overlap.
         const GROUP: usize = 256;
         let (offsets, bytes) = (&*self.tokens().offsets, &*self.tokens().bytes);
-        let mut spans = [(0, 0); GROUP];
+        let (cpu, mut spans) = (Cpu::fastest(), [(0, 0); GROUP]);
         for (first, ids) in (0..).step_by(GROUP).zip(ids.chunks(GROUP)) {
             for (&id, span) in ids.iter().zip(&mut spans) {
                 let bounds = offsets.get(id as usize..).and_then(<[u32]>::first_chunk);
                 *span = bounds.map_or((0, 0), |&[start, end]| (start, end - start));
             }
+            vectorized!(cpu, |simd| {
+                spans[..ids.len()]
+                    .iter()
+                    .for_each(|&(start, _)| simd.prefetch(&bytes[start as usize]));
+            });
             let mut len = out.len();
             out.resize(len + ids.len() * PADDING, 0);
             for (position, (&id, &(start, count))) in (first..).zip(ids.iter().zip(&spans)) {

@@ -27,6 +27,7 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
             let kept =
                 INTS.get(id as usize).map_or(null_mut(), |kept| kept.load(Ordering::Acquire));
             ffi::PyList_SET_ITEM(list.as_ptr(), index, kept);
+            prefetch(kept);
         }
         for (index, &id) in (0..).zip(ids) {
             let kept = ffi::PyList_GET_ITEM(list.as_ptr(), index);
@@ -36,6 +37,16 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
             }
         }
         Ok(list.cast_into_unchecked())
+    }
+}
+
+/// Hints that `object`, which may be null, will be read soon.
+#[inline(always)]
+fn prefetch(_object: *mut ffi::PyObject) {
+    // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_object.cast());
     }
 }
 
@@ -114,12 +125,16 @@ pub fn extract_one(item: &Bound<'_, PyAny>, position: Option<usize>) -> PyResult
 /// The usual case, without a reference count or an error check for each item.
 fn from_plain_list(list: &Bound<'_, PyList>) -> Option<Vec<u32>> {
     with_critical_section(list, || {
-        let mut are_all_ids = true;
+        /// Shared `int`s lie all over the heap, so each is asked for this many items early.
+        const AHEAD: usize = 32;
+        let (mut are_all_ids, len) = (true, list.len());
         let read = |index: usize| {
-            // SAFETY: the index is below the list's length. The list cannot change meanwhile: it is
+            // SAFETY: each index is below the list's length. The list cannot change meanwhile: it is
             // locked, and reading an exact `int` runs no Python code and raises nothing.
             let id = unsafe {
-                let item = ffi::PyList_GET_ITEM(list.as_ptr(), index as ffi::Py_ssize_t);
+                let item_at = |index| ffi::PyList_GET_ITEM(list.as_ptr(), index as ffi::Py_ssize_t);
+                prefetch(item_at((index + AHEAD).min(len - 1)));
+                let item = item_at(index);
                 match ffi::PyLong_CheckExact(item) {
                     0 => -1,
                     _ => ffi::PyLong_AsLongAndOverflow(item, &mut 0),
@@ -128,7 +143,7 @@ fn from_plain_list(list: &Bound<'_, PyList>) -> Option<Vec<u32>> {
             are_all_ids &= u32::try_from(id).is_ok();
             id as u32
         };
-        let ids = (0..list.len()).map(read).collect();
+        let ids = (0..len).map(read).collect();
         are_all_ids.then_some(ids)
     })
 }

@@ -86,7 +86,7 @@ impl Merger {
         }
         self.symbols[self.used] = WALL;
         let out = &mut self.symbols[first..];
-        let count = start::write_symbols(simd, tables.characters.view(), padded, len, out);
+        let count = start::write_symbols(simd, tables, padded, len, out);
         let lanes =
             self.lanes_used..self.lanes_used + 1 + count.saturating_sub(CAPACITY).div_ceil(STRIDE);
         (self.used, self.lanes_used) = (first + count, lanes.end);

@@ -3,6 +3,7 @@
 //! Bundled vocabularies are compiled by the build script, which includes this module, and are read
 //! in place from the binary. Nobody stores tables, so their layout is free to change.
 
+mod byte_pairs;
 mod characters;
 mod derivation;
 mod ids;
@@ -12,6 +13,8 @@ mod perfect_hash;
 mod spellings;
 pub(crate) mod words;
 
+use byte_pairs::BytePairTable;
+pub(crate) use byte_pairs::Crossing;
 use characters::CharacterTable;
 pub(crate) use characters::Characters;
 pub(crate) use ids::{IdTable, NO_ID};
@@ -31,6 +34,7 @@ pub(crate) struct Tables {
     pub words: WordTable,
     spellings: SpellingTable,
     pub pairs: PairTable,
+    pub byte_pairs: BytePairTable,
     pub characters: CharacterTable,
     pub ids: IdTable,
 }
@@ -50,6 +54,7 @@ impl Tables {
             words: WordTable::compile(&words)?,
             spellings: SpellingTable::compile(&others, is_whole_piece)?,
             pairs: PairTable::compile(&derivation.steps)?,
+            byte_pairs: BytePairTable::compile(tokens, &derivation.steps),
             characters: CharacterTable::compile(tokens, &derivation.steps),
             ids: IdTable::compile(&derivation),
         })
@@ -71,6 +76,7 @@ impl Tables {
         self.words.write(image);
         self.spellings.write(image);
         self.pairs.write(image);
+        self.byte_pairs.write(image);
         self.characters.write(image);
         self.ids.write(image);
     }
@@ -80,6 +86,7 @@ impl Tables {
             words: WordTable::read(image),
             spellings: SpellingTable::read(image),
             pairs: PairTable::read(image),
+            byte_pairs: BytePairTable::read(image),
             characters: CharacterTable::read(image),
             ids: IdTable::read(image),
         }

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 
 use super::derivation::Step;
 use super::image;
-use super::perfect_hash::{self, Hash, Placed, pick, steer};
+use super::perfect_hash::{self, Bucket, Filtered, Hash, Placed, pick};
 use crate::bpe::{NO_MERGE, SYMBOL_BITS, Symbol};
 use crate::error::Result;
 
@@ -16,7 +16,7 @@ pub(crate) const AT_ONCE: usize = 8;
 type Entry = [u32; 2];
 
 #[derive(Clone)]
-pub(crate) struct PairTable(Placed<Entry>);
+pub(crate) struct PairTable(Placed<Filtered, Entry>);
 
 #[inline(always)]
 fn key(left: Symbol, right: Symbol) -> Entry {
@@ -71,10 +71,10 @@ impl PairTable {
             *out = hash(left, right, seed)[0];
         }
         for out in &mut *out {
-            *out = *pick(buckets, *out);
+            *out = pick(buckets, *out).0;
         }
         for ((&left, &right), out) in pairs().zip(&mut *out) {
-            *out = steer(hash(left, right, seed)[1], *out);
+            *out = Filtered(*out).steer(hash(left, right, seed)[1]);
         }
         for &out in &*out {
             prefetch(pick(entries, out));

@@ -4,16 +4,13 @@
 //! multiplier that sends all its keys to free slots. A key from outside the set lands anywhere, so
 //! the table that owns the slots must compare keys.
 //!
-//! Beside the pilot is a small filter, which turns away most keys from outside the set before they
-//! cost a cache miss among the entries.
-//!
 //! Many pilots would do, and the choice is used to pack the commonest keys at the front, where
 //! they share cache lines and pages.
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 
 use super::image;
 use crate::error::{Result, invalid};
@@ -47,32 +44,70 @@ fn slot_of([_, slot_hash]: Hash, pilot: u16, slots: usize) -> usize {
     scale(slot_hash.wrapping_mul(pilot.into()), slots)
 }
 
-#[inline(always)]
-fn filter_bits(slot_hash: u32) -> u32 {
-    0x1_0000 << (slot_hash >> 28) | 0x1_0000 << (slot_hash >> 24 & 15)
+/// What a table keeps for each bucket.
+pub(super) trait Bucket: Pod {
+    /// How many keys a bucket has on average. More take less room, and longer to place.
+    const KEYS: usize;
+
+    fn new(pilot: u16, keys: &[Hash]) -> Self;
+
+    /// The uniform number that [`pick`]s a key's entry.
+    fn steer(self, slot_hash: u32) -> u32;
 }
 
-/// The uniform number that [`pick`]s a key's entry. A key that its bucket's filter rules out is
-/// sent to the first entry, which is always in cache.
-#[inline(always)]
-pub(super) fn steer(slot_hash: u32, bucket: u32) -> u32 {
-    let may_be_there = filter_bits(slot_hash) & !bucket == 0;
-    select_unpredictable(may_be_there, slot_hash.wrapping_mul(bucket & 0xffff), 0)
+/// The pilot alone, for a table whose look-ups mostly succeed: it takes the least of the CPU's cache.
+impl Bucket for u16 {
+    const KEYS: usize = 4;
+
+    fn new(pilot: u16, _: &[Hash]) -> Self {
+        pilot
+    }
+
+    #[inline(always)]
+    fn steer(self, slot_hash: u32) -> u32 {
+        slot_hash.wrapping_mul(self.into())
+    }
+}
+
+/// The pilot, below a filter that turns away most keys from outside the set before they cost a
+/// cache miss. Those are sent to the first entry, which is always in cache.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct Filtered(pub u32);
+
+impl Filtered {
+    #[inline(always)]
+    fn bits(slot_hash: u32) -> u32 {
+        0x1_0000 << (slot_hash >> 28) | 0x1_0000 << (slot_hash >> 24 & 15)
+    }
+}
+
+impl Bucket for Filtered {
+    const KEYS: usize = 3;
+
+    fn new(pilot: u16, keys: &[Hash]) -> Self {
+        Self(keys.iter().fold(pilot.into(), |bits, &[_, slot_hash]| bits | Self::bits(slot_hash)))
+    }
+
+    #[inline(always)]
+    fn steer(self, slot_hash: u32) -> u32 {
+        let may_be_there = Self::bits(slot_hash) & !self.0 == 0;
+        select_unpredictable(may_be_there, slot_hash.wrapping_mul(self.0 & 0xffff), 0)
+    }
 }
 
 #[derive(Clone)]
-pub(super) struct Placed<Entry: Pod> {
+pub(super) struct Placed<B: Bucket, Entry: Pod> {
     pub seed: u64,
-    /// In the low half a pilot, and in the high half the union of its keys' [`filter_bits`].
-    pub buckets: Cow<'static, [u32]>,
+    pub buckets: Cow<'static, [B]>,
     pub entries: Cow<'static, [Entry]>,
 }
 
-impl<Entry: Pod> Placed<Entry> {
+impl<B: Bucket, Entry: Pod> Placed<B, Entry> {
     /// The only entry that can hold the key with this hash.
     #[inline(always)]
     pub fn locate(&self, [bucket_hash, slot_hash]: Hash) -> Entry {
-        *pick(&self.entries, steer(slot_hash, *pick(&self.buckets, bucket_hash)))
+        *pick(&self.entries, pick(&self.buckets, bucket_hash).steer(slot_hash))
     }
 
     pub fn write(&self, image: &mut image::Writer) {
@@ -96,26 +131,26 @@ pub(super) fn pick<T>(items: &[T], uniform: u32) -> &T {
 }
 
 /// Places distinct `keys`, which come commonest first. `hash` also gets a seed.
-pub(super) fn place<Key, Entry: Pod>(
+pub(super) fn place<Key, B: Bucket, Entry: Pod>(
     keys: &[Key],
     hash: impl Fn(&Key, u64) -> Hash,
     entry: impl Fn(&Key) -> Entry,
     vacant: Entry,
-) -> Result<Placed<Entry>> {
+) -> Result<Placed<B, Entry>> {
     // Any tighter, and the last buckets would take long to place.
-    let (buckets, slots) = (keys.len() / 3 + 1, keys.len() + keys.len() / 8 + 8);
+    let (count, slots) = (keys.len() / B::KEYS + 1, keys.len() + keys.len() / 8 + 8);
     for attempt in 1..=SEEDS_TO_TRY {
         let seed = fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15);
         let hashes: Vec<Hash> = keys.iter().map(|key| hash(key, seed)).collect();
-        if let Some(pilots) = find_pilots(&hashes, buckets, slots) {
+        let buckets = Buckets::new(&hashes, count);
+        if let Some(pilots) = find_pilots(&hashes, &buckets, slots) {
             let mut entries = vec![vacant; slots];
-            let mut buckets: Vec<u32> = pilots.iter().map(|&pilot| pilot.into()).collect();
             for (key, hash) in keys.iter().zip(hashes) {
-                let bucket = bucket_of(hash, pilots.len());
-                buckets[bucket] |= filter_bits(hash[1]);
-                entries[slot_of(hash, pilots[bucket], slots)] = entry(key);
+                entries[slot_of(hash, pilots[bucket_of(hash, count)], slots)] = entry(key);
             }
-            return Ok(Placed { seed, buckets: buckets.into(), entries: entries.into() });
+            let buckets =
+                (0..count).map(|bucket| B::new(pilots[bucket], buckets.get(bucket))).collect();
+            return Ok(Placed { seed, buckets, entries: entries.into() });
         }
     }
     Err(invalid("the vocabulary's tokens collide under every hash seed"))
@@ -146,9 +181,9 @@ impl Buckets {
     }
 }
 
-fn find_pilots(hashes: &[Hash], count: usize, slots: usize) -> Option<Vec<u16>> {
+fn find_pilots(hashes: &[Hash], buckets: &Buckets, slots: usize) -> Option<Vec<u16>> {
     const UNSET: u16 = 0;
-    let buckets = Buckets::new(hashes, count);
+    let count = buckets.starts.len() - 1;
     let mut pilots = vec![UNSET; count];
     let mut taken = vec![false; slots];
 

@@ -1,7 +1,7 @@
 //! Bytes to id for the tokens that the word table leaves out, mostly the long ones.
 
 use super::image;
-use super::perfect_hash::{self, Placed, fold};
+use super::perfect_hash::{self, Filtered, Placed, fold};
 use crate::error::Result;
 use crate::vocab::tokens::{ID_LIMIT, MAX_TOKEN_BYTES, Tokens};
 
@@ -16,7 +16,7 @@ pub(super) struct Spelling {
 }
 
 #[derive(Clone)]
-pub(super) struct SpellingTable(Placed<u32>);
+pub(super) struct SpellingTable(Placed<Filtered, u32>);
 
 /// Written out here, as the build script and the library must agree whatever their word sizes.
 #[inline(always)]

@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 
 use super::ids::NO_ID;
 use super::image;
-use super::perfect_hash::{self, Hash, Placed, fold, pick, steer};
+use super::perfect_hash::{self, Bucket, Hash, Placed, fold, pick};
 use crate::error::Result;
 use crate::slices::leading;
 
@@ -79,14 +79,14 @@ fn answer([low, high]: Key) -> u32 {
 }
 
 #[derive(Clone)]
-pub(crate) struct WordTable(Placed<Key>);
+pub(crate) struct WordTable(Placed<u16, Key>);
 
 /// Working memory for [`WordTable::look_up`].
 #[derive(Zeroable)]
 #[repr(C, align(64))]
 pub(crate) struct Scratch {
     keys: [Key; GROUP],
-    buckets: [u32; GROUP],
+    buckets: [u16; GROUP],
     slot_hashes: [u32; GROUP],
     lens: [u8; GROUP],
 }
@@ -134,7 +134,7 @@ impl WordTable {
             (found_buckets[i], slot_hashes[i]) = (*pick(buckets, bucket_hash), slot_hash);
         }
         for i in 0..count {
-            slot_hashes[i] = steer(slot_hashes[i], found_buckets[i]);
+            slot_hashes[i] = found_buckets[i].steer(slot_hashes[i]);
         }
         for &slot_hash in &slot_hashes[..count] {
             prefetch(pick(entries, slot_hash));

@@ -1,7 +1,7 @@
 //! Other people's files. Each is told by its contents, and has a reader of its own.
 
-mod byte_pairs;
 mod json;
+mod lettered;
 mod pipeline;
 pub(crate) mod rank_file;
 mod tekken;

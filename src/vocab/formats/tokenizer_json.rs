@@ -1,7 +1,7 @@
 //! Reads Hugging Face's `tokenizer.json`. What would change an id, and is not known, is refused.
 
-use super::byte_pairs::BytePairs;
 use super::json::{Json, Object};
+use super::lettered::Lettered;
 use super::pipeline;
 use crate::error::Result;
 use crate::vocab::{Definition, Dialect, Rules};
@@ -19,7 +19,7 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     pipeline::check_decoder(root)?;
 
     let vocab = model.require("vocab")?.object()?;
-    let mut pairs = BytePairs::new(&vocab)?;
+    let mut pairs = Lettered::new(&vocab)?;
     if let Some(unknown) = model.get("unk_token").filter(|_| !pairs.has_every_byte()) {
         return Err(unknown.unsupported("a token for the bytes that the vocabulary lacks"));
     }
@@ -69,7 +69,7 @@ fn check_model(model: &Object<'_>) -> Result<()> {
     Ok(())
 }
 
-fn read_merge(merge: &Json<'_>, pairs: &mut BytePairs<'_>) -> Result<()> {
+fn read_merge(merge: &Json<'_>, pairs: &mut Lettered<'_>) -> Result<()> {
     const WHAT: &str = "two tokens, in a list or with a space between";
     let added = if merge.is_string() {
         pairs.merge_spelled(&merge.read::<String>(WHAT)?)

@@ -5,8 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::byte_pairs::BytePairs;
 use super::json::{Json, Object, unsupported};
+use super::lettered::Lettered;
 use super::rank_file::{mistaken_file, without_bom};
 use super::{pipeline, with_file};
 use crate::error::{Result, invalid};
@@ -38,7 +38,7 @@ fn beside(path: &Path, names: [&str; 2]) -> Result<PathBuf> {
 }
 
 fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
-    let mut pairs = BytePairs::new(vocab)?;
+    let mut pairs = Lettered::new(vocab)?;
     if !pairs.has("Ġ") || pairs.has("!</w>") {
         return Err(unsupported(
             "this vocabulary is SentencePiece-style or marks the ends of words",
@@ -72,7 +72,7 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
     pairs.finish(false, rules)
 }
 
-fn read_merges(file: &[u8], pairs: &mut BytePairs<'_>) -> Result<()> {
+fn read_merges(file: &[u8], pairs: &mut Lettered<'_>) -> Result<()> {
     // A merge may well start with `<`, which the first line of any other vocabulary does not.
     let file = without_bom(file);
     if let Some(problem) = mistaken_file(file).filter(|_| !matches!(file, [b'<', b' ', ..])) {
@@ -94,7 +94,7 @@ fn split_as_qwen(rules: &mut Rules) {
     rules.normalizer = Some(pipeline::nfc());
 }
 
-fn configure(config: &Object<'_>, pairs: &mut BytePairs<'_>, rules: &mut Rules) -> Result<()> {
+fn configure(config: &Object<'_>, pairs: &mut Lettered<'_>, rules: &mut Rules) -> Result<()> {
     if let Some(class) = config.get("tokenizer_class") {
         let name = class.string()?;
         match name.trim_end_matches("Fast").trim_end_matches("Tokenizer") {

@@ -8,7 +8,7 @@ use crate::error::{Result, excerpt, invalid};
 use crate::vocab::tokens::ID_LIMIT;
 use crate::vocab::{AddedToken, Definition, Merges, Rules, Tokens, TokensBuilder, byte_level};
 
-pub(super) struct BytePairs<'a> {
+pub(super) struct Lettered<'a> {
     ids: FxHashMap<&'a str, u32>,
     pub tokens: Tokens,
     /// Entries with a letter that stands for no byte, so that merging never makes them.
@@ -18,7 +18,7 @@ pub(super) struct BytePairs<'a> {
     next_id: u32,
 }
 
-impl<'a> BytePairs<'a> {
+impl<'a> Lettered<'a> {
     pub fn new(vocab: &'a Object<'_>) -> Result<Self> {
         let mut by_id = Vec::with_capacity(vocab.entries.len());
         for (letters, id) in &vocab.entries {
