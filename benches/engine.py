@@ -8,7 +8,7 @@ import timeit
 import unicodedata
 from functools import partial
 
-import awkward
+import awkward_texts
 import harness
 import race
 import reference
@@ -55,7 +55,7 @@ def qwen(paths, rounds):
 def time_awkward(entrant, vocab, kind, size):
     _, batch, _ = race.load(entrant, vocab, 1)
     batch(["hello"])
-    return seconds(partial(batch, [awkward.texts(size, [kind])[kind]]))
+    return seconds(partial(batch, [awkward_texts.texts(size, [kind])[kind]]))
 
 
 def odd_texts(paths, rounds):
@@ -67,7 +67,7 @@ def odd_texts(paths, rounds):
             "quicktok": ("quicktok", 10**7),
         }
         total = dict.fromkeys(runs, 0)
-        for kind in awkward.texts(1):
+        for kind in awkward_texts.texts(1):
             found = take_turns(
                 rounds,
                 {

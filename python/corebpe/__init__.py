@@ -5,15 +5,42 @@
 [24912, 2375]
 """
 
-from corebpe import _native, _threads, core, load, model, registry
-from corebpe._accelerate import accelerate
-from corebpe._files import from_file, from_pretrained
-from corebpe._mapper import Mapper
+from corebpe import _native, _threads, core, registry
 from corebpe._native import CoreBPE, DecodeStream
-from corebpe._patch import patch_tiktoken
 from corebpe.core import Encoding
-from corebpe.model import encoding_for_model, encoding_name_for_model
 from corebpe.registry import get_encoding, list_encoding_names
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from corebpe import load, model
+    from corebpe._accelerate import accelerate
+    from corebpe._files import from_file, from_pretrained
+    from corebpe._mapper import Mapper
+    from corebpe._patch import patch_tiktoken
+    from corebpe.model import encoding_for_model, encoding_name_for_model
+else:
+    # Importing is most of the time to a worker's first ids, so these wait until they are used.
+    _MODULES = {
+        "Mapper": "_mapper",
+        "accelerate": "_accelerate",
+        "encoding_for_model": "model",
+        "encoding_name_for_model": "model",
+        "from_file": "_files",
+        "from_pretrained": "_files",
+        "load": "load",
+        "model": "model",
+        "patch_tiktoken": "_patch",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'corebpe' has no attribute {name!r}")
+        module = __import__(f"corebpe.{_MODULES[name]}", fromlist=[name])
+        return globals().setdefault(name, module if name == _MODULES[name] else vars(module)[name])
+
+    def __dir__():
+        return sorted({*globals(), *_MODULES})
+
 
 __version__ = _native.VERSION
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from corebpe._native import CoreBPE, Options
 
+STRING_TYPES = ("string", "large_string", "string_view")
+
 MAX_IDS_PER_CHUNK = 2**31 - 1
 """The offsets of a `list` array are 32 bits."""
 
@@ -34,7 +36,7 @@ class Rows:
             )
         if not isinstance(column, pa.Array | pa.ChunkedArray):
             column = pa.chunked_array(column) if self._is_chunked else pa.array(column)
-        chunks = [_as_bytes(chunk) for chunk in (column.chunks if self._is_chunked else [column])]
+        chunks = [as_bytes(chunk) for chunk in (column.chunks if self._is_chunked else [column])]
         ids, self._offsets = _bulk.flat(core._encode_arrow(chunks, options))
         self._ids = ids.view(np.int32)
         self._nulls: NDArray[np.bool_] | None = None
@@ -80,14 +82,14 @@ def _without_copy(values: NDArray[np.int32]) -> Any:
     return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values)])
 
 
-def _as_bytes(strings: Any) -> Any:
+def as_bytes(strings: Any) -> Any:
     """The same memory as a binary array, so that Rust takes nothing for UTF-8 unchecked."""
     if pa.types.is_dictionary(strings.type):
-        return _as_bytes(strings.dictionary_decode())
+        return as_bytes(strings.dictionary_decode())
     if pa.types.is_null(strings.type):
         return strings.cast(pa.binary())
     kind = str(strings.type)
-    if kind not in ("string", "large_string", "string_view"):
+    if kind not in STRING_TYPES:
         raise TypeError(f"Expected a column of strings, not of {kind}")
     return strings.cast(getattr(pa, kind.replace("string", "binary"))())
 

@@ -34,7 +34,7 @@ class Snapshot:
 
     def __init__(self, real: Any) -> None:
         self._json: str = real.to_str()
-        self._core = _native.from_tokenizer_json(self._json)
+        self.core = _native.from_tokenizer_json(self._json)
         self._kind = type(real)
         processor = real.post_processor
         self.has_type_ids = processor is not None and _has_type_ids(
@@ -44,29 +44,19 @@ class Snapshot:
 
     def encode(self, real: Any, texts: Sequence[str], add_special: bool) -> list[Row] | None:
         """`None` if the call is better left to the real back end."""
-        truncation, padding = real.truncation, real.padding
-        prefix, suffix = self._core._template() if add_special else ([], [])
-        limit = truncation["max_length"] if truncation else None
+        batch = Batch(self, real, list(texts), add_special)
+        truncation, padding = batch.truncation, batch.padding
         if truncation and (
             truncation["stride"]
             or truncation["strategy"] == "only_second"
-            or truncation["max_length"] <= len(prefix) + len(suffix)
+            or truncation["max_length"] <= len(batch.prefix) + len(batch.suffix)
         ):
             return None
-        cuts_left = truncation and truncation["direction"] == "left"
-        allowed: _native.SpecialTokens = () if real.encode_special_tokens else "all"
-        options = (allowed, (), None, prefix, suffix, None if cuts_left else limit)
-        rows = self._core._encode_batch(texts, options)
-        if cuts_left and limit:
-            for row in rows:
-                del row[len(prefix) : len(prefix) + max(0, len(row) - limit)]
-
-        width = 0
+        rows, width = batch.ids_of(texts), 0
         if padding:
             longest = max(map(len, rows), default=0)
             width = longest if padding["length"] is None else padding["length"]
             width += -width % (padding["pad_to_multiple_of"] or 1)
-        batch = Batch(self, real, list(texts), add_special, (len(prefix), len(suffix)))
         return [Row(batch, index, ids, max(0, width - len(ids))) for index, ids in enumerate(rows)]
 
     def encode_really(self, batch: Batch) -> list[Any]:
@@ -93,27 +83,34 @@ def _has_type_ids(processor: Any) -> bool:
 class Batch:
     """One call, with all that is needed to make it again."""
 
-    def __init__(
-        self,
-        made_by: Snapshot,
-        real: Any,
-        texts: list[str],
-        add_special: bool,
-        ends: tuple[int, int],
-    ) -> None:
-        self.made_by, self.texts, self.add_special, self.ends = made_by, texts, add_special, ends
+    def __init__(self, made_by: Snapshot, real: Any, texts: list[str], add_special: bool) -> None:
+        self.made_by, self.texts, self.add_special = made_by, texts, add_special
+        self.prefix, self.suffix = made_by.core._template() if add_special else ([], [])
         self.truncation, self.padding = real.truncation, real.padding
         self.splits_special = real.encode_special_tokens
         self.real: list[Any] | None = None
+
+    def ids_of(self, texts: Sequence[str]) -> list[list[int]]:
+        """Truncated, but not padded."""
+        limit = self.truncation["max_length"] if self.truncation else None
+        cuts_left = limit and self.truncation["direction"] == "left"
+        allowed: _native.SpecialTokens = () if self.splits_special else "all"
+        options = (allowed, (), None, self.prefix, self.suffix, None if cuts_left else limit)
+        rows = self.made_by.core._encode_batch(texts, options)
+        if cuts_left and limit:
+            for row in rows:
+                del row[len(self.prefix) : len(self.prefix) + max(0, len(row) - limit)]
+        return rows
 
 
 class Row:
     """Stands for a `tokenizers.Encoding`. Once asked for anything else, it has the real one."""
 
-    __slots__ = ("_batch", "_ids", "_index", "_pads")
+    __slots__ = ("_batch", "_count", "_index", "_pads", "_unclaimed")
 
     def __init__(self, batch: Batch, index: int, ids: list[int], pads: int) -> None:
-        self._batch, self._index, self._ids, self._pads = batch, index, ids, pads
+        self._batch, self._index, self._count, self._pads = batch, index, len(ids), pads
+        self._unclaimed: list[int] | None = ids
 
     def _real(self) -> Any:
         if self._batch.real is None:
@@ -136,7 +133,7 @@ class Row:
         return repr(self._real())
 
     def __len__(self) -> int:
-        return len(self._real()) if self._batch.real else len(self._ids) + self._pads
+        return len(self._real()) if self._batch.real else self._count + self._pads
 
     def _padded(self, name: str, values: list[int], filler: int | str) -> list[int]:
         """`values` padded with a number or a setting, unless the real ones may have changed."""
@@ -154,22 +151,26 @@ class Row:
 
     @property
     def ids(self) -> list[int]:
-        return self._padded("ids", self._ids.copy(), "pad_id")
+        # Each caller must get a list of its own, and there is seldom a second to copy it for.
+        ids, self._unclaimed = self._unclaimed, None
+        if ids is None:
+            [ids] = self._batch.ids_of([self._batch.texts[self._index]])
+        return self._padded("ids", ids, "pad_id")
 
     @property
     def attention_mask(self) -> list[int]:
-        return self._padded("attention_mask", [1] * len(self._ids), 0)
+        return self._padded("attention_mask", [1] * self._count, 0)
 
     @property
     def type_ids(self) -> list[int]:
         if self._batch.made_by.has_type_ids:
             self._real()
-        return self._padded("type_ids", [0] * len(self._ids), "pad_type_id")
+        return self._padded("type_ids", [0] * self._count, "pad_type_id")
 
     @property
     def special_tokens_mask(self) -> list[int]:
-        before, after = self._batch.ends
-        mask = [1] * before + [0] * (len(self._ids) - before - after) + [1] * after
+        before, after = len(self._batch.prefix), len(self._batch.suffix)
+        mask = [1] * before + [0] * (self._count - before - after) + [1] * after
         return self._padded("special_tokens_mask", mask, 1)
 
 

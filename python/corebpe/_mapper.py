@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from corebpe._native import CoreBPE, Options
+    from corebpe._native import Buffer, CoreBPE, Options
 
 
 class Mapper:
@@ -46,6 +46,8 @@ class Mapper:
         if pyarrow and isinstance(batch, pyarrow.Table | pyarrow.RecordBatch):
             return self._map_arrow(batch)
         self._check_column(batch.keys())
+        if (column := self._unread_column(batch)) is not None:
+            return self._columns(self._core._encode_arrow(column, self._options))
         texts = batch[self._column]
         if isinstance(texts, str):
             return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
@@ -62,10 +64,24 @@ class Mapper:
         if self._column not in names:
             raise KeyError(f"There is no column {self._column!r}; pass mapper one of {list(names)}")
 
+    def _unread_column(self, batch: Any) -> list[Any] | None:
+        """A batch of `datasets` is Arrow until it is read, which would convert it twice."""
+        is_lazy = type(batch).__name__ == "LazyBatch" and hasattr(batch, "pa_table")
+        if not (is_lazy and self._column in getattr(batch, "keys_to_format", ())):
+            return None
+        from corebpe import _arrow
+
+        column = batch.pa_table.column(self._column)
+        is_plain = str(column.type) in _arrow.STRING_TYPES and not column.null_count
+        return list(map(_arrow.as_bytes, column.chunks)) if is_plain else None
+
     def _map_texts(self, texts: Iterable[str]) -> dict[str, Any]:
+        return self._columns(self._core._encode_flat(texts, self._options))
+
+    def _columns(self, buffers: tuple[Buffer, Buffer]) -> dict[str, Any]:
         import numpy as np
 
-        ids, offsets = _bulk.flat(self._core._encode_flat(texts, self._options))
+        ids, offsets = _bulk.flat(buffers)
         bounds = offsets.tolist()
         rows = list(map(slice, bounds, bounds[1:]))
         columns: dict[str, Any] = {self._output: list(map(ids.view(np.int32).__getitem__, rows))}

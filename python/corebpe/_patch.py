@@ -12,5 +12,5 @@ def patch_tiktoken() -> None:
     package = sys.modules["corebpe"]
     sys.modules["tiktoken"] = package
     for name in ("core", "load", "model", "registry"):
-        sys.modules[f"tiktoken.{name}"] = sys.modules[f"corebpe.{name}"]
+        sys.modules[f"tiktoken.{name}"] = getattr(package, name)
     sys.modules["tiktoken._tiktoken"] = vars(package)["_tiktoken"] = sys.modules["corebpe._native"]

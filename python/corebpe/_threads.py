@@ -16,7 +16,18 @@ def default_threads() -> int:
         return threads
     if _is_worker():
         return 1
-    return max(1, _native.available_cores() // (_setting("LOCAL_WORLD_SIZE") or 1))
+    return max(1, _cores() // (_setting("LOCAL_WORLD_SIZE") or 1))
+
+
+_CORES_BY_AFFINITY: dict[int, int] = {}
+
+
+def _cores() -> int:
+    """A container's quota is slow to read, so it is read again only if the affinity changes."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    if allowed not in _CORES_BY_AFFINITY:
+        _CORES_BY_AFFINITY[allowed] = _native.available_cores()
+    return _CORES_BY_AFFINITY[allowed]
 
 
 def _setting(name: str) -> int | None:

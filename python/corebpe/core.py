@@ -5,7 +5,7 @@ Importing this must stay quick, so `typing`, NumPy and pyarrow are imported only
 
 from __future__ import annotations
 
-from corebpe import _bulk, _mapper
+from corebpe import _bulk
 from corebpe._budgets import Budgets
 from corebpe._native import CoreBPE
 from corebpe._on_demand import on_demand
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from corebpe._mapper import Mapper
     from corebpe._native import Ids, Marker, SpecialTokens
 
 
@@ -214,15 +215,17 @@ class Encoding(Budgets):
         attention_mask: bool | str = False,
         length: bool | str = False,
         allowed_special: SpecialTokens = (),
-    ) -> _mapper.Mapper:
+    ) -> Mapper:
         """A picklable function for `datasets.map`, Ray or Spark: it encodes `column` to `output`.
 
         `attention_mask` and `length` add a column of ones and a column of token counts: `True`
         under those names, or a string to choose one. The other options are those of
         `encode_batch_flat`.
         """
+        from corebpe._mapper import Mapper
+
         options = _bulk.options(self._core_bpe, allowed_special, None, bos, eos, max_length)
-        return _mapper.Mapper(self._core_bpe, options, column, output, attention_mask, length)
+        return Mapper(self._core_bpe, options, column, output, attention_mask, length)
 
     # Decoding
 

@@ -32,7 +32,7 @@ impl CoreBPE {
         let policy = self.policy_for(text, allowed, None)?;
         let (py, text, max_tokens) =
             (text.py(), texts::borrow(text)?, max_tokens.unwrap_or(usize::MAX));
-        call::batch(py, &self.bpe, (text.len().min(max_tokens), None), |batch| {
+        call::batch(py, &self.bpe, (call::size(&[text], max_tokens), None), |batch| {
             batch.special(&policy).max_tokens(max_tokens).count_one(text)
         })
     }

@@ -30,7 +30,8 @@ impl CoreBPE {
         options: &Options<'_>,
     ) -> PyResult<EncodedBatch> {
         let &Options(_, _, num_threads, ref prefix, ref suffix, max_tokens) = options;
-        call::batch(py, &self.bpe, (call::size(texts), num_threads), |batch| {
+        let size = call::size(texts, max_tokens.unwrap_or(usize::MAX));
+        call::batch(py, &self.bpe, (size, num_threads), |batch| {
             let batch = batch.special(&policy.special).prefix(prefix).suffix(suffix);
             batch.max_tokens(max_tokens.unwrap_or(usize::MAX)).encode(texts)
         })
@@ -83,7 +84,7 @@ impl CoreBPE {
         let (py, policy) = (texts.py(), Policy::new(&self.bpe, allowed, None)?.special);
         let strings = texts::collect(texts)?;
         let texts = texts::borrow_all(&strings)?;
-        call::batch(py, &self.bpe, (call::size(&texts), num_threads), |batch| {
+        call::batch(py, &self.bpe, (call::size(&texts, usize::MAX), num_threads), |batch| {
             batch.special(&policy).count(&texts)
         })
     }

@@ -14,9 +14,9 @@ const RELEASE_FROM: usize = 2 << 10;
 /// Less work than this stays on one thread, so nobody needs to find out how many there may be.
 pub const THREADS_FROM: usize = 32 << 10;
 
-/// The number of characters, or of bytes for UTF-8, which is a fair measure of the work.
-pub fn size(texts: &[Text<'_>]) -> usize {
-    texts.iter().map(|text| text.len() + 1).sum()
+/// How many characters, or bytes for UTF-8, will be read, which is a fair measure of the work.
+pub fn size(texts: &[Text<'_>], max_tokens: usize) -> usize {
+    texts.iter().map(|text| text.len().min(max_tokens.saturating_mul(4)) + 1).sum()
 }
 
 /// Runs `work`, without the GIL unless `size` is tiny.

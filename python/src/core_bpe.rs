@@ -101,7 +101,7 @@ impl CoreBPE {
         max_tokens: Option<usize>,
     ) -> PyResult<Vec<u32>> {
         let max_tokens = max_tokens.unwrap_or(usize::MAX);
-        call::batch(py, &self.bpe, (text.len().min(max_tokens), None), |batch| {
+        call::batch(py, &self.bpe, (call::size(&[text], max_tokens), None), |batch| {
             batch.special(policy).max_tokens(max_tokens).encode_one(text)
         })
     }

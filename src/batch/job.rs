@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::ordered::Poll;
+use super::pages;
 use super::plan::Place;
 use crate::encode::{Encoder, Flow, Halt, Mark, Model, Sink, finished};
 use crate::error::{Error, Result};
@@ -38,6 +39,7 @@ pub(super) struct Output {
 impl Output {
     /// Moves all of `later` to the end of this.
     pub fn append(&mut self, later: &mut Self) {
+        pages::prepare(&mut self.ids, later.ids.len());
         self.ids.append(&mut later.ids);
         self.ends.extend(later.ends.drain(..).map(|end| self.count + end));
         self.count += std::mem::take(&mut later.count);
@@ -57,6 +59,7 @@ impl Sink for Collector<'_> {
         (self.poll)()?;
         let ids = &ids[..ids.len().min(self.wanted)];
         if self.keeps_ids {
+            pages::prepare(&mut self.output.ids, ids.len());
             self.output.ids.extend_from_slice(ids);
         }
         self.output.count += ids.len();

@@ -4,6 +4,7 @@ pub(crate) mod in_order;
 mod job;
 pub(crate) mod ordered;
 mod padded;
+mod pages;
 pub(crate) mod plan;
 pub(crate) mod pool;
 mod ragged;

@@ -1,8 +1,10 @@
 //! The rayon threads that help with large calls. Each process starts its own, when first needed.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use once_cell::race::OnceNonZeroUsize;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, Result};
@@ -18,12 +20,17 @@ struct Helpers {
 
 static HELPERS: PerProcess<Option<Helpers>> = PerProcess::new();
 
+/// Finding this out reads several files, which takes as long as encoding 15 kB.
+static CORES: OnceNonZeroUsize = OnceNonZeroUsize::new();
+
 /// How many threads to use when `asked` were asked for, where 0 means no preference.
 pub(crate) fn thread_count(asked: usize) -> Result<usize> {
     const VARIABLE: &str = "COREBPE_NUM_THREADS";
     let count = match (asked, std::env::var_os(VARIABLE).filter(|value| !value.is_empty())) {
         (1.., _) => asked,
-        (0, None) => thread::available_parallelism().map_or(1, usize::from),
+        (0, None) => {
+            CORES.get_or_init(|| thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)).get()
+        }
         (0, Some(value)) => match value.to_string_lossy().trim().parse() {
             Ok(count @ 1..) => count,
             _ => Err(Error::InvalidArgument(format!(

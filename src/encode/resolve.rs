@@ -118,10 +118,9 @@ impl Resolver {
             let bounds = leading(&window.bounds()[first..]);
             let ids = leading_mut(&mut self.word_ids[first..]);
             let text = leading(window.bytes());
-            model
-                .tables
-                .words
-                .look_up(text, (bounds, count), &mut self.words, ids, |entry| simd.prefetch(entry));
+            model.tables.words.look_up(text, (bounds, count), &mut self.words, ids, |bytes| {
+                simd.prefetch(&bytes[0])
+            });
         }
         for (first, ids) in
             (0..self.pieces).step_by(BLOCK).zip(self.word_ids.as_chunks::<BLOCK>().0)

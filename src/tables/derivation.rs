@@ -33,7 +33,19 @@ pub(super) struct Derivation {
     pub ids: Vec<u32>,
 }
 
-pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Result<Derivation> {
+pub(super) fn check_size(tokens: &Tokens, merges: &Merges) -> Result<()> {
+    let count = match merges {
+        Merges::ByRank => tokens.iter().filter(|(_, token)| token.len() > 1).count(),
+        Merges::Listed { pairs, .. } => pairs.len(),
+    };
+    if count > MAX_MERGES {
+        return Err(invalid(format!("there are {count} merges; the limit is {MAX_MERGES}")));
+    }
+    Ok(())
+}
+
+/// The vocabulary has passed [`check_size`].
+pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
     let mut ids = vec![NO_ID; FIRST_MERGE as usize];
     let mut long_tokens = Vec::new();
     for (id, token) in tokens.iter() {
@@ -54,10 +66,6 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Result<Derivation> {
             Some(pairs.iter().copied().zip(FIRST_MERGE..).collect())
         }
     };
-    let merge_count = ids.len() - FIRST_MERGE as usize;
-    if merge_count > MAX_MERGES {
-        return Err(invalid(format!("there are {merge_count} merges; the limit is {MAX_MERGES}")));
-    }
 
     // Every merge inside a token makes a shorter token, so going by length finds them ready.
     long_tokens.sort_by_key(|(token, ..)| token.len());
@@ -81,7 +89,7 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Result<Derivation> {
         steps.push(Step { left, right, symbol, id, left_len: lengths[left as usize] });
     }
     steps.sort_by_key(|step| step.symbol);
-    Ok(Derivation { steps, ids })
+    Derivation { steps, ids }
 }
 
 /// The merges found so far. Half of all look-ups are for two bytes, and those need no hashing.

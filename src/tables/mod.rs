@@ -13,6 +13,10 @@ mod perfect_hash;
 mod spellings;
 pub(crate) mod words;
 
+use std::panic::resume_unwind;
+use std::sync::OnceLock;
+use std::thread;
+
 use byte_pairs::BytePairTable;
 pub(crate) use byte_pairs::Crossing;
 use characters::CharacterTable;
@@ -41,22 +45,34 @@ pub(crate) struct Tables {
 
 impl Tables {
     pub fn compile(tokens: &Tokens, merges: &Merges) -> Result<Self> {
-        let derivation = derivation::derive(tokens, merges)?;
-        let mut is_whole_piece = vec![merges.whole_pieces_first(); tokens.id_limit() as usize];
-        for step in &derivation.steps {
-            is_whole_piece[step.id as usize] = true;
-        }
-        let is_whole_piece =
-            |id: u32, token: &[u8]| token.len() == 1 || is_whole_piece[id as usize];
-        let (words, others): (Vec<_>, Vec<_>) =
-            tokens.iter().partition(|&(id, token)| words::fits(token) && is_whole_piece(id, token));
-        Ok(Self {
-            words: WordTable::compile(&words)?,
-            spellings: SpellingTable::compile(&others, is_whole_piece)?,
-            pairs: PairTable::compile(&derivation.steps)?,
-            byte_pairs: BytePairTable::compile(tokens, &derivation.steps),
-            characters: CharacterTable::compile(tokens, &derivation.steps),
-            ids: IdTable::compile(&derivation),
+        derivation::check_size(tokens, merges)?;
+        let derived = OnceLock::new();
+        let derivation = || derived.get_or_init(|| derivation::derive(tokens, merges));
+        let by_spelling = || {
+            let mut is_whole_piece = vec![merges.whole_pieces_first(); tokens.id_limit() as usize];
+            if !merges.whole_pieces_first() {
+                derivation().steps.iter().for_each(|step| is_whole_piece[step.id as usize] = true);
+            }
+            let is_whole_piece =
+                |id: u32, token: &[u8]| token.len() == 1 || is_whole_piece[id as usize];
+            let (words, others): (Vec<_>, Vec<_>) = tokens
+                .iter()
+                .partition(|&(id, token)| words::fits(token) && is_whole_piece(id, token));
+            (WordTable::compile(&words), SpellingTable::compile(&others, is_whole_piece))
+        };
+        // A second thread makes those two meanwhile, if one can be started.
+        thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, by_spelling);
+            let steps = &derivation().steps;
+            let pairs = PairTable::compile(steps)?;
+            let byte_pairs = BytePairTable::compile(tokens, steps);
+            let characters = CharacterTable::compile(tokens, steps);
+            let (words, spellings) = match helper {
+                Ok(helper) => helper.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                Err(_) => by_spelling(),
+            };
+            let ids = IdTable::compile(derivation());
+            Ok(Self { words: words?, spellings: spellings?, pairs, byte_pairs, characters, ids })
         })
     }
 

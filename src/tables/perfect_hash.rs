@@ -138,7 +138,7 @@ pub(super) fn place<Key, B: Bucket, Entry: Pod>(
     vacant: Entry,
 ) -> Result<Placed<B, Entry>> {
     // Any tighter, and the last buckets would take long to place.
-    let (count, slots) = (keys.len() / B::KEYS + 1, keys.len() + keys.len() / 8 + 8);
+    let (count, slots) = (keys.len() / B::KEYS + 1, keys.len() + keys.len() / 4 + 8);
     for attempt in 1..=SEEDS_TO_TRY {
         let seed = fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15);
         let hashes: Vec<Hash> = keys.iter().map(|key| hash(key, seed)).collect();

@@ -86,7 +86,7 @@ pub(crate) struct WordTable(Placed<u16, Key>);
 #[repr(C, align(64))]
 pub(crate) struct Scratch {
     keys: [Key; GROUP],
-    buckets: [u16; GROUP],
+    bucket_hashes: [u32; GROUP],
     slot_hashes: [u32; GROUP],
     lens: [u8; GROUP],
 }
@@ -117,9 +117,9 @@ impl WordTable {
         (bounds, count): (&[u16; GROUP + 1], usize),
         scratch: &mut Scratch,
         ids: &mut [u32; GROUP],
-        prefetch: impl Fn(&Key),
+        prefetch: impl Fn(&[u8]),
     ) {
-        let Scratch { keys, buckets: found_buckets, slot_hashes, lens } = scratch;
+        let Scratch { keys, bucket_hashes, slot_hashes, lens } = scratch;
         let (buckets, entries, seed) = (&*self.0.buckets, &*self.0.entries, self.0.seed);
         assert!(!buckets.is_empty() && !entries.is_empty());
         let count = count.next_multiple_of(8).min(GROUP);
@@ -130,14 +130,14 @@ impl WordTable {
             keys[i] = key(leading(&text[bounds[i].into()..]), lens[i]);
         }
         for i in 0..count {
-            let [bucket_hash, slot_hash] = hash(keys[i], seed);
-            (found_buckets[i], slot_hashes[i]) = (*pick(buckets, bucket_hash), slot_hash);
+            [bucket_hashes[i], slot_hashes[i]] = hash(keys[i], seed);
+            prefetch(bytemuck::bytes_of(pick(buckets, bucket_hashes[i])));
         }
         for i in 0..count {
-            slot_hashes[i] = found_buckets[i].steer(slot_hashes[i]);
+            slot_hashes[i] = pick(buckets, bucket_hashes[i]).steer(slot_hashes[i]);
         }
         for &slot_hash in &slot_hashes[..count] {
-            prefetch(pick(entries, slot_hash));
+            prefetch(bytemuck::bytes_of(pick(entries, slot_hash)));
         }
         for i in 0..count {
             keys[i] = difference(pick(entries, slot_hashes[i]), &keys[i]);

@@ -23,5 +23,9 @@ const BYTES: [Option<u8>; 256 + 68] = {
 
 /// The bytes that `letters` stand for, unless some letter stands for none.
 pub(crate) fn decode(letters: &str) -> Option<Vec<u8>> {
-    letters.chars().map(|letter| *BYTES.get(letter as usize)?).collect()
+    let mut bytes = Vec::with_capacity(letters.len());
+    for letter in letters.chars() {
+        bytes.push((*BYTES.get(letter as usize)?)?);
+    }
+    Some(bytes)
 }

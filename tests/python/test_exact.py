@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-import awkward
+import awkward_texts
 import corebpe
 import reference
 from support import CASES, corpus, first_difference, right_ids, rows, run_script, tricky_texts
@@ -72,7 +72,7 @@ def test_random_text_with_special_tokens(name):
 
 @pytest.mark.parametrize("name", DISTINCT)
 def test_awkward_texts(name):
-    check(name, list(awkward.texts(30_000).values()))
+    check(name, list(awkward_texts.texts(30_000).values()))
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -83,9 +83,9 @@ def test_one_huge_document_on_any_number_of_threads(threads):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("kind", awkward.texts(1))
+@pytest.mark.parametrize("kind", awkward_texts.texts(1))
 def test_ten_awkward_megabytes_round_trip_in_bounded_memory(tmp_path, kind):
-    (tmp_path / "text").write_text(awkward.texts(10_000_000, [kind])[kind], encoding="utf-8")
+    (tmp_path / "text").write_text(awkward_texts.texts(10_000_000, [kind])[kind], encoding="utf-8")
     source = """
         import sys, corebpe, support
         text = open(sys.argv[1], encoding="utf-8").read()

@@ -155,7 +155,7 @@ def test_ctrl_c_stops_a_batch_that_would_take_many_minutes(tmp_path, threads):
 
 
 def test_the_default_number_of_threads(monkeypatch, enc):
-    monkeypatch.setattr(_native, "available_cores", lambda: 16)
+    monkeypatch.setattr(_threads, "_cores", lambda: 16)
     assert _threads.default_threads() == 16
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
     assert _threads.default_threads() == 4

@@ -1,5 +1,6 @@
 //! JSON that is parsed one level at a time, and knows its own key, so that errors can name it.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use rustc_hash::FxHashMap;
@@ -22,25 +23,8 @@ pub(super) struct Object<'a> {
 }
 
 impl<'a> Json<'a> {
-    pub fn parse(file: &'a [u8]) -> Result<Self> {
-        let file = without_bom(file);
-        if let Some(problem) = mistaken_file(file) {
-            return Err(invalid(problem));
-        }
-        let raw = serde_json::from_slice(file).map_err(|cause| {
-            let remedy =
-                if cause.is_eof() { "it is cut short; download it again" } else { "mend it" };
-            invalid(format!("the JSON is not valid: {cause}; {remedy}"))
-        })?;
-        Ok(Self { key: String::new(), raw })
-    }
-
     pub fn is_object(&self) -> bool {
         self.raw.get().starts_with('{')
-    }
-
-    pub fn is_string(&self) -> bool {
-        self.raw.get().starts_with('"')
     }
 
     /// The value as a `T`, which in words is `what`.
@@ -63,21 +47,40 @@ impl<'a> Json<'a> {
     }
 
     pub fn items(&self) -> Result<impl Iterator<Item = Self> + use<'a>> {
-        let (key, items) = (self.key.clone(), self.read::<Vec<&RawValue>>("a list")?);
-        Ok((0..).zip(items).map(move |(index, raw)| Self { key: format!("{key}[{index}]"), raw }))
+        let (list, items) = (self.clone(), self.read::<Vec<&RawValue>>("a list")?);
+        Ok(items.into_iter().enumerate().map(move |(index, raw)| list.item(index, raw)))
+    }
+
+    /// Gives an item of this list its key.
+    pub fn item(&self, index: usize, raw: &'a RawValue) -> Self {
+        Self { key: format!("{}[{index}]", self.key), raw }
     }
 
     pub fn invalid(&self, problem: impl Display) -> Error {
-        invalid(format!("{} {problem}", named(&self.key)))
+        invalid(format!("`{}` {problem}", self.key))
     }
 
     /// Refuses this value, which is `what`.
     pub fn unsupported(&self, what: impl Display) -> Error {
-        unsupported(format_args!("{} is {what}", named(&self.key)))
+        unsupported(format_args!("`{}` is {what}", self.key))
     }
 }
 
 impl<'a> Object<'a> {
+    /// The root of a file.
+    pub fn parse(file: &'a [u8]) -> Result<Self> {
+        let file = without_bom(file);
+        if let Some(problem) = mistaken_file(file) {
+            return Err(invalid(problem));
+        }
+        let entries = serde_json::from_slice(file).map_err(|cause| {
+            let remedy =
+                if cause.is_eof() { "it is cut short; download it again" } else { "mend it" };
+            invalid(format!("the JSON is not valid: {cause}; {remedy}"))
+        })?;
+        Ok(Self { key: String::new(), entries })
+    }
+
     /// The value under `name`, unless it is missing or null.
     pub fn get(&self, name: &str) -> Option<Json<'a>> {
         let raw = self.entries.get(name).filter(|raw| raw.get() != "null")?;
@@ -85,7 +88,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn require(&self, name: &str) -> Result<Json<'a>> {
-        let missing = || invalid(format!("{} is missing; restore it", named(&self.key_of(name))));
+        let missing = || invalid(format!("`{}` is missing; restore it", self.key_of(name)));
         self.get(name).ok_or_else(missing)
     }
 
@@ -111,8 +114,13 @@ impl<'a> Object<'a> {
     }
 }
 
-fn named(key: &str) -> String {
-    if key.is_empty() { "the file".to_owned() } else { format!("`{key}`") }
+/// A string's text, which is borrowed unless it has an escape.
+pub(super) fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
+    let inside = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+    match inside.contains('\\') {
+        true => serde_json::from_str(raw.get()).ok().map(Cow::Owned),
+        false => Some(Cow::Borrowed(inside)),
+    }
 }
 
 pub(super) fn unsupported(what: impl Display) -> Error {

@@ -16,6 +16,8 @@ pub(super) struct Lettered<'a> {
     pairs: Vec<[u32; 2]>,
     added: FxHashMap<String, AddedToken>,
     next_id: u32,
+    /// Room for the two halves of a merge.
+    joined: String,
 }
 
 impl<'a> Lettered<'a> {
@@ -50,6 +52,7 @@ impl<'a> Lettered<'a> {
             tokens: tokens.finish()?,
             others,
             pairs: Vec::new(),
+            joined: String::new(),
             added: FxHashMap::default(),
         })
     }
@@ -80,7 +83,9 @@ impl<'a> Lettered<'a> {
             })
         };
         let pair = [id(left)?, id(right)?];
-        id(&[left, right].concat())?;
+        self.joined.clear();
+        self.joined.extend([left, right]);
+        id(&self.joined)?;
         self.pairs.push(pair);
         Ok(())
     }

@@ -11,7 +11,7 @@ mod vocab_and_merges;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use json::Json;
+use json::Object;
 
 use super::{Definition, Merges, known};
 use crate::error::{Error, Result, invalid};
@@ -50,7 +50,7 @@ pub(crate) fn with_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T>) -
 pub(crate) fn read(path: &Path, contents: &[u8]) -> Result<Definition> {
     let text = rank_file::without_bom(contents).trim_ascii_start();
     if text.starts_with(b"{") {
-        let root = Json::parse(contents)?.object()?;
+        let root = Object::parse(contents)?;
         // A plain vocabulary may well have these words among its tokens, but as numbers.
         let has = |key| root.get(key).is_some_and(|value| value.is_object());
         return match root.get("!") {
@@ -76,7 +76,7 @@ pub(crate) fn read(path: &Path, contents: &[u8]) -> Result<Definition> {
 }
 
 pub(crate) fn read_tokenizer_json(contents: &[u8]) -> Result<Definition> {
-    tokenizer_json::read(&Json::parse(contents)?.object()?)
+    tokenizer_json::read(&Object::parse(contents)?)
 }
 
 pub(crate) fn read_known_ranks(contents: &[u8]) -> Result<Definition> {

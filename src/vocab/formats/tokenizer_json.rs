@@ -1,6 +1,8 @@
 //! Reads Hugging Face's `tokenizer.json`. What would change an id, and is not known, is refused.
 
-use super::json::{Json, Object};
+use serde_json::value::RawValue;
+
+use super::json::{Object, text_of};
 use super::lettered::Lettered;
 use super::pipeline;
 use crate::error::Result;
@@ -23,8 +25,10 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     if let Some(unknown) = model.get("unk_token").filter(|_| !pairs.has_every_byte()) {
         return Err(unknown.unsupported("a token for the bytes that the vocabulary lacks"));
     }
-    for merge in model.require("merges")?.items()? {
-        read_merge(&merge, &mut pairs)?;
+    let merges = model.require("merges")?;
+    for (index, merge) in merges.read::<Vec<&RawValue>>("a list")?.into_iter().enumerate() {
+        read_merge(merge, &mut pairs)
+            .map_err(|problem| merges.item(index, merge).invalid(problem))?;
     }
     if let Some(added) = root.get("added_tokens") {
         for token in added.items()? {
@@ -69,13 +73,12 @@ fn check_model(model: &Object<'_>) -> Result<()> {
     Ok(())
 }
 
-fn read_merge(merge: &Json<'_>, pairs: &mut Lettered<'_>) -> Result<()> {
-    const WHAT: &str = "two tokens, in a list or with a space between";
-    let added = if merge.is_string() {
-        pairs.merge_spelled(&merge.read::<String>(WHAT)?)
-    } else {
-        let (left, right): (String, String) = merge.read(WHAT)?;
-        pairs.merge(&left, &right)
-    };
-    added.map_err(|problem| merge.invalid(problem))
+fn read_merge(merge: &RawValue, pairs: &mut Lettered<'_>) -> std::result::Result<(), String> {
+    if let Some(spelled) = text_of(merge) {
+        return pairs.merge_spelled(&spelled);
+    }
+    match serde_json::from_str::<[&RawValue; 2]>(merge.get()).map(|halves| halves.map(text_of)) {
+        Ok([Some(left), Some(right)]) => pairs.merge(&left, &right),
+        _ => Err("must be two tokens, in a list or with a space between".into()),
+    }
 }

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::json::{Json, Object, unsupported};
+use super::json::{Object, unsupported};
 use super::lettered::Lettered;
 use super::rank_file::{mistaken_file, without_bom};
 use super::{pipeline, with_file};
@@ -20,7 +20,7 @@ const LIKE_GPT2: [&str; 8] =
 
 pub(super) fn from_merges(merges: &Path) -> Result<Definition> {
     let vocab = beside(merges, ["vocab.json", "encoder.json"])?;
-    with_file(&vocab, |contents| read(&Json::parse(contents)?.object()?, merges))
+    with_file(&vocab, |contents| read(&Object::parse(contents)?, merges))
 }
 
 pub(super) fn from_vocab(path: &Path, vocab: &Object<'_>) -> Result<Definition> {
@@ -66,7 +66,7 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
     let config = merges.with_file_name("tokenizer_config.json");
     if config.is_file() {
         with_file(&config, |contents| {
-            configure(&Json::parse(contents)?.object()?, &mut pairs, &mut rules)
+            configure(&Object::parse(contents)?, &mut pairs, &mut rules)
         })?;
     }
     pairs.finish(false, rules)
