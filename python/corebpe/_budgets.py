@@ -85,15 +85,15 @@ class Budgets:
         """Two arrays `(ids, attention_mask)` with a row for each text, for `torch.from_numpy`.
 
         Rows are cut and padded to `max_length`. Without it, or with `pad_to_longest`, they are
-        padded only to the longest. `pad_id` is by default `eos_token_id`. The other options are
-        those of `encode_batch_flat`.
+        padded only to the longest. `pad_id` is by default the vocabulary's padding token, or else
+        its end token. The other options are those of `encode_batch_flat`.
         """
         import numpy as np
 
         core = self._core_bpe
         options = _bulk.options(core, allowed_special, num_threads, bos, eos, max_length)
-        if pad_id is None and (pad_id := core._bos_and_eos()[1]) is None:
-            raise ValueError("This vocabulary has no eos token to pad with; pass pad_id")
+        if pad_id is None and (pad_id := core._pad_id()) is None:
+            raise ValueError("This vocabulary has no token to pad with; pass pad_id")
         min_width = 0 if pad_to_longest else options[-1] or 0
         ids, mask, shape = core._encode_padded(texts, options, (min_width, pad_id, padding_side))
         return np.frombuffer(ids, np.int64).reshape(shape), np.frombuffer(mask, np.int64).reshape(

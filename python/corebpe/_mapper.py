@@ -37,6 +37,9 @@ class Mapper:
         self._output = output
         self._mask = "attention_mask" if attention_mask is True else attention_mask or None
         self._length = "length" if length is True else length or None
+        names = [name for name in (output, self._mask, self._length) if name]
+        if len(set(names)) < len(names):
+            raise ValueError(f"The new columns are {names}; give each a name of its own")
 
     def __repr__(self) -> str:
         return f"<Mapper {self._column!r} to {self._output!r}>"
@@ -45,6 +48,8 @@ class Mapper:
         pyarrow, pandas = sys.modules.get("pyarrow"), sys.modules.get("pandas")
         if pyarrow and isinstance(batch, pyarrow.Table | pyarrow.RecordBatch):
             return self._map_arrow(batch)
+        if isinstance(batch, list | str):  # `datasets` passes this, given `input_columns`.
+            batch = {self._column: batch}
         self._check_column(batch.keys())
         if (column := self._unread_column(batch)) is not None:
             return self._columns(self._core._encode_arrow(column, self._options))

@@ -288,6 +288,10 @@ impl CoreBPE {
         (self.bpe.bos_id(), self.bpe.eos_id())
     }
 
+    fn _pad_id(&self) -> Option<u32> {
+        self.bpe.pad_id()
+    }
+
     fn _template(&self) -> (&[u32], &[u32]) {
         self.bpe.template()
     }

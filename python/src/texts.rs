@@ -7,7 +7,7 @@ use corebpe::Text;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyBytes, PyList, PyMapping, PyString};
 
 use crate::call::check_signals_sometimes;
 use crate::type_name;
@@ -42,6 +42,22 @@ pub fn collect<'py>(batch: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyStri
             "expected a list of texts, not one {}; pass [text], or call the method for one text",
             type_name(batch)
         )));
+    }
+    if !batch.is_exact_instance_of::<PyList>() {
+        if batch.cast::<PyMapping>().is_ok()
+            || batch.hasattr("columns")?
+            || batch.hasattr("column_names")?
+        {
+            let kind = type_name(batch);
+            return Err(PyTypeError::new_err(format!(
+                "expected a list of texts, not a {kind}; pass one of its columns"
+            )));
+        }
+        if batch.hasattr("null_count")? && batch.hasattr("to_pylist")? {
+            return Err(PyTypeError::new_err(
+                "expected a list of texts; for an Arrow column, call encode_arrow",
+            ));
+        }
     }
     let mut strings = Vec::new();
     for (index, item) in batch.try_iter()?.enumerate() {

@@ -47,6 +47,12 @@ impl Report {
             Event::Skipped(skip) => {
                 bar.suspend(|| terminal::say(format_args!("corebpe: skipped {skip}")))
             }
+            Event::LooksLikeJson(path) => bar.suspend(|| {
+                terminal::say(format_args!(
+                    "corebpe: {} is read as plain text; if it is JSON Lines, pass --field text",
+                    path.display()
+                ));
+            }),
             _ => {}
         }
     }
@@ -65,6 +71,9 @@ impl Report {
         let time = self.started.elapsed();
         if self.is_quiet || time < LONG && skipped == 0 && result.is_none() {
             return;
+        }
+        if let (0, 0, Some(result)) = (documents, bytes, &result) {
+            return terminal::say(format_args!("corebpe: nothing was left to do; {result}"));
         }
         let counted = |count, noun| {
             format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })

@@ -59,6 +59,12 @@ impl CoreBPE {
         self.template().1.last().copied().or_else(|| self.first_special(&names))
     }
 
+    /// The id to pad rows with: the special token with one of the usual names, or else
+    /// [`Self::eos_id`].
+    pub fn pad_id(&self) -> Option<u32> {
+        self.first_special(&["<pad>", "[PAD]", "<｜▁pad▁｜>"]).or_else(|| self.eos_id())
+    }
+
     fn first_special(&self, names: &[&str]) -> Option<u32> {
         names.iter().find_map(|name| self.special_token_id(name))
     }

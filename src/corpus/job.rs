@@ -33,6 +33,8 @@ pub enum Event<'a> {
     Advanced(u64),
     /// A record was left out.
     Skipped(&'a Skip),
+    /// This input starts as JSON Lines do, but by its name it is read as plain text.
+    LooksLikeJson(&'a Path),
 }
 
 /// A record that cannot be read.
@@ -203,6 +205,9 @@ impl Job {
             },
             |slot| {
                 let Slot { block, documents, made } = slot;
+                if block.looks_like_json {
+                    (self.observer)(Event::LooksLikeJson(self.inputs[block.input].name()));
+                }
                 deliver(documents, made)?;
                 documents.skips.iter().for_each(|skip| (self.observer)(Event::Skipped(&skip.skip)));
                 if let Some(Skip { path, cause, .. }) = documents.fatal.take() {

@@ -54,9 +54,8 @@ impl Rules for DeepSeek {
             let end = space + symbols;
             return if in_cjk { end } else { end + scan::run_of(&text[end..], b"\r\n") };
         }
-        if let (run, rest) = scan::white_space(text)
-            && !run.is_empty()
-        {
+        let (run, rest) = scan::white_space(text);
+        if !run.is_empty() {
             return scan::lines_or_blanks(run, rest.starts_with(is_visible));
         }
         // Nothing matches controls, except that the last one is the prefix of a word after it.

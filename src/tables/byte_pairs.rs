@@ -31,7 +31,7 @@ impl Crossing {
     /// Whether the two bytes are sure to join. Of two equal merges, the left one goes first.
     #[inline(always)]
     pub fn is_sure_between(self, before: Self, after: Self) -> bool {
-        (self.0 % 2 == 0) & (self < before) & (self <= after)
+        self.0.is_multiple_of(2) & (self < before) & (self <= after)
     }
 
     #[inline(always)]

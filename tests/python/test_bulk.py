@@ -57,6 +57,8 @@ def test_bad_batches_are_named(enc, method):
             call(["a", "b", bad])
     with pytest.raises(TypeError, match="not one str"):
         call("text")
+    with pytest.raises(TypeError, match="one of its columns"):
+        call({"text": ["a"]})
 
 
 def test_bad_ids_are_named(enc):

@@ -64,7 +64,9 @@ def test_plain_text():
     assert id_lines("--separator", r"\n\n", stdin=text) == expected(
         ["one", " two ", "\n---\nthree"]
     )
+    assert id_lines("--lines", stdin=b"one\r two \r") == expected(["one", " two "])
     assert id_lines("-", stdin=b"") == [[]]
+    assert b"pass --field text" in run("tokenize", stdin=LINES).stderr
 
 
 def test_fields_markers_and_special_tokens(tmp_path):
@@ -112,7 +114,7 @@ GOOD = b'{"text": "a"}\n'
         ("a.jsonl", GOOD + b'\n{"text": "b" x}\n' + GOOD, "line 3: the JSON record", 2),
         ("a.jsonl", GOOD + b'{"text": "b', "line 2: the JSON record", 1),
         ("a.jsonl", GOOD + b'{"id": 1, "body": "b"}\n' + GOOD, '["body", "id"]', 2),
-        ("a.jsonl", GOOD + b'{"text": null}\n' + GOOD, 'line 2: the field "text" is "null"', 2),
+        ("a.jsonl", GOOD + b'{"text": null}\n' + GOOD, 'line 2: the field "text" is null', 2),
         ("a.jsonl", GOOD + b'"b"\n' + GOOD, "not a JSON object", 2),
         ("a.jsonl", GOOD + b'{"text": "\xe9"}\n' + GOOD, "line 2: the byte 0xe9", 2),
         ("a.jsonl", GOOD + as_jsonl(["b" * 900_000]) + GOOD, "line 2: the record is longer", 2),
@@ -124,6 +126,8 @@ GOOD = b'{"text": "a"}\n'
         ("a.txt", b"a" * 2_000_000, "no place where this tokenizer can be cut", 0),
         ("a.jsonl.gz", gzip.compress(GOOD * 3)[:-4], "line 4: the file is cut short", 3),
         ("a.jsonl.zst", zstd(GOOD) + zstd(LINES)[:50], "line 2: the file is cut short", 1),
+        ("a.tar", bytes(257) + b"ustar\x0000" + bytes(300), "a tar archive", 0),
+        ("a.arrow", b"ARROW1\0\0 and so on", "an Arrow file", 0),
         ("a.txt.xz", b"\xfd7zXZ\0 and so on", "packed with xz", 0),
         ("a.parquet", parquet(["a", None, "a"]), 'row 2: the field "text" is null', 2),
         ("a.parquet", parquet([1]), 'is Int64, not a string; the fields are ["n", "text"]', 0),

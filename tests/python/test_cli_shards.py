@@ -104,13 +104,36 @@ def test_kept_fields_reach_datasets(tmp_path, source, layout):
     assert list(loaded["train"]) == [a | b for a, b in zip(kept, ids, strict=True)]
 
 
-def test_a_kept_value_is_never_rounded_to_fit_its_column(tmp_path):
-    line = json.dumps({"text": "a" * 5000, "n": 1}) + "\n"
-    (tmp_path / "a.jsonl").write_text(line * 2000 + '{"text": "a", "n": 1.5}')
-    error = failure(
-        "tokenize", tmp_path / "a.jsonl", "-o", tmp_path / "out", "-f", "parquet", "--keep=n"
-    )
-    assert 'line 2001: the kept field "n" is "1.5"' in error
+@pytest.mark.parametrize(("usual", "odd"), [(1, 1.5), (0.5, 2**53 + 1), ({"a": 1}, {"b": 1})])
+def test_a_kept_value_is_never_bent_to_fit_its_column(tmp_path, usual, odd):
+    line = json.dumps({"text": "a" * 5000, "n": usual}) + "\n"
+    (tmp_path / "a.jsonl").write_text(line * 2000 + json.dumps({"text": "a", "n": odd}))
+    job = ["tokenize", tmp_path / "a.jsonl", "-o", tmp_path / "out", "-f", "parquet", "--keep=n"]
+    assert 'line 2001: the kept field "n" is' in failure(*job)
+
+
+def test_parquet_columns_keep_their_values(tmp_path):
+    kept = {
+        "when": pa.array([1_700_000_000_123_456], pa.timestamp("us", "UTC")),
+        "hash": pa.array([2**64 - 1], pa.uint64()),
+        "score": pa.array([0.1], pa.float32()),
+        "raw": [b"\xff"],
+    }
+    pq.write_table(pa.table(kept | {"text": ["a"]}), tmp_path / "a.parquet")
+    out = tmp_path / "out"
+    run("tokenize", tmp_path / "a.parquet", "-o", out, "-f", "parquet", "--keep", ",".join(kept))
+    written = pq.read_table(out / manifest_of(out)["shards"][0]["path"])
+    assert written.to_pydict() == pa.table(kept | {"input_ids": [[64]]}).to_pydict()
+
+
+def test_a_job_that_stopped_at_a_bad_record_can_go_on_by_skipping_it(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(as_jsonl(TEXTS) + b"oops\n" + as_jsonl(TEXTS))
+    job = ["tokenize", tmp_path / "a.jsonl", "--shard-tokens=20k", "-o"]
+    run(*job, tmp_path / "whole", "--on-error=skip")
+    assert "line 305" in failure(*job, tmp_path / "out")
+    assert list((tmp_path / "out").glob("shard-*"))
+    run(*job, tmp_path / "out", "--on-error=skip", "--resume")
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
 
 
 @pytest.mark.parametrize(

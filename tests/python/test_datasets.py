@@ -50,6 +50,12 @@ def test_bad_columns(enc):
         enc.encode_arrow(pa.array([1]))
     with pytest.raises(ValueError, match="index 1 is not valid UTF-8"):
         enc.encode_arrow(pa.array([b"a", b"\xff"]).view(pa.string()))
+    with pytest.raises(TypeError, match="call encode_arrow"):
+        enc.encode_batch_flat(pa.array(["a"]))
+    with pytest.raises(ValueError, match="a name of its own"):
+        enc.mapper(length="input_ids")
+    with pytest.raises(TypeError, match="index 1 is None"):
+        datasets.Dataset.from_dict({"text": TEXTS}).map(enc.mapper(), batched=True)
     with pytest.raises(KeyError, match="'body'"):
         enc.mapper()({"body": ["a"]})
 
@@ -64,7 +70,9 @@ def test_the_mapper_gives_each_kind_of_batch_its_own_kind(enc):
     for table in (pa.table(batch), pa.record_batch(batch)):
         assert type(mapper(table)) is type(table)
         assert mapper(table).to_pydict() == batch | wanted
-    assert mapper(pd.DataFrame(batch))["n"].tolist() == [2, 1]
+    assert (
+        mapper(batch["text"])["n"].tolist() == mapper(pd.DataFrame(batch))["n"].tolist() == [2, 1]
+    )
 
 
 @pytest.mark.parametrize("how", ["row", "lambda", "batch", "arrow", "stream"])

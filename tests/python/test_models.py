@@ -130,6 +130,12 @@ def test_vocab_and_merges_as_people_save_them(tmp_path, model):
         corebpe.from_file(tmp_path)
 
 
+def test_padding_uses_the_models_own_token():
+    assert corebpe.from_file(models.file("roberta")).encode_batch_padded([""], 1)[0].tolist() == [
+        [1]
+    ]
+
+
 def test_from_pretrained_online_and_offline(tmp_path):
     expected = corebpe.from_file(models.file("gpt2")).fingerprint()
     assert corebpe.from_pretrained("openai-community/gpt2").fingerprint() == expected

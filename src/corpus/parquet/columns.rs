@@ -8,8 +8,9 @@ use arrow_schema::{DataType, Field, Fields};
 use serde_json::Value;
 
 use super::read::schema_of;
+use crate::corpus::read::shortened;
 use crate::corpus::refused;
-use crate::error::{Result, excerpt};
+use crate::error::Result;
 
 #[derive(Clone, Default)]
 pub(in crate::corpus) struct Columns(pub(super) Fields);
@@ -48,9 +49,9 @@ impl Columns {
         match self.0.iter().find(|field| !fits(&record[field.name()], field.data_type())) {
             None => Ok(()),
             Some(field) => Err(format!(
-                "the kept field {:?} is {}, but the first records made its column {}; use --format jsonl",
+                "the kept field {:?} is {}, which a Parquet column of {} (by the first records) cannot hold; use --format jsonl",
                 field.name(),
-                excerpt(record[field.name()].to_string().as_bytes()),
+                shortened(&record[field.name()].to_string()),
                 field.data_type(),
             )),
         }
@@ -59,11 +60,18 @@ impl Columns {
 
 /// What the sample left open, as with a list that was always empty, is taken for text.
 fn settled(field: &Field) -> Field {
+    match field.data_type() {
+        DataType::Null => field.clone().with_data_type(DataType::Utf8),
+        _ => with_children(field, settled),
+    }
+}
+
+/// `field`, with `change` applied to the item of a list or the fields of a struct.
+pub(super) fn with_children(field: &Field, change: fn(&Field) -> Field) -> Field {
     field.clone().with_data_type(match field.data_type() {
-        DataType::Null => DataType::Utf8,
-        DataType::List(item) => DataType::List(settled(item).into()),
+        DataType::List(item) => DataType::List(change(item).into()),
         DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|field| settled(field)).collect())
+            DataType::Struct(fields.iter().map(|field| change(field)).collect())
         }
         other => other.clone(),
     })
@@ -74,6 +82,9 @@ fn fits(value: &Value, kind: &DataType) -> bool {
         (Value::Null, _) | (Value::Bool(_), DataType::Boolean) => true,
         (Value::Number(number), DataType::Int64) => number.is_i64(),
         (Value::Number(number), _) if kind.is_integer() => !number.is_f64(),
+        (Value::Number(number), _) if kind.is_floating() && !number.is_f64() => {
+            number.as_i64().is_some_and(|whole| whole.unsigned_abs() <= 1 << 53)
+        }
         (Value::Number(_), _) => kind.is_numeric(),
         (Value::String(_), _) => {
             !(kind.is_numeric() || kind.is_nested() || *kind == DataType::Boolean)
@@ -81,7 +92,8 @@ fn fits(value: &Value, kind: &DataType) -> bool {
         (Value::Array(items), DataType::List(item)) => {
             items.iter().all(|value| fits(value, item.data_type()))
         }
-        (Value::Object(entries), DataType::Struct(fields)) => {
+        // Parquet has no struct without fields.
+        (Value::Object(entries), DataType::Struct(fields)) if !fields.is_empty() => {
             entries.iter().all(|(name, value)| {
                 fields.find(name).is_some_and(|(_, field)| fits(value, field.data_type()))
             })

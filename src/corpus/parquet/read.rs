@@ -10,13 +10,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_json::writer::{EncoderOptions, make_encoder};
-use arrow_schema::{DataType, SchemaRef};
+use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
 
+use super::columns::with_children;
 use crate::corpus::Options;
 use crate::corpus::read::{BLOCK_BYTES, Block, Kind, Part, Progress, Record, offer, too_long};
 use crate::error::{Error, Result};
@@ -41,7 +42,17 @@ impl Opened {
         let file = File::open(path).map_err(|error| error.to_string())?;
         // Without the writer's hints, every kind of string column is read as one plain kind.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        Ok(Self { metadata: guarded(|| ArrowReaderMetadata::load(&file, options))?, file })
+        let metadata = guarded(|| {
+            let found = ArrowReaderMetadata::load(&file, options.clone())?;
+            let fields: Fields =
+                found.schema().fields().iter().map(|field| in_offset_time(field)).collect();
+            if fields == *found.schema().fields() {
+                return Ok(found);
+            }
+            let options = options.with_schema(Schema::new(fields).into());
+            ArrowReaderMetadata::try_new(found.metadata().clone(), options)
+        })?;
+        Ok(Self { file, metadata })
     }
 
     /// The batches of some columns of one row group, of about a block each.
@@ -61,6 +72,14 @@ impl Opened {
             .build()
         })
     }
+}
+
+/// Parquet's one time zone is UTC, which Arrow knows by that name only with a database of zones.
+fn in_offset_time(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("+00:00".into())),
+        _ => return with_children(field, in_offset_time),
+    })
 }
 
 pub(super) fn schema_of(path: &Path) -> Outcome<SchemaRef> {

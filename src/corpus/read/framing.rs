@@ -19,6 +19,13 @@ enum Boundary<'a> {
     File(Option<&'a Model>),
 }
 
+impl Boundary<'_> {
+    fn any_of(spellings: &[&str; 2]) -> Self {
+        let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(spellings);
+        Self::Separator(built.expect("two strings that fit in memory are within its limits"))
+    }
+}
+
 pub(super) struct Framer<'a> {
     source: Source,
     part: Part,
@@ -49,14 +56,10 @@ impl<'a> Framer<'a> {
             (Layout::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
             (Layout::Text, Some(separator)) => {
                 let lf = separator.replace("\r\n", "\n");
-                let spellings = [lf.replace('\n', "\r\n"), lf];
-                let built =
-                    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(spellings);
-                Boundary::Separator(
-                    built.expect("two strings that fit in memory are within limits"),
-                )
+                Boundary::any_of(&[&lf.replace('\n', "\r\n"), &lf])
             }
             (Layout::Text, None) if !options.lines => Boundary::File(cutter),
+            _ if source.has_lone_returns => Boundary::any_of(&["\r", "\n"]),
             _ => Boundary::Newline,
         };
         let (offset, is_discarding) = (source.origin, part.range.start > 0);
@@ -86,6 +89,8 @@ impl<'a> Framer<'a> {
         block.kind = if self.source.layout == Layout::Text { Kind::Text } else { Kind::Json };
         block.origin = self.part.range.start.saturating_sub(1);
         block.lines_before = self.lines;
+        block.looks_like_json =
+            std::mem::take(&mut self.source.looks_like_json) && block.origin == 0;
         block.bytes.append(&mut self.carried);
         block.continues = matches!(self.boundary, Boundary::File(_)) && self.has_records;
 

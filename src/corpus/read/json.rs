@@ -76,11 +76,17 @@ fn diagnose(record: &[u8], field: &str) -> (usize, String) {
     };
     let problem = match fields.get(field) {
         Some(value) => {
-            format!("the field {field:?} is {}, not a string", excerpt(value.get().as_bytes()))
+            format!("the field {field:?} is {}, not a string", shortened(value.get()))
         }
         None => format!("there is no field {field:?}"),
     };
     (0, format!("{problem}; {}", offer(fields.keys())))
+}
+
+/// The start of some JSON, as it is written.
+pub(in crate::corpus) fn shortened(json: &str) -> String {
+    let shown = &json[..json.floor_char_boundary(40)];
+    shown.replace(char::is_control, " ") + if shown.len() < json.len() { "..." } else { "" }
 }
 
 /// The remedy for a wrong field.

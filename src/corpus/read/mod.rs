@@ -16,7 +16,7 @@ pub(crate) use documents::Documents;
 pub(super) use documents::Parser;
 pub(super) use reader::Reader;
 #[cfg(feature = "parquet")]
-pub(super) use {framing::Progress, json::offer};
+pub(super) use {framing::Progress, json::offer, json::shortened};
 
 use super::plan::Place;
 
@@ -29,6 +29,8 @@ pub(super) struct Block {
     pub ends_unit: bool,
     pub input: usize,
     pub kind: Kind,
+    /// Whether this starts a plain text that may have been meant as JSON Lines.
+    pub looks_like_json: bool,
     pub bytes: Vec<u8>,
     pub records: Vec<Record>,
     /// Reading began at this byte of the file, and had passed this many lines, or rows, by the

@@ -24,6 +24,10 @@ pub(in crate::corpus) enum Layout {
 pub(crate) struct Source {
     pub stream: Stream,
     pub(in crate::corpus) layout: Layout,
+    /// Whether its lines seem to end as on the first Macs.
+    pub(super) has_lone_returns: bool,
+    /// Whether it is taken for plain text, though it starts as JSON Lines do.
+    pub(super) looks_like_json: bool,
     /// Whether the stream is the file itself, from byte `origin` on.
     pub(super) is_plain: bool,
     pub(super) origin: u64,
@@ -61,6 +65,14 @@ impl Source {
             [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
                 return Err(unreadable("this file is UTF-32; save it as UTF-8"));
             }
+            [0xff, 0xff, 0xff, 0xff, ..] | [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => {
+                return Err(unreadable(
+                    "this is an Arrow file; save it as Parquet, or use datasets.map",
+                ));
+            }
+            _ if matches!(start.get(257..265), Some(b"ustar\x0000" | b"ustar  \0")) => {
+                return Err(unreadable("this is a tar archive; unpack it, and name its folder"));
+            }
             [0xef, 0xbb, 0xbf, ..] => origin = stream.read_exact(&mut [0; 3]).map(|()| 3)?,
             [first @ 0xff, 0xfe, ..] | [first @ 0xfe, 0xff, ..] => {
                 stream.read_exact(&mut [0; 2])?;
@@ -81,12 +93,16 @@ impl Source {
                 if is_array { Layout::JsonArray } else { Layout::JsonLines }
             }
         };
-        Ok(Self { stream, layout, is_plain, origin, consumed })
+        let has_lone_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
+        let looks_like_json =
+            layout == Layout::Text && options.input_format.is_none() && start.starts_with(b"{\"");
+        Ok(Self { stream, layout, has_lone_returns, looks_like_json, is_plain, origin, consumed })
     }
 
     /// Whether its records can be found from any byte on.
     pub(in crate::corpus) fn is_divisible(&self, options: &Options) -> bool {
         self.is_plain
+            && !self.has_lone_returns
             && match self.layout {
                 Layout::Text => options.lines,
                 Layout::JsonLines | Layout::Parquet => true,

@@ -150,8 +150,11 @@ impl Folder {
             // Where there are no locks, there is none to share.
             drop(self.job_lock.unlock().and_then(|()| self.job_lock.lock_shared()));
         }
-        let earlier =
+        let mut earlier =
             fs::read(&record).ok().and_then(|json| serde_json::from_slice::<Started>(&json).ok());
+        if let Some(earlier) = earlier.as_mut().filter(|_| is_alone) {
+            earlier.job.let_skip_as(&started.job);
+        }
         let change = match earlier {
             None if self.has_manifest() => return Ok(None),
             None => Some("the shards here have no record of their job".into()),
@@ -165,6 +168,10 @@ impl Folder {
         };
         if let Some(change) = change {
             return Ok(Some(manifest::cannot_go_on(&change)));
+        }
+
+        if is_alone && !is_fresh {
+            atomic_file::write(&record, &serde_json::to_vec(started)?)?;
         }
 
         let rank_lock = open_lock(&self.scratch.with_extension("lock"))?;

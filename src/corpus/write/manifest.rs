@@ -101,6 +101,14 @@ impl Description {
         }
     }
 
+    /// Until its first bad record, a job that stops at one has written what one that skips would.
+    /// So it may go on as that.
+    pub(super) fn let_skip_as(&mut self, now: &Self) {
+        if self.options["on_error"] == "stop" {
+            self.options["on_error"] = now.options["on_error"].clone();
+        }
+    }
+
     /// How `now`, which describes `job`, differs from this, which is in the file `record`.
     pub(super) fn change(&self, now: &Self, job: &Job, record: &Path) -> Option<String> {
         let flags = |job: &Self| {
@@ -156,10 +164,15 @@ impl Manifest {
         let lost = self.shards.iter().flat_map(Shard::files).find(|file| !file.is_there(folder));
         (self.job.change(now, job, record))
             .or_else(|| newer_input(job, record).map(|_| changed_input(job, record)))
-            .or_else(|| {
-                lost.map(|file| format!("it finished, and {} has since been lost", file.path))
-            })
             .map(|change| cannot_go_on(&change))
+            .or_else(|| {
+                lost.map(|file| {
+                    format!(
+                        "the job here finished, but {} has since been lost; pass --overwrite",
+                        file.path
+                    )
+                })
+            })
     }
 }
 

@@ -49,7 +49,7 @@ pub(crate) fn with_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T>) -
 /// The tokenizer that `contents` describe. `path` says where to look for a file that goes with it.
 pub(crate) fn read(path: &Path, contents: &[u8]) -> Result<Definition> {
     let text = rank_file::without_bom(contents).trim_ascii_start();
-    if text.starts_with(b"{") {
+    if text.starts_with(b"{") || path.ends_with("tokenizer.json") {
         let root = Object::parse(contents)?;
         // A plain vocabulary may well have these words among its tokens, but as numbers.
         let has = |key| root.get(key).is_some_and(|value| value.is_object());
