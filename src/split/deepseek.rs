@@ -54,9 +54,9 @@ impl Rules for DeepSeek {
             let end = space + symbols;
             return if in_cjk { end } else { end + scan::run_of(&text[end..], b"\r\n") };
         }
-        let (run, rest) = scan::white_space(text);
-        if !run.is_empty() {
-            return scan::lines_or_blanks(run, rest.starts_with(is_visible));
+        let (blanks, rest) = scan::white_space(text);
+        if !blanks.is_empty() {
+            return scan::lines_or_blanks(blanks, rest.starts_with(is_visible));
         }
         // Nothing matches controls, except that the last one is the prefix of a word after it.
         let (controls, rest) = text.split_at(run(0, |class| class == Class::Control));
