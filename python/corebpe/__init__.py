@@ -5,7 +5,8 @@
 [24912, 2375]
 """
 
-from corebpe import _native, _threads, core, registry
+from corebpe import _forks, _native, core, registry
+from corebpe import _threads as _threads  # The binding asks it how many threads to use.
 from corebpe._native import CoreBPE, DecodeStream
 from corebpe.core import Encoding
 from corebpe.registry import get_encoding, list_encoding_names
@@ -35,7 +36,8 @@ else:
     def __getattr__(name):
         if name not in _MODULES:
             raise AttributeError(f"module 'corebpe' has no attribute {name!r}")
-        module = __import__(f"corebpe.{_MODULES[name]}", fromlist=[name])
+        with _forks.importing:
+            module = __import__(f"corebpe.{_MODULES[name]}", fromlist=[name])
         return globals().setdefault(name, module if name == _MODULES[name] else vars(module)[name])
 
     def __dir__():
@@ -62,5 +64,3 @@ __all__ = [
     "patch_tiktoken",
     "registry",
 ]
-
-_threads.stop_before_forks()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from corebpe._forks import importing
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypeVar
@@ -28,7 +30,8 @@ def accelerate(tokenizer: Tokenizer) -> Tokenizer:
 
 
 def _warn(reason: object, stacklevel: int) -> None:
-    import warnings
+    with importing:
+        import warnings
 
     warnings.warn(f"corebpe leaves this tokenizer as it is: {reason}", stacklevel=stacklevel)
 
@@ -79,7 +82,8 @@ class Backend:
         object.__setattr__(self, "_seen", None)
 
     def _current_snapshot(self) -> Snapshot | None:
-        from corebpe._fast_batch import Snapshot, settings_of
+        with importing:
+            from corebpe._fast_batch import Snapshot, settings_of
 
         settings, seen = settings_of(self._real), self._seen
         if seen is None or seen[0] != settings:

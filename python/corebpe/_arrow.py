@@ -10,6 +10,7 @@ from corebpe import _bulk
 
 try:
     import pyarrow as pa
+    import pyarrow.compute  # `cast` would import it later, when a fork is not held off.
 except ImportError as error:
     raise ImportError("Arrow input needs pyarrow: pip install pyarrow") from error
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from corebpe import _bulk
+from corebpe._forks import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,7 +89,8 @@ class Budgets:
         padded only to the longest. `pad_id` is by default the vocabulary's padding token, or else
         its end token. The other options are those of `encode_batch_flat`.
         """
-        import numpy as np
+        with importing:
+            import numpy as np
 
         core = self._core_bpe
         options = _bulk.options(core, allowed_special, num_threads, bos, eos, max_length)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from corebpe._forks import importing
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import numpy as np
@@ -59,6 +61,7 @@ def _marker(core: CoreBPE, which: str, marker: Marker) -> tuple[int, ...]:
 
 
 def flat(buffers: tuple[Buffer, Buffer]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-    import numpy as np
+    with importing:
+        import numpy as np
 
     return np.frombuffer(buffers[0], np.uint32), np.frombuffer(buffers[1], np.int64)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from corebpe import _native
+from corebpe._forks import importing
 from corebpe.core import Encoding, _wrap
 
 TYPE_CHECKING = False
@@ -34,8 +35,9 @@ def from_pretrained(repo_id: str | os.PathLike[str], **hub_options: Any) -> Enco
     if os.path.exists(repo_id):
         return from_file(os.path.join(repo_id, hub_options.get("subfolder") or "").rstrip(os.sep))
     try:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.utils import EntryNotFoundError
+        with importing:
+            from huggingface_hub import hf_hub_download
+            from huggingface_hub.utils import EntryNotFoundError
     except ImportError as error:
         raise ImportError("from_pretrained needs: pip install huggingface_hub") from error
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from corebpe import _bulk
+from corebpe._forks import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,7 +75,8 @@ class Mapper:
         is_lazy = type(batch).__name__ == "LazyBatch" and hasattr(batch, "pa_table")
         if not (is_lazy and self._column in getattr(batch, "keys_to_format", ())):
             return None
-        from corebpe import _arrow
+        with importing:
+            from corebpe import _arrow
 
         column = batch.pa_table.column(self._column)
         is_plain = str(column.type) in _arrow.STRING_TYPES and not column.null_count
@@ -84,7 +86,8 @@ class Mapper:
         return self._columns(self._core._encode_flat(texts, self._options))
 
     def _columns(self, buffers: tuple[Buffer, Buffer]) -> dict[str, Any]:
-        import numpy as np
+        with importing:
+            import numpy as np
 
         ids, offsets = _bulk.flat(buffers)
         bounds = offsets.tolist()
@@ -97,7 +100,8 @@ class Mapper:
         return columns
 
     def _map_arrow(self, table: Any) -> Any:
-        from corebpe import _arrow
+        with importing:
+            from corebpe import _arrow
 
         self._check_column(table.schema.names)
         rows = _arrow.Rows(self._core, table.column(self._column), self._options)

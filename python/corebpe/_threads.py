@@ -48,9 +48,3 @@ def _is_worker() -> bool:
     if spark := sys.modules.get("pyspark.taskcontext"):
         return spark.TaskContext.get() is not None
     return False
-
-
-def stop_before_forks() -> None:
-    """Python warns about a fork while other threads exist, even idle ones, so end ours first."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=_native.stop_threads)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from corebpe import _bulk
 from corebpe._budgets import Budgets
+from corebpe._forks import importing
 from corebpe._native import CoreBPE
 from corebpe._on_demand import on_demand
 
@@ -73,7 +74,8 @@ class Encoding(Budgets):
         elif isinstance(state, dict):  # This and the next are pickles that tiktoken wrote.
             Encoding.__init__(self, **state)
         else:
-            from corebpe.registry import get_encoding
+            with importing:
+                from corebpe.registry import get_encoding
 
             self._adopt(state, get_encoding(state)._core_bpe)
 
@@ -116,7 +118,8 @@ class Encoding(Budgets):
         disallowed_special: SpecialTokens = "all",
     ) -> NDArray[np.uint32]:
         """`encode`, giving an array."""
-        import numpy as np
+        with importing:
+            import numpy as np
 
         ids = self._core_bpe.encode_to_tiktoken_buffer(text, allowed_special, disallowed_special)
         return np.frombuffer(ids, np.uint32)
@@ -189,7 +192,8 @@ class Encoding(Budgets):
         The result is chunked if the input is, or if it has too many ids for one array. The options
         are those of `encode_batch_flat`.
         """
-        from corebpe import _arrow
+        with importing:
+            from corebpe import _arrow
 
         options = _bulk.options(self._core_bpe, allowed_special, num_threads, bos, eos, max_length)
         return _arrow.Rows(self._core_bpe, array, options).ids()
@@ -222,7 +226,8 @@ class Encoding(Budgets):
         under those names, or a string to choose one. The other options are those of
         `encode_batch_flat`.
         """
-        from corebpe._mapper import Mapper
+        with importing:
+            from corebpe._mapper import Mapper
 
         options = _bulk.options(self._core_bpe, allowed_special, None, bos, eos, max_length)
         return Mapper(self._core_bpe, options, column, output, attention_mask, length)

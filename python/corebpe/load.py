@@ -1,25 +1,30 @@
-"""Reading and writing rank files, with the functions and the download cache that tiktoken has.
-
-Imports are made on use, since most programs never call these.
-"""
+"""Reading and writing rank files, with the functions and the download cache that tiktoken has."""
 
 from __future__ import annotations
 
+import base64
+import contextlib
+import hashlib
+import json
 import os
+import tempfile
 
 from corebpe import _native
+from corebpe._forks import importing
 
 
 def read_file(blobpath: str | os.PathLike[str]) -> bytes:
     """The contents of a local path, an HTTP address, or anything else that `blobfile` opens."""
     blobpath = os.fspath(blobpath)
     if blobpath.startswith(("http://", "https://")):
-        import urllib.request
+        with importing:
+            import urllib.request
 
         with urllib.request.urlopen(blobpath, timeout=60) as response:
             return bytes(response.read())
     if "://" in blobpath:
-        import blobfile
+        with importing:
+            import blobfile
 
         return bytes(blobfile.read_bytes(blobpath))
     with open(blobpath, "rb") as file:
@@ -28,8 +33,6 @@ def read_file(blobpath: str | os.PathLike[str]) -> bytes:
 
 def check_hash(data: bytes, expected_hash: str) -> bool:
     """Whether `data` has this SHA-256 sum, given in hexadecimal."""
-    import hashlib
-
     return hashlib.sha256(data).hexdigest() == expected_hash
 
 
@@ -38,7 +41,6 @@ def read_file_cached(blobpath: str | os.PathLike[str], expected_hash: str | None
 
     A local file is always read afresh, so an edit to it is never hidden by an old copy.
     """
-    import contextlib
 
     def is_right(contents: bytes) -> bool:
         return not expected_hash or check_hash(contents, expected_hash)
@@ -61,8 +63,6 @@ def read_file_cached(blobpath: str | os.PathLike[str], expected_hash: str | None
 
 
 def _cache_path(blobpath: str) -> str | None:
-    import hashlib
-    import tempfile
 
     usual = os.environ.get(
         "DATA_GYM_CACHE_DIR", os.path.join(tempfile.gettempdir(), "data-gym-cache")
@@ -99,13 +99,12 @@ def dump_tiktoken_bpe(
     bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str | os.PathLike[str]
 ) -> None:
     """Write ranks as a `.tiktoken` file."""
-    import base64
-
     in_order = sorted(bpe_ranks, key=bpe_ranks.__getitem__)
     contents = b"".join(b"%s %d\n" % (base64.b64encode(t), bpe_ranks[t]) for t in in_order)
     path = os.fspath(tiktoken_bpe_file)
     if "://" in path:
-        import blobfile
+        with importing:
+            import blobfile
 
         blobfile.write_bytes(path, contents)
     else:
@@ -123,8 +122,6 @@ def data_gym_to_mergeable_bpe_ranks(
 
     `corebpe.from_file` reads such files whatever the order of their ids.
     """
-    import json
-
     ids = json.loads(read_file_cached(encoder_json_file, encoder_json_hash))
     merges = read_file_cached(vocab_bpe_file, vocab_bpe_hash).decode("utf-8-sig").splitlines()[1:]
     for special in ("<|endoftext|>", "<|startoftext|>"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from corebpe import _native
+from corebpe._forks import importing
 from corebpe.core import Encoding, _wrap
 
 TYPE_CHECKING = False
@@ -63,11 +64,13 @@ def _bundled(name: str) -> Constructor:
 
 
 def _plugins() -> dict[str, Constructor]:
-    import importlib
-    import pkgutil
+    with importing:
+        import importlib
+        import pkgutil
 
     try:
-        import tiktoken_ext
+        with importing:
+            import tiktoken_ext
     except ImportError:
         return {}
     constructors: dict[str, Constructor] = {}

@@ -7,7 +7,7 @@ use corebpe::Text;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyBytes, PyList, PyMapping, PyString};
+use pyo3::types::{PyBytes, PyList, PyString};
 
 use crate::call::check_signals_sometimes;
 use crate::type_name;
@@ -44,10 +44,7 @@ pub fn collect<'py>(batch: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyStri
         )));
     }
     if !batch.is_exact_instance_of::<PyList>() {
-        if batch.cast::<PyMapping>().is_ok()
-            || batch.hasattr("columns")?
-            || batch.hasattr("column_names")?
-        {
+        if batch.hasattr("keys")? && !batch.hasattr("dtype")? || batch.hasattr("column_names")? {
             let kind = type_name(batch);
             return Err(PyTypeError::new_err(format!(
                 "expected a list of texts, not a {kind}; pass one of its columns"

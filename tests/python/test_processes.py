@@ -106,6 +106,22 @@ def test_fifty_forks_in_mid_batch(tmp_path):
     run_script(tmp_path, source)
 
 
+@needs_fork
+def test_a_fork_while_another_thread_is_importing_numpy_for_its_first_batch(tmp_path):
+    source = """
+        import os, signal, sys, threading, time, corebpe
+        encode = corebpe.get_encoding("gpt2").encode_batch_flat
+        threading.Thread(target=encode, args=[["a"]]).start()
+        while "numpy" not in sys.modules:
+            time.sleep(0.0001)
+        if not (child := os.fork()):
+            signal.alarm(20)
+            os._exit(int(encode(["a"])[0][0]))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run_script(tmp_path, source) == "64\n"
+
+
 @needs_linux
 def test_no_thread_is_left_for_a_fork_to_warn_about(tmp_path):
     source = """
