@@ -132,6 +132,7 @@ def time_interrupt(path):
         sent.append(time.perf_counter())
         os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, press).start()
     try:
         corebpe.get_encoding("o200k_base").encode_batch_flat(docs)

@@ -122,23 +122,44 @@ pub fn extract_one(item: &Bound<'_, PyAny>, position: Option<usize>) -> PyResult
     })
 }
 
+/// How an `int` starts in every CPython so far: a word with its sign and size, then its digits.
+#[repr(C)]
+struct Int {
+    object: ffi::PyObject,
+    sign_and_size: usize,
+    first_digit: u32,
+}
+
+/// The `sign_and_size` of a positive `int` of one digit, if a sample is laid out as [`Int`] says.
+/// Asking Python for the value of each id would take a fifth of the time of decoding.
+fn mark_of_one_digit(py: Python<'_>) -> Option<usize> {
+    const SAMPLE: u32 = 0x2345_6789;
+    let Ok(sample) = SAMPLE.into_pyobject(py);
+    let int = sample.as_ptr().cast::<Int>();
+    // SAFETY: `sample` is alive, and whatever its layout, it has at least a size and these 30 bits.
+    unsafe { ((*int).first_digit == SAMPLE).then_some((*int).sign_and_size) }
+}
+
 /// The usual case, without a reference count or an error check for each item.
 fn from_plain_list(list: &Bound<'_, PyList>) -> Option<Vec<u32>> {
+    /// Shared `int`s lie all over the heap, so each is asked for this many items early.
+    const AHEAD: usize = 32;
+    let one_digit = mark_of_one_digit(list.py());
     with_critical_section(list, || {
-        /// Shared `int`s lie all over the heap, so each is asked for this many items early.
-        const AHEAD: usize = 32;
         let (mut are_all_ids, len) = (true, list.len());
-        let read = |index: usize| {
-            // SAFETY: each index is below the list's length. The list cannot change meanwhile: it is
-            // locked, and reading an exact `int` runs no Python code and raises nothing.
-            let id = unsafe {
-                let item_at = |index| ffi::PyList_GET_ITEM(list.as_ptr(), index as ffi::Py_ssize_t);
-                prefetch(item_at((index + AHEAD).min(len - 1)));
-                let item = item_at(index);
-                match ffi::PyLong_CheckExact(item) {
-                    0 => -1,
-                    _ => ffi::PyLong_AsLongAndOverflow(item, &mut 0),
+        // SAFETY: each index is below the list's length. The list cannot change meanwhile: it is
+        // locked, and reading an exact `int` runs no Python code and raises nothing. A digit is
+        // read only from an `int` that says that it has one.
+        let read = |index: usize| unsafe {
+            let item_at = |index| ffi::PyList_GET_ITEM(list.as_ptr(), index as ffi::Py_ssize_t);
+            prefetch(item_at((index + AHEAD).min(len - 1)));
+            let item = item_at(index);
+            let id = match ffi::PyLong_CheckExact(item) {
+                0 => -1,
+                _ if Some((*item.cast::<Int>()).sign_and_size) == one_digit => {
+                    return (*item.cast::<Int>()).first_digit;
                 }
+                _ => ffi::PyLong_AsLongAndOverflow(item, &mut 0),
             };
             are_all_ids &= u32::try_from(id).is_ok();
             id as u32

@@ -1,9 +1,12 @@
 import os
+import signal
 
 import pytest
 
 for name in ("COREBPE_NUM_THREADS", "LOCAL_WORLD_SIZE", "NO_COLOR"):
     os.environ.pop(name, None)
+# A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 

@@ -61,6 +61,15 @@ def test_bad_batches_are_named(enc, method):
         call({"text": ["a"]})
 
 
+def test_ids_of_every_size_of_int_are_read(tiny):
+    ids = {"<a>": 2**30 - 1, "<b>": 2**30, "<c>": 2**31 - 1}
+    encoding = corebpe.Encoding(**tiny | {"special_tokens": ids})
+    assert encoding.decode([0, 97, 300, *ids.values()]) == "\0a  <a><b><c>"
+    for wrong in (-97, -300, 2**32 + 97, 2**60 + 97):
+        with pytest.raises(OverflowError, match=f"id {wrong} at"):
+            encoding.decode([wrong])
+
+
 def test_bad_ids_are_named(enc):
     with pytest.raises(KeyError, match="id 999999 at position 1"):
         enc.decode([1, 999999])

@@ -1,10 +1,9 @@
 //! JSON that is parsed one level at a time, and knows its own key, so that errors can name it.
 
 use std::borrow::Cow;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
-use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::rank_file::{mistaken_file, without_bom};
@@ -19,7 +18,33 @@ pub(super) struct Json<'a> {
 
 pub(super) struct Object<'a> {
     key: String,
-    pub entries: FxHashMap<String, &'a RawValue>,
+    entries: Entries<'a>,
+}
+
+/// An object's names and values, in the file's order. Nothing is hashed, and little is copied.
+struct Entries<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> std::result::Result<Self, D::Error> {
+        parser.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> std::result::Result<Self, M::Error> {
+        while let Some((name, value)) = map.next_entry()? {
+            let name =
+                text_of(name).ok_or_else(|| de::Error::custom("a key has a lone surrogate"))?;
+            self.0.push((name, value));
+        }
+        Ok(self)
+    }
 }
 
 impl<'a> Json<'a> {
@@ -83,13 +108,12 @@ impl<'a> Object<'a> {
 
     /// The value under `name`, unless it is missing or null.
     pub fn get(&self, name: &str) -> Option<Json<'a>> {
-        let raw = self.entries.get(name).filter(|raw| raw.get() != "null")?;
-        Some(Json { key: self.key_of(name), raw })
+        let (_, raw) = self.raw_entries().rfind(|&(other, _)| other == name)?;
+        (raw.get() != "null").then(|| Json { key: self.key_of(name), raw })
     }
 
     pub fn require(&self, name: &str) -> Result<Json<'a>> {
-        let missing = || invalid(format!("`{}` is missing; restore it", self.key_of(name)));
-        self.get(name).ok_or_else(missing)
+        self.get(name).ok_or_else(|| self.invalid(name, "is missing; restore it"))
     }
 
     pub fn flag(&self, name: &str) -> Result<Option<bool>> {
@@ -97,12 +121,17 @@ impl<'a> Object<'a> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
-        self.entries.iter().map(|(name, raw)| (name.as_str(), Json { key: self.key_of(name), raw }))
+        self.raw_entries().map(|(name, raw)| (name, Json { key: self.key_of(name), raw }))
     }
 
-    /// The value under `name`, which is there, even if it is null.
-    pub fn entry(&self, name: &str) -> Json<'a> {
-        Json { key: self.key_of(name), raw: self.entries[name] }
+    /// As [`Self::iter`], for an object too large to spell out a key for each value.
+    pub fn raw_entries(&self) -> impl DoubleEndedIterator<Item = (&str, &'a RawValue)> {
+        self.entries.0.iter().map(|(name, raw)| (&**name, *raw))
+    }
+
+    /// Says what is wrong with the value under `name`.
+    pub fn invalid(&self, name: &str, problem: impl Display) -> Error {
+        invalid(format!("`{}` {problem}", self.key_of(name)))
     }
 
     fn key_of(&self, name: &str) -> String {

@@ -1,7 +1,7 @@
 //! A vocabulary and its merges as Hugging Face writes them, in byte-level letters, with the tokens
 //! that are added on top.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::json::Object;
 use crate::error::{Result, excerpt, invalid};
@@ -22,33 +22,39 @@ pub(super) struct Lettered<'a> {
 
 impl<'a> Lettered<'a> {
     pub fn new(vocab: &'a Object<'_>) -> Result<Self> {
-        let mut by_id = Vec::with_capacity(vocab.entries.len());
-        for (letters, id) in &vocab.entries {
+        let mut by_id = Vec::new();
+        for (letters, id) in vocab.raw_entries() {
             let Ok(id @ ..ID_LIMIT) = id.get().parse() else {
                 let problem = format!("must be a whole number below {ID_LIMIT}");
-                return Err(vocab.entry(letters).invalid(problem));
+                return Err(vocab.invalid(letters, problem));
             };
-            by_id.push((id, letters.as_str()));
+            by_id.push((id, letters));
         }
         by_id.sort_unstable();
         if let Some([(id, first), (_, second)]) = by_id.array_windows().find(|[a, b]| a.0 == b.0) {
             let first = excerpt(first.as_bytes());
             let problem = format!("has the id {id}, as {first} does; each needs its own");
-            return Err(vocab.entry(second).invalid(problem));
+            return Err(vocab.invalid(second, problem));
         }
 
         let (mut tokens, mut others) = (TokensBuilder::default(), Vec::new());
         for &(id, letters) in &by_id {
             match byte_level::decode(letters) {
-                Some(bytes) => tokens.push(&bytes, id.into(), 0).map_err(|problem| {
-                    vocab.entry(letters).invalid(format!("is wrong: {problem}"))
-                })?,
+                Some(bytes) => tokens
+                    .push(&bytes, id.into(), 0)
+                    .map_err(|problem| vocab.invalid(letters, format!("is wrong: {problem}")))?,
                 None => others.push((id, letters.to_owned())),
             }
         }
+        let mut ids = FxHashMap::with_capacity_and_hasher(by_id.len(), FxBuildHasher);
+        if let Some((_, twice)) =
+            by_id.iter().find(|&&(id, letters)| ids.insert(letters, id).is_some())
+        {
+            return Err(vocab.invalid(twice, "is listed twice; remove one"));
+        }
         Ok(Self {
             next_id: by_id.len() as u32,
-            ids: by_id.into_iter().map(|(id, letters)| (letters, id)).collect(),
+            ids,
             tokens: tokens.finish()?,
             others,
             pairs: Vec::new(),

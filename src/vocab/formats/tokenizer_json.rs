@@ -56,7 +56,9 @@ fn check_model(model: &Object<'_>) -> Result<()> {
         _ => {}
     }
     if model.flag("byte_fallback")? == Some(true) {
-        return Err(model.entry("byte_fallback").unsupported("on, as in SentencePiece-style BPE"));
+        return Err(model
+            .require("byte_fallback")?
+            .unsupported("on, as in SentencePiece-style BPE"));
     }
     if let Some(dropout) = model.get("dropout")
         && dropout.read::<f64>("a number")? != 0.0
