@@ -201,7 +201,12 @@ impl Job {
             |slot: &mut Slot<T>| reader.read(&mut slot.block),
             |Slot { block, documents, made }| {
                 parser.parse(block, documents)?;
-                work(documents, made).map_err(|error| parser.locate(error, block, documents))
+                work(documents, made).map_err(|error| parser.locate(error, block, documents))?;
+                if block.is_outsized() {
+                    block.bytes = Vec::new();
+                    documents.free_texts();
+                }
+                Ok(())
             },
             |slot| {
                 let Slot { block, documents, made } = slot;

@@ -52,6 +52,11 @@ impl Documents {
         ends.map(move |end| &self.texts[std::mem::replace(&mut start, end)..end])
     }
 
+    /// Gives up the memory of [`Self::texts`], which must not be called afterwards.
+    pub(in crate::corpus) fn free_texts(&mut self) {
+        self.texts = String::new();
+    }
+
     /// A document's kept fields, each as `"name":value,`.
     pub fn kept(&self, index: usize) -> &str {
         let start = index.checked_sub(1).map_or(0, |before| self.entries[before].kept_end);

@@ -66,7 +66,7 @@ pub(super) struct Record {
 impl Block {
     /// Whether a large record has left it, and what was made of it, too large to keep.
     pub fn is_outsized(&self) -> bool {
-        self.bytes.len() > 8 * BLOCK_BYTES
+        self.records.last().is_some_and(|record| record.bytes.end > 8 * BLOCK_BYTES)
     }
 
     /// Whether some record may have this field. Parquet's columns are checked on opening.
