@@ -9,7 +9,7 @@ from corebpe._forks import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from corebpe._native import Buffer, CoreBPE, Options
@@ -53,7 +53,7 @@ class Mapper:
             batch = {self._column: batch}
         self._check_column(batch.keys())
         if (column := self._unread_column(batch)) is not None:
-            return self._columns(self._core._encode_arrow(column, self._options))
+            return self._columns(self._core._encode_arrow(column, self._options), _object_array)
         texts = batch[self._column]
         if isinstance(texts, str):
             return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
@@ -83,18 +83,20 @@ class Mapper:
         return list(map(_arrow.as_bytes, column.chunks)) if is_plain else None
 
     def _map_texts(self, texts: Iterable[str]) -> dict[str, Any]:
-        return self._columns(self._core._encode_flat(texts, self._options))
+        return self._columns(self._core._encode_flat(texts, self._options), list)
 
-    def _columns(self, buffers: tuple[Buffer, Buffer]) -> dict[str, Any]:
+    def _columns(
+        self, buffers: tuple[Buffer, Buffer], gather: Callable[[Iterable[Any]], Any]
+    ) -> dict[str, Any]:
         with importing:
             import numpy as np
 
         ids, offsets = _bulk.flat(buffers)
         bounds = offsets.tolist()
         rows = list(map(slice, bounds, bounds[1:]))
-        columns: dict[str, Any] = {self._output: list(map(ids.view(np.int32).__getitem__, rows))}
+        columns = {self._output: gather(map(ids.view(np.int32).__getitem__, rows))}
         if self._mask:
-            columns[self._mask] = list(map(np.ones(len(ids), np.int32).__getitem__, rows))
+            columns[self._mask] = gather(map(np.ones(len(ids), np.int32).__getitem__, rows))
         if self._length:
             columns[self._length] = np.diff(offsets).astype(np.int32)
         return columns
@@ -107,3 +109,11 @@ class Mapper:
         rows = _arrow.Rows(self._core, table.column(self._column), self._options)
         wanted = ((self._output, rows.ids), (self._mask, rows.ones), (self._length, rows.lengths))
         return _arrow.with_columns(table, {name: make() for name, make in wanted if name})
+
+
+def _object_array(rows: Iterable[Any]) -> Any:
+    """`datasets` converts this to Arrow in one call, but a list of arrays one row at a time."""
+    with importing:
+        import numpy as np
+
+    return np.fromiter(rows, object)
