@@ -25,7 +25,11 @@ def accelerate(tokenizer: Tokenizer) -> Tokenizer:
     if not (hasattr(real, "to_str") and hasattr(real, "encode_batch")):
         _warn(f"a {type(tokenizer).__name__} has no back end from the tokenizers library", 3)
     elif (backend := Backend(real))._current_snapshot() is not None:
+        with importing:
+            from corebpe._packed import pack
+
         vars(tokenizer)["_tokenizer"] = backend
+        pack(vars(tokenizer))
     return tokenizer
 
 

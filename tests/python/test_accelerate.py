@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import pickletools
 
 import datasets
 import pytest
@@ -130,7 +131,20 @@ def test_saving_pickling_and_the_datasets_cache(tmp_path):
     assert Hasher.hash(fast) == before
 
 
+def test_the_vocabulary_and_merges_pickle_whole_and_in_one_piece():
+    plain, fast = pair()
+    stored = pickle.dumps(fast)
+    copied = pickle.loads(stored)
+    assert (copied._vocab, copied._merges) == (plain._vocab, plain._merges)
+    assert sum(1 for _ in pickletools.genops(stored)) < len(plain._vocab) / 10
+    before = Hasher.hash(fast)
+    fast._vocab["!"] = fast._vocab.pop("!")
+    assert Hasher.hash(fast) == before
+
+
 def test_a_pickle_of_the_first_release_opens():
+    kept = pickle.loads((DATA / "v1" / "packed.pickle").read_bytes())
+    assert kept == {"_vocab": {"a": 0, "b": 1, "ab": 2}, "_merges": [("a", "b")]}
     backend = pickle.loads((DATA / "v1" / "accelerated.pickle").read_bytes())
     assert [row.ids for row in backend.encode_batch(["abb"])] == [[2, 1]]
 
