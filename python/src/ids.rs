@@ -2,66 +2,27 @@
 
 #![allow(unsafe_code)]
 
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering};
-
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::{PyList, PyString};
 
+use crate::ints::Ints;
 use crate::type_name;
 
-/// The `int` for each id, made on first use and kept for good. Making and freeing one for every
-/// token would cost more than encoding. Pages of this that are never used take no memory.
-static INTS: [AtomicPtr<ffi::PyObject>; 1 << 18] = [const { AtomicPtr::new(null_mut()) }; 1 << 18];
-
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    let Some(ints) = Ints::get(py) else { return PyList::new(py, ids) };
     // SAFETY: `list` is a new list that nobody else can see yet, and each index is below its
-    // length. The second loop gives it a reference to every item; nothing can fail before that.
+    // length. The loop gives it a reference to every item, and cannot fail.
     unsafe {
         let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize))?;
-        // Locating every `int` before touching any lets the cache misses overlap.
-        for (index, &id) in (0..).zip(ids) {
-            let kept =
-                INTS.get(id as usize).map_or(null_mut(), |kept| kept.load(Ordering::Acquire));
-            ffi::PyList_SET_ITEM(list.as_ptr(), index, kept);
-            prefetch(kept);
-        }
-        for (index, &id) in (0..).zip(ids) {
-            let kept = ffi::PyList_GET_ITEM(list.as_ptr(), index);
-            match kept.is_null() {
-                true => ffi::PyList_SET_ITEM(list.as_ptr(), index, new_int(py, id).into_ptr()),
-                false => ffi::Py_INCREF(kept),
-            }
+        let items = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
+        for (index, &id) in ids.iter().enumerate() {
+            items.add(index).write(ints.new_reference(py, id));
         }
         Ok(list.cast_into_unchecked())
     }
-}
-
-/// Hints that `object`, which may be null, will be read soon.
-#[inline(always)]
-fn prefetch(_object: *mut ffi::PyObject) {
-    // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_object.cast());
-    }
-}
-
-#[cold]
-fn new_int(py: Python<'_>, id: u32) -> Bound<'_, PyAny> {
-    let Ok(int) = id.into_pyobject(py);
-    if let Some(kept) = INTS.get(id as usize)
-        && kept
-            .compare_exchange(null_mut(), int.as_ptr(), Ordering::Release, Ordering::Relaxed)
-            .is_ok()
-    {
-        // This is the table's reference.
-        std::mem::forget(int.clone());
-    }
-    int.into_any()
 }
 
 /// Stands for a negative number. No token has this id.
@@ -122,49 +83,18 @@ pub fn extract_one(item: &Bound<'_, PyAny>, position: Option<usize>) -> PyResult
     })
 }
 
-/// How an `int` starts in every CPython so far: a word with its sign and size, then its digits.
-#[repr(C)]
-struct Int {
-    object: ffi::PyObject,
-    sign_and_size: usize,
-    first_digit: u32,
-}
-
-/// The `sign_and_size` of a positive `int` of one digit, if a sample is laid out as [`Int`] says.
-/// Asking Python for the value of each id would take a fifth of the time of decoding.
-fn mark_of_one_digit(py: Python<'_>) -> Option<usize> {
-    const SAMPLE: u32 = 0x2345_6789;
-    let Ok(sample) = SAMPLE.into_pyobject(py);
-    let int = sample.as_ptr().cast::<Int>();
-    // SAFETY: `sample` is alive, and whatever its layout, it has at least a size and these 30 bits.
-    unsafe { ((*int).first_digit == SAMPLE).then_some((*int).sign_and_size) }
-}
-
 /// The usual case, without a reference count or an error check for each item.
 fn from_plain_list(list: &Bound<'_, PyList>) -> Option<Vec<u32>> {
-    /// Shared `int`s lie all over the heap, so each is asked for this many items early.
-    const AHEAD: usize = 32;
-    let one_digit = mark_of_one_digit(list.py());
+    let ints = Ints::get(list.py())?;
     with_critical_section(list, || {
-        let (mut are_all_ids, len) = (true, list.len());
-        // SAFETY: each index is below the list's length. The list cannot change meanwhile: it is
-        // locked, and reading an exact `int` runs no Python code and raises nothing. A digit is
-        // read only from an `int` that says that it has one.
-        let read = |index: usize| unsafe {
-            let item_at = |index| ffi::PyList_GET_ITEM(list.as_ptr(), index as ffi::Py_ssize_t);
-            prefetch(item_at((index + AHEAD).min(len - 1)));
-            let item = item_at(index);
-            let id = match ffi::PyLong_CheckExact(item) {
-                0 => -1,
-                _ if Some((*item.cast::<Int>()).sign_and_size) == one_digit => {
-                    return (*item.cast::<Int>()).first_digit;
-                }
-                _ => ffi::PyLong_AsLongAndOverflow(item, &mut 0),
-            };
-            are_all_ids &= u32::try_from(id).is_ok();
-            id as u32
-        };
-        let ids = (0..len).map(read).collect();
-        are_all_ids.then_some(ids)
+        if list.is_empty() {
+            return Some(Vec::new());
+        }
+        // SAFETY: a list that is not empty has an array of that many live objects. It cannot change
+        // meanwhile: it is locked, and reading an `int` runs no Python code.
+        unsafe {
+            let items = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
+            ints.values(std::slice::from_raw_parts(items, list.len()))
+        }
     })
 }

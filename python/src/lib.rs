@@ -12,6 +12,7 @@ mod core_bpe;
 mod corpus;
 mod errors;
 mod ids;
+mod ints;
 mod policy;
 mod texts;
 

@@ -1,0 +1,150 @@
+//! The `int` of each id, in one array that is never freed.
+//!
+//! Making and freeing an `int` for every token would cost more than encoding, and so would finding
+//! kept ones all over the heap. Here an id gives its object's address, and an address its id. They
+//! are static objects that no count can free, as CPython's own small `int`s are.
+
+#![allow(unsafe_code)]
+
+use std::hint::select_unpredictable;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use once_cell::race::OnceBox;
+use pyo3::ffi::PyObject;
+use pyo3::prelude::*;
+
+/// Ids from here on get an ordinary `int`.
+const COUNT: usize = 1 << 18;
+
+/// So many are written at a time, on first use. Those that are never used take no memory.
+const GROUP: usize = 128;
+
+/// Python has one object for each number below this, and some programs count on that.
+const SMALL: usize = 257;
+
+/// An `int` of one digit, in every CPython so far. [`Ints::get`] checks this against a sample.
+#[repr(C)]
+struct Int {
+    object: PyObject,
+    sign_and_size: usize,
+    digit: u32,
+}
+
+const WORDS: usize = size_of::<Int>() / size_of::<usize>();
+const HEADER_WORDS: usize = size_of::<PyObject>() / size_of::<usize>();
+
+#[repr(align(64))]
+struct Objects([[AtomicUsize; WORDS]; COUNT]);
+
+static OBJECTS: Objects = Objects([const { [const { AtomicUsize::new(0) }; WORDS] }; COUNT]);
+static IS_WRITTEN: [AtomicBool; COUNT / GROUP] = [const { AtomicBool::new(false) }; COUNT / GROUP];
+
+pub struct Ints {
+    /// The header of an `int` that is never freed.
+    header: [usize; HEADER_WORDS],
+    /// The `sign_and_size` of a positive `int` of one digit.
+    one_digit: usize,
+    /// The addresses of Python's own small ones.
+    small: [usize; SMALL],
+}
+
+impl Ints {
+    /// `None` if this Python's `int`s are not as described here.
+    pub fn get(py: Python<'_>) -> Option<&'static Self> {
+        static INTS: OnceBox<Option<Ints>> = OnceBox::new();
+        INTS.get_or_init(|| Box::new(Self::new(py))).as_ref()
+    }
+
+    fn new(py: Python<'_>) -> Option<Self> {
+        const SAMPLE: u32 = 0x2345_6789;
+        let Ok(sample) = SAMPLE.into_pyobject(py);
+        // SAFETY: `sample` is alive, and whatever its layout, it has a size and these 30 bits.
+        let (one_digit, digit) = unsafe {
+            let sample = sample.as_ptr().cast::<Int>();
+            ((*sample).sign_and_size, (*sample).digit)
+        };
+        let small: [_; SMALL] = std::array::from_fn(|value| ordinary(py, value as u32));
+        let are_shared = (0..).zip(small).all(|(value, int)| ordinary(py, value) == int);
+        if digit != SAMPLE || !are_shared || usize::BITS < 64 {
+            return None;
+        }
+        // From 3.12 on the small ones are immortal. Before, we take more references than any
+        // process could give back.
+        if py.version_info() < (3, 12) {
+            // SAFETY: these versions start each object with its count, which the GIL guards.
+            small.into_iter().for_each(|int| unsafe { *int.cast::<isize>() += 1 << 61 });
+        }
+        // SAFETY: this object is alive, and no other thread changes its header.
+        let header = unsafe { small[1].cast::<[usize; HEADER_WORDS]>().read() };
+        Some(Self { header, one_digit, small: small.map(|int| int.expose_provenance()) })
+    }
+
+    #[inline(always)]
+    pub fn new_reference(&self, py: Python<'_>, id: u32) -> *mut PyObject {
+        let index = id as usize;
+        let Some(object) = OBJECTS.0.get(index) else { return ordinary(py, id) };
+        if !IS_WRITTEN[index / GROUP].load(Acquire) {
+            self.write_group(index / GROUP);
+        }
+        let small = std::ptr::with_exposed_provenance_mut(self.small[index.min(SMALL - 1)]);
+        let int = select_unpredictable(index < SMALL, small, object.as_ptr().cast_mut().cast());
+        prefetch(int);
+        int
+    }
+
+    /// Only without a GIL can two threads be here at once. They then write the same words, which
+    /// Python never changes in an immortal object.
+    #[cold]
+    fn write_group(&self, group: usize) {
+        for id in group * GROUP..(group + 1) * GROUP {
+            let words = self.header.into_iter().chain([self.one_digit, id]);
+            OBJECTS.0[id].iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+        }
+        IS_WRITTEN[group].store(true, Release);
+    }
+
+    /// The values of `items`, if each is exactly an `int`, from 0 to below 2^30.
+    ///
+    /// # Safety
+    ///
+    /// Each item must be a live object.
+    pub unsafe fn values(&self, items: &[*mut PyObject]) -> Option<Vec<u32>> {
+        let (first, [zero, one]) = (OBJECTS.0.as_ptr().addr(), [self.small[0], self.small[1]]);
+        let (one, mut are_all_ids) = (std::ptr::with_exposed_provenance_mut(one), true);
+        let value = |&item: &*mut PyObject| {
+            let offset = item.addr().wrapping_sub(first);
+            let is_ours = offset < size_of::<Objects>();
+            let is_known = is_ours | (item.addr() == zero);
+            // Reading one of ours would only cost a cache miss, so another is read in its place.
+            let int = select_unpredictable(is_known, one, item);
+            // SAFETY: `int` is alive. A digit is read only from an `int` that says that it has one.
+            let digit = unsafe {
+                let is_id = pyo3::ffi::PyLong_CheckExact(int) != 0
+                    && (*int.cast::<Int>()).sign_and_size == self.one_digit;
+                are_all_ids &= is_id;
+                if is_id { (*int.cast::<Int>()).digit } else { 0 }
+            };
+            let known = select_unpredictable(is_ours, offset / size_of::<Int>(), 0);
+            select_unpredictable(is_known, known as u32, digit)
+        };
+        let ids = items.iter().map(value).collect();
+        are_all_ids.then_some(ids)
+    }
+}
+
+#[cold]
+fn ordinary(py: Python<'_>, value: u32) -> *mut PyObject {
+    let Ok(int) = value.into_pyobject(py);
+    int.into_ptr()
+}
+
+/// Hints that `object` will be read soon, as it is at the latest when its list is freed.
+#[inline(always)]
+fn prefetch(_object: *mut PyObject) {
+    // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_object.cast());
+    }
+}
