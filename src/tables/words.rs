@@ -17,7 +17,7 @@ use crate::slices::leading;
 pub(crate) const KEY_BYTES: usize = 13;
 
 /// How many pieces [`WordTable::look_up`] takes at a time.
-pub(crate) const GROUP: usize = 256;
+pub(crate) const GROUP: usize = 128;
 
 /// Thirteen bytes of a piece and three zero bytes, in which an entry has its id.
 type Key = [u64; 2];
@@ -29,8 +29,9 @@ const ID_SHIFT: u32 = 40;
 const VACANT: Key = [0, u64::MAX];
 
 /// The bytes of a key that a piece of each length fills. A longer piece gets the all-zero key.
-const MASKS: [[u8; 16]; 16] = {
-    let mut masks = [[0; 16]; 16];
+/// The last is padding, so that any byte is an offset with a whole mask after it.
+static MASKS: [[u8; 16]; 17] = {
+    let mut masks = [[0; 16]; 17];
     let mut len = 1;
     while len <= KEY_BYTES {
         masks[len] = ((1u128 << (8 * len)) - 1).to_le_bytes();
@@ -39,15 +40,17 @@ const MASKS: [[u8; 16]; 16] = {
     masks
 };
 
-/// The key of the first `len` of `bytes`, where `len` is below 16.
+/// Where in [`MASKS`] the mask for a length starts.
 #[inline(always)]
-fn key(bytes: &[u8; 16], len: u8) -> Key {
-    let (mut key, mask): (Key, Key) =
-        bytemuck::cast::<_, [Key; 2]>([*bytes, MASKS[usize::from(len % 16)]]).into();
-    for (word, mask) in key.iter_mut().zip(mask) {
-        *word = !*word & mask;
-    }
-    key
+fn mask_of(len: u16) -> u8 {
+    len.min(15) as u8 * 16
+}
+
+#[inline(always)]
+fn key(bytes: &[u8; 16], mask: u8) -> Key {
+    let mask: &[u8; 16] = leading(&MASKS.as_flattened()[mask.into()..]);
+    let word = |bytes: &[u8]| u64::from_le_bytes(*leading(bytes));
+    [!word(bytes) & word(mask), !word(&bytes[8..]) & word(&mask[8..])]
 }
 
 /// Whether the table can hold this token.
@@ -58,13 +61,17 @@ pub(super) fn fits(token: &[u8]) -> bool {
 fn key_of_slice(token: &[u8]) -> Key {
     let mut bytes = [0; 16];
     bytes[..token.len()].copy_from_slice(token);
-    key(&bytes, token.len() as u8)
+    key(&bytes, mask_of(token.len() as u16))
 }
 
 #[inline(always)]
 fn hash(key: Key, seed: u64) -> Hash {
-    let hash = fold(key[0] ^ seed, key[1] ^ seed);
-    [(hash >> 32) as u32, hash as u32]
+    halves(fold(key[0], key[1] ^ seed))
+}
+
+#[inline(always)]
+fn halves(hash: u64) -> Hash {
+    [hash as u32, (hash >> 32) as u32]
 }
 
 /// The bits in which an entry and a key differ. If the entry is the key's, that is just its id.
@@ -86,9 +93,8 @@ pub(crate) struct WordTable(Placed<u16, Key>);
 #[repr(C, align(64))]
 pub(crate) struct Scratch {
     keys: [Key; GROUP],
-    bucket_hashes: [u32; GROUP],
-    slot_hashes: [u32; GROUP],
-    lens: [u8; GROUP],
+    hashes: [u64; GROUP],
+    masks: [u8; GROUP],
 }
 
 impl WordTable {
@@ -119,30 +125,29 @@ impl WordTable {
         ids: &mut [u32; GROUP],
         prefetch: impl Fn(&[u8]),
     ) {
-        let Scratch { keys, bucket_hashes, slot_hashes, lens } = scratch;
+        let Scratch { keys, hashes, masks } = scratch;
         let (buckets, entries, seed) = (&*self.0.buckets, &*self.0.entries, self.0.seed);
         assert!(!buckets.is_empty() && !entries.is_empty());
-        let count = count.next_multiple_of(8).min(GROUP);
-        for i in 0..count {
-            lens[i] = bounds[i + 1].wrapping_sub(bounds[i]).min(15) as u8;
+        let count = count.next_multiple_of(4).min(GROUP);
+        for i in 0..count.next_multiple_of(32) {
+            masks[i] = mask_of(bounds[i + 1].wrapping_sub(bounds[i]));
         }
         for i in 0..count {
-            keys[i] = key(leading(&text[bounds[i].into()..]), lens[i]);
+            let key = key(leading(&text[bounds[i].into()..]), masks[i]);
+            let hash = fold(key[0], key[1] ^ seed);
+            (keys[i], hashes[i]) = (key, hash);
+            prefetch(bytemuck::bytes_of(pick(buckets, hash as u32)));
+        }
+        let mut found = [&entries[0]; GROUP];
+        for i in 0..count {
+            let [bucket_hash, slot_hash]: Hash = bytemuck::cast_slice(hashes)[i];
+            found[i] = pick(entries, pick(buckets, bucket_hash).steer(slot_hash));
+            prefetch(bytemuck::bytes_of(found[i]));
         }
         for i in 0..count {
-            [bucket_hashes[i], slot_hashes[i]] = hash(keys[i], seed);
-            prefetch(bytemuck::bytes_of(pick(buckets, bucket_hashes[i])));
+            keys[i] = difference(found[i], &keys[i]);
         }
-        for i in 0..count {
-            slot_hashes[i] = pick(buckets, bucket_hashes[i]).steer(slot_hashes[i]);
-        }
-        for &slot_hash in &slot_hashes[..count] {
-            prefetch(bytemuck::bytes_of(pick(entries, slot_hash)));
-        }
-        for i in 0..count {
-            keys[i] = difference(pick(entries, slot_hashes[i]), &keys[i]);
-        }
-        for i in 0..count {
+        for i in 0..count.next_multiple_of(16) {
             ids[i] = answer(keys[i]);
         }
     }
