@@ -36,6 +36,7 @@ mod decode_stream;
 mod encode;
 mod error;
 mod merge;
+mod pages;
 mod per_process;
 mod policy;
 mod registry;

@@ -39,6 +39,10 @@ struct Objects([[AtomicUsize; WORDS]; COUNT]);
 
 static OBJECTS: Objects = Objects([const { [const { AtomicUsize::new(0) }; WORDS] }; COUNT]);
 static IS_WRITTEN: [AtomicBool; COUNT / GROUP] = [const { AtomicBool::new(false) }; COUNT / GROUP];
+static GROUPS_WRITTEN: AtomicUsize = AtomicUsize::new(0);
+
+/// A process that has used this many groups will soon have used most of them.
+const BUSY_FROM: usize = 512;
 
 pub struct Ints {
     /// The header of an `int` that is never freed.
@@ -102,6 +106,10 @@ impl Ints {
             OBJECTS.0[id].iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
         }
         IS_WRITTEN[group].store(true, Release);
+        if GROUPS_WRITTEN.fetch_add(1, Relaxed) == BUSY_FROM {
+            let last = IS_WRITTEN.iter().rposition(|is_written| is_written.load(Relaxed));
+            move_to_huge_pages(&OBJECTS.0[..last.unwrap_or(0) * GROUP]);
+        }
     }
 
     /// The values of `items`, if each is exactly an `int`, from 0 to below 2^30.
@@ -137,6 +145,20 @@ impl Ints {
 fn ordinary(py: Python<'_>, value: u32) -> *mut PyObject {
     let Ok(int) = value.into_pyobject(py);
     int.into_ptr()
+}
+
+/// Scattered over small pages, the objects would not fit in the CPU's cache of addresses.
+fn move_to_huge_pages(_objects: &[[AtomicUsize; WORDS]]) {
+    #[cfg(target_os = "linux")]
+    {
+        const MADV_COLLAPSE: libc::c_int = 25;
+        let start = _objects.as_ptr();
+        let skipped = start.addr().next_multiple_of(4096) - start.addr();
+        let first = start.wrapping_byte_add(skipped).cast_mut().cast();
+        let len = size_of_val(_objects).saturating_sub(skipped);
+        // SAFETY: this advice changes no byte. A kernel that refuses it only costs time.
+        unsafe { libc::madvise(first, len, MADV_COLLAPSE) };
+    }
 }
 
 /// Hints that `object` will be read soon, as it is at the latest when its list is freed.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::ordered::Poll;
-use super::pages;
 use super::plan::Place;
 use crate::encode::{Encoder, Flow, Halt, Mark, Model, Sink, finished};
 use crate::error::{Error, Result};
+use crate::pages;
 use crate::policy::SpecialPolicy;
 use crate::text::Text;
 

@@ -4,7 +4,6 @@ pub(crate) mod in_order;
 mod job;
 pub(crate) mod ordered;
 mod padded;
-mod pages;
 pub(crate) mod plan;
 pub(crate) mod pool;
 mod ragged;
@@ -16,6 +15,7 @@ pub use ragged::EncodedBatch;
 
 use crate::CoreBPE;
 use crate::error::{Error, Result};
+use crate::pages;
 use crate::policy::{AS_TEXT, SpecialPolicy};
 use crate::text::Text;
 
@@ -142,6 +142,9 @@ impl<'a> Batch<'a> {
             // it cannot be had, the vector grows as it goes.
             let _ =
                 all.ids.try_reserve(bytes + texts.len() * (job.prefix.len() + job.suffix.len()));
+            // A short result stays in small pages, as it would leave most of a huge one unused.
+            let room = all.ids.spare_capacity_mut();
+            pages::prefer_huge(room.get_mut(pages::HUGE / 16..).unwrap_or_default());
         }
 
         let threads =

@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::pages::Pages;
 use crate::tables::{fold, hash_bytes};
 
 pub(super) const KEY_BYTES: usize = 32;
@@ -65,7 +66,7 @@ const GROWTH: usize = 4;
 
 pub(super) struct Cache {
     /// A power of two of them. A cache of size zero has one, which stays vacant.
-    slots: Vec<Slot>,
+    slots: Pages<Slot>,
     max_slots: usize,
     insertions: usize,
 }
@@ -73,8 +74,7 @@ pub(super) struct Cache {
 impl Cache {
     pub fn new(max_bytes: usize) -> Self {
         let max_slots = (max_bytes / size_of::<Slot>()).checked_ilog2().map_or(0, |bits| 1 << bits);
-        let slots = vec![Slot::zeroed(); max_slots.clamp(1, FIRST_SLOTS)];
-        Self { slots, max_slots, insertions: 0 }
+        Self { slots: Pages::zeroed(max_slots.clamp(1, FIRST_SLOTS)), max_slots, insertions: 0 }
     }
 
     #[inline(always)]
@@ -115,7 +115,7 @@ impl Cache {
     #[cold]
     fn grow(&mut self) {
         let len = self.max_slots.min(GROWTH * self.slots.len());
-        for slot in std::mem::replace(&mut self.slots, vec![Slot::zeroed(); len]) {
+        for &slot in &*std::mem::replace(&mut self.slots, Pages::zeroed(len)) {
             let index = self.index(&slot.key);
             self.slots[index] = slot;
         }

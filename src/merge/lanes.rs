@@ -7,16 +7,13 @@ use std::hint::select_unpredictable;
 
 use crate::bpe::{NO_MERGE, Symbol};
 use crate::simd::Simd;
-use crate::tables::{AT_ONCE, PairTable};
+use crate::tables::{AT_ONCE, PairTable, WALL};
 
 /// Positions in a lane: one for each bit of [`Lane::alive`].
 pub(super) const WIDTH: usize = 32;
 
 /// The most symbols in a lane. A wall at each end gives all of them two neighbours.
 pub(super) const CAPACITY: usize = WIDTH - 2;
-
-/// A symbol that joins with nothing.
-pub(super) const WALL: Symbol = NO_MERGE - 1;
 
 /// What a pair would become, above its position, so that the least is the best and leftmost.
 type Bid = u32;

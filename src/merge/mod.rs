@@ -10,13 +10,13 @@ mod start;
 
 use std::ops::Range;
 
-use lanes::{Busy, CAPACITY, GROUP, Lane, WALL, WIDTH};
+use lanes::{Busy, CAPACITY, GROUP, Lane, WIDTH};
 
 use crate::bpe::{self, Symbol};
 use crate::simd::positions;
 use crate::simd::{BLOCK, Simd};
 use crate::slices::leading;
-use crate::tables::{AT_ONCE, Tables};
+use crate::tables::{AT_ONCE, Tables, WALL};
 
 /// A piece too long for one lane takes several, each starting this many symbols after the last.
 const STRIDE: usize = 20;

@@ -23,7 +23,7 @@ use characters::CharacterTable;
 pub(crate) use characters::Characters;
 pub(crate) use ids::{IdTable, NO_ID};
 
-pub(crate) use pairs::{AT_ONCE, PairTable};
+pub(crate) use pairs::{AT_ONCE, PairTable, WALL};
 pub(crate) use perfect_hash::fold;
 use spellings::SpellingTable;
 pub(crate) use spellings::hash as hash_bytes;

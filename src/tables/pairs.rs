@@ -12,6 +12,9 @@ use crate::error::Result;
 /// [`PairTable::join_all`] is quickest on a multiple of this many pairs.
 pub(crate) const AT_ONCE: usize = 8;
 
+/// A symbol that joins with nothing.
+pub(crate) const WALL: Symbol = NO_MERGE - 1;
+
 /// The left symbol, the right symbol and the merged symbol, from the top bits down.
 type Entry = [u32; 2];
 
@@ -29,6 +32,14 @@ fn hash(left: Symbol, right: Symbol, seed: u64) -> Hash {
     // Inverting one side keeps two zero bytes from hashing to zero, which no pilot could move.
     let mix = |x: u32, y: u32| left.wrapping_mul(x) ^ (!right).wrapping_mul(y);
     [mix(a, 0x9e37_79b1), mix(0x85eb_ca6b, b)]
+}
+
+/// A third of all look-ups have a wall. They go to the first bucket and entry, which are in cache.
+#[inline(always)]
+fn hash_unless_wall(left: Symbol, right: Symbol, seed: u64) -> Hash {
+    let keep = u32::from(left.max(right) < WALL).wrapping_neg();
+    let [bucket_hash, slot_hash] = hash(left, right, seed);
+    [bucket_hash & keep, slot_hash & keep]
 }
 
 #[inline(always)]
@@ -51,7 +62,7 @@ impl PairTable {
 
     #[inline(always)]
     pub fn join(&self, left: Symbol, right: Symbol) -> Symbol {
-        answer(left, right, self.0.locate(hash(left, right, self.0.seed)))
+        answer(left, right, self.0.locate(hash_unless_wall(left, right, self.0.seed)))
     }
 
     /// [`Self::join`] for many pairs. Each step is a loop of its own: those that compute are
@@ -68,13 +79,13 @@ impl PairTable {
         assert!(!buckets.is_empty() && !entries.is_empty());
         let pairs = || lefts.iter().zip(rights);
         for ((&left, &right), out) in pairs().zip(&mut *out) {
-            *out = hash(left, right, seed)[0];
+            *out = hash_unless_wall(left, right, seed)[0];
         }
         for out in &mut *out {
             *out = pick(buckets, *out).0;
         }
         for ((&left, &right), out) in pairs().zip(&mut *out) {
-            *out = Filtered(*out).steer(hash(left, right, seed)[1]);
+            *out = Filtered(*out).steer(hash_unless_wall(left, right, seed)[1]);
         }
         for &out in &*out {
             prefetch(pick(entries, out));

@@ -1,0 +1,111 @@
+//! Advice to the system on large buffers. It never changes a byte, and is free to be ignored.
+//!
+//! Left alone, Linux hands over memory one small page for each fault, and each page takes an entry
+//! in the CPU's cache of addresses. On English those two cost more than splitting does.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use bytemuck::Pod;
+
+/// The size of a huge page on x86-64, and on ARM with its usual small pages.
+pub(crate) const HUGE: usize = 2 << 20;
+
+/// Asks for huge pages wherever they fit in `memory`, which should not have been touched yet.
+pub(crate) fn prefer_huge<T>(memory: &mut [MaybeUninit<T>]) {
+    advise(memory, HUGE, Advice::Huge);
+}
+
+/// Call this before appending `more` ids. It does nothing for a buffer of less than one step.
+#[inline]
+pub(crate) fn prepare(ids: &mut Vec<u32>, more: usize) {
+    const STEP: usize = 256 << 10;
+    let end = ids.as_ptr_range().end.addr();
+    let (from, to) = (end.next_multiple_of(STEP), (end + 4 * more).next_multiple_of(STEP));
+    if from < to
+        && size_of_val(ids.as_slice()) >= STEP
+        && let Some(next) = ids.spare_capacity_mut().get_mut(..(to - end) / 4)
+    {
+        advise(next, STEP, Advice::FaultIn);
+    }
+}
+
+/// A boxed slice that, if it is large, lies wholly in huge pages.
+pub(crate) struct Pages<T: Pod>(NonNull<[T]>);
+
+impl<T: Pod> Pages<T> {
+    pub fn zeroed(len: usize) -> Self {
+        let layout = Self::layout(len);
+        // SAFETY: the layout is not empty, and has room for `len` items, for which zeros are valid.
+        unsafe {
+            let first = NonNull::new(alloc::alloc(layout));
+            let first = first.unwrap_or_else(|| alloc::handle_alloc_error(layout)).cast::<T>();
+            prefer_huge(std::slice::from_raw_parts_mut(
+                first.cast::<MaybeUninit<T>>().as_ptr(),
+                len,
+            ));
+            first.write_bytes(0, len);
+            Self(NonNull::slice_from_raw_parts(first, len))
+        }
+    }
+
+    fn layout(len: usize) -> Layout {
+        let size = (len * size_of::<T>()).max(1);
+        let align = if size >= HUGE { HUGE } else { align_of::<T>() };
+        Layout::from_size_align(size, align).expect("it fits in memory")
+    }
+}
+
+impl<T: Pod> Deref for Pages<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: `self` owns these items, and `zeroed` has written them.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T: Pod> DerefMut for Pages<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as for `deref`.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T: Pod> Drop for Pages<T> {
+    fn drop(&mut self) {
+        // SAFETY: `zeroed` allocated this with the same layout.
+        unsafe { alloc::dealloc(self.0.as_ptr().cast(), Self::layout(self.0.len())) }
+    }
+}
+
+enum Advice {
+    Huge,
+    FaultIn,
+}
+
+/// Advises on the part of `memory` that is whole, aligned `unit`s.
+#[cfg(target_os = "linux")]
+fn advise<T>(memory: &mut [MaybeUninit<T>], unit: usize, advice: Advice) {
+    let advice = match advice {
+        Advice::Huge => rustix::mm::Advice::LinuxHugepage,
+        Advice::FaultIn => rustix::mm::Advice::LinuxPopulateWrite,
+    };
+    let start = memory.as_ptr().addr();
+    let skipped = start.next_multiple_of(unit) - start;
+    let len = size_of_val(memory).saturating_sub(skipped) / unit * unit;
+    if len > 0 {
+        // SAFETY: the range is within `memory`, and neither kind of advice changes a byte of it.
+        // A kernel that refuses it only costs time.
+        let _ = unsafe {
+            rustix::mm::madvise(memory.as_mut_ptr().byte_add(skipped).cast(), len, advice)
+        };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn advise<T>(_: &mut [MaybeUninit<T>], _: usize, _: Advice) {}
