@@ -240,18 +240,20 @@ impl Resolver {
         index: usize,
         cache: &Cache,
     ) -> Option<usize> {
-        if piece.len() <= words::KEY_BYTES {
-            return None;
-        }
-        if let Some(id) = model.tables.long_piece_id(model.tokens(), piece) {
+        // Rules and indents recur, and their long tokens suit lanes badly. Any other piece is worth
+        // a search only if it could be a token that merging would miss.
+        let is_long_ascii = piece.len() > cache::KEY_BYTES && piece[piece.len() / 2].is_ascii();
+        let searched = words::KEY_BYTES + 1..=model.tables.longest_unreachable;
+        if (is_long_ascii || searched.contains(&piece.len()))
+            && let Some(id) = model.tables.long_piece_id(model.tokens(), piece)
+        {
             self.found[self.found_count] = id;
             return Some(1);
         }
-        // Rules and indents recur, and their long tokens suit lanes badly, so ASCII that is too
-        // long for a key is cached under its hash. The ids vouch for a hit: they must spell it.
-        if piece.len() <= cache::KEY_BYTES || !piece[piece.len() / 2].is_ascii() {
+        if !is_long_ascii {
             return None;
         }
+        // It is too long for a key, so it is cached under its hash. A hit's ids must spell it.
         let open = &mut self.open[index % ROOM];
         open.key = cache::key_of_long(piece);
         open.slot = cache.index(&open.key) as u32;

@@ -31,6 +31,8 @@ pub(super) struct Derivation {
     pub steps: Vec<Step>,
     /// The id of each symbol, or [`NO_ID`].
     pub ids: Vec<u32>,
+    /// The length of the longest token that has no step, or 0.
+    pub longest_unreachable: usize,
 }
 
 pub(super) fn check_size(tokens: &Tokens, merges: &Merges) -> Result<()> {
@@ -72,24 +74,29 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
     let mut known = KnownPairs::new(long_tokens.len());
     let mut lengths = vec![1; ids.len()];
     let mut steps = Vec::with_capacity(long_tokens.len());
-    let mut parts = Vec::new();
+    let (mut parts, mut longest_unreachable) = (Vec::new(), 0);
     for (token, id, symbol_by_rank) in long_tokens {
         parts.clear();
         parts.extend(token.iter().map(|&byte| Symbol::from(byte)));
         bpe::merge(&mut parts, |left, right| known.join(left, right));
-        let &[left, right] = parts.as_slice() else { continue };
-        let symbol = match &listed {
-            None => Some(symbol_by_rank),
-            Some(listed) => listed.get(&[ids[left as usize], ids[right as usize]]).copied(),
+        let step = match (parts.as_slice(), &listed) {
+            (&[left, right], None) => Some((left, right, symbol_by_rank)),
+            (&[left, right], Some(listed)) => {
+                listed.get(&[ids[left as usize], ids[right as usize]]).map(|&s| (left, right, s))
+            }
+            _ => None,
         };
-        let Some(symbol) = symbol else { continue };
+        let Some((left, right, symbol)) = step else {
+            longest_unreachable = token.len();
+            continue;
+        };
         known.insert(left, right, symbol);
         ids[symbol as usize] = id;
         lengths[symbol as usize] = token.len() as u32;
         steps.push(Step { left, right, symbol, id, left_len: lengths[left as usize] });
     }
     steps.sort_by_key(|step| step.symbol);
-    Derivation { steps, ids }
+    Derivation { steps, ids, longest_unreachable }
 }
 
 /// The merges found so far. Half of all look-ups are for two bytes, and those need no hashing.

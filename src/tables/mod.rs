@@ -41,6 +41,8 @@ pub(crate) struct Tables {
     pub byte_pairs: BytePairTable,
     pub characters: CharacterTable,
     pub ids: IdTable,
+    /// No longer piece is a token that merging would miss.
+    pub longest_unreachable: usize,
 }
 
 impl Tables {
@@ -72,7 +74,10 @@ impl Tables {
                 Err(_) => by_spelling(),
             };
             let ids = IdTable::compile(derivation());
-            Ok(Self { words: words?, spellings: spellings?, pairs, byte_pairs, characters, ids })
+            let longest_unreachable =
+                if merges.whole_pieces_first() { derivation().longest_unreachable } else { 0 };
+            let (words, spellings) = (words?, spellings?);
+            Ok(Self { words, spellings, pairs, byte_pairs, characters, ids, longest_unreachable })
         })
     }
 
@@ -95,6 +100,7 @@ impl Tables {
         self.byte_pairs.write(image);
         self.characters.write(image);
         self.ids.write(image);
+        image.number(self.longest_unreachable as u64);
     }
 
     pub fn read(image: &mut image::Reader) -> Self {
@@ -105,6 +111,7 @@ impl Tables {
             byte_pairs: BytePairTable::read(image),
             characters: CharacterTable::read(image),
             ids: IdTable::read(image),
+            longest_unreachable: image.number() as usize,
         }
     }
 }
