@@ -4,46 +4,47 @@ use crate::batch::{ordered, plan, pool};
 use crate::encode::Model;
 use crate::error::{Error, Result};
 use crate::simd::{Cpu, Simd, vectorized};
+use crate::slices::{leading, leading_mut};
 use crate::vocab::tokens::PADDING;
 
 impl Model {
     /// Appends the bytes of `ids` to `out`.
     pub fn decode_into(&self, ids: &[u32], out: &mut Vec<u8>) -> Result<()> {
-        // Spans are gathered for a group first, so that the misses on them overlap.
+        // Each step is a loop of its own over a group, so that its cache misses overlap.
         const GROUP: usize = 256;
         let (offsets, bytes) = (&*self.tokens().offsets, &*self.tokens().bytes);
-        let (cpu, mut spans) = (Cpu::fastest(), [(0, 0); GROUP]);
+        let (cpu, mut spans) = (Cpu::fastest(), [[0; 2]; GROUP]);
+        let mut gathered = [0; (GROUP + 1) * PADDING];
         for (first, ids) in (0..).step_by(GROUP).zip(ids.chunks(GROUP)) {
-            for (&id, span) in ids.iter().zip(&mut spans) {
-                let bounds = offsets.get(id as usize..).and_then(<[u32]>::first_chunk);
-                *span = bounds.map_or((0, 0), |&[start, end]| (start, end - start));
+            let spans = &mut spans[..ids.len()];
+            for (&id, span) in ids.iter().zip(&mut *spans) {
+                *span =
+                    *offsets.get(id as usize..).and_then(<[u32]>::first_chunk).unwrap_or(&[0; 2]);
             }
             vectorized!(cpu, |simd| {
-                spans[..ids.len()]
-                    .iter()
-                    .for_each(|&(start, _)| simd.prefetch(&bytes[start as usize]));
+                spans.iter().for_each(|&[start, _]| simd.prefetch(&bytes[start as usize]));
             });
-            let mut len = out.len();
-            out.resize(len + ids.len() * PADDING, 0);
-            for (position, (&id, &(start, count))) in (first..).zip(ids.iter().zip(&spans)) {
-                let (start, count) = (start as usize, count as usize);
+            let mut len = 0;
+            for (position, &[start, end]) in spans.iter().enumerate() {
+                let count = (end - start) as usize;
                 if (1..=PADDING).contains(&count) {
-                    out[len..len + PADDING].copy_from_slice(&bytes[start..start + PADDING]);
+                    let token: &[u8; PADDING] = leading(&bytes[start as usize..]);
+                    *leading_mut(&mut gathered[len % (GROUP * PADDING)..]) = *token;
                     len += count;
                 } else {
+                    let (id, position) = (ids[position], first + position);
                     let token = self.token_bytes(id).ok_or(Error::UnknownId { id, position })?;
-                    out.resize(out.len() + token.len(), 0);
-                    out[len..len + token.len()].copy_from_slice(token);
-                    len += token.len();
+                    out.extend_from_slice(&gathered[..std::mem::take(&mut len)]);
+                    out.extend_from_slice(token);
                 }
             }
-            out.truncate(len);
+            out.extend_from_slice(&gathered[..len]);
         }
         Ok(())
     }
 
     pub fn decode_bytes(&self, ids: &[u32]) -> Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(ids.len() * 5 + ids.len().min(256) * PADDING);
+        let mut bytes = Vec::with_capacity(ids.len() * 5);
         self.decode_into(ids, &mut bytes)?;
         Ok(bytes)
     }

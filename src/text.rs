@@ -56,6 +56,7 @@ impl<'a> Text<'a> {
     }
 
     /// The text as UTF-8, written into `buffer` if it is not that already.
+    #[inline]
     pub fn to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> &'b str
     where
         'a: 'b,
@@ -63,14 +64,17 @@ impl<'a> Text<'a> {
         self.slice_to_utf8(0..self.len(), buffer)
     }
 
+    #[inline]
     pub(crate) fn slice_to_utf8<'b>(self, range: Range<usize>, buffer: &'b mut Vec<u8>) -> &'b str
     where
         'a: 'b,
     {
         let len = match self {
             Self::Utf8(text) => return &text[range],
-            Self::Latin1(units) if units[range.clone()].is_ascii() => return utf8(&units[range]),
-            Self::Latin1(units) => transcode(&units[range], buffer),
+            Self::Latin1(units) => match ascii(&units[range.clone()]) {
+                Some(text) => return text,
+                None => transcode(&units[range], buffer),
+            },
             Self::Utf16(units) => transcode(&units[range], buffer),
             Self::Utf32(units) => transcode(&units[range], buffer),
         };
@@ -114,6 +118,13 @@ impl<'a> Text<'a> {
             }
         }
     }
+}
+
+#[inline]
+#[allow(unsafe_code)]
+fn ascii(bytes: &[u8]) -> Option<&str> {
+    // SAFETY: ASCII is UTF-8.
+    bytes.is_ascii().then(|| unsafe { std::str::from_utf8_unchecked(bytes) })
 }
 
 fn utf8(bytes: &[u8]) -> &str {

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use once_cell::race::OnceBox;
-use pyo3::ffi::PyObject;
+use pyo3::ffi::{PyLong_CheckExact, PyObject};
 use pyo3::prelude::*;
 
 /// Ids from here on get an ordinary `int`.
@@ -92,7 +92,9 @@ impl Ints {
             self.write_group(index / GROUP);
         }
         let small = std::ptr::with_exposed_provenance_mut(self.small[index.min(SMALL - 1)]);
-        let int = select_unpredictable(index < SMALL, small, object.as_ptr().cast_mut().cast());
+        let int: *mut _ =
+            select_unpredictable(index < SMALL, small, object.as_ptr().cast_mut().cast());
+        // Freeing the list will touch it, if nothing does sooner.
         prefetch(int);
         int
     }
@@ -118,26 +120,29 @@ impl Ints {
     ///
     /// Each item must be a live object.
     pub unsafe fn values(&self, items: &[*mut PyObject]) -> Option<Vec<u32>> {
-        let (first, [zero, one]) = (OBJECTS.0.as_ptr().addr(), [self.small[0], self.small[1]]);
-        let (one, mut are_all_ids) = (std::ptr::with_exposed_provenance_mut(one), true);
-        let value = |&item: &*mut PyObject| {
-            let offset = item.addr().wrapping_sub(first);
+        const AHEAD: usize = 128;
+        let (first, zero) = (OBJECTS.0.as_ptr().addr(), self.small[0]);
+        let (one, one_digit) =
+            (std::ptr::with_exposed_provenance_mut(self.small[1]), self.one_digit);
+        let mut ids = vec![0; items.len()];
+        for (slot, id) in items.iter().zip(&mut ids) {
+            prefetch(std::ptr::from_ref(slot).wrapping_add(AHEAD));
+            let offset = slot.addr().wrapping_sub(first);
             let is_ours = offset < size_of::<Objects>();
-            let is_known = is_ours | (item.addr() == zero);
-            // Reading one of ours would only cost a cache miss, so another is read in its place.
-            let int = select_unpredictable(is_known, one, item);
+            // Ours would only cost a cache miss, and zero has no digit, so one is read instead.
+            let is_known = is_ours | (slot.addr() == zero);
+            let int = select_unpredictable(is_known, one, *slot);
             // SAFETY: `int` is alive. A digit is read only from an `int` that says that it has one.
             let digit = unsafe {
-                let is_id = pyo3::ffi::PyLong_CheckExact(int) != 0
-                    && (*int.cast::<Int>()).sign_and_size == self.one_digit;
-                are_all_ids &= is_id;
-                if is_id { (*int.cast::<Int>()).digit } else { 0 }
+                if PyLong_CheckExact(int) == 0 || (*int.cast::<Int>()).sign_and_size != one_digit {
+                    return None;
+                }
+                (*int.cast::<Int>()).digit
             };
             let known = select_unpredictable(is_ours, offset / size_of::<Int>(), 0);
-            select_unpredictable(is_known, known as u32, digit)
-        };
-        let ids = items.iter().map(value).collect();
-        are_all_ids.then_some(ids)
+            *id = select_unpredictable(is_known, known as u32, digit);
+        }
+        Some(ids)
     }
 }
 
@@ -161,12 +166,12 @@ fn move_to_huge_pages(_objects: &[[AtomicUsize; WORDS]]) {
     }
 }
 
-/// Hints that `object` will be read soon, as it is at the latest when its list is freed.
+/// Hints that `address` will be read soon.
 #[inline(always)]
-fn prefetch(_object: *mut PyObject) {
+fn prefetch<T>(_address: *const T) {
     // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_object.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
 }

@@ -128,9 +128,14 @@ impl WordTable {
         let Scratch { keys, hashes, masks } = scratch;
         let (buckets, entries, seed) = (&*self.0.buckets, &*self.0.entries, self.0.seed);
         assert!(!buckets.is_empty() && !entries.is_empty());
-        let count = count.next_multiple_of(4).min(GROUP);
-        for i in 0..count.next_multiple_of(32) {
-            masks[i] = mask_of(bounds[i + 1].wrapping_sub(bounds[i]));
+        let count = count.min(GROUP);
+        for (block, masks) in
+            masks.as_chunks_mut::<16>().0[..count.div_ceil(16)].iter_mut().enumerate()
+        {
+            let bounds: [u16; 17] = *leading(&bounds[16 * block..]);
+            for (mask, [start, end]) in masks.iter_mut().zip(bounds.array_windows()) {
+                *mask = mask_of(end.wrapping_sub(*start));
+            }
         }
         for i in 0..count {
             let key = key(leading(&text[bounds[i].into()..]), masks[i]);
@@ -147,8 +152,16 @@ impl WordTable {
         for i in 0..count {
             keys[i] = difference(found[i], &keys[i]);
         }
-        for i in 0..count.next_multiple_of(16) {
-            ids[i] = answer(keys[i]);
+        for (ids, keys) in ids
+            .as_chunks_mut::<8>()
+            .0
+            .iter_mut()
+            .zip(keys.as_chunks::<8>().0)
+            .take(count.div_ceil(8))
+        {
+            for (id, &key) in ids.iter_mut().zip(keys) {
+                *id = answer(key);
+            }
         }
     }
 
