@@ -64,4 +64,5 @@ pub use policy::SpecialPolicy;
 pub use stages::take_stage_times;
 pub use text::Text;
 pub use vocab::Fingerprint;
+#[doc(hidden)]
 pub use vocab::formats::FILES_OF_A_MODEL;

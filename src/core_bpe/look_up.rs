@@ -88,6 +88,7 @@ impl CoreBPE {
 
     /// Whether [`Self::tokens`], [`Self::special_tokens`] and [`Self::pattern`] are all there is
     /// to this tokenizer, so that tiktoken would give the same ids from them.
+    #[doc(hidden)]
     pub fn fits_tiktoken(&self) -> bool {
         let rules = &self.model.definition.rules;
         rules.dialect == Dialect::Tiktoken && rules.normalizer.is_none()

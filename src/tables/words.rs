@@ -144,10 +144,10 @@ impl WordTable {
             prefetch(bytemuck::bytes_of(pick(buckets, hash as u32)));
         }
         let mut found = [&entries[0]; GROUP];
-        for i in 0..count {
-            let [bucket_hash, slot_hash]: Hash = bytemuck::cast_slice(hashes)[i];
-            found[i] = pick(entries, pick(buckets, bucket_hash).steer(slot_hash));
-            prefetch(bytemuck::bytes_of(found[i]));
+        let hashes: &[Hash] = bytemuck::cast_slice(&hashes[..count]);
+        for (found, &[bucket_hash, slot_hash]) in found.iter_mut().zip(hashes) {
+            *found = pick(entries, pick(buckets, bucket_hash).steer(slot_hash));
+            prefetch(bytemuck::bytes_of(*found));
         }
         for i in 0..count {
             keys[i] = difference(found[i], &keys[i]);
