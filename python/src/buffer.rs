@@ -10,6 +10,8 @@ use corebpe::EncodedBatch;
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use crate::spare::Recycled;
+
 /// Writable bytes, for `numpy.frombuffer` and `pyarrow.py_buffer`.
 #[pyclass(frozen, module = "corebpe._native")]
 pub struct Buffer {
@@ -21,18 +23,23 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    fn new<T: Send + Sync + 'static>(mut numbers: Vec<T>) -> Self {
+    /// Moving a vector, as into its `owner`, leaves its items where they are.
+    fn new<T, Owner: Any + Send + Sync>(
+        mut numbers: Vec<T>,
+        owner: impl FnOnce(Vec<T>) -> Owner,
+    ) -> Self {
+        numbers.shrink_to_fit();
         let (start, bytes) = (numbers.as_mut_ptr().cast(), size_of_val(numbers.as_slice()));
-        Self { start: AtomicPtr::new(start), bytes, _owner: Box::new(numbers) }
+        Self { start: AtomicPtr::new(start), bytes, _owner: Box::new(owner(numbers)) }
     }
 
     /// As `uint32`.
     pub fn of_ids(ids: Vec<u32>) -> Self {
-        Self::new(ids)
+        Self::new(ids, Recycled)
     }
 
     pub fn of_int64(numbers: Vec<i64>) -> Self {
-        Self::new(numbers)
+        Self::new(numbers, std::convert::identity)
     }
 
     pub fn of_batch(batch: EncodedBatch) -> (Self, Self) {

@@ -8,7 +8,7 @@ use crate::budget::side;
 use crate::buffer::Buffer;
 use crate::core_bpe::{Any, CoreBPE};
 use crate::policy::Policy;
-use crate::{arrow, call, ids, texts};
+use crate::{arrow, call, ids, spare, texts};
 
 /// The options of a bulk call: `(allowed, disallowed, num_threads, prefix, suffix, max_tokens)`.
 #[derive(FromPyObject)]
@@ -33,7 +33,8 @@ impl CoreBPE {
         let size = call::size(texts, max_tokens.unwrap_or(usize::MAX));
         call::batch(py, &self.bpe, (size, num_threads), |batch| {
             let batch = batch.special(&policy.special).prefix(prefix).suffix(suffix);
-            batch.max_tokens(max_tokens.unwrap_or(usize::MAX)).encode(texts)
+            let batch = batch.max_tokens(max_tokens.unwrap_or(usize::MAX));
+            batch.encode_reusing(texts, spare::take(size))
         })
     }
 
@@ -55,7 +56,10 @@ impl CoreBPE {
         options: Options<'py>,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
         let (py, batch) = (texts.py(), self.encode_strings(texts, &options)?);
-        batch.iter().map(|ids| py.check_signals().and_then(|()| ids::to_list(py, ids))).collect()
+        let to_list = |ids| py.check_signals().and_then(|()| ids::to_list(py, ids));
+        let lists = batch.iter().map(to_list).collect();
+        drop(spare::Recycled(batch.into_parts().0));
+        lists
     }
 
     fn _encode_flat(&self, texts: Any<'_, '_>, options: Options<'_>) -> PyResult<(Buffer, Buffer)> {

@@ -14,6 +14,7 @@ mod errors;
 mod ids;
 mod ints;
 mod policy;
+mod spare;
 mod texts;
 
 use pyo3::prelude::*;

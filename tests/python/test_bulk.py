@@ -97,3 +97,13 @@ def test_bad_definitions_are_errors_and_not_panics(tiny):
         corebpe.Encoding(**tiny | {"mergeable_ranks": {b"a": 0}}).encode("az")
     with pytest.raises(ValueError, match="gave up"):
         corebpe.Encoding(**tiny | {"pat_str": r"(a|aa)+\1(?!a)b"}).encode("a" * 200)
+
+
+def test_a_result_in_use_never_lends_its_memory_to_the_next(enc):
+    batches = [sample(count) for count in (400, 150, 900, 3, 400)]
+    views = []
+    for texts in batches:
+        enc.encode_batch_flat(texts[::-1])  # Freed at once, so the next call has its memory.
+        views.append(enc.encode_batch_flat(texts)[0][1:])
+    for texts, view in zip(batches, views, strict=True):
+        assert view.tolist() == [id for text in texts for id in right_ids(enc.name, text)][1:]
