@@ -16,6 +16,8 @@ from harness import fresh, megabytes, report, seconds, take_turns
 
 
 def time_batch(vocab, path, threads, as_one, is_plain=False):
+    import numpy  # noqa: F401  Its threads spin for a while at first, and would take a core.
+
     import corebpe
 
     docs = [unicodedata.normalize("NFC", doc) for doc in reference.documents(path)]

@@ -13,7 +13,10 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 /// The size of a huge page on x86-64, and on ARM with its usual small pages.
-pub(crate) const HUGE: usize = 2 << 20;
+const HUGE: usize = 2 << 20;
+
+/// A multiple of every size of small page.
+const ANY_PAGE: usize = 64 << 10;
 
 /// Asks for huge pages wherever they fit in `memory`, which should not have been touched yet.
 pub(crate) fn prefer_huge<T>(memory: &mut [MaybeUninit<T>]) {
@@ -44,10 +47,9 @@ impl<T: Pod> Pages<T> {
         unsafe {
             let first = NonNull::new(alloc::alloc(layout));
             let first = first.unwrap_or_else(|| alloc::handle_alloc_error(layout)).cast::<T>();
-            prefer_huge(std::slice::from_raw_parts_mut(
-                first.cast::<MaybeUninit<T>>().as_ptr(),
-                len,
-            ));
+            let memory = std::slice::from_raw_parts_mut(first.cast().as_ptr(), len);
+            prefer_huge::<T>(memory);
+            advise(memory, ANY_PAGE, Advice::FaultIn);
             first.write_bytes(0, len);
             Self(NonNull::slice_from_raw_parts(first, len))
         }

@@ -135,7 +135,7 @@ fn utf8(bytes: &[u8]) -> &str {
 fn transcode<T: Copy + Into<u32>>(units: &[T], buffer: &mut Vec<u8>) -> usize {
     let room = units.len() * (size_of::<T>() + 1).min(4) + GROUP;
     if buffer.len() < room {
-        *buffer = vec![0; room];
+        *buffer = vec![0; room.max(2 * buffer.len())];
     }
     vectorized!(Cpu::fastest(), |_| {
         let (mut at, mut len) = (0, 0);

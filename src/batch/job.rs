@@ -34,6 +34,8 @@ pub(super) struct Output {
     count: usize,
     /// What `count` was at the end of each text.
     pub ends: Vec<usize>,
+    /// Room for a span that is not UTF-8 yet. It is here because outputs are used again.
+    utf8: Vec<u8>,
 }
 
 impl Output {
@@ -91,9 +93,9 @@ impl Job<'_> {
         output: &mut Output,
         poll: Poll<'_>,
     ) -> Result<()> {
+        let mut utf8 = std::mem::take(&mut output.utf8);
         let sink = &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX, poll };
         Encoder::with(self.model, self.cache_bytes, |encoder| {
-            let mut utf8 = Vec::new();
             let last = task.end.text + usize::from(task.end.offset > 0);
             for (index, &text) in texts.iter().enumerate().take(last).skip(task.start.text) {
                 let start = if index == task.start.text { task.start.offset } else { 0 };
@@ -102,7 +104,9 @@ impl Job<'_> {
                     .map_err(|error| error.in_item(index))?;
             }
             finished(encoder.flush(self.model, sink))
-        })
+        })?;
+        output.utf8 = utf8;
+        Ok(())
     }
 
     fn queue_part(

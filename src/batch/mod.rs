@@ -98,12 +98,10 @@ impl<'a> Batch<'a> {
         Ok(batch)
     }
 
-    /// [`Self::encode`], in the memory of `spare`, which saves a long job its page faults.
-    pub(crate) fn encode_reusing(
-        self,
-        texts: &[Text<'_>],
-        spare: Vec<u32>,
-    ) -> Result<EncodedBatch> {
+    /// [`Self::encode`], in the memory of `spare`, which saves a long job its page faults. The
+    /// result's ids keep their spare room.
+    #[doc(hidden)]
+    pub fn encode_reusing(self, texts: &[Text<'_>], spare: Vec<u32>) -> Result<EncodedBatch> {
         let Output { ids, ends, .. } = self.run(texts, spare)?;
         Ok(EncodedBatch { ids, offsets: ends })
     }
@@ -142,16 +140,17 @@ impl<'a> Batch<'a> {
             // it cannot be had, the vector grows as it goes.
             let _ =
                 all.ids.try_reserve(bytes + texts.len() * (job.prefix.len() + job.suffix.len()));
-            // A short result stays in small pages, as it would leave most of a huge one unused.
+            // A huge page can take milliseconds to come, which is a loss unless it is filled. So
+            // they are only for the part that nearly any text of this length will reach.
+            let units = texts.iter().map(|text| text.len().min(job.max_tokens.saturating_mul(4)));
             let room = all.ids.spare_capacity_mut();
-            pages::prefer_huge(room.get_mut(pages::HUGE / 16..).unwrap_or_default());
+            pages::prefer_huge(room.get_mut(..units.sum::<usize>() / 5).unwrap_or_default());
         }
 
         let threads =
             if bytes < plan::PARALLEL_FROM { 1 } else { pool::thread_count(self.threads)? };
         let cutter = (job.max_tokens == usize::MAX).then_some(job.model);
-        let tasks =
-            (threads > 1).then(|| plan::divide(texts, plan::task_size(bytes, threads), cutter));
+        let tasks = (threads > 1).then(|| plan::divide(texts, threads, cutter));
         match tasks.filter(|tasks| tasks.len() > 1) {
             None => {
                 job.run(texts, plan::whole(texts), &mut all, &ordered::throttled(self.interrupt))?

@@ -22,30 +22,38 @@ pub(super) fn whole(texts: &[Text<'_>]) -> Range<Place> {
     Place { text: 0, offset: 0 }..Place { text: texts.len(), offset: 0 }
 }
 
-/// Small enough that threads finish together and outputs stay in cache, and large enough that
-/// handing them over costs nothing.
-pub(super) fn task_size(total: usize, threads: usize) -> usize {
-    (total / (8 * threads)).clamp(16 << 10, 128 << 10)
-}
+/// Large enough that handing a task over costs nothing.
+const SMALLEST: usize = 16 << 10;
 
-/// Texts are cut only if `model` is given.
-pub(super) fn divide(texts: &[Text<'_>], size: usize, model: Option<&Model>) -> Vec<Range<Place>> {
-    let mut ends = Vec::new();
-    let mut filled = 0;
-    for (index, &text) in texts.iter().enumerate() {
-        let mut rest = text.len();
-        if let Some(model) = model.filter(|_| rest > size) {
-            for span in model.spans(text, 0..text.len(), size).filter(|span| span.end < text.len())
-            {
-                ends.push(Place { text: index, offset: span.end });
-                (filled, rest) = (0, text.len() - span.end);
-            }
-        }
-        filled += rest + TEXT_OVERHEAD;
-        if filled >= size || index + 1 == texts.len() {
-            ends.push(Place { text: index + 1, offset: 0 });
+/// Small enough that a task's output stays in cache.
+const LARGEST: usize = 128 << 10;
+
+/// Tasks shrink towards the end, so that threads finish together. Texts are cut only if `model` is
+/// given.
+pub(super) fn divide(
+    texts: &[Text<'_>],
+    threads: usize,
+    model: Option<&Model>,
+) -> Vec<Range<Place>> {
+    let mut left: usize = texts.iter().map(|text| text.len() + TEXT_OVERHEAD).sum();
+    let (mut ends, mut filled) = (Vec::new(), 0);
+    let mut add = |size: usize, end: Place| {
+        (filled, left) = (filled + size, left - size);
+        if left == 0 || filled >= (left / (4 * threads)).clamp(SMALLEST, LARGEST) {
+            ends.push(end);
             filled = 0;
         }
+    };
+    for (index, &text) in texts.iter().enumerate() {
+        let mut rest = text.len();
+        if let Some(model) = model.filter(|_| rest > SMALLEST) {
+            let spans = model.spans(text, 0..text.len(), SMALLEST);
+            for span in spans.filter(|span| span.end < text.len()) {
+                add(span.len(), Place { text: index, offset: span.end });
+                rest -= span.len();
+            }
+        }
+        add(rest + TEXT_OVERHEAD, Place { text: index + 1, offset: 0 });
     }
     let mut start = whole(texts).start;
     ends.into_iter().map(|end| std::mem::replace(&mut start, end)..end).collect()
