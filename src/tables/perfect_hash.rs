@@ -15,8 +15,6 @@ use bytemuck::{Pod, Zeroable};
 use super::image;
 use crate::error::{Result, invalid};
 
-const SEEDS_TO_TRY: u64 = 64;
-
 /// One key in this many counts as common.
 const COMMON_SHARE: usize = 6;
 
@@ -130,6 +128,11 @@ pub(super) fn pick<T>(items: &[T], uniform: u32) -> &T {
     unsafe { items.get_unchecked(scale(uniform, items.len())) }
 }
 
+/// The seeds to try, in order.
+pub(super) fn seeds() -> impl Iterator<Item = u64> {
+    (1..=64).map(|attempt| fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15))
+}
+
 /// Places distinct `keys`, which come commonest first. `hash` also gets a seed.
 pub(super) fn place<Key, B: Bucket, Entry: Pod>(
     keys: &[Key],
@@ -139,8 +142,7 @@ pub(super) fn place<Key, B: Bucket, Entry: Pod>(
 ) -> Result<Placed<B, Entry>> {
     // Any tighter, and the last buckets would take long to place.
     let (count, slots) = (keys.len() / B::KEYS + 1, keys.len() + keys.len() / 4 + 8);
-    for attempt in 1..=SEEDS_TO_TRY {
-        let seed = fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15);
+    for seed in seeds() {
         let hashes: Vec<Hash> = keys.iter().map(|key| hash(key, seed)).collect();
         let buckets = Buckets::new(&hashes, count);
         if let Some(pilots) = find_pilots(&hashes, &buckets, slots) {

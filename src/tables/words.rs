@@ -64,14 +64,10 @@ fn key_of_slice(token: &[u8]) -> Key {
     key(&bytes, mask_of(token.len() as u16))
 }
 
+/// Both words take the seed: a short key is mostly zeros, and as a factor it would mix badly.
 #[inline(always)]
-fn hash(key: Key, seed: u64) -> Hash {
-    halves(fold(key[0], key[1] ^ seed))
-}
-
-#[inline(always)]
-fn halves(hash: u64) -> Hash {
-    [hash as u32, (hash >> 32) as u32]
+fn hash(key: Key, seed: u64) -> u64 {
+    fold(key[0] ^ seed, key[1] ^ seed)
 }
 
 /// The bits in which an entry and a key differ. If the entry is the key's, that is just its id.
@@ -100,14 +96,14 @@ pub(crate) struct Scratch {
 impl WordTable {
     pub(super) fn compile(tokens: &[(u32, &[u8])]) -> Result<Self> {
         let keys: Vec<_> = tokens.iter().map(|&(id, token)| (key_of_slice(token), id)).collect();
-        let hash = |&(key, _): &(Key, u32), seed| hash(key, seed);
+        let hash = |&(key, _): &(Key, u32), seed| bytemuck::cast(hash(key, seed));
         let entry = |&(key, id): &(Key, u32)| [key[0], key[1] | u64::from(id) << ID_SHIFT];
         perfect_hash::place(&keys, hash, entry, VACANT).map(Self)
     }
 
     pub fn get(&self, piece: &[u8]) -> Option<u32> {
         let key = fits(piece).then(|| key_of_slice(piece))?;
-        let entry = self.0.locate(hash(key, self.0.seed));
+        let entry = self.0.locate(bytemuck::cast(hash(key, self.0.seed)));
         Some(answer(difference(&entry, &key))).filter(|&id| id != NO_ID)
     }
 
@@ -139,7 +135,7 @@ impl WordTable {
         }
         for i in 0..count {
             let key = key(leading(&text[bounds[i].into()..]), masks[i]);
-            let hash = fold(key[0], key[1] ^ seed);
+            let hash = hash(key, seed);
             (keys[i], hashes[i]) = (key, hash);
             prefetch(bytemuck::bytes_of(pick(buckets, hash as u32)));
         }
@@ -171,5 +167,19 @@ impl WordTable {
 
     pub(super) fn read(image: &mut image::Reader) -> Self {
         Self(Placed::read(image))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A weak hash gives right ids, but each seed that fails makes loading slower.
+    #[test]
+    fn real_vocabularies_are_placed_with_one_of_the_first_seeds() {
+        for name in crate::bundled::names() {
+            let seed = crate::bundled::model(name).unwrap().tables.words.0.seed;
+            assert!(perfect_hash::seeds().take(2).any(|early| early == seed), "{name}");
+        }
     }
 }
