@@ -1,6 +1,7 @@
 """corebpe within datasets and transformers, on open models, and in a new worker."""
 
 import importlib
+import itertools
 import pickle
 import tempfile
 from functools import partial
@@ -11,42 +12,45 @@ import models
 import reference
 from harness import fresh, megabytes, report, seconds, take_turns
 
+PLACES = ("on disk", "in memory")
 
-def time_map(path, function, form=None, share=1):
-    """MB/s of a whole map, from a data set on disk to its result on disk."""
+
+def time_map(path, place, function, form=None):
+    """MB/s of a whole map. The result of a data set on disk is written to disk."""
     import datasets
 
     datasets.disable_progress_bars()
     docs = reference.documents(path)
-    docs = docs[: len(docs) // share]
+    data = datasets.Dataset.from_dict({"text": docs})
     with tempfile.TemporaryDirectory() as folder:
-        datasets.Dataset.from_dict({"text": docs}).save_to_disk(folder)
-        data = datasets.load_from_disk(folder).with_format(form)
+        if place == "on disk":
+            data.save_to_disk(folder)
+            data = datasets.load_from_disk(folder)
+        data = data.with_format(form)
         return megabytes(docs) / seconds(lambda: data.map(function, batched=True))
 
 
-def map_with_encoding(path, how):
+def map_with_encoding(path, place, how):
     if how == "tiktoken":
-        encode = reference.encoding("o200k_base").encode_ordinary_batch
-        return time_map(path, lambda batch: {"input_ids": encode(batch["text"], num_threads=2)})
+        encode = partial(reference.encoding("o200k_base").encode_ordinary_batch, num_threads=2)
+        return time_map(path, place, lambda batch: {"input_ids": encode(batch["text"])})
     import corebpe
 
-    return time_map(
-        path, corebpe.get_encoding("o200k_base").mapper(), "arrow" if how == "arrow" else None
-    )
+    function = corebpe.get_encoding("o200k_base").mapper()
+    return time_map(path, place, function, "arrow" if how == "arrow" else None)
 
 
 def mapper(paths, rounds):
     """MB/s of a batched datasets.map on 2 cores, against tiktoken."""
     ways = ["mapper", "arrow", "tiktoken"]
-    found = take_turns(
-        rounds, {how: partial(fresh, map_with_encoding, paths[0], how, cores=2) for how in ways}
-    )
-    for how in ways[:2]:
-        report(how, found, found[how] / found["tiktoken"])
+    for place in PLACES:
+        run = partial(fresh, map_with_encoding, paths[0], place, cores=2)
+        found = take_turns(rounds, {how: partial(run, how) for how in ways})
+        for how in ways[:2]:
+            report(f"{how}, {place}", found, found[how] / found["tiktoken"])
 
 
-def map_with_transformers(path, model, is_accelerated):
+def map_with_transformers(path, place, model, is_accelerated):
     from transformers import AutoTokenizer
 
     import corebpe
@@ -54,17 +58,17 @@ def map_with_transformers(path, model, is_accelerated):
     tokenizer = AutoTokenizer.from_pretrained(models.ON_THE_HUB[model], model_max_length=10**9)
     if is_accelerated:
         corebpe.accelerate(tokenizer)
-    return time_map(path, lambda batch: tokenizer(batch["text"]))
+    return time_map(path, place, lambda batch: tokenizer(batch["text"]))
 
 
 def accelerate(paths, rounds):
     """MB/s of a batched datasets.map on 2 cores over a transformers tokenizer."""
-    for model in ("gpt2", "smollm2"):
-        run = partial(fresh, map_with_transformers, paths[0], model, cores=2)
+    for path, model in itertools.product(paths, ("gpt2", "smollm2")):
+        run = partial(fresh, map_with_transformers, path, "on disk", model, cores=2)
         found = take_turns(
             rounds, {"accelerated": partial(run, True), "plain": partial(run, False)}
         )
-        report(model, found, found["accelerated"] / found["plain"])
+        report(f"{model} {harness.label(path)}", found, found["accelerated"] / found["plain"])
 
 
 def load(entrant, file):
