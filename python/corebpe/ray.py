@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import corebpe
@@ -68,19 +69,14 @@ def tokenize(
     units = _native.CorpusJob(core, paths, reading, json.dumps(writing), 1).prepare()
 
     shared = ray.put((core, paths, reading))
-    cpus = int(ray.cluster_resources().get("CPU", 1))
-    ranks = min(units, _TASKS_PER_CPU * max(1, cpus // cpus_per_task))
+    at_once = max(1, int(ray.cluster_resources().get("CPU", 1)) // cpus_per_task)
+    ranks = min(units, _TASKS_PER_CPU * at_once)
     # The lock of a worker that was killed can outlast it by a moment.
     remote = ray.remote(num_cpus=cpus_per_task, max_retries=10, retry_exceptions=[FileExistsError])
     task = remote(_run_rank)
     writing |= {"existing": "resume", "world_size": ranks}
-    tasks = [task.remote(shared, writing | {"rank": rank}) for rank in range(ranks)]
-    try:
-        _wait_for(tasks, progress)
-    except BaseException:
-        for unfinished in tasks:
-            ray.cancel(unfinished, force=True)
-        raise
+    tasks = (task.remote(shared, writing | {"rank": rank}) for rank in range(ranks))
+    _run_all(tasks, at_once, _Progress(ranks, progress).add)
     with open(os.path.join(output, "manifest.json"), encoding="utf-8") as manifest:
         return dict(json.load(manifest))
 
@@ -102,17 +98,41 @@ def _run_rank(shared: tuple[_native.CoreBPE, list[str], str], writing: dict[str,
     return _native.CorpusJob(*shared, json.dumps(writing), threads).write()
 
 
-def _wait_for(tasks: list[Any], progress: bool) -> None:
-    started, waiting, tokens, skipped = time.monotonic(), tasks, 0, 0
-    while waiting:
-        [finished], waiting = ray.wait(waiting)
-        more_tokens, more_skipped = ray.get(finished)
-        tokens, skipped = tokens + more_tokens, skipped + more_skipped
-        if progress:
-            done, seconds = len(tasks) - len(waiting), time.monotonic() - started
+def _run_all(tasks: Iterator[Any], at_once: int, on_result: Callable[[int, int], None]) -> None:
+    """Drawing from `tasks` starts one. After a failure, no more are drawn."""
+    running: list[Any] = []
+    try:
+        while running := running + list(itertools.islice(tasks, at_once - len(running))):
+            [finished], running = ray.wait(running)
+            try:
+                on_result(*ray.get(finished))
+            except Exception:
+                # Ray can abort the driver if a task is cancelled just as it ends, which is likely
+                # after a failure. So the others finish, and their shards are kept for `resume`.
+                if running:
+                    ray.wait(running, num_returns=len(running))
+                raise
+    except KeyboardInterrupt:
+        for task in running:
+            ray.cancel(task, force=True)
+        raise
+
+
+class _Progress:
+    def __init__(self, tasks: int, is_shown: bool) -> None:
+        self._tasks, self._is_shown, self._started = tasks, is_shown, time.monotonic()
+        self._done = self._tokens = self._skipped = 0
+
+    def add(self, tokens: int, skipped: int) -> None:
+        self._done += 1
+        self._tokens += tokens
+        self._skipped += skipped
+        if self._is_shown:
+            left, seconds = self._tasks - self._done, time.monotonic() - self._started
             print(
-                f"corebpe: {done}/{len(tasks)} tasks, {tokens:,} tokens, {skipped:,} skipped, "
-                f"{seconds:.0f} s, about {seconds / done * len(waiting):.0f} s left",
-                end="\r" if waiting and sys.stderr.isatty() else "\n",
+                f"corebpe: {self._done}/{self._tasks} tasks, {self._tokens:,} tokens, "
+                f"{self._skipped:,} skipped, {seconds:.0f} s, "
+                f"about {seconds / self._done * left:.0f} s left",
+                end="\r" if left and sys.stderr.isatty() else "\n",
                 file=sys.stderr,
             )
