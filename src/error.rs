@@ -78,6 +78,12 @@ impl Error {
         }
     }
 
+    /// A failure of the system, between what could not be done and the remedy.
+    #[cfg(feature = "corpus")]
+    pub(crate) fn explained(failed: &'static str, cause: io::Error, remedy: &'static str) -> Self {
+        Self::Io(io::Error::new(cause.kind(), Explained { failed, cause, remedy }))
+    }
+
     pub(crate) fn in_item(self, index: usize) -> Self {
         match self {
             Self::Interrupted => self,
@@ -90,6 +96,29 @@ impl Error {
             Self::Interrupted | Self::InFile { .. } => self,
             cause => Self::InFile { path: path.to_owned(), cause: Box::new(cause) },
         }
+    }
+}
+
+/// Keeps the system's own error as its `source`, so that its number is not lost.
+#[cfg(feature = "corpus")]
+#[derive(Debug)]
+struct Explained {
+    failed: &'static str,
+    cause: io::Error,
+    remedy: &'static str,
+}
+
+#[cfg(feature = "corpus")]
+impl fmt::Display for Explained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.failed, self.cause, self.remedy)
+    }
+}
+
+#[cfg(feature = "corpus")]
+impl std::error::Error for Explained {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.cause)
     }
 }
 

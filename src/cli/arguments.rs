@@ -9,7 +9,7 @@ use clap::Args;
 use super::report::Report;
 use super::terminal;
 use crate::CoreBPE;
-use crate::corpus::{InputFormat, Job, OnError, Options};
+use crate::corpus::{Identity, Input, InputFormat, Job, OnError, Options};
 use crate::error::{Error, Result};
 
 pub(super) const DEFAULT_ENCODING: &str = "o200k_base";
@@ -95,10 +95,21 @@ impl Corpus {
         }
         adjust(&mut options);
         let bpe = load(&self.tokenizer.encoding)?.with_threads(self.threads.map_or(0, usize::from));
-        let job = Job::new(&bpe, &or_stdin(&self.inputs), options)?;
+        let job = new_job(&bpe, &or_stdin(&self.inputs), options)?;
         let report = Report::new(self.quiet);
         Ok((job.observe(report.observer()), report))
     }
+}
+
+/// A job that does not read the files that standard output and standard error go to.
+pub(super) fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options) -> Result<Job> {
+    let streams = ["/dev/stdout", "/dev/stderr"].map(Path::new).into_iter();
+    let files: Vec<_> =
+        streams.filter(|path| path.is_file()).filter_map(Identity::of_path).collect();
+    let is_output =
+        |input: &Input| input.identity.as_ref().is_some_and(|file| files.contains(file));
+    let job = Job::new(bpe, inputs, options)?;
+    Ok(job.without_own_output(is_output)?.unwrap_or(job))
 }
 
 pub(super) fn or_stdin(inputs: &[PathBuf]) -> Vec<PathBuf> {

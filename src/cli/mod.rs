@@ -12,7 +12,7 @@ mod terminal;
 mod tokenize;
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, BufWriter, Write};
 
 use clap::{CommandFactory, Parser};
 
@@ -49,7 +49,29 @@ Examples:
 
 Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.";
 
-type Out = BufWriter<Stdout>;
+type Out = BufWriter<StandardOutput>;
+
+/// Remembers whether its reader has gone, since a network file system can also report a broken pipe.
+#[derive(Default)]
+struct StandardOutput {
+    is_closed: bool,
+}
+
+impl StandardOutput {
+    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
+        result.inspect_err(|cause| self.is_closed |= cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.note(io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.note(io::stdout().flush())
+    }
+}
 
 /// Runs the command, whose own name comes first in `arguments`, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
@@ -60,12 +82,16 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             return if usage.use_stderr() { BAD_USAGE } else { 0 };
         }
     };
-    let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
+    let mut out = BufWriter::with_capacity(64 << 10, StandardOutput::default());
     let result = command.run(&mut out);
     let Err(error) = result.and(out.flush().map_err(Error::Io)) else { return 0 };
     let code = match error.root_cause() {
         // Whoever was reading has had enough.
-        Error::Io(cause) if cause.kind() == io::ErrorKind::BrokenPipe => return 0,
+        Error::Io(cause)
+            if cause.kind() == io::ErrorKind::BrokenPipe && out.get_ref().is_closed =>
+        {
+            return 0;
+        }
         Error::InvalidArgument(_) | Error::UnknownEncoding { .. } => BAD_USAGE,
         _ => FAILURE,
     };

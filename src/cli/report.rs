@@ -47,6 +47,9 @@ impl Report {
             Event::Skipped(skip) => {
                 bar.suspend(|| terminal::say(format_args!("corebpe: skipped {skip}")))
             }
+            Event::Warned(warning) => {
+                bar.suspend(|| terminal::say(format_args!("corebpe: warning: {warning}")))
+            }
             Event::LooksLikeJson(path) => bar.suspend(|| {
                 terminal::say(format_args!(
                     "corebpe: {} is read as plain text; if it is JSON Lines, pass --field text",

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Out;
 use super::arguments::{Corpus, amount};
-use crate::corpus::write::{manifest, write_decimal};
+use crate::corpus::write::{names, write_decimal};
 use crate::corpus::{Dtype, Existing, Format, Marker, Output};
 use crate::error::Result;
 
@@ -55,7 +55,7 @@ struct Shards {
     /// Finish a job that was stopped, keeping the shards that it has
     #[arg(long, requires = "output")]
     resume: bool,
-    /// Remove the shards and manifest of an earlier job first
+    /// Replace the shards and manifest of an earlier job
     #[arg(long, requires = "output", conflicts_with = "resume", alias = "force")]
     overwrite: bool,
     /// Which of the processes that share the job this is, from 0
@@ -82,7 +82,7 @@ impl Tokenize {
             output.encoding = Some(self.corpus.tokenizer.encoding.to_string_lossy().into_owned());
             let summary = job.write_shards(&output)?;
             let result = match summary.is_complete {
-                true => format!("{} is complete", output.folder.join(manifest::NAME).display()),
+                true => format!("{} is complete", output.folder.join(names::MANIFEST).display()),
                 false => "the manifest appears when the other ranks have finished".to_owned(),
             };
             report.finish(summary, Some(result));

@@ -1,16 +1,15 @@
 //! A tokenizer, some inputs and their options; and the loop that encodes them.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::inputs::{self, Input};
+use super::inputs::{self, Input, Listing};
 use super::plan::Unit;
-use super::read::{Block, Documents, Parser, Reader};
-use super::{Marker, Options, pipeline, refused};
+use super::read::{Block, Documents, Doubt, Parser, Pass, Reader};
+use super::{Document, Event, Marker, Options, Skip, Summary, Warning, pipeline, refused};
 use crate::batch::pool;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::{CoreBPE, EncodedBatch, SpecialPolicy, Text};
 
 /// A corpus, ready to be encoded. Its memory does not grow with the size of the files.
@@ -20,69 +19,14 @@ pub struct Job {
     pub(super) options: Options,
     /// The ids before each document, and after it.
     pub(super) markers: [Vec<u32>; 2],
-    observer: Box<dyn Fn(Event<'_>) + Send + Sync>,
+    /// What was odd about the list of inputs.
+    warnings: Vec<Warning>,
+    observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
 }
 
-/// What a job reports as it goes, to [`Job::observe`].
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// Work starts, on this many stored bytes if that is known.
-    Started(Option<u64>),
-    /// This many more stored bytes are done.
-    Advanced(u64),
-    /// A record was left out.
-    Skipped(&'a Skip),
-    /// This input starts as JSON Lines do, but by its name it is read as plain text.
-    LooksLikeJson(&'a Path),
-}
-
-/// A record that cannot be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Skip {
-    /// The file.
-    pub path: PathBuf,
-    /// The line, or in Parquet the row, from 1.
-    pub line: u64,
-    /// What is wrong, and where.
-    pub cause: String,
-}
-
-impl fmt::Display for Skip {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.path.display(), self.cause)
-    }
-}
-
-/// What one run did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Summary {
-    /// How many documents it encoded.
-    pub documents: u64,
-    /// How many ids they have.
-    pub tokens: u64,
-    /// How many stored bytes it read.
-    pub bytes: u64,
-    /// How many records it left out.
-    pub skipped: u64,
-    /// Whether the whole job is done, and not only this rank's share.
-    pub is_complete: bool,
-}
-
-/// The ids of a document, or of one part of a large plain-text file.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Document<'a> {
-    /// Its file's index in [`Job::paths`].
-    pub input: usize,
-    /// The ids.
-    pub ids: &'a [u32],
-    /// Whether the document ends here. If not, the next part follows.
-    pub ends: bool,
-    /// Whether it is the last that is ready, so that now is a good time to flush.
-    pub is_last_ready: bool,
+pub(super) struct Outcome {
+    pub summary: Summary,
+    first_skip: Option<Skip>,
 }
 
 /// One block on its way through the pipeline, and what has been made of it.
@@ -105,14 +49,15 @@ impl Job {
             ids(&options.bos, "--bos", (bpe.bos_id(), bpe.template().0))?,
             ids(&options.eos, "--eos", (bpe.eos_id(), bpe.template().1))?,
         ];
-        let inputs = inputs::expand(inputs)?;
-        Ok(Self { bpe: bpe.clone(), inputs, options, markers, observer: Box::new(|_| ()) })
+        let Listing { inputs, warnings } = inputs::list(inputs)?;
+        let observer = Arc::new(|_: Event<'_>| ());
+        Ok(Self { bpe: bpe.clone(), inputs, options, markers, warnings, observer })
     }
 
-    /// Has `observer` told of progress, and of each record that is skipped.
+    /// Has `observer` told of progress, of warnings, and of each record that is skipped.
     #[must_use]
     pub fn observe(self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
-        Self { observer: Box::new(observer), ..self }
+        Self { observer: Arc::new(observer), ..self }
     }
 
     /// The files, in the order in which they are read.
@@ -121,6 +66,8 @@ impl Job {
     }
 
     /// Passes the ids of each document to `visit`, in order, as its input arrives.
+    ///
+    /// It fails if an input changes meanwhile, or if there are records and all are skipped.
     pub fn for_each(
         &self,
         mut visit: impl FnMut(Document<'_>) -> Result<()> + Send,
@@ -130,12 +77,60 @@ impl Job {
                 "--keep needs shards to go in; add -o DIR --format parquet or jsonl",
             ));
         }
-        self.encode(vec![Unit::whole(&self.inputs)], Parser::new(self, true), |documents, batch| {
+        let pass = Pass { divides_files: true, ..Pass::new(self) };
+        let outcome = self.encode(vec![Unit::whole(&self.inputs)], pass, |documents, batch| {
             let (input, ends) = (documents.input, documents.ends);
             batch.iter().enumerate().try_for_each(|(index, ids)| {
                 visit(Document { input, ids, ends, is_last_ready: index + 1 == batch.len() })
             })
-        })
+        })?;
+        self.conclude(outcome)
+    }
+
+    /// The same job without the inputs that it writes itself, if it has any. A folder or a glob may
+    /// well lead to those, but to name one is a mistake.
+    pub(crate) fn without_own_output(
+        &self,
+        is_output: impl Fn(&Input) -> bool,
+    ) -> Result<Option<Self>> {
+        let Some(first) = self.inputs.iter().find(|input| is_output(input)) else {
+            return Ok(None);
+        };
+        let (own, inputs): (Vec<_>, Vec<_>) = self.inputs.iter().cloned().partition(is_output);
+        if let Some(input) = own.iter().find(|input| input.is_named || inputs.is_empty()) {
+            let problem = "this input is also the job's output; keep the two apart";
+            return Err(refused(problem).in_file(input.name()));
+        }
+        let mut warnings = self.warnings.clone();
+        let message = "the job's own output is among its inputs, and is passed over".into();
+        warnings.push(Warning { path: first.path.clone(), message });
+        let (bpe, options, markers) =
+            (self.bpe.clone(), self.options.clone(), self.markers.clone());
+        let observer = Arc::clone(&self.observer);
+        Ok(Some(Self { bpe, inputs, options, markers, warnings, observer }))
+    }
+
+    pub(super) fn warn(&self, warning: &Warning) {
+        (self.observer)(Event::Warned(warning));
+    }
+
+    /// Gives the warnings about the list of inputs.
+    pub(super) fn announce(&self) {
+        self.warnings.iter().for_each(|warning| self.warn(warning));
+    }
+
+    /// Fails if any input is no longer the one that was listed.
+    pub(super) fn check_inputs(&self) -> Result<()> {
+        self.inputs.iter().try_for_each(Input::check_unchanged)
+    }
+
+    /// The summary of a pass over all the inputs, if that was a success.
+    fn conclude(&self, Outcome { summary, first_skip }: Outcome) -> Result<Summary> {
+        self.check_inputs()?;
+        match first_skip {
+            Some(skip) if summary.documents == 0 => Err(skip.as_only_result()),
+            _ => Ok(summary),
+        }
     }
 
     pub(crate) fn policy(&self) -> SpecialPolicy {
@@ -149,9 +144,9 @@ impl Job {
     pub(super) fn encode(
         &self,
         units: Vec<Unit>,
-        parser: Parser<'_>,
+        pass: Pass<'_>,
         mut deliver: impl FnMut(&Documents, &EncodedBatch) -> Result<()> + Send,
-    ) -> Result<Summary> {
+    ) -> Result<Outcome> {
         let (policy, mut tokens) = (self.policy(), 0);
         let encode = |documents: &Documents, batch: &mut EncodedBatch| {
             let [prefix, suffix] = &self.markers;
@@ -162,11 +157,12 @@ impl Job {
             *batch = call.encode_reusing(&texts, std::mem::take(batch).into_parts().0)?;
             Ok(())
         };
-        let summary = self.run(units, parser, encode, |documents, batch| {
+        let mut outcome = self.run(units, pass, encode, |documents, batch| {
             tokens += batch.ids().len() as u64;
             deliver(documents, batch)
         })?;
-        Ok(Summary { tokens, ..summary })
+        outcome.summary.tokens = tokens;
+        Ok(outcome)
     }
 
     /// [`Self::run`] on all the inputs, with each document whole.
@@ -176,25 +172,28 @@ impl Job {
         work: impl Fn(&Documents, &mut T) -> Result<()> + Sync,
         deliver: impl FnMut(&Documents, &T) -> Result<()> + Send,
     ) -> Result<Summary> {
-        self.run(vec![Unit::whole(&self.inputs)], Parser::new(self, false), work, deliver)
+        self.conclude(self.run(vec![Unit::whole(&self.inputs)], Pass::new(self), work, deliver)?)
     }
 
     /// Calls `work` on each block's documents, on any thread, and `deliver` on what it made, in
-    /// order. If `work` fails [in an item](Error::InItem), the error names that document's place.
+    /// order. If `work` fails [in an item](crate::Error::InItem), the error names that document's place.
     fn run<T: Default + Send>(
         &self,
         units: Vec<Unit>,
-        parser: Parser<'_>,
+        pass: Pass<'_>,
         work: impl Fn(&Documents, &mut T) -> Result<()> + Sync,
         mut deliver: impl FnMut(&Documents, &T) -> Result<()> + Send,
-    ) -> Result<Summary> {
+    ) -> Result<Outcome> {
+        self.announce();
         let total = self.can_read_again().then(|| units.iter().map(|unit| unit.bytes).sum());
         (self.observer)(Event::Started(total));
         let is_small = total.is_some_and(|bytes: u64| bytes < 32 << 10);
         let threads = if is_small { 1 } else { pool::thread_count(self.bpe.threads)? };
 
         let stopped = Arc::new(AtomicBool::new(false));
-        let mut reader = Reader::new(self, units, parser.divides_files, Arc::clone(&stopped));
+        let (mut reader, parser) =
+            (Reader::new(pass, units, Arc::clone(&stopped)), Parser::new(pass));
+        let mut first_skip = None;
         let mut summary = Summary { is_complete: true, ..Summary::default() };
         pipeline::run(
             (threads, &stopped),
@@ -210,14 +209,15 @@ impl Job {
             },
             |slot| {
                 let Slot { block, documents, made } = slot;
-                if block.looks_like_json {
-                    (self.observer)(Event::LooksLikeJson(self.inputs[block.input].name()));
+                if let Some(doubt) = block.doubt {
+                    self.voice(doubt, self.inputs[block.input].name());
                 }
                 deliver(documents, made)?;
-                documents.skips.iter().for_each(|skip| (self.observer)(Event::Skipped(&skip.skip)));
-                if let Some(Skip { path, cause, .. }) = documents.fatal.take() {
-                    return Err(Error::BadRecord(cause).in_file(&path));
+                for skipped in &documents.skips {
+                    first_skip.get_or_insert_with(|| skipped.skip.clone());
+                    (self.observer)(Event::Skipped(&skipped.skip));
                 }
+                documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
                 summary.documents += if documents.ends { documents.len() as u64 } else { 0 };
                 summary.skipped += documents.skips.len() as u64;
                 summary.bytes += block.stored_bytes;
@@ -228,6 +228,15 @@ impl Job {
                 Ok(())
             },
         )?;
-        Ok(summary)
+        Ok(Outcome { summary, first_skip })
+    }
+
+    fn voice(&self, doubt: Doubt, path: &Path) {
+        let message = "this does not look like text, but is read as plain text; leave it out, or \
+                       convert it first";
+        match doubt {
+            Doubt::LooksLikeJson => (self.observer)(Event::LooksLikeJson(path)),
+            Doubt::IsNotText => self.warn(&Warning { path: path.into(), message: message.into() }),
+        }
     }
 }

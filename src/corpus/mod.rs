@@ -25,12 +25,14 @@ mod parquet;
 mod pipeline;
 mod plan;
 pub(crate) mod read;
+mod reports;
 pub(crate) mod write;
 
 #[cfg(feature = "cli")]
-pub(crate) use inputs::Input;
-pub use job::{Document, Event, Job, Skip, Summary};
+pub(crate) use inputs::{Identity, Input, OpenInput};
+pub use job::Job;
 pub use options::{Dtype, Existing, Format, InputFormat, Marker, OnError, Options, Output};
+pub use reports::{Document, Event, Skip, Summary, Warning};
 
 use crate::error::Error;
 

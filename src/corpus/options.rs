@@ -111,7 +111,7 @@ choices! {
 
     /// The layout of a shard. `docs/formats.md` has each in full.
     pub enum Format {
-        /// Raw ids, as nanoGPT reads them.
+        /// Raw ids. nanoGPT reads these, but only as uint16.
         Bin,
         /// One NumPy array of ids.
         Npy,
@@ -141,7 +141,7 @@ choices! {
         Refuse,
         /// Keep the finished shards, if inputs and options are the same, and do the rest.
         Resume,
-        /// Remove it, and start again.
+        /// Start again, and remove it once the first new shard is ready.
         Overwrite,
     }
 }

@@ -1,13 +1,15 @@
 //! Divides the inputs into units of work, each of which gives its own shards.
 //!
 //! The plan depends only on the inputs and the options. So any number of processes arrive at the
-//! same one without talking, and the shards do not depend on who makes them.
+//! same one without talking, and the shards do not depend on who makes them. If an input that the
+//! plan depends on cannot be read, there is no plan.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Input;
+use crate::error::Result;
 
 /// A unit has about this many stored bytes for each token of a shard: two shards of plain text.
 const BYTES_PER_TOKEN: u64 = 8;
@@ -16,7 +18,7 @@ const SMALLEST_UNIT: u64 = 1 << 10;
 
 /// Some consecutive inputs, of which the first may start late and the last end early. A line or a
 /// row group belongs to the unit in which it starts.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub(super) struct Unit {
     pub index: usize,
     pub inputs: Range<usize>,
@@ -58,8 +60,8 @@ impl Unit {
 pub(super) fn divide(
     inputs: &[Input],
     shard_tokens: u64,
-    is_divisible: impl Fn(&Input) -> bool,
-) -> Vec<Unit> {
+    is_divisible: impl Fn(&Input) -> Result<bool>,
+) -> Result<Vec<Unit>> {
     let whole = Unit::whole(inputs);
     let wanted = shard_tokens.saturating_mul(BYTES_PER_TOKEN).max(SMALLEST_UNIT);
     let count = (whole.bytes.saturating_add(wanted / 2) / wanted).max(1);
@@ -69,7 +71,7 @@ pub(super) fn divide(
     let mut unit = Unit { bytes: 0, ..whole.clone() };
     for (index, input) in inputs.iter().enumerate() {
         let (len, mut at) = (input.bytes.unwrap_or(0), 0);
-        let is_divided = unit.bytes + len > size && is_divisible(input);
+        let is_divided = unit.bytes + len > size && is_divisible(input)?;
         while at < len {
             let taken = if is_divided { (len - at).min(size - unit.bytes) } else { len };
             (at, unit.bytes, left) = (at + taken, unit.bytes + taken, left - taken);
@@ -83,10 +85,10 @@ pub(super) fn divide(
             } else if unit.bytes >= size {
                 unit.bytes += left;
                 units.push(unit);
-                return units;
+                return Ok(units);
             }
         }
     }
     units.push(unit);
-    units
+    Ok(units)
 }

@@ -1,18 +1,25 @@
 """Running `corebpe`, and reading its shards with the tools that trainers use."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
+import pytest
 
 COMMAND = [sys.executable, "-m", "corebpe"]
+needs_unix = pytest.mark.skipif(os.name != "posix", reason="uses signals, limits or links")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses what only Linux has")
 
 
-def run(*arguments, stdin=b"", code=0, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=120, **options
-    )
+def run(*arguments, stdin=b"", code=0, obeys_permissions=False, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    if obeys_permissions and os.getuid() == 0:
+        command = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *command]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=120, **options)
     assert done.returncode == code, done.stderr.decode(errors="replace")
     return done
 
@@ -24,6 +31,29 @@ def failure(*arguments, code=1, **options):
 def id_lines(*arguments, **options):
     lines = run("tokenize", *arguments, **options).stdout.splitlines()
     return [list(map(int, line.split())) for line in lines]
+
+
+def frozen_in_mid_job(job, out, **options):
+    """The process of a job, stopped by a signal once it has finished a few shards."""
+    process = subprocess.Popen([*COMMAND, *map(str, job), out], **options)
+    while len(list(out.glob(".corebpe/*.receipt"))) < 3:
+        assert process.poll() is None
+        time.sleep(0.001)
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    return process
+
+
+def peak_megabytes(*arguments, code=0):
+    # A child starts with its parent's peak, so the measured one comes from a small parent.
+    measure = (
+        "import resource, subprocess, sys\n"
+        "print(subprocess.call(sys.argv[1:]), resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
+    )
+    command = [sys.executable, "-c", measure, *COMMAND, *map(str, arguments)]
+    found, kibibytes = map(int, subprocess.check_output(command).split())
+    assert found == code
+    return kibibytes * 1024 / 1e6
 
 
 def as_jsonl(texts, **options):

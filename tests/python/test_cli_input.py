@@ -39,12 +39,17 @@ SAVED = {
     "utf16.jsonl": LINES.decode().encode("utf-16"),
     "big-endian.jsonl.gz": gzip.compress(("\ufeff" + LINES.decode()).encode("utf-16-be")),
     "members.json.GZ": gzip.compress(LINES[:1001]) + gzip.compress(LINES[1001:]),
+    "padded.jsonl.gz": gzip.compress(LINES[:1001])
+    + bytes(3)
+    + gzip.compress(LINES[1001:])
+    + bytes(99_999),
     "frames.jsonl.zst": zstd(LINES[:1001]) + zstd(LINES[1001:]),
     "misnamed.jsonl": gzip.compress(LINES),
     "alpaca.json": json.dumps(RECORDS, indent=2).replace("\n", "\r\n").encode(),
     "one-line.json.zst": zstd(json.dumps(RECORDS).encode()),
     "table.parquet": parquet(TEXTS),
     "large.PARQUET": parquet(TEXTS, pa.large_string(), compression="zstd"),
+    "summed.parquet": parquet(TEXTS, write_page_checksum=True),
     "no-ending": parquet(TEXTS, pa.dictionary(pa.int32(), pa.string()), compression="gzip"),
 }
 
@@ -67,6 +72,39 @@ def test_plain_text():
     assert id_lines("--lines", stdin=b"one\r two \r") == expected(["one", " two "])
     assert id_lines("-", stdin=b"") == [[]]
     assert b"pass --field text" in run("tokenize", stdin=LINES).stderr
+
+
+@pytest.mark.parametrize("first", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("second", ["\n", "\r\n", "\r"])
+def test_a_separator_matches_any_mix_of_line_ends(first, second):
+    text = f"one{first}--{second}two{second}--{first}".encode()
+    for separator in (r"\n--\n", r"\r\n--\r\n"):
+        assert id_lines("--separator", separator, stdin=text) == expected(["one", "two"])
+
+
+def test_half_a_crlf_is_no_blank_line():
+    assert id_lines("--separator", r"\n\n", stdin=b"a\r\nb\n\r\nc") == expected(["a\r\nb", "c"])
+
+
+@pytest.mark.parametrize(
+    ("data", "is_text"),
+    [
+        ("no byte order mark".encode("utf-16-le"), False),
+        (bytes(range(1, 128)) * 3, False),
+        (b"%PDF-1.4\n", False),
+        (b"\x1b[1mbold\x1b[0m\x07\x0c\n", True),
+    ],
+)
+def test_a_file_that_is_plainly_not_text_gets_a_warning(data, is_text):
+    assert (b"does not look like text" in run("count", stdin=data).stderr) != is_text
+
+
+@pytest.mark.parametrize("command", [["tokenize"], ["count"], ["chunk", "-n9"]])
+def test_skipping_every_record_is_a_failure(command):
+    error = failure(*command, "--field=txet", "--on-error=skip", stdin=LINES)
+    assert (
+        'every record was skipped, starting with <stdin>: line 1: there is no field "txet"' in error
+    )
 
 
 def test_fields_markers_and_special_tokens(tmp_path):
@@ -106,6 +144,7 @@ def test_a_large_file_is_one_document(tmp_path, name):
 
 
 GOOD = b'{"text": "a"}\n'
+SUMMED = parquet(["needle"], write_page_checksum=True, compression="none", write_statistics=False)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +160,12 @@ GOOD = b'{"text": "a"}\n'
         ("a.json", b"[\n" + GOOD + b',\n{"text":\n 1 2},' + GOOD + b"]", "line 5: the JSON", 2),
         ("a.json", b"[\n" + GOOD + b',\n{"text": "b', "line 4: the JSON array is never", 1),
         ("a.json", b"[" + GOOD + b"]\n[]", "line 3: more follows", 1),
+        ("a.json", b"[" + GOOD + b",," + GOOD + b"]", "line 2: a record is missing", 2),
+        ("a.json", b"[," + GOOD + b"]", "line 1: a record is missing", 1),
+        ("a.json", b"[" + GOOD + b",]", "line 2: a record is missing", 1),
+        ("a.jsonl", GOOD + b'{"text": "b' + bytes(99) + GOOD[-4:], "line 2: the JSON record", 1),
+        ("a.jsonl.gz", gzip.compress(GOOD)[:-8] + bytes(8), "the file is damaged", 1),
+        ("a.parquet", SUMMED.replace(b"needle", b"noodle"), "checksum mismatch", 0),
         ("a.txt", b"a\nb\n\xff", "line 3: the byte 0xff", 0),
         ("a.txt", b"a b\n" * 200_000 + b"\xff", "line 200001: the byte 0xff", 0),
         ("a.txt", b"a" * 2_000_000, "no place where this tokenizer can be cut", 0),
@@ -143,8 +188,12 @@ def test_bad_input_stops_the_job_or_is_skipped(tmp_path, name, data, message, su
     assert message in error
     assert not (tmp_path / "out" / "manifest.json").exists()
 
-    assert message in run(*job, "--on-error=skip").stderr.decode()
-    assert documents_of(tmp_path / "out") == [[64]] * survivors
+    if not survivors:
+        assert "every record was skipped" in failure(*job, "--on-error=skip")
+        assert not (tmp_path / "out" / "manifest.json").exists()
+    (tmp_path / "more.jsonl").write_bytes(GOOD)
+    assert message in run(*job, tmp_path / "more.jsonl", "--on-error=skip").stderr.decode()
+    assert documents_of(tmp_path / "out") == [[64]] * (survivors + 1)
     [skip] = manifest_of(tmp_path / "out")["skipped"]
     assert skip["path"].endswith(name)
     assert message in skip["cause"]

@@ -7,20 +7,27 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
-import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import corebpe
-from command import COMMAND, as_jsonl, contents, documents_of, failure, manifest_of, run
+from command import (
+    COMMAND,
+    as_jsonl,
+    contents,
+    documents_of,
+    failure,
+    frozen_in_mid_job,
+    manifest_of,
+    needs_unix,
+    run,
+)
 from support import DATA, right_ids, sample
 
 FORMATS = ["bin", "npy", "llmc", "megatron", "parquet", "jsonl"]
 TEXTS = ["", *sample(150), "", "", *sample(150), ""]
-needs_unix = pytest.mark.skipif(os.name != "posix", reason="uses signals and limits")
 
 
 @pytest.fixture
@@ -68,62 +75,21 @@ def test_shards_are_of_about_the_size_asked_for(tmp_path):
     assert all(5_000 < size < 15_500 for size in sizes), sizes
 
 
-def test_megatron_never_gets_an_empty_shard(tmp_path):
-    run("tokenize", "--field=text", "-o", tmp_path, "-f", "megatron", stdin=as_jsonl(["", ""]))
+@pytest.mark.parametrize("layout", FORMATS[:4])
+def test_no_shard_of_ids_is_empty(tmp_path, layout):
+    run("tokenize", "--field=text", "-o", tmp_path, "-f", layout, stdin=as_jsonl(["", ""]))
     assert manifest_of(tmp_path)["shards"] == []
     assert "2 empty documents" in manifest_of(tmp_path)["skipped"][0]["cause"]
 
 
-@pytest.mark.parametrize("layout", ["parquet", "jsonl"])
-@pytest.mark.parametrize("source", ["in.json", "in.parquet"])
-def test_kept_fields_reach_datasets(tmp_path, source, layout):
-    kept = [
-        {"id": n, "score": n / 4, "meta": {"tags": ["é"] * (n % 3), "ok": True}} for n in range(90)
-    ]
-    records = [
-        {"text": text, "other": 1} | fields for text, fields in zip(TEXTS, kept, strict=False)
-    ]
-    pq.write_table(pa.Table.from_pylist(records), tmp_path / "in.parquet")
-    (tmp_path / "in.json").write_text(json.dumps(records, indent=1))
-    job = [
-        "tokenize",
-        tmp_path / source,
-        "-o",
-        tmp_path / "out",
-        "-f",
-        layout,
-        "--shard-tokens=30k",
-    ]
-    assert '"idd"' in failure(*job, "--keep=idd")
-    run(*job, "--keep=id,score", "--keep=meta")
-    files = str(tmp_path / "out" / f"*.{layout}")
-    loaded = datasets.load_dataset(
-        layout.rstrip("l"), data_files=files, cache_dir=tmp_path / "cache"
-    )
-    ids = [{"input_ids": right_ids("o200k_base", text)} for text in TEXTS[:90]]
-    assert list(loaded["train"]) == [a | b for a, b in zip(kept, ids, strict=True)]
-
-
-@pytest.mark.parametrize(("usual", "odd"), [(1, 1.5), (0.5, 2**53 + 1), ({"a": 1}, {"b": 1})])
-def test_a_kept_value_is_never_bent_to_fit_its_column(tmp_path, usual, odd):
-    line = json.dumps({"text": "a" * 5000, "n": usual}) + "\n"
-    (tmp_path / "a.jsonl").write_text(line * 2000 + json.dumps({"text": "a", "n": odd}))
-    job = ["tokenize", tmp_path / "a.jsonl", "-o", tmp_path / "out", "-f", "parquet", "--keep=n"]
-    assert 'line 2001: the kept field "n" is' in failure(*job)
-
-
-def test_parquet_columns_keep_their_values(tmp_path):
-    kept = {
-        "when": pa.array([1_700_000_000_123_456], pa.timestamp("us", "UTC")),
-        "hash": pa.array([2**64 - 1], pa.uint64()),
-        "score": pa.array([0.1], pa.float32()),
-        "raw": [b"\xff"],
-    }
-    pq.write_table(pa.table(kept | {"text": ["a"]}), tmp_path / "a.parquet")
-    out = tmp_path / "out"
-    run("tokenize", tmp_path / "a.parquet", "-o", out, "-f", "parquet", "--keep", ",".join(kept))
-    written = pq.read_table(out / manifest_of(out)["shards"][0]["path"])
-    assert written.to_pydict() == pa.table(kept | {"input_ids": [[64]]}).to_pydict()
+@pytest.mark.parametrize(
+    ("documents", "sizes"), [(101, [1010]), (249, [1000, 1490]), (250, [1000, 1000, 500])]
+)
+def test_a_scrap_joins_the_shard_before_it(tmp_path, documents, sizes):
+    # The length of a pipe is unknown, so its tokens cannot be shared out beforehand.
+    lines = (b"a" + b" a" * 9 + b"\n") * documents
+    run("tokenize", "--lines", "-o", tmp_path, "-f", "llmc", "--shard-tokens=1k", stdin=lines)
+    assert [shard["tokens"] for shard in manifest_of(tmp_path)["shards"]] == sizes
 
 
 def test_a_job_that_stopped_at_a_bad_record_can_go_on_by_skipping_it(tmp_path):
@@ -160,7 +126,7 @@ def test_existing_output_is_not_overwritten_unasked(tmp_path, inputs):
     before = contents(out)
     assert "--overwrite" in failure("tokenize", inputs, "-o", out)
     assert "--shard-tokens has changed" in failure("tokenize", inputs, "-o", out, "--resume")
-    assert "keep the two apart" in failure("tokenize", tmp_path, "-o", out, "--overwrite", code=2)
+    assert "keep the two apart" in failure("tokenize", out / "manifest.json", "-o", out, code=2)
     run("tokenize", inputs, "-o", out, "--shard-tokens=20k", "--resume")
     assert contents(out) == before
     run("tokenize", "-o", out, "--overwrite", "-f", "jsonl", stdin=b"a")
@@ -181,16 +147,6 @@ def test_ranks_share_a_job_in_any_order_or_at_once(tmp_path, inputs):
     assert [process.wait(120) for process in processes] == [0] * 40
     assert contents(tmp_path / "turns") == contents(tmp_path / "single")
     assert contents(tmp_path / "together") == contents(tmp_path / "single")
-
-
-def frozen_in_mid_job(job, out):
-    process = subprocess.Popen([*COMMAND, *map(str, job), out])
-    while len(list(out.glob(".corebpe/*.receipt"))) < 3:
-        assert process.poll() is None
-        time.sleep(0.001)
-    process.send_signal(signal.SIGSTOP)
-    os.waitpid(process.pid, os.WUNTRACED)
-    return process
 
 
 @needs_unix

@@ -109,7 +109,9 @@ fn fuzzed_json_is_read_as_a_strict_parser_reads_it_or_refused() {
             {
                 assert_eq!(found.as_ref().unwrap(), &expected, "{}", bytes.escape_ascii());
             }
-            texts(&job(&path, |options| options.on_error = OnError::Skip)).unwrap();
+            if let Err(error) = texts(&job(&path, |options| options.on_error = OnError::Skip)) {
+                assert!(error.to_string().starts_with("every record was skipped"), "{error}");
+            }
             found.is_ok()
         });
     }

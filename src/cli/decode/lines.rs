@@ -5,16 +5,22 @@ use std::sync::Arc;
 
 use super::printer::Printer;
 use crate::corpus::read::source::Source;
-use crate::corpus::{Input, InputFormat, Options};
+use crate::corpus::{Input, InputFormat, OpenInput, Options};
 use crate::error::{Error, Result, excerpt};
 
 /// No id has this many digits.
 const TOO_LONG: usize = 48;
 
 pub(super) fn decode(input: &Input, printer: &mut Printer<'_>) -> Result<()> {
+    let file = input.bytes.map(|_| input.open()).transpose()?;
+    let decoded = decode_open(input, file.as_ref(), printer);
+    file.map_or(Ok(()), |file| file.check(input)).and(decoded)
+}
+
+fn decode_open(input: &Input, file: Option<&OpenInput>, printer: &mut Printer<'_>) -> Result<()> {
     let options = Options { input_format: Some(InputFormat::Text), ..Options::default() };
     let failed = |cause| Error::Io(cause).in_file(input.name());
-    let source = Source::open(input, &options, &Arc::default()).map_err(failed)?;
+    let source = Source::open(input, file, &options, &Arc::default()).map_err(failed)?;
     let mut stream = BufReader::with_capacity(64 << 10, source.stream);
     let (mut word, mut ids, mut line, mut line_is_open) = (Vec::new(), Vec::new(), 1u64, false);
     loop {

@@ -9,11 +9,12 @@ use clap::Args;
 use printer::Printer;
 
 use super::Out;
-use super::arguments::{DEFAULT_ENCODING, load, or_stdin, unescape};
+use super::arguments::{DEFAULT_ENCODING, load, new_job, or_stdin, unescape};
 use crate::CoreBPE;
+use crate::corpus::Options;
 use crate::corpus::write::manifest::{self, Manifest};
-use crate::corpus::write::{is_output_name, reread};
-use crate::corpus::{Job, Options};
+use crate::corpus::write::names::{MANIFEST, is_output_name};
+use crate::corpus::write::reread;
 use crate::error::{Error, Result};
 
 const EXAMPLES: &str = "\
@@ -49,12 +50,12 @@ impl Decode {
             if path.is_dir() {
                 self.decode_shards(&path, None, out)?;
             } else if path.file_name().is_some_and(is_output_name) {
-                let shard = path.file_name().filter(|&name| name != manifest::NAME);
+                let shard = path.file_name().filter(|&name| name != MANIFEST);
                 self.decode_shards(path.parent().unwrap_or(&path), shard, out)?;
             } else {
                 let bpe = load(self.encoding.as_deref().unwrap_or(Path::new(DEFAULT_ENCODING)))?;
                 let mut printer = Printer::new(&self, &bpe, out);
-                for input in &Job::new(&bpe, &[path], Options::default())?.inputs {
+                for input in &new_job(&bpe, &[path], Options::default())?.inputs {
                     lines::decode(input, &mut printer)?;
                 }
             }
@@ -69,12 +70,12 @@ impl Decode {
         only: Option<&std::ffi::OsStr>,
         out: &mut Out,
     ) -> Result<()> {
-        if !folder.join(manifest::NAME).exists() {
+        if folder.join(MANIFEST).try_exists().is_ok_and(|exists| !exists) {
             let problem =
                 "there is no manifest.json here; if the job was stopped, finish it with --resume";
             return Err(Error::BadRecord(problem.into()).in_file(&Path::new(".").join(folder)));
         }
-        let Manifest { job, mut shards } = Manifest::read(folder)?;
+        let Manifest { job, mut shards, .. } = Manifest::read(folder)?;
         if let Some(name) = only {
             shards.retain(|shard| shard.files().any(|file| name == &*file.path));
             if shards.is_empty() {
@@ -82,8 +83,7 @@ impl Decode {
                 return Err(Error::BadRecord(problem.into()).in_file(&folder.join(name)));
             }
         }
-        let bpe =
-            self.tokenizer_of(&job).map_err(|error| error.in_file(&folder.join(manifest::NAME)))?;
+        let bpe = self.tokenizer_of(&job).map_err(|error| error.in_file(&folder.join(MANIFEST)))?;
         let mut printer = Printer::new(self, &bpe, out);
         shards.iter().try_for_each(|shard| {
             reread::for_each_document((folder, &job, shard), |ids, ends| printer.print(ids, ends))

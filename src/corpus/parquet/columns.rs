@@ -1,64 +1,136 @@
 //! The types of the kept fields. Every shard must have the same, so they are settled before the job
-//! starts: from a Parquet input's own schema, or else from the first records.
+//! starts: from the schemas of Parquet inputs, or else from the first records.
 
-use std::path::Path;
+use arrow_schema::{DataType, Field, Fields, Schema};
 
-use arrow_json::reader::infer_json_schema_from_iterator;
-use arrow_schema::{DataType, Field, Fields};
-use serde_json::Value;
-
-use super::read::schema_of;
+use super::conform::{children, with_children};
+use super::file::ParquetFile;
+use super::{Outcome, json};
+use crate::corpus::inputs::{Input, OpenInput};
 use crate::corpus::read::shortened;
-use crate::corpus::refused;
+use crate::corpus::read::source::{Layout, Source};
+use crate::corpus::{Job, refused};
 use crate::error::Result;
 
-#[derive(Clone, Default)]
-pub(in crate::corpus) struct Columns(pub(super) Fields);
+/// How many inputs are searched for the type of a column that has only nulls in the first.
+const SEARCHED_INPUTS: usize = 64;
 
-/// Kept fields, each `"name":value,`, as a JSON object.
-pub(super) fn as_object(kept: &str) -> String {
-    format!("{{{}}}", kept.strip_suffix(',').unwrap_or(kept))
+/// The most memory that the kept fields of one record may take as Arrow.
+const MAX_WEIGHT: usize = 64 << 20;
+
+#[derive(Clone, Default)]
+pub(in crate::corpus) struct Columns {
+    pub(super) fields: Fields,
+    /// How many columns Parquet stores them in.
+    leaves: usize,
 }
 
 impl Columns {
-    pub fn new(names: &[String], first_input: &Path, sample: &[String]) -> Result<Self> {
-        let records =
-            sample.iter().filter_map(|kept| serde_json::from_str::<Value>(&as_object(kept)).ok());
-        let schema = match schema_of(first_input) {
-            Ok(schema) => schema,
-            Err(_) => infer_json_schema_from_iterator(records.map(Ok)).map(Into::into).map_err(
-                |cause| {
-                    refused(format!(
-                        "the kept fields vary too much for Parquet ({cause}); use --format jsonl"
-                    ))
-                },
-            )?,
-        };
-        let field = |name: &String| match schema.field_with_name(name) {
-            Ok(field) => field.clone().with_nullable(true),
-            Err(_) => Field::new(name, DataType::Null, true),
-        };
-        Ok(Self(names.iter().map(field).map(|field| settled(&field)).collect()))
+    /// The types that the first Parquet inputs have, or `None` if other inputs come before them.
+    pub fn of_parquet_inputs(job: &Job) -> Result<Option<Self>> {
+        let mut fields: Option<Vec<Field>> = None;
+        for input in job.inputs.iter().take(SEARCHED_INPUTS) {
+            let file = input.open()?;
+            let found = read_schema(job, input, &file);
+            file.check(input)?;
+            let found = match found {
+                Ok(Some(schema)) => named(&job.options.keep, &schema),
+                Ok(None) => break,
+                // The job itself reports a damaged file.
+                Err(_) => continue,
+            };
+            let fields = fields.get_or_insert_with(|| found.clone());
+            for (field, later) in fields.iter_mut().zip(found) {
+                if is_open(field) && !is_open(&later) {
+                    *field = later;
+                }
+            }
+            if !fields.iter().any(is_open) {
+                break;
+            }
+        }
+        Ok(fields.map(Self::new))
     }
 
-    /// Arrow would round a number to fit, or drop a field that it has no place for.
-    pub fn check(&self, kept: &str) -> std::result::Result<(), String> {
-        let record: Value = serde_json::from_str(&as_object(kept)).map_err(|cause| {
-            format!("a kept field cannot go in Parquet ({cause}); use --format jsonl")
+    /// The types in `sample`, which has the kept fields of some records as JSON.
+    pub fn of_sample(names: &[String], sample: &[String]) -> Result<Self> {
+        let schema = json::infer(sample).map_err(|cause| {
+            refused(format!(
+                "the kept fields vary too much for Parquet: {cause}; use --format jsonl"
+            ))
         })?;
-        match self.0.iter().find(|field| !fits(&record[field.name()], field.data_type())) {
+        Ok(Self::new(named(names, &schema)))
+    }
+
+    fn new(fields: Vec<Field>) -> Self {
+        let leaves = fields.iter().map(count_leaves).sum();
+        Self { fields: fields.iter().map(settled).collect(), leaves }
+    }
+
+    /// A bound on the memory that this JSON takes as Arrow, where each object has every key.
+    pub(super) fn weight(&self, kept: &str) -> usize {
+        const CELL: usize = 8;
+        let objects = 1 + memchr::memchr_iter(b'{', kept.as_bytes()).count();
+        kept.len() + objects * self.leaves * CELL
+    }
+
+    /// Fails unless the columns hold these kept fields as they are.
+    pub fn check(&self, kept: &str) -> Outcome<()> {
+        let cannot =
+            |cause| format!("a kept field cannot go in Parquet ({cause}); use --format jsonl");
+        let object = json::as_object(kept);
+        let values = json::entries(&object).map_err(|cause| cannot(cause.to_string()))?;
+        if self.weight(kept) > MAX_WEIGHT {
+            return Err(cannot("it has too many objects with different keys".into()));
+        }
+        let mut pairs = self.fields.iter().map(|field| (field, values[field.name()]));
+        match pairs.find(|(field, value)| !json::fits(value, field.data_type())) {
             None => Ok(()),
-            Some(field) => Err(format!(
-                "the kept field {:?} is {}, which a Parquet column of {} (by the first records) cannot hold; use --format jsonl",
-                field.name(),
-                shortened(&record[field.name()].to_string()),
-                field.data_type(),
-            )),
+            Some((field, value)) => Err(misfit(field, shortened(value.get()))),
         }
     }
 }
 
-/// What the sample left open, as with a list that was always empty, is taken for text.
+impl std::fmt::Display for Columns {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.fields
+            .iter()
+            .try_for_each(|field| writeln!(f, "{}: {}", field.name(), field.data_type()))
+    }
+}
+
+/// What is wrong with a kept value that is `found`.
+pub(super) fn misfit(column: &Field, found: impl std::fmt::Display) -> String {
+    format!(
+        "the kept field {:?} is {found}, which a Parquet column of {} (by the first records) \
+         cannot hold; use --format jsonl",
+        column.name(),
+        column.data_type(),
+    )
+}
+
+fn read_schema(job: &Job, input: &Input, file: &OpenInput) -> Outcome<Option<Schema>> {
+    let source = Source::open(input, Some(file), &job.options, &Default::default());
+    if source.map_err(|cause| cause.to_string())?.layout != Layout::Parquet {
+        return Ok(None);
+    }
+    Ok(Some((**ParquetFile::new(file, &job.options.keep)?.schema()).clone()))
+}
+
+fn named(names: &[String], schema: &Schema) -> Vec<Field> {
+    let field = |name: &String| match schema.field_with_name(name) {
+        Ok(field) => field.clone().with_nullable(true),
+        Err(_) => Field::new(name, DataType::Null, true),
+    };
+    names.iter().map(field).collect()
+}
+
+/// Whether some part of its type is unknown, as with a list that was always empty.
+fn is_open(field: &Field) -> bool {
+    field.data_type().is_null() || children(field.data_type()).iter().any(|field| is_open(field))
+}
+
+/// What is still open is taken for text.
 fn settled(field: &Field) -> Field {
     match field.data_type() {
         DataType::Null => field.clone().with_data_type(DataType::Utf8),
@@ -66,39 +138,6 @@ fn settled(field: &Field) -> Field {
     }
 }
 
-/// `field`, with `change` applied to the item of a list or the fields of a struct.
-pub(super) fn with_children(field: &Field, change: fn(&Field) -> Field) -> Field {
-    field.clone().with_data_type(match field.data_type() {
-        DataType::List(item) => DataType::List(change(item).into()),
-        DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|field| change(field)).collect())
-        }
-        other => other.clone(),
-    })
-}
-
-fn fits(value: &Value, kind: &DataType) -> bool {
-    match (value, kind) {
-        (Value::Null, _) | (Value::Bool(_), DataType::Boolean) => true,
-        (Value::Number(number), DataType::Int64) => number.is_i64(),
-        (Value::Number(number), _) if kind.is_integer() => !number.is_f64(),
-        (Value::Number(number), _) if kind.is_floating() && !number.is_f64() => {
-            number.as_i64().is_some_and(|whole| whole.unsigned_abs() <= 1 << 53)
-        }
-        (Value::Number(_), _) => kind.is_numeric(),
-        (Value::String(_), _) => {
-            !(kind.is_numeric() || kind.is_nested() || *kind == DataType::Boolean)
-        }
-        (Value::Array(items), DataType::List(item)) => {
-            items.iter().all(|value| fits(value, item.data_type()))
-        }
-        // Parquet has no struct without fields.
-        (Value::Object(entries), DataType::Struct(fields)) if !fields.is_empty() => {
-            entries.iter().all(|(name, value)| {
-                fields.find(name).is_some_and(|(_, field)| fits(value, field.data_type()))
-            })
-        }
-        (Value::Object(_), DataType::Map(..)) => true,
-        _ => false,
-    }
+fn count_leaves(field: &Field) -> usize {
+    children(field.data_type()).iter().map(|field| count_leaves(field)).sum::<usize>().max(1)
 }

@@ -1,112 +1,91 @@
 //! Rows of a Parquet file as blocks of records.
 
 use std::collections::VecDeque;
-use std::fmt::Display;
-use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_json::writer::{EncoderOptions, make_encoder};
-use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
+use arrow_schema::{DataType, FieldRef};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+
+use super::columns::{Columns, misfit};
+use super::conform::conform;
+use super::file::{ParquetFile, guarded};
+use super::{Outcome, json};
+use crate::corpus::inputs::OpenInput;
+use crate::corpus::read::{
+    BLOCK_BYTES, Block, Kind, Part, Pass, Progress, Record, offer, too_long,
 };
 
-use super::columns::with_children;
-use crate::corpus::Options;
-use crate::corpus::read::{BLOCK_BYTES, Block, Kind, Part, Progress, Record, offer, too_long};
-use crate::error::{Error, Result};
-
-type Outcome<T> = std::result::Result<T, String>;
-
-/// Runs the Parquet library, which can panic on a damaged file.
-fn guarded<T, E: Display>(work: impl FnOnce() -> std::result::Result<T, E>) -> Outcome<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| work().map_err(|error| error.to_string())));
-    outcome.unwrap_or_else(|_| Err("its contents contradict each other".into())).map_err(|cause| {
-        format!("the Parquet file is cut short or damaged ({cause}); copy it again")
-    })
+/// The kept columns of one batch of rows, in the types that they have in the shards.
+#[derive(Clone)]
+pub(in crate::corpus) struct KeptRows {
+    columns: Arc<[ArrayRef]>,
+    rows_before: u64,
+    bytes_per_row: usize,
 }
 
-struct Opened {
-    file: File,
-    metadata: ArrowReaderMetadata,
+#[derive(Clone)]
+pub(in crate::corpus) struct KeptRow {
+    pub(super) columns: Arc<[ArrayRef]>,
+    pub(super) index: usize,
+    pub bytes: usize,
 }
 
-impl Opened {
-    fn new(path: &Path) -> Outcome<Self> {
-        let file = File::open(path).map_err(|error| error.to_string())?;
-        // Without the writer's hints, every kind of string column is read as one plain kind.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let metadata = guarded(|| {
-            let found = ArrowReaderMetadata::load(&file, options.clone())?;
-            let fields: Fields =
-                found.schema().fields().iter().map(|field| in_offset_time(field)).collect();
-            if fields == *found.schema().fields() {
-                return Ok(found);
-            }
-            let options = options.with_schema(Schema::new(fields).into());
-            ArrowReaderMetadata::try_new(found.metadata().clone(), options)
-        })?;
-        Ok(Self { file, metadata })
+impl KeptRows {
+    fn new(batch: &RecordBatch, rows_before: u64, columns: &Columns) -> Outcome<Self> {
+        let column = |field: &FieldRef| {
+            let found = &batch[field.name()];
+            conform(found, field.data_type()).ok_or_else(|| misfit(field, found.data_type()))
+        };
+        let columns: Arc<[_]> = columns.fields.iter().map(column).collect::<Outcome<_>>()?;
+        let bytes = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
+        let bytes_per_row = columns.iter().map(bytes).sum::<usize>() / batch.num_rows().max(1);
+        Ok(Self { columns, rows_before, bytes_per_row })
     }
 
-    /// The batches of some columns of one row group, of about a block each.
-    fn batches(&self, group: usize, columns: &[usize]) -> Outcome<ParquetRecordBatchReader> {
-        guarded(|| {
-            let stored = self.metadata.metadata().row_group(group);
-            let row_bytes = stored.total_byte_size() / stored.num_rows().max(1);
-            let mask =
-                ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
-            ParquetRecordBatchReaderBuilder::new_with_metadata(
-                self.file.try_clone()?,
-                self.metadata.clone(),
-            )
-            .with_row_groups(vec![group])
-            .with_projection(mask)
-            .with_batch_size((BLOCK_BYTES as i64 / row_bytes.max(1)).clamp(1, 256) as usize)
-            .build()
-        })
+    /// The row that has this number in its file, from 1.
+    pub fn row(&self, number: u64) -> KeptRow {
+        let index = (number - self.rows_before - 1) as usize;
+        KeptRow { columns: Arc::clone(&self.columns), index, bytes: self.bytes_per_row }
     }
 }
 
-/// Parquet's one time zone is UTC, which Arrow knows by that name only with a database of zones.
-fn in_offset_time(field: &Field) -> Field {
-    field.clone().with_data_type(match field.data_type() {
-        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("+00:00".into())),
-        _ => return with_children(field, in_offset_time),
-    })
-}
-
-pub(super) fn schema_of(path: &Path) -> Outcome<SchemaRef> {
-    Ok(Opened::new(path)?.metadata.schema().clone())
+/// A batch, of which the rows from `next` on are still to go in a block.
+struct Batch {
+    rows: RecordBatch,
+    next: usize,
+    kept: Option<KeptRows>,
 }
 
 pub(in crate::corpus) struct Rows<'a> {
-    opened: Opened,
-    options: &'a Options,
+    file: ParquetFile,
+    pass: Pass<'a>,
     columns: Vec<usize>,
     part: Part,
     /// The row groups still to do, each with the number of rows before it in the file.
     groups: VecDeque<(usize, u64)>,
     batches: Option<ParquetRecordBatchReader>,
-    /// The number of the last row read, and how many rows of the part are done, and there are.
+    unfinished: Option<Batch>,
+    /// The number of the last row read, and of the last row that its group claims to have.
     row: u64,
+    group_end: u64,
+    /// How many rows of the part are done, and how many there are.
     done: u64,
     total: u64,
 }
 
 impl<'a> Rows<'a> {
-    pub fn open(path: &Path, part: Part, options: &'a Options) -> Outcome<Self> {
-        let opened = Opened::new(path)?;
-        let (schema, field) = (opened.metadata.schema(), options.field());
+    pub fn open(pass: Pass<'a>, input: &OpenInput, part: Part) -> Outcome<Self> {
+        let options = &pass.job.options;
+        let as_written = if pass.columns.is_some() { &options.keep[..] } else { &[] };
+        let file = ParquetFile::new(input, as_written)?;
+        let (schema, field) = (file.schema(), options.field());
         let offer = || offer(schema.fields().iter().map(|field| field.name()));
         match schema.column_with_name(field).map(|(_, found)| found.data_type()) {
-            Some(DataType::Utf8 | DataType::Binary) => {}
+            Some(kind) if is_text(kind) => {}
             Some(other) => {
                 Err(format!("the field {field:?} is {other}, not a string; {}", offer()))?
             }
@@ -122,7 +101,7 @@ impl<'a> Rows<'a> {
 
         let (mut groups, mut rows_before, mut total) = (VecDeque::new(), 0u64, 0u64);
         let mut start = 0;
-        for (index, group) in opened.metadata.metadata().row_groups().iter().enumerate() {
+        for (index, group) in file.groups().iter().enumerate() {
             // Every group must fall in exactly one part, and in order, whatever the file claims.
             let claimed = group.columns().first().map_or(0, |column| column.data_page_offset());
             start = u64::try_from(claimed).unwrap_or(0).max(start);
@@ -133,7 +112,20 @@ impl<'a> Rows<'a> {
             }
             rows_before = rows_before.saturating_add(rows);
         }
-        Ok(Self { opened, options, columns, part, groups, batches: None, row: 0, done: 0, total })
+        let (batches, unfinished, row, group_end, done) = Default::default();
+        Ok(Self {
+            file,
+            pass,
+            columns,
+            part,
+            groups,
+            batches,
+            unfinished,
+            row,
+            group_end,
+            done,
+            total,
+        })
     }
 
     pub fn consumed(&self) -> u64 {
@@ -144,7 +136,7 @@ impl<'a> Rows<'a> {
         block.kind = Kind::Rows;
         let read = self
             .next_batch()
-            .and_then(|batch| batch.map(|batch| self.add(&batch, block)).transpose());
+            .and_then(|batch| batch.map(|batch| self.add(batch, block)).transpose());
         block.lines_before = self.row;
         match read {
             Ok(Some(())) => return Progress::More,
@@ -157,88 +149,133 @@ impl<'a> Rows<'a> {
         Progress::Finished
     }
 
-    fn next_batch(&mut self) -> Outcome<Option<RecordBatch>> {
-        loop {
+    fn next_batch(&mut self) -> Outcome<Option<Batch>> {
+        while self.unfinished.is_none() {
             if let Some(batches) = &mut self.batches
-                && let Some(batch) = guarded(|| batches.next().transpose())?
+                && let Some(rows) = guarded(|| batches.next().transpose())?
             {
-                return Ok(Some(batch));
+                let kept = self.pass.columns.map(|columns| KeptRows::new(&rows, self.row, columns));
+                return Ok(Some(Batch { kept: kept.transpose()?, rows, next: 0 }));
             }
-            let Some((group, rows_before)) = self.groups.pop_front() else { return Ok(None) };
-            self.row = rows_before;
-            self.batches = Some(self.opened.batches(group, &self.columns)?);
+            if self.row != self.group_end {
+                guarded(|| Err(format!("a row group should end at row {}", self.group_end)))?
+            }
+            let Some((group, rows_before)) = self.groups.pop_front() else { break };
+            let rows = u64::try_from(self.file.groups()[group].num_rows()).unwrap_or(0);
+            (self.row, self.group_end) = (rows_before, rows_before.saturating_add(rows));
+            self.batches = Some(self.file.batches(group, &self.columns)?);
         }
+        Ok(self.unfinished.take())
     }
 
-    fn add(&mut self, batch: &RecordBatch, block: &mut Block) -> Outcome<()> {
-        let (field, limit) = (self.options.field(), self.options.max_record_bytes);
+    /// Adds a block's worth of rows.
+    fn add(&mut self, mut batch: Batch, block: &mut Block) -> Outcome<()> {
+        let options = &self.pass.job.options;
+        let (field, limit) = (options.field(), options.max_record_bytes);
+        let as_json = if batch.kept.is_some() { &[] } else { &options.keep[..] };
+        let columns = as_json.iter().map(|name| json_column(&batch.rows, name));
+        let columns = columns.collect::<Outcome<Vec<_>>>()?;
         let settings = EncoderOptions::default().with_explicit_nulls(true);
         let mut kept = Vec::new();
-        for name in &self.options.keep {
-            let (index, field) = batch.schema_ref().fields().find(name).expect("it was asked for");
-            let encoder = make_encoder(field, batch.column(index), &settings)
-                .map_err(|cause| format!("the field {name:?} cannot be kept: {cause}"))?;
-            kept.push((format!("{}:", serde_json::Value::from(&**name)), encoder));
+        for (field, column) in &columns {
+            let encoder = make_encoder(field, column, &settings)
+                .map_err(|cause| cannot_keep(field.name(), cause))?;
+            kept.push((format!("{}:", serde_json::Value::from(&**field.name())), encoder));
         }
-        let texts = &batch[field];
-        for index in 0..batch.num_rows() {
-            (self.row, self.done) = (self.row + 1, self.done + 1);
+
+        let texts = &batch.rows[field];
+        while batch.next < texts.len() && block.bytes.len() < 2 * BLOCK_BYTES {
+            let index = batch.next;
+            (batch.next, self.row, self.done) = (index + 1, self.row + 1, self.done + 1);
             let (start, end) =
                 (block.bytes.len(), self.part.place(self.row, Some(self.consumed())));
-            let text = match texts.as_string_opt::<i32>() {
-                Some(strings) => strings.value(index).as_bytes(),
-                None => texts.as_binary::<i32>().value(index),
-            };
-            if texts.is_null(index) {
-                block.push_problem(
-                    start,
-                    end,
-                    format!("the field {field:?} is null, not a string"),
-                );
-                continue;
-            }
-            if text.len() > limit {
-                block.push_problem(start, end, too_long(limit));
-                continue;
-            }
-            block.bytes.extend_from_slice(text);
-            for (key, encoder) in &mut kept {
-                block.bytes.extend_from_slice(key.as_bytes());
-                match encoder.is_null(index) {
-                    true => block.bytes.extend_from_slice(b"null"),
-                    false => encoder.encode(index, &mut block.bytes),
+            match text_at(texts, index) {
+                None => {
+                    let problem = format!("the field {field:?} is null, not a string");
+                    block.push_problem(start, end, problem);
                 }
-                block.bytes.push(b',');
+                Some(text) if text.len() > limit => block.push_problem(start, end, too_long(limit)),
+                Some(text) => {
+                    block.bytes.extend_from_slice(text);
+                    for (key, encoder) in &mut kept {
+                        block.bytes.extend_from_slice(key.as_bytes());
+                        match encoder.is_null(index) {
+                            true => block.bytes.extend_from_slice(b"null"),
+                            false => encoder.encode(index, &mut block.bytes),
+                        }
+                        block.bytes.push(b',');
+                    }
+                    let bytes = start..start + text.len();
+                    let kept_len = block.bytes.len() - bytes.end;
+                    block.records.push(Record { kept_len, bytes, end, problem: None });
+                }
             }
-            let bytes = start..start + text.len();
-            block.records.push(Record {
-                kept_len: block.bytes.len() - bytes.end,
-                bytes,
-                end,
-                problem: None,
-            });
         }
+        block.kept_rows = batch.kept.clone();
+        self.unfinished = (batch.next < batch.rows.num_rows()).then_some(batch);
         Ok(())
     }
 }
 
+/// A column in a type that can be written as JSON.
+fn json_column(rows: &RecordBatch, name: &str) -> Outcome<(FieldRef, ArrayRef)> {
+    let (index, field) = rows.schema_ref().fields().find(name).expect("it was asked for");
+    let field = json::with_text_keys(field);
+    let column = arrow_cast::cast(rows.column(index), field.data_type());
+    Ok((field.into(), column.map_err(|cause| cannot_keep(name, cause))?))
+}
+
+fn cannot_keep(name: &str, cause: arrow_schema::ArrowError) -> String {
+    format!("the field {name:?} cannot be written as JSON ({cause}); use --format parquet")
+}
+
+fn is_text(kind: &DataType) -> bool {
+    use DataType::{Binary, BinaryView, Dictionary, LargeBinary};
+    kind.is_string() || matches!(kind, Binary | LargeBinary | BinaryView | Dictionary(..))
+}
+
+/// A row of a column whose type [is text](is_text), unless it is null.
+fn text_at(texts: &dyn Array, index: usize) -> Option<&[u8]> {
+    Some(match texts.data_type() {
+        _ if texts.is_null(index) => return None,
+        DataType::Utf8View => texts.as_string_view().value(index).as_bytes(),
+        DataType::Utf8 => texts.as_string::<i32>().value(index).as_bytes(),
+        DataType::LargeUtf8 => texts.as_string::<i64>().value(index).as_bytes(),
+        DataType::BinaryView => texts.as_binary_view().value(index),
+        DataType::Binary => texts.as_binary::<i32>().value(index),
+        DataType::LargeBinary => texts.as_binary::<i64>().value(index),
+        _ => {
+            let dictionary = texts.as_dictionary::<Int32Type>();
+            text_at(dictionary.values(), dictionary.key(index)?)?
+        }
+    })
+}
+
 /// Passes each row's `input_ids` to `visit`.
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+#[cfg(feature = "cli")]
 pub(in crate::corpus) fn read_ids(
-    path: &Path,
-    mut visit: impl FnMut(&[u32]) -> Result<()>,
-) -> Result<()> {
-    let opened = Opened::new(path).map_err(Error::BadRecord)?;
-    let wrong = || Error::BadRecord("there is no column input_ids of lists of int32".into());
-    let column = opened.metadata.schema().index_of("input_ids").map_err(|_| wrong())?;
-    for group in 0..opened.metadata.metadata().num_row_groups() {
-        let mut batches = opened.batches(group, &[column]).map_err(Error::BadRecord)?;
-        while let Some(batch) = guarded(|| batches.next().transpose()).map_err(Error::BadRecord)? {
-            for row in batch.column(0).as_list_opt::<i32>().ok_or_else(wrong)?.iter().flatten() {
-                let ids = row.as_primitive_opt::<Int32Type>().ok_or_else(wrong)?;
-                visit(bytemuck::cast_slice(ids.values()))?;
+    path: &std::path::Path,
+    mut visit: impl FnMut(&[u32]) -> crate::Result<()>,
+) -> crate::Result<()> {
+    use crate::Error::BadRecord;
+    let input = crate::corpus::Input::at(path)?;
+    let opened = input.open()?;
+    let mut read = || {
+        let file = ParquetFile::new(&opened, &[]).map_err(BadRecord)?;
+        let wrong = || BadRecord("there is no column input_ids of lists of int32".into());
+        let column = file.schema().index_of("input_ids").map_err(|_| wrong())?;
+        for group in 0..file.groups().len() {
+            let mut batches = file.batches(group, &[column]).map_err(BadRecord)?;
+            while let Some(batch) = guarded(|| batches.next().transpose()).map_err(BadRecord)? {
+                for row in batch.column(0).as_list_opt::<i32>().ok_or_else(wrong)?.iter().flatten()
+                {
+                    let ids = row.as_primitive_opt::<Int32Type>().ok_or_else(wrong)?;
+                    visit(bytemuck::cast_slice(ids.values()))?;
+                }
             }
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    let result = read();
+    opened.check(&input).and(result)
 }

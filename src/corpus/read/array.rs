@@ -5,15 +5,14 @@ pub(super) struct ArrayScanner {
     /// How many brackets and braces are open, the array's own included.
     depth: u64,
     is_closed: bool,
+    has_commas: bool,
     in_string: bool,
     after_backslash: bool,
 }
 
 pub(super) enum Found {
-    /// The opening bracket is here.
-    Start(usize),
-    /// An element ends here, at a comma or the closing bracket.
-    End(usize),
+    /// One of the array's own brackets or commas is here, and ends whatever came before it.
+    Delimiter(usize),
     /// There is more than white space after the array, from here on.
     Excess(usize),
 }
@@ -21,6 +20,12 @@ pub(super) enum Found {
 impl ArrayScanner {
     pub fn is_closed(&self) -> bool {
         self.is_closed
+    }
+
+    /// Whether an element must come before the delimiter last found. None does before the opening
+    /// bracket, and none need before the closing one of an array without commas.
+    pub fn needs_element(&self) -> bool {
+        self.has_commas
     }
 
     /// Takes in `bytes` up to and including the first thing found.
@@ -38,11 +43,12 @@ impl ArrayScanner {
                 match (bytes[at], self.depth) {
                     (b'[', 0) => {
                         self.depth = 1;
-                        return Some(Found::Start(at));
+                        return Some(Found::Delimiter(at));
                     }
                     (b',' | b']', 1) => {
                         self.is_closed = bytes[at] == b']';
-                        return Some(Found::End(at));
+                        self.has_commas |= !self.is_closed;
+                        return Some(Found::Delimiter(at));
                     }
                     (b'[' | b'{', _) => self.depth += 1,
                     (b']' | b'}', 2..) => self.depth -= 1,

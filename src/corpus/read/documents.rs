@@ -1,13 +1,16 @@
 //! A block of records to texts, and to a list of the records that have none.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::Mutex;
 
-use super::{BLOCK_BYTES, Block, Kind, Record, json};
+use super::{BLOCK_BYTES, Block, Kind, PartSum, Pass, Record, json};
 use crate::batch::in_order::lock;
+#[cfg(feature = "parquet")]
+use crate::corpus::parquet::{KeptRow, KeptRows};
 use crate::corpus::plan::Place;
-use crate::corpus::{Job, OnError, Skip};
+use crate::corpus::{OnError, Skip};
 use crate::error::{Error, Result};
 
 /// The documents of one block.
@@ -20,10 +23,50 @@ pub(crate) struct Documents {
     pub(in crate::corpus) ends_unit: bool,
     texts: String,
     kept: String,
+    #[cfg(feature = "parquet")]
+    kept_rows: Option<KeptRows>,
     entries: Vec<Entry>,
     pub(in crate::corpus) skips: Vec<Skipped>,
     /// What ends the job, after these documents.
     pub(in crate::corpus) fatal: Option<Skip>,
+    pub(in crate::corpus) sum: Option<PartSum>,
+}
+
+/// The fields that go along with one document.
+#[derive(Clone)]
+pub(in crate::corpus) enum Kept<'a> {
+    /// Each as `"name":value,`.
+    Json(Cow<'a, str>),
+    #[cfg(feature = "parquet")]
+    Row(KeptRow),
+}
+
+impl Kept<'_> {
+    pub fn into_owned(self) -> Kept<'static> {
+        match self {
+            Self::Json(json) => Kept::Json(json.into_owned().into()),
+            #[cfg(feature = "parquet")]
+            Self::Row(row) => Kept::Row(row),
+        }
+    }
+
+    /// The fields as JSON, which they are unless they are bound for Parquet.
+    pub fn json(&self) -> &str {
+        match self {
+            Self::Json(json) => json,
+            #[cfg(feature = "parquet")]
+            Self::Row(_) => "",
+        }
+    }
+
+    /// About how much memory it holds on to.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Json(json) => json.len(),
+            #[cfg(feature = "parquet")]
+            Self::Row(row) => row.bytes,
+        }
+    }
 }
 
 /// Where a document ends in the texts and in the kept fields, and which record it was.
@@ -57,10 +100,13 @@ impl Documents {
         self.texts = String::new();
     }
 
-    /// A document's kept fields, each as `"name":value,`.
-    pub fn kept(&self, index: usize) -> &str {
+    pub(in crate::corpus) fn kept(&self, index: usize) -> Kept<'_> {
+        #[cfg(feature = "parquet")]
+        if let Some(rows) = &self.kept_rows {
+            return Kept::Row(rows.row(self.end_of(index).offset));
+        }
         let start = index.checked_sub(1).map_or(0, |before| self.entries[before].kept_end);
-        &self.kept[start..self.entries[index].kept_end]
+        Kept::Json(self.kept[start..self.entries[index].kept_end].into())
     }
 
     pub(in crate::corpus) fn end_of(&self, index: usize) -> Place {
@@ -68,14 +114,8 @@ impl Documents {
     }
 }
 
-/// Says what is wrong with a document's kept fields, if anything is.
-type Check<'a> = Box<dyn Fn(&str) -> std::result::Result<(), String> + Sync + 'a>;
-
 pub(in crate::corpus) struct Parser<'a> {
-    job: &'a Job,
-    /// Whether a file that is one document may come in parts.
-    pub divides_files: bool,
-    pub check_kept: Option<Check<'a>>,
+    pass: Pass<'a>,
     /// The last input and byte that lines were counted up to, and their number.
     counted: Mutex<(usize, u64, u64)>,
 }
@@ -88,12 +128,17 @@ struct LineCounter {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(job: &'a Job, divides_files: bool) -> Self {
-        Self { job, divides_files, check_kept: None, counted: Mutex::default() }
+    pub fn new(pass: Pass<'a>) -> Self {
+        Self { pass, counted: Mutex::default() }
     }
 
-    pub fn parse(&self, block: &Block, out: &mut Documents) -> Result<()> {
-        (out.input, out.ends_unit) = (block.input, block.ends_unit);
+    pub fn parse(&self, block: &mut Block, out: &mut Documents) -> Result<()> {
+        block.failure.take().map_or(Ok(()), Err)?;
+        (out.input, out.ends_unit, out.sum) = (block.input, block.ends_unit, block.sum);
+        #[cfg(feature = "parquet")]
+        {
+            out.kept_rows = block.kept_rows.take();
+        }
         (out.starts, out.ends) = (!block.continues, !block.is_continued);
         out.texts.clear();
         out.kept.clear();
@@ -110,7 +155,7 @@ impl<'a> Parser<'a> {
             out.texts.truncate(text_len);
             out.kept.truncate(kept_len);
             let skip = self.describe(block, (index, at), &mut counter, &problem)?;
-            if self.job.options.on_error == OnError::Stop || !(out.starts && out.ends) {
+            if self.pass.on_error == OnError::Stop || !(out.starts && out.ends) {
                 (out.fatal, out.ends_unit) = (Some(skip), false);
                 break;
             }
@@ -128,8 +173,7 @@ impl<'a> Parser<'a> {
         if let Some(problem) = &record.problem {
             return Err((0, problem.clone()));
         }
-        let (options, bytes) = (&self.job.options, &block.bytes[record.bytes.clone()]);
-        let kept_start = out.kept.len();
+        let (options, bytes) = (&self.pass.job.options, &block.bytes[record.bytes.clone()]);
         let utf8 =
             |bytes| simdutf8::compat::from_utf8(bytes).map_err(|error| not_utf8(bytes, error));
         match block.kind {
@@ -143,12 +187,16 @@ impl<'a> Parser<'a> {
             Kind::Json => {
                 json::text(bytes, options, &mut out.texts)?;
                 if !options.keep.is_empty() {
+                    let _start = out.kept.len();
                     json::kept(bytes, options, &mut out.kept)?;
+                    #[cfg(feature = "parquet")]
+                    if let Some(columns) = self.pass.columns {
+                        columns.check(&out.kept[_start..]).map_err(|problem| (0, problem))?;
+                    }
                 }
             }
         }
-        let check = self.check_kept.as_ref();
-        check.map_or(Ok(()), |check| check(&out.kept[kept_start..])).map_err(|problem| (0, problem))
+        Ok(())
     }
 
     /// Turns an error in one of `documents` into one that names its file and line.
@@ -167,7 +215,7 @@ impl<'a> Parser<'a> {
         counter: &mut LineCounter,
         problem: &str,
     ) -> Result<Skip> {
-        let (path, record) = (self.job.inputs[block.input].name(), &block.records[record]);
+        let (path, record) = (self.pass.job.inputs[block.input].name(), &block.records[record]);
         let (line, cause) = match (block.kind, record.end.offset) {
             (Kind::Rows, Place::END) => (block.lines_before + 1, problem.to_owned()),
             (Kind::Rows, row) => (row, format!("row {row}: {problem}")),
@@ -190,7 +238,7 @@ impl<'a> Parser<'a> {
         }
         let mut counted = lock(&self.counted);
         let (from, known) = if counted.0 == block.input { (counted.1, counted.2) } else { (0, 0) };
-        let mut file = File::open(&self.job.inputs[block.input].path)?;
+        let mut file = File::open(&self.pass.job.inputs[block.input].path)?;
         file.seek(SeekFrom::Start(from.min(block.origin)))?;
         let mut between =
             BufReader::with_capacity(BLOCK_BYTES, file.take(from.abs_diff(block.origin)));

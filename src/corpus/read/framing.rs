@@ -3,9 +3,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-
 use super::array::{ArrayScanner, Found};
+use super::separator::Separator;
 use super::source::{Layout, Source, explain, read_more};
 use super::{BLOCK_BYTES, Block, Kind, Part, too_long};
 use crate::corpus::Options;
@@ -13,17 +12,10 @@ use crate::encode::Model;
 
 enum Boundary<'a> {
     Newline,
-    Separator(AhoCorasick),
+    Separator(Separator),
     Array(ArrayScanner),
     /// The file is one document, which is passed on in parts if there is a model to cut it by.
     File(Option<&'a Model>),
-}
-
-impl Boundary<'_> {
-    fn any_of(spellings: &[&str; 2]) -> Self {
-        let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(spellings);
-        Self::Separator(built.expect("two strings that fit in memory are within its limits"))
-    }
 }
 
 pub(super) struct Framer<'a> {
@@ -54,12 +46,9 @@ impl<'a> Framer<'a> {
     pub fn new(source: Source, part: Part, options: &Options, cutter: Option<&'a Model>) -> Self {
         let boundary = match (source.layout, &options.separator) {
             (Layout::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
-            (Layout::Text, Some(separator)) => {
-                let lf = separator.replace("\r\n", "\n");
-                Boundary::any_of(&[&lf.replace('\n', "\r\n"), &lf])
-            }
+            (Layout::Text, Some(separator)) => Boundary::Separator(Separator::new(separator)),
             (Layout::Text, None) if !options.lines => Boundary::File(cutter),
-            _ if source.has_lone_returns => Boundary::any_of(&["\r", "\n"]),
+            _ if source.has_lone_returns => Boundary::Separator(Separator::new("\n")),
             _ => Boundary::Newline,
         };
         let (offset, is_discarding) = (source.origin, part.range.start > 0);
@@ -89,8 +78,7 @@ impl<'a> Framer<'a> {
         block.kind = if self.source.layout == Layout::Text { Kind::Text } else { Kind::Json };
         block.origin = self.part.range.start.saturating_sub(1);
         block.lines_before = self.lines;
-        block.looks_like_json =
-            std::mem::take(&mut self.source.looks_like_json) && block.origin == 0;
+        block.doubt = self.source.doubt.take().filter(|_| block.origin == 0);
         block.bytes.append(&mut self.carried);
         block.continues = matches!(self.boundary, Boundary::File(_)) && self.has_records;
 
@@ -102,9 +90,12 @@ impl<'a> Framer<'a> {
             match read_more(&mut self.source.stream, &mut block.bytes, most) {
                 Ok(0) => return self.finish(block),
                 Ok(_) => {}
-                Err(error) => return self.give_up(block, block.bytes.len(), explain(&error)),
+                Err(error) => {
+                    let problem = explain(&error, self.offset > self.source.origin);
+                    return self.give_up(block, block.bytes.len(), problem);
+                }
             }
-            match self.take_records(block) {
+            match self.take_records(block, false) {
                 Some(taken) => start = taken,
                 None => return Progress::Finished,
             }
@@ -118,19 +109,17 @@ impl<'a> Framer<'a> {
     }
 
     /// Adds the records that are complete, and returns where the next starts, unless none does.
-    fn take_records(&mut self, block: &mut Block) -> Option<usize> {
+    fn take_records(&mut self, block: &mut Block, ends_file: bool) -> Option<usize> {
         let mut start = 0;
         loop {
             let rest = &block.bytes[self.scanned..];
             let (found, overlap) = match &mut self.boundary {
                 &mut Boundary::File(cutter) => return self.take_part(cutter, block),
                 Boundary::Newline => (memchr::memchr(b'\n', rest).map(|at| at..at + 1), 0),
-                Boundary::Separator(finder) => {
-                    (finder.find(rest).map(|found| found.range()), finder.max_pattern_len() - 1)
-                }
+                Boundary::Separator(finder) => (finder.find(rest, ends_file), finder.max_len()),
                 Boundary::Array(scanner) => match scanner.scan(rest) {
                     None => (None, 0),
-                    Some(Found::Start(at) | Found::End(at)) => (Some(at..at + 1), 0),
+                    Some(Found::Delimiter(at)) => (Some(at..at + 1), 0),
                     Some(Found::Excess(at)) => {
                         let problem = "more follows the JSON array; a file is one array of objects, \
                                        or one object a line";
@@ -180,7 +169,12 @@ impl<'a> Framer<'a> {
         } else if matches!(self.boundary, Boundary::Newline) {
             record = record.strip_suffix(b"\r").unwrap_or(record);
         }
-        if std::mem::take(&mut self.is_discarding) || record.is_empty() {
+        if std::mem::take(&mut self.is_discarding) {
+        } else if record.is_empty() {
+            if matches!(&self.boundary, Boundary::Array(array) if array.needs_element()) {
+                let problem = "a record is missing from the JSON array; remove the extra comma";
+                block.push_problem(end, self.place(end), problem.into());
+            }
         } else if end - start > self.limit.saturating_add(1) || record.len() > self.limit {
             block.push_problem(start, self.place(start + 1), too_long(self.limit));
         } else {
@@ -237,7 +231,13 @@ impl<'a> Framer<'a> {
                 let blank = end - block.bytes.trim_ascii_start().len();
                 return self.give_up(block, blank, problem.into());
             }
-            _ => self.push(block, 0, end),
+            Boundary::Array(_) => {}
+            Boundary::Newline => self.push(block, 0, end),
+            Boundary::Separator(_) => {
+                if let Some(start) = self.take_records(block, true) {
+                    self.push(block, start, end);
+                }
+            }
         }
         Progress::Finished
     }

@@ -16,6 +16,11 @@ pub(super) fn text(
     options: &Options,
     text: &mut String,
 ) -> Result<(), (usize, String)> {
+    // The parser lets raw control characters through in the text, which is harmless for most. But
+    // a crash or a broken download leaves zeros in a file, in the place of whole records.
+    if memchr::memchr(0, record).is_some() {
+        return Err(diagnose(record, options.field()));
+    }
     let mut parser = serde_json::Deserializer::from_slice(record);
     let found = parser.deserialize_map(Record { field: options.field(), record, text });
     match found.and_then(|found| parser.end().map(|()| found)) {

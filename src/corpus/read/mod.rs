@@ -4,21 +4,61 @@
 mod array;
 mod documents;
 mod framing;
+mod gzip;
 mod json;
 mod pump;
 mod reader;
+mod separator;
 pub(crate) mod source;
 mod utf16;
 
+use std::io::Read;
 use std::ops::Range;
 
 pub(crate) use documents::Documents;
-pub(super) use documents::Parser;
+pub(super) use documents::{Kept, Parser};
 pub(super) use reader::Reader;
 #[cfg(feature = "parquet")]
 pub(super) use {framing::Progress, json::offer, json::shortened};
 
+#[cfg(feature = "parquet")]
+use super::parquet::{Columns, KeptRows};
 use super::plan::Place;
+use super::{Job, OnError};
+use crate::error::Error;
+
+pub(crate) type Stream = Box<dyn Read + Send>;
+
+/// One pass over a job's inputs, and what it is for.
+#[derive(Clone, Copy)]
+pub(super) struct Pass<'a> {
+    pub job: &'a Job,
+    pub on_error: OnError,
+    /// Whether a file that is one document may come in parts.
+    pub divides_files: bool,
+    /// Whether each part of an input gets a checksum.
+    pub sums_inputs: bool,
+    /// Whether the plan depends on what is read, so that no unreadable file may be passed over.
+    pub is_planning: bool,
+    /// The Parquet columns that the kept fields are bound for.
+    #[cfg(feature = "parquet")]
+    pub columns: Option<&'a Columns>,
+}
+
+impl<'a> Pass<'a> {
+    /// A pass that gives each document whole.
+    pub fn new(job: &'a Job) -> Self {
+        Self {
+            job,
+            on_error: job.options.on_error,
+            divides_files: false,
+            sums_inputs: false,
+            is_planning: false,
+            #[cfg(feature = "parquet")]
+            columns: None,
+        }
+    }
+}
 
 /// A block is complete at about this size, which leaves it and its ids in a core's own cache.
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
@@ -29,8 +69,8 @@ pub(super) struct Block {
     pub ends_unit: bool,
     pub input: usize,
     pub kind: Kind,
-    /// Whether this starts a plain text that may have been meant as JSON Lines.
-    pub looks_like_json: bool,
+    /// Set in the first block of a file that is read as plain text, but may be something else.
+    pub doubt: Option<Doubt>,
     pub bytes: Vec<u8>,
     pub records: Vec<Record>,
     /// Reading began at this byte of the file, and had passed this many lines, or rows, by the
@@ -42,6 +82,27 @@ pub(super) struct Block {
     pub is_continued: bool,
     /// How much of the stored input this stands for.
     pub stored_bytes: u64,
+    /// Set in the last block of a part.
+    pub sum: Option<PartSum>,
+    /// What ends the job here, whatever it does about bad records.
+    pub failure: Option<Error>,
+    /// The kept fields of its records, if they go from Parquet to Parquet.
+    #[cfg(feature = "parquet")]
+    pub kept_rows: Option<KeptRows>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Doubt {
+    LooksLikeJson,
+    IsNotText,
+}
+
+/// The checksum of the stored bytes of one part.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub(super) struct PartSum {
+    pub input: usize,
+    pub bytes: u64,
+    pub crc32: u32,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -49,14 +110,14 @@ pub(super) enum Kind {
     #[default]
     Text,
     Json,
-    /// Each record is a text, and then its kept fields as JSON.
+    /// Each record is the text of one row of a table.
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     Rows,
 }
 
 pub(super) struct Record {
     pub bytes: Range<usize>,
-    /// For [`Kind::Rows`]: how many bytes of kept fields follow `bytes`.
+    /// For [`Kind::Rows`]: how many bytes of kept fields follow `bytes`, as JSON.
     pub kept_len: usize,
     pub end: Place,
     /// What is already known to be wrong with it.

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 
-use super::BLOCK_BYTES;
-use super::source::{Stream, read_more};
+use super::source::read_more;
+use super::{BLOCK_BYTES, Stream};
 use crate::corpus::pipeline::PATIENCE;
 
 pub(super) struct Pump {

@@ -1,22 +1,28 @@
 //! Goes through the parts of some units in order, a block at a time.
+//!
+//! What is wrong with a file's contents becomes a record of the block, which may be skipped. If the
+//! system fails or the file changes, another try could read something else, so that ends the job.
 
 use std::collections::VecDeque;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::framing::{Framer, Progress};
 use super::source::{Layout, Source, explain};
-use super::{Block, Kind, Part};
+use super::{Block, Kind, Part, PartSum, Pass};
+use crate::corpus::OnError;
+use crate::corpus::inputs::{Input, OpenInput};
 use crate::corpus::plan::{Place, Unit};
-use crate::corpus::{Job, OnError};
+use crate::error::Result;
 
-enum Open<'a> {
+enum Records<'a> {
     Stream(Box<Framer<'a>>),
     #[cfg(feature = "parquet")]
     Parquet(Box<crate::corpus::parquet::Rows<'a>>),
 }
 
-impl Open<'_> {
+impl Records<'_> {
     /// Also returns how many of the part's stored bytes are now behind.
     fn read(&mut self, block: &mut Block) -> (Progress, u64) {
         match self {
@@ -28,59 +34,50 @@ impl Open<'_> {
 }
 
 pub(in crate::corpus) struct Reader<'a> {
-    job: &'a Job,
+    pass: Pass<'a>,
     units: VecDeque<Unit>,
-    divides_files: bool,
     stopped: Arc<AtomicBool>,
     /// How many parts of the first unit are finished, and their stored size.
     parts_done: usize,
     bytes_done: u64,
-    /// The part being read, and how much of it has been reported.
-    open: Option<Open<'a>>,
+    /// The part being read, and how much of it has been reported. A pipe has no `file`.
+    file: Option<OpenInput>,
+    records: Option<Records<'a>>,
     reported: u64,
 }
 
 impl<'a> Reader<'a> {
-    /// With `divides_files`, a file that is one document is passed on in parts.
-    pub fn new(
-        job: &'a Job,
-        units: Vec<Unit>,
-        divides_files: bool,
-        stopped: Arc<AtomicBool>,
-    ) -> Self {
-        let (parts_done, bytes_done, open, reported) = Default::default();
-        Self {
-            job,
-            units: units.into(),
-            divides_files,
-            stopped,
-            parts_done,
-            bytes_done,
-            open,
-            reported,
-        }
+    pub fn new(pass: Pass<'a>, units: Vec<Unit>, stopped: Arc<AtomicBool>) -> Self {
+        let (parts_done, bytes_done, file, records, reported) = Default::default();
+        Self { pass, units: units.into(), stopped, parts_done, bytes_done, file, records, reported }
     }
 
-    /// Fills `block`, or returns `false` at the end. Whatever goes wrong is a record of the block.
+    /// Fills `block`, or returns `false` at the end.
     pub fn read(&mut self, block: &mut Block) -> bool {
         let Some(unit) = self.units.front().cloned() else { return false };
         let input = unit.inputs.start + self.parts_done;
         reset(block);
         block.input = input;
-        if let Some(found) = self.job.inputs.get(input) {
+        if let Some(found) = self.pass.job.inputs.get(input) {
             let range = unit.part(input);
             let bytes = found.bytes.unwrap_or(0).min(range.end) - range.start;
             let part = Part { input, range, bytes, bytes_before: self.bytes_done };
             let is_new = |place: Place| {
                 unit.done.is_none_or(|done| (place.input, place.offset) > (done.input, done.offset))
             };
-            let progress = is_new(part.end()).then(|| self.read_part(&part, block));
+            let progress = self.advance(&part, is_new(part.end()), block);
             block.records.retain(|record| is_new(record.end));
-            if progress == Some(Progress::More) {
-                return true;
+            match progress {
+                Ok(Progress::More) => return true,
+                Ok(Progress::Finished) => {}
+                Err(failure) => {
+                    block.failure = Some(failure);
+                    self.units.clear();
+                    return true;
+                }
             }
             block.stored_bytes += part.bytes.saturating_sub(std::mem::take(&mut self.reported));
-            (self.open, self.parts_done) = (None, self.parts_done + 1);
+            (self.file, self.records, self.parts_done) = (None, None, self.parts_done + 1);
             self.bytes_done += part.bytes;
         }
         if input + 1 >= unit.inputs.end {
@@ -91,35 +88,63 @@ impl<'a> Reader<'a> {
         true
     }
 
-    fn read_part(&mut self, part: &Part, block: &mut Block) -> Progress {
-        let is_fresh = self.open.is_none();
-        let mut open = match self.open.take().map_or_else(|| self.start(part), Ok) {
-            Ok(open) => open,
-            Err(problem) => {
-                block.kind = Kind::Rows;
-                block.push_problem(0, part.end(), problem);
-                return Progress::Finished;
+    /// Reads the next block of `part`. One that has no new records is only summed.
+    fn advance(&mut self, part: &Part, is_new: bool, block: &mut Block) -> Result<Progress> {
+        let input = &self.pass.job.inputs[part.input];
+        if input.bytes.is_some() && self.file.is_none() {
+            let summed = if self.pass.sums_inputs { part.bytes } else { 0 };
+            match OpenInput::new(input, part.range.start..part.range.start + summed) {
+                Ok(file) => self.file = Some(file),
+                Err(cause) if self.may_pass_over(input, part, &cause) => {
+                    return Ok(refuse(part, explain(&cause, false), block));
+                }
+                Err(cause) => return Err(input.cannot_read(cause)),
             }
+        }
+        let progress = if is_new { self.read_records(part, block) } else { Progress::Finished };
+        if let Some(file) = &self.file {
+            file.check(input)?;
+            if progress == Progress::Finished && self.pass.sums_inputs {
+                let crc32 = file.checksum(input)?;
+                block.sum = Some(PartSum { input: part.input, bytes: part.bytes, crc32 });
+            }
+        }
+        Ok(progress)
+    }
+
+    /// A file that we may not open is skipped whole or not at all.
+    fn may_pass_over(&self, input: &Input, part: &Part, cause: &io::Error) -> bool {
+        self.pass.on_error == OnError::Skip
+            && !self.pass.is_planning
+            && cause.kind() == io::ErrorKind::PermissionDenied
+            && Some(part.bytes) == input.bytes
+    }
+
+    fn read_records(&mut self, part: &Part, block: &mut Block) -> Progress {
+        let is_fresh = self.records.is_none();
+        let mut records = match self.records.take().map_or_else(|| self.start(part), Ok) {
+            Ok(records) => records,
+            Err(problem) => return refuse(part, problem, block),
         };
-        let (progress, consumed) = open.read(block);
-        let has_size = self.job.inputs[part.input].bytes.is_some();
-        let may_skip = self.job.options.on_error == OnError::Skip && has_size;
+        let (progress, consumed) = records.read(block);
+        let may_skip = self.pass.on_error == OnError::Skip && self.file.is_some();
         if is_fresh && may_skip && block.is_continued && self.find_bad_part(part, block) {
             return Progress::Finished;
         }
-        let consumed = if has_size { consumed.min(part.bytes) } else { consumed };
+        let consumed = if self.file.is_some() { consumed.min(part.bytes) } else { consumed };
         block.stored_bytes = consumed - std::mem::replace(&mut self.reported, consumed);
-        self.open = Some(open);
+        self.records = Some(records);
         progress
     }
 
     /// A document can be skipped only before any of it is written, so a large one is checked first.
     /// If it has a bad part, that takes the place of `block`, as if it were the whole.
     fn find_bad_part(&self, part: &Part, block: &mut Block) -> bool {
-        let (Ok(mut open), mut trial) = (self.start(part), Block::default()) else { return false };
+        let Ok(mut records) = self.start(part) else { return false };
+        let mut trial = Block::default();
         loop {
             reset(&mut trial);
-            let (progress, _) = open.read(&mut trial);
+            let (progress, _) = records.read(&mut trial);
             let is_utf8 = simdutf8::basic::from_utf8(&trial.bytes).is_ok();
             if !is_utf8 || trial.records.iter().any(|record| record.problem.is_some()) {
                 trial.records.iter_mut().for_each(|record| record.end = part.end());
@@ -133,22 +158,34 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn start(&self, part: &Part) -> Result<Open<'a>, String> {
-        let (input, options) = (&self.job.inputs[part.input], &self.job.options);
-        let mut source = Source::open(input, options, &self.stopped).map_err(|e| explain(&e))?;
-        if source.layout == Layout::Parquet {
+    fn start(&self, part: &Part) -> std::result::Result<Records<'a>, String> {
+        let job = self.pass.job;
+        let (input, file) = (&job.inputs[part.input], self.file.as_ref());
+        let mut source = Source::open(input, file, &job.options, &self.stopped)
+            .map_err(|error| explain(&error, false))?;
+        match file {
             #[cfg(not(feature = "parquet"))]
-            return Err(crate::corpus::without_parquet().to_string());
+            Some(_) if source.layout == Layout::Parquet => {
+                return Err(crate::corpus::without_parquet().to_string());
+            }
             #[cfg(feature = "parquet")]
-            return crate::corpus::parquet::Rows::open(&input.path, part.clone(), options)
-                .map(|rows| Open::Parquet(Box::new(rows)));
+            Some(file) if source.layout == Layout::Parquet => {
+                return crate::corpus::parquet::Rows::open(self.pass, file, part.clone())
+                    .map(|rows| Records::Parquet(Box::new(rows)));
+            }
+            Some(file) if part.range.start > 0 => source.seek(file, part.range.start - 1),
+            _ => {}
         }
-        if part.range.start > 0 {
-            source.seek(input, part.range.start - 1).map_err(|error| explain(&error))?;
-        }
-        let cutter = self.divides_files.then_some(&*self.job.bpe.model);
-        Ok(Open::Stream(Box::new(Framer::new(source, part.clone(), options, cutter))))
+        let cutter = self.pass.divides_files.then_some(&*job.bpe.model);
+        Ok(Records::Stream(Box::new(Framer::new(source, part.clone(), &job.options, cutter))))
     }
+}
+
+/// Makes all of `part` one bad record.
+fn refuse(part: &Part, problem: String, block: &mut Block) -> Progress {
+    block.kind = Kind::Rows;
+    block.push_problem(0, part.end(), problem);
+    Progress::Finished
 }
 
 /// Empties `block`, and keeps its memory.

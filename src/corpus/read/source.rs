@@ -2,16 +2,16 @@
 //! holds.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use super::gzip::Members;
 use super::pump::Pump;
 use super::utf16::FromUtf16;
-use crate::corpus::inputs::Input;
+use super::{Doubt, Stream};
+use crate::corpus::inputs::{Input, OpenInput};
 use crate::corpus::{InputFormat, Options};
-
-pub(crate) type Stream = Box<dyn Read + Send>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::corpus) enum Layout {
@@ -26,8 +26,7 @@ pub(crate) struct Source {
     pub(in crate::corpus) layout: Layout,
     /// Whether its lines seem to end as on the first Macs.
     pub(super) has_lone_returns: bool,
-    /// Whether it is taken for plain text, though it starts as JSON Lines do.
-    pub(super) looks_like_json: bool,
+    pub(super) doubt: Option<Doubt>,
     /// Whether the stream is the file itself, from byte `origin` on.
     pub(super) is_plain: bool,
     pub(super) origin: u64,
@@ -46,10 +45,16 @@ impl<R: Read> Read for Counted<R> {
 }
 
 impl Source {
-    pub fn open(input: &Input, options: &Options, stopped: &Arc<AtomicBool>) -> io::Result<Self> {
+    /// Reads `file` from its start, or if there is none, `input` as a pipe.
+    pub fn open(
+        input: &Input,
+        file: Option<&OpenInput>,
+        options: &Options,
+        stopped: &Arc<AtomicBool>,
+    ) -> io::Result<Self> {
         let consumed = Arc::new(AtomicU64::new(0));
-        let raw: Stream = match input.bytes {
-            Some(_) => Box::new(File::open(&input.path)?),
+        let raw: Stream = match file {
+            Some(file) => Box::new(file.section(0)),
             None if input.is_stdin() => Box::new(Pump::new(io::stdin(), stopped)?),
             None => Box::new(Pump::new(File::open(&input.path)?, stopped)?),
         };
@@ -73,17 +78,21 @@ impl Source {
             _ if matches!(start.get(257..265), Some(b"ustar\x0000" | b"ustar  \0")) => {
                 return Err(unreadable("this is a tar archive; unpack it, and name its folder"));
             }
-            [0xef, 0xbb, 0xbf, ..] => origin = stream.read_exact(&mut [0; 3]).map(|()| 3)?,
+            [0xef, 0xbb, 0xbf, ..] => {
+                origin = stream.read_exact(&mut [0; 3]).map(|()| 3)?;
+                start.drain(..3);
+            }
             [first @ 0xff, 0xfe, ..] | [first @ 0xfe, 0xff, ..] => {
                 stream.read_exact(&mut [0; 2])?;
                 (stream, is_plain) = (Box::new(FromUtf16::new(stream, first == 0xfe)), false);
+                start = peek(&mut stream, |start| !start.is_empty())?;
             }
             _ => {}
         }
 
         let layout = match format_of(input, options, &start) {
             InputFormat::Text => Layout::Text,
-            InputFormat::Parquet if is_plain && input.bytes.is_some() => Layout::Parquet,
+            InputFormat::Parquet if is_plain && file.is_some() => Layout::Parquet,
             InputFormat::Parquet => {
                 return Err(unreadable("Parquet is read from its end; unpack it to a plain file"));
             }
@@ -94,9 +103,8 @@ impl Source {
             }
         };
         let has_lone_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-        let looks_like_json =
-            layout == Layout::Text && options.input_format.is_none() && start.starts_with(b"{\"");
-        Ok(Self { stream, layout, has_lone_returns, looks_like_json, is_plain, origin, consumed })
+        let doubt = if layout == Layout::Text { doubt_about(&start, options) } else { None };
+        Ok(Self { stream, layout, has_lone_returns, doubt, is_plain, origin, consumed })
     }
 
     /// Whether its records can be found from any byte on.
@@ -111,12 +119,28 @@ impl Source {
     }
 
     /// Goes to a byte of a plain file.
-    pub(super) fn seek(&mut self, input: &Input, to: u64) -> io::Result<()> {
-        let mut file = File::open(&input.path)?;
-        file.seek(SeekFrom::Start(to))?;
+    pub(super) fn seek(&mut self, file: &OpenInput, to: u64) {
         self.consumed.store(0, Relaxed);
-        (self.stream, self.origin) = (Box::new(Counted(file, Arc::clone(&self.consumed))), to);
-        Ok(())
+        self.stream = Box::new(Counted(file.section(to), Arc::clone(&self.consumed)));
+        self.origin = to;
+    }
+}
+
+/// Why a file that starts so may not be the plain text that it is taken for.
+fn doubt_about(start: &[u8], options: &Options) -> Option<Doubt> {
+    let separator = options.separator.as_deref().unwrap_or_default().as_bytes();
+    // Text has white space, and a terminal's log has backspaces and escapes.
+    let is_odd =
+        |byte: &&u8| matches!(byte, 0..=7 | 14..=26 | 28..=31) && !separator.contains(byte);
+    let has_zeros = start.contains(&0) && !separator.contains(&0);
+    if has_zeros || start.iter().filter(is_odd).count() > 2 + start.len() / 10 {
+        return Some(Doubt::IsNotText);
+    }
+    match start {
+        _ if options.input_format.is_some() => None,
+        [b'%', b'P', b'D', b'F', b'-', ..] => Some(Doubt::IsNotText),
+        [b'{', b'"', ..] => Some(Doubt::LooksLikeJson),
+        _ => None,
     }
 }
 
@@ -140,12 +164,7 @@ type Decompress = fn(Stream) -> io::Result<Stream>;
 
 fn decompressor(start: &[u8]) -> io::Result<Option<Decompress>> {
     let other = match start {
-        [0x1f, 0x8b, ..] => {
-            return Ok(Some(|packed| {
-                let packed = BufReader::with_capacity(64 << 10, packed);
-                Ok(Box::new(flate2::bufread::MultiGzDecoder::new(packed)))
-            }));
-        }
+        [0x1f, 0x8b, ..] => return Ok(Some(|packed| Ok(Box::new(Members::new(packed))))),
         // The second is a skippable frame, which parallel compressors put first.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             return Ok(Some(|packed| {
@@ -195,12 +214,17 @@ pub(super) fn unreadable(problem: &str) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, problem)
 }
 
-/// Says in users' terms why reading failed.
-pub(in crate::corpus) fn explain(error: &io::Error) -> String {
+/// Says in users' terms why reading failed. A checksum comes after the bytes that it covers, so
+/// damage may be found `after_records` that it has spoilt.
+pub(super) fn explain(error: &io::Error, after_records: bool) -> String {
     match error.kind() {
         _ if error.raw_os_error().is_some() => format!("the file cannot be read: {error}"),
         io::ErrorKind::Unsupported => error.to_string(),
         io::ErrorKind::UnexpectedEof => format!("the file is cut short ({error}); copy it again"),
+        _ if after_records => format!(
+            "the file is damaged ({error}), and the text read from it before this line may be \
+             wrong too; copy it again"
+        ),
         _ => format!("the file is damaged ({error}); copy it again"),
     }
 }

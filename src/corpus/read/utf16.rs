@@ -2,7 +2,8 @@
 
 use std::io::{self, Cursor, Read};
 
-use super::source::{Stream, read_more};
+use super::Stream;
+use super::source::read_more;
 use crate::Text;
 
 pub(super) struct FromUtf16 {

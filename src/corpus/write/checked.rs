@@ -23,13 +23,22 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    pub fn is_there(&self, folder: &Path) -> bool {
-        fs::metadata(folder.join(&self.path)).is_ok_and(|found| found.len() == self.bytes)
+    /// Whether a file has its name and size.
+    pub fn is_there(&self, folder: &Path) -> Result<bool> {
+        let path = folder.join(&self.path);
+        match fs::metadata(&path) {
+            Ok(found) => Ok(found.is_file() && found.len() == self.bytes),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(cause) => Err(Error::Io(cause).in_file(&path)),
+        }
     }
 
-    pub fn is_intact(&self, folder: &Path) -> bool {
-        let sum = || File::open(folder.join(&self.path)).and_then(sum_of);
-        self.is_there(folder) && sum().is_ok_and(|sum| sum == self.sha256)
+    /// Whether that file also has its sum.
+    pub fn is_intact(&self, folder: &Path) -> Result<bool> {
+        let path = folder.join(&self.path);
+        let sum =
+            || File::open(&path).and_then(sum_of).map_err(|cause| Error::Io(cause).in_file(&path));
+        Ok(self.is_there(folder)? && sum()? == self.sha256)
     }
 }
 
@@ -127,9 +136,6 @@ impl Write for Checked {
 
 /// Names the place and the remedy for a failure to write into `folder`.
 pub(super) fn writing<T>(folder: &Path, result: io::Result<T>) -> Result<T> {
-    result.map_err(|cause| {
-        let message =
-            format!("cannot write here: {cause}; once that is mended, go on with --resume");
-        Error::Io(io::Error::new(cause.kind(), message)).in_file(folder)
-    })
+    let remedy = "once that is mended, go on with --resume";
+    result.map_err(|cause| Error::explained("cannot write here", cause, remedy).in_file(folder))
 }

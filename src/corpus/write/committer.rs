@@ -7,9 +7,9 @@ use std::thread;
 
 use super::checked::{Checked, writing};
 use super::folder::Folder;
-use super::receipts::{Name, Receipt};
+use super::names::Name;
+use super::receipts::Receipt;
 use super::shard::ShardWriter;
-use crate::corpus::plan::Place;
 use crate::error::Result;
 
 /// A shard that has all its documents. If there were none, only its receipt is written.
@@ -17,8 +17,8 @@ pub(super) struct Ended {
     pub name: Name,
     pub shard: Option<ShardWriter>,
     pub skips: Option<Checked>,
-    pub end: Option<Place>,
-    pub is_last: bool,
+    /// All of it but what `shard` and `skips` say.
+    pub receipt: Receipt,
 }
 
 enum Task {
@@ -50,10 +50,13 @@ pub(super) fn with_committer<T>(
         tasks.into_iter().try_for_each(|task| match task {
             Task::Sync(file) => file.sync_data(),
             Task::Commit(ended) => {
-                let Ended { name, shard, skips, end, is_last } = *ended;
+                let Ended { name, shard, skips, receipt } = *ended;
+                if shard.is_some() {
+                    folder.remove_earlier_work()?;
+                }
                 let shard = shard.map(ShardWriter::commit).transpose()?;
                 let has_skips = skips.map(Checked::commit).transpose()?.is_some();
-                folder.receipts().write(name, &Receipt { shard, has_skips, end, is_last })
+                folder.receipts.write(name, &Receipt { shard, has_skips, ..receipt })
             }
         })
     };

@@ -1,211 +1,173 @@
 //! The output folder, and who may do what in it.
 //!
-//! While a job is unfinished, a hidden folder holds its description, its receipts, and two kinds of
-//! lock, which the system lets go of if a process dies. Every process shares the job's lock, and
-//! needs it to itself to start the job or to clear it away. Each rank also has a lock of its own.
+//! While a job is unfinished, a hidden folder holds its record, its receipts, and two kinds of lock.
+//! Every process shares the job's lock, and needs it to itself to start the job or to clear it away.
+//! Each rank also has a lock of its own.
 
-use std::ffi::OsStr;
-use std::fs::{self, File, TryLockError};
+use std::collections::HashSet;
+use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::checked::writing;
-use super::manifest::{self, Description, Manifest};
-use super::receipts::{Name, Receipts};
+use super::locks::Lock;
+use super::manifest::Manifest;
+use super::names::{self, MANIFEST, Name};
+use super::receipts::Receipts;
+use super::started::{Started, cannot_go_on};
 use crate::atomic_file;
 use crate::corpus::{Existing, Job, Output};
 use crate::error::{Error, Result};
 
 const STATE: &str = ".corebpe";
-
-/// What the shards of an unfinished job were made from, and by.
-#[derive(Serialize, Deserialize)]
-struct Started {
-    job: Description,
-    /// As [`Description::inputs_sha256`], but with the time at which each input was changed.
-    inputs_sha256: String,
-    /// Another version might divide the work otherwise.
-    corebpe: String,
-}
+const IN_USE: &str = "another run is writing here; wait for it, or choose another folder";
 
 pub(super) struct Folder {
     pub path: PathBuf,
-    pub state: PathBuf,
+    state: PathBuf,
     /// This rank's temporary files.
     pub scratch: PathBuf,
-    job_lock: File,
-    rank_lock: Option<File>,
-}
-
-/// Whether a job would give a file this name.
-pub(crate) fn is_output_name(name: &OsStr) -> bool {
-    let numbers = name.to_str().and_then(|name| name.strip_prefix(Name::PREFIX)?.split('.').next());
-    let is_number = |digits: &str| digits.len() >= 6 && digits.bytes().all(|b| b.is_ascii_digit());
-    name == manifest::NAME
-        || numbers
-            .and_then(|both| both.split_once('-'))
-            .is_some_and(|(a, b)| is_number(a) && is_number(b))
-}
-
-/// Whether the lock could be had. Where the file system has no locks, it always can.
-fn try_lock(file: &File) -> bool {
-    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
-}
-
-fn open_lock(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(path)
-}
-
-/// The files in `folder` that a job wrote.
-fn outputs(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let paths =
-        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    Ok(paths.into_iter().filter(|path| path.file_name().is_some_and(is_output_name)).collect())
+    pub started: Started,
+    pub receipts: Receipts,
+    /// The manifest that was there already, if the job is to go on from it.
+    pub finished: Option<Manifest>,
+    /// Whether the work of an earlier job is here, which goes once this one has a shard to show.
+    has_earlier_work: AtomicBool,
+    job_lock: Option<Lock>,
+    rank_lock: Option<Lock>,
 }
 
 impl Folder {
     /// Starts the job in its folder, or joins it there.
-    pub fn claim(job: &Job, output: &Output, description: &Description) -> Result<Self> {
-        let started = Started {
-            job: description.clone(),
-            inputs_sha256: manifest::sum_of_inputs(job, true),
-            corebpe: env!("CARGO_PKG_VERSION").into(),
-        };
-        let (mut folder, is_alone) = writing(&output.folder, Self::lock(output))?;
-        match folder.enter(job, output, &started, is_alone) {
-            Ok(None) => Ok(folder),
-            Ok(Some(conflict)) => Err(Error::Conflict(conflict).in_file(&output.folder)),
-            Err(cause) => writing(&output.folder, Err(cause)),
-        }
-    }
-
-    /// Takes the job's lock: for this process alone if it can be, and otherwise shared.
-    fn lock(output: &Output) -> io::Result<(Self, bool)> {
+    pub fn claim(job: &Job, output: &Output, started: Started) -> Result<Self> {
         let (path, state) = (output.folder.clone(), output.folder.join(STATE));
-        let scratch = state.join(format!("rank-{}-of-{}", output.rank, output.world_size));
-        let mut failure = io::ErrorKind::NotFound.into();
-        // The last process of a finished job may be removing all this just now.
-        for _ in 0..100 {
-            match fs::create_dir_all(&state).and_then(|()| open_lock(&state.join("lock"))) {
-                Ok(job_lock) => {
-                    let is_alone = try_lock(&job_lock);
-                    if (is_alone || job_lock.lock_shared().is_ok()) && state.join("lock").exists() {
-                        return Ok((
-                            Self { path, state, scratch, job_lock, rank_lock: None },
-                            is_alone,
-                        ));
-                    }
-                }
-                Err(cause) => failure = cause,
-            }
+        let job_lock = writing(&path, Lock::take(&state.join("lock"), output.world_size > 1))?;
+        let mut folder = Self {
+            scratch: state.join(format!("rank-{}-of-{}", output.rank, output.world_size)),
+            receipts: Receipts::new(&state, started.id()),
+            path,
+            state,
+            started,
+            finished: None,
+            has_earlier_work: false.into(),
+            job_lock,
+            rank_lock: None,
+        };
+        match folder.enter(job, output) {
+            Err(Error::Io(cause)) => writing(&output.folder, Err(cause)),
+            entered => entered.map(|()| folder).map_err(|error| error.in_file(&output.folder)),
         }
-        Err(failure)
     }
 
-    /// Returns what stands in the way, if anything does.
-    fn enter(
-        &mut self,
-        job: &Job,
-        output: &Output,
-        started: &Started,
-        is_alone: bool,
-    ) -> io::Result<Option<String>> {
-        const IN_USE: &str = "another run is writing here; wait for it, or choose another folder";
+    fn enter(&mut self, job: &Job, output: &Output) -> Result<()> {
+        let conflict = |problem: &str| Error::Conflict(problem.into());
+        let is_alone = self.job_lock.as_ref().ok_or_else(|| conflict(IN_USE))?.is_exclusive;
         let is_shared = output.world_size > 1;
         let may_go_on = is_shared || output.existing == Existing::Resume;
-        if !is_alone && !is_shared {
-            return Ok(Some(IN_USE.into()));
-        }
-        if output.existing == Existing::Overwrite {
-            self.remove_outputs()?;
-        }
-        if self.has_manifest() {
-            return Ok(match Manifest::read(&self.path) {
-                Ok(manifest) if may_go_on => manifest.conflict(job, &started.job, &self.path),
-                _ => Some(
-                    "this folder has a manifest already; choose another, or pass --overwrite"
-                        .into(),
-                ),
-            });
+        let manifest = self.manifest()?;
+        if manifest.is_some() && output.existing != Existing::Overwrite {
+            self.finished = manifest;
+            self.share_lock();
+            let problem = "this folder has a manifest already; choose another, or pass --overwrite";
+            return if may_go_on { Ok(()) } else { Err(conflict(problem)) };
         }
 
-        let record = self.state.join("job.json");
-        let is_fresh =
-            is_alone && outputs(&self.path)?.is_empty() && !(is_shared && self.has_receipts()?);
-        if is_fresh {
-            if !is_shared {
-                self.remove_outputs()?;
-            }
-            atomic_file::write(&record, &serde_json::to_vec(started)?)?;
-        } else if !may_go_on {
-            return Ok(Some(
-                "this folder has the shards of an unfinished job; pass --resume to \
-                            finish it, or --overwrite to start again"
-                    .into(),
-            ));
-        }
-        if is_alone {
-            // Where there are no locks, there is none to share.
-            drop(self.job_lock.unlock().and_then(|()| self.job_lock.lock_shared()));
-        }
-        let mut earlier =
-            fs::read(&record).ok().and_then(|json| serde_json::from_slice::<Started>(&json).ok());
-        if let Some(earlier) = earlier.as_mut().filter(|_| is_alone) {
-            earlier.job.let_skip_as(&started.job);
-        }
-        let change = match earlier {
-            None if self.has_manifest() => return Ok(None),
-            None => Some("the shards here have no record of their job".into()),
-            Some(earlier) if earlier.corebpe != started.corebpe => {
-                Some(format!("corebpe {} started the job here", earlier.corebpe))
-            }
-            Some(earlier) => earlier.job.change(&started.job, job, &record).or_else(|| {
-                (earlier.inputs_sha256 != started.inputs_sha256)
-                    .then(|| manifest::changed_input(job, &record))
-            }),
-        };
-        if let Some(change) = change {
-            return Ok(Some(manifest::cannot_go_on(&change)));
-        }
-
-        if is_alone && !is_fresh {
-            atomic_file::write(&record, &serde_json::to_vec(started)?)?;
-        }
-
-        let rank_lock = open_lock(&self.scratch.with_extension("lock"))?;
-        if !try_lock(&rank_lock) {
-            return Ok(Some(IN_USE.into()));
-        }
-        self.rank_lock = Some(rank_lock);
+        let rank_lock = Lock::take(&self.scratch.with_extension("lock"), false)?;
+        self.rank_lock = Some(rank_lock.ok_or_else(|| conflict(IN_USE))?);
         drop(fs::remove_dir_all(&self.scratch));
-        fs::create_dir_all(&self.scratch).map(|()| None)
-    }
+        fs::create_dir_all(&self.scratch)?;
 
-    /// The files that receipts and their skips are in.
-    fn receipt_files(&self) -> io::Result<Vec<PathBuf>> {
-        outputs(&self.state)
-    }
-
-    fn has_receipts(&self) -> io::Result<bool> {
-        Ok(!self.receipt_files()?.is_empty())
-    }
-
-    /// The manifest goes first, so that a crash meanwhile leaves nothing that looks finished.
-    fn remove_outputs(&self) -> io::Result<()> {
-        if self.has_manifest() {
-            fs::remove_file(self.path.join(manifest::NAME))?;
+        let shards = names::shards_in(&self.path)?;
+        if output.existing == Existing::Overwrite && (manifest.is_some() || !shards.is_empty()) {
+            manifest.map_or(Ok(()), |manifest| check_all_are_listed(&shards, &manifest))?;
+            self.has_earlier_work = true.into();
+            return Ok(self.receipts.remove_own()?);
         }
-        self.receipt_files()?.iter().chain(&outputs(&self.path)?).try_for_each(fs::remove_file)
+        // A rank whose units gave no shard has left only receipts.
+        if is_alone && shards.is_empty() && !(is_shared && self.receipts.has_any()?) {
+            self.receipts.remove_own()?;
+            self.start()?;
+        } else if !may_go_on {
+            return Err(conflict(
+                "this folder has the shards of an unfinished job; pass --resume to finish it, or \
+                 --overwrite to start again",
+            ));
+        } else if is_alone
+            && let Some(mut earlier) = Started::read(&self.record())?
+            && earlier.job.let_skip_as(&self.started.job)
+            && earlier.change(&self.started, job).is_none()
+        {
+            self.start()?;
+        }
+        self.share_lock();
+        match Started::read(&self.record())? {
+            Some(earlier) => earlier.change(&self.started, job),
+            // Without locks, another rank may have finished the job meanwhile.
+            None if self.is_finished()? => None,
+            None => Some("the shards here have no record of their job".into()),
+        }
+        .map_or(Ok(()), |change| Err(Error::Conflict(cannot_go_on(&change))))
     }
 
-    pub fn has_manifest(&self) -> bool {
-        self.path.join(manifest::NAME).exists()
+    fn record(&self) -> PathBuf {
+        self.state.join("job.json")
     }
 
-    pub fn receipts(&self) -> Receipts<'_> {
-        Receipts(self)
+    /// Makes this the folder's job.
+    fn start(&self) -> io::Result<()> {
+        self.receipts.remove_others()?;
+        atomic_file::write(&self.record(), &serde_json::to_vec(&self.started)?)?;
+        // Both folders may be new.
+        atomic_file::sync_name(&self.state)?;
+        atomic_file::sync_name(&self.path)
+    }
+
+    fn share_lock(&self) {
+        self.job_lock.iter().for_each(Lock::share);
+    }
+
+    pub fn has_earlier_work(&self) -> bool {
+        self.has_earlier_work.load(Relaxed)
+    }
+
+    /// Removes what is to be overwritten. The manifest goes first, so that a crash meanwhile leaves
+    /// nothing that looks finished.
+    pub fn remove_earlier_work(&self) -> io::Result<()> {
+        if !self.has_earlier_work() {
+            return Ok(());
+        }
+        let manifest = self.path.join(MANIFEST);
+        if manifest.try_exists()? {
+            fs::remove_file(&manifest)?;
+            atomic_file::sync_name(&manifest)?;
+        }
+        names::shards_in(&self.path)?.iter().try_for_each(fs::remove_file)?;
+        self.start()?;
+        self.has_earlier_work.store(false, Relaxed);
+        self.share_lock();
+        Ok(())
+    }
+
+    /// Fails if something else has the manifest's name, since that must never be replaced.
+    fn manifest(&self) -> Result<Option<Manifest>> {
+        let path = self.path.join(MANIFEST);
+        if path.symlink_metadata().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
+            return Ok(None);
+        }
+        Manifest::read(&self.path).map(Some).map_err(|error| match error.root_cause() {
+            Error::Io(_) => error,
+            _ => {
+                let problem = "this is not a manifest that this corebpe can read, so it will not be \
+                               replaced; choose another folder, or remove it";
+                Error::Conflict(problem.into()).in_file(&path)
+            }
+        })
+    }
+
+    /// Whether some process has written this job's manifest.
+    pub fn is_finished(&self) -> Result<bool> {
+        Ok(!self.has_earlier_work() && self.manifest()?.is_some())
     }
 
     /// A shard's path, without an ending.
@@ -214,13 +176,32 @@ impl Folder {
     }
 }
 
-/// The last process to leave a finished job clears its state away.
+fn check_all_are_listed(shards: &[PathBuf], manifest: &Manifest) -> Result<()> {
+    let listed: HashSet<_> = manifest.files().map(|file| file.path.as_ref()).collect();
+    let is_listed = |path: &&PathBuf| path.file_name().is_some_and(|name| listed.contains(name));
+    shards.iter().find(|path| !is_listed(path)).map_or(Ok(()), |stray| {
+        let problem =
+            "this is named as a shard is, but the manifest does not list it; move it away";
+        Err(Error::Conflict(problem.into()).in_file(stray))
+    })
+}
+
+/// The last process to leave clears the state away, unless a job still needs it.
 impl Drop for Folder {
     fn drop(&mut self) {
         self.rank_lock = None;
-        drop(self.job_lock.unlock());
-        if self.has_manifest() && try_lock(&self.job_lock) && self.has_manifest() {
+        let is_needless = |folder: &Self| {
+            folder.record().try_exists().is_ok_and(|exists| !exists)
+                || folder.manifest().is_ok_and(|manifest| manifest.is_some())
+        };
+        if let Some(mut lock) = self.job_lock.take()
+            && lock.try_exclusive()
+            && is_needless(self)
+        {
             drop(fs::remove_dir_all(&self.state));
+            // On NFS the folder is empty only once the lock's file is closed.
+            drop(lock);
+            drop(fs::remove_dir(&self.state));
         }
     }
 }

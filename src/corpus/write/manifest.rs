@@ -1,20 +1,18 @@
 //! `manifest.json`, which says that a job is finished, and what it made. `docs/formats.md` has it.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::checked::{Checked, Stored, hexadecimal, writing};
-use super::folder::Folder;
+use super::checked::{Stored, hexadecimal};
+use super::names::MANIFEST;
 use crate::corpus::{Dtype, Format, Job, Output};
 use crate::error::{Error, Result};
 
-pub(crate) const NAME: &str = "manifest.json";
 const VERSION: u32 = 1;
 
 /// All that decides a job's output.
@@ -26,9 +24,9 @@ pub(crate) struct Description {
     pub encoding: Option<String>,
     pub fingerprint: String,
     /// By the names of their flags, with `bos` and `eos` as lists of ids.
-    options: Value,
+    options: Map<String, Value>,
     /// A sum of each input's path and size.
-    inputs_sha256: String,
+    pub inputs_sha256: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,48 +46,41 @@ impl Shard {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct ListedInput {
+    /// `None` for a pipe.
+    pub bytes: Option<u64>,
+    /// `None` for a pipe, for a file that could not be opened, and in the first release.
+    pub crc32: Option<u32>,
+    pub path: String,
+}
+
 pub(crate) struct Manifest {
     pub job: Description,
     pub shards: Vec<Shard>,
+    pub(super) inputs: Vec<ListedInput>,
 }
 
-pub(super) fn sum_of_inputs(job: &Job, with_times: bool) -> String {
+fn sum_of_inputs(job: &Job) -> String {
+    /// Version 1 sums this many zeros after each size.
+    const PADDING: usize = 16;
     let mut sum = Sha256::new();
     for input in &job.inputs {
-        let modified = input.modified.filter(|_| with_times);
-        let nanoseconds = modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         sum.update(input.path.as_os_str().as_encoded_bytes());
         sum.update([0]);
         sum.update(input.bytes.unwrap_or(0).to_le_bytes());
-        sum.update(nanoseconds.unwrap_or_default().as_nanos().to_le_bytes());
+        sum.update([0; PADDING]);
     }
     hexadecimal(sum)
 }
 
-/// The first input that was changed after the file `record` was written.
-fn newer_input<'a>(job: &'a Job, record: &Path) -> Option<&'a Path> {
-    let written = fs::metadata(record).and_then(|found| found.modified()).ok()?;
-    job.inputs.iter().find(|input| input.modified > Some(written)).map(|input| input.name())
-}
-
-pub(super) fn changed_input(job: &Job, record: &Path) -> String {
-    match newer_input(job, record) {
-        Some(path) => format!("the input {} has changed", path.display()),
-        None => "the inputs have changed: their paths, order, sizes or times".into(),
-    }
-}
-
-pub(super) fn cannot_go_on(change: &str) -> String {
-    format!("the job here cannot be resumed, as {change}; run it as before, or pass --overwrite")
-}
-
 impl Description {
     pub(super) fn new(job: &Job, output: &Output, dtype: Dtype) -> Self {
-        let mut options = serde_json::json!(job.options);
+        let mut options = serde_json::json!(job.options).as_object().cloned().unwrap_or_default();
         let [bos, eos] = job.markers.clone();
-        options["bos"] = bos.into();
-        options["eos"] = eos.into();
-        options["shard_tokens"] = output.shard_tokens.into();
+        options.insert("bos".into(), bos.into());
+        options.insert("eos".into(), eos.into());
+        options.insert("shard_tokens".into(), output.shard_tokens.into());
         Self {
             version: VERSION,
             format: output.format,
@@ -97,143 +88,94 @@ impl Description {
             encoding: output.encoding.clone(),
             fingerprint: job.bpe.fingerprint().to_string(),
             options,
-            inputs_sha256: sum_of_inputs(job, false),
+            inputs_sha256: sum_of_inputs(job),
         }
     }
 
     /// Until its first bad record, a job that stops at one has written what one that skips would.
-    /// So it may go on as that.
-    pub(super) fn let_skip_as(&mut self, now: &Self) {
-        if self.options["on_error"] == "stop" {
-            self.options["on_error"] = now.options["on_error"].clone();
-        }
+    /// So it may go on as that. Returns whether it does.
+    pub(super) fn let_skip_as(&mut self, now: &Self) -> bool {
+        let (Some(was), Some(is)) = (self.options.get_mut("on_error"), now.options.get("on_error"))
+        else {
+            return false;
+        };
+        was == "stop" && std::mem::replace(was, is.clone()) != *is
     }
 
-    /// How `now`, which describes `job`, differs from this, which is in the file `record`.
-    pub(super) fn change(&self, now: &Self, job: &Job, record: &Path) -> Option<String> {
-        let flags = |job: &Self| {
-            let mut flags = job.options.as_object().cloned().unwrap_or_default();
-            flags.insert("format".into(), job.format.to_string().into());
-            flags.insert("dtype".into(), job.dtype.to_string().into());
-            flags
-        };
-        let (before, after) = (flags(self), flags(now));
+    fn flags(&self) -> Map<String, Value> {
+        let mut flags = self.options.clone();
+        flags.insert("format".into(), self.format.to_string().into());
+        flags.insert("dtype".into(), self.dtype.to_string().into());
+        flags
+    }
+
+    /// What the bytes of a shard depend on, besides the inputs.
+    pub(super) fn essentials(&self) -> Value {
+        let mut flags = self.flags();
+        flags.remove("on_error");
+        serde_json::json!([self.fingerprint, flags])
+    }
+
+    /// How the tokenizer or the options of `now` differ from these.
+    pub(super) fn change(&self, now: &Self) -> Option<String> {
         if self.fingerprint != now.fingerprint {
-            Some("the tokenizer has changed".into())
-        } else if let Some((name, was)) =
-            before.iter().find(|(name, was)| after.get(*name) != Some(was))
-        {
-            Some(format!("--{} has changed from {was}", name.replace('_', "-")))
-        } else {
-            (self.inputs_sha256 != now.inputs_sha256).then(|| changed_input(job, record))
+            return Some("the tokenizer has changed".into());
         }
+        let after = now.flags();
+        let (name, was) =
+            self.flags().into_iter().find(|(name, was)| after.get(name) != Some(was))?;
+        Some(format!("--{} has changed from {was}", name.replace('_', "-")))
     }
 }
 
 impl Manifest {
-    /// The lists of inputs and skips, which may be very long, are passed over.
+    /// The list of skips, which may be very long, is passed over.
     pub fn read(folder: &Path) -> Result<Self> {
+        let path = &folder.join(MANIFEST);
+        Self::read_file(path).map_err(|error| error.in_file(path))
+    }
+
+    fn read_file(path: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             version: u32,
         }
         #[derive(Deserialize)]
-        struct Shards {
+        struct Lists {
             shards: Vec<Shard>,
+            inputs: Vec<ListedInput>,
         }
-        fn part<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-            serde_json::from_reader(BufReader::new(File::open(path)?)).map_err(|cause| {
-                Error::BadRecord(format!(
-                    "this is not a whole corebpe manifest: {cause}; copy it again"
-                ))
-            })
-        }
-        let path = &folder.join(NAME);
-        let read = || match part::<Version>(path)?.version {
-            VERSION => Ok(Self { job: part(path)?, shards: part::<Shards>(path)?.shards }),
-            version => Err(Error::Unsupported(format!(
+        let Version { version } = part(path)?;
+        if version != VERSION {
+            return Err(Error::Unsupported(format!(
                 "the manifest has version {version}, and this corebpe reads up to {VERSION}; upgrade it"
-            ))),
-        };
-        read().map_err(|error| error.in_file(path))
+            )));
+        }
+        let Lists { shards, inputs } = part(path)?;
+        let manifest = Self { job: part(path)?, shards, inputs };
+        let leads_elsewhere =
+            |file: &&Stored| Path::new(&file.path).file_name() != Some(file.path.as_ref());
+        if let Some(file) = manifest.files().find(leads_elsewhere) {
+            return Err(damaged(format_args!(
+                "{:?} is not the name of a file beside it",
+                file.path
+            )));
+        }
+        Ok(manifest)
     }
 
-    /// Why this is not the finished work of `job`, if it is not.
-    pub(super) fn conflict(&self, job: &Job, now: &Description, folder: &Path) -> Option<String> {
-        let record = &folder.join(NAME);
-        let lost = self.shards.iter().flat_map(Shard::files).find(|file| !file.is_there(folder));
-        (self.job.change(now, job, record))
-            .or_else(|| newer_input(job, record).map(|_| changed_input(job, record)))
-            .map(|change| cannot_go_on(&change))
-            .or_else(|| {
-                lost.map(|file| {
-                    format!(
-                        "the job here finished, but {} has since been lost; pass --overwrite",
-                        file.path
-                    )
-                })
-            })
+    /// The shards and their indexes.
+    pub fn files(&self) -> impl Iterator<Item = &Stored> {
+        self.shards.iter().flat_map(Shard::files)
     }
 }
 
-/// Writes the manifest if all `units` are finished. Any rank writes the same bytes.
-pub(super) fn write_if_finished(
-    job: &Job,
-    description: &Description,
-    units: usize,
-    folder: &Folder,
-) -> Result<()> {
-    let receipts = folder.receipts();
-    if !(0..units).rev().all(|unit| receipts.is_finished(unit)) {
-        return Ok(());
-    }
-    let all = || (0..units).flat_map(|unit| receipts.of_unit(unit));
-    let shards = || all().filter_map(|(_, receipt)| receipt.shard);
-    if let Some(lost) =
-        shards().find(|shard| !shard.files().all(|file| file.is_there(&folder.path)))
-    {
-        let problem =
-            "this shard has been lost; run its rank again, or the whole job with --resume";
-        return Err(Error::Conflict(problem.into()).in_file(&folder.path.join(lost.file.path)));
-    }
-
-    let write = || {
-        let mut out = Checked::create(&folder.scratch, folder.path.join(NAME), 0)?;
-        let head = serde_json::to_string_pretty(description)?;
-        writeln!(out, "{},", head.trim_end_matches('}').trim_end())?;
-        writeln!(out, "  \"documents\": {},", shards().map(|shard| shard.documents).sum::<u64>())?;
-        writeln!(out, "  \"tokens\": {},", shards().map(|shard| shard.tokens).sum::<u64>())?;
-        write_list(&mut out, "shards", shards().map(|shard| Ok(serde_json::to_string(&shard)?)))?;
-        out.write_all(b",\n")?;
-        write_list(&mut out, "inputs", job.inputs.iter().map(|input| {
-            Ok(serde_json::json!({"path": input.path.to_string_lossy(), "bytes": input.bytes}).to_string())
-        }))?;
-        out.write_all(b",\n")?;
-        let skips = all().filter(|(_, receipt)| receipt.has_skips).flat_map(|(name, _)| {
-            let (lines, failure) = match File::open(receipts.skips_path(name)) {
-                Ok(file) => (Some(BufReader::new(file).lines()), None),
-                Err(cause) => (None, Some(Err(cause))),
-            };
-            lines.into_iter().flatten().chain(failure)
-        });
-        write_list(&mut out, "skipped", skips)?;
-        out.write_all(b"\n}\n")?;
-        // Without locks, another rank may have finished, and cleared the receipts away meanwhile.
-        if folder.has_manifest() { Ok(()) } else { out.commit().map(drop) }
-    };
-    writing(&folder.path, write())
+/// Some of a manifest's keys. Reading them in one pass would hold all the other keys in memory.
+fn part<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_reader(BufReader::new(File::open(path)?))
+        .map_err(|cause| if cause.is_io() { Error::Io(cause.into()) } else { damaged(cause) })
 }
 
-/// Writes a list as its items come, one a line, since it may be too long to hold.
-fn write_list(
-    out: &mut impl Write,
-    key: &str,
-    items: impl Iterator<Item = io::Result<String>>,
-) -> io::Result<()> {
-    write!(out, "  \"{key}\": [")?;
-    let mut separator = "";
-    for item in items {
-        write!(out, "{}\n    {}", std::mem::replace(&mut separator, ","), item?)?;
-    }
-    out.write_all(if separator.is_empty() { b"]" } else { b"\n  ]" })
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::BadRecord(format!("this is not a whole corebpe manifest: {cause}; copy it again"))
 }

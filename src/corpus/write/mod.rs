@@ -2,36 +2,40 @@
 
 mod checked;
 mod committer;
+mod finish;
 mod folder;
+mod locks;
 pub(crate) mod manifest;
+pub(crate) mod names;
 mod receipts;
 #[cfg(feature = "cli")]
 pub(crate) mod reread;
 mod shard;
 mod sharder;
+mod started;
+mod trial;
+mod verify;
 
-use std::sync::Arc;
+use std::path::Path;
 
 use folder::Folder;
-pub(crate) use folder::is_output_name;
 use manifest::Description;
 use shard::Layout;
 #[cfg(feature = "cli")]
 pub(crate) use shard::write_decimal;
 use sharder::Sharder;
+use started::Started;
 
+use super::inputs::{Identity, Input};
+#[cfg(feature = "parquet")]
+use super::parquet::Columns;
 use super::plan::{self, Unit};
-use super::read::source::Source;
-use super::read::{Block, Documents, Parser, Reader};
+use super::read::Pass;
 use super::{Existing, Format, Job, Output, Summary, refused};
 use crate::error::{Error, Result};
 
-/// How much of the start of the input shows what the kept fields look like.
-const SAMPLE_BYTES: usize = 8 << 20;
-
 /// A job that has passed every check, and holds its folder.
 struct Prepared {
-    description: Description,
     layout: Layout,
     units: Vec<Unit>,
     folder: Folder,
@@ -41,25 +45,56 @@ impl Job {
     /// Writes this rank's shards, and the manifest if all the others are there.
     ///
     /// The files are the same for any number of threads and ranks, and however often the job is
-    /// stopped and [resumed](Existing::Resume).
+    /// stopped and [resumed](Existing::Resume). If the output lies inside a folder of inputs, it is
+    /// not read. The job fails if an input changes meanwhile, or if every record is skipped.
     pub fn write_shards(&self, output: &Output) -> Result<Summary> {
-        let Prepared { description, layout, units, folder } = self.prepare(output)?;
-        let mut summary = Summary::default();
-        if !folder.has_manifest() {
-            let own = units.iter().skip(output.rank).step_by(output.world_size);
-            let left: Vec<_> = own.filter_map(|unit| folder.receipts().resume(unit)).collect();
-            summary = self.write_units(left, (&layout, output.shard_tokens), &folder)?;
-            let finished = manifest::write_if_finished(self, &description, units.len(), &folder);
-            // A rank that has just written the manifest may be clearing the receipts away.
-            finished.or_else(|error| if folder.has_manifest() { Ok(()) } else { Err(error) })?;
+        let without_output = self.without_shards_in(&output.folder)?;
+        let job = without_output.as_ref().unwrap_or(self);
+        let prepared = job.prepare(output)?;
+        let Prepared { units, folder, .. } = &prepared;
+        if let Some(manifest) = &folder.finished {
+            verify::contents(manifest, job, output)?;
+            return Ok(Summary { is_complete: true, ..Summary::default() });
         }
-        Ok(Summary { is_complete: folder.has_manifest(), ..summary })
+        let summary = job.write_units(&prepared, output)?;
+        let finished = finish::write_if_finished(job, units.len(), folder);
+        // Without locks, a rank that has just written the manifest may be clearing the receipts away.
+        let is_complete = folder.is_finished()?;
+        finished.or_else(|error| if is_complete { Ok(()) } else { Err(error) })?;
+        Ok(Summary { is_complete, ..summary })
     }
 
     /// Makes every check of [`Self::write_shards`], and readies the folder, but writes no shard.
     /// Returns the most ranks that can have work to do.
     pub fn prepare_shards(&self, output: &Output) -> Result<usize> {
-        Ok(self.prepare(output)?.units.len())
+        let without_output = self.without_shards_in(&output.folder)?;
+        let job = without_output.as_ref().unwrap_or(self);
+        let Prepared { layout, units, folder } = job.prepare(output)?;
+        job.announce();
+        // A pipe cannot be tried, so then the job itself replaces the earlier work.
+        if folder.has_earlier_work() && job.can_read_again() {
+            trial::check_that_it_reads(job.pass_for(&layout))?;
+            checked::writing(&folder.path, folder.remove_earlier_work())?;
+        }
+        Ok(units.len())
+    }
+
+    fn without_shards_in(&self, folder: &Path) -> Result<Option<Self>> {
+        let paths = names::shards_in(folder).unwrap_or_default();
+        let paths = paths.into_iter().chain([folder.join(names::MANIFEST)]);
+        // A link may lead to a shard under any name.
+        let own: std::collections::HashSet<_> =
+            paths.filter_map(|path| Identity::of_path(&path)).collect();
+        let folder = Identity::of_path(folder);
+        let is_named_as_own = |path: &Path| {
+            path.file_name().is_some_and(names::is_output_name)
+                && folder.is_some()
+                && Identity::of_path(&Path::new(".").join(path).with_file_name("")) == folder
+        };
+        self.without_own_output(|input: &Input| {
+            input.identity.as_ref().is_some_and(|identity| own.contains(identity))
+                || is_named_as_own(&input.path)
+        })
     }
 
     fn prepare(&self, output: &Output) -> Result<Prepared> {
@@ -69,94 +104,74 @@ impl Job {
         {
             return Err(refused("a pipe can be read only once; --resume and --rank need files"));
         }
-        self.check_that_inputs_are_outside(output)?;
-        #[cfg_attr(not(feature = "parquet"), allow(unused_variables))]
-        let sample = self.sample_kept_fields(output.format)?;
-        let layout = Layout {
-            format: output.format,
-            dtype,
-            #[cfg(feature = "parquet")]
-            columns: match (output.format, self.inputs.first()) {
-                (Format::Parquet, Some(first)) if !self.options.keep.is_empty() => {
-                    super::parquet::Columns::new(&self.options.keep, &first.path, &sample)?
-                }
-                _ => Default::default(),
-            },
-        };
+        let layout = self.with_kept_fields(Layout::new(output.format, dtype))?;
         let units = match self.can_read_again() {
             true => plan::divide(&self.inputs, output.shard_tokens, |input| {
-                let source = Source::open(input, &self.options, &Arc::default());
-                source.is_ok_and(|source| source.is_divisible(&self.options))
-            }),
+                trial::is_divisible(self, input)
+            })?,
             false => vec![Unit::whole(&self.inputs)],
         };
-        let description = Description::new(self, output, dtype);
-        let folder = Folder::claim(self, output, &description)?;
-        Ok(Prepared { description, layout, units, folder })
+        let started = Started::new(self, Description::new(self, output, dtype), &units, &layout);
+        let folder = Folder::claim(self, output, started)?;
+        if let Some(manifest) = &folder.finished {
+            verify::outline(manifest, self, &folder.started.job, &folder.path)?;
+        }
+        Ok(Prepared { layout, units, folder })
     }
 
-    /// Otherwise a second run would take the first one's shards for text.
-    fn check_that_inputs_are_outside(&self, output: &Output) -> Result<()> {
-        let Ok(folder) = output.folder.canonicalize() else { return Ok(()) };
-        let is_output = |path: &&std::path::Path| {
-            path.file_name().is_some_and(is_output_name)
-                && path.canonicalize().is_ok_and(|path| path.parent() == Some(&folder))
-        };
-        self.paths().find(is_output).map_or(Ok(()), |path| {
-            Err(refused("this input is in the output folder; keep the two apart").in_file(path))
-        })
-    }
-
-    /// The kept fields of the first documents. A name that none of them has is most likely a slip.
-    fn sample_kept_fields(&self, format: Format) -> Result<Vec<String>> {
-        match format {
+    /// Checks the names of the kept fields, and for Parquet, settles their types.
+    fn with_kept_fields(&self, layout: Layout) -> Result<Layout> {
+        match layout.format {
             #[cfg(not(feature = "parquet"))]
-            Format::Parquet => return Err(super::without_parquet()),
-            _ if self.options.keep.is_empty() => return Ok(Vec::new()),
-            _ if self.can_read_again() => {}
-            Format::Jsonl => return Ok(Vec::new()),
-            _ => Err(refused(
+            Format::Parquet => Err(super::without_parquet()),
+            _ if self.options.keep.is_empty() => Ok(layout),
+            #[cfg(feature = "parquet")]
+            Format::Parquet if !self.can_read_again() => Err(refused(
                 "Parquet's column types are read from the start of the input beforehand, which a \
                  pipe does not allow; use --format jsonl, or read a file",
-            ))?,
-        }
-        let mut reader = Reader::new(self, vec![Unit::whole(&self.inputs)], false, Arc::default());
-        let (parser, mut block, mut documents) =
-            (Parser::new(self, false), Block::default(), Documents::default());
-        let (mut sample, mut bytes) = (Vec::new(), 0);
-        let mut unseen: Vec<&String> = self.options.keep.iter().collect();
-        while bytes < SAMPLE_BYTES && documents.fatal.is_none() && reader.read(&mut block) {
-            parser.parse(&block, &mut documents)?;
-            sample.extend((0..documents.len()).map(|index| documents.kept(index).to_owned()));
-            unseen.retain(|name| !block.has_field(name));
-            bytes += block.bytes.len();
-        }
-        match unseen.first().filter(|_| !sample.is_empty()) {
-            None => Ok(sample),
-            Some(name) => Err(Error::BadRecord(format!(
-                "none of the first {} records has the field {name:?}; check --keep",
-                sample.len()
-            ))),
+            )),
+            #[cfg(feature = "parquet")]
+            Format::Parquet => {
+                let columns = match Columns::of_parquet_inputs(self)? {
+                    Some(columns) => columns,
+                    None => {
+                        Columns::of_sample(&self.options.keep, &trial::sample_kept_fields(self)?)?
+                    }
+                };
+                Ok(Layout { columns, ..layout })
+            }
+            _ if self.can_read_again() => trial::sample_kept_fields(self).map(|_| layout),
+            _ => Ok(layout),
         }
     }
 
-    fn write_units(
-        &self,
-        units: Vec<(Unit, usize)>,
-        (layout, shard_tokens): (&Layout, u64),
-        folder: &Folder,
-    ) -> Result<Summary> {
-        // A row of Parquet is built in memory, so it counts as a record, and has the same limit.
-        #[cfg_attr(not(feature = "parquet"), allow(unused_mut))]
-        let mut parser = Parser::new(self, layout.format != Format::Parquet);
-        #[cfg(feature = "parquet")]
-        if layout.format == Format::Parquet && !self.options.keep.is_empty() {
-            parser.check_kept = Some(Box::new(|kept| layout.columns.check(kept)));
+    fn pass_for<'a>(&'a self, layout: &'a Layout) -> Pass<'a> {
+        let is_parquet = layout.format == Format::Parquet;
+        Pass {
+            // A row of Parquet is built in memory, so it counts as a record, and has the same limit.
+            divides_files: !is_parquet,
+            #[cfg(feature = "parquet")]
+            columns: (is_parquet && !self.options.keep.is_empty()).then_some(&layout.columns),
+            ..Pass::new(self)
         }
+    }
+
+    /// Does what is left of this rank's units.
+    fn write_units(&self, prepared: &Prepared, output: &Output) -> Result<Summary> {
+        let Prepared { layout, units, folder } = prepared;
+        let listed = checked::writing(&folder.path, folder.receipts.list())?;
+        let own = units.iter().skip(output.rank).step_by(output.world_size);
+        let left =
+            own.filter_map(|unit| folder.receipts.resume(unit, &listed, &folder.path).transpose());
+        let left =
+            left.collect::<Result<Vec<_>>>().map_err(|error: Error| error.in_file(&folder.path))?;
+        let pass = Pass { sums_inputs: true, ..self.pass_for(layout) };
         committer::with_committer(folder, |committer| {
-            let to_read = units.iter().map(|(unit, _)| unit.clone()).collect();
-            let mut sharder = Sharder::new(units, (layout, shard_tokens), folder, committer);
-            self.encode(to_read, parser, |documents, batch| sharder.take(documents, batch))
+            let to_read = left.iter().map(|left| left.unit.clone()).collect();
+            let mut sharder = Sharder::new(left, layout, output.shard_tokens, folder, committer);
+            Ok(self
+                .encode(to_read, pass, |documents, batch| sharder.take(documents, batch))?
+                .summary)
         })
     }
 }

@@ -1,92 +1,164 @@
-//! What an unfinished job has done. A receipt is written after its shard, so it never lies.
+//! What an unfinished job has done. A receipt is written after its shard, so it never lies. Its
+//! name has the job's id, so no job can take another's receipts for its own, even without locks.
 
-use std::fmt;
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::Folder;
 use super::manifest::Shard;
+use super::names::Name;
 use crate::atomic_file;
 use crate::corpus::plan::{Place, Unit};
+use crate::corpus::read::PartSum;
+use crate::error::Result;
 
-/// A shard's name. Names sort in the order of the documents.
-#[derive(Clone, Copy)]
-pub(super) struct Name {
-    pub unit: usize,
-    pub shard: usize,
-}
-
-impl Name {
-    pub const PREFIX: &str = "shard-";
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:06}-{:06}", Self::PREFIX, self.unit, self.shard)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub shard: Option<Shard>,
+    /// Whether it stands for any document, even if only for empty ones, which make no shard.
+    pub has_documents: bool,
     pub has_skips: bool,
     /// The end of its last record.
     pub end: Option<Place>,
-    /// Whether its unit is finished.
+    /// Whether its unit is finished. If so, `sums` has each of the unit's parts that is a file.
     pub is_last: bool,
+    pub sums: Vec<PartSum>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Receipts<'a>(pub &'a Folder);
+/// What is left of a unit.
+#[derive(Clone)]
+pub(super) struct Remainder {
+    pub unit: Unit,
+    pub next_shard: usize,
+}
 
-impl Receipts<'_> {
-    fn path(self, name: Name) -> PathBuf {
-        self.0.state.join(format!("{name}.receipt"))
+pub(super) struct Receipts {
+    state: PathBuf,
+    job_id: String,
+}
+
+impl Receipts {
+    pub fn new(state: &Path, job_id: String) -> Self {
+        Self { state: state.into(), job_id }
+    }
+
+    fn path(&self, name: Name) -> PathBuf {
+        self.state.join(format!("{name}.{}.receipt", self.job_id))
     }
 
     /// The file of the records that were skipped along with a shard, one JSON object a line.
-    pub fn skips_path(self, name: Name) -> PathBuf {
+    pub fn skips_path(&self, name: Name) -> PathBuf {
         self.path(name).with_extension("skips")
     }
 
-    pub fn write(self, name: Name, receipt: &Receipt) -> io::Result<()> {
+    pub fn write(&self, name: Name, receipt: &Receipt) -> io::Result<()> {
         atomic_file::write(&self.path(name), &serde_json::to_vec(receipt)?)
     }
 
-    /// A unit's receipts in order, as far as they go.
-    pub fn of_unit(self, unit: usize) -> impl Iterator<Item = (Name, Receipt)> {
-        let mut is_finished = false;
-        (0..).map_while(move |shard| {
-            let name = Some(Name { unit, shard }).filter(|_| !is_finished)?;
-            let receipt: Receipt = serde_json::from_slice(&fs::read(self.path(name)).ok()?).ok()?;
-            is_finished = receipt.is_last;
-            Some((name, receipt))
-        })
+    fn read(&self, name: Name) -> io::Result<Receipt> {
+        Ok(serde_json::from_slice(&fs::read(self.path(name))?)?)
     }
 
-    pub fn is_finished(self, unit: usize) -> bool {
-        self.of_unit(unit).any(|(_, receipt)| receipt.is_last)
-    }
-
-    /// What is left of `unit`, and the number of its next shard. A shard that has since been lost or
-    /// damaged is made again, with those after it.
-    pub fn resume(self, unit: &Unit) -> Option<(Unit, usize)> {
-        let (mut left, mut next) = (unit.clone(), 0);
-        for (name, receipt) in self.of_unit(unit.index) {
-            let mut files = receipt.shard.iter().flat_map(Shard::files);
-            if !files.all(|file| file.is_intact(&self.0.path)) {
-                // Until then, the unit must not look finished to another rank.
-                drop(fs::remove_file(self.path(name)));
-                break;
+    /// The files of receipts and of skips whose name, after the shard's, is wanted.
+    fn files(&self, is_wanted: impl Fn(&str) -> bool) -> io::Result<Vec<(Name, PathBuf)>> {
+        let mut files = Vec::new();
+        for entry in self.state.read_dir()? {
+            let entry = entry?;
+            if let Some((name, rest)) = Name::parse(&entry.file_name())
+                && is_wanted(rest)
+            {
+                files.push((name, entry.path()));
             }
-            if receipt.is_last {
-                return None;
-            }
-            (left.done, next) = (receipt.end, name.shard + 1);
         }
-        Some((left, next))
+        Ok(files)
+    }
+
+    /// The shards that have a receipt. An NFS client may remember for a minute that a name was
+    /// missing, but it asks the server again when the folder is listed.
+    pub fn list(&self) -> io::Result<BTreeSet<Name>> {
+        let files = self.files(|rest| rest.strip_suffix(".receipt") == Some(&self.job_id))?;
+        Ok(files.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// Whether any job has left one.
+    pub fn has_any(&self) -> io::Result<bool> {
+        Ok(!self.files(|_| true)?.is_empty())
+    }
+
+    pub fn remove_own(&self) -> io::Result<()> {
+        self.remove(|rest| rest.starts_with(&self.job_id))
+    }
+
+    pub fn remove_others(&self) -> io::Result<()> {
+        self.remove(|rest| !rest.starts_with(&self.job_id))
+    }
+
+    fn remove(&self, is_wanted: impl Fn(&str) -> bool) -> io::Result<()> {
+        self.files(is_wanted)?.iter().try_for_each(|(_, path)| fs::remove_file(path))
+    }
+
+    /// The receipts of the first `units` units in order, if all of them are finished.
+    pub fn of_finished(&self, units: usize) -> io::Result<Option<Vec<(Name, Receipt)>>> {
+        let (listed, mut receipts) = (self.list()?, Vec::new());
+        if !(0..units).all(|unit| listed.contains(&Name { unit, shard: 0 })) {
+            return Ok(None);
+        }
+        let mut name = Name { unit: 0, shard: 0 };
+        while name.unit < units {
+            let receipt = match self.read(name) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+                read => read?,
+            };
+            let next = match receipt.is_last {
+                true => Name { unit: name.unit + 1, shard: 0 },
+                false => Name { shard: name.shard + 1, ..name },
+            };
+            receipts.push((std::mem::replace(&mut name, next), receipt));
+        }
+        Ok(Some(receipts))
+    }
+
+    /// What is left of `unit`, given the `listed` receipts. A shard in `folder` that has since been
+    /// lost or damaged is made again, with those after it.
+    pub fn resume(
+        &self,
+        unit: &Unit,
+        listed: &BTreeSet<Name>,
+        folder: &Path,
+    ) -> Result<Option<Remainder>> {
+        let mut left = Remainder { unit: unit.clone(), next_shard: 0 };
+        let name = |shard| Name { unit: unit.index, shard };
+        while listed.contains(&name(left.next_shard)) {
+            let Some(receipt) = self.read_if_intact(name(left.next_shard), folder)? else { break };
+            if receipt.is_last {
+                return Ok(None);
+            }
+            (left.unit.done, left.next_shard) = (receipt.end, left.next_shard + 1);
+        }
+        // The last goes first, so that the unit never looks finished to another rank.
+        for &stale in listed.range(name(left.next_shard)..name(usize::MAX)).rev() {
+            let shard = self.read(stale).ok().and_then(|receipt| receipt.shard);
+            fs::remove_file(self.path(stale))?;
+            for file in shard.iter().flat_map(Shard::files) {
+                // It may be the one that was lost.
+                drop(fs::remove_file(folder.join(&file.path)));
+            }
+        }
+        Ok(Some(left))
+    }
+
+    fn read_if_intact(&self, name: Name, folder: &Path) -> Result<Option<Receipt>> {
+        let Ok(receipt) = serde_json::from_slice::<Receipt>(&fs::read(self.path(name))?) else {
+            return Ok(None);
+        };
+        for file in receipt.shard.iter().flat_map(Shard::files) {
+            if !file.is_intact(folder)? {
+                return Ok(None);
+            }
+        }
+        Ok((!receipt.has_skips || self.skips_path(name).try_exists()?).then_some(receipt))
     }
 }

@@ -19,9 +19,12 @@ pub(crate) fn for_each_document(
     (folder, job, shard): (&Path, &Description, &Shard),
     mut visit: impl FnMut(&[u32], bool) -> Result<()>,
 ) -> Result<()> {
-    if let Some(file) = shard.files().find(|file| !file.is_intact(folder)) {
-        let problem = "this file is missing, or is not what the manifest describes; copy it again";
-        return Err(Error::BadRecord(problem.into()).in_file(&folder.join(&file.path)));
+    for file in shard.files() {
+        if !file.is_intact(folder)? {
+            let problem =
+                "this file is missing, or is not what the manifest describes; copy it again";
+            return Err(Error::BadRecord(problem.into()).in_file(&folder.join(&file.path)));
+        }
     }
     let path = folder.join(&shard.file.path);
     let open = |path: &Path| File::open(path).map(BufReader::new);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::checked::Checked;
 use super::manifest::Shard;
+use crate::corpus::read::Kept;
 use crate::corpus::{Dtype, Format};
 
 pub(super) const MEGATRON_MAGIC: &[u8; 9] = b"MMIDIDX\0\0";
@@ -20,7 +21,31 @@ pub(super) struct Layout {
     pub columns: crate::corpus::parquet::Columns,
 }
 
+impl Layout {
+    pub fn new(format: Format, dtype: Dtype) -> Self {
+        Self {
+            format,
+            dtype,
+            #[cfg(feature = "parquet")]
+            columns: Default::default(),
+        }
+    }
+
+    /// The names and types of the kept columns.
+    pub fn describe_columns(&self) -> String {
+        #[cfg(feature = "parquet")]
+        return self.columns.to_string();
+        #[cfg(not(feature = "parquet"))]
+        String::new()
+    }
+}
+
 impl Format {
+    /// Whether a shard is just ids, end to end.
+    pub(super) fn is_flat(self) -> bool {
+        !matches!(self, Self::Parquet | Self::Jsonl)
+    }
+
     pub(super) fn header_len(self) -> usize {
         match self {
             Self::Npy => 128,
@@ -107,8 +132,8 @@ impl ShardWriter {
         })
     }
 
-    /// Adds a document, or the next part of one. Each kept field is `"name":value,`.
-    pub fn write(&mut self, ids: &[u32], kept: &str, ends: bool) -> io::Result<()> {
+    /// Adds a document, or the next part of one.
+    pub fn write(&mut self, ids: &[u32], kept: Kept<'_>, ends: bool) -> io::Result<()> {
         let earlier = self.open_document.take();
         let document_tokens = earlier.unwrap_or(0) + ids.len() as u64;
         self.tokens += ids.len() as u64;
@@ -136,7 +161,7 @@ impl ShardWriter {
             }
             Body::Lines(data) => {
                 if earlier.is_none() {
-                    write!(data, "{{{kept}\"input_ids\":[")?;
+                    write!(data, "{{{}\"input_ids\":[", kept.json())?;
                 }
                 write_decimal(data, ids, b',', earlier.is_some_and(|tokens| tokens > 0))?;
                 if ends { data.write_all(b"]}\n") } else { Ok(()) }

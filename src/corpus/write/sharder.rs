@@ -2,48 +2,107 @@
 //!
 //! That depends only on the documents since the shard began, and on their places in the input. So
 //! it is the same for any size of block, and after resuming from the end of any shard.
+//!
+//! A training loop needs each shard to hold a whole batch. So when a shard is full, the documents
+//! after it are held back until they are enough for a shard. If the unit ends first, they join the
+//! full one.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::mem::take;
 
 use super::checked::{Checked, writing};
 use super::committer::{Committer, Ended};
 use super::folder::Folder;
-use super::receipts::Name;
+use super::names::Name;
+use super::receipts::{Receipt, Remainder};
 use super::shard::{Layout, ShardWriter};
 use crate::EncodedBatch;
 use crate::corpus::Skip;
-use crate::corpus::plan::{Place, Unit};
-use crate::corpus::read::Documents;
+use crate::corpus::plan::Place;
+use crate::corpus::read::{Documents, Kept, PartSum};
 use crate::error::Result;
 
 /// The disk is asked to catch up after this many tokens, so that the last wait for it is short.
 const SYNC_TOKENS: u64 = 2 << 20;
 
+/// This many tokens, or half of `shard_tokens` if that is less, are enough for a shard.
+const ENOUGH_TOKENS: u64 = 4 << 20;
+
+/// A shard is also begun once the records held back take this much memory, besides their ids.
+const MAX_HELD_BYTES: usize = 32 << 20;
+
+/// A record, or a part of one, and where it ends in the input.
+enum Item<'a> {
+    Document { ids: Cow<'a, [u32]>, kept: Kept<'a>, starts: bool, ends: bool, end: Place },
+    Skipped { skip: Cow<'a, Skip>, end: Place },
+}
+
+impl Item<'_> {
+    fn into_owned(self) -> Item<'static> {
+        match self {
+            Self::Document { ids, kept, starts, ends, end } => {
+                let (ids, kept) = (ids.into_owned().into(), kept.into_owned());
+                Item::Document { ids, kept, starts, ends, end }
+            }
+            Self::Skipped { skip, end } => {
+                Item::Skipped { skip: Cow::Owned(skip.into_owned()), end }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Held {
+    items: Vec<Item<'static>>,
+    tokens: u64,
+    bytes: usize,
+}
+
+impl Held {
+    /// Only the first part of a document counts for memory, since the parts vary with the blocks.
+    fn count(&mut self, item: &Item<'_>) {
+        /// A fixed guess, so that every platform ends a shard at the same place.
+        const ITEM_BYTES: usize = 160;
+        match item {
+            Item::Document { ids, kept, starts, .. } => {
+                self.tokens += ids.len() as u64;
+                self.bytes += if *starts { ITEM_BYTES + kept.bytes() } else { 0 };
+            }
+            Item::Skipped { skip, .. } => self.bytes += 2 * ITEM_BYTES + skip.cause.len(),
+        }
+    }
+}
+
 pub(super) struct Sharder<'a> {
-    /// The units still to do, each with the number of its next shard.
-    units: VecDeque<(Unit, usize)>,
+    units: VecDeque<Remainder>,
     layout: &'a Layout,
     shard_tokens: u64,
     folder: &'a Folder,
     committer: &'a Committer,
     shard: Option<ShardWriter>,
     skips: Option<Checked>,
-    /// The end of the last record taken.
+    /// The end of the last record written.
     place: Option<Place>,
+    /// What has come since the shard was full.
+    held: Option<Held>,
+    sums: Vec<PartSum>,
     unsynced: u64,
 }
 
 impl<'a> Sharder<'a> {
     pub fn new(
-        units: Vec<(Unit, usize)>,
-        (layout, shard_tokens): (&'a Layout, u64),
+        units: Vec<Remainder>,
+        layout: &'a Layout,
+        shard_tokens: u64,
         folder: &'a Folder,
         committer: &'a Committer,
     ) -> Self {
-        let (shard, skips, place, unsynced) = Default::default();
+        let (shard, skips, place, held, sums, unsynced) = Default::default();
+        let units = units.into();
         Self {
-            units: units.into(),
+            units,
             layout,
             shard_tokens,
             folder,
@@ -51,55 +110,106 @@ impl<'a> Sharder<'a> {
             shard,
             skips,
             place,
+            held,
+            sums,
             unsynced,
         }
     }
 
     pub fn take(&mut self, documents: &Documents, batch: &EncodedBatch) -> Result<()> {
-        writing(&self.folder.path, self.write(documents, batch))
+        writing(&self.folder.path, self.take_block(documents, batch))
     }
 
-    fn write(&mut self, documents: &Documents, batch: &EncodedBatch) -> io::Result<()> {
+    fn take_block(&mut self, documents: &Documents, batch: &EncodedBatch) -> io::Result<()> {
         let mut skips = documents.skips.iter().peekable();
         for index in 0..=batch.len() {
             while let Some(skipped) = skips.next_if(|skipped| skipped.after == index) {
-                self.record(&skipped.skip)?;
-                self.place = Some(skipped.end);
+                self.take_item(Item::Skipped {
+                    skip: Cow::Borrowed(&skipped.skip),
+                    end: skipped.end,
+                })?;
             }
-            if index == batch.len() {
-                break;
+            if index < batch.len() {
+                self.take_item(Item::Document {
+                    ids: Cow::Borrowed(&batch[index]),
+                    kept: documents.kept(index),
+                    starts: documents.starts,
+                    ends: documents.ends,
+                    end: documents.end_of(index),
+                })?;
             }
-            // Ending a shard only when tokens arrive for the next means that none is left empty.
-            if documents.starts && !batch[index].is_empty() && self.is_full() {
-                self.end_shard(false)?;
-            }
-            let name = self.name();
-            let shard = match &mut self.shard {
-                Some(shard) => shard,
-                none => none.insert(ShardWriter::create(
-                    self.layout,
-                    &self.folder.scratch,
-                    self.folder.stem(name),
-                )?),
-            };
-            shard.write(&batch[index], documents.kept(index), documents.ends)?;
-            self.place = Some(documents.end_of(index));
         }
+        self.sums.extend(documents.sum);
         self.unsynced += batch.ids().len() as u64;
         if let Some(shard) = self.shard.as_ref().filter(|_| self.unsynced >= SYNC_TOKENS) {
             self.committer.sync_soon(shard.file.try_clone()?);
             self.unsynced = 0;
         }
-        if documents.ends_unit { self.end_shard(true) } else { Ok(()) }
+        if documents.ends_unit {
+            self.write_held()?;
+            self.end_shard(true)?;
+        }
+        Ok(())
+    }
+
+    fn take_item(&mut self, item: Item<'_>) -> io::Result<()> {
+        // The next shard starts with tokens, so it cannot be left empty.
+        let may_start_shard =
+            matches!(&item, Item::Document { starts: true, ids, .. } if !ids.is_empty());
+        if self.held.is_none() && may_start_shard && self.is_full() {
+            self.held = Some(Held::default());
+        }
+        if let Some(held) = &mut self.held {
+            held.count(&item);
+            if held.tokens < ENOUGH_TOKENS.min(self.shard_tokens / 2) && held.bytes < MAX_HELD_BYTES
+            {
+                held.items.push(item.into_owned());
+                return Ok(());
+            }
+            self.end_shard(false)?;
+            // They are too few to fill the new shard, so none of them could have ended it.
+            self.write_held()?;
+        }
+        self.write(item)
+    }
+
+    fn write_held(&mut self) -> io::Result<()> {
+        self.held
+            .take()
+            .into_iter()
+            .flat_map(|held| held.items)
+            .try_for_each(|item| self.write(item))
+    }
+
+    fn write(&mut self, item: Item<'_>) -> io::Result<()> {
+        match item {
+            Item::Skipped { skip, end } => {
+                self.place = Some(end);
+                self.record(&skip)
+            }
+            Item::Document { ids, kept, ends, end, .. } => {
+                self.place = Some(end);
+                let (name, folder) = (self.name(), self.folder);
+                let shard = match &mut self.shard {
+                    Some(shard) => shard,
+                    none => none.insert(ShardWriter::create(
+                        self.layout,
+                        &folder.scratch,
+                        folder.stem(name),
+                    )?),
+                };
+                shard.write(&ids, kept, ends)
+            }
+        }
     }
 
     fn name(&self) -> Name {
-        let (unit, shard) = &self.units[0];
-        Name { unit: unit.index, shard: *shard }
+        let Remainder { unit, next_shard } = &self.units[0];
+        Name { unit: unit.index, shard: *next_shard }
     }
 
     fn record(&mut self, skip: &Skip) -> io::Result<()> {
-        let path = self.folder.receipts().skips_path(self.name());
+        let path = self.folder.receipts.skips_path(self.name());
         let skips = match &mut self.skips {
             Some(skips) => skips,
             none => none.insert(Checked::create(&self.folder.scratch, path, 0)?),
@@ -111,10 +221,10 @@ impl<'a> Sharder<'a> {
     }
 
     /// Where the size of the rest of the unit is known, its tokens are estimated from the shard so
-    /// far, and shared evenly, so that the unit does not end with a scrap.
+    /// far, and shared evenly. A full shard always has over half of `shard_tokens`.
     fn is_full(&self) -> bool {
         let (unit, tokens) =
-            (&self.units[0].0, self.shard.as_ref().map_or(0, |shard| shard.tokens));
+            (&self.units[0].unit, self.shard.as_ref().map_or(0, |shard| shard.tokens));
         let start = unit.done.map_or(Some(0), |done| done.bytes);
         let (tokens, target) = (tokens as f64, self.shard_tokens as f64);
         match start.zip(self.place.and_then(|place| place.bytes)) {
@@ -129,23 +239,22 @@ impl<'a> Sharder<'a> {
 
     fn end_shard(&mut self, is_last: bool) -> io::Result<()> {
         let (name, mut shard) = (self.name(), self.shard.take());
-        let is_unreadable = |shard: &mut ShardWriter| {
-            shard.tokens == 0 && self.layout.format == crate::corpus::Format::Megatron
-        };
-        if let Some(empty) = shard.take_if(is_unreadable) {
+        let has_documents = shard.is_some();
+        // The readers of these formats map a file into memory, which fails if it has no ids.
+        if let Some(empty) =
+            shard.take_if(|shard| shard.tokens == 0 && self.layout.format.is_flat())
+        {
             let cause = format!("{} empty documents would make an empty shard", empty.documents);
-            self.record(&Skip {
-                path: self.folder.stem(name).file_name().unwrap_or_default().into(),
-                line: 0,
-                cause,
-            })?;
+            self.record(&Skip { path: name.to_string().into(), line: 0, cause })?;
         }
-        let end = self.place.take();
-        self.committer.commit(Ended { name, shard, skips: self.skips.take(), end, is_last })?;
+        let (end, sums) =
+            (self.place.take(), if is_last { take(&mut self.sums) } else { Vec::new() });
+        let receipt = Receipt { has_documents, end, is_last, sums, ..Receipt::default() };
+        self.committer.commit(Ended { name, shard, skips: self.skips.take(), receipt })?;
         if is_last {
             self.units.pop_front();
         } else {
-            (self.units[0].0.done, self.units[0].1) = (end, name.shard + 1);
+            (self.units[0].unit.done, self.units[0].next_shard) = (end, name.shard + 1);
         }
         Ok(())
     }

@@ -1,0 +1,47 @@
+//! The names of files that tools leave beside data, and that are not documents.
+//!
+//! Hadoop passes over every name that starts with `_`. That would lose `__init__.py` and
+//! `_index.md`, so the names are listed one by one.
+
+use std::ffi::OsStr;
+
+/// The log of a Delta table, which says which of the files beside it are current.
+pub(super) const DELTA_LOG: &str = "_delta_log";
+
+const FILES: [&str; 7] = [
+    "_SUCCESS",
+    "_SUCCESS.crc",
+    "_FAILED",
+    "_metadata",
+    "_common_metadata",
+    "Thumbs.db",
+    "desktop.ini",
+];
+
+/// Databricks puts the number of a transaction after each of these.
+const NUMBERED_FILES: [&str; 3] = ["_started_", "_committed_", "_committed_vacuum"];
+
+/// Hadoop's stand-in for a folder, in a store that has none.
+const FOLDER_MARKER: &str = "_$folder$";
+
+const FOLDERS: [&str; 7] = [
+    "_temporary",
+    "_spark_metadata",
+    "_impala_insert_staging",
+    DELTA_LOG,
+    "_change_data",
+    "_symlink_format_manifest",
+    "__MACOSX",
+];
+
+pub(super) fn is_file(name: &OsStr) -> bool {
+    let name = name.to_str().unwrap_or_default();
+    let is_number = |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
+    FILES.contains(&name)
+        || name.ends_with(FOLDER_MARKER)
+        || NUMBERED_FILES.iter().any(|start| name.strip_prefix(start).is_some_and(is_number))
+}
+
+pub(super) fn is_folder(name: &OsStr) -> bool {
+    FOLDERS.iter().any(|folder| name == *folder)
+}

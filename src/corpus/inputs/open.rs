@@ -1,0 +1,111 @@
+//! An input that is open. Every format reads through this, so three things are settled in one place:
+//! whether the system failed, whether the file changed, and the checksum of its stored bytes.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::Input;
+use crate::batch::in_order::lock;
+use crate::error::Result;
+
+#[derive(Clone)]
+pub(crate) struct OpenInput {
+    state: Arc<Mutex<State>>,
+    /// Its size when it was listed.
+    #[cfg(feature = "parquet")]
+    pub bytes: u64,
+}
+
+struct State {
+    file: File,
+    position: u64,
+    /// Decoders wrap or reword an error, so the first is kept here as it was.
+    failure: Option<io::Error>,
+    sum: crc32fast::Hasher,
+    /// The bytes that `sum` has yet to take in.
+    unsummed: Range<u64>,
+}
+
+/// Reads an input from some byte on.
+pub(crate) struct Section {
+    input: OpenInput,
+    position: u64,
+}
+
+impl OpenInput {
+    /// Opens a regular file. The bytes in `summed` go into [`Self::checksum`] as they are read.
+    pub fn new(input: &Input, summed: Range<u64>) -> io::Result<Self> {
+        let (file, sum) = (File::open(&input.path)?, crc32fast::Hasher::new());
+        let state = State { file, position: 0, failure: None, sum, unsummed: summed };
+        Ok(Self {
+            state: Arc::new(Mutex::new(state)),
+            #[cfg(feature = "parquet")]
+            bytes: input.bytes.unwrap_or(0),
+        })
+    }
+
+    pub fn section(&self, start: u64) -> Section {
+        Section { input: self.clone(), position: start }
+    }
+
+    /// Fails if anything read so far cannot be trusted.
+    pub fn check(&self, input: &Input) -> Result<()> {
+        let mut state = lock(&self.state);
+        match state.failure.take() {
+            Some(cause) => Err(input.cannot_read(cause)),
+            None => input.compare(state.file.metadata()),
+        }
+    }
+
+    /// The CRC-32 of the bytes to be summed. Any that have not been read in order are read now.
+    pub fn checksum(&self, input: &Input) -> Result<u32> {
+        const BUFFER: u64 = 128 << 10;
+        let Range { start, end } = lock(&self.state).unsummed;
+        if start < end {
+            let rest = self.section(start).take(end - start);
+            let mut rest = BufReader::with_capacity(BUFFER.min(end - start) as usize, rest);
+            let copied = io::copy(&mut rest, &mut io::sink());
+            self.check(input)?;
+            copied.map_err(|cause| input.cannot_read(cause))?;
+        }
+        Ok(lock(&self.state).sum.clone().finalize())
+    }
+}
+
+impl State {
+    fn read_at(&mut self, position: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.position != position {
+            self.position = self.file.seek(SeekFrom::Start(position))?;
+        }
+        let len = self.file.read(buffer)?;
+        self.position += len as u64;
+        let (start, end) = (self.unsummed.start, self.unsummed.end.min(self.position));
+        if (position..end).contains(&start) {
+            self.sum.update(&buffer[(start - position) as usize..(end - position) as usize]);
+            self.unsummed.start = end;
+        }
+        Ok(len)
+    }
+}
+
+impl Read for Section {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut state = lock(&self.input.state);
+        match state.read_at(self.position, buffer) {
+            Ok(len) => {
+                self.position += len as u64;
+                Ok(len)
+            }
+            // The second is a seek to a place that a damaged file claims, and that cannot exist.
+            Err(cause) => match cause.kind() {
+                io::ErrorKind::Interrupted | io::ErrorKind::InvalidInput => Err(cause),
+                kind => {
+                    state.failure.get_or_insert(cause);
+                    Err(kind.into())
+                }
+            },
+        }
+    }
+}

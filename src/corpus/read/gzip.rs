@@ -1,0 +1,41 @@
+//! A gzip file: any number of members, each perhaps followed by zeros, as tapes and some archivers
+//! pad them. `gzip` and Python accept those zeros, but flate2's own reader of members does not.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use flate2::bufread::GzDecoder;
+
+use super::Stream;
+
+pub(super) struct Members(GzDecoder<BufReader<Stream>>);
+
+impl Members {
+    pub fn new(packed: Stream) -> Self {
+        Self(GzDecoder::new(BufReader::with_capacity(64 << 10, packed)))
+    }
+
+    /// Goes on to the next member, and says whether there is one.
+    fn advance(&mut self) -> io::Result<bool> {
+        let packed = self.0.get_mut();
+        while packed.fill_buf()?.first() == Some(&0) {
+            packed.consume(packed.buffer().iter().take_while(|&&byte| byte == 0).count());
+        }
+        if packed.buffer().is_empty() {
+            return Ok(false);
+        }
+        let packed = std::mem::replace(packed, BufReader::with_capacity(0, Box::new(io::empty())));
+        self.0.reset(packed);
+        Ok(true)
+    }
+}
+
+impl Read for Members {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let len = self.0.read(buffer)?;
+            if len > 0 || buffer.is_empty() || !self.advance()? {
+                return Ok(len);
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What a job tells its caller.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+#[cfg(doc)]
+use super::Job;
+use crate::error::Error;
+
+/// What a job reports as it goes, to [`Job::observe`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// Work starts, on this many stored bytes if that is known.
+    Started(Option<u64>),
+    /// This many more stored bytes are done.
+    Advanced(u64),
+    /// A record was left out.
+    Skipped(&'a Skip),
+    /// This input starts as JSON Lines do, but by its name it is read as plain text.
+    LooksLikeJson(&'a Path),
+    /// Something else may not be what the user meant.
+    Warned(&'a Warning),
+}
+
+/// Something odd about a file, which does not stop the job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Warning {
+    /// The file or folder.
+    pub path: PathBuf,
+    /// What is odd, and what the job does about it.
+    pub message: String,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path.display(), self.message)
+    }
+}
+
+/// A record that cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skip {
+    /// The file.
+    pub path: PathBuf,
+    /// The line, or in Parquet the row, from 1.
+    pub line: u64,
+    /// What is wrong, and where.
+    pub cause: String,
+}
+
+impl Skip {
+    pub(super) fn into_error(self) -> Error {
+        Error::BadRecord(self.cause).in_file(&self.path)
+    }
+
+    /// The error of a job that found no document, and skipped this record first.
+    pub(super) fn as_only_result(&self) -> Error {
+        Error::BadRecord(format!("every record was skipped, starting with {self}"))
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path.display(), self.cause)
+    }
+}
+
+/// What one run did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// How many documents it encoded.
+    pub documents: u64,
+    /// How many ids they have.
+    pub tokens: u64,
+    /// How many stored bytes it read.
+    pub bytes: u64,
+    /// How many records it left out.
+    pub skipped: u64,
+    /// Whether the whole job is done, and not only this rank's share.
+    pub is_complete: bool,
+}
+
+/// The ids of a document, or of one part of a large plain-text file.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Document<'a> {
+    /// Its file's index in [`Job::paths`].
+    pub input: usize,
+    /// The ids.
+    pub ids: &'a [u32],
+    /// Whether the document ends here. If not, the next part follows.
+    pub ends: bool,
+    /// Whether it is the last that is ready, so that now is a good time to flush.
+    pub is_last_ready: bool,
+}

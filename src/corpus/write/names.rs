@@ -1,0 +1,50 @@
+//! The names of the files that a job writes.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub(crate) const MANIFEST: &str = "manifest.json";
+
+const PREFIX: &str = "shard-";
+const ENDINGS: [&str; 6] = ["bin", "npy", "parquet", "jsonl", "offsets", "idx"];
+
+/// A shard's name. Names sort in the order of the documents.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Name {
+    pub unit: usize,
+    pub shard: usize,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{PREFIX}{:06}-{:06}", self.unit, self.shard)
+    }
+}
+
+impl Name {
+    /// The name at the start of a file's name, and what follows its dot.
+    pub fn parse(file_name: &OsStr) -> Option<(Self, &str)> {
+        let (stem, ending) = file_name.to_str()?.split_once('.')?;
+        let (unit, shard) = stem.strip_prefix(PREFIX)?.split_once('-')?;
+        let name = Self { unit: unit.parse().ok()?, shard: shard.parse().ok()? };
+        (name.to_string() == stem).then_some((name, ending))
+    }
+}
+
+fn is_shard_name(name: &OsStr) -> bool {
+    Name::parse(name).is_some_and(|(_, ending)| ENDINGS.contains(&ending))
+}
+
+/// Whether a job would give a file this name.
+pub(crate) fn is_output_name(name: &OsStr) -> bool {
+    name == MANIFEST || is_shard_name(name)
+}
+
+/// The files in `folder` that are named as a shard or its index is.
+pub(super) fn shards_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths =
+        folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    Ok(paths.into_iter().filter(|path| path.file_name().is_some_and(is_shard_name)).collect())
+}

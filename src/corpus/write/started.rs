@@ -1,0 +1,90 @@
+//! The record of an unfinished job: all that its shards depend on.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::checked::hexadecimal;
+use super::manifest::Description;
+use super::shard::Layout;
+use crate::corpus::Job;
+use crate::corpus::inputs::Input;
+use crate::corpus::plan::Unit;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Started {
+    pub job: Description,
+    /// Another version might divide the work otherwise.
+    corebpe: String,
+    /// A hash of each input's path, size and time.
+    #[serde(default)]
+    stamps: Vec<u64>,
+    /// A sum of what was worked out from the inputs' contents: the units, and the kept columns.
+    #[serde(default)]
+    plan: String,
+}
+
+impl Started {
+    pub fn new(job: &Job, description: Description, units: &[Unit], layout: &Layout) -> Self {
+        let plan = serde_json::json!([units, layout.describe_columns()]).to_string();
+        Self {
+            job: description,
+            corebpe: env!("CARGO_PKG_VERSION").into(),
+            stamps: job.inputs.iter().map(stamp).collect(),
+            plan: hexadecimal(Sha256::new_with_prefix(plan)),
+        }
+    }
+
+    /// `None` if there is no such record.
+    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+        match fs::read(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            json => Ok(serde_json::from_slice(&json?).ok()),
+        }
+    }
+
+    /// Equal for two runs exactly if one may use the other's shards.
+    pub fn id(&self) -> String {
+        const DIGITS: usize = 16;
+        let Self { job, corebpe, stamps, plan } = self;
+        let all = serde_json::json!([job.essentials(), corebpe, stamps, plan]).to_string();
+        hexadecimal(Sha256::new_with_prefix(all))[..DIGITS].to_owned()
+    }
+
+    /// How `now`, which is the record of `job`, differs from this.
+    pub fn change(&self, now: &Self, job: &Job) -> Option<String> {
+        let changed = self.stamps.iter().zip(&now.stamps).position(|(was, is)| was != is);
+        if self.corebpe != now.corebpe {
+            Some(format!("corebpe {} started it", self.corebpe))
+        } else if let Some(change) = self.job.change(&now.job) {
+            Some(change)
+        } else if self.stamps.len() != now.stamps.len() {
+            Some(format!("it had {} inputs, and now has {}", self.stamps.len(), now.stamps.len()))
+        } else if let Some(index) = changed {
+            Some(changed_input(&job.inputs[index]))
+        } else {
+            (self.plan != now.plan).then(|| "the contents of an input have changed".into())
+        }
+    }
+}
+
+fn stamp(input: &Input) -> u64 {
+    let modified = input.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let sum = Sha256::new_with_prefix(input.path.as_os_str().as_encoded_bytes())
+        .chain_update(input.bytes.unwrap_or(0).to_le_bytes())
+        .chain_update(modified.unwrap_or_default().as_nanos().to_le_bytes())
+        .finalize();
+    bytemuck::pod_read_unaligned(&sum[..size_of::<u64>()])
+}
+
+pub(super) fn changed_input(input: &Input) -> String {
+    format!("the input {} has changed", input.name().display())
+}
+
+pub(super) fn cannot_go_on(change: &str) -> String {
+    format!("the job here cannot be resumed, as {change}; run it as before, or pass --overwrite")
+}

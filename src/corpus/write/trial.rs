@@ -1,0 +1,77 @@
+//! Looks at the start of the inputs before anything is written.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::finish::nothing_to_replace_it;
+use crate::corpus::inputs::Input;
+use crate::corpus::plan::Unit;
+use crate::corpus::read::source::Source;
+use crate::corpus::read::{Block, Documents, Parser, Pass, Reader};
+use crate::corpus::{Job, OnError};
+use crate::error::{Error, Result};
+
+/// How much of the start of the input shows what the kept fields look like.
+const SAMPLE_BYTES: usize = 8 << 20;
+
+/// Whether its records can be found from any byte on. A damaged file is not divided, and the job
+/// reports it later.
+pub(super) fn is_divisible(job: &Job, input: &Input) -> Result<bool> {
+    let file = input.open()?;
+    let source = Source::open(input, Some(&file), &job.options, &Arc::default());
+    file.check(input)?;
+    Ok(source.is_ok_and(|source| source.is_divisible(&job.options)))
+}
+
+/// The kept fields of the first documents. A name that none of them has is most likely a slip.
+pub(super) fn sample_kept_fields(job: &Job) -> Result<Vec<String>> {
+    // The sample must stay the same if a job that stopped at a bad record goes on by skipping it.
+    let pass = Pass { on_error: OnError::Skip, is_planning: true, ..Pass::new(job) };
+    let (mut sample, mut bytes) = (Vec::new(), 0);
+    let mut unseen: Vec<&String> = job.options.keep.iter().collect();
+    read_blocks(pass, |block, documents| {
+        sample.extend((0..documents.len()).map(|index| documents.kept(index).json().to_owned()));
+        unseen.retain(|name| !block.has_field(name));
+        bytes += block.bytes.len();
+        if bytes < SAMPLE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    match unseen.first().filter(|_| !sample.is_empty()) {
+        None => Ok(sample),
+        Some(name) => Err(Error::BadRecord(format!(
+            "none of the first {} records has the field {name:?}; check --keep",
+            sample.len()
+        ))),
+    }
+}
+
+/// Fails unless the job gets as far as its first document that has text.
+pub(super) fn check_that_it_reads(pass: Pass<'_>) -> Result<()> {
+    let (mut has_text, mut first_skip) = (false, None);
+    read_blocks(pass, |_, documents| {
+        has_text = documents.texts().any(|text| !text.is_empty());
+        first_skip = first_skip.take().or(documents.skips.first().map(|first| first.skip.clone()));
+        if has_text { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    match first_skip {
+        _ if has_text => Ok(()),
+        Some(skip) => Err(skip.as_only_result()),
+        None => Err(nothing_to_replace_it()),
+    }
+}
+
+fn read_blocks(
+    pass: Pass<'_>,
+    mut visit: impl FnMut(&Block, &Documents) -> ControlFlow<()>,
+) -> Result<()> {
+    let mut reader = Reader::new(pass, vec![Unit::whole(&pass.job.inputs)], Arc::default());
+    let (parser, mut block, mut documents) =
+        (Parser::new(pass), Block::default(), Documents::default());
+    while reader.read(&mut block) {
+        parser.parse(&mut block, &mut documents)?;
+        documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
+        if visit(&block, &documents).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}

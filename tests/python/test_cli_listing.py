@@ -1,0 +1,132 @@
+"""Which files a job reads: each input once, nothing else, and none that changes meanwhile."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from command import (
+    COMMAND,
+    as_jsonl,
+    documents_of,
+    failure,
+    frozen_in_mid_job,
+    id_lines,
+    needs_linux,
+    needs_unix,
+    run,
+)
+from support import right_ids
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(folder, *names):
+    """Makes files that each hold their own name, and returns their ids."""
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    return [right_ids("o200k_base", name) for name in names]
+
+
+@needs_unix
+@pytest.mark.parametrize("inputs", ["data", "data/**/*.txt", "data/**", "data/*", "data/**/**/*"])
+def test_a_file_is_read_once_however_many_links_lead_to_it(tmp_path, inputs):
+    ids = write(tmp_path, "data/a.txt", "data/b/c.txt")
+    os.symlink(".", "data/latest")
+    os.symlink("..", "data/b/up")
+    os.symlink("a.txt", "data/same.txt")
+    os.link("data/a.txt", "data/twin.txt")
+    assert id_lines(inputs) == ids
+
+
+def test_inputs_that_overlap_are_read_once_unless_named_twice(tmp_path):
+    ids = write(tmp_path, "data/a.txt", "data/b.txt")
+    assert id_lines("data", "data/a.txt", "./data/*.txt") == ids
+    assert b"read only once" in run("count", "data", "data/a.txt").stderr
+    assert id_lines("data", "data") == ids * 2
+    assert b"read twice" in run("count", "data", "data").stderr
+
+
+@needs_linux
+def test_a_glob_meets_names_that_are_not_utf8(tmp_path):
+    ids = write(tmp_path, "a.txt")
+    (tmp_path / os.fsdecode(b"caf\xe9.txt")).write_text("a")
+    assert id_lines("a*") == ids
+    assert id_lines("*.txt") == id_lines("**/*.txt") == [*ids, [64]]
+
+
+@pytest.mark.parametrize("inputs", ["data", "data/*", "data/**/*"])
+def test_bookkeeping_is_not_read_but_other_underscores_are(tmp_path, inputs):
+    ids = write(tmp_path, "data/__init__.py", "data/_index.md", "data/_posts/a.md", "data/part-0")
+    others = ["_SUCCESS", "_metadata", "_committed_123", "_temporary/0/part-1", ".part-0.crc"]
+    write(tmp_path / "data", *others)
+    assert id_lines(inputs) == ids
+    assert id_lines("data/_SUCCESS") == [right_ids("o200k_base", "_SUCCESS")]
+
+
+@needs_unix
+@pytest.mark.parametrize("command", [["tokenize"], ["chunk", "-n9"]])
+def test_standard_output_is_never_an_input(tmp_path, command):
+    write(tmp_path, "data/a.txt")
+    alone = run(*command, "data").stdout
+    for inputs, code in [("data", 0), ("data/z.txt", 2)]:
+        with open("data/z.txt", "ab") as out:
+            assert subprocess.call([*COMMAND, *command, inputs], stdout=out) == code
+        assert (tmp_path / "data/z.txt").read_bytes() == alone
+
+
+@pytest.mark.parametrize("out", ["data/shards", "data"])
+def test_shards_inside_the_input_folder_are_not_read(tmp_path, out):
+    ids = write(tmp_path, "data/a.txt", "data/z.txt")
+    for flags in ([], ["--resume"], ["--overwrite"]):
+        run("tokenize", "data", "-o", out, "-f", "jsonl", *flags)
+        assert documents_of(tmp_path / out) == ids
+
+
+def replace_with_the_same_size_and_time(path):
+    other, times = path.with_name("other"), path.stat()
+    other.write_bytes(path.read_bytes().replace(b"a", b"b"))
+    os.utime(other, ns=(times.st_atime_ns, times.st_mtime_ns))
+    other.replace(path)
+
+
+CHANGES = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "grown": lambda path: path.write_bytes(path.read_bytes() + as_jsonl(["a"])),
+    "rewritten": lambda path: path.write_bytes(path.read_bytes().replace(b"a", b"b")),
+    "replaced": replace_with_the_same_size_and_time,
+    "removed": lambda path: path.unlink(),
+}
+
+
+@needs_unix
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("name", ["before.jsonl", "during.jsonl", "later.jsonl"])
+def test_an_input_that_changes_fails_the_job_even_if_it_skips(tmp_path, name, change):
+    for file, count in [("before", 9), ("during", 300_000), ("later", 9)]:
+        (tmp_path / f"{file}.jsonl").write_bytes(b'{"text": "a few words of a text"}\n' * count)
+    job = ["tokenize", "*.jsonl", "--shard-tokens=10k", "--on-error=skip", "-o"]
+    process = frozen_in_mid_job(job, tmp_path / "out", stderr=subprocess.PIPE, text=True)
+    CHANGES[change](tmp_path / name)
+    process.send_signal(signal.SIGCONT)
+    assert f"corebpe: {name}: " in process.communicate()[1]
+    assert process.returncode == 1
+    assert not (tmp_path / "out" / "manifest.json").exists()
+
+
+@needs_linux
+def test_an_unreadable_file_or_folder_is_named_with_the_cause(tmp_path):
+    ids = write(tmp_path, "data/a.txt", "data/b/c.txt")
+    os.chmod("data/b/c.txt", 0)
+    error = failure("tokenize", "data", obeys_permissions=True)
+    assert "c.txt: the file cannot be read: Permission denied" in error
+    assert id_lines("data", "--on-error=skip", obeys_permissions=True) == ids[:1]
+    os.chmod("data/b", 0)
+    for inputs in ("data", "data/**/*.txt"):
+        assert "b: Permission denied" in failure("tokenize", inputs, obeys_permissions=True)
+    os.chmod("data/b", 0o755)
