@@ -7,6 +7,7 @@ use once_cell::race::OnceBox;
 
 use crate::encode::Flow;
 use crate::error::{Error, Result, invalid};
+use crate::interrupt;
 use crate::policy::{Action, SpecialPolicy};
 use crate::unicode::{Class, class_of, is_word_character};
 use crate::vocab::{AddedToken, Dialect, Rules, byte_level};
@@ -40,17 +41,18 @@ struct Finder {
 }
 
 impl AddedTokens {
-    pub fn new(rules: &Rules) -> Self {
-        let pattern = |token: &AddedToken| match token.normalized {
-            true => rules.normalize(&token.text).into_owned(),
-            false => token.text.clone(),
+    pub fn new(rules: &Rules) -> Result<Self> {
+        let with_pattern = |token: &AddedToken| match token.normalized {
+            true => Ok((token.clone(), rules.normalize(&token.text)?.into_owned())),
+            false => Ok((token.clone(), token.text.clone())),
         };
+        let tokens = rules.added.iter().map(with_pattern).collect::<Result<Vec<_>>>()?;
         let stages = [false, true].map(|normalized| {
-            let tokens = rules.added.iter().filter(|token| token.normalized == normalized);
-            Finder::new(tokens.map(|token| (token.clone(), pattern(token))).collect())
+            let tokens = tokens.iter().filter(|(token, _)| token.normalized == normalized);
+            Finder::new(tokens.cloned().collect())
         });
 
-        let spelled = rules.added.iter().map(|token| (token.id, pattern(token)));
+        let spelled = tokens.into_iter().map(|(token, pattern)| (token.id, pattern));
         let mut decoded: Vec<_> = spelled
             .chain(rules.decode_only.iter().cloned())
             .map(|(id, text)| match rules.dialect {
@@ -61,7 +63,7 @@ impl AddedTokens {
             .collect();
         decoded.sort_by_key(|&(id, _)| id);
         decoded.dedup_by_key(|&mut (id, _)| id);
-        Self { dialect: rules.dialect, stages, decoded }
+        Ok(Self { dialect: rules.dialect, stages, decoded })
     }
 
     pub fn decoded(&self, id: u32) -> Option<&[u8]> {
@@ -161,7 +163,7 @@ impl Finder {
                 Dialect::Tiktoken => (usize::MAX, found.start() + 1),
                 Dialect::Tokenizers => (1, found.end()),
             };
-            from = next;
+            interrupt::poll(next - std::mem::replace(&mut from, next))?;
             let mut chosen = None;
             for (token, pattern) in self.with_prefixes(found.pattern().as_usize()).take(candidates)
             {

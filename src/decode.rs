@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::simd::{Cpu, Simd, vectorized};
 use crate::slices::{leading, leading_mut};
 use crate::vocab::tokens::PADDING;
+use crate::{interrupt, memory};
 
 impl Model {
     /// Appends the bytes of `ids` to `out`.
@@ -16,6 +17,7 @@ impl Model {
         let (cpu, mut spans) = (Cpu::fastest(), [[0; 2]; GROUP]);
         let mut gathered = [0; (GROUP + 1) * PADDING];
         for (first, ids) in (0..).step_by(GROUP).zip(ids.chunks(GROUP)) {
+            interrupt::poll(size_of_val(ids))?;
             let spans = &mut spans[..ids.len()];
             for (&id, span) in ids.iter().zip(&mut *spans) {
                 *span =
@@ -34,17 +36,18 @@ impl Model {
                 } else {
                     let (id, position) = (ids[position], first + position);
                     let token = self.token_bytes(id).ok_or(Error::UnknownId { id, position })?;
-                    out.extend_from_slice(&gathered[..std::mem::take(&mut len)]);
-                    out.extend_from_slice(token);
+                    memory::extend(out, &gathered[..std::mem::take(&mut len)])?;
+                    memory::extend(out, token)?;
                 }
             }
-            out.extend_from_slice(&gathered[..len]);
+            memory::extend(out, &gathered[..len])?;
         }
         Ok(())
     }
 
     pub fn decode_bytes(&self, ids: &[u32]) -> Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(ids.len() * 5);
+        // This is a guess. If it cannot be had, the result may still fit.
+        let mut bytes = memory::with_capacity(ids.len() * 5).unwrap_or_default();
         self.decode_into(ids, &mut bytes)?;
         Ok(bytes)
     }
@@ -70,11 +73,11 @@ pub(crate) fn each_row<T: Send>(
     let total: usize = rows.iter().map(|row| row.len()).sum();
     let threads = if total < plan::PARALLEL_FROM { 1 } else { pool::thread_count(threads)? };
     let rows_per_task = rows.len().div_ceil(16 * threads).max(1);
-    let mut all = Vec::with_capacity(rows.len());
+    let mut all = memory::with_capacity(rows.len())?;
     ordered::run(
         (rows.len().div_ceil(rows_per_task), threads),
-        None,
-        |task, decoded: &mut Vec<T>, _| {
+        |task, decoded: &mut Vec<T>| {
+            memory::reserve(decoded, rows_per_task)?;
             let first = task * rows_per_task;
             for (index, row) in rows.iter().enumerate().skip(first).take(rows_per_task) {
                 decoded.push(decode(row).map_err(|error| error.in_item(index))?);

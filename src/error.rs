@@ -51,6 +51,8 @@ pub enum Error {
     Conflict(String),
     /// The caller's interrupt check asked to stop.
     Interrupted,
+    /// There is not enough memory for the result.
+    OutOfMemory,
     /// Reading or writing failed.
     Io(io::Error),
     /// One item of a batch failed.
@@ -86,7 +88,7 @@ impl Error {
 
     pub(crate) fn in_item(self, index: usize) -> Self {
         match self {
-            Self::Interrupted => self,
+            Self::Interrupted | Self::OutOfMemory => self,
             cause => Self::InItem { index, cause: Box::new(cause) },
         }
     }
@@ -171,6 +173,9 @@ impl fmt::Display for Error {
                  are cut inside a character; use decode_bytes to get the bytes as they are"
             ),
             Self::Interrupted => f.write_str("interrupted"),
+            Self::OutOfMemory => {
+                f.write_str("there is not enough memory for the result; pass less at a time")
+            }
             Self::Io(cause) => cause.fmt(f),
             Self::InItem { index, cause } => write!(f, "item {index} of the batch: {cause}"),
             Self::InFile { path, cause } => write!(f, "{}: {cause}", path.display()),

@@ -35,6 +35,9 @@ mod decode;
 mod decode_stream;
 mod encode;
 mod error;
+mod interrupt;
+#[doc(hidden)]
+pub mod memory;
 mod merge;
 mod pages;
 mod per_process;
@@ -58,6 +61,8 @@ pub use budget::{Chunk, Side};
 pub use core_bpe::{CoreBPE, parse_rank_file};
 pub use decode_stream::DecodeStream;
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use interrupt::interruptible;
 pub use policy::SpecialPolicy;
 #[cfg(feature = "stage-timers")]
 #[doc(hidden)]

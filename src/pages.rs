@@ -42,16 +42,19 @@ pub(crate) struct Pages<T: Pod>(NonNull<[T]>);
 
 impl<T: Pod> Pages<T> {
     pub fn zeroed(len: usize) -> Self {
-        let layout = Self::layout(len);
+        Self::try_zeroed(len).unwrap_or_else(|| alloc::handle_alloc_error(Self::layout(len)))
+    }
+
+    /// `None` if there is not enough memory.
+    pub fn try_zeroed(len: usize) -> Option<Self> {
         // SAFETY: the layout is not empty, and has room for `len` items, for which zeros are valid.
         unsafe {
-            let first = NonNull::new(alloc::alloc(layout));
-            let first = first.unwrap_or_else(|| alloc::handle_alloc_error(layout)).cast::<T>();
+            let first = NonNull::new(alloc::alloc(Self::layout(len)))?.cast::<T>();
             let memory = std::slice::from_raw_parts_mut(first.cast().as_ptr(), len);
             prefer_huge::<T>(memory);
             advise(memory, ANY_PAGE, Advice::FaultIn);
             first.write_bytes(0, len);
-            Self(NonNull::slice_from_raw_parts(first, len))
+            Some(Self(NonNull::slice_from_raw_parts(first, len)))
         }
     }
 

@@ -1,7 +1,7 @@
 //! Shared mutable state that is safe across `fork`.
 //!
 //! A child inherits its parent's locks but not the threads that hold them. So each process gets a
-//! value of its own, and never locks one that it inherited.
+//! value of its own, and never waits for one that it inherited.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -30,5 +30,13 @@ impl<T: Default> PerProcess<T> {
             link = link.descendant.0.get_or_init(fresh);
         }
         link.value.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The first answer of `look` for the values that ancestors had when they forked. It never
+    /// waits: a value that was locked at that moment may be half changed, and is passed over.
+    pub fn find_inherited<R>(&self, look: impl Fn(&T) -> Option<R>) -> Option<R> {
+        let links = std::iter::successors(self.0.get(), |link| link.descendant.0.get());
+        let mut inherited = links.filter(|link| link.descendant.0.get().is_some());
+        inherited.find_map(|link| look(&*link.value.try_lock().ok()?))
     }
 }

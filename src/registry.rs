@@ -31,12 +31,12 @@ pub(crate) fn from_stored(bytes: &[u8]) -> Result<Arc<Model>> {
 }
 
 fn find(fingerprint: Fingerprint) -> Option<Arc<Model>> {
-    let registry = REGISTRY.lock();
-    registry
-        .in_use
-        .iter()
-        .filter(|known| known.0 == fingerprint)
-        .find_map(|known| known.1.upgrade())
+    let look = |registry: &Registry| {
+        let mut same = registry.in_use.iter().filter(|known| known.0 == fingerprint);
+        same.find_map(|known| known.1.upgrade())
+    };
+    let own = look(&REGISTRY.lock());
+    own.or_else(|| REGISTRY.find_inherited(look))
 }
 
 fn compile(mut definition: Definition) -> Result<Arc<Model>> {

@@ -1,6 +1,10 @@
 //! Random texts and vocabularies for the property tests.
 
+use std::collections::HashMap;
+
 use fastrand::Rng;
+
+use crate::vocab::{Merges, Tokens, TokensBuilder};
 
 /// A member of every class that some grammar or normalizer treats specially.
 #[rustfmt::skip]
@@ -28,4 +32,44 @@ pub(crate) fn tricky_text(random: &mut Rng, atoms: usize) -> String {
         text += &alphabet[random.usize(..alphabet.len())].repeat(repeats);
     }
     text
+}
+
+/// So few letters that random tokens occur in random texts.
+pub(crate) const ALPHABETS: [&str; 9] =
+    ["a", "ab", "abc ", "aé ", "яюé", "中串丸", "a中я ", "中𠀀", "\0! "];
+
+pub(crate) fn text_of(random: &mut Rng, alphabet: &[char], max_len: usize) -> String {
+    (0..random.usize(..=max_len)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
+}
+
+/// A vocabulary of random substrings, which cut characters anywhere. Ranks are sparse, and anything
+/// from orderly to shuffled, so some tokens rank before their halves and some cannot be reached.
+pub(crate) fn random_vocabulary(random: &mut Rng, alphabet: &[char]) -> (Tokens, Merges) {
+    let mut tokens: Vec<Vec<u8>> = (0..=255).map(|byte| vec![byte]).collect();
+    let (sample, longest) = (text_of(random, alphabet, 300).repeat(2) + "ab", random.usize(2..20));
+    for _ in 0..random.usize(..400) {
+        let rest = &sample.as_bytes()[random.usize(..sample.len() - 1)..];
+        let len = random.usize(2..=longest).min(random.usize(2..=longest)).min(rest.len());
+        if !tokens.iter().any(|token| *token == rest[..len]) {
+            tokens.push(rest[..len].to_vec());
+        }
+    }
+    let disorder = [1, 3, 30][random.usize(..3)];
+    tokens.sort_by_cached_key(|token| 100 * token.len() + random.usize(..100 * disorder));
+
+    let mut ids: Vec<u32> = (0..tokens.len() as u32).map(|i| 3 * i + random.u32(..3)).collect();
+    let mut merges = Merges::ByRank;
+    if random.bool() {
+        random.shuffle(&mut ids);
+        let id_of: HashMap<&[u8], u32> =
+            tokens.iter().map(Vec::as_slice).zip(ids.clone()).collect();
+        let splits = tokens.iter().flat_map(|token| (1..token.len()).map(|at| token.split_at(at)));
+        let pairs =
+            splits.filter_map(|(left, right)| Some([*id_of.get(left)?, *id_of.get(right)?]));
+        let pairs = pairs.filter(|_| random.u8(..) > 40).collect();
+        merges = Merges::Listed { pairs, whole_pieces_first: random.bool() };
+    }
+    let mut builder = TokensBuilder::default();
+    tokens.iter().zip(ids).for_each(|(token, id)| builder.push(token, id.into(), 0).unwrap());
+    (builder.finish().unwrap(), merges)
 }

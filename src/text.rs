@@ -4,7 +4,12 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use crate::error::Result;
+use crate::interrupt::{self, STRETCH};
+use crate::memory;
 use crate::simd::{Cpu, vectorized};
+
+const HIGH_SURROGATES: Range<u32> = 0xd800..0xdc00;
 
 /// A borrowed text, for [`Batch`](crate::Batch).
 ///
@@ -61,24 +66,64 @@ impl<'a> Text<'a> {
     where
         'a: 'b,
     {
-        self.slice_to_utf8(0..self.len(), buffer)
+        let len = match self {
+            Self::Utf8(text) => return text,
+            Self::Latin1(units) => match ascii(units) {
+                Some(text) => return text,
+                None => transcode(units, buffer),
+            },
+            Self::Utf16(units) => transcode(units, buffer),
+            Self::Utf32(units) => transcode(units, buffer),
+        };
+        utf8(&buffer[..len])
     }
 
+    /// [`Self::to_utf8`] for a text of any length: it can be interrupted, and fails if memory runs
+    /// out.
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn slice_to_utf8<'b>(self, range: Range<usize>, buffer: &'b mut Vec<u8>) -> &'b str
+    pub fn try_to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> Result<&'b str>
     where
         'a: 'b,
     {
-        let len = match self {
-            Self::Utf8(text) => return &text[range],
-            Self::Latin1(units) => match ascii(&units[range.clone()]) {
-                Some(text) => return text,
-                None => transcode(&units[range], buffer),
-            },
-            Self::Utf16(units) => transcode(&units[range], buffer),
-            Self::Utf32(units) => transcode(&units[range], buffer),
-        };
-        utf8(&buffer[..len])
+        match self {
+            _ if self.len() <= STRETCH => Ok(self.to_utf8(buffer)),
+            Self::Utf8(text) => Ok(text),
+            Self::Latin1(units) => ascii(units).map_or_else(|| self.long_to_utf8(buffer), Ok),
+            _ => self.long_to_utf8(buffer),
+        }
+    }
+
+    #[cold]
+    fn long_to_utf8(self, buffer: &mut Vec<u8>) -> Result<&str> {
+        let (mut start, mut converted) = (0, Vec::new());
+        buffer.clear();
+        while start < self.len() {
+            interrupt::poll(STRETCH)?;
+            let end = self.len().min(start + STRETCH);
+            let end = end - usize::from(end < self.len() && self.may_start_pair(end - 1));
+            memory::extend(buffer, self.slice(start..end).to_utf8(&mut converted).as_bytes())?;
+            start = end;
+        }
+        Ok(utf8(buffer))
+    }
+
+    fn may_start_pair(self, at: usize) -> bool {
+        match self {
+            Self::Utf16(units) => HIGH_SURROGATES.contains(&units[at].into()),
+            Self::Utf32(units) => HIGH_SURROGATES.contains(&units[at]),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn slice(self, range: Range<usize>) -> Self {
+        match self {
+            Self::Utf8(text) => Self::Utf8(&text[range]),
+            Self::Latin1(units) => Self::Latin1(&units[range]),
+            Self::Utf16(units) => Self::Utf16(&units[range]),
+            Self::Utf32(units) => Self::Utf32(&units[range]),
+        }
     }
 
     /// The first position in `range` that `accept` accepts, given the character before it and the

@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use crate::CoreBPE;
 use crate::added::{Part, Stage};
 use crate::encode::finished;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::policy::{AS_TEXT, SpecialPolicy};
+use crate::{interrupt, memory};
 
 impl CoreBPE {
     /// The ids of `piece` taken whole, with no splitting and no special tokens.
@@ -23,8 +24,8 @@ impl CoreBPE {
             return self.encode_ordinary(valid);
         }
         let (mut ids, mut rest) = self.stable_ids_and_rest(valid, &AS_TEXT)?;
-        rest.extend_from_slice(&bytes[valid.len()..]);
-        ids.extend(self.encode_piece(&rest)?);
+        memory::extend(&mut rest, &bytes[valid.len()..])?;
+        memory::extend(&mut ids, &self.encode_piece(&rest)?)?;
         Ok(ids)
     }
 
@@ -40,8 +41,11 @@ impl CoreBPE {
         // Some token starts at `start` and covers the end. Splitting is done again where it can
         // be, as the token's further bytes may move a boundary.
         for start in 0..rest.len() {
+            interrupt::poll_at(start)?;
             for (id, token) in self.tokens_starting_with(&rest[start..]) {
-                let continued = [&rest[..start], token].concat();
+                let mut continued = memory::with_capacity(start + token.len())?;
+                continued.extend(rest[..start].iter().chain(token));
+                interrupt::poll(continued.len())?;
                 let mut ids = match str::from_utf8(&continued) {
                     _ if start == 0 => vec![id],
                     Ok(continued) => self.encode_ordinary(continued)?,
@@ -91,7 +95,8 @@ impl CoreBPE {
         if ids.get(stable).is_some_and(is_blank) {
             stable -= ids[..stable].iter().rev().take_while(|id| is_blank(id)).count();
         }
-        let rest = self.decode_bytes(&ids.split_off(stable))?;
+        let rest = self.decode_bytes(&ids[stable..])?;
+        ids.truncate(stable);
         Ok((ids, rest))
     }
 
@@ -106,12 +111,13 @@ impl CoreBPE {
             }))
             .map(|()| start)
         };
-        let text = model.definition.rules.normalize(&text[after_last_token(Stage::Raw, text)?..]);
+        let text =
+            model.definition.rules.normalize(&text[after_last_token(Stage::Raw, text)?..])?;
         let text = &text[after_last_token(Stage::Normalized, &text)?..];
         let mut last = Vec::new();
         model.splitter.for_each_piece(text, &mut |piece, _, _| {
-            piece.as_bytes().clone_into(&mut last);
-            Ok::<_, Error>(())
+            last.clear();
+            memory::extend(&mut last, piece.as_bytes())
         })?;
         Ok(last)
     }

@@ -55,13 +55,13 @@ class Rows:
     def ids(self) -> Any:
         return self._lists(self._ids)
 
-    def ones(self) -> Any:
-        return self._lists(np.ones_like(self._ids))
+    def ones(self, dtype: str) -> Any:
+        return self._lists(np.ones_like(self._ids, dtype))
 
     def lengths(self) -> Any:
         return pa.array(np.diff(self._offsets).astype(np.int32), mask=self._nulls)
 
-    def _lists(self, values: NDArray[np.int32]) -> Any:
+    def _lists(self, values: NDArray[Any]) -> Any:
         offsets, rows = self._offsets, len(self._offsets) - 1
         chunks: list[Any] = []
         first = 0
@@ -79,20 +79,38 @@ class Rows:
         return pa.chunked_array(chunks) if self._is_chunked or len(chunks) > 1 else chunks[0]
 
 
-def _without_copy(values: NDArray[np.int32]) -> Any:
-    return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values)])
+def _without_copy(values: NDArray[Any]) -> Any:
+    if values.dtype == bool:  # Arrow packs these into bits.
+        return pa.array(values)
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
 def as_bytes(strings: Any) -> Any:
-    """The same memory as a binary array, so that Rust takes nothing for UTF-8 unchecked."""
+    """The same memory as a binary array with sound offsets. Rust checks that it is UTF-8."""
     if pa.types.is_dictionary(strings.type):
-        return as_bytes(strings.dictionary_decode())
+        values = as_bytes(strings.dictionary)
+        # Arrow cannot pick rows out of an array of views.
+        values = values.cast(pa.large_binary()) if values.type == pa.binary_view() else values
+        try:
+            return values.take(strings.indices)
+        except pa.ArrowIndexError as error:
+            raise _damaged(error) from None
     if pa.types.is_null(strings.type):
         return strings.cast(pa.binary())
     kind = str(strings.type)
     if kind not in STRING_TYPES:
         raise TypeError(f"Expected a column of strings, not of {kind}")
-    return strings.cast(getattr(pa, kind.replace("string", "binary"))())
+    try:
+        binary = strings.view(getattr(pa, kind.replace("string", "binary"))())
+        binary.validate(full=True)
+    except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
+        raise _damaged(error) from None
+    return binary
+
+
+def _damaged(cause: Exception) -> ValueError:
+    return ValueError(f"This Arrow column is damaged ({cause}); make it again")
 
 
 def with_columns(table: Any, columns: dict[str, Any]) -> Any:

@@ -97,7 +97,13 @@ class Budgets:
         if pad_id is None and (pad_id := core._pad_id()) is None:
             raise ValueError("This vocabulary has no token to pad with; pass pad_id")
         min_width = 0 if pad_to_longest else options[-1] or 0
-        ids, mask, shape = core._encode_padded(texts, options, (min_width, pad_id, padding_side))
-        return np.frombuffer(ids, np.int64).reshape(shape), np.frombuffer(mask, np.int64).reshape(
-            shape
-        )
+        try:
+            *buffers, shape = core._encode_padded(texts, options, (min_width, pad_id, padding_side))
+        except MemoryError as error:
+            raise _TooLargeToPad(*error.args) from None
+        ids, mask = (np.frombuffer(buffer, np.int64).reshape(shape) for buffer in buffers)
+        return ids, mask
+
+
+class _TooLargeToPad(MemoryError, ValueError):
+    """The usual cause is a wrong `max_length`, so it is caught as either."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from itertools import pairwise
 
 from corebpe import _bulk
 from corebpe._forks import importing
@@ -12,15 +13,20 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
+    from numpy.typing import DTypeLike
+
     from corebpe._native import Buffer, CoreBPE, Options
 
 
 class Mapper:
     """Encodes one column of a row or a batch. Make one with `Encoding.mapper`.
 
-    A mapping gives a dict of the new columns, with an int32 array for each row. An Arrow Table or
-    RecordBatch, or a pandas DataFrame, comes back with the new columns appended.
+    A mapping gives a dict of the new columns, with an int32 array for each row. As with a list,
+    `row + [eos]` gives a longer list. An Arrow, pandas or Polars table comes back with the new
+    columns appended. A column on its own is taken as a batch with only that column.
     """
+
+    _mask_dtype = "int32"
 
     def __init__(
         self,
@@ -30,6 +36,7 @@ class Mapper:
         output: str,
         attention_mask: bool | str,
         length: bool | str,
+        mask_dtype: DTypeLike = "int32",
     ) -> None:
         # Pickles hold these attributes, so their names and meanings are fixed.
         self._core = core
@@ -41,20 +48,26 @@ class Mapper:
         names = [name for name in (output, self._mask, self._length) if name]
         if len(set(names)) < len(names):
             raise ValueError(f"The new columns are {names}; give each a name of its own")
+        # The default stays out of the pickle, whose bytes `datasets` finds its cache by.
+        if mask_dtype != Mapper._mask_dtype and (name := _mask_dtype(mask_dtype)) != "int32":
+            self._mask_dtype = name
 
     def __repr__(self) -> str:
         return f"<Mapper {self._column!r} to {self._output!r}>"
 
     def __call__(self, batch: Any) -> Any:
-        pyarrow, pandas = sys.modules.get("pyarrow"), sys.modules.get("pandas")
-        if pyarrow and isinstance(batch, pyarrow.Table | pyarrow.RecordBatch):
-            return self._map_arrow(batch)
-        if isinstance(batch, list | str):  # `datasets` passes this, given `input_columns`.
-            batch = {self._column: batch}
+        batch = self._as_batch(batch)
+        if _is_from(batch, "pyarrow", "Table", "RecordBatch"):
+            self._check_column(batch.schema.names)
+            return _import_arrow().with_columns(batch, self._map_arrow(batch.column(self._column)))
+        if _is_from(batch, "polars", "DataFrame"):
+            self._check_column(batch.columns)
+            made = self._map_arrow(batch.get_column(self._column).to_arrow())
+            return batch.with_columns(type(batch)(made).get_columns())
         self._check_column(batch.keys())
         if (column := self._unread_column(batch)) is not None:
             return self._columns(self._core._encode_arrow(column, self._options), _object_array)
-        texts = batch[self._column]
+        texts = _as_python(batch[self._column])
         if isinstance(texts, str):
             return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
         if not hasattr(texts, "__iter__"):
@@ -62,9 +75,18 @@ class Mapper:
                 f"The column {self._column!r} holds {texts!r}, not a str; drop such rows"
             )
         columns = self._map_texts(texts)
-        return (
-            batch.assign(**columns) if pandas and isinstance(batch, pandas.DataFrame) else columns
-        )
+        return batch.assign(**columns) if _is_from(batch, "pandas", "DataFrame") else columns
+
+    def _as_batch(self, given: Any) -> Any:
+        """With `input_columns`, `datasets` passes only the column, or only a row's text."""
+        if _is_from(given, "pyarrow", "Array", "ChunkedArray"):
+            return sys.modules["pyarrow"].table({self._column: given})
+        # A pandas Series whose index holds names is a row.
+        is_pandas_column = _is_from(given, "pandas", "Series") and given.index.dtype.kind in "iu"
+        if is_pandas_column or _is_from(given, "polars", "Series"):
+            return given.to_frame(self._column)
+        is_batch = hasattr(given, "keys") or hasattr(given, "columns")
+        return given if is_batch else {self._column: given}
 
     def _check_column(self, names: Iterable[str]) -> None:
         if self._column not in names:
@@ -75,9 +97,7 @@ class Mapper:
         is_lazy = type(batch).__name__ == "LazyBatch" and hasattr(batch, "pa_table")
         if not (is_lazy and self._column in getattr(batch, "keys_to_format", ())):
             return None
-        with importing:
-            from corebpe import _arrow
-
+        _arrow = _import_arrow()
         column = batch.pa_table.column(self._column)
         is_plain = str(column.type) in _arrow.STRING_TYPES and not column.null_count
         return list(map(_arrow.as_bytes, column.chunks)) if is_plain else None
@@ -91,24 +111,60 @@ class Mapper:
         with importing:
             import numpy as np
 
+            from corebpe._row import as_row
+
         ids, offsets = _bulk.flat(buffers)
         bounds = offsets.tolist()
-        rows = list(map(slice, bounds, bounds[1:]))
-        columns = {self._output: gather(map(ids.view(np.int32).__getitem__, rows))}
+
+        def rows(values: Any) -> Any:
+            # Ctrl-C can stop a loop written in Python, but not `map`.
+            return gather(values[start:end] for start, end in pairwise(bounds))
+
+        columns = {self._output: rows(as_row(ids.view(np.int32)))}
         if self._mask:
-            columns[self._mask] = gather(map(np.ones(len(ids), np.int32).__getitem__, rows))
+            columns[self._mask] = rows(as_row(np.ones(len(ids), self._mask_dtype)))
         if self._length:
             columns[self._length] = np.diff(offsets).astype(np.int32)
         return columns
 
-    def _map_arrow(self, table: Any) -> Any:
-        with importing:
-            from corebpe import _arrow
+    def _map_arrow(self, column: Any) -> dict[str, Any]:
+        rows = _import_arrow().Rows(self._core, column, self._options)
+        wanted = (
+            (self._output, rows.ids),
+            (self._mask, lambda: rows.ones(self._mask_dtype)),
+            (self._length, rows.lengths),
+        )
+        return {name: make() for name, make in wanted if name}
 
-        self._check_column(table.schema.names)
-        rows = _arrow.Rows(self._core, table.column(self._column), self._options)
-        wanted = ((self._output, rows.ids), (self._mask, rows.ones), (self._length, rows.lengths))
-        return _arrow.with_columns(table, {name: make() for name, make in wanted if name})
+
+def _is_from(value: Any, library: str, *classes: str) -> bool:
+    """`isinstance`, without importing a library that nothing uses."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, c, ()) for c in classes))
+
+
+def _as_python(texts: Any) -> Any:
+    """TensorFlow holds text as bytes, and NumPy may hold one text as an array."""
+    if _is_from(texts, "tensorflow", "Tensor") and texts.dtype.name == "string":
+        held = texts.numpy()
+        return held.decode() if isinstance(held, bytes) else [text.decode() for text in held]
+    return texts.item() if getattr(texts, "ndim", None) == 0 else texts
+
+
+def _mask_dtype(dtype: DTypeLike) -> str:
+    with importing:
+        import numpy as np
+
+    if (checked := np.dtype(dtype)).kind not in "iub":
+        raise ValueError(f'mask_dtype is {dtype!r}; pass an integer type such as "int8", or "bool"')
+    return checked.name
+
+
+def _import_arrow() -> Any:
+    with importing:
+        from corebpe import _arrow
+
+    return _arrow
 
 
 def _object_array(rows: Iterable[Any]) -> Any:

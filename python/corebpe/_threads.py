@@ -43,8 +43,9 @@ def _is_worker() -> bool:
     for name in ("multiprocessing.process", "multiprocess.process"):
         if (process := sys.modules.get(name)) and process.parent_process() is not None:
             return True
-    if (ray := sys.modules.get("ray._private.worker")) and hasattr(ray, "global_worker"):
-        return bool(ray.global_worker.mode == ray.WORKER_MODE)
+    ray = sys.modules.get("ray._private.worker")
+    if ray and hasattr(ray, "global_worker") and ray.global_worker.mode == ray.WORKER_MODE:
+        return True
     if spark := sys.modules.get("pyspark.taskcontext"):
         return spark.TaskContext.get() is not None
     return False

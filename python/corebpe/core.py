@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     import numpy as np
-    from numpy.typing import NDArray
+    from numpy.typing import DTypeLike, NDArray
 
     from corebpe._mapper import Mapper
     from corebpe._native import Ids, Marker, SpecialTokens
@@ -219,18 +219,19 @@ class Encoding(Budgets):
         attention_mask: bool | str = False,
         length: bool | str = False,
         allowed_special: SpecialTokens = (),
+        mask_dtype: DTypeLike = "int32",
     ) -> Mapper:
         """A picklable function for `datasets.map`, Ray or Spark: it encodes `column` to `output`.
 
         `attention_mask` and `length` add a column of ones and a column of token counts: `True`
-        under those names, or a string to choose one. The other options are those of
-        `encode_batch_flat`.
+        under those names, or a string to choose one. Pass `mask_dtype="int8"` to match the masks
+        that `datasets` stores for transformers. The other options are those of `encode_batch_flat`.
         """
         with importing:
             from corebpe._mapper import Mapper
 
         options = _bulk.options(self._core_bpe, allowed_special, None, bos, eos, max_length)
-        return Mapper(self._core_bpe, options, column, output, attention_mask, length)
+        return Mapper(self._core_bpe, options, column, output, attention_mask, length, mask_dtype)
 
     # Decoding
 
@@ -262,7 +263,8 @@ class Encoding(Budgets):
 
     def decode_tokens_bytes(self, tokens: Ids) -> list[bytes]:
         """The bytes of each token."""
-        return list(map(self._core_bpe.decode_single_token_bytes, tokens))
+        decode = self._core_bpe.decode_single_token_bytes
+        return [decode(token) for token in tokens]
 
     def decode_with_offsets(self, tokens: Ids) -> tuple[str, list[int]]:
         """The text of `tokens`, and for each the index of the character that it starts in.

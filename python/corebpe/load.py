@@ -78,6 +78,8 @@ def _write_whole(path: str, contents: bytes) -> None:
     try:
         with open(partial, "xb") as file:
             file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
         os.replace(partial, path)
     finally:
         if os.path.exists(partial):

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -66,7 +67,10 @@ def tokenize(
         "encoding": name,
         "existing": "resume" if resume else "overwrite" if overwrite else "refuse",
     }
-    units = _native.CorpusJob(core, paths, reading, json.dumps(writing), 1).prepare()
+    job = _native.CorpusJob(core, paths, reading, json.dumps(writing), 1)
+    units = job.prepare()
+    report = _Report(progress)
+    report.warn(job.warnings())
 
     shared = ray.put((core, paths, reading))
     at_once = max(1, int(ray.cluster_resources().get("CPU", 1)) // cpus_per_task)
@@ -76,7 +80,7 @@ def tokenize(
     task = remote(_run_rank)
     writing |= {"existing": "resume", "world_size": ranks}
     tasks = (task.remote(shared, writing | {"rank": rank}) for rank in range(ranks))
-    _run_all(tasks, at_once, _Progress(ranks, progress).add)
+    _run_all(tasks, at_once, lambda result: report.add(ranks, *result))
     with open(os.path.join(output, "manifest.json"), encoding="utf-8") as manifest:
         return dict(json.load(manifest))
 
@@ -95,17 +99,18 @@ def _marker(marker: bool | str) -> object:
 
 def _run_rank(shared: tuple[_native.CoreBPE, list[str], str], writing: dict[str, Any]) -> Any:
     threads = max(1, int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1)))
-    return _native.CorpusJob(*shared, json.dumps(writing), threads).write()
+    job = _native.CorpusJob(*shared, json.dumps(writing), threads)
+    return *job.write(), job.warnings()
 
 
-def _run_all(tasks: Iterator[Any], at_once: int, on_result: Callable[[int, int], None]) -> None:
+def _run_all(tasks: Iterator[Any], at_once: int, on_result: Callable[[Any], None]) -> None:
     """Drawing from `tasks` starts one. After a failure, no more are drawn."""
     running: list[Any] = []
     try:
         while running := running + list(itertools.islice(tasks, at_once - len(running))):
             [finished], running = ray.wait(running)
             try:
-                on_result(*ray.get(finished))
+                on_result(ray.get(finished))
             except Exception:
                 # Ray can abort the driver if a task is cancelled just as it ends, which is likely
                 # after a failure. So the others finish, and their shards are kept for `resume`.
@@ -118,19 +123,29 @@ def _run_all(tasks: Iterator[Any], at_once: int, on_result: Callable[[int, int],
         raise
 
 
-class _Progress:
-    def __init__(self, tasks: int, is_shown: bool) -> None:
-        self._tasks, self._is_shown, self._started = tasks, is_shown, time.monotonic()
-        self._done = self._tokens = self._skipped = 0
+class _Report:
+    """Shows progress, and gives each warning once however many tasks met it."""
 
-    def add(self, tokens: int, skipped: int) -> None:
+    def __init__(self, shows_progress: bool) -> None:
+        self._shows_progress, self._started = shows_progress, time.monotonic()
+        self._done = self._tokens = self._skipped = 0
+        self._warned: set[str] = set()
+
+    def warn(self, messages: list[str]) -> None:
+        for message in messages:
+            if message not in self._warned:
+                self._warned.add(message)
+                warnings.warn(message, stacklevel=3)
+
+    def add(self, tasks: int, tokens: int, skipped: int, messages: list[str]) -> None:
+        self.warn(messages)
         self._done += 1
         self._tokens += tokens
         self._skipped += skipped
-        if self._is_shown:
-            left, seconds = self._tasks - self._done, time.monotonic() - self._started
+        if self._shows_progress:
+            left, seconds = tasks - self._done, time.monotonic() - self._started
             print(
-                f"corebpe: {self._done}/{self._tasks} tasks, {self._tokens:,} tokens, "
+                f"corebpe: {self._done}/{tasks} tasks, {self._tokens:,} tokens, "
                 f"{self._skipped:,} skipped, {seconds:.0f} s, "
                 f"about {seconds / self._done * left:.0f} s left",
                 end="\r" if left and sys.stderr.isatty() else "\n",

@@ -56,8 +56,8 @@ def _bundled(name: str) -> Constructor:
         return {
             "name": name,
             "pat_str": encoding._pat_str,
-            "mergeable_ranks": encoding._mergeable_ranks,
-            "special_tokens": encoding._special_tokens,
+            "mergeable_ranks": encoding._core_bpe._ranks(),
+            "special_tokens": dict(encoding._special_tokens),
         }
 
     return arguments

@@ -5,13 +5,16 @@
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::{ArrayRef, make_array};
-use corebpe::Text;
+use corebpe::{Text, memory};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use crate::errors::IntoPython;
+use crate::{call, callbacks};
+
 pub fn import(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
-    let capsules = array.call_method0("__arrow_c_array__")?;
+    let capsules = callbacks::call_method(array, "__arrow_c_array__")?;
     let (schema, array): (Bound<'_, PyCapsule>, Bound<'_, PyCapsule>) = capsules.extract()?;
     let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
     let array = array.pointer_checked(Some(c"arrow_array"))?.cast::<FFI_ArrowArray>();
@@ -21,9 +24,12 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     data.map(make_array).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
-/// Each row of `arrays`, with an empty text for a null.
+/// Each row of `arrays`, with an empty text for a null. Their offsets have been validated.
 pub fn borrow_all(arrays: &[ArrayRef]) -> PyResult<Vec<Text<'_>>> {
-    let mut texts = Vec::with_capacity(arrays.iter().map(|array| array.len()).sum());
+    /// Ctrl-C is looked for after this many bytes.
+    const STRETCH: usize = 32 << 20;
+    let rows = arrays.iter().map(|array| array.len()).sum();
+    let (mut texts, mut unchecked) = (memory::with_capacity(rows).into_python()?, 0);
     for array in arrays {
         let rows: Box<dyn Iterator<Item = Option<&[u8]>>> = if let Some(rows) =
             array.as_binary_opt::<i32>()
@@ -37,6 +43,10 @@ pub fn borrow_all(arrays: &[ArrayRef]) -> PyResult<Vec<Text<'_>>> {
             return Err(PyTypeError::new_err(format!("expected bytes, not {}", array.data_type())));
         };
         for row in rows {
+            unchecked += size_of::<Text<'_>>() + row.map_or(0, <[u8]>::len);
+            if unchecked > STRETCH {
+                unchecked = call::signals().map(|()| 0)?;
+            }
             // Arrow leaves it to producers to check their strings, and not all of them do.
             texts.push(Text::Utf8(simdutf8::basic::from_utf8(row.unwrap_or_default()).map_err(
                 |_| {

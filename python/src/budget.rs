@@ -9,7 +9,7 @@ use pyo3::types::{PyList, PyString};
 
 use crate::core_bpe::{Any, CoreBPE};
 use crate::errors::IntoPython;
-use crate::{call, ids, texts};
+use crate::{call, callbacks, ids, results, texts};
 
 pub fn side(argument: &str, name: &str) -> PyResult<Side> {
     match name {
@@ -46,12 +46,12 @@ impl CoreBPE {
     ) -> PyResult<Bound<'py, PyString>> {
         let (policy, side) = (self.policy_for(text, allowed, None)?, side("side", cut)?);
         let (py, mut buffer) = (text.py(), Vec::new());
-        let text = texts::utf8(text, &mut buffer)?;
+        let (text, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut buffer);
         let size = text.len().min(max_tokens.saturating_mul(16));
-        Ok(PyString::new(
-            py,
-            call::detached(py, size, || self.bpe.truncate(text, max_tokens, side, &policy))?,
-        ))
+        let kept = call::interruptible(py, size, || {
+            self.bpe.truncate(text.try_to_utf8(buffer)?, max_tokens, side, &policy)
+        })?;
+        results::string(py, kept)
     }
 
     fn _chunks<'py>(
@@ -62,10 +62,11 @@ impl CoreBPE {
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, policy, mut buffer) =
             (text.py(), self.policy_for(text, allowed, None)?, Vec::new());
-        let text = texts::utf8(text, &mut buffer)?;
-        let chunks =
-            call::detached(py, text.len(), || self.bpe.chunks(text, sizes.0, sizes.1, &policy))?;
-        PyList::new(py, chunks.iter().map(|chunk| chunk.text))
+        let (text, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut buffer);
+        let chunks = call::interruptible(py, text.len(), || {
+            self.bpe.chunks(text.try_to_utf8(buffer)?, sizes.0, sizes.1, &policy)
+        })?;
+        results::list(py, chunks, |chunk| results::string(py, chunk.text))
     }
 
     fn _encode_with_offsets<'py>(
@@ -74,13 +75,16 @@ impl CoreBPE {
         allowed: Option<Any<'_, '_>>,
     ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
         let (py, policy) = (text.py(), self.policy_for(text, allowed, None)?);
-        let (original, mut buffer) = (texts::borrow(text)?, Vec::new());
-        let text = texts::utf8(text, &mut buffer)?;
-        let (ids, spans) =
-            call::detached(py, text.len(), || self.bpe.encode_with_offsets(text, &policy))?;
-        let indexes = if text.is_ascii() { Vec::new() } else { index_of_each_byte(text, original) };
-        let index = |byte: usize| indexes.get(byte).copied().unwrap_or(byte);
-        let spans = PyList::new(py, spans.iter().map(|span| (index(span.start), index(span.end))))?;
+        let (original, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut Vec::new());
+        let (text, (ids, spans)) = call::interruptible(py, original.len(), || {
+            let text = original.try_to_utf8(buffer)?;
+            Ok((text, self.bpe.encode_with_offsets(text, &policy)?))
+        })?;
+        let [mut starts, mut ends] = [Cursor { utf8: text, original, byte: 0, index: 0 }; 2];
+        let spans = results::list(py, spans, |span| {
+            let (start, end) = (starts.index_of(span.start), ends.index_of(span.end));
+            callbacks::pair(results::int(py, start)?, results::int(py, end)?)
+        })?;
         Ok((ids::to_list(py, &ids)?, spans))
     }
 
@@ -92,19 +96,36 @@ impl CoreBPE {
     }
 }
 
-/// For each byte of `utf8`, and for its end, the index in `original` of the character there.
-fn index_of_each_byte(utf8: &str, original: Text<'_>) -> Vec<usize> {
-    let (mut indexes, mut index) = (Vec::with_capacity(utf8.len() + 1), 0);
-    for character in utf8.chars() {
-        indexes.resize(indexes.len() + character.len_utf8(), index);
+/// One place in a text, both as a byte of its UTF-8 and as an index in the Python string.
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    utf8: &'a str,
+    original: Text<'a>,
+    byte: usize,
+    index: usize,
+}
+
+impl Cursor<'_> {
+    /// Moves to `byte`, which is quick if that is a little further on.
+    fn index_of(&mut self, byte: usize) -> usize {
+        if matches!(self.original, Text::Utf8(_)) {
+            return byte;
+        }
         // Python counts a pair of surrogates as two characters.
-        index += match original {
+        let original = self.original;
+        let width = |character: char, index: usize| match original {
             Text::Utf32(units) if units[index] == u32::from(character) => 1,
             _ => character.len_utf16(),
         };
+        for character in self.utf8[byte.min(self.byte)..self.byte].chars().rev() {
+            self.index -= width(character, self.index - 1);
+        }
+        for character in self.utf8[self.byte..byte.max(self.byte)].chars() {
+            self.index += width(character, self.index);
+        }
+        self.byte = byte;
+        self.index
     }
-    indexes.push(index);
-    indexes
 }
 
 /// Decodes one id at a time, and gives only whole characters. Make one with `Encoding.decode_stream`.
@@ -124,11 +145,10 @@ impl DecodeStream {
 impl DecodeStream {
     /// The characters that this id completes, which may be none.
     fn step(&self, id: Any<'_, '_>) -> PyResult<String> {
-        if self.skip_padding && id.extract::<i64>().is_ok_and(|id| id < 0) {
-            return Ok(String::new());
+        match ids::extract_or_padding(id, self.skip_padding, None)? {
+            ids::PADDING if self.skip_padding => Ok(String::new()),
+            id => self.lock().step(id).into_python(),
         }
-        let id = ids::extract_one(id, None)?;
-        self.lock().step(id).into_python()
     }
 
     /// What is held back: nothing, or U+FFFD if the ids stopped inside a character.

@@ -2,13 +2,13 @@
 
 use corebpe::{EncodedBatch, Text};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
+use pyo3::types::PyList;
 
 use crate::budget::side;
 use crate::buffer::Buffer;
 use crate::core_bpe::{Any, CoreBPE};
 use crate::policy::Policy;
-use crate::{arrow, call, ids, spare, texts};
+use crate::{arrow, call, ids, results, spare, texts};
 
 /// The options of a bulk call: `(allowed, disallowed, num_threads, prefix, suffix, max_tokens)`.
 #[derive(FromPyObject)]
@@ -54,10 +54,9 @@ impl CoreBPE {
         &self,
         texts: Any<'_, 'py>,
         options: Options<'py>,
-    ) -> PyResult<Vec<Bound<'py, PyList>>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (py, batch) = (texts.py(), self.encode_strings(texts, &options)?);
-        let to_list = |ids| py.check_signals().and_then(|()| ids::to_list(py, ids));
-        let lists = batch.iter().map(to_list).collect();
+        let lists = results::list(py, batch.iter(), |ids| ids::to_list(py, ids));
         drop(spare::Recycled(batch.into_parts().0));
         lists
     }
@@ -79,18 +78,20 @@ impl CoreBPE {
         self.encode_texts(py, &texts, &policy, &options).map(Buffer::of_batch)
     }
 
-    fn _count_batch(
+    fn _count_batch<'py>(
         &self,
-        texts: Any<'_, '_>,
+        texts: Any<'_, 'py>,
         allowed: Option<Any<'_, '_>>,
         num_threads: Option<i64>,
-    ) -> PyResult<Vec<usize>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (py, policy) = (texts.py(), Policy::new(&self.bpe, allowed, None)?.special);
         let strings = texts::collect(texts)?;
         let texts = texts::borrow_all(&strings)?;
-        call::batch(py, &self.bpe, (call::size(&texts, usize::MAX), num_threads), |batch| {
+        let size = call::size(&texts, usize::MAX);
+        let counts = call::batch(py, &self.bpe, (size, num_threads), |batch| {
             batch.special(&policy).count(&texts)
-        })
+        })?;
+        results::list(py, counts, |count| results::int(py, count))
     }
 
     fn _decode_batch<'py>(
@@ -98,13 +99,13 @@ impl CoreBPE {
         rows: Any<'_, 'py>,
         num_threads: Option<i64>,
         skips: (bool, bool),
-    ) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let py = rows.py();
         let rows = ids::extract_rows(rows, |row| self.ids_to_decode(row, skips))?;
         let size = rows.iter().map(Vec::len).sum();
         let bpe = self.bpe.with_threads(call::threads(py, size, num_threads)?);
-        let decoded = call::detached(py, size, || bpe.decode_bytes_batch(&rows))?;
-        Ok(decoded.iter().map(|bytes| PyBytes::new(py, bytes)).collect())
+        let decoded = call::interruptible(py, size, || bpe.decode_bytes_batch(&rows))?;
+        results::list(py, decoded, |bytes| results::bytes(py, &bytes))
     }
 
     /// The ids, the mask, and their shape.
@@ -117,8 +118,12 @@ impl CoreBPE {
         let (min_width, pad_id, padding_side) = padding;
         let side = side("padding_side", &padding_side)?;
         let batch = self.encode_strings(texts, &options)?;
-        let padded =
-            call::detached(texts.py(), batch.ids().len(), || batch.pad(min_width, pad_id, side))?;
+        let padded = call::interruptible(texts.py(), batch.ids().len(), || {
+            batch.pad(min_width, pad_id, side).map_err(|error| match error {
+                corebpe::Error::InvalidArgument(_) => corebpe::Error::OutOfMemory,
+                other => other,
+            })
+        })?;
         Ok((
             Buffer::of_int64(padded.ids),
             Buffer::of_int64(padded.mask),

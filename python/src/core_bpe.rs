@@ -3,17 +3,17 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use corebpe::{SpecialPolicy, Text};
 use pyo3::exceptions::{PyKeyError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 
 use crate::buffer::Buffer;
 use crate::errors::IntoPython;
 use crate::policy::Policy;
-use crate::{call, ids, texts, type_name};
+use crate::{call, callbacks, ids, results, texts, type_name};
 
 pub type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
@@ -56,18 +56,19 @@ pub fn from_name(name: String) -> PyResult<CoreBPE> {
 }
 
 #[pyfunction]
-pub fn from_bytes(py: Python<'_>, stored: &[u8]) -> PyResult<CoreBPE> {
-    py.detach(|| corebpe::CoreBPE::from_bytes(stored)).into_python().map(CoreBPE::from)
+pub fn from_bytes(py: Python<'_>, stored: PyBackedBytes) -> PyResult<CoreBPE> {
+    call::abandonable(py, move || corebpe::CoreBPE::from_bytes(&stored)).map(CoreBPE::from)
 }
 
 #[pyfunction]
-pub fn from_tokenizer_json(py: Python<'_>, json: &str) -> PyResult<CoreBPE> {
-    py.detach(|| corebpe::CoreBPE::from_tokenizer_json(json)).into_python().map(CoreBPE::from)
+pub fn from_tokenizer_json(py: Python<'_>, json: PyBackedStr) -> PyResult<CoreBPE> {
+    call::abandonable(py, move || corebpe::CoreBPE::from_tokenizer_json(&*json)).map(CoreBPE::from)
 }
 
 #[pyfunction]
-pub fn from_file(py: Python<'_>, path: PathBuf) -> PyResult<CoreBPE> {
-    py.detach(|| corebpe::CoreBPE::from_file(path)).into_python().map(CoreBPE::from)
+pub fn from_file(path: Any<'_, '_>) -> PyResult<CoreBPE> {
+    let (py, path) = (path.py(), callbacks::path(path)?);
+    call::abandonable(py, move || corebpe::CoreBPE::from_file(path)).map(CoreBPE::from)
 }
 
 impl CoreBPE {
@@ -113,15 +114,19 @@ impl CoreBPE {
     ) -> PyResult<Vec<u32>> {
         let mut ids = ids::extract(tokens, skip_padding)?;
         if skip_special || skip_padding {
-            // An unknown id must be named with its position before any others are left out.
-            let is_unknown = |&id: &u32| {
-                self.bpe.token_bytes(id).is_none() && !(skip_padding && id == ids::PADDING)
-            };
-            if let Some(position) = ids.iter().position(is_unknown) {
-                return Err(corebpe::Error::UnknownId { id: ids[position], position })
-                    .into_python();
+            let mut kept = 0;
+            for position in 0..ids.len() {
+                callbacks::check_signals_at(tokens.py(), position)?;
+                let id = ids[position];
+                let is_padding = skip_padding && id == ids::PADDING;
+                // An unknown id must be named with its position before any others are left out.
+                if !is_padding && self.bpe.token_bytes(id).is_none() {
+                    return Err(corebpe::Error::UnknownId { id, position }).into_python();
+                }
+                ids[kept] = id;
+                kept += usize::from(!(is_padding || skip_special && self.bpe.is_special(id)));
             }
-            ids.retain(|&id| id != ids::PADDING && !(skip_special && self.bpe.is_special(id)));
+            ids.truncate(kept);
         }
         Ok(ids)
     }
@@ -144,7 +149,7 @@ impl CoreBPE {
     fn new(
         ranks: &Bound<'_, PyDict>,
         special_tokens: HashMap<String, u32>,
-        pattern: &str,
+        pattern: String,
     ) -> PyResult<Self> {
         // The copy cannot be changed by another thread while it is read.
         let tokens = ranks
@@ -152,19 +157,15 @@ impl CoreBPE {
             .iter()
             .map(|(token, rank)| token_and_rank(&token, &rank))
             .collect::<PyResult<Vec<_>>>()?;
-        let tokens: Vec<_> = tokens.iter().map(|(token, rank)| (token.as_bytes(), *rank)).collect();
-        ranks
-            .py()
-            .detach(|| corebpe::CoreBPE::new(tokens, special_tokens, pattern))
-            .into_python()
-            .map(Self::from)
+        let make = move || corebpe::CoreBPE::new(tokens, special_tokens, &pattern);
+        call::abandonable(ranks.py(), make).map(Self::from)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let module = py.import("corebpe._native")?;
         match &self.bundled_name {
             Some(name) => (module.getattr("from_name")?, (name,)).into_pyobject(py),
-            None => (module.getattr("from_bytes")?, (self._to_bytes(py),)).into_pyobject(py),
+            None => (module.getattr("from_bytes")?, (self._to_bytes(py)?,)).into_pyobject(py),
         }
     }
 
@@ -201,16 +202,20 @@ impl CoreBPE {
     }
 
     #[pyo3(signature = (text, allowed_special, disallowed_special=None))]
-    fn encode_with_unstable(
+    fn encode_with_unstable<'py>(
         &self,
-        text: &Bound<'_, PyString>,
+        text: &Bound<'py, PyString>,
         allowed_special: Option<Any<'_, '_>>,
         disallowed_special: Option<Any<'_, '_>>,
-    ) -> PyResult<(Vec<u32>, Vec<Vec<u32>>)> {
+    ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
         let policy = self.policy_for(text, allowed_special, disallowed_special)?;
         let (py, text) = (text.py(), texts::borrow(text)?);
         let bpe = self.bpe.with_threads(1);
-        py.detach(|| bpe.encode_with_unstable(text.to_utf8(&mut Vec::new()), &policy)).into_python()
+        let (stable, completions) = call::interruptible(py, call::LARGE, || {
+            bpe.encode_with_unstable(text.try_to_utf8(&mut Vec::new())?, &policy)
+        })?;
+        let completions = results::list(py, completions, |ids| ids::to_list(py, &ids))?;
+        Ok((ids::to_list(py, &stable)?, completions))
     }
 
     fn encode_single_token(&self, piece: &Bound<'_, PyBytes>) -> PyResult<u32> {
@@ -219,13 +224,17 @@ impl CoreBPE {
             .ok_or_else(|| PyKeyError::new_err(piece.clone().unbind()))
     }
 
-    fn encode_single_piece(&self, py: Python<'_>, piece: &[u8]) -> PyResult<Vec<u32>> {
-        call::detached(py, piece.len(), || self.bpe.encode_piece(piece))
+    fn encode_single_piece<'py>(
+        &self,
+        py: Python<'py>,
+        piece: &[u8],
+    ) -> PyResult<Bound<'py, PyList>> {
+        ids::to_list(py, &call::interruptible(py, piece.len(), || self.bpe.encode_piece(piece))?)
     }
 
-    fn _encode_bytes(&self, py: Python<'_>, bytes: &[u8]) -> PyResult<Vec<u32>> {
+    fn _encode_bytes<'py>(&self, py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyList>> {
         let bpe = self.bpe.with_threads(call::threads(py, bytes.len(), None)?);
-        call::detached(py, bytes.len(), || bpe.encode_bytes(bytes))
+        ids::to_list(py, &call::interruptible(py, bytes.len(), || bpe.encode_bytes(bytes))?)
     }
 
     #[pyo3(signature = (tokens, skip_special=false, skip_padding=false))]
@@ -236,20 +245,22 @@ impl CoreBPE {
         skip_padding: bool,
     ) -> PyResult<Bound<'py, PyBytes>> {
         let ids = self.ids_to_decode(tokens, (skip_special, skip_padding))?;
-        let bytes = call::detached(tokens.py(), ids.len(), || self.bpe.decode_bytes(&ids))?;
-        Ok(PyBytes::new(tokens.py(), &bytes))
+        let bytes = call::interruptible(tokens.py(), ids.len(), || self.bpe.decode_bytes(&ids))?;
+        results::bytes(tokens.py(), &bytes)
     }
 
     fn decode_single_token_bytes<'py>(&self, token: Any<'_, 'py>) -> PyResult<Bound<'py, PyBytes>> {
-        let id = ids::extract_one(token, None)?;
-        let bytes = self.bpe.token_bytes(id).map(|bytes| PyBytes::new(token.py(), bytes));
-        bytes.ok_or_else(|| PyKeyError::new_err(format!("id {id} is not in the vocabulary")))
+        // `map` calls this for each id of a long list, and looks for no signal itself.
+        callbacks::check_signals(token.py())?;
+        let id = ids::extract_one(token)?;
+        let unknown = || PyKeyError::new_err(format!("id {id} is not in the vocabulary"));
+        results::bytes(token.py(), self.bpe.token_bytes(id).ok_or_else(unknown)?)
     }
 
-    fn token_byte_values<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyBytes>> {
+    fn token_byte_values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         let mut tokens: Vec<&[u8]> = self.bpe.tokens().map(|(token, _)| token).collect();
         tokens.sort_unstable();
-        tokens.into_iter().map(|token| PyBytes::new(py, token)).collect()
+        results::list(py, tokens, |token| results::bytes(py, token))
     }
 
     fn _fits_tiktoken(&self) -> bool {
@@ -264,12 +275,12 @@ impl CoreBPE {
         let ranks = PyDict::new(py);
         self.bpe
             .tokens()
-            .try_for_each(|(token, id)| ranks.set_item(PyBytes::new(py, token), id))?;
+            .try_for_each(|(token, id)| ranks.set_item(results::bytes(py, token)?, id))?;
         Ok(ranks)
     }
 
     fn _is_special(&self, id: Any<'_, '_>) -> bool {
-        id.extract().is_ok_and(|id| self.bpe.is_special(id))
+        ids::extract_one(id).is_ok_and(|id| self.bpe.is_special(id))
     }
 
     fn _max_token_id(&self) -> u32 {
@@ -300,19 +311,17 @@ impl CoreBPE {
         self.bpe.fingerprint().to_string()
     }
 
-    fn _to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, &self.bpe.to_bytes())
+    fn _to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        results::bytes(py, &self.bpe.to_bytes())
     }
 
-    fn _save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    fn _save(&self, path: Any<'_, '_>) -> PyResult<()> {
+        let (py, path) = (path.py(), callbacks::path(path)?);
         py.detach(|| self.bpe.save(path)).into_python()
     }
 }
 
-fn token_and_rank<'py>(
-    token: Any<'_, 'py>,
-    rank: Any<'_, 'py>,
-) -> PyResult<(Bound<'py, PyBytes>, u32)> {
+fn token_and_rank<'py>(token: Any<'_, 'py>, rank: Any<'_, 'py>) -> PyResult<(Vec<u8>, u32)> {
     let token = token.cast::<PyBytes>().map_err(|_| {
         PyTypeError::new_err(format!(
             "the token {token:?} is a {}; tokens must be bytes",
@@ -324,5 +333,5 @@ fn token_and_rank<'py>(
             "the rank {rank:?} of {token:?} is not a whole number from 0 to 2**24 - 1"
         ))
     })?;
-    Ok((token.clone(), rank))
+    Ok((token.as_bytes().to_vec(), rank))
 }

@@ -1,7 +1,12 @@
 //! Rust errors as the exceptions that tiktoken raises in the same cases.
 
+use std::error::Error as _;
+use std::io;
+
 use corebpe::Error;
-use pyo3::exceptions::{PyFileExistsError, PyKeyError, PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::{
+    PyFileExistsError, PyKeyError, PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError,
+};
 use pyo3::prelude::*;
 
 pub trait IntoPython<T> {
@@ -17,7 +22,12 @@ impl<T> IntoPython<T> for corebpe::Result<T> {
 fn exception(error: &Error) -> PyErr {
     match error.root_cause() {
         Error::UnknownId { .. } => PyKeyError::new_err(error.to_string()),
-        Error::Io(cause) => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        Error::Io(cause) => match errno(cause) {
+            // `OSError` picks its own subclass by the number.
+            Some(number) => PyOSError::new_err((number, error.to_string())),
+            None => io::Error::new(cause.kind(), error.to_string()).into(),
+        },
+        Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
         Error::Conflict(_) => PyFileExistsError::new_err(error.to_string()),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         Error::RefusedSpecial { token } => match error {
@@ -26,6 +36,12 @@ fn exception(error: &Error) -> PyErr {
         },
         _ => PyValueError::new_err(error.to_string()),
     }
+}
+
+/// The system's number for the first cause that has one. Windows numbers its errors otherwise.
+fn errno(error: &io::Error) -> Option<i32> {
+    let own = error.raw_os_error().filter(|_| cfg!(unix));
+    own.or_else(|| errno(error.source()?.downcast_ref()?))
 }
 
 pub fn disallowed(token: &str, index: Option<usize>) -> PyErr {

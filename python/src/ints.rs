@@ -7,12 +7,22 @@
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
+use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use once_cell::race::OnceBox;
 use pyo3::ffi::{PyLong_CheckExact, PyObject};
 use pyo3::prelude::*;
+
+use crate::results;
+
+/// The versions of CPython that `scripts/platforms` tests this on. Others get ordinary `int`s.
+const TESTED_VERSIONS: RangeInclusive<(u8, u8)> = (3, 10)..=(3, 15);
+const TESTED_WITHOUT_GIL: RangeInclusive<(u8, u8)> = (3, 14)..=(3, 14);
+
+/// In the newest versions, this bit of `sign_and_size` marks Python's own small `int`s.
+const IS_SMALL: usize = 4;
 
 /// Ids from here on get an ordinary `int`.
 const COUNT: usize = 1 << 18;
@@ -23,7 +33,7 @@ const GROUP: usize = 128;
 /// Python has one object for each number below this, and some programs count on that.
 const SMALL: usize = 257;
 
-/// An `int` of one digit, in every CPython so far. [`Ints::get`] checks this against a sample.
+/// An `int` of one digit, in every tested version. [`Ints::get`] checks this against a sample.
 #[repr(C)]
 struct Int {
     object: PyObject,
@@ -33,6 +43,9 @@ struct Int {
 
 const WORDS: usize = size_of::<Int>() / size_of::<usize>();
 const HEADER_WORDS: usize = size_of::<PyObject>() / size_of::<usize>();
+
+/// Without the GIL, an object's header holds more than its count and its type.
+const HAS_GIL: bool = HEADER_WORDS == 2;
 
 #[repr(align(64))]
 struct Objects([[AtomicUsize; WORDS]; COUNT]);
@@ -49,6 +62,8 @@ pub struct Ints {
     header: [usize; HEADER_WORDS],
     /// The `sign_and_size` of a positive `int` of one digit.
     one_digit: usize,
+    /// The bits of `sign_and_size` that are about the number.
+    size_bits: usize,
     /// The addresses of Python's own small ones.
     small: [usize; SMALL],
 }
@@ -62,30 +77,39 @@ impl Ints {
 
     fn new(py: Python<'_>) -> Option<Self> {
         const SAMPLE: u32 = 0x2345_6789;
+        let (version, sys) = (py.version_info(), py.import("sys").ok()?);
+        let name: String =
+            sys.getattr("implementation").ok()?.getattr("name").ok()?.extract().ok()?;
+        let tested = if HAS_GIL { TESTED_VERSIONS } else { TESTED_WITHOUT_GIL };
+        if name != "cpython" || !tested.contains(&(version.major, version.minor)) {
+            return None;
+        }
         let Ok(sample) = SAMPLE.into_pyobject(py);
         // SAFETY: `sample` is alive, and whatever its layout, it has a size and these 30 bits.
         let (one_digit, digit) = unsafe {
             let sample = sample.as_ptr().cast::<Int>();
             ((*sample).sign_and_size, (*sample).digit)
         };
-        let small: [_; SMALL] = std::array::from_fn(|value| ordinary(py, value as u32));
-        let are_shared = (0..).zip(small).all(|(value, int)| ordinary(py, value) == int);
+        let own = |value: usize| ordinary(py, value as u32).unwrap_or_default();
+        let small: [_; SMALL] = std::array::from_fn(own);
+        let are_shared = (0..).zip(small).all(|(value, int)| !int.is_null() && own(value) == int);
         if digit != SAMPLE || !are_shared || usize::BITS < 64 {
             return None;
         }
         // From 3.12 on the small ones are immortal. Before, we take more references than any
         // process could give back.
-        if py.version_info() < (3, 12) {
+        if version < (3, 12) {
             // SAFETY: these versions start each object with its count, which the GIL guards.
             small.into_iter().for_each(|int| unsafe { *int.cast::<isize>() += 1 << 61 });
         }
         // SAFETY: this object is alive, and no other thread changes its header.
         let header = unsafe { small[1].cast::<[usize; HEADER_WORDS]>().read() };
-        Some(Self { header, one_digit, small: small.map(|int| int.expose_provenance()) })
+        let size_bits = if version < (3, 12) { usize::MAX } else { !IS_SMALL };
+        Some(Self { header, one_digit, size_bits, small: small.map(|int| int.expose_provenance()) })
     }
 
     #[inline(always)]
-    pub fn new_reference(&self, py: Python<'_>, id: u32) -> *mut PyObject {
+    pub fn new_reference(&self, py: Python<'_>, id: u32) -> PyResult<*mut PyObject> {
         let index = id as usize;
         let Some(object) = OBJECTS.0.get(index) else { return ordinary(py, id) };
         if !IS_WRITTEN[index / GROUP].load(Acquire) {
@@ -96,7 +120,7 @@ impl Ints {
             select_unpredictable(index < SMALL, small, object.as_ptr().cast_mut().cast());
         // Freeing the list will touch it, if nothing does sooner.
         prefetch(int);
-        int
+        Ok(int)
     }
 
     /// Only without a GIL can two threads be here at once. They then write the same words, which
@@ -114,18 +138,20 @@ impl Ints {
         }
     }
 
-    /// The values of `items`, if each is exactly an `int`, from 0 to below 2^30.
+    /// Appends the values of `items`, and says whether each was exactly an `int`, from 0 to below
+    /// 2^30.
     ///
     /// # Safety
     ///
     /// Each item must be a live object.
-    pub unsafe fn values(&self, items: &[*mut PyObject]) -> Option<Vec<u32>> {
+    pub unsafe fn append_values(&self, items: &[*mut PyObject], ids: &mut Vec<u32>) -> bool {
         const AHEAD: usize = 128;
         let (first, zero) = (OBJECTS.0.as_ptr().addr(), self.small[0]);
         let (one, one_digit) =
             (std::ptr::with_exposed_provenance_mut(self.small[1]), self.one_digit);
-        let mut ids = vec![0; items.len()];
-        for (slot, id) in items.iter().zip(&mut ids) {
+        let before = ids.len();
+        ids.resize(before + items.len(), 0);
+        for (slot, id) in items.iter().zip(&mut ids[before..]) {
             prefetch(std::ptr::from_ref(slot).wrapping_add(AHEAD));
             let offset = slot.addr().wrapping_sub(first);
             let is_ours = offset < size_of::<Objects>();
@@ -134,22 +160,23 @@ impl Ints {
             let int = select_unpredictable(is_known, one, *slot);
             // SAFETY: `int` is alive. A digit is read only from an `int` that says that it has one.
             let digit = unsafe {
-                if PyLong_CheckExact(int) == 0 || (*int.cast::<Int>()).sign_and_size != one_digit {
-                    return None;
+                if PyLong_CheckExact(int) == 0
+                    || (*int.cast::<Int>()).sign_and_size & self.size_bits != one_digit
+                {
+                    return false;
                 }
                 (*int.cast::<Int>()).digit
             };
             let known = select_unpredictable(is_ours, offset / size_of::<Int>(), 0);
             *id = select_unpredictable(is_known, known as u32, digit);
         }
-        Some(ids)
+        true
     }
 }
 
 #[cold]
-fn ordinary(py: Python<'_>, value: u32) -> *mut PyObject {
-    let Ok(int) = value.into_pyobject(py);
-    int.into_ptr()
+fn ordinary(py: Python<'_>, value: u32) -> PyResult<*mut PyObject> {
+    results::int(py, value as usize).map(Bound::into_ptr)
 }
 
 /// Scattered over small pages, the objects would not fit in the CPU's cache of addresses.

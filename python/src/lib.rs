@@ -8,12 +8,14 @@ mod budget;
 mod buffer;
 mod bulk;
 mod call;
+mod callbacks;
 mod core_bpe;
 mod corpus;
 mod errors;
 mod ids;
 mod ints;
 mod policy;
+mod results;
 mod spare;
 mod texts;
 
@@ -23,7 +25,7 @@ use pyo3::prelude::*;
 mod native {
     use pyo3::panic::PanicException;
     use pyo3::prelude::*;
-    use pyo3::types::{PyBytes, PyDict};
+    use pyo3::types::PyDict;
 
     #[pymodule_export]
     use crate::budget::DecodeStream;
@@ -33,7 +35,7 @@ mod native {
     use crate::core_bpe::{CoreBPE, from_bytes, from_file, from_name, from_tokenizer_json};
     #[pymodule_export]
     use crate::corpus::{CorpusJob, run_cli};
-    use crate::errors::IntoPython;
+    use crate::{call, callbacks, results};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -49,8 +51,10 @@ mod native {
     #[pyfunction]
     fn parse_rank_file<'py>(py: Python<'py>, contents: &[u8]) -> PyResult<Bound<'py, PyDict>> {
         let ranks = PyDict::new(py);
-        for (token, rank) in corebpe::parse_rank_file(contents).into_python()? {
-            ranks.set_item(PyBytes::new(py, &token), rank)?;
+        let contents = contents.to_vec();
+        for (token, rank) in call::abandonable(py, move || corebpe::parse_rank_file(&contents))? {
+            callbacks::check_signals(py)?;
+            ranks.set_item(results::bytes(py, &token)?, rank)?;
         }
         Ok(ranks)
     }

@@ -5,6 +5,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
+use crate::callbacks;
 use crate::errors::disallowed;
 
 pub struct Policy {
@@ -22,14 +23,13 @@ impl Tokens {
     fn extract(argument: &str, value: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
         let Some(value) = value else { return Ok(Self::Some(Vec::new())) };
         match value.cast::<PyString>() {
-            _ if !value.is_truthy()? => Ok(Self::Some(Vec::new())),
+            _ if !callbacks::is_true(value)? => Ok(Self::Some(Vec::new())),
             Ok(word) if word == "all" => Ok(Self::All),
             Ok(word) => Err(PyTypeError::new_err(format!(
                 "{argument} is \"all\" or a set of tokens; for one token, pass {{{word:?}}}"
             ))),
-            Err(_) => value
-                .try_iter()?
-                .map(|item| item?.extract())
+            Err(_) => callbacks::enumerate(value)?
+                .map(|item| item?.1.extract())
                 .collect::<PyResult<_>>()
                 .map(Self::Some),
         }
@@ -69,6 +69,7 @@ impl Policy {
         index: Option<usize>,
     ) -> PyResult<()> {
         for stranger in &self.strangers {
+            callbacks::check_signals(text.py())?;
             if text.contains(stranger)? {
                 return Err(disallowed(stranger, index));
             }

@@ -3,14 +3,14 @@
 
 #![allow(unsafe_code)]
 
-use corebpe::Text;
+use corebpe::{Text, memory};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyBytes, PyList, PyString};
+use pyo3::types::{PyBytes, PyFloat, PyList, PyString};
 
-use crate::call::check_signals_sometimes;
-use crate::type_name;
+use crate::errors::IntoPython;
+use crate::{callbacks, type_name};
 
 /// Strings are immutable, so the result may be read without the GIL while `string` is held.
 pub fn borrow<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
@@ -23,16 +23,21 @@ pub fn borrow<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
     })
 }
 
-/// The string as UTF-8: at no cost if it is ASCII, and otherwise converted into `buffer`.
-pub fn utf8<'a>(string: &'a Bound<'_, PyString>, buffer: &'a mut Vec<u8>) -> PyResult<&'a str> {
+/// As [`borrow`], but ASCII is known to be UTF-8 without reading it.
+pub fn borrow_as_utf8_if_free<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
     match string.py().get_type::<PyString>().call_method1("isascii", (string,))?.is_truthy()? {
-        true => string.to_str(),
-        false => Ok(borrow(string)?.to_utf8(buffer)),
+        true => string.to_str().map(Text::Utf8),
+        false => borrow(string),
     }
 }
 
 pub fn borrow_all<'a>(strings: &'a [Bound<'_, PyString>]) -> PyResult<Vec<Text<'a>>> {
-    strings.iter().map(borrow).collect()
+    let mut texts = memory::with_capacity(strings.len()).into_python()?;
+    for (index, string) in strings.iter().enumerate() {
+        callbacks::check_signals_at(string.py(), index)?;
+        texts.push(borrow(string)?);
+    }
+    Ok(texts)
 }
 
 /// The strings of any iterable. Holding them here keeps them alive whatever becomes of it.
@@ -44,30 +49,32 @@ pub fn collect<'py>(batch: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyStri
         )));
     }
     if !batch.is_exact_instance_of::<PyList>() {
-        if batch.hasattr("keys")? && !batch.hasattr("dtype")? || batch.hasattr("column_names")? {
+        let has = |name| callbacks::attribute(batch, name).map(|found| found.is_some());
+        if has("keys")? && !has("dtype")? || has("column_names")? {
             let kind = type_name(batch);
             return Err(PyTypeError::new_err(format!(
                 "expected a list of texts, not a {kind}; pass one of its columns"
             )));
         }
-        if batch.hasattr("null_count")? && batch.hasattr("to_pylist")? {
+        if has("null_count")? && has("to_pylist")? {
             return Err(PyTypeError::new_err(
                 "expected a list of texts; for an Arrow column, call encode_arrow",
             ));
         }
     }
     let mut strings = Vec::new();
-    for (index, item) in batch.try_iter()?.enumerate() {
-        check_signals_sometimes(batch.py(), index)?;
-        strings.push(item?.cast_into().map_err(|wrong| not_a_text(&wrong.into_inner(), index))?);
+    for item in callbacks::enumerate(batch)? {
+        let (index, item) = item?;
+        let string = item.cast_into().map_err(|wrong| not_a_text(&wrong.into_inner(), index))?;
+        memory::push(&mut strings, string).into_python()?;
     }
     Ok(strings)
 }
 
 fn not_a_text(item: &Bound<'_, PyAny>, index: usize) -> PyErr {
-    let found = match item.extract::<f64>() {
+    let found = match item.cast::<PyFloat>() {
         _ if item.is_none() => "None".to_owned(),
-        Ok(number) if number.is_nan() => "NaN".to_owned(),
+        Ok(number) if number.value().is_nan() => "NaN".to_owned(),
         _ => format!("of type {}", type_name(item)),
     };
     PyTypeError::new_err(format!(

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::ordered::Poll;
 use super::plan::Place;
 use crate::encode::{Encoder, Flow, Halt, Mark, Model, Sink, finished};
 use crate::error::{Error, Result};
-use crate::pages;
 use crate::policy::SpecialPolicy;
 use crate::text::Text;
+use crate::{memory, pages};
 
 /// A text is taken in spans of about this size, so that what is converted, searched and normalized
 /// is still in cache when it is encoded.
@@ -40,11 +39,14 @@ pub(super) struct Output {
 
 impl Output {
     /// Moves all of `later` to the end of this.
-    pub fn append(&mut self, later: &mut Self) {
+    pub fn append(&mut self, later: &mut Self) -> Result<()> {
+        memory::reserve(&mut self.ids, later.ids.len())?;
+        memory::reserve(&mut self.ends, later.ends.len())?;
         pages::prepare(&mut self.ids, later.ids.len());
         self.ids.append(&mut later.ids);
         self.ends.extend(later.ends.drain(..).map(|end| self.count + end));
         self.count += std::mem::take(&mut later.count);
+        Ok(())
     }
 }
 
@@ -53,14 +55,13 @@ struct Collector<'a> {
     keeps_ids: bool,
     /// How many more ids it takes before it has enough.
     wanted: usize,
-    poll: Poll<'a>,
 }
 
 impl Sink for Collector<'_> {
     fn ids(&mut self, ids: &[u32]) -> Flow {
-        (self.poll)()?;
         let ids = &ids[..ids.len().min(self.wanted)];
         if self.keeps_ids {
+            memory::reserve(&mut self.output.ids, ids.len())?;
             pages::prepare(&mut self.output.ids, ids.len());
             self.output.ids.extend_from_slice(ids);
         }
@@ -69,8 +70,8 @@ impl Sink for Collector<'_> {
         if self.wanted == 0 { Err(Halt::Enough) } else { Ok(()) }
     }
 
-    fn end_of_text(&mut self) {
-        self.output.ends.push(self.output.count);
+    fn end_of_text(&mut self) -> Flow {
+        Ok(memory::push(&mut self.output.ends, self.output.count)?)
     }
 }
 
@@ -86,15 +87,9 @@ impl Job<'_> {
         self.model.added.check(self.policy)
     }
 
-    pub fn run(
-        &self,
-        texts: &[Text<'_>],
-        task: Range<Place>,
-        output: &mut Output,
-        poll: Poll<'_>,
-    ) -> Result<()> {
+    pub fn run(&self, texts: &[Text<'_>], task: Range<Place>, output: &mut Output) -> Result<()> {
         let mut utf8 = std::mem::take(&mut output.utf8);
-        let sink = &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX, poll };
+        let sink = &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX };
         Encoder::with(self.model, self.cache_bytes, |encoder| {
             let last = task.end.text + usize::from(task.end.offset > 0);
             for (index, &text) in texts.iter().enumerate().take(last).skip(task.start.text) {
@@ -127,7 +122,7 @@ impl Job<'_> {
             self.encode_up_to(limit, encoder, text, utf8, sink)?;
         } else {
             for span in model.spans(text, range.clone(), SPAN) {
-                model.queue(encoder, text.slice_to_utf8(span, utf8), self.policy, sink)?;
+                model.queue(encoder, text.slice(span).try_to_utf8(utf8)?, self.policy, sink)?;
             }
         }
         if range.end == text.len() {
@@ -152,7 +147,7 @@ impl Job<'_> {
         sink.wanted = limit;
         let mut spans = model.spans(text, 0..text.len(), limit.saturating_mul(5).clamp(32, SPAN));
         let flow = spans.try_for_each(|span| {
-            model.queue(encoder, text.slice_to_utf8(span, utf8), self.policy, sink)?;
+            model.queue(encoder, text.slice(span).try_to_utf8(utf8)?, self.policy, sink)?;
             encoder.flush(model, sink)
         });
         encoder.discard();

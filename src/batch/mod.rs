@@ -9,15 +9,15 @@ pub(crate) mod pool;
 mod ragged;
 
 use job::{Job, Output};
-use ordered::Interrupt;
 pub use padded::PaddedBatch;
 pub use ragged::EncodedBatch;
 
 use crate::CoreBPE;
 use crate::error::{Error, Result};
-use crate::pages;
+use crate::interrupt::interruptible;
 use crate::policy::{AS_TEXT, SpecialPolicy};
 use crate::text::Text;
+use crate::{memory, pages};
 
 /// A batch call with options, made by [`CoreBPE::batch`].
 ///
@@ -36,7 +36,7 @@ use crate::text::Text;
 pub struct Batch<'a> {
     job: Job<'a>,
     threads: usize,
-    interrupt: Interrupt<'a>,
+    interrupt: Option<&'a dyn Fn() -> bool>,
 }
 
 impl<'a> Batch<'a> {
@@ -109,12 +109,8 @@ impl<'a> Batch<'a> {
     /// The number of ids of each text.
     pub fn count(mut self, texts: &[Text<'_>]) -> Result<Vec<usize>> {
         self.job.keeps_ids = false;
-        Ok(self
-            .run(texts, Vec::new())?
-            .ends
-            .array_windows()
-            .map(|[start, end]| end - start)
-            .collect())
+        let Output { ends, .. } = self.run(texts, Vec::new())?;
+        memory::collect(ends.array_windows().map(|[start, end]| end - start))
     }
 
     /// The ids of one text.
@@ -127,7 +123,14 @@ impl<'a> Batch<'a> {
         self.count(&[text]).map(|counts| counts[0]).map_err(without_index)
     }
 
-    fn run(self, texts: &[Text<'_>], mut spare: Vec<u32>) -> Result<Output> {
+    fn run(self, texts: &[Text<'_>], spare: Vec<u32>) -> Result<Output> {
+        match self.interrupt {
+            Some(should_stop) => interruptible(should_stop, || self.run_tasks(texts, spare)),
+            None => self.run_tasks(texts, spare),
+        }
+    }
+
+    fn run_tasks(self, texts: &[Text<'_>], mut spare: Vec<u32>) -> Result<Output> {
         let job = self.job;
         job.check()?;
         let bytes = texts.iter().map(|text| text.max_bytes().min(job.max_tokens.saturating_mul(4)));
@@ -138,8 +141,8 @@ impl<'a> Batch<'a> {
         if job.keeps_ids {
             // A token has at least one byte, and room that is never written to costs nothing. If
             // it cannot be had, the vector grows as it goes.
-            let _ =
-                all.ids.try_reserve(bytes + texts.len() * (job.prefix.len() + job.suffix.len()));
+            let most = bytes + texts.len() * (job.prefix.len() + job.suffix.len());
+            drop(memory::reserve(&mut all.ids, most));
             // A huge page can take milliseconds to come, which is a loss unless it is filled. So
             // they are only for the part that nearly any text of this length will reach.
             let units = texts.iter().map(|text| text.len().min(job.max_tokens.saturating_mul(4)));
@@ -150,19 +153,13 @@ impl<'a> Batch<'a> {
         let threads =
             if bytes < plan::PARALLEL_FROM { 1 } else { pool::thread_count(self.threads)? };
         let cutter = (job.max_tokens == usize::MAX).then_some(job.model);
-        let tasks = (threads > 1).then(|| plan::divide(texts, threads, cutter));
+        let tasks = (threads > 1).then(|| plan::divide(texts, threads, cutter)).transpose()?;
         match tasks.filter(|tasks| tasks.len() > 1) {
-            None => {
-                job.run(texts, plan::whole(texts), &mut all, &ordered::throttled(self.interrupt))?
-            }
+            None => job.run(texts, plan::whole(texts), &mut all)?,
             Some(tasks) => ordered::run(
                 (tasks.len(), threads),
-                self.interrupt,
-                |task, output, poll| job.run(texts, tasks[task].clone(), output, poll),
-                |output| {
-                    all.append(output);
-                    Ok(())
-                },
+                |task, output| job.run(texts, tasks[task].clone(), output),
+                |output| all.append(output),
             )?,
         }
         Ok(all)

@@ -3,6 +3,7 @@
 use super::EncodedBatch;
 use crate::budget::Side;
 use crate::error::{Error, Result};
+use crate::{interrupt, memory};
 
 /// Rows of equal width, from [`EncodedBatch::pad`], as the 64-bit integers that tensors use.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,13 +33,15 @@ impl EncodedBatch {
         let width = self.iter().map(<[u32]>::len).fold(min_width, usize::max);
         let (mut ids, mut mask) = (Vec::new(), Vec::new());
         let size = width.saturating_mul(self.len());
-        if ids.try_reserve_exact(size).and(mask.try_reserve_exact(size)).is_err() {
+        if memory::reserve(&mut ids, size).and_then(|()| memory::reserve(&mut mask, size)).is_err()
+        {
             return Err(Error::InvalidArgument(format!(
                 "{} rows of {width} ids do not fit in memory; use a smaller batch or length",
                 self.len()
             )));
         }
         for row in self.iter() {
+            interrupt::poll(width)?;
             let (start, end) = (ids.len(), ids.len() + width);
             let first = if side == Side::Left { end - row.len() } else { start };
             ids.resize(first, pad_id);

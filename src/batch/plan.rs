@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use crate::encode::Model;
+use crate::error::Result;
 use crate::text::Text;
+use crate::{interrupt, memory};
 
 /// A batch with fewer bytes than this is not worth waking a thread for.
 pub(crate) const PARALLEL_FROM: usize = 64 << 10;
@@ -34,27 +36,28 @@ pub(super) fn divide(
     texts: &[Text<'_>],
     threads: usize,
     model: Option<&Model>,
-) -> Vec<Range<Place>> {
+) -> Result<Vec<Range<Place>>> {
     let mut left: usize = texts.iter().map(|text| text.len() + TEXT_OVERHEAD).sum();
     let (mut ends, mut filled) = (Vec::new(), 0);
     let mut add = |size: usize, end: Place| {
         (filled, left) = (filled + size, left - size);
         if left == 0 || filled >= (left / (4 * threads)).clamp(SMALLEST, LARGEST) {
-            ends.push(end);
-            filled = 0;
+            memory::push(&mut ends, end)?;
+            interrupt::poll(std::mem::take(&mut filled))?;
         }
+        Result::Ok(())
     };
     for (index, &text) in texts.iter().enumerate() {
         let mut rest = text.len();
         if let Some(model) = model.filter(|_| rest > SMALLEST) {
             let spans = model.spans(text, 0..text.len(), SMALLEST);
             for span in spans.filter(|span| span.end < text.len()) {
-                add(span.len(), Place { text: index, offset: span.end });
+                add(span.len(), Place { text: index, offset: span.end })?;
                 rest -= span.len();
             }
         }
-        add(rest + TEXT_OVERHEAD, Place { text: index + 1, offset: 0 });
+        add(rest + TEXT_OVERHEAD, Place { text: index + 1, offset: 0 })?;
     }
     let mut start = whole(texts).start;
-    ends.into_iter().map(|end| std::mem::replace(&mut start, end)..end).collect()
+    memory::collect(ends.into_iter().map(|end| std::mem::replace(&mut start, end)..end))
 }

@@ -3,6 +3,7 @@
 use super::{Budget, Side};
 use crate::CoreBPE;
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::policy::SpecialPolicy;
 use crate::unicode::{Class, class_of};
 
@@ -97,7 +98,7 @@ impl CoreBPE {
                 }
             }
             let (len, tokens) = found.ok_or_else(|| budget.too_small(text, start))?;
-            chunks.push(Chunk { text: &text[start..start + len], start, tokens });
+            memory::push(&mut chunks, Chunk { text: &text[start..start + len], start, tokens })?;
             done = start + len;
             start += Budget { max_tokens: overlap, ..budget }.overlap(&text[start..], len)?;
         }
@@ -112,7 +113,6 @@ impl Budget<'_> {
             return Ok(Some((text.len(), self.count(text)?)));
         };
         places.retain(|&at| at > done);
-        places.dedup();
         let of_kind = |gap| places.iter().rev().filter(move |&&at| Gap::at(text, at) == gap);
         let one_character = text.ceil_char_boundary(done + 1);
         for &len in Gap::BEST_FIRST.into_iter().flat_map(of_kind).chain([&one_character]) {
@@ -135,7 +135,9 @@ impl Budget<'_> {
             Some(places) => places,
             None => {
                 let (_, spans) = self.bpe.encode_with_offsets(&text[second..end], self.policy)?;
-                spans.iter().rev().map(|span| span.start).collect()
+                let mut starts = memory::collect(spans.iter().rev().map(|span| span.start))?;
+                starts.dedup();
+                starts
             }
         };
         let starts = || places.iter().rev().map(|at| second + at).filter(|&at| at < end);

@@ -13,6 +13,7 @@ pub use chunks::Chunk;
 
 use crate::CoreBPE;
 use crate::error::Result;
+use crate::memory;
 use crate::policy::SpecialPolicy;
 
 /// One end of a text, or of a row of ids.
@@ -30,6 +31,14 @@ impl Side {
         match self {
             Self::Left => text.ceil_char_boundary(text.len().saturating_sub(len)),
             Self::Right => text.floor_char_boundary(len),
+        }
+    }
+
+    /// The end of `range` that is further from this side.
+    fn inner_end(self, range: &Range<usize>) -> usize {
+        match self {
+            Self::Left => range.end,
+            Self::Right => range.start,
         }
     }
 
@@ -54,7 +63,7 @@ impl Budget<'_> {
         self.bpe.batch().threads(1).special(self.policy).count_one(text.into())
     }
 
-    /// Where `side` might be cut off to leave no token, one, and so on up to the budget; or `None`
+    /// Where `side` might be cut off to leave ever more tokens, up to the budget; or `None`
     /// if all of `text` fits. It reads only a few times as much of the text as fits.
     fn places_to_cut(self, text: &str, side: Side) -> Result<Option<Vec<usize>>> {
         /// The last tokens of a window may be artefacts of its edge.
@@ -68,13 +77,43 @@ impl Budget<'_> {
                 return Ok(None);
             }
             if len >= text.len() || spans.len() > wanted {
-                let places = (0..=self.max_tokens).map(|kept| match side {
-                    Side::Left => window.start + spans[spans.len() - 1 - kept].end,
-                    Side::Right => spans[kept].start,
-                });
-                return Ok(Some(places.collect()));
+                // The tokens, from the end of the window that is kept.
+                let span = |index: usize| match side {
+                    Side::Left => &spans[spans.len() - 1 - index],
+                    Side::Right => &spans[index],
+                };
+                let place = |kept| window.start + side.inner_end(span(kept));
+                let mut places = memory::collect((0..self.max_tokens + 1).map(place))?;
+                let limit = span(self.max_tokens);
+                let last_kept = self.max_tokens.checked_sub(1).map(span);
+                if last_kept.is_some_and(|last| shared_bytes(last, limit) > char::MAX_LEN_UTF8) {
+                    let found = self.bisect(&text[window.clone()], limit.clone(), side)?;
+                    memory::push(&mut places, window.start + found)?;
+                }
+                places.dedup();
+                return Ok(Some(places));
             }
             len = len.saturating_mul(2);
         }
     }
+
+    /// Where to cut within `span` so that as much of `text` as fits is kept. The tokens of a run of
+    /// combining marks that normalization reorders each cover all of it, so they suggest no place.
+    fn bisect(self, text: &str, mut span: Range<usize>, side: Side) -> Result<usize> {
+        loop {
+            let middle = text.ceil_char_boundary(span.start.midpoint(span.end).max(span.start + 1));
+            let middle =
+                if middle < span.end { middle } else { text.floor_char_boundary(span.end - 1) };
+            if middle <= span.start {
+                return Ok(side.inner_end(&span));
+            }
+            let fits = self.count(&text[side.cut(0..text.len(), middle)])? <= self.max_tokens;
+            span =
+                if fits == (side == Side::Right) { middle..span.end } else { span.start..middle };
+        }
+    }
+}
+
+fn shared_bytes(one: &Range<usize>, other: &Range<usize>) -> usize {
+    one.end.min(other.end).saturating_sub(one.start.max(other.start))
 }

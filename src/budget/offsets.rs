@@ -11,6 +11,7 @@ use crate::encode::{Flow, Model, finished};
 use crate::error::Result;
 use crate::policy::SpecialPolicy;
 use crate::tables::NO_ID;
+use crate::{interrupt, memory};
 
 impl CoreBPE {
     /// The ids of `text`, and for each the bytes of `text` that it came from.
@@ -33,14 +34,15 @@ impl CoreBPE {
     ) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
         let (model, mut ids) = (&*self.model, Vec::new());
         self.encode_into(text, policy, &mut ids)?;
-        let mut layer = Layer { model, ids: &ids, spans: Vec::with_capacity(ids.len()) };
+        let mut layer = Layer { model, ids: &ids, spans: memory::with_capacity(ids.len())? };
         finished(model.added.for_each_part(Stage::Raw, text, policy, &mut |part, range| {
             let first = layer.spans.len();
             match part {
                 Part::Token(_) => layer.spans.push(0..range.len()),
                 Part::Text => layer.lay_normalized(&text[range.clone()], policy)?,
             }
-            for span in &mut layer.spans[first..] {
+            for (step, span) in layer.spans[first..].iter_mut().enumerate() {
+                interrupt::poll_at(step)?;
                 *span = text.floor_char_boundary(range.start + span.start)
                     ..text.ceil_char_boundary(range.start + span.end);
             }
@@ -61,7 +63,7 @@ struct Layer<'a> {
 impl Layer<'_> {
     fn lay_normalized(&mut self, text: &str, policy: &SpecialPolicy) -> Flow {
         let (model, first) = (self.model, self.spans.len());
-        let normalized = model.definition.rules.normalize(text);
+        let normalized = model.definition.rules.normalize(text)?;
         model.added.for_each_part(Stage::Normalized, &normalized, policy, &mut |part, range| {
             if let Part::Token(_) = part {
                 self.spans.push(range);
@@ -72,8 +74,11 @@ impl Layer<'_> {
             })
         })?;
         if let Some(normalizer) = model.definition.rules.normalizer.filter(|_| normalized != text) {
-            let alignment = normalizer.align(text);
-            self.spans[first..].iter_mut().for_each(|span| *span = alignment.original(span));
+            let alignment = normalizer.align(text)?;
+            for (step, span) in self.spans[first..].iter_mut().enumerate() {
+                interrupt::poll_at(step)?;
+                *span = alignment.original(span);
+            }
         }
         Ok(())
     }
@@ -96,7 +101,8 @@ impl Layer<'_> {
             }
             return Ok(());
         }
-        for token in tokens {
+        for (step, token) in tokens.enumerate() {
+            interrupt::poll_at(step)?;
             self.spans.push(place(at)..place(at + token.len()));
             at += token.len();
             if at >= piece.len() {

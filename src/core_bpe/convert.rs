@@ -3,11 +3,11 @@
 use super::CoreBPE;
 use crate::batch::plan::PARALLEL_FROM;
 use crate::batch::{Batch, EncodedBatch};
-use crate::decode;
 use crate::encode::Encoder;
 use crate::error::Result;
 use crate::policy::{AS_TEXT, SpecialPolicy};
 use crate::text::Text;
+use crate::{decode, memory};
 
 impl CoreBPE {
     /// The ids of `text`, in which special tokens are ordinary text. A huge text is encoded on
@@ -62,12 +62,12 @@ impl CoreBPE {
         texts: &[impl AsRef<str>],
         policy: &SpecialPolicy,
     ) -> Result<EncodedBatch> {
-        self.batch().special(policy).encode(&borrowed(texts))
+        self.batch().special(policy).encode(&borrowed(texts)?)
     }
 
     /// [`Self::count`] for each text, on [several threads](Self::with_threads).
     pub fn count_batch(&self, texts: &[impl AsRef<str>]) -> Result<Vec<usize>> {
-        self.batch().count(&borrowed(texts))
+        self.batch().count(&borrowed(texts)?)
     }
 
     /// Starts a batch call with more options.
@@ -87,17 +87,17 @@ impl CoreBPE {
 
     /// [`Self::decode`] for each row, on [several threads](Self::with_threads).
     pub fn decode_batch(&self, rows: &[impl AsRef<[u32]>]) -> Result<Vec<String>> {
-        let rows: Vec<_> = rows.iter().map(AsRef::as_ref).collect();
+        let rows = memory::collect(rows.iter().map(AsRef::as_ref))?;
         decode::each_row(&rows, self.threads, |ids| self.decode(ids))
     }
 
     /// [`Self::decode_bytes`] for each row, on [several threads](Self::with_threads).
     pub fn decode_bytes_batch(&self, rows: &[impl AsRef<[u32]>]) -> Result<Vec<Vec<u8>>> {
-        let rows: Vec<_> = rows.iter().map(AsRef::as_ref).collect();
+        let rows = memory::collect(rows.iter().map(AsRef::as_ref))?;
         decode::each_row(&rows, self.threads, |ids| self.decode_bytes(ids))
     }
 }
 
-fn borrowed(texts: &[impl AsRef<str>]) -> Vec<Text<'_>> {
-    texts.iter().map(Text::from).collect()
+fn borrowed(texts: &[impl AsRef<str>]) -> Result<Vec<Text<'_>>> {
+    memory::collect(texts.iter().map(Text::from))
 }

@@ -115,7 +115,8 @@ impl Cache {
     #[cold]
     fn grow(&mut self) {
         let len = self.max_slots.min(GROWTH * self.slots.len());
-        for &slot in &*std::mem::replace(&mut self.slots, Pages::zeroed(len)) {
+        let Some(larger) = Pages::try_zeroed(len) else { return };
+        for &slot in &*std::mem::replace(&mut self.slots, larger) {
             let index = self.index(&slot.key);
             self.slots[index] = slot;
         }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::Model;
+use crate::interrupt::{self, STRETCH};
 use crate::split::Splitter;
 use crate::text::Text;
 
@@ -55,7 +56,13 @@ impl Model {
         if !matches!(self.splitter, Splitter::Grammar { .. }) {
             return None;
         }
-        text.find_between(range, |characters| self.can_cut(characters))
+        let starts = range.clone().step_by(STRETCH);
+        starts
+            .take_while(|&start| start == range.start || interrupt::poll(STRETCH).is_ok())
+            .find_map(|start| {
+                let stretch = start..range.end.min(start + STRETCH);
+                text.find_between(stretch, |characters| self.can_cut(characters))
+            })
     }
 
     /// `range` of `text` in consecutive spans, each of `size` units or as few more as can be.

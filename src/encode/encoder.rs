@@ -6,10 +6,11 @@ use std::cell::Cell;
 use super::cache::Cache;
 use super::resolve::Resolver;
 use super::{Flow, Model, Sink};
+use crate::interrupt::{self, STRETCH};
 use crate::merge::{self, Merger};
 use crate::simd::Cpu;
-use crate::split::Splitter;
 use crate::split::window::{MAX_PIECE, Window};
+use crate::split::{Splitter, with_prefix_space};
 use crate::stages::{Stage, timed};
 use crate::tables::NO_ID;
 
@@ -18,6 +19,9 @@ const CACHES_KEPT: usize = 4;
 
 /// Empty texts never fill a window, so this many marks count as filling it.
 const MAX_MARKS: usize = 4096;
+
+/// A mark takes about as long as this many bytes of text.
+const MARK_COST: usize = 16;
 
 thread_local! {
     static IDLE: Cell<Option<Box<Encoder>>> = const { Cell::new(None) };
@@ -92,7 +96,7 @@ impl Encoder {
             return model.splitter.for_each_piece(text, &mut queue);
         };
         if prefix_space && !text.is_empty() && !text.starts_with(' ') {
-            return self.queue_plain(model, &format!(" {text}"), sink);
+            return self.queue_plain(model, &with_prefix_space(text)?, sink);
         }
         let mut rest = text;
         while !rest.is_empty() {
@@ -119,6 +123,7 @@ impl Encoder {
 
     /// Resolves all that is queued, and passes it to `sink`.
     pub fn flush(&mut self, model: &Model, sink: &mut dyn Sink) -> Flow {
+        interrupt::poll(self.window.len() + MARK_COST * self.marks.len())?;
         let cache = &mut self.caches[0].1;
         self.resolver.resolve(self.cpu, model, &self.window, cache, &mut self.merger)?;
         self.window.clear();
@@ -129,7 +134,7 @@ impl Encoder {
                 sink.ids(&ids[std::mem::replace(&mut done, end)..end])?;
                 match mark {
                     Mark::Id(id) => sink.ids(&[id])?,
-                    Mark::EndOfText => sink.end_of_text(),
+                    Mark::EndOfText => sink.end_of_text()?,
                 }
             }
             sink.ids(&ids[done..])
@@ -142,13 +147,15 @@ impl Encoder {
         if let Some(id) = tables.long_piece_id(tokens, piece) {
             return sink.ids(&[id]);
         }
-        let poll = || sink.ids(&[]);
-        let mut ids =
-            merge::long::merge(self.cpu, (tokens, tables), &mut self.merger, piece, poll)?;
-        ids.iter_mut().for_each(|symbol| *symbol = tables.ids.id(*symbol));
-        if tables.ids.lacks_bytes() && ids.contains(&NO_ID) {
-            ids = model.merge_plainly(piece)?;
+        let mut symbols = merge::long::merge(self.cpu, (tokens, tables), &mut self.merger, piece)?;
+        if tables.ids.lacks_bytes() && symbols.iter().any(|&symbol| tables.ids.id(symbol) == NO_ID)
+        {
+            return sink.ids(&model.merge_plainly(piece)?);
         }
-        sink.ids(&ids)
+        symbols.chunks_mut(STRETCH).try_for_each(|ids| {
+            interrupt::poll(ids.len())?;
+            ids.iter_mut().for_each(|symbol| *symbol = tables.ids.id(*symbol));
+            sink.ids(ids)
+        })
     }
 }

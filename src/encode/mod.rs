@@ -15,11 +15,11 @@ use once_cell::race::OnceBox;
 
 use crate::added::{AddedTokens, Part, Stage};
 use crate::error::{Error, Result};
-use crate::merge;
 use crate::policy::SpecialPolicy;
 use crate::split::Splitter;
 use crate::tables::{NO_ID, Tables};
 use crate::vocab::{Definition, Dialect, Fingerprint, SplitStep, Tokens};
+use crate::{interrupt, memory, merge};
 
 /// Why encoding stopped before the end of the text.
 pub(crate) enum Halt {
@@ -46,16 +46,16 @@ pub(crate) fn finished(flow: Flow) -> Result<()> {
 
 /// Receives what an [`Encoder`] makes, in order.
 pub(crate) trait Sink {
-    /// This is called at short intervals, with no ids if none are ready, so that it can stop the work.
     fn ids(&mut self, ids: &[u32]) -> Flow;
 
-    fn end_of_text(&mut self) {}
+    fn end_of_text(&mut self) -> Flow {
+        Ok(())
+    }
 }
 
 impl Sink for Vec<u32> {
     fn ids(&mut self, ids: &[u32]) -> Flow {
-        self.extend_from_slice(ids);
-        Ok(())
+        Ok(memory::extend(self, ids)?)
     }
 }
 
@@ -79,7 +79,7 @@ impl Model {
         let rules = &definition.rules;
         Ok(Self {
             splitter: Splitter::compile(&rules.split, rules.dialect)?,
-            added: AddedTokens::new(rules),
+            added: AddedTokens::new(rules)?,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             fingerprint: OnceBox::new(),
             forbidden_cuts: OnceBox::new(),
@@ -131,7 +131,7 @@ impl Model {
         self.added.for_each_part(Stage::Raw, text, policy, &mut |part, range| match part {
             Part::Token(id) => encoder.queue_mark(self, Mark::Id(id), sink),
             Part::Text => {
-                let normalized = self.definition.rules.normalize(&text[range]);
+                let normalized = self.definition.rules.normalize(&text[range])?;
                 let mut queue = |part, range: Range<usize>| match part {
                     Part::Token(id) => encoder.queue_mark(self, Mark::Id(id), sink),
                     Part::Text => encoder.queue_plain(self, &normalized[range], sink),
@@ -165,11 +165,16 @@ impl Model {
         let id = |symbol| self.tables.ids.id(symbol);
         // tokenizers leaves out the bytes that it has no token for, before it merges.
         let drops_bytes = self.definition.rules.dialect == Dialect::Tokenizers;
-        let bytes = piece.iter().copied().filter(|&byte| !drops_bytes || id(byte.into()) != NO_ID);
-        let id_or_error = |symbol| match id(symbol) {
-            NO_ID => Err(Error::MissingByte(symbol as u8)),
-            id => Ok(id),
-        };
-        merge::merge_plainly(&self.tables, bytes).into_iter().map(id_or_error).collect()
+        let mut bytes = memory::with_capacity(piece.len())?;
+        bytes.extend(piece.iter().filter(|&&byte| !drops_bytes || id(byte.into()) != NO_ID));
+        let mut symbols = merge::long::merge_any_bytes(self.tokens(), &self.tables, &bytes)?;
+        for (step, symbol) in symbols.iter_mut().enumerate() {
+            interrupt::poll_at(step)?;
+            *symbol = match id(*symbol) {
+                NO_ID => return Err(Error::MissingByte(*symbol as u8)),
+                id => id,
+            };
+        }
+        Ok(symbols)
     }
 }

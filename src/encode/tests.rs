@@ -7,9 +7,9 @@ use fastrand::Rng;
 use super::*;
 use crate::policy::AS_TEXT;
 use crate::simd::Cpu;
-use crate::testing::tricky_text;
+use crate::testing::{ALPHABETS, random_vocabulary, text_of, tricky_text};
 use crate::text::Text;
-use crate::vocab::{Merges, Rules, TokensBuilder, patterns};
+use crate::vocab::{Merges, Rules, patterns};
 
 /// BPE straight from its definition, on byte strings.
 struct Naive {
@@ -63,7 +63,7 @@ impl Naive {
         };
         model
             .splitter
-            .for_each_piece(&model.definition.rules.normalize(text), &mut encode)
+            .for_each_piece(&model.definition.rules.normalize(text).unwrap(), &mut encode)
             .unwrap();
         ids
     }
@@ -88,52 +88,19 @@ fn check(model: &Model, texts: &[String], cache_bytes: usize) {
     }
 }
 
-fn text_of(random: &mut Rng, alphabet: &[char], max_len: usize) -> String {
-    (0..random.usize(..=max_len)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
-}
-
-/// A vocabulary of random substrings, which cut characters anywhere. Ranks are sparse, and anything
-/// from orderly to shuffled, so some tokens rank before their halves and some cannot be reached.
 fn random_model(random: &mut Rng, alphabet: &[char]) -> Model {
-    let mut tokens: Vec<Vec<u8>> = (0..=255).map(|byte| vec![byte]).collect();
-    let (sample, longest) = (text_of(random, alphabet, 300).repeat(2) + "ab", random.usize(2..20));
-    for _ in 0..random.usize(..400) {
-        let rest = &sample.as_bytes()[random.usize(..sample.len() - 1)..];
-        let len = random.usize(2..=longest).min(random.usize(2..=longest)).min(rest.len());
-        if !tokens.iter().any(|token| *token == rest[..len]) {
-            tokens.push(rest[..len].to_vec());
-        }
-    }
-    let disorder = [1, 3, 30][random.usize(..3)];
-    tokens.sort_by_cached_key(|token| 100 * token.len() + random.usize(..100 * disorder));
-
-    let mut ids: Vec<u32> = (0..tokens.len() as u32).map(|i| 3 * i + random.u32(..3)).collect();
-    let mut merges = Merges::ByRank;
-    if random.bool() {
-        random.shuffle(&mut ids);
-        let id_of: HashMap<&[u8], u32> =
-            tokens.iter().map(Vec::as_slice).zip(ids.clone()).collect();
-        let splits = tokens.iter().flat_map(|token| (1..token.len()).map(|at| token.split_at(at)));
-        let pairs =
-            splits.filter_map(|(left, right)| Some([*id_of.get(left)?, *id_of.get(right)?]));
-        let pairs = pairs.filter(|_| random.u8(..) > 40).collect();
-        merges = Merges::Listed { pairs, whole_pieces_first: random.bool() };
-    }
-    let mut builder = TokensBuilder::default();
-    tokens.iter().zip(ids).for_each(|(token, id)| builder.push(token, id.into(), 0).unwrap());
+    let (tokens, merges) = random_vocabulary(random, alphabet);
     let pattern = [patterns::O200K, patterns::GPT2, r"[^ ]+| "][random.usize(..3)];
-    let definition =
-        Definition::new(builder.finish().unwrap(), merges, Rules::tiktoken(pattern, [])).unwrap();
+    let definition = Definition::new(tokens, merges, Rules::tiktoken(pattern, [])).unwrap();
     let tables = Tables::compile(&definition.tokens, &definition.merges).unwrap();
     Model::new(definition, tables).unwrap()
 }
 
 #[test]
 fn random_vocabularies_with_odd_rank_orders_encode_as_defined() {
-    let alphabets = ["a", "ab", "abc ", "aé ", "яюé", "中串丸", "a中я ", "中𠀀", "\0! "];
     let mut random = Rng::with_seed(6);
     for round in 0..900 {
-        let alphabet: Vec<char> = alphabets[round % alphabets.len()].chars().collect();
+        let alphabet: Vec<char> = ALPHABETS[round % ALPHABETS.len()].chars().collect();
         let model = random_model(&mut random, &alphabet);
         let longest = if round % 10 == 0 { 6_000 } else { 300 };
         let lengths = [3, 8, 8, 20, 20, 50, 100, longest];

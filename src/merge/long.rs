@@ -7,9 +7,11 @@
 
 use super::{Merger, merge_plainly};
 use crate::bpe::{FIRST_MERGE, Symbol};
+use crate::error::Result;
 use crate::simd::{BLOCK, Cpu, vectorized};
 use crate::tables::Tables;
 use crate::vocab::Tokens;
+use crate::{interrupt, memory};
 
 const STRETCH: usize = Merger::MAX_PIECE_BYTES;
 
@@ -39,14 +41,32 @@ impl<'a> Recent<'a> {
     }
 }
 
-/// Merges `piece`, which is UTF-8. `poll` is called often, and its error stops the work.
-pub(crate) fn merge<E>(
+/// Merges `piece`, which is UTF-8.
+pub(crate) fn merge(
     cpu: Cpu,
     (tokens, tables): (&Tokens, &Tables),
     merger: &mut Merger,
     piece: &[u8],
-    mut poll: impl FnMut() -> Result<(), E>,
-) -> Result<Vec<Symbol>, E> {
+) -> Result<Vec<Symbol>> {
+    splice(tokens, tables, piece, |stretch| merge_stretch(cpu, tables, merger, stretch))
+}
+
+/// Merges bytes that need not be UTF-8. Each stretch is merged by the definition.
+pub(crate) fn merge_any_bytes(
+    tokens: &Tokens,
+    tables: &Tables,
+    piece: &[u8],
+) -> Result<Vec<Symbol>> {
+    let plainly = |stretch: &[u8]| merge_plainly(tables, stretch.iter().copied());
+    if piece.len() <= STRETCH { Ok(plainly(piece)) } else { splice(tokens, tables, piece, plainly) }
+}
+
+fn splice(
+    tokens: &Tokens,
+    tables: &Tables,
+    piece: &[u8],
+    mut merge_stretch: impl FnMut(&[u8]) -> Vec<Symbol>,
+) -> Result<Vec<Symbol>> {
     let byte_len = |symbol: Symbol| match symbol {
         ..FIRST_MERGE => 1,
         _ => tokens.get(tables.ids.id(symbol)).map_or(0, <[u8]>::len),
@@ -55,7 +75,6 @@ pub(crate) fn merge<E>(
     let mut recent = Recent::default();
     let (mut done, mut overlap) = (0, OVERLAP);
     while done < piece.len() {
-        poll()?;
         let (mut kept, mut start) = (merged.len(), done);
         while kept > 0 && (done - start < overlap || kept + 2 > merged.len()) {
             kept -= 1;
@@ -63,10 +82,11 @@ pub(crate) fn merge<E>(
         }
         let end = piece.len().min(start + STRETCH.max(2 * (done - start)));
         let stretch = &piece[start..end];
-        let symbols = recent.get_or_merge(stretch, || merge_stretch(cpu, tables, merger, stretch));
+        interrupt::poll(stretch.len())?;
+        let symbols = recent.get_or_merge(stretch, || merge_stretch(stretch));
         if kept == 0 || symbols[0] == merged[kept] {
             merged.truncate(kept);
-            merged.extend_from_slice(symbols);
+            memory::extend(&mut merged, symbols)?;
             (done, overlap) = (end, OVERLAP);
         } else {
             overlap = 2 * (done - start);

@@ -7,6 +7,8 @@
 mod lanes;
 pub(crate) mod long;
 mod start;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

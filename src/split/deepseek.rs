@@ -32,13 +32,11 @@ impl Rules for DeepSeek {
         let in_cjk = text.starts_with(is_cjk);
         let is_visible = |c: char| is_cjk(c) == in_cjk && class_of(c) != Class::Number;
         let run = |from: usize, is_in_class: fn(Class) -> bool| {
-            let end = text[from..].find(|c| !(is_visible(c) && is_in_class(class_of(c))));
-            end.unwrap_or(text.len() - from)
+            scan::run_while(&text[from..], |c| is_visible(c) && is_in_class(class_of(c)))
         };
 
-        if let [first, rest @ ..] = text.as_bytes()
-            && first.is_ascii_punctuation()
-            && let letters @ 1.. = rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()
+        if let Some(rest) = text.strip_prefix(|first: char| first.is_ascii_punctuation())
+            && let letters @ 1.. = scan::run_while(rest, |c| c.is_ascii_alphabetic())
         {
             return 1 + letters;
         }

@@ -20,10 +20,12 @@ use deepseek::DeepSeek;
 use gpt2::Gpt2;
 use grammar::Rules;
 use o200k::O200k;
+pub(crate) use steps::with_prefix_space;
 use steps::{Step, Visit};
 use window::Window;
 
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::simd::{Cpu, vectorized};
 use crate::unicode::{Class, class_of};
 use crate::vocab::{Dialect, SplitStep};
@@ -69,6 +71,7 @@ impl Splitter {
                     let mut at = 0;
                     while at < text.len() {
                         let piece = &text[at..at + grammar.first_piece(&text[at..])];
+                        interrupt::poll(piece.len())?;
                         visit(piece, at.saturating_sub(has_prefix.into()), has_prefix && at == 0)?;
                         at += piece.len();
                     }

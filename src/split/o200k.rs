@@ -10,6 +10,7 @@
 use super::grammar::{Block, Rules};
 use super::masks::{after, before_first, bit, heads, runs_before, spread};
 use super::scan;
+use crate::interrupt;
 use crate::simd::{Simd, positions};
 use crate::unicode::{Class, class_of};
 
@@ -25,15 +26,19 @@ pub(crate) struct O200k {
 fn word(text: &str) -> (usize, usize) {
     // `UP*` is greedy, and gives characters back only as far as the last one that is also `LOW`.
     let mut after_last_low = 0;
-    for (at, character) in text.char_indices() {
-        match class_of(character) {
-            Class::Upper => {}
-            Class::Caseless | Class::Mark => after_last_low = at + character.len_utf8(),
-            Class::Lower => {
-                let is_low = |class| matches!(class, Class::Lower | Class::Caseless | Class::Mark);
-                return (at + scan::run(&text[at..], is_low), at);
+    for (start, stretch) in interrupt::stretches(text) {
+        for (at, character) in stretch.char_indices() {
+            let at = start + at;
+            match class_of(character) {
+                Class::Upper => {}
+                Class::Caseless | Class::Mark => after_last_low = at + character.len_utf8(),
+                Class::Lower => {
+                    let is_low =
+                        |class| matches!(class, Class::Lower | Class::Caseless | Class::Mark);
+                    return (at + scan::run(&text[at..], is_low), at);
+                }
+                _ => return (after_last_low, at),
             }
-            _ => return (after_last_low, at),
         }
     }
     (after_last_low, text.len())

@@ -1,6 +1,7 @@
 //! The parts of patterns that several grammars share, matched one character at a time.
 //! Each function takes the text from some position on, and returns a length in bytes.
 
+use crate::interrupt;
 use crate::unicode::{Class, class_of};
 
 /// The first character's class and length.
@@ -11,12 +12,19 @@ pub(super) fn peek(text: &str) -> Option<(Class, usize)> {
 /// `[class]*`
 #[inline]
 pub(super) fn run(text: &str, is_in_class: impl Fn(Class) -> bool) -> usize {
-    text.find(|character| !is_in_class(class_of(character))).unwrap_or(text.len())
+    run_while(text, |character| is_in_class(class_of(character)))
+}
+
+/// The run of characters that are `wanted`, or all of `text` if the work is interrupted.
+#[inline]
+pub(super) fn run_while(text: &str, is_wanted: impl Fn(char) -> bool) -> usize {
+    let end_in = |(start, stretch): (_, &str)| Some(start + stretch.find(|c| !is_wanted(c))?);
+    interrupt::stretches(text).find_map(end_in).unwrap_or(text.len())
 }
 
 /// `[bytes]*`, for some ASCII characters.
 pub(super) fn run_of(text: &str, bytes: &[u8]) -> usize {
-    text.bytes().take_while(|byte| bytes.contains(byte)).count()
+    run_while(text, |character| character.is_ascii() && bytes.contains(&(character as u8)))
 }
 
 /// ` ?[class]+`

@@ -9,6 +9,7 @@ use super::oniguruma;
 use crate::error::{Error, Result};
 use crate::unicode::is_numeric;
 use crate::vocab::{Behavior, Dialect, SplitStep};
+use crate::{interrupt, memory};
 
 /// Receives a piece, and how many bytes into the text it starts. A space that a step put before
 /// the piece is no part of the text, so the third argument says whether there is one.
@@ -76,12 +77,13 @@ pub(crate) fn for_each_piece<E: From<Error>>(
     let mut done = 0;
     match step {
         Step::PrefixSpace if !text.starts_with(' ') => {
-            return for_each_piece(later_steps, (&format!(" {text}"), offset, true), visit);
+            return for_each_piece(later_steps, (&with_prefix_space(text)?, offset, true), visit);
         }
         Step::PrefixSpace => {}
         Step::Digits { individually } => {
             let mut after_digit = false;
-            for (at, character) in text.char_indices() {
+            for (step, (at, character)) in text.char_indices().enumerate() {
+                interrupt::poll_at(step)?;
                 let is_digit = is_numeric(character);
                 if is_digit != after_digit || is_digit && *individually {
                     part(replace(&mut done, at), at)?;
@@ -116,6 +118,11 @@ pub(crate) fn for_each_piece<E: From<Error>>(
     part(done, text.len())
 }
 
+pub(crate) fn with_prefix_space(text: &str) -> Result<String> {
+    let mut prefixed = String::from(" ");
+    memory::push_str(&mut prefixed, text).map(|()| prefixed)
+}
+
 /// Visits each match, even an empty one, and the text between matches, and says which is which.
 fn for_each_stretch<E: From<Error>>(
     regex: &Regex,
@@ -123,7 +130,8 @@ fn for_each_stretch<E: From<Error>>(
     mut visit: impl FnMut(Range<usize>, bool) -> std::result::Result<(), E>,
 ) -> std::result::Result<(), E> {
     let mut done = 0;
-    for found in regex.find_iter(text) {
+    for (step, found) in regex.find_iter(text).enumerate() {
+        interrupt::poll_at(step)?;
         let found = found.map_err(|cause| gave_up(&cause))?;
         if done < found.start() {
             visit(done..found.start(), false)?;

@@ -48,7 +48,7 @@ impl Window {
     }
 
     /// The number of bytes in its pieces.
-    pub(super) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.bounds[self.pieces].into()
     }
 

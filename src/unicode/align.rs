@@ -7,6 +7,8 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::canonical_combining_class;
 
 use super::Normalizer;
+use crate::error::Result;
+use crate::memory;
 
 /// The smallest stretches that normalization changed, in order. Between them, bytes correspond.
 pub(crate) struct Alignment(Vec<Change>);
@@ -17,7 +19,7 @@ struct Change {
 }
 
 impl Normalizer {
-    pub fn align(self, text: &str) -> Alignment {
+    pub fn align(self, text: &str) -> Result<Alignment> {
         let mut alignment = Alignment(Vec::new());
         self.for_each_change(text, |stretch, mut replacement| {
             // A stretch comes apart before each base character that does not join what precedes it.
@@ -26,23 +28,24 @@ impl Normalizer {
             let bases = text[stretch.clone()].char_indices().skip(1).filter(|&(_, c)| is_base(c));
             let mut start = stretch.start;
             for end in bases.map(|(at, _)| stretch.start + at).chain([stretch.end]) {
-                let alone = self.normalize(&text[start..end]);
+                let alone = self.normalize(&text[start..end])?;
                 let Some(rest) = replacement.strip_prefix(&*alone) else { continue };
                 if alone != text[start..end] {
-                    alignment.push(start..end, alone.len());
+                    alignment.push(start..end, alone.len())?;
                 }
                 (start, replacement) = (end, rest);
             }
-        });
-        alignment
+            Ok(())
+        })?;
+        Ok(alignment)
     }
 }
 
 impl Alignment {
-    fn push(&mut self, original: Range<usize>, new_len: usize) {
+    fn push(&mut self, original: Range<usize>, new_len: usize) -> Result<()> {
         let shifted = |last: &Change| last.normalized.end + original.start - last.original.end;
         let start = self.0.last().map_or(original.start, shifted);
-        self.0.push(Change { original, normalized: start..start + new_len });
+        memory::push(&mut self.0, Change { original, normalized: start..start + new_len })
     }
 
     /// The original text that `span` came from, with the whole of any change that it touches.

@@ -10,6 +10,9 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{AGES, CharTable, MAY_CHANGE, NFC, NFKC, decode_multibyte};
+use crate::error::Result;
+use crate::interrupt::{self, STRETCH};
+use crate::memory;
 use crate::simd::positions;
 use crate::simd::{BLOCK, Cpu, Simd, vectorized};
 use crate::slices::leading;
@@ -46,37 +49,65 @@ impl Normalizer {
         self.table().get(character.into()) == 0 || self.is_too_new(character)
     }
 
-    pub fn normalize(self, text: &str) -> Cow<'_, str> {
+    pub fn normalize(self, text: &str) -> Result<Cow<'_, str>> {
         let (mut normalized, mut done) = (String::new(), 0);
         self.for_each_change(text, |range, replacement| {
-            normalized.reserve(text.len() - done);
-            normalized.extend([&text[done..range.start], replacement]);
-            done = range.end;
-        });
-        if done == 0 { Cow::Borrowed(text) } else { Cow::Owned(normalized + &text[done..]) }
+            let unchanged = &text[std::mem::replace(&mut done, range.end)..range.start];
+            memory::push_str(&mut normalized, unchanged)?;
+            memory::push_str(&mut normalized, replacement)
+        })?;
+        if done == 0 {
+            return Ok(Cow::Borrowed(text));
+        }
+        memory::push_str(&mut normalized, &text[done..]).map(|()| Cow::Owned(normalized))
     }
 
     /// Visits, in order, each stretch of `text` that normalization changes, and what it becomes.
-    pub fn for_each_change(self, text: &str, mut visit: impl FnMut(Range<usize>, &str)) {
+    pub fn for_each_change(
+        self,
+        text: &str,
+        mut visit: impl FnMut(Range<usize>, &str) -> Result<()>,
+    ) -> Result<()> {
         let cpu = Cpu::fastest();
         let mut replacement = String::new();
         let mut done = 0;
         while let Some(suspect) = vectorized!(cpu, |simd| self.next_suspect(simd, text, done)) {
             let starter = text[done..suspect].char_indices().rfind(|&(_, c)| self.is_stable(c));
             let mut start = starter.map_or(done, |(at, _)| done + at);
-            done =
-                text[suspect..].find(|c| self.is_stable(c)).map_or(text.len(), |at| suspect + at);
+            let stable_in =
+                |(at, stretch): (_, &str)| Some(at + stretch.find(|c| self.is_stable(c))?);
+            let len = interrupt::stretches(&text[suspect..]).find_map(stable_in);
+            done = len.map_or(text.len(), |len| suspect + len);
             if let Some((_, starter)) = starter.filter(|&(_, c)| self.is_too_new(c)) {
                 start += starter.len_utf8();
             }
-            replacement.clear();
-            match self.form {
-                Form::Nfc => replacement.extend(text[start..done].nfc()),
-                Form::Nfkc => replacement.extend(text[start..done].nfkc()),
-            }
+            self.replace(&text[start..done], &mut replacement)?;
             if replacement != text[start..done] {
-                visit(start..done, &replacement);
+                visit(start..done, &replacement)?;
             }
+        }
+        // The search for suspects ends early if the work is stopped.
+        interrupt::poll(0)
+    }
+
+    /// Puts the normal form of `stretch` in `replacement`, with no shortcut.
+    fn replace(self, stretch: &str, replacement: &mut String) -> Result<()> {
+        /// The library holds a whole run of combining marks twice, in up to this many bytes for
+        /// each of the text's, and would abort if it could not.
+        const LIBRARY_BYTES: usize = 20;
+        interrupt::poll(stretch.len())?;
+        replacement.clear();
+        if stretch.len() > STRETCH {
+            memory::with_capacity::<u8>(stretch.len().saturating_mul(LIBRARY_BYTES))?;
+        }
+        let characters = interrupt::stretches(stretch).flat_map(|(_, part)| part.chars());
+        let mut append = |(step, character)| {
+            replacement.push(character);
+            interrupt::poll_at(step)
+        };
+        match self.form {
+            Form::Nfc => characters.nfc().enumerate().try_for_each(&mut append),
+            Form::Nfkc => characters.nfkc().enumerate().try_for_each(&mut append),
         }
     }
 
@@ -89,6 +120,7 @@ impl Normalizer {
         let (mut last_mark_end, mut last_mark_class) = (0, 0);
         let mut tail = [0; BLOCK + 3];
         for base in (from..text.len()).step_by(BLOCK) {
+            interrupt::poll_at((base - from) / BLOCK).ok()?;
             let rest = &text.as_bytes()[base..];
             let bytes = rest.first_chunk().unwrap_or_else(|| {
                 tail.fill(0);
@@ -129,8 +161,8 @@ mod tests {
         let random_texts = std::iter::repeat_with(|| tricky_text(&mut random, 60)).take(20_000);
         let assigned = ('\0'..=char::MAX).filter(|&c| !NFC_16.is_too_new(c));
         for text in random_texts.chain(assigned.map(|c| format!("e{c}\u{323}{c}"))) {
-            assert_eq!(NFC_16.normalize(&text), text.nfc().collect::<String>());
-            assert_eq!(NFKC_16.normalize(&text), text.nfkc().collect::<String>());
+            assert_eq!(NFC_16.normalize(&text).unwrap(), text.nfc().collect::<String>());
+            assert_eq!(NFKC_16.normalize(&text).unwrap(), text.nfkc().collect::<String>());
         }
     }
 
@@ -138,7 +170,7 @@ mod tests {
     fn characters_newer_than_the_version_are_left_alone() {
         // U+11935 U+11930 compose since Unicode 13, and U+1DF6 is a combining mark since 10.
         let text = "\u{11935}\u{11930} a\u{1df6}\u{323}";
-        assert_eq!(Normalizer { unicode: 9, ..NFC_16 }.normalize(text), text);
-        assert_eq!(NFC_16.normalize(text), "\u{11938} \u{1ea1}\u{1df6}");
+        assert_eq!(Normalizer { unicode: 9, ..NFC_16 }.normalize(text).unwrap(), text);
+        assert_eq!(NFC_16.normalize(text).unwrap(), "\u{11938} \u{1ea1}\u{1df6}");
     }
 }

@@ -99,8 +99,8 @@ impl Rules {
         }
     }
 
-    pub fn normalize<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.normalizer.map_or(Cow::Borrowed(text), |normalizer| normalizer.normalize(text))
+    pub fn normalize<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
+        self.normalizer.map_or(Ok(Cow::Borrowed(text)), |normalizer| normalizer.normalize(text))
     }
 
     /// Puts the lists in their one canonical order, and checks them.

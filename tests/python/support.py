@@ -2,6 +2,7 @@
 
 import functools
 import json
+import multiprocessing
 import os
 import random
 import subprocess
@@ -9,8 +10,10 @@ import sys
 import sysconfig
 import textwrap
 import unicodedata
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import corebpe
 import reference
 
 DATA = Path(__file__).resolve().parent.parent / "data"
@@ -99,3 +102,25 @@ def peak_mib():
     """This process's largest resident size so far."""
     status = Path("/proc/self/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def private_mib():
+    """The memory that this process has written to, and shares with no other."""
+    lines = Path("/proc/self/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if "Private_Dirty" in line) / 1024
+
+
+def elsewhere(function, *arguments):
+    """`function(*arguments)` in a new process.
+
+    Within one process, unpickling or loading a tokenizer that is still in use just hands it back.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def ids_of(encoding, texts):
+    """For `elsewhere`. `encoding` may be a path."""
+    encoding = encoding if isinstance(encoding, corebpe.Encoding) else corebpe.from_file(encoding)
+    ids = [encoding.encode(text, allowed_special="all") for text in texts]
+    return ids, [encoding.decode(row, skip_special=True) for row in ids]

@@ -67,6 +67,16 @@ def test_long_runs(enc, run):
     assert all(45 <= len(right_ids("cl100k_base", chunk)) <= 50 for chunk in chunks[:-1])
 
 
+@pytest.mark.parametrize("marks", ["\u0301", "\u0301\u0323", "\u0344\u0323\u05b0"])
+def test_a_long_run_of_marks_that_nfc_reorders(marks):
+    qwen, text = corebpe.get_encoding("qwen"), "word e" + marks * 30_000 + " end"
+    chunks = qwen.chunks(text, 200)
+    assert "".join(chunks) == text
+    assert all(190 <= len(right_ids("qwen", chunk)) <= 200 for chunk in chunks[1:-2])
+    for side in ("left", "right"):
+        assert 1990 <= len(right_ids("qwen", qwen.truncate(text, 2000, side=side))) <= 2000
+
+
 @names
 def test_chunks_fit_and_join_to_the_text(name):
     encoding, rng = corebpe.get_encoding(name), random.Random(3)

@@ -10,7 +10,7 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import corebpe
-from support import rows, tricky_texts
+from support import elsewhere, ids_of, rows, tricky_texts
 
 
 @functools.cache
@@ -37,8 +37,8 @@ def load(tmp_path, spec):
 def check(tmp_path, spec, texts=None, extra=()):
     ours, theirs = load(tmp_path, spec), Tokenizer.from_str(json.dumps(spec))
     ours.save(tmp_path / "saved")
-    assert corebpe.from_file(tmp_path / "saved").fingerprint() == ours.fingerprint()
     texts = texts or list(tricky_texts(9, 500, extra=extra))
+    assert elsewhere(ids_of, tmp_path / "saved", texts[:500]) == ids_of(ours, texts[:500])
     expected = theirs.encode_batch(texts, add_special_tokens=False)
     batch = rows(ours.encode_batch_flat(texts, allowed_special="all"))
     for text, ids, right in zip(texts, batch, expected, strict=True):

@@ -122,3 +122,34 @@ def test_a_second_run_hits_the_cache(tmp_path):
     ]
     assert "cache-" in runs[0]
     assert runs[0] == runs[1]
+
+
+def damaged(kind, *offsets):
+    held = np.array([0, 1, 2, 5], np.int64 if kind == pa.large_string() else np.int32)
+    column = pa.Array.from_buffers(kind, 3, [None, pa.py_buffer(held), pa.py_buffer(b"hello")])
+    held[:] = offsets
+    return column
+
+
+def damaged_view():
+    view = np.array([20, 0, 0, 0], np.int32)
+    buffers = [None, pa.py_buffer(view), pa.py_buffer(bytes(20))]
+    column = pa.Array.from_buffers(pa.string_view(), 1, buffers)
+    view[3] = 1 << 30
+    return column
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: damaged(pa.string(), 0, 1 << 30, 2, 5),
+        lambda: damaged(pa.string(), 0, 1, 2, 1 << 30),
+        lambda: damaged(pa.large_string(), -(1 << 40), 1, 2, 5),
+        lambda: pa.DictionaryArray.from_arrays([0, 1], damaged(pa.string(), 0, 1 << 30, 2, 5)),
+        lambda: pa.DictionaryArray.from_arrays([0, 10**9], ["a"], safe=False),
+        damaged_view,
+    ],
+)
+def test_damaged_arrow_is_refused(enc, make):
+    with pytest.raises(ValueError, match="damaged"):
+        enc.encode_arrow(make())

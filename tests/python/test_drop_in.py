@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import pickle
 import subprocess
 import sys
 
@@ -11,7 +10,7 @@ import tiktoken
 
 import corebpe
 import reference
-from support import run_script, sample, tricky_texts
+from support import elsewhere, run_script, sample, tricky_texts
 
 
 def outcome(function, *arguments, **options):
@@ -97,7 +96,7 @@ def test_a_custom_encoding_is_tiktokens(tiny):
     assert not ours.is_vectorized
     for text in sample(50):
         assert ours.encode_ordinary(text) == theirs.encode_ordinary(text)
-    assert pickle.loads(pickle.dumps(ours))._mergeable_ranks == tiny["mergeable_ranks"]
+    assert elsewhere(getattr, ours, "_mergeable_ranks") == tiny["mergeable_ranks"]
     with pytest.raises(AssertionError):
         corebpe.Encoding(**tiny, explicit_n_vocab=5)
 
@@ -120,6 +119,45 @@ def test_tiktokens_own_suite(tmp_path):
         [*command, "--hypothesis-seed=0"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout[-3000:]
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_the_rest_of_what_tiktoken_installs(tmp_path, is_installed):
+    (tmp_path / "plugins" / "tiktoken_ext").mkdir(parents=True)
+    (tmp_path / "plugins" / "tiktoken_ext" / "mine.py").write_text(
+        "from tiktoken_ext.openai_public import gpt2\n"
+        "ENCODING_CONSTRUCTORS = {'mine': lambda: gpt2() | {'name': 'mine'}}\n"
+    )
+    source = f"""
+        import importlib.metadata, importlib.util, sys, corebpe
+        if not {is_installed}:
+            sys.path[:] = [path for path in sys.path if "site-packages" not in path]
+        sys.path.append({str(tmp_path / "plugins")!r})
+        corebpe.patch_tiktoken()
+        import tiktoken, tiktoken_ext.openai_public
+        assert tiktoken.__version__ == importlib.metadata.version("tiktoken") == "0.14.0"
+        assert corebpe.__version__ != "0.14.0" and importlib.util.find_spec("tiktoken")
+        assert tiktoken.get_encoding("mine").encode("hello") == [31373]
+        tiktoken_ext.openai_public.gpt2()["special_tokens"].clear()
+        assert tiktoken.get_encoding("gpt2").eot_token == 50256
+    """
+    run_script(tmp_path, source)
+
+
+def test_the_table_of_encodings_is_tiktokens(monkeypatch):
+    from tiktoken_ext import openai_public as theirs
+
+    from corebpe import _openai_public as ours
+
+    for loader in ("load_tiktoken_bpe", "data_gym_to_mergeable_bpe_ranks"):
+        monkeypatch.setattr(theirs, loader, lambda *_, **__: None)
+    for name, value in vars(theirs).items():
+        if isinstance(value, str) and not name.startswith("_"):
+            assert getattr(ours, name) == value
+    assert list(ours.ENCODING_CONSTRUCTORS) == list(theirs.ENCODING_CONSTRUCTORS)
+    for name, arguments in theirs.ENCODING_CONSTRUCTORS.items():
+        ranks = reference.encoding("r50k_base" if name == "gpt2" else name)._mergeable_ranks
+        assert getattr(ours, name)() == arguments() | {"mergeable_ranks": ranks}
 
 
 WRAPPERS = """

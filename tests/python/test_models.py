@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import shutil
 import sys
 
@@ -12,7 +11,17 @@ from tokenizers import Tokenizer
 import corebpe
 import models
 import reference
-from support import CASES, corpus, first_difference, rows, run_script, sample, tricky_texts
+from support import (
+    CASES,
+    corpus,
+    elsewhere,
+    first_difference,
+    ids_of,
+    rows,
+    run_script,
+    sample,
+    tricky_texts,
+)
 
 # tokenizers refuses lone surrogates.
 TRAPS = [c["text"].encode("utf-16", "surrogatepass").decode("utf-16", "replace") for c in CASES]
@@ -43,12 +52,12 @@ def test_tokenizer_json(model):
         corebpe.from_file(models.file(model)),
         Tokenizer.from_file(str(models.file(model))),
     )
-    ours = pickle.loads(pickle.dumps(ours))
     assert ours.is_vectorized
     assert ours.n_vocab == theirs.get_vocab_size()
     added = [token.content for token in theirs.get_added_tokens_decoder().values()]
     random_texts = list(tricky_texts(1, 3000, extra=added[:30] + added[-30:]))
     check(ours, encoder(theirs), [*TRAPS, *random_texts, *real_text()])
+    assert elsewhere(ids_of, ours, random_texts) == ids_of(ours, random_texts)
     for text in random_texts[:500]:
         with_template = theirs.encode(text).ids
         for skip in (False, True):

@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import cloudpickle
 import dill
@@ -13,7 +14,7 @@ import pytest
 
 import corebpe
 from corebpe import _native, _threads
-from support import DATA, right_ids, rows, run_script, sample
+from support import DATA, elsewhere, right_ids, rows, run_script, sample
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -22,22 +23,28 @@ TEXT = "abc ab  Grüße, 世界!"
 
 
 def callables(encoding):
-    """Each thing that must survive, with a way to get the ids of TEXT from it."""
-    return [
-        (encoding, lambda it: it.encode(TEXT)),
-        (encoding.encode, lambda it: it(TEXT)),
-        (encoding._core_bpe, lambda it: it.encode_ordinary(TEXT)),
-        (encoding._core_bpe.encode_ordinary, lambda it: it(TEXT)),
-        (encoding.mapper(), lambda it: it({"text": TEXT})["input_ids"].tolist()),
-    ]
+    """Each kind of thing that must survive."""
+    core = encoding._core_bpe
+    return [encoding, encoding.encode, core, core.encode_ordinary, encoding.mapper()]
 
 
-@pytest.mark.parametrize("pickler", [pickle, dill, cloudpickle, copy])
+def use(things):
+    encoding, encode, core, encode_ordinary, mapper = things
+    mapped = mapper({"text": TEXT})["input_ids"].tolist()
+    ordinary = [core.encode_ordinary(TEXT), encode_ordinary(TEXT)]
+    return [encoding.encode(TEXT), encode(TEXT), *ordinary, mapped]
+
+
+def load_and_use(loads, stored):
+    return use(map(loads, stored))
+
+
+@pytest.mark.parametrize("pickler", [pickle, dill, cloudpickle])
 def test_everything_survives_every_pickler(enc, tiny, pickler):
     for encoding in (enc, corebpe.Encoding(**tiny)):
-        for thing, ids_of in callables(encoding):
-            twin = copy.deepcopy(thing) if pickler is copy else pickler.loads(pickler.dumps(thing))
-            assert ids_of(twin) == encoding.encode(TEXT)
+        things, expected = callables(encoding), [encoding.encode(TEXT)] * 5
+        assert elsewhere(load_and_use, pickler.loads, [*map(pickler.dumps, things)]) == expected
+        assert use(copy.deepcopy(things)) == expected
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -183,6 +190,36 @@ def test_the_default_number_of_threads(monkeypatch, enc):
         enc.count_batch(sample())
 
 
+def test_a_spark_worker_is_recognized_beside_a_ray_that_is_only_imported(monkeypatch):
+    ray = SimpleNamespace(global_worker=SimpleNamespace(mode=None), WORKER_MODE=1)
+    monkeypatch.setitem(sys.modules, "ray._private.worker", ray)
+    assert not _threads._is_worker()
+    spark = SimpleNamespace(TaskContext=SimpleNamespace(get=object))
+    monkeypatch.setitem(sys.modules, "pyspark.taskcontext", spark)
+    assert _threads._is_worker()
+
+
+@needs_linux
+def test_a_forked_worker_that_unpickles_an_encoding_shares_its_parents_tables(tmp_path):
+    source = """
+        import os, pickle, corebpe
+        from support import private_mib
+        bundled = corebpe.get_encoding("o200k_base")
+        ranks, pattern = bundled._mergeable_ranks, bundled._pat_str
+        encoding = corebpe.Encoding("x", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+        stored = pickle.dumps(encoding)
+        if not os.fork():
+            start = private_mib()
+            twin = pickle.loads(stored)
+            print(twin.encode("hello")[0], private_mib() - start, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    id, grown = run_script(tmp_path, source).split()
+    assert id == "24912"
+    assert float(grown) < 4
+
+
 @needs_linux
 def test_it_runs_serially_if_threads_cannot_start(tmp_path):
     source = """
@@ -214,10 +251,7 @@ def test_many_processes_save_and_load_one_path(tmp_path):
 def test_a_worker_stays_small_even_on_words_that_never_repeat(tmp_path):
     source = """
         import os, random, numpy, corebpe
-        from support import corpus
-        def private_mib():
-            lines = open("/proc/self/smaps_rollup").read().splitlines()
-            return sum(int(line.split()[1]) for line in lines if "Private_Dirty" in line) / 1024
+        from support import corpus, private_mib
         encoding, texts = corebpe.get_encoding("o200k_base"), corpus()[:3000]
         if not os.fork():
             sum(map(len, texts))  # Python's own reference counts copy the pages that they are on.

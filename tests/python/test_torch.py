@@ -1,5 +1,6 @@
 """With the real PyTorch, and Megatron's own reader."""
 
+import datasets
 import pytest
 
 from command import as_jsonl, manifest_of, run
@@ -35,6 +36,18 @@ def test_an_encoding_passes_through_spawn_into_data_loader_workers(tmp_path):
             torch.multiprocessing.spawn(train, (corebpe.get_encoding("qwen"), sample(24), expected), 2)
     """  # noqa: E501
     run_script(tmp_path, source)
+
+
+@pytest.mark.parametrize("batch_size", [None, 1])
+@pytest.mark.parametrize("kind", [None, "torch"])
+def test_streamed_rows_become_tensors(enc, kind, batch_size):
+    import torch
+
+    data = datasets.Dataset.from_dict({"text": ["hello world"]}).to_iterable_dataset()
+    data = data.with_format(kind).map(enc.mapper(), batched=True)
+    [row] = torch.utils.data.DataLoader(data, batch_size)
+    assert isinstance(row["input_ids"], torch.Tensor)
+    assert row["input_ids"].flatten().tolist() == [15339, 1917]
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,25 +1,13 @@
 //! The corpus job's division of work, and its parsers. The command's tests are in `tests/python`.
 
 use std::fs;
-use std::path::Path;
 
 use corebpe::CoreBPE;
-use corebpe::corpus::{Job, OnError, Options, Output};
+use corebpe::corpus::Output;
 
 use crate::fuzz::mutations;
-use crate::random_text;
-
-fn job(input: &Path, adjust: impl FnOnce(&mut Options)) -> Job {
-    let mut options = Options::default();
-    adjust(&mut options);
-    Job::new(&CoreBPE::from_name("gpt2").unwrap(), &[input], options).unwrap()
-}
-
-fn texts(job: &Job) -> corebpe::Result<Vec<String>> {
-    let (bpe, mut texts) = (CoreBPE::from_name("gpt2")?, Vec::new());
-    job.for_each(|document| bpe.decode(document.ids).map(|text| texts.push(text)))?;
-    Ok(texts)
-}
+use crate::parsers::{self, job, texts};
+use crate::{data, random_text};
 
 #[test]
 fn wherever_a_file_is_divided_each_line_is_read_once() {
@@ -85,40 +73,24 @@ fn records_and_separators_may_straddle_any_read() {
     }
 }
 
-/// Whatever the whole of a file parses to, the streaming reader must give too.
 #[test]
 fn fuzzed_json_is_read_as_a_strict_parser_reads_it_or_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("a.json");
     let records =
         [r#"{"a": [1, {"text": "]"}], "text": "x\"\\\u00e9"}"#, r#"{"text": "\ud83e\udd80,"}"#];
     for good in [format!("[{}]", records.join(",\n")), records.join("\n")] {
-        mutations(good.as_bytes(), 1500, |bytes| {
-            fs::write(&path, bytes).unwrap();
-            let strict: Option<Vec<serde_json::Value>> = match bytes.starts_with(b"[") {
-                true => serde_json::from_slice(bytes).ok(),
-                false => bytes
-                    .split(|&byte| byte == b'\n')
-                    .map(|line| serde_json::from_slice(line).ok())
-                    .collect(),
-            };
-            let text = |record: serde_json::Value| Some(record.get("text")?.as_str()?.to_owned());
-            let found = texts(&job(&path, |_| ()));
-            if let Some(expected) =
-                strict.and_then(|records| records.into_iter().map(text).collect::<Option<Vec<_>>>())
-            {
-                assert_eq!(found.as_ref().unwrap(), &expected, "{}", bytes.escape_ascii());
-            }
-            if let Err(error) = texts(&job(&path, |options| options.on_error = OnError::Skip)) {
-                assert!(error.to_string().starts_with("every record was skipped"), "{error}");
-            }
-            found.is_ok()
-        });
+        mutations(good.as_bytes(), 1500, |bytes| parsers::json_framing(folder.path(), bytes));
     }
 }
 
 #[test]
-#[cfg(feature = "parquet")]
+fn a_fuzzed_manifest_is_replaced_or_left_alone() {
+    let (folder, sample) = (tempfile::tempdir().unwrap(), data("v1/shards"));
+    let good = fs::read(sample.join("manifest.json")).unwrap();
+    mutations(&good, 300, |bytes| parsers::manifest(folder.path(), &sample, bytes));
+}
+
+#[test]
 fn fuzzed_parquet_is_read_or_refused() {
     let folder = tempfile::tempdir().unwrap();
     let (source, path) = (folder.path().join("a.jsonl"), folder.path().join("b.parquet"));

@@ -1,11 +1,11 @@
 //! Every parser, on seeded mutations of good input. None may panic or hang, and whatever loads must
 //! then work. `COREBPE_FUZZ_ROUNDS` makes a run longer.
 
-use corebpe::{CoreBPE, Side, SpecialPolicy};
+use corebpe::CoreBPE;
 use fastrand::Rng;
-use sha2::{Digest, Sha256};
 
-use crate::{PATTERN, data};
+use crate::elsewhere::assert_reloads;
+use crate::{PATTERN, data, parsers};
 
 const PIECES: [&[u8]; 20] = [
     b"\"",
@@ -54,20 +54,12 @@ pub fn mutations(good: &[u8], rounds: usize, mut try_it: impl FnMut(&[u8]) -> bo
     assert!(0 < accepted && accepted < rounds * scale, "{accepted} were accepted");
 }
 
-fn exercise(loaded: corebpe::Result<CoreBPE>) -> bool {
-    let Ok(bpe) = loaded else { return false };
-    assert_eq!(CoreBPE::from_bytes(&bpe.to_bytes()).unwrap(), bpe);
-    for text in ["ab abb", " ａb-b1 <s> e\u{301}\n", ""] {
-        let policy = SpecialPolicy::ALLOW;
-        let Ok(ids) = bpe.encode(text, &policy) else { continue };
-        bpe.decode_bytes(&ids).unwrap();
-        let (same, spans) = bpe.encode_with_offsets(text, &policy).unwrap();
-        assert!(same == ids && spans.len() == ids.len());
-        assert!(spans.into_iter().all(|span| text.get(span).is_some()));
-        drop((bpe.chunks(text, 2, 1, &policy), bpe.truncate(text, 2, Side::Left, &policy)));
-        drop(bpe.encode_with_unstable(text, &policy));
-    }
-    true
+/// Exercises each mutation that loads, and then loads their stored forms in another process.
+fn tokenizers(good: &[u8], rounds: usize, load: impl Fn(&[u8]) -> corebpe::Result<CoreBPE>) {
+    let mut loaded = Vec::new();
+    mutations(good, rounds, |bytes| load(bytes).map(|bpe| loaded.push(bpe)).is_ok());
+    loaded.iter().for_each(parsers::exercise);
+    assert_reloads(&loaded);
 }
 
 fn through_a_file(
@@ -76,9 +68,9 @@ fn through_a_file(
     load: impl Fn(&std::path::Path) -> corebpe::Result<CoreBPE>,
 ) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    mutations(good, rounds, |bytes| {
+    tokenizers(good, rounds, |bytes| {
         std::fs::write(&file, bytes).unwrap();
-        exercise(load(file.path()))
+        load(file.path())
     });
 }
 
@@ -91,15 +83,13 @@ fn rank_files() {
 #[test]
 fn stored_tokenizers_whose_checksum_is_right() {
     let stored = std::fs::read(data("v1/saved.corebpe")).unwrap();
-    mutations(&stored[..stored.len() - 32], 3000, |body| {
-        exercise(CoreBPE::from_bytes(&[body, &Sha256::digest(body)].concat()))
-    });
+    mutations(&stored[..stored.len() - 32], 3000, parsers::stored_form);
 }
 
 #[test]
 fn tokenizer_json() {
     let good = std::fs::read(data("v1/tokenizer.json")).unwrap();
-    mutations(&good, 4000, |bytes| exercise(CoreBPE::from_tokenizer_json(bytes)));
+    tokenizers(&good, 4000, |bytes| CoreBPE::from_tokenizer_json(bytes));
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! The crate through its public API. The comparisons with other libraries are in `tests/python`.
 
+#![cfg(all(feature = "bundled", feature = "parquet"))]
+
 mod batches;
-#[cfg(feature = "corpus")]
 mod corpus;
+mod elsewhere;
 mod fuzz;
+mod parsers;
 mod rank_files;
 mod storing;
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use corebpe::{CoreBPE, SpecialPolicy};
 
+use crate::elsewhere::assert_reloads;
 use crate::{PATTERN, data, message, tiny};
 
 #[test]
@@ -12,14 +13,12 @@ fn every_way_of_storing_round_trips() {
         value
     }
     let folder = tempfile::tempdir().unwrap();
-    for bpe in [shareable(tiny()), CoreBPE::from_name("qwen").unwrap()] {
-        assert_eq!(CoreBPE::from_bytes(&bpe.to_bytes()).unwrap(), bpe);
-        assert_eq!(
-            serde_json::from_str::<CoreBPE>(&serde_json::to_string(&bpe).unwrap()).unwrap(),
-            bpe
-        );
+    let every_part = CoreBPE::from_file(data("v1/tokenizer.json")).unwrap();
+    let all = [shareable(tiny()), every_part, CoreBPE::from_name("qwen").unwrap()];
+    assert_reloads(&all);
+    for bpe in all {
         bpe.save(folder.path().join("saved")).unwrap();
-        assert_eq!(CoreBPE::from_file(folder.path().join("saved")).unwrap(), bpe);
+        assert!(std::fs::read(folder.path().join("saved")).unwrap() == bpe.to_bytes());
     }
     assert!(message(tiny().save(folder.path().join("no/such/folder"))).contains("folder"));
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use super::{Identity, Input, bookkeeping, pattern};
 use crate::corpus::Warning;
 use crate::error::{Error, Result};
+use crate::interrupt::{self, STRETCH};
 
 const DELTA_WARNING: &str = "this is a Delta table, and all its files are read, even those of \
     earlier versions; if rows were ever changed or deleted, run VACUUM on it first";
@@ -101,6 +102,7 @@ impl Lister {
     }
 
     fn add(&mut self, path: PathBuf, found: &Metadata, is_named: bool) -> Result<()> {
+        interrupt::poll(STRETCH)?;
         if Identity::of(&path, found).is_some_and(|identity| !self.seen.insert(identity)) {
             self.repeats.get_or_insert((path, 0)).1 += 1;
         } else if found.is_dir() {

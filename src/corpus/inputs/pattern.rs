@@ -13,6 +13,7 @@ use glob::{MatchOptions, Pattern};
 use super::{Identity, bookkeeping};
 use crate::corpus::refused;
 use crate::error::{Error, Result};
+use crate::interrupt::{self, STRETCH};
 
 /// What one component of a glob matches.
 enum Step<'a> {
@@ -59,6 +60,7 @@ impl Search {
             require_literal_separator: true,
             require_literal_leading_dot: true,
         };
+        interrupt::poll(STRETCH)?;
         match steps {
             // A folder that matches is read at any depth.
             [] | [Step::AnyDepth] => match or_here(&path).symlink_metadata() {

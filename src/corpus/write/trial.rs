@@ -10,6 +10,7 @@ use crate::corpus::read::source::Source;
 use crate::corpus::read::{Block, Documents, Parser, Pass, Reader};
 use crate::corpus::{Job, OnError};
 use crate::error::{Error, Result};
+use crate::interrupt::{self, STRETCH};
 
 /// How much of the start of the input shows what the kept fields look like.
 const SAMPLE_BYTES: usize = 8 << 20;
@@ -17,6 +18,7 @@ const SAMPLE_BYTES: usize = 8 << 20;
 /// Whether its records can be found from any byte on. A damaged file is not divided, and the job
 /// reports it later.
 pub(super) fn is_divisible(job: &Job, input: &Input) -> Result<bool> {
+    interrupt::poll(STRETCH)?;
     let file = input.open()?;
     let source = Source::open(input, Some(&file), &job.options, &Arc::default());
     file.check(input)?;
@@ -67,6 +69,7 @@ fn read_blocks(
     let (parser, mut block, mut documents) =
         (Parser::new(pass), Block::default(), Documents::default());
     while reader.read(&mut block) {
+        interrupt::poll(STRETCH)?;
         parser.parse(&mut block, &mut documents)?;
         documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
         if visit(&block, &documents).is_break() {

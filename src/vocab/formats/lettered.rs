@@ -126,7 +126,7 @@ impl<'a> Lettered<'a> {
     pub fn finish(mut self, whole_pieces_first: bool, mut rules: Rules) -> Result<Definition> {
         for token in self.added.values() {
             let spelled =
-                if token.normalized { &*rules.normalize(&token.text) } else { &token.text };
+                if token.normalized { &*rules.normalize(&token.text)? } else { &token.text };
             let decoded = byte_level::decode(spelled).unwrap_or_else(|| spelled.into());
             if self.tokens.get(token.id).is_some_and(|bytes| bytes != decoded) {
                 return Err(invalid(format!(

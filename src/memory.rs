@@ -1,0 +1,78 @@
+//! Growing a buffer whose size depends on the input, with an error if memory runs out.
+//!
+//! Rust aborts the process when an ordinary allocation fails. Ordinary ones are used only for what
+//! is small, and growth through this module fails early enough to leave room for them.
+
+use std::cell::Cell;
+use std::hint::black_box;
+
+use crate::error::{Error, Result};
+
+/// How much must still be free after growing. It is above the largest size that glibc's allocator
+/// keeps for reuse, so asking for it changes nothing for later allocations.
+const HEADROOM: usize = 33 << 20;
+
+/// The headroom is checked each time that a thread's buffers have grown by this much.
+const CHECKED_EVERY: usize = 4 << 20;
+
+thread_local! {
+    static UNCHECKED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Makes room for `more` items.
+#[inline]
+pub fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    if items.capacity() - items.len() >= more { Ok(()) } else { grow(items, more) }
+}
+
+/// An empty vector with room for `len` items.
+pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    reserve(&mut items, len).map(|()| items)
+}
+
+/// Appends one item.
+#[inline]
+pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    reserve(items, 1).map(|()| items.push(item))
+}
+
+/// Appends copies of `more`.
+#[inline]
+pub fn extend<T: Copy>(items: &mut Vec<T>, more: &[T]) -> Result<()> {
+    reserve(items, more.len()).map(|()| items.extend_from_slice(more))
+}
+
+pub(crate) fn push_str(text: &mut String, more: &str) -> Result<()> {
+    let before = text.capacity();
+    text.try_reserve(more.len()).map_err(|_| Error::OutOfMemory)?;
+    text.push_str(more);
+    note_growth(text.capacity() - before)
+}
+
+/// The items, in a vector.
+pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = with_capacity(items.len())?;
+    all.extend(items);
+    Ok(all)
+}
+
+#[inline(never)]
+fn grow<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    let before = items.capacity();
+    items.try_reserve(more).map_err(|_| Error::OutOfMemory)?;
+    note_growth((items.capacity() - before) * size_of::<T>())
+        .inspect_err(|_| items.shrink_to(before))
+}
+
+/// Fails if too little memory is left, now that `bytes` more have been taken.
+fn note_growth(bytes: usize) -> Result<()> {
+    let unchecked = UNCHECKED.get().saturating_add(bytes);
+    UNCHECKED.set(if unchecked < CHECKED_EVERY { unchecked } else { 0 });
+    if unchecked >= CHECKED_EVERY {
+        let mut trial = Vec::<u8>::new();
+        trial.try_reserve_exact(HEADROOM).map_err(|_| Error::OutOfMemory)?;
+        black_box(trial);
+    }
+    Ok(())
+}
