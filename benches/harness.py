@@ -1,12 +1,14 @@
 """How every figure is measured: in a fresh process on fixed cores, with the rivals taking turns."""
 
 import argparse
+import hashlib
 import json
 import os
 import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 
@@ -18,6 +20,10 @@ def seconds(work):
 
 def megabytes(texts):
     return sum(len(text.encode()) for text in texts) / 1e6
+
+
+def digest(rows):
+    return hashlib.sha256(repr([list(row) for row in rows]).encode()).hexdigest()
 
 
 def pinned(cores):
@@ -45,6 +51,21 @@ def take_turns(rounds, measures):
     """The median figure of each of the named `measures`."""
     figures = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
     return {name: statistics.median(found[name] for found in figures) for name in measures}
+
+
+def take_checked_turns(rounds, measures, right=None):
+    """`take_turns` for measures that also give a digest of their ids. Each must equal `right`, or
+    by default the first one, so the reference goes first."""
+
+    def checked(name):
+        nonlocal right
+        figure, ids = measures[name]()
+        right = right or ids
+        if ids != right:
+            sys.exit(f"{name} gave the wrong ids")
+        return figure
+
+    return take_turns(rounds, {name: partial(checked, name) for name in measures})
 
 
 def report(title, figures, ratio=None):

@@ -10,13 +10,16 @@ from pathlib import Path
 import harness
 import models
 import reference
-from harness import fresh, megabytes, report, seconds, take_turns
+from harness import digest, fresh, megabytes, report, seconds, take_checked_turns, take_turns
 
 PLACES = ("on disk", "in memory")
 
+SAMPLE = 200
+"""Ids are compared on this many documents, from the end of the text."""
 
-def time_map(path, place, function, form=None):
-    """MB/s of a whole map. The result of a data set on disk is written to disk."""
+
+def time_map(path, place, function, form=None, num_proc=None):
+    """MB/s of a whole map, and a digest of its ids. A data set on disk is mapped to disk."""
     import datasets
 
     datasets.disable_progress_bars()
@@ -26,28 +29,46 @@ def time_map(path, place, function, form=None):
         if place == "on disk":
             data.save_to_disk(folder)
             data = datasets.load_from_disk(folder)
-        data = data.with_format(form)
-        return megabytes(docs) / seconds(lambda: data.map(function, batched=True))
+        data, made = data.with_format(form), []
+        taken = seconds(lambda: made.append(data.map(function, batched=True, num_proc=num_proc)))
+        return megabytes(docs) / taken, digest(made[0].with_format(None)[-SAMPLE:]["input_ids"])
 
 
-def map_with_encoding(path, place, how):
-    if how == "tiktoken":
-        encode = partial(reference.encoding("o200k_base").encode_ordinary_batch, num_threads=2)
-        return time_map(path, place, lambda batch: {"input_ids": encode(batch["text"])})
+def map_with_tiktoken(path, place, num_proc):
+    from tiktoken import registry
+
+    # Registered, it pickles as its name, as it does after `get_encoding`.
+    encoding = registry.ENCODINGS["o200k_base"] = reference.encoding("o200k_base")
+
+    def in_workers(batch):
+        return {"input_ids": [encoding.encode_ordinary(text) for text in batch["text"]]}
+
+    def on_threads(batch):
+        return {"input_ids": encoding.encode_ordinary_batch(batch["text"], num_threads=2)}
+
+    return time_map(path, place, in_workers if num_proc else on_threads, num_proc=num_proc)
+
+
+def map_with_mapper(path, place, form, num_proc):
     import corebpe
 
-    function = corebpe.get_encoding("o200k_base").mapper()
-    return time_map(path, place, function, "arrow" if how == "arrow" else None)
+    return time_map(path, place, corebpe.get_encoding("o200k_base").mapper(), form, num_proc)
 
 
 def mapper(paths, rounds):
-    """MB/s of a batched datasets.map on 2 cores, against tiktoken."""
-    ways = ["mapper", "arrow", "tiktoken"]
+    """MB/s of a batched datasets.map on 2 cores, against the faster way to use tiktoken."""
     for place in PLACES:
-        run = partial(fresh, map_with_encoding, paths[0], place, cores=2)
-        found = take_turns(rounds, {how: partial(run, how) for how in ways})
-        for how in ways[:2]:
-            report(f"{how}, {place}", found, found[how] / found["tiktoken"])
+        theirs = partial(fresh, map_with_tiktoken, paths[0], place, cores=2)
+        ours = partial(fresh, map_with_mapper, paths[0], place, cores=2)
+        peers = {"tiktoken num_proc": partial(theirs, 2), "tiktoken threads": partial(theirs, None)}
+        ways = {
+            "mapper": partial(ours, None, None),
+            "mapper num_proc": partial(ours, None, 2),
+            "arrow": partial(ours, "arrow", None),
+        }
+        found = take_checked_turns(rounds, peers | ways)
+        for way in ways:
+            report(f"{way}, {place}", found, found[way] / max(found[peer] for peer in peers))
 
 
 def map_with_transformers(path, place, model, is_accelerated):
@@ -65,8 +86,8 @@ def accelerate(paths, rounds):
     """MB/s of a batched datasets.map on 2 cores over a transformers tokenizer."""
     for path, model in itertools.product(paths, ("gpt2", "smollm2")):
         run = partial(fresh, map_with_transformers, path, "on disk", model, cores=2)
-        found = take_turns(
-            rounds, {"accelerated": partial(run, True), "plain": partial(run, False)}
+        found = take_checked_turns(
+            rounds, {"plain": partial(run, False), "accelerated": partial(run, True)}
         )
         report(f"{model} {harness.label(path)}", found, found["accelerated"] / found["plain"])
 
@@ -82,51 +103,71 @@ def load(entrant, file):
     return tokenizer.encode_batch_flat if entrant == "fastokens" else tokenizer.encode_batch_fast
 
 
-def time_model(entrant, file, path):
-    """Milliseconds to load, or with a text, MB/s; 0 if it cannot load the file."""
+def time_loading(entrant, file):
     importlib.import_module(entrant)
-    if path is None:
-        return 1e3 * seconds(lambda: load(entrant, file))
+    return 1e3 * seconds(lambda: load(entrant, file))
+
+
+def rows_of(entrant, batch):
+    if entrant == "gigatoken":
+        return batch.tolist()
+    ids, offsets = batch
+    if entrant == "fastokens":
+        ids, offsets = memoryview(ids).cast("I"), memoryview(offsets).cast("Q")
+    return [ids[start:end].tolist() for start, end in itertools.pairwise(offsets)]
+
+
+def time_model(entrant, file, path, right):
+    """MB/s; or 0 if it cannot load the file, or if the digest of its ids is not `right`."""
     try:
         batch = load(entrant, file)
     except (RuntimeError, ValueError):
         return 0
     docs = reference.documents(path)
     batch(["hello world"] * 4)
-    return megabytes(docs) / seconds(lambda: batch(docs))
+    figure = megabytes(docs) / seconds(lambda: batch(docs))
+    return figure if digest(rows_of(entrant, batch(docs[-SAMPLE:]))) == right else 0
 
 
 def open_models(paths, rounds):
-    """Milliseconds to load a tokenizer.json, and MB/s on one core; a peer that cannot has 0."""
+    """Milliseconds to load a tokenizer.json, and MB/s on one core; 0 for no ids or wrong ones."""
+    from tokenizers import Tokenizer
+
     files = {model: models.file(model) for model in models.WITH_JSON}
     for model, file in (files | {"qwen": reference.tokenizer_json("qwen")}).items():
-        for path, peers in [
-            (None, ["tokenizers"]),
-            *((p, ["gigatoken", "fastokens"]) for p in paths),
-        ]:
+        runs = {n: partial(fresh, time_loading, n, file) for n in ("corebpe", "tokenizers")}
+        found = take_turns(rounds, runs)
+        report(f"{model} load", found, found["tokenizers"] / found["corebpe"])
+
+        encode = partial(Tokenizer.from_file(str(file)).encode, add_special_tokens=False)
+        for path in paths:
+            right = digest(encode(doc).ids for doc in reference.documents(path)[-SAMPLE:])
+            peers = ("gigatoken", "fastokens")
             runs = {
-                name: partial(fresh, time_model, name, file, path) for name in ["corebpe", *peers]
+                n: partial(fresh, time_model, n, file, path, right) for n in ("corebpe", *peers)
             }
             found = take_turns(rounds, runs)
-            ratio = found["corebpe"] / (max(found[peer] for peer in peers) or float("nan"))
-            report(f"{model} {harness.label(path or 'load')}", found, ratio if path else 1 / ratio)
+            best = max(found[peer] for peer in peers) or float("nan")
+            report(f"{model} {harness.label(path)}", found, found["corebpe"] / best)
 
 
-def time_building(entrant, vocab):
+def time_building(entrant, vocab, path):
     module, arguments = importlib.import_module(entrant), reference.definition(vocab)
     # One token fewer than a bundled vocabulary, whose tables corebpe would otherwise reuse.
     arguments["mergeable_ranks"].popitem()
-    return 1e3 * seconds(lambda: module.Encoding(**arguments))
+    made = []
+    taken = seconds(lambda: made.append(module.Encoding(**arguments)))
+    return 1e3 * taken, digest(map(made[0].encode_ordinary, reference.documents(path)[-SAMPLE:]))
 
 
 def building(paths, rounds):
     """Milliseconds to build an Encoding from a dict of ranks."""
     for vocab in ("cl100k_base", "qwen", "o200k_base"):
         runs = {
-            name: partial(fresh, time_building, name, vocab, cores=2)
-            for name in ("corebpe", "tiktoken")
+            name: partial(fresh, time_building, name, vocab, paths[0], cores=2)
+            for name in ("tiktoken", "corebpe")
         }
-        found = take_turns(rounds, runs)
+        found = take_checked_turns(rounds, runs)
         report(vocab, found, found["tiktoken"] / found["corebpe"])
 
 

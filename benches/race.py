@@ -10,7 +10,6 @@ An entrant whose ids differ from tiktoken's is marked, and cannot be the best pe
   start   ms from before the import to the first ids
 """
 
-import hashlib
 import importlib
 import importlib.util
 import itertools
@@ -18,7 +17,7 @@ from functools import partial
 
 import harness
 import reference
-from harness import megabytes, seconds
+from harness import digest, megabytes, seconds
 
 EVENTS = ["batch1", "batch2", "list", "short", "decode", "start"]
 PEERS = ["tiktoken", "tokenizers", "gigatoken", "fastokens", "quicktok", "splintr", "tuetoken"]
@@ -60,10 +59,6 @@ def load(entrant, vocab, threads):
         return e.encode_ordinary, e.encode_batch_flat, e.decode
     e = module.Tokenizer(str(reference.tokenizer_json(vocab)))
     return e.encode_ordinary, lambda d: e.encode_ordinary_batch(d, threads), e.decode
-
-
-def digest(rows):
-    return hashlib.sha256(repr([list(row) for row in rows]).encode()).hexdigest()
 
 
 def heat(entrant, vocab, path, event):
