@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import shutil
 import subprocess
 import sys
 
@@ -114,9 +115,14 @@ def test_tiktokens_own_suite(tmp_path):
     assert suite, "set TIKTOKEN_TESTS to the tests folder of tiktoken's sdist, as scripts/test does"
     (tmp_path / "stand_in.py").write_text("import corebpe\ncorebpe.patch_tiktoken()\n")
     (tmp_path / "pytest.ini").touch()
+    # Hypothesis tries the strings that it finds in a checkout's source, and the suite expects never
+    # to meet "<|endoftext|>". It leaves an installed package alone.
+    installed = tmp_path / "site-packages"
+    shutil.copytree(os.path.dirname(corebpe.__file__), installed / "corebpe")
+    env = os.environ | {"PYTHONPATH": str(installed)}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "stand_in", "-c", "pytest.ini", suite]
     done = subprocess.run(
-        [*command, "--hypothesis-seed=0"], cwd=tmp_path, capture_output=True, text=True
+        [*command, "--hypothesis-seed=0"], cwd=tmp_path, capture_output=True, text=True, env=env
     )
     assert done.returncode == 0, done.stdout[-3000:]
 
