@@ -8,6 +8,7 @@ mod elsewhere;
 mod fuzz;
 mod parsers;
 mod rank_files;
+mod released;
 mod storing;
 
 use corebpe::CoreBPE;
