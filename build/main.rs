@@ -1,35 +1,16 @@
 //! Compiles the bundled vocabularies and the Unicode tables, so that loading them costs nothing.
-//! The compiler of tables is the library's own: its source files are included here.
+//! The compiler of tables is the library's own: `shared.rs` lists its source files.
 
-// The library uses the rest of these modules.
-#![allow(dead_code, unused_imports)]
-
-#[path = "../src/bpe.rs"]
-mod bpe;
-#[path = "../src/unicode/class.rs"]
-mod class;
-#[path = "../src/error.rs"]
-mod error;
-#[path = "../src/slices.rs"]
-mod slices;
-#[path = "../src/tables/mod.rs"]
-mod tables;
-#[path = "../src/vocab"]
-mod vocab {
-    pub mod merges;
-    #[path = "formats/rank_file.rs"]
-    pub mod rank_file;
-    pub mod tokens;
-}
-
+mod shared;
 mod unicode;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
+use bpe::tables::{Tables, image};
+use definition::merges::Merges;
 use error::Result;
-use tables::{Tables, image};
-use vocab::merges::Merges;
+use shared::{bpe, definition, error, formats, pipeline, sys};
 
 /// Each cargo feature and its rank file.
 const VOCABULARIES: [(&str, &str); 5] = [
@@ -59,7 +40,7 @@ fn image_of(feature: &str, file: &str) -> Result<Vec<u8>> {
     let mut image = image::Writer::default();
     if env::var_os(format!("CARGO_FEATURE_{}", feature.to_uppercase())).is_some() {
         let path = Path::new("vocab").join(file).with_extension("tiktoken");
-        let tokens = vocab::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?;
+        let tokens = formats::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?;
         image.tokens(&tokens);
         Tables::compile(&tokens, &Merges::ByRank)?.write(&mut image);
     }

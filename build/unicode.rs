@@ -1,4 +1,4 @@
-//! Generates the source of the per-character tables that `src/unicode` includes.
+//! Generates the source of the per-character tables that `src/pipeline/unicode` includes.
 
 use std::collections::BTreeMap;
 use std::iter::once;
@@ -8,7 +8,7 @@ use regex_syntax::hir::{self, HirKind};
 use unicode_normalization::char::canonical_combining_class;
 use unicode_normalization::{IsNormalized, is_nfc_quick, is_nfkc_quick};
 
-use crate::class::{Class, MAY_CHANGE, PAGE};
+use crate::pipeline::unicode::class::{Class, MAY_CHANGE, PAGE};
 
 const CODE_POINTS: usize = 0x11_0000;
 

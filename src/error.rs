@@ -1,11 +1,10 @@
 //! The one error type. Every message names the cause, the place and, where there is one, the remedy.
 
-use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 /// The result of anything in this crate that can fail.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a tokenizer could not be built, or a call could not be answered.
 #[derive(Debug)]
@@ -82,7 +81,7 @@ impl Error {
 
     /// A failure of the system, between what could not be done and the remedy.
     #[cfg(feature = "corpus")]
-    pub(crate) fn explained(failed: &'static str, cause: io::Error, remedy: &'static str) -> Self {
+    pub(crate) fn explained(failed: &'static str, cause: io::Error, remedy: String) -> Self {
         Self::Io(io::Error::new(cause.kind(), Explained { failed, cause, remedy }))
     }
 
@@ -107,7 +106,7 @@ impl Error {
 struct Explained {
     failed: &'static str,
     cause: io::Error,
-    remedy: &'static str,
+    remedy: String,
 }
 
 #[cfg(feature = "corpus")]
@@ -129,8 +128,13 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::InvalidVocabulary(message.into())
 }
 
+/// Shorthand for an argument or an option that cannot be used.
+pub(crate) fn refused(message: impl Into<String>) -> Error {
+    Error::InvalidArgument(message.into())
+}
+
 /// The start of some input, quoted and escaped so that it is safe to print.
-pub(crate) fn excerpt(bytes: &[u8]) -> String {
+pub fn excerpt(bytes: &[u8]) -> String {
     const SHOWN: usize = 40;
     let shown = &bytes[..bytes.len().min(SHOWN)];
     let more = if bytes.len() > SHOWN { "..." } else { "" };

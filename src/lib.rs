@@ -19,55 +19,49 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-mod added;
-mod atomic_file;
-mod batch;
+// Each module may use only those above it. `tests/python/test_layers.py` checks that.
+mod error;
+
+mod sys;
+
+mod text;
+
+mod definition;
+
+mod formats;
+
+mod pipeline;
+
 mod bpe;
+
+mod engine;
+
+mod batch;
 mod budget;
-mod bundled;
+mod decode;
+
+mod tokenizer;
+
+#[cfg(feature = "corpus")]
+pub mod corpus;
+
+#[doc(hidden)]
+pub mod internal;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod core_bpe;
-#[cfg(feature = "corpus")]
-pub mod corpus;
-mod decode;
-mod decode_stream;
-mod encode;
-mod error;
-mod interrupt;
-#[doc(hidden)]
-pub mod memory;
-mod merge;
-mod pages;
-mod per_process;
-mod policy;
-mod registry;
-mod simd;
-mod slices;
-mod split;
-mod stages;
-mod tables;
+
 #[cfg(test)]
 mod testing;
-mod text;
-mod unicode;
-mod unstable;
-mod vocab;
 
-pub use batch::pool::stop_threads;
 pub use batch::{Batch, EncodedBatch, PaddedBatch};
-pub use budget::{Chunk, Side};
-pub use core_bpe::{CoreBPE, parse_rank_file};
-pub use decode_stream::DecodeStream;
+pub use budget::Chunk;
+pub use decode::{DecodeStream, Decoder};
+pub use definition::Fingerprint;
+pub use engine::roles::Marker;
 pub use error::{Error, Result};
-#[doc(hidden)]
-pub use interrupt::interruptible;
-pub use policy::SpecialPolicy;
-#[cfg(feature = "stage-timers")]
-#[doc(hidden)]
-pub use stages::take_stage_times;
-pub use text::Text;
-pub use vocab::Fingerprint;
-#[doc(hidden)]
-pub use vocab::formats::FILES_OF_A_MODEL;
+pub use pipeline::policy::SpecialPolicy;
+pub use sys::threads::pool::stop_threads;
+pub use text::{Side, Text};
+pub use tokenizer::{CoreBPE, parse_rank_file};

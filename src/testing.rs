@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 
-use crate::vocab::{Merges, Tokens, TokensBuilder};
+use crate::definition::merges::Merges;
+use crate::definition::tokens::{Tokens, TokensBuilder};
 
 /// A member of every class that some grammar or normalizer treats specially.
 #[rustfmt::skip]

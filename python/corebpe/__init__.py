@@ -6,7 +6,7 @@
 """
 
 from corebpe import _forks, _native, core, registry
-from corebpe import _threads as _threads  # The binding asks it how many threads to use.
+from corebpe import _threads as _threads  # It tells the binding how many threads to use.
 from corebpe._native import CoreBPE, DecodeStream
 from corebpe.core import Encoding
 from corebpe.registry import get_encoding, list_encoding_names

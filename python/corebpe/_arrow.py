@@ -17,7 +17,7 @@ except ImportError as error:
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from corebpe._native import CoreBPE, Options
+    from corebpe._native import BatchOptions, CoreBPE
 
 STRING_TYPES = ("string", "large_string", "string_view")
 
@@ -28,7 +28,7 @@ MAX_IDS_PER_CHUNK = 2**31 - 1
 class Rows:
     """The ids of a column of strings."""
 
-    def __init__(self, core: CoreBPE, column: Any, options: Options) -> None:
+    def __init__(self, core: CoreBPE, column: Any, options: BatchOptions) -> None:
         self._is_chunked = not hasattr(column, "__arrow_c_array__")
         if self._is_chunked and not hasattr(column, "__arrow_c_stream__"):
             raise TypeError(

@@ -37,8 +37,8 @@ class Budgets:
         allowed_special: SpecialTokens = (),
     ) -> str:
         """The longest start of `text` with at most `max_tokens`; with `side="left"`, its end."""
-        limit = _bulk.at_least(0, "max_tokens", max_tokens)
-        return self._core_bpe._truncate(text, limit, side, allowed_special)
+        max_tokens = _bulk.at_least(0, "max_tokens", max_tokens)
+        return self._core_bpe._truncate(text, max_tokens, side, allowed_special)
 
     def chunks(
         self, text: str, max_tokens: int, overlap: int = 0, *, allowed_special: SpecialTokens = ()
@@ -48,8 +48,9 @@ class Budgets:
         Each starts with up to `overlap` tokens of the one before. With no overlap they join to
         exactly `text`. Raises `ValueError` if one character needs more than `max_tokens`.
         """
-        sizes = _bulk.at_least(1, "max_tokens", max_tokens), _bulk.at_least(0, "overlap", overlap)
-        return self._core_bpe._chunks(text, sizes, allowed_special)
+        max_tokens = _bulk.at_least(1, "max_tokens", max_tokens)
+        overlap = _bulk.at_least(0, "overlap", overlap)
+        return self._core_bpe._chunks(text, max_tokens, overlap, allowed_special)
 
     def encode_with_offsets(
         self, text: str, *, allowed_special: SpecialTokens = ()
@@ -94,11 +95,10 @@ class Budgets:
 
         core = self._core_bpe
         options = _bulk.options(core, allowed_special, num_threads, bos, eos, max_length)
-        if pad_id is None and (pad_id := core._pad_id()) is None:
-            raise ValueError("This vocabulary has no token to pad with; pass pad_id")
-        min_width = 0 if pad_to_longest else options[-1] or 0
         try:
-            *buffers, shape = core._encode_padded(texts, options, (min_width, pad_id, padding_side))
+            *buffers, shape = core._encode_padded(
+                texts, options, pad_id, padding_side, bool(pad_to_longest)
+            )
         except MemoryError as error:
             raise _TooLargeToPad(*error.args) from None
         ids, mask = (np.frombuffer(buffer, np.int64).reshape(shape) for buffer in buffers)

@@ -8,10 +8,12 @@ from corebpe._forks import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
     import numpy as np
     from numpy.typing import NDArray
 
-    from corebpe._native import Buffer, CoreBPE, Marker, Options, SpecialTokens
+    from corebpe._native import BatchOptions, Buffer, CoreBPE, Marker, SpecialTokens
 
 
 def options(
@@ -21,14 +23,29 @@ def options(
     bos: Marker,
     eos: Marker,
     max_length: int | None,
-) -> Options:
+) -> BatchOptions:
     """Checks the options, and puts them in a form that pickles alike in every process."""
     if not isinstance(allowed_special, str):
         allowed_special = tuple(sorted(allowed_special or ()))
-    prefix, suffix = _marker(core, "bos", bos), _marker(core, "eos", eos)
+    prefix, suffix = _marker_ids("bos", bos, core._bos_ids), _marker_ids("eos", eos, core._eos_ids)
     if max_length is not None:
         max_length = at_least(len(prefix) + len(suffix), "max_length", max_length)
-    return allowed_special, (), num_threads, prefix, suffix, max_length
+    return pack(
+        allowed_special, (), num_threads, prefix=prefix, suffix=suffix, max_tokens=max_length
+    )
+
+
+def pack(
+    allowed: SpecialTokens,
+    disallowed: SpecialTokens,
+    num_threads: int | None,
+    *,
+    prefix: Sequence[int] = (),
+    suffix: Sequence[int] = (),
+    max_tokens: int | None = None,
+) -> BatchOptions:
+    """The options as the binding takes them. Pickles hold this tuple, so its order is fixed."""
+    return allowed, disallowed, num_threads, prefix, suffix, max_tokens
 
 
 def at_least(least: int, name: str, value: int) -> int:
@@ -40,24 +57,16 @@ def at_least(least: int, name: str, value: int) -> int:
     return min(value.__index__(), sys.maxsize)
 
 
-def _marker(core: CoreBPE, which: str, marker: Marker) -> tuple[int, ...]:
+def _marker_ids(
+    name: str, marker: Marker, find: Callable[[Marker], list[int] | None]
+) -> tuple[int, ...]:
     if marker is None or marker is False:
         return ()
+    if (ids := find(marker)) is not None:
+        return tuple(ids)
     if marker is True:
-        side = which == "eos"
-        own = core._bos_and_eos()[side]
-        if own is None:
-            raise ValueError(f"This vocabulary has no {which} token of its own; pass {which}=TOKEN")
-        return tuple(core._template()[side]) or (own,)
-    try:
-        if isinstance(marker, str):
-            return (core.encode_single_token(marker.encode()),)
-        core.decode_single_token_bytes(marker)
-    except (KeyError, OverflowError):
-        raise ValueError(
-            f"{which} is {marker!r}, which is not a token of this vocabulary"
-        ) from None
-    return (int(marker),)
+        raise ValueError(f"This vocabulary has no {name} token of its own; pass {name}=TOKEN")
+    raise ValueError(f"{name} is {marker!r}, which is not a token of this vocabulary")
 
 
 def flat(buffers: tuple[Buffer, Buffer]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
-from corebpe import _native
+from corebpe import _bulk, _native
 
 _MODEL_SETTINGS = (
     "dropout",
@@ -45,19 +46,16 @@ class Snapshot:
     def encode(self, real: Any, texts: Sequence[str], add_special: bool) -> list[Row] | None:
         """`None` if the call is better left to the real back end."""
         batch = Batch(self, real, list(texts), add_special)
-        truncation, padding = batch.truncation, batch.padding
+        truncation = batch.truncation
         if truncation and (
             truncation["stride"]
             or truncation["strategy"] == "only_second"
             or truncation["max_length"] <= len(batch.prefix) + len(batch.suffix)
         ):
             return None
-        rows, width = batch.ids_of(texts), 0
-        if padding:
-            longest = max(map(len, rows), default=0)
-            width = longest if padding["length"] is None else padding["length"]
-            width += -width % (padding["pad_to_multiple_of"] or 1)
-        return [Row(batch, index, ids, max(0, width - len(ids))) for index, ids in enumerate(rows)]
+        rows, margins = batch.encode(texts, batch.padding)
+        pairs = enumerate(zip(rows, margins or repeat((0, 0)), strict=False))
+        return [Row(batch, index, ids, left, right) for index, (ids, (left, right)) in pairs]
 
     def encode_really(self, batch: Batch) -> list[Any]:
         """Uses a copy, since the back end itself may have changed, or be in use, by now."""
@@ -90,26 +88,31 @@ class Batch:
         self.splits_special = real.encode_special_tokens
         self.real: list[Any] | None = None
 
-    def ids_of(self, texts: Sequence[str]) -> list[list[int]]:
-        """Truncated, but not padded."""
-        limit = self.truncation["max_length"] if self.truncation else None
-        cuts_left = limit and self.truncation["direction"] == "left"
-        allowed: _native.SpecialTokens = () if self.splits_special else "all"
-        options = (allowed, (), None, self.prefix, self.suffix, None if cuts_left else limit)
-        rows = self.made_by.core._encode_batch(texts, options)
-        if cuts_left and limit:
-            for row in rows:
-                del row[len(self.prefix) : len(self.prefix) + max(0, len(row) - limit)]
-        return rows
+    def encode(
+        self, texts: Sequence[str], padding: dict[str, Any] | None
+    ) -> tuple[list[list[int]], list[tuple[int, int]] | None]:
+        """The truncated ids of each text, and how much padding goes on either side of them."""
+        truncation = self.truncation or {}
+        options = _bulk.pack(
+            () if self.splits_special else "all",
+            (),
+            None,
+            prefix=self.prefix,
+            suffix=self.suffix,
+            max_tokens=truncation.get("max_length"),
+        )
+        cuts_left = truncation.get("direction") == "left"
+        return self.made_by.core._encode_rows(texts, options, cuts_left, padding)
 
 
 class Row:
     """Stands for a `tokenizers.Encoding`. Once asked for anything else, it has the real one."""
 
-    __slots__ = ("_batch", "_count", "_index", "_pads", "_unclaimed")
+    __slots__ = ("_batch", "_count", "_index", "_left", "_right", "_unclaimed")
 
-    def __init__(self, batch: Batch, index: int, ids: list[int], pads: int) -> None:
-        self._batch, self._index, self._count, self._pads = batch, index, len(ids), pads
+    def __init__(self, batch: Batch, index: int, ids: list[int], left: int, right: int) -> None:
+        self._batch, self._index, self._count = batch, index, len(ids)
+        self._left, self._right = left, right
         self._unclaimed: list[int] | None = ids
 
     def _real(self) -> Any:
@@ -133,17 +136,16 @@ class Row:
         return repr(self._real())
 
     def __len__(self) -> int:
-        return len(self._real()) if self._batch.real else self._count + self._pads
+        return len(self._real()) if self._batch.real else self._left + self._count + self._right
 
     def _padded(self, name: str, values: list[int], filler: int | str) -> list[int]:
         """`values` padded with a number or a setting, unless the real ones may have changed."""
         if self._batch.real:
             return list(getattr(self._real(), name))
-        if not self._pads:
+        if not (self._left or self._right):
             return values
-        padding = self._batch.padding
-        pads = [padding[filler] if isinstance(filler, str) else filler] * self._pads
-        return pads + values if padding["direction"] == "left" else values + pads
+        pad = [self._batch.padding[filler] if isinstance(filler, str) else filler]
+        return pad * self._left + values + pad * self._right
 
     @property
     def n_sequences(self) -> int:
@@ -154,7 +156,7 @@ class Row:
         # Each caller must get a list of its own, and there is seldom a second to copy it for.
         ids, self._unclaimed = self._unclaimed, None
         if ids is None:
-            [ids] = self._batch.ids_of([self._batch.texts[self._index]])
+            [ids], _ = self._batch.encode([self._batch.texts[self._index]], None)
         return self._padded("ids", ids, "pad_id")
 
     @property

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import DTypeLike
 
-    from corebpe._native import Buffer, CoreBPE, Options
+    from corebpe._native import BatchOptions, Buffer, CoreBPE
 
 
 class Mapper:
@@ -31,7 +31,7 @@ class Mapper:
     def __init__(
         self,
         core: CoreBPE,
-        options: Options,
+        options: BatchOptions,
         column: str,
         output: str,
         attention_mask: bool | str,

@@ -49,3 +49,6 @@ def _is_worker() -> bool:
     if spark := sys.modules.get("pyspark.taskcontext"):
         return spark.TaskContext.get() is not None
     return False
+
+
+_native.set_default_threads(default_threads)

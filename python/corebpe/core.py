@@ -14,8 +14,8 @@ from corebpe._on_demand import on_demand
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
-    from collections.abc import Iterable
-    from typing import Any, NoReturn
+    from collections.abc import Callable, Iterable
+    from typing import Any, ClassVar, NoReturn
 
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
@@ -38,6 +38,9 @@ class Encoding(Budgets):
     `pat_str` splits text into pieces, `mergeable_ranks` gives each token's id, which is also its
     merge priority, and `explicit_n_vocab`, if given, is checked against the number of tokens.
     """
+
+    _named: ClassVar[Callable[[str], Encoding]]
+    """Finds an encoding by its name. The registry, which builds on this class, sets it."""
 
     def __init__(
         self,
@@ -74,10 +77,7 @@ class Encoding(Budgets):
         elif isinstance(state, dict):  # This and the next are pickles that tiktoken wrote.
             Encoding.__init__(self, **state)
         else:
-            with importing:
-                from corebpe.registry import get_encoding
-
-            self._adopt(state, get_encoding(state)._core_bpe)
+            self._adopt(state, Encoding._named(state)._core_bpe)
 
     # Encoding one text
 
@@ -105,10 +105,10 @@ class Encoding(Budgets):
         """
         if max_tokens is None:
             return self._core_bpe.encode(text, allowed_special, disallowed_special)
-        limit = _bulk.at_least(0, "max_tokens", max_tokens)
+        max_tokens = _bulk.at_least(0, "max_tokens", max_tokens)
         if disallowed_special and disallowed_special is not _ALL_BY_DEFAULT:
-            return self._core_bpe.encode(text, allowed_special, disallowed_special)[:limit]
-        return self._core_bpe.encode(text, allowed_special, (), limit)
+            return self._core_bpe.encode(text, allowed_special, disallowed_special)[:max_tokens]
+        return self._core_bpe.encode(text, allowed_special, (), max_tokens)
 
     def encode_to_numpy(
         self,
@@ -144,7 +144,7 @@ class Encoding(Budgets):
         self, text: Iterable[str], *, num_threads: int | None = None
     ) -> list[list[int]]:
         """`encode_ordinary` for each text. `encode_batch_flat` is faster, as it makes no lists."""
-        return self._core_bpe._encode_batch(text, ((), (), num_threads, (), (), None))
+        return self._core_bpe._encode_batch(text, _bulk.pack((), (), num_threads))
 
     def encode_batch(
         self,
@@ -155,7 +155,7 @@ class Encoding(Budgets):
         disallowed_special: SpecialTokens = "all",
     ) -> list[list[int]]:
         """`encode` for each text. `encode_batch_flat` is faster, as it makes no lists."""
-        options = (allowed_special, disallowed_special, num_threads, (), (), None)
+        options = _bulk.pack(allowed_special, disallowed_special, num_threads)
         return self._core_bpe._encode_batch(text, options)
 
     def encode_batch_flat(
@@ -271,12 +271,7 @@ class Encoding(Budgets):
 
         Raises `UnicodeDecodeError` if they are not whole characters.
         """
-        parts = self.decode_tokens_bytes(tokens)
-        offsets, characters = [], 0
-        for part in parts:
-            offsets.append(characters - (part[0] in _CONTINUATIONS))
-            characters += len(part.translate(None, _CONTINUATIONS))
-        return b"".join(parts).decode(), offsets
+        return self._core_bpe._decode_with_offsets(tokens)
 
     def decode_batch(
         self,
@@ -288,14 +283,14 @@ class Encoding(Budgets):
         skip_padding: bool = False,
     ) -> list[str]:
         """`decode` for each row."""
-        rows = self._core_bpe._decode_batch(batch, num_threads, (skip_special, skip_padding))
+        rows = self._core_bpe._decode_batch(batch, num_threads, skip_special, skip_padding)
         return [row.decode("utf-8", errors) for row in rows]
 
     def decode_bytes_batch(
         self, batch: Iterable[Ids], *, num_threads: int | None = None
     ) -> list[bytes]:
         """`decode_bytes` for each row."""
-        return self._core_bpe._decode_batch(batch, num_threads, (False, False))
+        return self._core_bpe._decode_batch(batch, num_threads, False, False)
 
     # The vocabulary
 
@@ -312,12 +307,12 @@ class Encoding(Budgets):
     @property
     def bos_token_id(self) -> int | None:
         """The id that marks the start of a sequence, if the vocabulary has one."""
-        return self._core_bpe._bos_and_eos()[0]
+        return self._core_bpe._bos_id()
 
     @property
     def eos_token_id(self) -> int | None:
         """The id that marks the end of a sequence, if the vocabulary has one."""
-        return self._core_bpe._bos_and_eos()[1]
+        return self._core_bpe._eos_id()
 
     @on_demand
     def special_tokens_set(self) -> set[str]:
@@ -387,9 +382,6 @@ def _wrap(name: str, core: CoreBPE) -> Encoding:
     encoding = object.__new__(Encoding if core._fits_tiktoken() else _WiderEncoding)
     encoding._adopt(name, core)
     return encoding
-
-
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
 def _utf8(text_or_bytes: str | bytes) -> bytes:

@@ -58,12 +58,11 @@ def read_file_cached(blobpath: str | os.PathLike[str], expected_hash: str | None
     if cached:
         with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
             os.makedirs(os.path.dirname(cached), exist_ok=True)
-            _write_whole(cached, contents)
+            _native.write_whole(cached, contents)
     return contents
 
 
 def _cache_path(blobpath: str) -> str | None:
-
     usual = os.environ.get(
         "DATA_GYM_CACHE_DIR", os.path.join(tempfile.gettempdir(), "data-gym-cache")
     )
@@ -71,19 +70,6 @@ def _cache_path(blobpath: str) -> str | None:
     if not folder or "://" not in blobpath:
         return None
     return os.path.join(folder, hashlib.sha1(blobpath.encode()).hexdigest())
-
-
-def _write_whole(path: str, contents: bytes) -> None:
-    partial = f"{path}.{os.urandom(8).hex()}.partial"
-    try:
-        with open(partial, "xb") as file:
-            file.write(contents)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    finally:
-        if os.path.exists(partial):
-            os.remove(partial)
 
 
 def load_tiktoken_bpe(
@@ -110,7 +96,7 @@ def dump_tiktoken_bpe(
 
         blobfile.write_bytes(path, contents)
     else:
-        _write_whole(path, contents)
+        _native.write_whole(path, contents)
 
 
 def data_gym_to_mergeable_bpe_ranks(
@@ -137,7 +123,4 @@ def data_gym_to_mergeable_bpe_ranks(
             f"The ids in {encoder_json_file} are not the merge order of {vocab_bpe_file}; "
             "load them with corebpe.from_file"
         )
-    # Printable Latin-1 stands for itself, and the other bytes, in order, for U+0100 onwards.
-    unprintable = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-    shifted = dict(enumerate(unprintable, 0x100))
-    return {token.translate(shifted).encode("latin-1"): rank for token, rank in ids.items()}
+    return {_native.bytes_of_letters(token): rank for token, rank in ids.items()}

@@ -30,12 +30,11 @@ def get_encoding(encoding_name: str) -> Encoding:
     if encoding_name not in _native.names() and encoding_name in _find_constructors():
         encoding = Encoding(**_find_constructors()[encoding_name]())
     else:
-        try:
-            encoding = _wrap(encoding_name, _native.from_name(encoding_name))
-        except ValueError as error:
-            advice = str(error).partition("; ")[2]
-            raise ValueError(f"Unknown encoding {encoding_name}; {advice}") from None
+        encoding = _wrap(encoding_name, _native.from_name(encoding_name))
     return ENCODINGS.setdefault(encoding_name, encoding)
+
+
+Encoding._named = get_encoding
 
 
 def list_encoding_names() -> list[str]:

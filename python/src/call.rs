@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use corebpe::{Batch, CoreBPE, Text};
+use once_cell::race::OnceBox;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -22,9 +23,15 @@ pub const THREADS_FROM: usize = 32 << 10;
 /// The size of work that is not measured in characters, and may be long.
 pub const LARGE: usize = usize::MAX;
 
+/// A little less than a token has in English, on average.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// The function that says how many threads to use when a call is not told.
+pub static DEFAULT_THREADS: OnceBox<Py<PyAny>> = OnceBox::new();
+
 /// How many characters, or bytes for UTF-8, will be read, which is a fair measure of the work.
 pub fn size(texts: &[Text<'_>], max_tokens: usize) -> usize {
-    texts.iter().map(|text| text.len().min(max_tokens.saturating_mul(4)) + 1).sum()
+    texts.iter().map(|text| text.len().min(max_tokens.saturating_mul(BYTES_PER_TOKEN)) + 1).sum()
 }
 
 /// Runs `work`, without the GIL unless `size` is tiny. Nothing stops it, so it should be short.
@@ -46,7 +53,7 @@ pub fn interruptible<T: Send>(
     detached(py, size, || {
         let raised = Cell::new(None);
         let should_stop = || signals().map_err(|error| raised.set(Some(error))).is_err();
-        let result = corebpe::interruptible(&should_stop, work);
+        let result = corebpe::internal::interruptible(&should_stop, work);
         raised.take().map_or(result.map(Ok), |error| Ok(Err(error)))
     })?
 }
@@ -88,7 +95,7 @@ pub fn threads(py: Python<'_>, size: usize, asked: Option<i64>) -> PyResult<usiz
         }
         None if size < THREADS_FROM => Ok(1),
         None => {
-            callbacks::call_method(&*py.import("corebpe._threads")?, "default_threads")?.extract()
+            DEFAULT_THREADS.get().map_or(Ok(1), |count| callbacks::call(count.bind(py))?.extract())
         }
     }
 }
@@ -97,7 +104,8 @@ pub fn threads(py: Python<'_>, size: usize, asked: Option<i64>) -> PyResult<usiz
 pub fn batch<T: Send>(
     py: Python<'_>,
     bpe: &CoreBPE,
-    (size, num_threads): (usize, Option<i64>),
+    size: usize,
+    num_threads: Option<i64>,
     work: impl FnOnce(Batch<'_>) -> corebpe::Result<T> + Send,
 ) -> PyResult<T> {
     let threads = threads(py, size, num_threads)?;

@@ -16,7 +16,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 
-use crate::core_bpe::Any;
+use crate::objects::Any;
 
 type Object = *mut PyObject;
 
@@ -64,7 +64,8 @@ macro_rules! returning_objects {
 
 returning_objects! {
     fn get_attribute(object, name) = PyObject_GetAttr;
-    fn call(function) = PyObject_CallNoArgs;
+    /// `function()`
+    pub fn call(function) = PyObject_CallNoArgs;
     fn get_iterator(iterable) = PyObject_GetIter;
     fn get_index(number) = PyNumber_Index;
     fn get_path(path) = PyOS_FSPath;

@@ -5,16 +5,32 @@ use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 
 use corebpe::corpus::{Event, Job, Output};
+use corebpe::internal::{Mention, Naming, new_job};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
 
 use crate::call;
-use crate::core_bpe::CoreBPE;
+use crate::class::CoreBPE;
 use crate::errors::IntoPython;
 
 #[pyfunction]
 pub fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| corebpe::cli::run(arguments))
+}
+
+/// The library's messages name each option as the argument of `corebpe.ray.tokenize`.
+const AS_KEYWORDS: Naming = Naming(|mention| match mention {
+    Mention::Option(option) => format!("`{option}`"),
+    Mention::Value { option, value } => format!("{option}={value:?}"),
+    Mention::Resume => "resume=True".into(),
+    Mention::Overwrite => "overwrite=True".into(),
+});
+
+/// The user never saw this JSON, so it goes through a `Value`, whose errors have no line or column.
+fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
+    let parsed = serde_json::from_str(json).and_then(serde_json::from_value);
+    parsed.map_err(|cause| PyValueError::new_err(format!("an option is wrong: {cause}")))
 }
 
 /// A job and its output. `options` and `output` are the Rust types of those names, as JSON.
@@ -35,15 +51,11 @@ impl CorpusJob {
         output: &str,
         threads: usize,
     ) -> PyResult<Self> {
-        let wrong = |error: serde_json::Error| {
-            let message = error.to_string();
-            let cause = message.split(" at line ").next().unwrap_or_default();
-            PyValueError::new_err(format!("an option is wrong: {cause}"))
-        };
-        let (options, output) = (serde_json::from_str(options), serde_json::from_str(output));
-        let (options, output) = (options.map_err(wrong)?, output.map_err(wrong)?);
+        let (options, output) = (from_json(options)?, from_json(output)?);
         let bpe = core.get().bpe.with_threads(threads);
-        let job = call::interruptible(core.py(), call::LARGE, || Job::new(&bpe, &inputs, options))?;
+        let job = call::interruptible(core.py(), call::LARGE, || {
+            new_job(&bpe, &inputs, options, AS_KEYWORDS)
+        })?;
         let (sender, warnings) = mpsc::channel();
         let job = job.observe(move |event| match event {
             Event::Warned(warning) => drop(sender.send(warning.to_string())),

@@ -21,6 +21,9 @@ impl<T> IntoPython<T> for corebpe::Result<T> {
 
 fn exception(error: &Error) -> PyErr {
     match error.root_cause() {
+        Error::UnknownEncoding { name, advice } => {
+            PyValueError::new_err(format!("Unknown encoding {name}; {advice}"))
+        }
         Error::UnknownId { .. } => PyKeyError::new_err(error.to_string()),
         Error::Io(cause) => match errno(cause) {
             // `OSError` picks its own subclass by the number.

@@ -4,44 +4,48 @@
 #![deny(unsafe_code)]
 
 mod arrow;
-mod budget;
 mod buffer;
-mod bulk;
 mod call;
 mod callbacks;
-mod core_bpe;
+mod class;
 mod corpus;
 mod errors;
-mod ids;
-mod ints;
+mod id_lists;
+mod indexes;
+mod objects;
 mod policy;
 mod results;
 mod spare;
+mod static_ints;
 mod texts;
 
 use pyo3::prelude::*;
 
 #[pymodule(name = "_native", gil_used = false)]
 mod native {
+    use corebpe::internal;
+    use pyo3::exceptions::PyValueError;
     use pyo3::panic::PanicException;
     use pyo3::prelude::*;
-    use pyo3::types::PyDict;
+    use pyo3::types::{PyBytes, PyDict};
 
-    #[pymodule_export]
-    use crate::budget::DecodeStream;
     #[pymodule_export]
     use crate::buffer::Buffer;
     #[pymodule_export]
-    use crate::core_bpe::{CoreBPE, from_bytes, from_file, from_name, from_tokenizer_json};
+    use crate::class::DecodeStream;
+    #[pymodule_export]
+    use crate::class::{CoreBPE, from_bytes, from_file, from_name, from_tokenizer_json};
     #[pymodule_export]
     use crate::corpus::{CorpusJob, run_cli};
+    use crate::errors::IntoPython;
+    use crate::objects::Any;
     use crate::{call, callbacks, results};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
-    const FILES_OF_A_MODEL: &[&str] = corebpe::FILES_OF_A_MODEL;
+    const FILES_OF_A_MODEL: &[&str] = internal::FILES_OF_A_MODEL;
 
     #[pyfunction]
     fn names() -> Vec<&'static str> {
@@ -57,6 +61,27 @@ mod native {
             ranks.set_item(results::bytes(py, &token)?, rank)?;
         }
         Ok(ranks)
+    }
+
+    /// The bytes that GPT-2's byte-level letters stand for.
+    #[pyfunction]
+    fn bytes_of_letters<'py>(py: Python<'py>, letters: &str) -> PyResult<Bound<'py, PyBytes>> {
+        let wrong = || PyValueError::new_err(format!("{letters:?} is not in byte-level letters"));
+        results::bytes(py, &internal::bytes_of_letters(letters).ok_or_else(wrong)?)
+    }
+
+    /// Replaces a file in one step.
+    #[pyfunction]
+    fn write_whole(path: Any<'_, '_>, contents: &[u8]) -> PyResult<()> {
+        let (py, path) = (path.py(), callbacks::path(path)?);
+        let written = py.detach(|| internal::write_whole(&path, contents));
+        written.map_err(|cause| internal::in_file(cause.into(), &path)).into_python()
+    }
+
+    /// `count()` says how many threads to use when a call is not told.
+    #[pyfunction]
+    fn set_default_threads(count: Py<PyAny>) {
+        call::DEFAULT_THREADS.get_or_init(|| Box::new(count));
     }
 
     #[pyfunction]
@@ -76,9 +101,4 @@ mod native {
         module.py().get_type::<PanicException>();
         Ok(())
     }
-}
-
-/// The name of an object's type, for error messages.
-fn type_name(object: &Bound<'_, PyAny>) -> String {
-    object.get_type().name().map_or_else(|_| "object".to_owned(), |name| name.to_string())
 }

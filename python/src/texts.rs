@@ -3,14 +3,16 @@
 
 #![allow(unsafe_code)]
 
-use corebpe::{Text, memory};
+use corebpe::Text;
+use corebpe::internal::memory;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::string::PyStringData;
 use pyo3::types::{PyBytes, PyFloat, PyList, PyString};
 
+use crate::callbacks;
 use crate::errors::IntoPython;
-use crate::{callbacks, type_name};
+use crate::objects::type_name;
 
 /// Strings are immutable, so the result may be read without the GIL while `string` is held.
 pub fn borrow<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {

@@ -1,9 +1,12 @@
-//! The ids of many texts as a rectangle, which is what a model takes.
+//! The ids of many texts as a rectangle, which is what a engine takes.
 
-use super::EncodedBatch;
-use crate::budget::Side;
-use crate::error::{Error, Result};
-use crate::{interrupt, memory};
+use std::iter::repeat_n;
+use std::num::NonZeroUsize;
+
+use super::encoded::EncodedBatch;
+use crate::error::{Result, refused};
+use crate::sys::{interrupt, memory};
+use crate::text::Side;
 
 /// Rows of equal width, from [`EncodedBatch::pad`], as the 64-bit integers that tensors use.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,7 +20,43 @@ pub struct PaddedBatch {
     pub width: usize,
 }
 
+/// How the rows of a batch are padded.
+#[derive(Clone, Copy, Debug)]
+pub struct Padding {
+    /// The length to pad to, or `None` for that of the longest row. A longer row stays as it is.
+    pub width: Option<usize>,
+    /// The length is rounded up to a multiple of this.
+    pub multiple_of: NonZeroUsize,
+    /// Where the padding goes.
+    pub side: Side,
+}
+
+/// How much padding one row gets.
+#[derive(Clone, Copy, Debug)]
+pub struct Margins {
+    /// The number of ids before it.
+    pub left: usize,
+    /// The number of ids after it.
+    pub right: usize,
+}
+
+impl Padding {
+    /// The margins of each row.
+    pub fn margins(self, batch: &EncodedBatch) -> impl Iterator<Item = Margins> {
+        let width = self.width.unwrap_or_else(|| batch.longest());
+        let width = width.checked_next_multiple_of(self.multiple_of.get()).unwrap_or(width);
+        batch.iter().map(move |row| match (self.side, width.saturating_sub(row.len())) {
+            (Side::Left, left) => Margins { left, right: 0 },
+            (Side::Right, right) => Margins { left: 0, right },
+        })
+    }
+}
+
 impl EncodedBatch {
+    fn longest(&self) -> usize {
+        self.iter().map(<[u32]>::len).max().unwrap_or(0)
+    }
+
     /// Fills `side` of each row with `pad_id`, to the length of the longest or to `min_width` if
     /// that is more. To cut long rows, use [`Batch::max_tokens`](crate::Batch::max_tokens).
     ///
@@ -30,26 +69,25 @@ impl EncodedBatch {
     /// # Ok::<(), corebpe::Error>(())
     /// ```
     pub fn pad(&self, min_width: usize, pad_id: i64, side: Side) -> Result<PaddedBatch> {
-        let width = self.iter().map(<[u32]>::len).fold(min_width, usize::max);
+        let width = self.longest().max(min_width);
         let (mut ids, mut mask) = (Vec::new(), Vec::new());
         let size = width.saturating_mul(self.len());
         if memory::reserve(&mut ids, size).and_then(|()| memory::reserve(&mut mask, size)).is_err()
         {
-            return Err(Error::InvalidArgument(format!(
+            return Err(refused(format!(
                 "{} rows of {width} ids do not fit in memory; use a smaller batch or length",
                 self.len()
             )));
         }
-        for row in self.iter() {
+        let padding = Padding { width: Some(width), multiple_of: NonZeroUsize::MIN, side };
+        for (row, Margins { left, right }) in self.iter().zip(padding.margins(self)) {
             interrupt::poll(width)?;
-            let (start, end) = (ids.len(), ids.len() + width);
-            let first = if side == Side::Left { end - row.len() } else { start };
-            ids.resize(first, pad_id);
+            ids.extend(repeat_n(pad_id, left));
             ids.extend(row.iter().map(|&id| i64::from(id)));
-            ids.resize(end, pad_id);
-            mask.resize(first, 0);
-            mask.resize(first + row.len(), 1);
-            mask.resize(end, 0);
+            ids.extend(repeat_n(pad_id, right));
+            for (value, count) in [(0, left), (1, row.len()), (0, right)] {
+                mask.extend(repeat_n(value, count));
+            }
         }
         Ok(PaddedBatch { ids, mask, width })
     }

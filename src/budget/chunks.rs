@@ -1,13 +1,12 @@
 //! A text in consecutive pieces that each fit a number of tokens.
 
-use super::{Budget, Side};
-use crate::CoreBPE;
-use crate::error::{Error, Result};
-use crate::memory;
-use crate::policy::SpecialPolicy;
-use crate::unicode::{Class, class_of};
+use super::gaps::Gap;
+use super::places::Budget;
+use crate::error::{Error, Result, refused};
+use crate::sys::memory;
+use crate::text::Side;
 
-/// A piece of a text, from [`CoreBPE::chunks`].
+/// A piece of a text, from [`CoreBPE::chunks`](crate::CoreBPE::chunks).
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub struct Chunk<'a> {
@@ -19,106 +18,54 @@ pub struct Chunk<'a> {
     pub tokens: usize,
 }
 
-/// How good a place is for a cut, from worst to best.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Gap {
-    /// Within what is seen as one character, such as a letter and its accent.
-    InGlyph,
-    InWord,
-    /// Beside a symbol, or a letter of a script that has no spaces.
-    Plausible,
-    BetweenWords,
+/// The start of a text that fits the budget.
+#[derive(Clone, Copy)]
+struct Fit {
+    len: usize,
+    tokens: usize,
 }
 
-impl Gap {
-    const BEST_FIRST: [Self; 4] =
-        [Self::BetweenWords, Self::Plausible, Self::InWord, Self::InGlyph];
-
-    fn at(text: &str, at: usize) -> Self {
-        let (Some(before), Some(after)) =
-            (text[..at].chars().next_back(), text[at..].chars().next())
-        else {
-            return Self::BetweenWords;
-        };
-        let is_in_word = |c| matches!(class_of(c), Class::Upper | Class::Lower | Class::Number);
-        match (before, after) {
-            ('\r', '\n') => Self::Plausible,
-            _ if class_of(before).is_white_space() || class_of(after).is_white_space() => {
-                Self::BetweenWords
-            }
-            ('\u{200d}', _) | (_, '\u{200d}' | '\u{1f3fb}'..='\u{1f3ff}') => Self::InGlyph,
-            _ if class_of(after) == Class::Mark => Self::InGlyph,
-            ('。' | '、' | '，' | '；' | '：' | '！' | '？', _) => Self::BetweenWords,
-            _ if is_in_word(before) && is_in_word(after) => Self::InWord,
-            _ => Self::Plausible,
-        }
-    }
-}
-
-impl CoreBPE {
-    /// `text` in pieces that each encode, alone, to at most `max_tokens`. Cuts fall between words
-    /// where they can, and never inside a character.
-    ///
-    /// Each piece starts with up to `overlap` tokens of the one before. With no overlap, the pieces
-    /// join to exactly `text`.
-    ///
-    /// ```
-    /// use corebpe::{CoreBPE, SpecialPolicy};
-    ///
-    /// let bpe = CoreBPE::from_name("cl100k_base")?;
-    /// let chunks = bpe.chunks("one two three four five", 3, 1, &SpecialPolicy::AS_TEXT)?;
-    /// let texts: Vec<_> = chunks.iter().map(|chunk| chunk.text).collect();
-    /// assert_eq!(texts, ["one two three", " three four five"]);
-    /// # Ok::<(), corebpe::Error>(())
-    /// ```
-    pub fn chunks<'a>(
-        &self,
-        text: &'a str,
-        max_tokens: usize,
-        overlap: usize,
-        policy: &SpecialPolicy,
-    ) -> Result<Vec<Chunk<'a>>> {
+impl Budget<'_> {
+    /// See [`CoreBPE::chunks`](crate::CoreBPE::chunks).
+    pub fn chunks(self, text: &str, overlap: usize) -> Result<Vec<Chunk<'_>>> {
+        let max_tokens = self.max_tokens;
         if overlap >= max_tokens {
-            return Err(Error::InvalidArgument(format!(
+            return Err(refused(format!(
                 "chunks of {max_tokens} tokens that overlap by {overlap} would never advance; \
                  the limit must be at least 1, and more than the overlap"
             )));
         }
-        let budget = Budget { bpe: self, policy, max_tokens };
         let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
         while done < text.len() {
-            let mut found = budget.first_chunk(&text[start..], done - start)?;
+            let mut found = self.first_chunk(&text[start..], done - start)?;
             // An overlap is given up if it leaves no room for the next character, or the next word.
-            let gap =
-                |start, found: Option<(usize, _)>| found.map(|(len, _)| Gap::at(text, start + len));
+            let gap = |start, found: Option<Fit>| found.map(|fit| Gap::at(&text[start..], fit.len));
             if start < done && gap(start, found) <= Some(Gap::InWord) {
-                let alone = budget.first_chunk(&text[done..], 0)?;
+                let alone = self.first_chunk(&text[done..], 0)?;
                 if found.is_none() || gap(done, alone) > Some(Gap::InWord) {
                     (start, found) = (done, alone);
                 }
             }
-            let (len, tokens) = found.ok_or_else(|| budget.too_small(text, start))?;
+            let Fit { len, tokens } = found.ok_or_else(|| self.too_small(text, start))?;
             memory::push(&mut chunks, Chunk { text: &text[start..start + len], start, tokens })?;
             done = start + len;
-            start += Budget { max_tokens: overlap, ..budget }.overlap(&text[start..], len)?;
+            start += Budget { max_tokens: overlap, ..self }.overlap(&text[start..], len)?;
         }
         Ok(chunks)
     }
-}
 
-impl Budget<'_> {
-    /// The length and token count of the best start of `text` that is longer than `done` and fits.
-    fn first_chunk(self, text: &str, done: usize) -> Result<Option<(usize, usize)>> {
+    /// The best start of `text` that is longer than `done` and fits.
+    fn first_chunk(self, text: &str, done: usize) -> Result<Option<Fit>> {
         let Some(mut places) = self.places_to_cut(text, Side::Right)? else {
-            return Ok(Some((text.len(), self.count(text)?)));
+            return Ok(Some(Fit { len: text.len(), tokens: self.count(text)? }));
         };
         places.retain(|&at| at > done);
-        let of_kind = |gap| places.iter().rev().filter(move |&&at| Gap::at(text, at) == gap);
+        let of_kind = |gap: Gap| places.iter().rev().filter(move |&&at| gap.is_at(text, at));
         let one_character = text.ceil_char_boundary(done + 1);
         for &len in Gap::BEST_FIRST.into_iter().flat_map(of_kind).chain([&one_character]) {
             let tokens = self.count(&text[..len])?;
             if tokens <= self.max_tokens {
-                return Ok(Some((len, tokens)));
+                return Ok(Some(Fit { len, tokens }));
             }
         }
         Ok(None)
@@ -134,7 +81,7 @@ impl Budget<'_> {
         let places = match self.places_to_cut(&text[second..end], Side::Left)? {
             Some(places) => places,
             None => {
-                let (_, spans) = self.bpe.encode_with_offsets(&text[second..end], self.policy)?;
+                let spans = self.spans(&text[second..end])?;
                 let mut starts = memory::collect(spans.iter().rev().map(|span| span.start))?;
                 starts.dedup();
                 starts
@@ -144,7 +91,7 @@ impl Budget<'_> {
         // An overlap is not worth starting in the middle of a word for, unless the chunk ends so.
         let worst = Gap::at(text, end).min(Gap::Plausible);
         for gap in Gap::BEST_FIRST.into_iter().filter(|&gap| gap >= worst) {
-            for start in starts().filter(|&at| Gap::at(text, at) == gap) {
+            for start in starts().filter(|&at| gap.is_at(text, at)) {
                 if self.count(&text[start..end])? <= self.max_tokens {
                     return Ok(start);
                 }
@@ -156,7 +103,7 @@ impl Budget<'_> {
     fn too_small(self, text: &str, at: usize) -> Error {
         let character = &text[at..text.ceil_char_boundary(at + 1)];
         match self.count(character) {
-            Ok(needed) => Error::InvalidArgument(format!(
+            Ok(needed) => refused(format!(
                 "the character {character:?} at index {} (byte {at}) needs {needed} tokens, and a \
                  chunk may have only {}; raise the limit",
                 text[..at].chars().count(),

@@ -1,9 +1,8 @@
 //! The most of a text that fits a number of tokens.
 
-use super::{Budget, Side};
-use crate::CoreBPE;
+use super::places::Budget;
 use crate::error::Result;
-use crate::policy::SpecialPolicy;
+use crate::text::Side;
 
 /// How far to look for a word boundary, from which alone the text needs to be counted again.
 const NEAR: usize = 256;
@@ -11,35 +10,15 @@ const NEAR: usize = 256;
 /// Trying longer cuts stops after this many bytes have been counted in vain.
 const PATIENCE: usize = 128 << 10;
 
-impl CoreBPE {
-    /// As much of `text` as encodes to at most `max_tokens`, with `side` cut off between two
-    /// characters. Only about that much of the text is read.
-    ///
-    /// One character more would not fit. Nor would any longer part, unless the cut falls in a run
-    /// of hundreds of characters with no word boundary, or the tokenizer is not
-    /// [vectorized](Self::is_vectorized).
-    ///
-    /// ```
-    /// use corebpe::{CoreBPE, Side, SpecialPolicy};
-    ///
-    /// let (bpe, policy) = (CoreBPE::from_name("cl100k_base")?, SpecialPolicy::AS_TEXT);
-    /// assert_eq!(bpe.truncate("one two three", 2, Side::Right, &policy)?, "one two");
-    /// assert_eq!(bpe.truncate("one two three", 2, Side::Left, &policy)?, " two three");
-    /// # Ok::<(), corebpe::Error>(())
-    /// ```
-    pub fn truncate<'a>(
-        &self,
-        text: &'a str,
-        max_tokens: usize,
-        side: Side,
-        policy: &SpecialPolicy,
-    ) -> Result<&'a str> {
-        let budget = Budget { bpe: self, policy, max_tokens };
-        let Some(places) = budget.places_to_cut(text, side)? else { return Ok(text) };
+impl Budget<'_> {
+    /// See [`CoreBPE::truncate`](crate::CoreBPE::truncate).
+    pub fn truncate(self, text: &str, side: Side) -> Result<&str> {
+        let (pipeline, max_tokens) = (&self.runner.engine.pipeline, self.max_tokens);
+        let Some(places) = self.places_to_cut(text, side)? else { return Ok(text) };
         let kept = |at| &text[side.cut(0..text.len(), at)];
         let (mut best, mut count) = (side.position(text, 0), 0);
         for &at in places.iter().rev() {
-            let found = budget.count(kept(at))?;
+            let found = self.count(kept(at))?;
             if found <= max_tokens {
                 (best, count) = (at, found);
                 break;
@@ -48,7 +27,7 @@ impl CoreBPE {
 
         // Part of a word can have more tokens than all of it, so longer cuts are tried too. The
         // text up to a safe cut has the same tokens in all of them, and need not be counted again.
-        let is_cut = |&at: &usize| self.model.find_cut(text.into(), at..at + 1) == Some(at);
+        let is_cut = |&at: &usize| pipeline.find_cut(text.into(), at..at + 1) == Some(at);
         let near = |at: usize| at.abs_diff(best) < NEAR;
         let (open, longer): (_, Box<dyn Iterator<Item = usize>>) = match side {
             Side::Left => {
@@ -61,10 +40,10 @@ impl CoreBPE {
             }
         };
         let open_part = |at| &text[side.cut(open.clone(), at)];
-        let left_over = max_tokens - count + budget.count(open_part(best))?;
+        let left_over = max_tokens - count + self.count(open_part(best))?;
         let mut wasted = 0;
         for at in longer.filter(|&at| text.is_char_boundary(at)) {
-            if budget.count(open_part(at))? <= left_over {
+            if self.count(open_part(at))? <= left_over {
                 (best, wasted) = (at, 0);
                 continue;
             }

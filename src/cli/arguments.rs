@@ -8,11 +8,23 @@ use clap::Args;
 
 use super::report::Report;
 use super::terminal;
-use crate::CoreBPE;
-use crate::corpus::{Identity, Input, InputFormat, Job, OnError, Options};
-use crate::error::{Error, Result};
+use crate::corpus::{InputFormat, Job, OnError, Options};
+use crate::internal::{self, Mention, Naming};
+use crate::{CoreBPE, Error, Result, SpecialPolicy};
 
 pub(super) const DEFAULT_ENCODING: &str = "o200k_base";
+
+/// The library's messages name each option as its flag.
+pub(super) const AS_FLAGS: Naming = Naming(|mention| {
+    let flag = |option: &str| format!("--{}", option.replace('_', "-"));
+    match mention {
+        Mention::Option(option) => flag(option),
+        Mention::Value { option: option @ ("bos" | "eos"), value } => format!("--{option}={value}"),
+        Mention::Value { option, value } => format!("{} {value}", flag(option)),
+        Mention::Resume => flag("resume"),
+        Mention::Overwrite => flag("overwrite"),
+    }
+});
 
 /// A bundled encoding by its name, or else a tokenizer by its path.
 pub(super) fn load(encoding: &Path) -> Result<CoreBPE> {
@@ -33,6 +45,12 @@ pub(super) struct Tokenizer {
     /// Give special tokens their ids; by default their text is ordinary text
     #[arg(long)]
     pub allow_special: bool,
+}
+
+impl Tokenizer {
+    pub fn policy(&self) -> SpecialPolicy {
+        if self.allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT }
+    }
 }
 
 #[derive(Args)]
@@ -70,26 +88,19 @@ pub(super) struct Corpus {
 }
 
 impl Corpus {
-    /// Takes `word` as the first input, if it is `-`, a glob, or the name of something.
-    pub fn adopt_if_path(&mut self, word: &str) -> bool {
-        let is_path = word == "-" || word.contains('*') || Path::new(word).exists();
-        if is_path {
-            self.inputs.insert(0, word.into());
-        }
-        is_path
+    pub fn add_first_input(&mut self, input: PathBuf) {
+        self.inputs.insert(0, input);
     }
 
     /// The job, with the options that `adjust` adds, and the report that follows it.
     pub fn job(&self, adjust: impl FnOnce(&mut Options)) -> Result<(Job, Report)> {
-        let mut options = Options {
-            input_format: self.input_format,
-            lines: self.lines,
-            separator: self.separator.clone(),
-            field: self.field.clone(),
-            on_error: self.on_error,
-            allow_special: self.tokenizer.allow_special,
-            ..Options::default()
-        };
+        let mut options = Options::default();
+        options.input_format = self.input_format;
+        options.lines = self.lines;
+        options.separator = self.separator.clone();
+        options.field = self.field.clone();
+        options.on_error = self.on_error;
+        options.allow_special = self.tokenizer.allow_special;
         if let Some(limit) = self.max_record_bytes {
             options.max_record_bytes = limit.try_into().unwrap_or(usize::MAX);
         }
@@ -103,13 +114,8 @@ impl Corpus {
 
 /// A job that does not read the files that standard output and standard error go to.
 pub(super) fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options) -> Result<Job> {
-    let streams = ["/dev/stdout", "/dev/stderr"].map(Path::new).into_iter();
-    let files: Vec<_> =
-        streams.filter(|path| path.is_file()).filter_map(Identity::of_path).collect();
-    let is_output =
-        |input: &Input| input.identity.as_ref().is_some_and(|file| files.contains(file));
-    let job = Job::new(bpe, inputs, options)?;
-    Ok(job.without_own_output(is_output)?.unwrap_or(job))
+    let job = internal::new_job(bpe, inputs, options, AS_FLAGS)?;
+    internal::without_outputs(job, &["/dev/stdout", "/dev/stderr"].map(Path::new))
 }
 
 pub(super) fn or_stdin(inputs: &[PathBuf]) -> Vec<PathBuf> {
@@ -119,7 +125,7 @@ pub(super) fn or_stdin(inputs: &[PathBuf]) -> Vec<PathBuf> {
     if inputs.is_empty() { vec!["-".into()] } else { inputs.to_vec() }
 }
 
-pub(super) fn unescape(text: &str) -> std::result::Result<String, String> {
+pub(super) fn unescape(text: &str) -> Result<String, String> {
     let escapes = [(r"\n", "\n"), (r"\r", "\r"), (r"\t", "\t"), (r"\0", "\0")];
     let plain = |part: &str| {
         escapes.iter().fold(part.to_owned(), |part, (from, to)| part.replace(from, to))
@@ -128,7 +134,7 @@ pub(super) fn unescape(text: &str) -> std::result::Result<String, String> {
 }
 
 /// A whole number, such as `100000`, `100_000`, `1e5`, `100k` or `16Mi`.
-pub(super) fn amount(text: &str) -> std::result::Result<u64, String> {
+pub(super) fn amount(text: &str) -> Result<u64, String> {
     let text = text.replace('_', "").to_lowercase();
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = match &text[number.len()..] {

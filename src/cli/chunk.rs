@@ -1,13 +1,17 @@
 //! `corebpe chunk`
 
 use std::io::Write;
+use std::path::Path;
 
 use clap::Args;
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::arguments::Corpus;
-use super::{Out, terminal};
-use crate::corpus::read::Documents;
-use crate::error::Result;
+use super::json;
+use super::standard_output::Out;
+use crate::Result;
+use crate::internal::{map_documents, tokenizer_of};
 
 const EXAMPLES: &str = "\
 Each line has a chunk's path, document and chunk (both from 0), start and end (bytes of the
@@ -31,45 +35,54 @@ pub(super) struct Chunk {
     overlap: usize,
 }
 
+/// What is known of a chunk before its document's turn comes.
+struct Cut {
+    start: usize,
+    end: usize,
+    tokens: usize,
+    text: Box<RawValue>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    path: &'a str,
+    document: usize,
+    chunk: usize,
+    start: usize,
+    end: usize,
+    tokens: usize,
+    text: &'a RawValue,
+}
+
 impl Chunk {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let (job, report) = self.corpus.job(|_| ())?;
-        let policy = job.policy();
+        let (bpe, policy) = (tokenizer_of(&job), self.corpus.tokenizer.policy());
+        let cut = |text: &str| -> Result<Vec<Cut>> {
+            let chunks = bpe.chunks(text, self.max_tokens, self.overlap, &policy)?;
+            let render = |crate::Chunk { text, start, tokens, .. }| {
+                Ok(Cut { start, end: start + text.len(), tokens, text: json::rendered(&text)? })
+            };
+            chunks.into_iter().map(render).collect()
+        };
         // The two numbers are checked even if there is no text.
-        job.bpe.chunks("", self.max_tokens, self.overlap, &policy)?;
+        cut("")?;
         report.make_way_for_stdout();
 
-        // Each chunk's document within its block, and its line from the chunk's own number on.
-        let render = |documents: &Documents, lines: &mut Vec<(usize, String)>| {
-            lines.clear();
-            for (index, text) in documents.texts().enumerate() {
-                let chunks = job.bpe.chunks(text, self.max_tokens, self.overlap, &policy);
-                for (number, chunk) in
-                    chunks.map_err(|error| error.in_item(index))?.iter().enumerate()
-                {
-                    let (start, end) = (chunk.start, chunk.start + chunk.text.len());
-                    let (tokens, text) = (chunk.tokens, terminal::json_string(chunk.text));
-                    lines.push((index, format!(
-                        r#""chunk":{number},"start":{start},"end":{end},"tokens":{tokens},"text":{text}"#
-                    )));
+        let paths: Vec<_> = job.paths().map(Path::to_string_lossy).collect();
+        let mut documents_done = vec![0; paths.len()];
+        let summary = map_documents(&job, cut, |input, documents| {
+            for (document, cuts) in (documents_done[input]..).zip(documents) {
+                for (chunk, &Cut { start, end, tokens, ref text }) in cuts.iter().enumerate() {
+                    let path = &paths[input];
+                    json::write(
+                        &mut *out,
+                        &Line { path, document, chunk, start, end, tokens, text },
+                    )?;
+                    writeln!(out)?;
                 }
             }
-            Ok(())
-        };
-        let (mut input, mut documents_before) = (0, 0);
-        let summary = job.map_whole_documents(render, |documents, lines| {
-            if std::mem::replace(&mut input, documents.input) != documents.input {
-                documents_before = 0;
-            }
-            for (index, rest) in lines {
-                let path = terminal::json_string(&job.inputs[input].path.to_string_lossy());
-                writeln!(
-                    out,
-                    r#"{{"path":{path},"document":{},{rest}}}"#,
-                    documents_before + index
-                )?;
-            }
-            documents_before += documents.len();
+            documents_done[input] += documents.len();
             Ok(out.flush()?)
         })?;
         report.finish(summary, None);

@@ -1,12 +1,18 @@
 //! `corebpe count`
 
-use std::io::Write;
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::path::Path;
 
 use clap::Args;
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::arguments::Corpus;
-use super::{Out, terminal};
-use crate::error::Result;
+use super::standard_output::Out;
+use super::{json, terminal};
+use crate::Result;
+use crate::corpus::Summary;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,46 +31,56 @@ pub(super) struct Count {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct FileCount<'a> {
+    path: Cow<'a, str>,
+    tokens: u64,
+    documents: u64,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    files: Vec<Box<RawValue>>,
+    total: u64,
+    documents: u64,
+    skipped: u64,
+}
+
 impl Count {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let (job, report) = self.corpus.job(|_| ())?;
-        let mut counts = vec![(0u64, 0u64); job.paths().len()];
+        let paths = job.paths().map(Path::to_string_lossy);
+        let mut files: Vec<_> =
+            paths.map(|path| FileCount { path, tokens: 0, documents: 0 }).collect();
         let summary = job.for_each(|document| {
-            let (tokens, documents) = &mut counts[document.input];
-            *tokens += document.ids.len() as u64;
-            *documents += u64::from(document.ends);
+            let file = &mut files[document.input];
+            file.tokens += document.ids.len() as u64;
+            file.documents += u64::from(document.ends);
             Ok(())
         })?;
         report.finish(summary, None);
-
-        let files = job.paths().map(|path| path.to_string_lossy()).zip(&counts);
-        if self.json {
-            write!(out, "{{\"files\": [")?;
-            for (index, (path, (tokens, documents))) in files.enumerate() {
-                let (comma, path) =
-                    (if index == 0 { "" } else { "," }, terminal::json_string(&path));
-                write!(
-                    out,
-                    "{comma}\n  {{\"path\": {path}, \"tokens\": {tokens}, \"documents\": {documents}}}"
-                )?;
-            }
-            let (tokens, documents, skipped) = (summary.tokens, summary.documents, summary.skipped);
-            writeln!(
-                out,
-                "\n], \"total\": {tokens}, \"documents\": {documents}, \"skipped\": {skipped}}}"
-            )?;
-            return Ok(());
-        }
-        let width = summary.tokens.to_string().len();
-        for (path, (tokens, _)) in files {
-            match &*path {
-                "-" if counts.len() == 1 => writeln!(out, "{tokens}")?,
-                path => writeln!(out, "{tokens:>width$} {}", terminal::escaped(path, &[]))?,
-            }
-        }
-        if counts.len() > 1 {
-            writeln!(out, "{} total", summary.tokens)?;
-        }
-        Ok(())
+        Ok(if self.json {
+            print_json(out, &files, summary)
+        } else {
+            print_table(out, &files, summary)
+        }?)
     }
+}
+
+fn print_json(out: &mut Out, files: &[FileCount<'_>], summary: Summary) -> io::Result<()> {
+    let files = files.iter().map(json::rendered).collect::<io::Result<_>>()?;
+    let Summary { tokens, documents, skipped, .. } = summary;
+    serde_json::to_writer_pretty(&mut *out, &Counts { files, total: tokens, documents, skipped })?;
+    writeln!(out)
+}
+
+fn print_table(out: &mut Out, files: &[FileCount<'_>], summary: Summary) -> io::Result<()> {
+    let width = summary.tokens.to_string().len();
+    for FileCount { path, tokens, .. } in files {
+        match &**path {
+            "-" if files.len() == 1 => writeln!(out, "{tokens}")?,
+            path => writeln!(out, "{tokens:>width$} {}", terminal::escaped(path, &[]))?,
+        }
+    }
+    if files.len() > 1 { writeln!(out, "{} total", summary.tokens) } else { Ok(()) }
 }

@@ -2,10 +2,9 @@
 
 use std::io::Write;
 
-use super::Out;
 use super::arguments::DEFAULT_ENCODING;
-use crate::CoreBPE;
-use crate::error::Result;
+use super::standard_output::Out;
+use crate::{CoreBPE, Result};
 
 pub(super) fn run(out: &mut Out) -> Result<()> {
     for name in CoreBPE::names() {

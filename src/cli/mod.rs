@@ -5,18 +5,21 @@ mod arguments;
 mod chunk;
 mod count;
 mod decode;
+mod json;
 mod list;
 mod report;
 mod show;
+mod standard_output;
 mod terminal;
 mod tokenize;
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser};
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
+use standard_output::Out;
 
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -49,41 +52,18 @@ Examples:
 
 Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.";
 
-type Out = BufWriter<StandardOutput>;
-
-/// Remembers whether its reader has gone, since a network file system can also report a broken pipe.
-#[derive(Default)]
-struct StandardOutput {
-    is_closed: bool,
-}
-
-impl StandardOutput {
-    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
-        result.inspect_err(|cause| self.is_closed |= cause.kind() == io::ErrorKind::BrokenPipe)
-    }
-}
-
-impl Write for StandardOutput {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.note(io::stdout().write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.note(io::stdout().flush())
-    }
-}
-
 /// Runs the command, whose own name comes first in `arguments`, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let command = match Command::try_parse_from(arguments) {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let command = match Command::try_parse_from(&arguments) {
         Ok(command) => command,
         Err(usage) => {
             drop(usage.print());
             return if usage.use_stderr() { BAD_USAGE } else { 0 };
         }
     };
-    let mut out = BufWriter::with_capacity(64 << 10, StandardOutput::default());
-    let result = command.run(&mut out);
+    let mut out = standard_output::open();
+    let result = command.run(&arguments, &mut out);
     let Err(error) = result.and(out.flush().map_err(Error::Io)) else { return 0 };
     let code = match error.root_cause() {
         // Whoever was reading has had enough.
@@ -100,9 +80,9 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 }
 
 impl Command {
-    fn run(self, out: &mut Out) -> Result<()> {
+    fn run(self, arguments: &[OsString], out: &mut Out) -> Result<()> {
         match self {
-            Self::Tokenize(command) => command.run(out),
+            Self::Tokenize(command) => command.run(arguments, out),
             Self::Count(command) => command.run(out),
             Self::Decode(command) => command.run(out),
             Self::Chunk(command) => command.run(out),

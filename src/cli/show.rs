@@ -7,11 +7,11 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use clap::Args;
 
-use super::arguments::{Tokenizer, load, or_stdin};
-use super::{Out, terminal};
-use crate::corpus::{InputFormat, Job, Options};
-use crate::error::Result;
-use crate::{CoreBPE, SpecialPolicy};
+use super::arguments::{Tokenizer, load, new_job, or_stdin};
+use super::standard_output::Out;
+use super::terminal;
+use crate::corpus::{InputFormat, Options};
+use crate::{CoreBPE, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,16 +36,16 @@ pub(super) struct Show {
 
 impl Show {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let (bpe, allow_special) = (load(&self.tokenizer.encoding)?, self.tokenizer.allow_special);
+        let bpe = load(&self.tokenizer.encoding)?;
         let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let mut painter = Painter { bpe: &bpe, out, has_colour, count: 0, line_is_open: false };
         if let Some(text) = self.text {
-            let policy = if allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT };
-            return painter.paint(&bpe.encode(&text, &policy)?, true);
+            return painter.paint(&bpe.encode(&text, &self.tokenizer.policy())?, true);
         }
-        let options =
-            Options { input_format: Some(InputFormat::Text), allow_special, ..Options::default() };
-        let job = Job::new(&bpe, &or_stdin(&self.inputs), options)?;
+        let mut options = Options::default();
+        options.input_format = Some(InputFormat::Text);
+        options.allow_special = self.tokenizer.allow_special;
+        let job = new_job(&bpe, &or_stdin(&self.inputs), options)?;
         job.for_each(|document| painter.paint(document.ids, document.ends)).map(drop)
     }
 }

@@ -24,18 +24,6 @@ pub(super) fn escaped_bytes(bytes: &[u8], kept: &[char]) -> String {
         .collect()
 }
 
-/// JSON in which even the characters that JSON allows raw, but a terminal would obey, are escaped.
-pub(super) fn json_string(text: &str) -> String {
-    let mut json = String::new();
-    for character in serde_json::Value::from(text).to_string().chars() {
-        match character.is_control() {
-            true => json += &format!("\\u{:04x}", u32::from(character)),
-            false => json.push(character),
-        }
-    }
-    json
-}
-
 /// Writes a line to standard error. If that is closed, there is nobody to tell.
 pub(super) fn say(message: impl Display) {
     drop(io::stderr().write_all((escaped(&message.to_string(), &[]) + "\n").as_bytes()));

@@ -1,15 +1,16 @@
 //! `corebpe tokenize`
 
+use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::Out;
 use super::arguments::{Corpus, amount};
-use crate::corpus::write::{names, write_decimal};
-use crate::corpus::{Dtype, Existing, Format, Marker, Output};
-use crate::error::Result;
+use super::standard_output::Out;
+use crate::corpus::{Dtype, Existing, Format, Output};
+use crate::internal::{MANIFEST, write_decimal};
+use crate::{Marker, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,18 +26,18 @@ Examples:
 pub(super) struct Tokenize {
     #[command(flatten)]
     corpus: Corpus,
-    /// Start each document with the vocabulary's own token for that, or with TOKEN
+    /// Start each document with the vocabulary's own token for that; --bos=TOKEN names another
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
     bos: Option<Option<String>>,
-    /// End each document with the vocabulary's own token for that, or with TOKEN
+    /// End each document with the vocabulary's own token for that; --eos=TOKEN names another
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
     eos: Option<Option<String>>,
     #[command(flatten, next_help_heading = "Shards")]
-    shards: Shards,
+    shards: ShardFlags,
 }
 
 #[derive(Args)]
-struct Shards {
+struct ShardFlags {
     /// Write shards and a manifest into this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -67,12 +68,9 @@ struct Shards {
 }
 
 impl Tokenize {
-    pub fn run(mut self, out: &mut Out) -> Result<()> {
-        let [bos, eos] = [self.bos, self.eos].map(|flag| {
-            // In `--eos data.jsonl`, the word after the flag is meant as an input.
-            let token = flag?.filter(|word| !self.corpus.adopt_if_path(word));
-            Some(token.map_or(Marker::Own, Marker::Token))
-        });
+    pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
+        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus);
+        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus);
         let keep = self.shards.keep.clone();
         let (job, report) = self
             .corpus
@@ -82,7 +80,7 @@ impl Tokenize {
             output.encoding = Some(self.corpus.tokenizer.encoding.to_string_lossy().into_owned());
             let summary = job.write_shards(&output)?;
             let result = match summary.is_complete {
-                true => format!("{} is complete", output.folder.join(names::MANIFEST).display()),
+                true => format!("{} is complete", output.folder.join(MANIFEST).display()),
                 false => "the manifest appears when the other ranks have finished".to_owned(),
             };
             report.finish(summary, Some(result));
@@ -104,21 +102,36 @@ impl Tokenize {
     }
 }
 
-impl Shards {
+/// The token of `--bos` or `--eos` is optional, so `--eos data.jsonl` needs a rule. After `=` the
+/// word is always a token. After a space it is an input if it is `-`, has a `*`, or exists.
+fn marker(
+    flag_with_equals: &str,
+    given: Option<Option<String>>,
+    arguments: &[OsString],
+    corpus: &mut Corpus,
+) -> Option<Marker> {
+    let Some(word) = given? else { return Some(Marker::Own) };
+    let is_attached = arguments.contains(&format!("{flag_with_equals}{word}").into());
+    if is_attached || !(word == "-" || word.contains('*') || Path::new(&word).exists()) {
+        return Some(Marker::Token(word));
+    }
+    corpus.add_first_input(word.into());
+    Some(Marker::Own)
+}
+
+impl ShardFlags {
     fn output(self) -> Option<Output> {
-        let default = Output::new(self.output?);
-        Some(Output {
-            format: self.format.unwrap_or(default.format),
-            shard_tokens: self.shard_tokens.unwrap_or(default.shard_tokens),
-            dtype: self.dtype,
-            existing: match (self.resume, self.overwrite) {
-                (true, _) => Existing::Resume,
-                (_, true) => Existing::Overwrite,
-                _ => Existing::Refuse,
-            },
-            rank: self.rank.unwrap_or(default.rank),
-            world_size: self.world_size.unwrap_or(default.world_size),
-            ..default
-        })
+        let mut output = Output::new(self.output?);
+        output.format = self.format.unwrap_or(output.format);
+        output.shard_tokens = self.shard_tokens.unwrap_or(output.shard_tokens);
+        output.dtype = self.dtype;
+        output.existing = match (self.resume, self.overwrite) {
+            (true, _) => Existing::Resume,
+            (_, true) => Existing::Overwrite,
+            _ => Existing::Refuse,
+        };
+        output.rank = self.rank.unwrap_or(output.rank);
+        output.world_size = self.world_size.unwrap_or(output.world_size);
+        Some(output)
     }
 }

@@ -17,30 +17,40 @@
 //! # Ok::<(), corebpe::Error>(())
 //! ```
 
-mod inputs;
-mod job;
+// Each module may use only those above it.
+mod choices;
+
+pub(crate) mod naming;
+
 mod options;
-#[cfg(feature = "parquet")]
-mod parquet;
-mod pipeline;
-mod plan;
-pub(crate) mod read;
+mod output;
+mod problems;
 mod reports;
+
+pub(crate) mod inputs;
+
+mod plan;
+pub(crate) mod setup;
+
+#[cfg(feature = "parquet")]
+mod columns;
+
+pub(crate) mod read;
+
+mod relay;
+
+pub(crate) mod run;
+
 pub(crate) mod write;
 
+mod job;
 #[cfg(feature = "cli")]
-pub(crate) use inputs::{Identity, Input, OpenInput};
+pub(crate) mod shards;
+
+pub use choices::{Dtype, Existing, Format, InputFormat, OnError};
 pub use job::Job;
-pub use options::{Dtype, Existing, Format, InputFormat, Marker, OnError, Options, Output};
+pub use options::Options;
+pub use output::Output;
 pub use reports::{Document, Event, Skip, Summary, Warning};
 
-use crate::error::Error;
-
-fn refused(message: impl Into<String>) -> Error {
-    Error::InvalidArgument(message.into())
-}
-
-#[cfg(not(feature = "parquet"))]
-fn without_parquet() -> Error {
-    Error::Unsupported("Parquet needs corebpe's cargo feature `parquet`; turn it on".into())
-}
+pub use crate::Marker;

@@ -19,7 +19,7 @@ const SMALLEST_UNIT: u64 = 1 << 10;
 /// Some consecutive inputs, of which the first may start late and the last end early. A line or a
 /// row group belongs to the unit in which it starts.
 #[derive(Clone, Serialize)]
-pub(super) struct Unit {
+pub(crate) struct Unit {
     pub index: usize,
     pub inputs: Range<usize>,
     start: u64,
@@ -27,20 +27,20 @@ pub(super) struct Unit {
     /// The stored size of all its parts.
     pub bytes: u64,
     /// Records up to here are in finished shards.
-    pub done: Option<Place>,
+    pub done: Option<RecordEnd>,
 }
 
 /// The end of a record.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct RecordEnd {
     pub input: usize,
-    /// Rises within an input: a byte of the decompressed file, a row, or [`Place::END`].
+    /// Rises within an input: a byte of the decompressed file, a row, or [`RecordEnd::END`].
     pub offset: u64,
     /// How many of the unit's stored bytes come before it, if that is known exactly.
     pub bytes: Option<u64>,
 }
 
-impl Place {
+impl RecordEnd {
     pub const END: u64 = u64::MAX;
 }
 

@@ -3,11 +3,9 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-#[cfg(doc)]
-use super::Job;
 use crate::error::Error;
 
-/// What a job reports as it goes, to [`Job::observe`].
+/// What a job reports as it goes, to [`Job::observe`](crate::corpus::Job::observe).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
@@ -88,7 +86,7 @@ pub struct Summary {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Document<'a> {
-    /// Its file's index in [`Job::paths`].
+    /// Its file's index in [`Job::paths`](crate::corpus::Job::paths).
     pub input: usize,
     /// The ids.
     pub ids: &'a [u32],

@@ -132,3 +132,19 @@ fn budgets_are_kept_and_offsets_are_bytes() {
         assert_eq!(done, text.len());
     }
 }
+
+#[test]
+fn an_iterator_gives_what_a_slice_does_across_its_lots() {
+    let bpe = CoreBPE::from_name("cl100k_base").unwrap();
+    // With what each text costs besides its bytes, these make two lots.
+    let texts = || (0..900_000).map(|number| number.to_string());
+    let (call, all) = (bpe.batch().suffix(&[100257]), texts().collect::<Vec<_>>());
+    let expected = call.encode(&all.iter().map(Text::from).collect::<Vec<_>>()).unwrap();
+    assert!(call.encode_iter(texts()).unwrap() == expected);
+    assert!(call.count_iter(texts()).unwrap().into_iter().eq(expected.iter().map(<[u32]>::len)));
+    assert!(call.encode_iter([""; 0]).unwrap().is_empty());
+
+    let policy = SpecialPolicy::REFUSE;
+    let refused = bpe.batch().special(&policy).encode_iter(texts().chain(["<|endoftext|>".into()]));
+    assert!(matches!(refused, Err(Error::InItem { index: 900_000, .. })));
+}

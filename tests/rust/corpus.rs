@@ -108,3 +108,17 @@ fn fuzzed_parquet_is_read_or_refused() {
         },
     );
 }
+
+#[test]
+fn errors_name_options_as_a_program_writes_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("in.jsonl"), Output::new(folder.path().join("out")));
+    fs::write(&input, r#"{"text": "hello"}"#).unwrap();
+    job(&input, |_| ()).write_shards(&output).unwrap();
+
+    let again = job(&input, |_| ()).write_shards(&output).unwrap_err();
+    assert!(matches!(again.root_cause(), corebpe::Error::Conflict(_)));
+    assert!(again.to_string().ends_with("or pass `Existing::Overwrite`"), "{again}");
+    let short = job(&input, |options| options.max_record_bytes = 5).for_each(|_| Ok(()));
+    assert!(crate::message(short).ends_with("raise `max_record_bytes`"));
+}

@@ -4,6 +4,7 @@
 
 mod batches;
 mod corpus;
+mod decoding;
 mod elsewhere;
 mod fuzz;
 mod parsers;

@@ -88,7 +88,7 @@ fn caches(documents: &[String]) -> Result<()> {
 #[cfg(feature = "stage-timers")]
 fn stages(documents: &[String]) -> Result<()> {
     let speed = in_batches(documents, &CoreBPE::from_name("o200k_base")?.with_threads(1))?;
-    for (stage, time) in corebpe::take_stage_times() {
+    for (stage, time) in corebpe::internal::take_stage_times() {
         print!("  {stage} {:.2}", time.as_secs_f64() * 1e9 / bytes(documents));
     }
     println!("  of {:.2} ns a byte", 1e3 / speed);

@@ -1,34 +1,26 @@
 //! Reads lines of ids. Commas and brackets count as spaces, so a printed list can be pasted in.
 
-use std::io::{BufRead, BufReader};
-use std::sync::Arc;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
 
 use super::printer::Printer;
-use crate::corpus::read::source::Source;
-use crate::corpus::{Input, InputFormat, OpenInput, Options};
-use crate::error::{Error, Result, excerpt};
+use crate::internal::{excerpt, in_file};
+use crate::{Error, Result};
 
 /// No id has this many digits.
 const TOO_LONG: usize = 48;
 
-pub(super) fn decode(input: &Input, printer: &mut Printer<'_>) -> Result<()> {
-    let file = input.bytes.map(|_| input.open()).transpose()?;
-    let decoded = decode_open(input, file.as_ref(), printer);
-    file.map_or(Ok(()), |file| file.check(input)).and(decoded)
-}
+const BUFFER: usize = 64 << 10;
 
-fn decode_open(input: &Input, file: Option<&OpenInput>, printer: &mut Printer<'_>) -> Result<()> {
-    let options = Options { input_format: Some(InputFormat::Text), ..Options::default() };
-    let failed = |cause| Error::Io(cause).in_file(input.name());
-    let source = Source::open(input, file, &options, &Arc::default()).map_err(failed)?;
-    let mut stream = BufReader::with_capacity(64 << 10, source.stream);
+pub(super) fn decode(name: &Path, stream: &mut dyn Read, printer: &mut Printer<'_>) -> Result<()> {
+    let failed = |cause| in_file(Error::Io(cause), name);
+    let mut stream = BufReader::with_capacity(BUFFER, stream);
     let (mut word, mut ids, mut line, mut line_is_open) = (Vec::new(), Vec::new(), 1u64, false);
     loop {
         let read = stream.fill_buf().map_err(failed)?;
         let len = read.len();
-        let at_line = |line, problem| {
-            Error::BadRecord(format!("line {line}: {problem}")).in_file(input.name())
-        };
+        let at_line =
+            |line, problem| in_file(Error::BadRecord(format!("line {line}: {problem}")), name);
         let mut print =
             |ids: &mut Vec<u32>, ends, line| match printer.print(ids.drain(..).as_slice(), ends) {
                 Err(unknown @ Error::UnknownId { .. }) => Err(at_line(line, unknown.to_string())),

@@ -3,19 +3,17 @@
 mod lines;
 mod printer;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use printer::Printer;
 
-use super::Out;
-use super::arguments::{DEFAULT_ENCODING, load, new_job, or_stdin, unescape};
-use crate::CoreBPE;
+use super::arguments::{AS_FLAGS, DEFAULT_ENCODING, load, new_job, or_stdin, unescape};
+use super::standard_output::Out;
 use crate::corpus::Options;
-use crate::corpus::write::manifest::{self, Manifest};
-use crate::corpus::write::names::{MANIFEST, is_output_name};
-use crate::corpus::write::reread;
-use crate::error::{Error, Result};
+use crate::internal::{MANIFEST, Shards, for_each_stream, in_file, is_output_name};
+use crate::{CoreBPE, Error, Result};
+use printer::{Frame, Printer};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,55 +52,43 @@ impl Decode {
                 self.decode_shards(path.parent().unwrap_or(&path), shard, out)?;
             } else {
                 let bpe = load(self.encoding.as_deref().unwrap_or(Path::new(DEFAULT_ENCODING)))?;
-                let mut printer = Printer::new(&self, &bpe, out);
-                for input in &new_job(&bpe, &[path], Options::default())?.inputs {
-                    lines::decode(input, &mut printer)?;
-                }
+                let mut printer = self.printer(&bpe, out);
+                let job = new_job(&bpe, &[path], Options::default())?;
+                for_each_stream(&job, |name, stream| lines::decode(name, stream, &mut printer))?;
             }
         }
         Ok(())
     }
 
     /// All the shards in `folder`, or `only` the one that has a file of this name.
-    fn decode_shards(
-        &self,
-        folder: &Path,
-        only: Option<&std::ffi::OsStr>,
-        out: &mut Out,
-    ) -> Result<()> {
-        if folder.join(MANIFEST).try_exists().is_ok_and(|exists| !exists) {
-            let problem =
-                "there is no manifest.json here; if the job was stopped, finish it with --resume";
-            return Err(Error::BadRecord(problem.into()).in_file(&Path::new(".").join(folder)));
-        }
-        let Manifest { job, mut shards, .. } = Manifest::read(folder)?;
-        if let Some(name) = only {
-            shards.retain(|shard| shard.files().any(|file| name == &*file.path));
-            if shards.is_empty() {
-                let problem = "the manifest beside this file does not list it";
-                return Err(Error::BadRecord(problem.into()).in_file(&folder.join(name)));
-            }
-        }
-        let bpe = self.tokenizer_of(&job).map_err(|error| error.in_file(&folder.join(MANIFEST)))?;
-        let mut printer = Printer::new(self, &bpe, out);
-        shards.iter().try_for_each(|shard| {
-            reread::for_each_document((folder, &job, shard), |ids, ends| printer.print(ids, ends))
-        })
+    fn decode_shards(&self, folder: &Path, only: Option<&OsStr>, out: &mut Out) -> Result<()> {
+        let mut shards = Shards::open(folder, AS_FLAGS)?;
+        only.map_or(Ok(()), |name| shards.keep_only(name))?;
+        let bpe = self.maker_of(&shards).map_err(|error| in_file(error, &folder.join(MANIFEST)))?;
+        let mut printer = self.printer(&bpe, out);
+        shards.for_each_document(|ids, ends| printer.print(ids, ends))
     }
 
-    fn tokenizer_of(&self, job: &manifest::Description) -> Result<CoreBPE> {
-        let is_right = |bpe: &CoreBPE| bpe.fingerprint().to_string() == job.fingerprint;
+    fn printer<'a>(&'a self, bpe: &'a CoreBPE, out: &'a mut Out) -> Printer<'a> {
+        let frame = match &self.separator {
+            _ if self.jsonl => Frame::JsonLine,
+            Some(separator) => Frame::Separator(separator),
+            None => Frame::Nothing,
+        };
+        Printer::new(bpe.decoder().skip_special(self.skip_special), frame, out)
+    }
+
+    fn maker_of(&self, shards: &Shards) -> Result<CoreBPE> {
+        let is_right = |bpe: &CoreBPE| shards.are_made_by(bpe);
         let found = match &self.encoding {
             Some(encoding) => Some(load(encoding)?).filter(is_right),
-            None => (job
-                .encoding
-                .as_deref()
-                .into_iter()
-                .chain(CoreBPE::names().map(|name| name as &str)))
-            .find_map(|name| load(Path::new(name)).ok().filter(is_right)),
+            None => {
+                (shards.encoding().into_iter().chain(CoreBPE::names().map(|name| name as &str)))
+                    .find_map(|name| load(Path::new(name)).ok().filter(is_right))
+            }
         };
         found.ok_or_else(|| {
-            let name = job.encoding.as_deref().unwrap_or("another tokenizer");
+            let name = shards.encoding().unwrap_or("another tokenizer");
             Error::InvalidArgument(format!("these shards were made with {name}; name that with -e"))
         })
     }

@@ -8,16 +8,18 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Identity, Input, bookkeeping, pattern};
-use crate::corpus::Warning;
+use super::identity::Identity;
+use super::input::Input;
+use super::{bookkeeping, globs};
+use crate::corpus::reports::Warning;
 use crate::error::{Error, Result};
-use crate::interrupt::{self, STRETCH};
+use crate::sys::interrupt::{self, STRETCH};
 
 const DELTA_WARNING: &str = "this is a Delta table, and all its files are read, even those of \
     earlier versions; if rows were ever changed or deleted, run VACUUM on it first";
 
 #[derive(Default)]
-pub(in crate::corpus) struct Listing {
+pub(crate) struct Listing {
     pub inputs: Vec<Input>,
     pub warnings: Vec<Warning>,
 }
@@ -26,12 +28,17 @@ pub(in crate::corpus) struct Listing {
 struct Lister {
     listing: Listing,
     seen: HashSet<Identity>,
-    /// The first path that led to something already seen, and how many did.
-    repeats: Option<(PathBuf, usize)>,
+    repeats: Option<Repeats>,
+}
+
+/// The paths that led to something already seen.
+struct Repeats {
+    first: PathBuf,
+    count: usize,
 }
 
 /// The files of `arguments`, where `-` is standard input.
-pub(in crate::corpus) fn list(arguments: &[impl AsRef<Path>]) -> Result<Listing> {
+pub(crate) fn list(arguments: &[impl AsRef<Path>]) -> Result<Listing> {
     let (mut lister, mut given) = (Lister::default(), HashMap::new());
     for argument in arguments.iter().map(AsRef::as_ref) {
         let inputs = &mut lister.listing.inputs;
@@ -46,9 +53,9 @@ pub(in crate::corpus) fn list(arguments: &[impl AsRef<Path>]) -> Result<Listing>
             given.insert(argument.as_os_str(), first..lister.listing.inputs.len());
         }
     }
-    if let Some((path, count)) = lister.repeats.take() {
+    if let Some(Repeats { first, count }) = lister.repeats.take() {
         let others = if count > 1 { format!(", as are {} more", count - 1) } else { String::new() };
-        lister.warn(&path, &format!("this is listed already, and is read only once{others}"));
+        lister.warn(&first, &format!("this is listed already, and is read only once{others}"));
     }
     match arguments.first() {
         Some(first) if lister.listing.inputs.is_empty() => Err(no_files(first.as_ref())),
@@ -73,10 +80,10 @@ fn is_bookkeeping(path: &Path, found: &Metadata) -> bool {
 impl Lister {
     fn add_argument(&mut self, argument: &Path, is_alone: bool) -> Result<()> {
         let before = self.paths_taken();
-        if pattern::is_glob(argument.as_os_str()) && !argument.exists() {
+        if globs::is_glob(argument.as_os_str()) && !argument.exists() {
             // `data/**/*` matches a folder, and then each thing in it.
             let mut last_folder: Option<PathBuf> = None;
-            for path in pattern::matches(argument)? {
+            for path in globs::matches(argument)? {
                 if !last_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) {
                     let found = metadata(&path)?;
                     last_folder = found.is_dir().then(|| path.clone());
@@ -98,20 +105,19 @@ impl Lister {
     }
 
     fn paths_taken(&self) -> usize {
-        self.listing.inputs.len() + self.repeats.as_ref().map_or(0, |(_, count)| *count)
+        self.listing.inputs.len() + self.repeats.as_ref().map_or(0, |repeats| repeats.count)
     }
 
     fn add(&mut self, path: PathBuf, found: &Metadata, is_named: bool) -> Result<()> {
         interrupt::poll(STRETCH)?;
         if Identity::of(&path, found).is_some_and(|identity| !self.seen.insert(identity)) {
-            self.repeats.get_or_insert((path, 0)).1 += 1;
+            self.repeats.get_or_insert(Repeats { first: path, count: 0 }).count += 1;
         } else if found.is_dir() {
-            let names =
-                pattern::names_in(&path).map_err(|cause| Error::Io(cause).in_file(&path))?;
+            let names = globs::names_in(&path).map_err(|cause| Error::Io(cause).in_file(&path))?;
             if names.iter().any(|name| name == bookkeeping::DELTA_LOG) {
                 self.warn(&path, DELTA_WARNING);
             }
-            for name in names.iter().filter(|name| !pattern::is_hidden(name)) {
+            for name in names.iter().filter(|name| !globs::is_hidden(name)) {
                 let inner = path.join(name);
                 let found = metadata(&inner)?;
                 if (found.is_file() || found.is_dir()) && !is_bookkeeping(&inner, &found) {

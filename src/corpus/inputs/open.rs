@@ -6,9 +6,9 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::Input;
-use crate::batch::in_order::lock;
+use super::input::Input;
 use crate::error::Result;
+use crate::sys::threads::mutex::lock;
 
 #[derive(Clone)]
 pub(crate) struct OpenInput {
@@ -32,6 +32,19 @@ struct State {
 pub(crate) struct Section {
     input: OpenInput,
     position: u64,
+}
+
+impl Input {
+    /// Opens a regular file.
+    pub fn open(&self) -> Result<OpenInput> {
+        OpenInput::new(self, 0..0).map_err(|cause| self.cannot_read(cause))
+    }
+
+    /// The CRC-32 of a regular file.
+    pub fn checksum(&self) -> Result<u32> {
+        let file = OpenInput::new(self, 0..self.bytes.unwrap_or(0));
+        file.map_err(|cause| self.cannot_read(cause))?.checksum(self)
+    }
 }
 
 impl OpenInput {

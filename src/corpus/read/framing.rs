@@ -4,25 +4,36 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::array::{ArrayScanner, Found};
+use super::block::{BLOCK_BYTES, Block, Kind, Part, Progress};
+use super::pass::Pass;
 use super::separator::Separator;
-use super::source::{Layout, Source, explain, read_more};
-use super::{BLOCK_BYTES, Block, Kind, Part, too_long};
-use crate::corpus::Options;
-use crate::encode::Model;
+use super::source::{Shape, Source, explain};
+use super::stream::read_more;
+use crate::CoreBPE;
+use crate::corpus::naming::Naming;
+use crate::corpus::plan::RecordEnd;
+use crate::corpus::problems::too_long;
+use crate::corpus::setup::Setup;
+
+const SMALLEST_READ: usize = 16 << 10;
+
+/// About how many times larger text is than a compressed file of it.
+const USUAL_COMPRESSION: u64 = 4;
 
 enum Boundary<'a> {
     Newline,
     Separator(Separator),
     Array(ArrayScanner),
-    /// The file is one document, which is passed on in parts if there is a model to cut it by.
-    File(Option<&'a Model>),
+    /// The file is one document, which is passed on in parts if there is a tokenizer to cut it by.
+    File(Option<&'a CoreBPE>),
 }
 
 pub(super) struct Framer<'a> {
     source: Source,
     part: Part,
     boundary: Boundary<'a>,
-    limit: usize,
+    max_record_bytes: usize,
+    naming: Naming,
     /// The start of the next record, its offset in the stream, and the lines before it.
     carried: Vec<u8>,
     offset: u64,
@@ -34,31 +45,28 @@ pub(super) struct Framer<'a> {
     has_records: bool,
 }
 
-/// Whether there is more to read.
-#[derive(PartialEq, Eq)]
-pub(in crate::corpus) enum Progress {
-    More,
-    Finished,
-}
-
 impl<'a> Framer<'a> {
     /// If `part` starts inside the file, `source` stands at the byte before it.
-    pub fn new(source: Source, part: Part, options: &Options, cutter: Option<&'a Model>) -> Self {
-        let boundary = match (source.layout, &options.separator) {
-            (Layout::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
-            (Layout::Text, Some(separator)) => Boundary::Separator(Separator::new(separator)),
-            (Layout::Text, None) if !options.lines => Boundary::File(cutter),
+    pub fn new(source: Source, part: Part, pass: Pass<'a>) -> Self {
+        let Setup { bpe, options, naming, .. } = pass.setup;
+        let boundary = match (source.shape, &options.separator) {
+            (Shape::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
+            (Shape::Text, Some(separator)) => Boundary::Separator(Separator::new(separator)),
+            (Shape::Text, None) if !options.lines => {
+                Boundary::File(pass.divides_files.then_some(bpe))
+            }
             _ if source.has_lone_returns => Boundary::Separator(Separator::new("\n")),
             _ => Boundary::Newline,
         };
         let (offset, is_discarding) = (source.origin, part.range.start > 0);
         let (carried, lines, scanned, has_records) = Default::default();
-        let limit = options.max_record_bytes;
+        let max_record_bytes = options.max_record_bytes;
         Self {
             source,
             part,
             boundary,
-            limit,
+            max_record_bytes,
+            naming: *naming,
             carried,
             offset,
             lines,
@@ -75,7 +83,7 @@ impl<'a> Framer<'a> {
 
     /// Fills `block` with the records that the next read completes, so that none waits for input.
     pub fn read(&mut self, block: &mut Block) -> Progress {
-        block.kind = if self.source.layout == Layout::Text { Kind::Text } else { Kind::Json };
+        block.kind = if self.source.shape == Shape::Text { Kind::Text } else { Kind::Json };
         block.origin = self.part.range.start.saturating_sub(1);
         block.lines_before = self.lines;
         block.doubt = self.source.doubt.take().filter(|_| block.origin == 0);
@@ -85,8 +93,9 @@ impl<'a> Framer<'a> {
         let mut start = 0;
         while start == 0 && block.records.is_empty() {
             // Small files are common, and clearing a whole block for each would be most of the work.
-            let most = (self.part.bytes.saturating_mul(4).max(self.consumed()) as usize)
-                .clamp(16 << 10, BLOCK_BYTES);
+            let most = (self.part.bytes.saturating_mul(USUAL_COMPRESSION).max(self.consumed())
+                as usize)
+                .clamp(SMALLEST_READ, BLOCK_BYTES);
             match read_more(&mut self.source.stream, &mut block.bytes, most) {
                 Ok(0) => return self.finish(block),
                 Ok(_) => {}
@@ -130,9 +139,11 @@ impl<'a> Framer<'a> {
             };
             let Some(found) = found else {
                 self.scanned = block.bytes.len().saturating_sub(overlap).max(start);
-                if !self.is_discarding && self.scanned - start > self.limit.saturating_add(1) {
+                if !self.is_discarding
+                    && self.scanned - start > self.max_record_bytes.saturating_add(1)
+                {
                     // Where it ends is not yet known, so it is placed just after its start.
-                    block.push_problem(start, self.place(start + 1), too_long(self.limit));
+                    block.push_problem(start, self.place(start + 1), self.too_long());
                     self.is_discarding = true;
                 }
                 let is_past = self.is_discarding && self.is_past_part(self.scanned);
@@ -147,11 +158,15 @@ impl<'a> Framer<'a> {
         }
     }
 
+    fn too_long(&self) -> String {
+        too_long(self.max_record_bytes, self.naming)
+    }
+
     fn is_past_part(&self, at: usize) -> bool {
         self.offset + at as u64 >= self.part.range.end
     }
 
-    fn place(&self, at: usize) -> crate::corpus::plan::Place {
+    fn place(&self, at: usize) -> RecordEnd {
         let offset = self.offset + at as u64;
         self.part.place(offset, self.source.is_plain.then(|| offset - self.part.range.start))
     }
@@ -175,17 +190,19 @@ impl<'a> Framer<'a> {
                 let problem = "a record is missing from the JSON array; remove the extra comma";
                 block.push_problem(end, self.place(end), problem.into());
             }
-        } else if end - start > self.limit.saturating_add(1) || record.len() > self.limit {
-            block.push_problem(start, self.place(start + 1), too_long(self.limit));
+        } else if end - start > self.max_record_bytes.saturating_add(1)
+            || record.len() > self.max_record_bytes
+        {
+            block.push_problem(start, self.place(start + 1), self.too_long());
         } else {
             block.push(first..first + record.len(), self.place(end));
         }
     }
 
     /// For a file that is one document: passes on a block's worth, up to a safe cut.
-    fn take_part(&mut self, cutter: Option<&Model>, block: &mut Block) -> Option<usize> {
+    fn take_part(&mut self, cutter: Option<&CoreBPE>, block: &mut Block) -> Option<usize> {
         let Some(cutter) = cutter else {
-            let problem = (block.bytes.len() > self.limit).then(|| too_long(self.limit));
+            let problem = (block.bytes.len() > self.max_record_bytes).then(|| self.too_long());
             return problem.map_or(Some(0), |problem| self.refuse_file(block, problem));
         };
         // A cut needs three whole characters around it, so the stretches that are searched overlap.
@@ -196,7 +213,7 @@ impl<'a> Framer<'a> {
                 block.bytes[at..block.bytes.len().min(at + STRETCH + OVERLAP)].utf8_chunks()
             {
                 let text = chunk.valid();
-                if let Some(cut) = cutter.find_cut(text.into(), 0..text.len()) {
+                if let Some(cut) = cutter.find_cut(text) {
                     block.push(0..at + cut, self.part.place(0, None));
                     (block.is_continued, self.has_records, self.scanned) = (true, true, at + cut);
                     return Some(at + cut);
@@ -205,13 +222,16 @@ impl<'a> Framer<'a> {
             }
         }
         self.scanned = block.bytes.len().saturating_sub(OVERLAP);
-        if block.bytes.len() <= self.limit.saturating_add(2 * BLOCK_BYTES) {
+        if block.bytes.len() <= self.max_record_bytes.saturating_add(2 * BLOCK_BYTES) {
             return Some(0);
         }
         let problem = format!(
             "the text runs for more than {} bytes with no place where this tokenizer can be cut; \
-             raise --max-record-bytes, or use --lines or --separator",
-            self.limit
+             raise {}, or use {} or {}",
+            self.max_record_bytes,
+            self.naming.option("max_record_bytes"),
+            self.naming.option("lines"),
+            self.naming.option("separator"),
         );
         self.refuse_file(block, problem)
     }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::GzDecoder;
 
-use super::Stream;
+use super::stream::Stream;
 
 pub(super) struct Members(GzDecoder<BufReader<Stream>>);
 

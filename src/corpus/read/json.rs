@@ -6,37 +6,31 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::documents::not_utf8;
-use crate::corpus::Options;
+use super::block::{Block, Kind};
+use crate::corpus::naming::Naming;
+use crate::corpus::problems::{Problem, as_utf8, offer, shortened};
+use crate::corpus::setup::Setup;
 use crate::error::excerpt;
 
 /// Appends the record's text to `text`. On failure, says at which byte, and what is wrong.
-pub(super) fn text(
-    record: &[u8],
-    options: &Options,
-    text: &mut String,
-) -> Result<(), (usize, String)> {
+pub(super) fn text(record: &[u8], setup: &Setup, text: &mut String) -> Result<(), Problem> {
     // The parser lets raw control characters through in the text, which is harmless for most. But
     // a crash or a broken download leaves zeros in a file, in the place of whole records.
     if memchr::memchr(0, record).is_some() {
-        return Err(diagnose(record, options.field()));
+        return Err(diagnose(record, setup));
     }
     let mut parser = serde_json::Deserializer::from_slice(record);
-    let found = parser.deserialize_map(Record { field: options.field(), record, text });
+    let found = parser.deserialize_map(TextFinder { field: setup.options.field(), record, text });
     match found.and_then(|found| parser.end().map(|()| found)) {
         Ok(true) => Ok(()),
-        _ => Err(diagnose(record, options.field())),
+        _ => Err(diagnose(record, setup)),
     }
 }
 
 /// Appends `"name":value,` for each kept field, with `null` for one that is missing.
-pub(super) fn kept(
-    record: &[u8],
-    options: &Options,
-    kept: &mut String,
-) -> Result<(), (usize, String)> {
-    let fields = fields(record)?;
-    for name in &options.keep {
+pub(super) fn kept(record: &[u8], setup: &Setup, kept: &mut String) -> Result<(), Problem> {
+    let fields = fields(record, setup.naming)?;
+    for name in &setup.options.keep {
         let value = fields.get(name).map_or("null", |value| value.get());
         *kept += &serde_json::Value::from(&**name).to_string();
         kept.push(':');
@@ -47,35 +41,44 @@ pub(super) fn kept(
     Ok(())
 }
 
-pub(super) fn has_field(record: &[u8], name: &str) -> bool {
-    fields(record).is_ok_and(|fields| fields.contains_key(name))
+/// Whether some record of `block` may have this field. Parquet's columns are checked on opening.
+pub(crate) fn may_have_field(block: &Block, name: &str) -> bool {
+    let mut records = block.records.iter().map(|record| &block.bytes[record.bytes.clone()]);
+    let has =
+        |record| serde_json::from_slice(record).is_ok_and(|all: Fields| all.contains_key(name));
+    block.kind != Kind::Json || records.any(has)
 }
 
-fn fields(record: &[u8]) -> Result<BTreeMap<String, &RawValue>, (usize, String)> {
-    let record = simdutf8::compat::from_utf8(record).map_err(|error| not_utf8(record, error))?;
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+fn fields(record: &[u8], naming: Naming) -> Result<Fields<'_>, Problem> {
+    let record = as_utf8(record)?;
     serde_json::from_str(record).map_err(|error| {
-        let lines_before = record.split_inclusive('\n').take(error.line().saturating_sub(1));
-        let at = lines_before.map(str::len).sum();
-        let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        let (start, column) = (excerpt(record.as_bytes()), error.column());
-        (at, match error.classify() {
-            serde_json::error::Category::Data => format!(
-                "the record {start} is not a JSON object; for plain text, use --input-format text"
-            ),
+        let (line, column) = (error.line(), error.column());
+        let at = record.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        // serde_json counts lines within the record, and the user needs them within the file.
+        let cause = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+        let start = excerpt(record.as_bytes());
+        let message = match error.classify() {
+            serde_json::error::Category::Data => {
+                let as_text = naming.value("input_format", "text");
+                format!("the record {start} is not a JSON object; for plain text, use {as_text}")
+            }
             _ if error.is_eof() => format!(
                 "the JSON record {start} is not complete ({cause}); it is cut short, or is spread \
                  over several lines without being in an array"
             ),
             _ => format!("the JSON record {start} is not valid: {cause} at column {column}"),
-        })
+        };
+        Problem { at, message }
     })
 }
 
 /// Reads the record again, slowly, to say why it has no text.
 #[cold]
-fn diagnose(record: &[u8], field: &str) -> (usize, String) {
-    let fields = match fields(record) {
+fn diagnose(record: &[u8], setup: &Setup) -> Problem {
+    let field = setup.options.field();
+    let fields = match fields(record, setup.naming) {
         Ok(fields) => fields,
         Err(problem) => return problem,
     };
@@ -85,28 +88,16 @@ fn diagnose(record: &[u8], field: &str) -> (usize, String) {
         }
         None => format!("there is no field {field:?}"),
     };
-    (0, format!("{problem}; {}", offer(fields.keys())))
+    format!("{problem}; {}", offer(fields.keys(), setup.naming)).into()
 }
 
-/// The start of some JSON, as it is written.
-pub(in crate::corpus) fn shortened(json: &str) -> String {
-    let shown = &json[..json.floor_char_boundary(40)];
-    shown.replace(char::is_control, " ") + if shown.len() < json.len() { "..." } else { "" }
-}
-
-/// The remedy for a wrong field.
-pub(in crate::corpus) fn offer<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    let names: Vec<_> = names.take(40).map(|name| excerpt(name.as_bytes())).collect();
-    format!("the fields are [{}], and --field names the one with the text", names.join(", "))
-}
-
-struct Record<'a> {
+struct TextFinder<'a> {
     field: &'a str,
     record: &'a [u8],
     text: &'a mut String,
 }
 
-impl<'de> Visitor<'de> for Record<'_> {
+impl<'de> Visitor<'de> for TextFinder<'_> {
     /// Whether the field is there.
     type Value = bool;
 

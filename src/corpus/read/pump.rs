@@ -3,13 +3,13 @@
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 
-use super::source::read_more;
-use super::{BLOCK_BYTES, Stream};
-use crate::corpus::pipeline::PATIENCE;
+use super::block::BLOCK_BYTES;
+use super::stream::{PATIENCE, Stream, read_more};
 
 pub(super) struct Pump {
     arrivals: Receiver<io::Result<Vec<u8>>>,

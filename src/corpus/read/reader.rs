@@ -8,18 +8,22 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::framing::{Framer, Progress};
-use super::source::{Layout, Source, explain};
-use super::{Block, Kind, Part, PartSum, Pass};
-use crate::corpus::OnError;
-use crate::corpus::inputs::{Input, OpenInput};
-use crate::corpus::plan::{Place, Unit};
+use super::block::{Block, Kind, Part, PartSum, Progress};
+use super::framing::Framer;
+#[cfg(feature = "parquet")]
+use super::parquet::Rows;
+use super::pass::Pass;
+use super::source::{Shape, Source, explain};
+use crate::corpus::choices::OnError;
+use crate::corpus::inputs::Input;
+use crate::corpus::inputs::open::OpenInput;
+use crate::corpus::plan::{RecordEnd, Unit};
 use crate::error::Result;
 
 enum Records<'a> {
     Stream(Box<Framer<'a>>),
     #[cfg(feature = "parquet")]
-    Parquet(Box<crate::corpus::parquet::Rows<'a>>),
+    Parquet(Box<Rows<'a>>),
 }
 
 impl Records<'_> {
@@ -33,7 +37,7 @@ impl Records<'_> {
     }
 }
 
-pub(in crate::corpus) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pass: Pass<'a>,
     units: VecDeque<Unit>,
     stopped: Arc<AtomicBool>,
@@ -58,11 +62,11 @@ impl<'a> Reader<'a> {
         let input = unit.inputs.start + self.parts_done;
         reset(block);
         block.input = input;
-        if let Some(found) = self.pass.job.inputs.get(input) {
+        if let Some(found) = self.pass.setup.inputs.get(input) {
             let range = unit.part(input);
             let bytes = found.bytes.unwrap_or(0).min(range.end) - range.start;
             let part = Part { input, range, bytes, bytes_before: self.bytes_done };
-            let is_new = |place: Place| {
+            let is_new = |place: RecordEnd| {
                 unit.done.is_none_or(|done| (place.input, place.offset) > (done.input, done.offset))
             };
             let progress = self.advance(&part, is_new(part.end()), block);
@@ -90,7 +94,7 @@ impl<'a> Reader<'a> {
 
     /// Reads the next block of `part`. One that has no new records is only summed.
     fn advance(&mut self, part: &Part, is_new: bool, block: &mut Block) -> Result<Progress> {
-        let input = &self.pass.job.inputs[part.input];
+        let input = &self.pass.setup.inputs[part.input];
         if input.bytes.is_some() && self.file.is_none() {
             let summed = if self.pass.sums_inputs { part.bytes } else { 0 };
             match OpenInput::new(input, part.range.start..part.range.start + summed) {
@@ -158,26 +162,25 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn start(&self, part: &Part) -> std::result::Result<Records<'a>, String> {
-        let job = self.pass.job;
-        let (input, file) = (&job.inputs[part.input], self.file.as_ref());
-        let mut source = Source::open(input, file, &job.options, &self.stopped)
+    fn start(&self, part: &Part) -> Result<Records<'a>, String> {
+        let setup = self.pass.setup;
+        let (input, file) = (&setup.inputs[part.input], self.file.as_ref());
+        let mut source = Source::open(input, file, &setup.options, &self.stopped)
             .map_err(|error| explain(&error, false))?;
         match file {
             #[cfg(not(feature = "parquet"))]
-            Some(_) if source.layout == Layout::Parquet => {
-                return Err(crate::corpus::without_parquet().to_string());
+            Some(_) if source.shape == Shape::Parquet => {
+                return Err(crate::corpus::choices::without_parquet().to_string());
             }
             #[cfg(feature = "parquet")]
-            Some(file) if source.layout == Layout::Parquet => {
-                return crate::corpus::parquet::Rows::open(self.pass, file, part.clone())
+            Some(file) if source.shape == Shape::Parquet => {
+                return Rows::open(self.pass, file, part.clone())
                     .map(|rows| Records::Parquet(Box::new(rows)));
             }
             Some(file) if part.range.start > 0 => source.seek(file, part.range.start - 1),
             _ => {}
         }
-        let cutter = self.pass.divides_files.then_some(&*job.bpe.model);
-        Ok(Records::Stream(Box::new(Framer::new(source, part.clone(), &job.options, cutter))))
+        Ok(Records::Stream(Box::new(Framer::new(source, part.clone(), self.pass))))
     }
 }
 

@@ -2,19 +2,25 @@
 //! holds.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use encoding_rs::{Encoding, UTF_8};
+
+use super::block::Doubt;
 use super::gzip::Members;
 use super::pump::Pump;
-use super::utf16::FromUtf16;
-use super::{Doubt, Stream};
-use crate::corpus::inputs::{Input, OpenInput};
-use crate::corpus::{InputFormat, Options};
+use super::stream::{Stream, peek};
+use super::utf16;
+use crate::corpus::choices::InputFormat;
+use crate::corpus::inputs::Input;
+use crate::corpus::inputs::open::OpenInput;
+use crate::corpus::options::Options;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::corpus) enum Layout {
+pub(crate) enum Shape {
     Text,
     JsonLines,
     JsonArray,
@@ -23,7 +29,7 @@ pub(in crate::corpus) enum Layout {
 
 pub(crate) struct Source {
     pub stream: Stream,
-    pub(in crate::corpus) layout: Layout,
+    pub(crate) shape: Shape,
     /// Whether its lines seem to end as on the first Macs.
     pub(super) has_lone_returns: bool,
     pub(super) doubt: Option<Doubt>,
@@ -33,6 +39,12 @@ pub(crate) struct Source {
     /// How many bytes have been taken from the file.
     pub(super) consumed: Arc<AtomicU64>,
 }
+
+/// Enough bytes to recognize any kind of compression.
+const LONGEST_MAGIC: usize = 10;
+
+/// Where a tar archive has its magic.
+const TAR_MAGIC: std::ops::Range<usize> = 257..265;
 
 struct Counted<R>(R, Arc<AtomicU64>);
 
@@ -61,7 +73,8 @@ impl Source {
         let mut stream: Stream = Box::new(Counted(raw, Arc::clone(&consumed)));
 
         let (mut is_plain, mut origin) = (true, 0);
-        let mut start = peek(&mut stream, |start| start.len() >= 10 || start.contains(&b'\n'))?;
+        let mut start =
+            peek(&mut stream, |start| start.len() >= LONGEST_MAGIC || start.contains(&b'\n'))?;
         if let Some(decompress) = decompressor(&start)? {
             (stream, is_plain) = (decompress(stream)?, false);
             start = peek(&mut stream, |start| start.len() >= 4)?;
@@ -75,46 +88,48 @@ impl Source {
                     "this is an Arrow file; save it as Parquet, or use datasets.map",
                 ));
             }
-            _ if matches!(start.get(257..265), Some(b"ustar\x0000" | b"ustar  \0")) => {
+            _ if matches!(start.get(TAR_MAGIC), Some(b"ustar\x0000" | b"ustar  \0")) => {
                 return Err(unreadable("this is a tar archive; unpack it, and name its folder"));
-            }
-            [0xef, 0xbb, 0xbf, ..] => {
-                origin = stream.read_exact(&mut [0; 3]).map(|()| 3)?;
-                start.drain(..3);
-            }
-            [first @ 0xff, 0xfe, ..] | [first @ 0xfe, 0xff, ..] => {
-                stream.read_exact(&mut [0; 2])?;
-                (stream, is_plain) = (Box::new(FromUtf16::new(stream, first == 0xfe)), false);
-                start = peek(&mut stream, |start| !start.is_empty())?;
             }
             _ => {}
         }
+        match Encoding::for_bom(&start) {
+            Some((encoding, len)) if encoding == UTF_8 => {
+                stream.read_exact(&mut start[..len])?;
+                origin = start.drain(..len).len() as u64;
+            }
+            Some(_) => {
+                (stream, is_plain) = (utf16::to_utf8(stream), false);
+                start = peek(&mut stream, |start| !start.is_empty())?;
+            }
+            None => {}
+        }
 
-        let layout = match format_of(input, options, &start) {
-            InputFormat::Text => Layout::Text,
-            InputFormat::Parquet if is_plain && file.is_some() => Layout::Parquet,
+        let shape = match format_of(input, options, &start) {
+            InputFormat::Text => Shape::Text,
+            InputFormat::Parquet if is_plain && file.is_some() => Shape::Parquet,
             InputFormat::Parquet => {
                 return Err(unreadable("Parquet is read from its end; unpack it to a plain file"));
             }
             InputFormat::Json => {
                 let start = peek(&mut stream, |start| !start.trim_ascii_start().is_empty())?;
                 let is_array = start.trim_ascii_start().starts_with(b"[");
-                if is_array { Layout::JsonArray } else { Layout::JsonLines }
+                if is_array { Shape::JsonArray } else { Shape::JsonLines }
             }
         };
         let has_lone_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-        let doubt = if layout == Layout::Text { doubt_about(&start, options) } else { None };
-        Ok(Self { stream, layout, has_lone_returns, doubt, is_plain, origin, consumed })
+        let doubt = if shape == Shape::Text { doubt_about(&start, options) } else { None };
+        Ok(Self { stream, shape, has_lone_returns, doubt, is_plain, origin, consumed })
     }
 
     /// Whether its records can be found from any byte on.
-    pub(in crate::corpus) fn is_divisible(&self, options: &Options) -> bool {
+    pub(crate) fn is_divisible(&self, options: &Options) -> bool {
         self.is_plain
             && !self.has_lone_returns
-            && match self.layout {
-                Layout::Text => options.lines,
-                Layout::JsonLines | Layout::Parquet => true,
-                Layout::JsonArray => false,
+            && match self.shape {
+                Shape::Text => options.lines,
+                Shape::JsonLines | Shape::Parquet => true,
+                Shape::JsonArray => false,
             }
     }
 
@@ -179,35 +194,6 @@ fn decompressor(start: &[u8]) -> io::Result<Option<Decompress>> {
         _ => return Ok(None),
     };
     Err(unreadable(&format!("this file is packed with {other}; unpack it, or use gzip or zstd")))
-}
-
-/// The start of `stream`, which stays in it. No more is waited for than `is_enough` asks.
-fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
-    let mut start = Vec::new();
-    while !is_enough(&start) && start.len() < 64 << 10 && read_more(stream, &mut start, 4096)? > 0 {
-    }
-    let rest = std::mem::replace(stream, Box::new(io::empty()));
-    *stream = Box::new(Cursor::new(start.clone()).chain(rest));
-    Ok(start)
-}
-
-/// Appends what one read gives, and returns its length, which is zero only at the end.
-pub(super) fn read_more(
-    stream: &mut Stream,
-    bytes: &mut Vec<u8>,
-    most: usize,
-) -> io::Result<usize> {
-    let len = bytes.len();
-    bytes.resize(len + most, 0);
-    loop {
-        match stream.read(&mut bytes[len..]) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            read => {
-                bytes.truncate(len + read.as_ref().map_or(0, |&read| read));
-                return read;
-            }
-        }
-    }
 }
 
 pub(super) fn unreadable(problem: &str) -> io::Error {

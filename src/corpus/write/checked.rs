@@ -1,4 +1,4 @@
-//! A temporary file that keeps its own checksum, and names the output in its errors.
+//! A temporary file that keeps its own checksum.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::atomic_file;
 use crate::error::{Error, Result};
+use crate::sys::atomic_file;
 
 const BUFFER: usize = 128 << 10;
 
@@ -132,10 +132,4 @@ impl Write for Checked {
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
     }
-}
-
-/// Names the place and the remedy for a failure to write into `folder`.
-pub(super) fn writing<T>(folder: &Path, result: io::Result<T>) -> Result<T> {
-    let remedy = "once that is mended, go on with --resume";
-    result.map_err(|cause| Error::explained("cannot write here", cause, remedy).in_file(folder))
 }

@@ -1,11 +1,10 @@
 //! A thread that waits for the disk, so that the others need not.
 
 use std::fs::File;
-use std::io;
 use std::sync::mpsc::{self, SyncSender};
-use std::thread;
+use std::{io, thread};
 
-use super::checked::{Checked, writing};
+use super::checked::Checked;
 use super::folder::Folder;
 use super::names::Name;
 use super::receipts::Receipt;
@@ -64,6 +63,6 @@ pub(super) fn with_committer<T>(
         let committing = thread::Builder::new().spawn_scoped(scope, carry_out)?;
         let result = work(&Committer(sender));
         let committed = committing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        writing(&folder.path, committed).and(result)
+        folder.writing(committed).and(result)
     })
 }

@@ -1,55 +1,55 @@
 //! Turns the receipts of a job whose units are all done into its manifest.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 
 use crc32fast::Hasher;
-use serde::{Deserialize, Serialize};
+use serde::ser::{self, SerializeSeq};
+use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 
-use super::checked::{Checked, writing};
+use super::checked::Checked;
 use super::folder::Folder;
-use super::manifest::{ListedInput, Shard};
+use super::manifest::{Description, ListedInput, ListedSkip, Shard};
 use super::names::{self, MANIFEST, Name};
 use super::receipts::Receipt;
-use crate::corpus::{Job, Skip};
+use crate::corpus::reports::Skip;
+use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 
 /// Writes the manifest if all `units` are finished. Any rank writes the same bytes.
-pub(super) fn write_if_finished(job: &Job, units: usize, folder: &Folder) -> Result<()> {
-    let Some(receipts) = writing(&folder.path, folder.receipts.of_finished(units))? else {
+pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) -> Result<()> {
+    let Some(receipts) = folder.writing(folder.receipts.of_finished(units))? else {
         return Ok(());
     };
-    job.check_inputs()?;
+    setup.check_inputs()?;
     check_that_there_are_documents(&receipts, folder)?;
     // Listing the folder makes an NFS client see the shards of other machines.
-    writing(&folder.path, names::shards_in(&folder.path))?;
+    folder.writing(names::shards_in(&folder.path))?;
     let shards = receipts.iter().filter_map(|(_, receipt)| receipt.shard.as_ref());
     for file in shards.flat_map(Shard::files) {
         if !file.is_there(&folder.path)? {
-            let problem =
-                "this shard has been lost; run its rank again, or the whole job with --resume";
-            return Err(Error::Conflict(problem.into()).in_file(&folder.path.join(&file.path)));
+            let resume = setup.naming.resume();
+            let problem = format!(
+                "this shard has been lost; run its rank again, or the whole job with {resume}"
+            );
+            return Err(Error::Conflict(problem).in_file(&folder.path.join(&file.path)));
         }
     }
-    let manifest = writing(&folder.path, write(job, &receipts, folder))?;
+    let manifest = folder.writing(write(setup, &receipts, folder))?;
     // Without locks, another rank may have finished meanwhile.
-    if folder.is_finished()? { Ok(()) } else { writing(&folder.path, manifest.commit().map(drop)) }
+    if folder.is_finished()? { Ok(()) } else { folder.writing(manifest.commit().map(drop)) }
 }
 
 fn check_that_there_are_documents(receipts: &[(Name, Receipt)], folder: &Folder) -> Result<()> {
     if !receipts.iter().any(|(_, receipt)| receipt.has_documents)
         && let Some(first) = skips(receipts, folder).next()
     {
-        #[derive(Deserialize)]
-        struct Entry {
-            path: std::path::PathBuf,
-            line: u64,
-            cause: String,
-        }
-        let Entry { path, line, cause } = serde_json::from_str(&first?).map_err(io::Error::from)?;
+        let first: ListedSkip = serde_json::from_str(&first?).map_err(io::Error::from)?;
         // Nothing is worth resuming, so the next job may start afresh.
-        writing(&folder.path, folder.receipts.remove_own())?;
-        return Err(Skip { path, line, cause }.as_only_result());
+        folder.writing(folder.receipts.remove_own())?;
+        return Err(Skip::from(first).as_only_result());
     }
     if folder.has_earlier_work() {
         Err(nothing_to_replace_it().in_file(&folder.path))
@@ -63,30 +63,60 @@ pub(super) fn nothing_to_replace_it() -> Error {
     Error::BadRecord(problem.into())
 }
 
-fn write(job: &Job, receipts: &[(Name, Receipt)], folder: &Folder) -> io::Result<Checked> {
+fn write(setup: &Setup, receipts: &[(Name, Receipt)], folder: &Folder) -> io::Result<Checked> {
     let shards = || receipts.iter().filter_map(|(_, receipt)| receipt.shard.as_ref());
     let mut out = Checked::create(&folder.scratch, folder.path.join(MANIFEST), 0)?;
-    let head = serde_json::to_string_pretty(&folder.started.job)?;
-    writeln!(out, "{},", head.trim_end_matches('}').trim_end())?;
-    writeln!(out, "  \"documents\": {},", shards().map(|shard| shard.documents).sum::<u64>())?;
-    writeln!(out, "  \"tokens\": {},", shards().map(|shard| shard.tokens).sum::<u64>())?;
-    write_list(&mut out, "shards", shards().map(as_json))?;
-    out.write_all(b",\n")?;
-    write_list(&mut out, "inputs", inputs(job, receipts).map(as_json))?;
-    out.write_all(b",\n")?;
-    write_list(&mut out, "skipped", skips(receipts, folder))?;
-    out.write_all(b"\n}\n")?;
-    Ok(out)
+    let manifest = Written {
+        job: &folder.started.job,
+        documents: shards().map(|shard| shard.documents).sum(),
+        tokens: shards().map(|shard| shard.tokens).sum(),
+        shards: List::of(shards().map(|shard| to_raw_value(shard))),
+        inputs: List::of(inputs(setup, receipts).map(|input| to_raw_value(&input))),
+        skipped: List::of(
+            skips(receipts, folder)
+                .map(|line| RawValue::from_string(line.map_err(serde_json::Error::io)?)),
+        ),
+    };
+    serde_json::to_writer_pretty(&mut out, &manifest)?;
+    writeln!(out).map(|()| out)
 }
 
-fn as_json(item: impl Serialize) -> io::Result<String> {
-    Ok(serde_json::to_string(&item)?)
+#[derive(Serialize)]
+struct Written<'a> {
+    #[serde(flatten)]
+    job: &'a Description,
+    documents: u64,
+    tokens: u64,
+    shards: List<'a>,
+    inputs: List<'a>,
+    skipped: List<'a>,
+}
+
+/// A list that is written as its items come, since it may be too long to hold. Each takes one line.
+struct List<'a>(RefCell<Box<dyn Iterator<Item = Item> + 'a>>);
+
+type Item = serde_json::Result<Box<RawValue>>;
+
+impl<'a> List<'a> {
+    fn of(items: impl Iterator<Item = Item> + 'a) -> Self {
+        Self(RefCell::new(Box::new(items)))
+    }
+}
+
+impl Serialize for List<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_seq(None)?;
+        for item in &mut *self.0.borrow_mut() {
+            list.serialize_element(&item.map_err(ser::Error::custom)?)?;
+        }
+        list.end()
+    }
 }
 
 /// Each input, with the sum of the whole file put together from those of its parts.
-fn inputs(job: &Job, receipts: &[(Name, Receipt)]) -> impl Iterator<Item = ListedInput> {
+fn inputs(setup: &Setup, receipts: &[(Name, Receipt)]) -> impl Iterator<Item = ListedInput> {
     let mut parts = receipts.iter().flat_map(|(_, receipt)| &receipt.sums).peekable();
-    job.inputs.iter().enumerate().map(move |(index, input)| {
+    setup.inputs.iter().enumerate().map(move |(index, input)| {
         let (mut sum, mut summed) = (Hasher::new(), 0);
         while let Some(part) = parts.next_if(|part| part.input == index) {
             sum.combine(&Hasher::new_with_initial_len(part.crc32, part.bytes));
@@ -109,18 +139,4 @@ fn skips(
         };
         lines.into_iter().flatten().chain(failure)
     })
-}
-
-/// Writes a list as its items come, one a line, since it may be too long to hold.
-fn write_list(
-    out: &mut impl Write,
-    key: &str,
-    items: impl Iterator<Item = io::Result<String>>,
-) -> io::Result<()> {
-    write!(out, "  \"{key}\": [")?;
-    let mut separator = "";
-    for item in items {
-        write!(out, "{}\n    {}", std::mem::replace(&mut separator, ","), item?)?;
-    }
-    out.write_all(if separator.is_empty() { b"]" } else { b"\n  ]" })
 }

@@ -5,20 +5,22 @@
 //! Each rank also has a lock of its own.
 
 use std::collections::HashSet;
-use std::fs;
-use std::io;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fs, io};
 
-use super::checked::writing;
 use super::locks::Lock;
 use super::manifest::Manifest;
 use super::names::{self, MANIFEST, Name};
 use super::receipts::Receipts;
 use super::started::{Started, cannot_go_on};
-use crate::atomic_file;
-use crate::corpus::{Existing, Job, Output};
+use crate::corpus::choices::Existing;
+use crate::corpus::naming::Naming;
+use crate::corpus::output::Output;
+use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
+use crate::sys::atomic_file;
 
 const STATE: &str = ".corebpe";
 const IN_USE: &str = "another run is writing here; wait for it, or choose another folder";
@@ -36,13 +38,15 @@ pub(super) struct Folder {
     has_earlier_work: AtomicBool,
     job_lock: Option<Lock>,
     rank_lock: Option<Lock>,
+    naming: Naming,
 }
 
 impl Folder {
     /// Starts the job in its folder, or joins it there.
-    pub fn claim(job: &Job, output: &Output, started: Started) -> Result<Self> {
+    pub fn claim(setup: &Setup, output: &Output, started: Started) -> Result<Self> {
         let (path, state) = (output.folder.clone(), output.folder.join(STATE));
-        let job_lock = writing(&path, Lock::take(&state.join("lock"), output.world_size > 1))?;
+        let job_lock = Lock::take(&state.join("lock"), output.world_size > 1)
+            .map_err(|cause| cannot_write(&path, cause, setup.naming))?;
         let mut folder = Self {
             scratch: state.join(format!("rank-{}-of-{}", output.rank, output.world_size)),
             receipts: Receipts::new(&state, started.id()),
@@ -53,24 +57,27 @@ impl Folder {
             has_earlier_work: false.into(),
             job_lock,
             rank_lock: None,
+            naming: setup.naming,
         };
-        match folder.enter(job, output) {
-            Err(Error::Io(cause)) => writing(&output.folder, Err(cause)),
+        match folder.enter(setup, output) {
+            Err(Error::Io(cause)) => folder.writing(Err(cause)),
             entered => entered.map(|()| folder).map_err(|error| error.in_file(&output.folder)),
         }
     }
 
-    fn enter(&mut self, job: &Job, output: &Output) -> Result<()> {
+    fn enter(&mut self, setup: &Setup, output: &Output) -> Result<()> {
         let conflict = |problem: &str| Error::Conflict(problem.into());
         let is_alone = self.job_lock.as_ref().ok_or_else(|| conflict(IN_USE))?.is_exclusive;
+        let (resume, overwrite) = (self.naming.resume(), self.naming.overwrite());
         let is_shared = output.world_size > 1;
         let may_go_on = is_shared || output.existing == Existing::Resume;
         let manifest = self.manifest()?;
         if manifest.is_some() && output.existing != Existing::Overwrite {
             self.finished = manifest;
             self.share_lock();
-            let problem = "this folder has a manifest already; choose another, or pass --overwrite";
-            return if may_go_on { Ok(()) } else { Err(conflict(problem)) };
+            let problem =
+                format!("this folder has a manifest already; choose another, or pass {overwrite}");
+            return if may_go_on { Ok(()) } else { Err(conflict(&problem)) };
         }
 
         let rank_lock = Lock::take(&self.scratch.with_extension("lock"), false)?;
@@ -89,25 +96,30 @@ impl Folder {
             self.receipts.remove_own()?;
             self.start()?;
         } else if !may_go_on {
-            return Err(conflict(
-                "this folder has the shards of an unfinished job; pass --resume to finish it, or \
-                 --overwrite to start again",
-            ));
+            return Err(conflict(&format!(
+                "this folder has the shards of an unfinished job; pass {resume} to finish it, or \
+                 {overwrite} to start again"
+            )));
         } else if is_alone
             && let Some(mut earlier) = Started::read(&self.record())?
             && earlier.job.let_skip_as(&self.started.job)
-            && earlier.change(&self.started, job).is_none()
+            && earlier.change(&self.started, setup).is_none()
         {
             self.start()?;
         }
         self.share_lock();
         match Started::read(&self.record())? {
-            Some(earlier) => earlier.change(&self.started, job),
+            Some(earlier) => earlier.change(&self.started, setup),
             // Without locks, another rank may have finished the job meanwhile.
             None if self.is_finished()? => None,
             None => Some("the shards here have no record of their job".into()),
         }
-        .map_or(Ok(()), |change| Err(Error::Conflict(cannot_go_on(&change))))
+        .map_or(Ok(()), |change| Err(cannot_go_on(&change, self.naming)))
+    }
+
+    /// Gives a failure to write here its place and its remedy.
+    pub fn writing<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.map_err(|cause| cannot_write(&self.path, cause, self.naming))
     }
 
     fn record(&self) -> PathBuf {
@@ -204,4 +216,10 @@ impl Drop for Folder {
             drop(fs::remove_dir(&self.state));
         }
     }
+}
+
+/// Names the place and the remedy for a failure to write into `folder`.
+fn cannot_write(folder: &Path, cause: io::Error, naming: Naming) -> Error {
+    let remedy = format!("once that is mended, go on with {}", naming.resume());
+    Error::explained("cannot write here", cause, remedy).in_file(folder)
 }

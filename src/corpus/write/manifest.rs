@@ -10,7 +10,11 @@ use sha2::{Digest, Sha256};
 
 use super::checked::{Stored, hexadecimal};
 use super::names::MANIFEST;
-use crate::corpus::{Dtype, Format, Job, Output};
+use crate::corpus::choices::{Dtype, Format};
+use crate::corpus::naming::Naming;
+use crate::corpus::output::Output;
+use crate::corpus::reports::Skip;
+use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -23,7 +27,7 @@ pub(crate) struct Description {
     pub dtype: Dtype,
     pub encoding: Option<String>,
     pub fingerprint: String,
-    /// By the names of their flags, with `bos` and `eos` as lists of ids.
+    /// By their names, with `bos` and `eos` as lists of ids.
     options: Map<String, Value>,
     /// A sum of each input's path and size.
     pub inputs_sha256: String,
@@ -55,17 +59,37 @@ pub(super) struct ListedInput {
     pub path: String,
 }
 
+/// A record that was left out.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ListedSkip {
+    cause: String,
+    line: u64,
+    path: String,
+}
+
+impl From<&Skip> for ListedSkip {
+    fn from(Skip { path, line, cause }: &Skip) -> Self {
+        Self { cause: cause.clone(), line: *line, path: path.to_string_lossy().into() }
+    }
+}
+
+impl From<ListedSkip> for Skip {
+    fn from(ListedSkip { cause, line, path }: ListedSkip) -> Self {
+        Self { path: path.into(), line, cause }
+    }
+}
+
 pub(crate) struct Manifest {
     pub job: Description,
     pub shards: Vec<Shard>,
     pub(super) inputs: Vec<ListedInput>,
 }
 
-fn sum_of_inputs(job: &Job) -> String {
+fn sum_of_inputs(setup: &Setup) -> String {
     /// Version 1 sums this many zeros after each size.
     const PADDING: usize = 16;
     let mut sum = Sha256::new();
-    for input in &job.inputs {
+    for input in &setup.inputs {
         sum.update(input.path.as_os_str().as_encoded_bytes());
         sum.update([0]);
         sum.update(input.bytes.unwrap_or(0).to_le_bytes());
@@ -75,20 +99,19 @@ fn sum_of_inputs(job: &Job) -> String {
 }
 
 impl Description {
-    pub(super) fn new(job: &Job, output: &Output, dtype: Dtype) -> Self {
-        let mut options = serde_json::json!(job.options).as_object().cloned().unwrap_or_default();
-        let [bos, eos] = job.markers.clone();
-        options.insert("bos".into(), bos.into());
-        options.insert("eos".into(), eos.into());
+    pub(super) fn new(setup: &Setup, output: &Output, dtype: Dtype) -> Self {
+        let mut options = serde_json::json!(setup.options).as_object().cloned().unwrap_or_default();
+        options.insert("bos".into(), setup.prefix.clone().into());
+        options.insert("eos".into(), setup.suffix.clone().into());
         options.insert("shard_tokens".into(), output.shard_tokens.into());
         Self {
             version: VERSION,
             format: output.format,
             dtype,
             encoding: output.encoding.clone(),
-            fingerprint: job.bpe.fingerprint().to_string(),
+            fingerprint: setup.bpe.fingerprint().to_string(),
             options,
-            inputs_sha256: sum_of_inputs(job),
+            inputs_sha256: sum_of_inputs(setup),
         }
     }
 
@@ -102,29 +125,29 @@ impl Description {
         was == "stop" && std::mem::replace(was, is.clone()) != *is
     }
 
-    fn flags(&self) -> Map<String, Value> {
-        let mut flags = self.options.clone();
-        flags.insert("format".into(), self.format.to_string().into());
-        flags.insert("dtype".into(), self.dtype.to_string().into());
-        flags
+    fn all_options(&self) -> Map<String, Value> {
+        let mut options = self.options.clone();
+        options.insert("format".into(), self.format.to_string().into());
+        options.insert("dtype".into(), self.dtype.to_string().into());
+        options
     }
 
     /// What the bytes of a shard depend on, besides the inputs.
     pub(super) fn essentials(&self) -> Value {
-        let mut flags = self.flags();
-        flags.remove("on_error");
-        serde_json::json!([self.fingerprint, flags])
+        let mut options = self.all_options();
+        options.remove("on_error");
+        serde_json::json!([self.fingerprint, options])
     }
 
     /// How the tokenizer or the options of `now` differ from these.
-    pub(super) fn change(&self, now: &Self) -> Option<String> {
+    pub(super) fn change(&self, now: &Self, naming: Naming) -> Option<String> {
         if self.fingerprint != now.fingerprint {
             return Some("the tokenizer has changed".into());
         }
-        let after = now.flags();
+        let after = now.all_options();
         let (name, was) =
-            self.flags().into_iter().find(|(name, was)| after.get(name) != Some(was))?;
-        Some(format!("--{} has changed from {was}", name.replace('_', "-")))
+            self.all_options().into_iter().find(|(name, was)| after.get(name) != Some(was))?;
+        Some(format!("{} has changed from {was}", naming.option(&name)))
     }
 }
 

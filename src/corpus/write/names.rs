@@ -1,11 +1,11 @@
 //! The names of the files that a job writes.
 
 use std::ffi::OsStr;
-use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
-pub(crate) const MANIFEST: &str = "manifest.json";
+/// The file that says that a job is finished.
+pub const MANIFEST: &str = "manifest.json";
 
 const PREFIX: &str = "shard-";
 const ENDINGS: [&str; 6] = ["bin", "npy", "parquet", "jsonl", "offsets", "idx"];
@@ -38,7 +38,7 @@ fn is_shard_name(name: &OsStr) -> bool {
 }
 
 /// Whether a job would give a file this name.
-pub(crate) fn is_output_name(name: &OsStr) -> bool {
+pub fn is_output_name(name: &OsStr) -> bool {
     name == MANIFEST || is_shard_name(name)
 }
 

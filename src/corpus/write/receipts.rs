@@ -2,18 +2,17 @@
 //! name has the job's id, so no job can take another's receipts for its own, even without locks.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::manifest::Shard;
 use super::names::Name;
-use crate::atomic_file;
-use crate::corpus::plan::{Place, Unit};
+use crate::corpus::plan::{RecordEnd, Unit};
 use crate::corpus::read::PartSum;
 use crate::error::Result;
+use crate::sys::atomic_file;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Receipt {
@@ -22,7 +21,7 @@ pub(super) struct Receipt {
     pub has_documents: bool,
     pub has_skips: bool,
     /// The end of its last record.
-    pub end: Option<Place>,
+    pub end: Option<RecordEnd>,
     /// Whether its unit is finished. If so, `sums` has each of the unit's parts that is a file.
     pub is_last: bool,
     pub sums: Vec<PartSum>,

@@ -1,74 +1,17 @@
 //! One shard being written, in any of the layouts that `docs/formats.md` describes.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::checked::Checked;
+use super::decimal::write_decimal;
+use super::layouts::{Layout, llmc_header, npy_header, write_megatron_index};
 use super::manifest::Shard;
+#[cfg(feature = "parquet")]
+use super::parquet::Table;
+use crate::corpus::choices::{Dtype, Format};
 use crate::corpus::read::Kept;
-use crate::corpus::{Dtype, Format};
-
-pub(super) const MEGATRON_MAGIC: &[u8; 9] = b"MMIDIDX\0\0";
-
-/// The magic, the version, the type, and two counts.
-pub(super) const MEGATRON_HEADER: usize = 9 + 8 + 1 + 8 + 8;
-
-pub(super) struct Layout {
-    pub format: Format,
-    pub dtype: Dtype,
-    #[cfg(feature = "parquet")]
-    pub columns: crate::corpus::parquet::Columns,
-}
-
-impl Layout {
-    pub fn new(format: Format, dtype: Dtype) -> Self {
-        Self {
-            format,
-            dtype,
-            #[cfg(feature = "parquet")]
-            columns: Default::default(),
-        }
-    }
-
-    /// The names and types of the kept columns.
-    pub fn describe_columns(&self) -> String {
-        #[cfg(feature = "parquet")]
-        return self.columns.to_string();
-        #[cfg(not(feature = "parquet"))]
-        String::new()
-    }
-}
-
-impl Format {
-    /// Whether a shard is just ids, end to end.
-    pub(super) fn is_flat(self) -> bool {
-        !matches!(self, Self::Parquet | Self::Jsonl)
-    }
-
-    pub(super) fn header_len(self) -> usize {
-        match self {
-            Self::Npy => 128,
-            Self::Llmc => 1024,
-            _ => 0,
-        }
-    }
-
-    fn ending(self) -> &'static str {
-        match self {
-            Self::Bin | Self::Llmc | Self::Megatron => "bin",
-            Self::Npy => "npy",
-            Self::Parquet => "parquet",
-            Self::Jsonl => "jsonl",
-        }
-    }
-}
-
-impl Dtype {
-    pub(super) fn bytes(self) -> u64 {
-        if self == Self::Uint16 { 2 } else { 4 }
-    }
-}
 
 #[allow(clippy::large_enum_variant, reason = "there is one for a whole shard")]
 enum Body {
@@ -79,7 +22,7 @@ enum Body {
     },
     Lines(Checked),
     #[cfg(feature = "parquet")]
-    Table(Box<crate::corpus::parquet::Table<Checked>>),
+    Table(Box<Table<Checked>>),
 }
 
 pub(super) struct ShardWriter {
@@ -107,9 +50,7 @@ impl ShardWriter {
         let body = match format {
             Format::Jsonl => Body::Lines(data),
             #[cfg(feature = "parquet")]
-            Format::Parquet => {
-                Body::Table(Box::new(crate::corpus::parquet::Table::new(data, &layout.columns)?))
-            }
+            Format::Parquet => Body::Table(Box::new(Table::new(data, &layout.columns)?)),
             _ => {
                 let mut offsets = Checked::create(scratch, stem.with_extension("offsets"), 0)?;
                 offsets.write_all(&0u64.to_le_bytes())?;
@@ -160,6 +101,7 @@ impl ShardWriter {
                 if ends { offsets.write_all(&self.tokens.to_le_bytes()) } else { Ok(()) }
             }
             Body::Lines(data) => {
+                // A row may arrive in parts, so it cannot be handed to serde as one value.
                 if earlier.is_none() {
                     write!(data, "{{{}\"input_ids\":[", kept.json())?;
                 }
@@ -183,7 +125,7 @@ impl ShardWriter {
                     Format::Megatron => {
                         let mut index =
                             Checked::create(&self.scratch, self.stem.with_extension("idx"), 0)?;
-                        write_megatron_index(&mut offsets, (dtype, documents), &mut index)?;
+                        write_megatron_index(&mut offsets, dtype, documents, &mut index)?;
                         offsets = index;
                     }
                     _ => {}
@@ -196,66 +138,4 @@ impl ShardWriter {
         };
         Ok(Shard { file: data.commit()?, documents, tokens, index })
     }
-}
-
-/// Writes ids with `separator` between them, and before them too if they continue a list.
-pub(crate) fn write_decimal(
-    out: &mut impl Write,
-    ids: &[u32],
-    separator: u8,
-    mut continues: bool,
-) -> io::Result<()> {
-    let mut digits = itoa::Buffer::new();
-    for &id in ids {
-        if std::mem::replace(&mut continues, true) {
-            out.write_all(&[separator])?;
-        }
-        out.write_all(digits.format(id).as_bytes())?;
-    }
-    Ok(())
-}
-
-fn npy_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
-    let code = match dtype {
-        Dtype::Uint16 => "u2",
-        Dtype::Uint32 => "u4",
-        Dtype::Int32 => "i4",
-    };
-    let fields = format!("{{'descr': '<{code}', 'fortran_order': False, 'shape': ({tokens},), }}");
-    // The magic, version 1.0, and the length of the rest, which ends with a newline.
-    let len = Format::Npy.header_len() - 10;
-    let rest = format!("{fields:<0$}\n", len - 1);
-    [&b"\x93NUMPY\x01\x00"[..], &(len as u16).to_le_bytes(), rest.as_bytes()].concat()
-}
-
-fn llmc_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
-    let [magic, version] = if dtype == Dtype::Uint16 { [20240520, 1] } else { [20240801, 7] };
-    [magic, version, tokens as u32].map(u32::to_le_bytes).concat()
-}
-
-/// Each document is one sequence.
-fn write_megatron_index(
-    offsets: &mut Checked,
-    (dtype, documents): (Dtype, u64),
-    index: &mut Checked,
-) -> io::Result<()> {
-    let mut for_each_document = |write: &mut dyn FnMut(u64, u64) -> io::Result<()>| {
-        let (mut offsets, mut bytes) = (offsets.reread()?, [0; 8]);
-        let mut next = || offsets.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes));
-        (0..documents).try_fold(next()?, |start, _| {
-            let end = next()?;
-            write(start, end).map(|()| end)
-        })
-    };
-    let code = if dtype == Dtype::Uint16 { 8 } else { 4 };
-    let [version, sequences, starts] = [1, documents, documents + 1].map(u64::to_le_bytes);
-    let header: [_; MEGATRON_HEADER] =
-        [&MEGATRON_MAGIC[..], &version, &[code], &sequences, &starts]
-            .concat()
-            .try_into()
-            .expect("the lengths add up");
-    index.write_all(&header)?;
-    for_each_document(&mut |start, end| index.write_all(&((end - start) as i32).to_le_bytes()))?;
-    for_each_document(&mut |start, _| index.write_all(&(start * dtype.bytes()).to_le_bytes()))?;
-    (0..=documents).try_for_each(|document| index.write_all(&document.to_le_bytes()))
 }

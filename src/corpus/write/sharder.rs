@@ -12,16 +12,18 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::mem::take;
 
-use super::checked::{Checked, writing};
+use super::checked::Checked;
 use super::committer::{Committer, Ended};
 use super::folder::Folder;
+use super::layouts::Layout;
+use super::manifest::ListedSkip;
 use super::names::Name;
 use super::receipts::{Receipt, Remainder};
-use super::shard::{Layout, ShardWriter};
+use super::shard::ShardWriter;
 use crate::EncodedBatch;
-use crate::corpus::Skip;
-use crate::corpus::plan::Place;
+use crate::corpus::plan::RecordEnd;
 use crate::corpus::read::{Documents, Kept, PartSum};
+use crate::corpus::reports::Skip;
 use crate::error::Result;
 
 /// The disk is asked to catch up after this many tokens, so that the last wait for it is short.
@@ -35,8 +37,8 @@ const MAX_HELD_BYTES: usize = 32 << 20;
 
 /// A record, or a part of one, and where it ends in the input.
 enum Item<'a> {
-    Document { ids: Cow<'a, [u32]>, kept: Kept<'a>, starts: bool, ends: bool, end: Place },
-    Skipped { skip: Cow<'a, Skip>, end: Place },
+    Document { ids: Cow<'a, [u32]>, kept: Kept<'a>, starts: bool, ends: bool, end: RecordEnd },
+    Skipped { skip: Cow<'a, Skip>, end: RecordEnd },
 }
 
 impl Item<'_> {
@@ -63,14 +65,15 @@ struct Held {
 impl Held {
     /// Only the first part of a document counts for memory, since the parts vary with the blocks.
     fn count(&mut self, item: &Item<'_>) {
-        /// A fixed guess, so that every platform ends a shard at the same place.
+        // Fixed guesses, so that neither the platform nor a message's words move a shard's end.
         const ITEM_BYTES: usize = 160;
+        const SKIP_BYTES: usize = 1 << 10;
         match item {
             Item::Document { ids, kept, starts, .. } => {
                 self.tokens += ids.len() as u64;
                 self.bytes += if *starts { ITEM_BYTES + kept.bytes() } else { 0 };
             }
-            Item::Skipped { skip, .. } => self.bytes += 2 * ITEM_BYTES + skip.cause.len(),
+            Item::Skipped { .. } => self.bytes += SKIP_BYTES,
         }
     }
 }
@@ -84,7 +87,7 @@ pub(super) struct Sharder<'a> {
     shard: Option<ShardWriter>,
     skips: Option<Checked>,
     /// The end of the last record written.
-    place: Option<Place>,
+    place: Option<RecordEnd>,
     /// What has come since the shard was full.
     held: Option<Held>,
     sums: Vec<PartSum>,
@@ -117,7 +120,7 @@ impl<'a> Sharder<'a> {
     }
 
     pub fn take(&mut self, documents: &Documents, batch: &EncodedBatch) -> Result<()> {
-        writing(&self.folder.path, self.take_block(documents, batch))
+        self.folder.writing(self.take_block(documents, batch))
     }
 
     fn take_block(&mut self, documents: &Documents, batch: &EncodedBatch) -> io::Result<()> {
@@ -214,23 +217,26 @@ impl<'a> Sharder<'a> {
             Some(skips) => skips,
             none => none.insert(Checked::create(&self.folder.scratch, path, 0)?),
         };
-        let Skip { path, line, cause } = skip;
-        let entry =
-            serde_json::json!({"path": path.to_string_lossy(), "line": line, "cause": cause});
-        writeln!(skips, "{entry}")
+        serde_json::to_writer(&mut *skips, &ListedSkip::from(skip))?;
+        writeln!(skips)
     }
 
     /// Where the size of the rest of the unit is known, its tokens are estimated from the shard so
     /// far, and shared evenly. A full shard always has over half of `shard_tokens`.
     fn is_full(&self) -> bool {
+        // Both are shares of `shard_tokens`. An excess below the second is not worth another shard.
+        const LARGEST_SHARD: f64 = 1.5;
+        const SLACK: f64 = 0.25;
         let (unit, tokens) =
             (&self.units[0].unit, self.shard.as_ref().map_or(0, |shard| shard.tokens));
         let start = unit.done.map_or(Some(0), |done| done.bytes);
         let (tokens, target) = (tokens as f64, self.shard_tokens as f64);
         match start.zip(self.place.and_then(|place| place.bytes)) {
-            Some((start, at)) if start < at && at <= unit.bytes && tokens < 1.5 * target => {
+            Some((start, at))
+                if start < at && at <= unit.bytes && tokens < LARGEST_SHARD * target =>
+            {
                 let total = tokens * (unit.bytes - start) as f64 / (at - start) as f64;
-                let shards = (total / target - 0.25).ceil();
+                let shards = (total / target - SLACK).ceil();
                 shards > 1.0 && tokens >= total / shards
             }
             _ => tokens >= target,

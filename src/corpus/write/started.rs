@@ -1,19 +1,20 @@
 //! The record of an unfinished job: all that its shards depend on.
 
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::checked::hexadecimal;
+use super::layouts::Layout;
 use super::manifest::Description;
-use super::shard::Layout;
-use crate::corpus::Job;
 use crate::corpus::inputs::Input;
+use crate::corpus::naming::Naming;
 use crate::corpus::plan::Unit;
+use crate::corpus::setup::Setup;
+use crate::error::Error;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Started {
@@ -29,12 +30,12 @@ pub(super) struct Started {
 }
 
 impl Started {
-    pub fn new(job: &Job, description: Description, units: &[Unit], layout: &Layout) -> Self {
+    pub fn new(setup: &Setup, description: Description, units: &[Unit], layout: &Layout) -> Self {
         let plan = serde_json::json!([units, layout.describe_columns()]).to_string();
         Self {
             job: description,
             corebpe: env!("CARGO_PKG_VERSION").into(),
-            stamps: job.inputs.iter().map(stamp).collect(),
+            stamps: setup.inputs.iter().map(stamp).collect(),
             plan: hexadecimal(Sha256::new_with_prefix(plan)),
         }
     }
@@ -55,17 +56,17 @@ impl Started {
         hexadecimal(Sha256::new_with_prefix(all))[..DIGITS].to_owned()
     }
 
-    /// How `now`, which is the record of `job`, differs from this.
-    pub fn change(&self, now: &Self, job: &Job) -> Option<String> {
+    /// How `now`, which is the record of `setup`, differs from this.
+    pub fn change(&self, now: &Self, setup: &Setup) -> Option<String> {
         let changed = self.stamps.iter().zip(&now.stamps).position(|(was, is)| was != is);
         if self.corebpe != now.corebpe {
             Some(format!("corebpe {} started it", self.corebpe))
-        } else if let Some(change) = self.job.change(&now.job) {
+        } else if let Some(change) = self.job.change(&now.job, setup.naming) {
             Some(change)
         } else if self.stamps.len() != now.stamps.len() {
             Some(format!("it had {} inputs, and now has {}", self.stamps.len(), now.stamps.len()))
         } else if let Some(index) = changed {
-            Some(changed_input(&job.inputs[index]))
+            Some(changed_input(&setup.inputs[index]))
         } else {
             (self.plan != now.plan).then(|| "the contents of an input have changed".into())
         }
@@ -85,6 +86,9 @@ pub(super) fn changed_input(input: &Input) -> String {
     format!("the input {} has changed", input.name().display())
 }
 
-pub(super) fn cannot_go_on(change: &str) -> String {
-    format!("the job here cannot be resumed, as {change}; run it as before, or pass --overwrite")
+pub(super) fn cannot_go_on(change: &str, naming: Naming) -> Error {
+    let overwrite = naming.overwrite();
+    Error::Conflict(format!(
+        "the job here cannot be resumed, as {change}; run it as before, or pass {overwrite}"
+    ))
 }

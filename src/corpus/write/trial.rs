@@ -4,44 +4,46 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::finish::nothing_to_replace_it;
+use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
 use crate::corpus::plan::Unit;
 use crate::corpus::read::source::Source;
-use crate::corpus::read::{Block, Documents, Parser, Pass, Reader};
-use crate::corpus::{Job, OnError};
+use crate::corpus::read::{Block, Documents, Parser, Pass, Reader, may_have_field};
+use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
-use crate::interrupt::{self, STRETCH};
+use crate::sys::interrupt::{self, STRETCH};
 
 /// How much of the start of the input shows what the kept fields look like.
 const SAMPLE_BYTES: usize = 8 << 20;
 
 /// Whether its records can be found from any byte on. A damaged file is not divided, and the job
 /// reports it later.
-pub(super) fn is_divisible(job: &Job, input: &Input) -> Result<bool> {
+pub(super) fn is_divisible(setup: &Setup, input: &Input) -> Result<bool> {
     interrupt::poll(STRETCH)?;
     let file = input.open()?;
-    let source = Source::open(input, Some(&file), &job.options, &Arc::default());
+    let source = Source::open(input, Some(&file), &setup.options, &Arc::default());
     file.check(input)?;
-    Ok(source.is_ok_and(|source| source.is_divisible(&job.options)))
+    Ok(source.is_ok_and(|source| source.is_divisible(&setup.options)))
 }
 
 /// The kept fields of the first documents. A name that none of them has is most likely a slip.
-pub(super) fn sample_kept_fields(job: &Job) -> Result<Vec<String>> {
+pub(super) fn sample_kept_fields(setup: &Setup) -> Result<Vec<String>> {
     // The sample must stay the same if a job that stopped at a bad record goes on by skipping it.
-    let pass = Pass { on_error: OnError::Skip, is_planning: true, ..Pass::new(job) };
+    let pass = Pass { on_error: OnError::Skip, is_planning: true, ..Pass::new(setup) };
     let (mut sample, mut bytes) = (Vec::new(), 0);
-    let mut unseen: Vec<&String> = job.options.keep.iter().collect();
+    let mut unseen: Vec<&String> = setup.options.keep.iter().collect();
     read_blocks(pass, |block, documents| {
         sample.extend((0..documents.len()).map(|index| documents.kept(index).json().to_owned()));
-        unseen.retain(|name| !block.has_field(name));
+        unseen.retain(|name| !may_have_field(block, name));
         bytes += block.bytes.len();
         if bytes < SAMPLE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
     match unseen.first().filter(|_| !sample.is_empty()) {
         None => Ok(sample),
         Some(name) => Err(Error::BadRecord(format!(
-            "none of the first {} records has the field {name:?}; check --keep",
-            sample.len()
+            "none of the first {} records has the field {name:?}; check {}",
+            sample.len(),
+            setup.naming.option("keep")
         ))),
     }
 }
@@ -65,7 +67,7 @@ fn read_blocks(
     pass: Pass<'_>,
     mut visit: impl FnMut(&Block, &Documents) -> ControlFlow<()>,
 ) -> Result<()> {
-    let mut reader = Reader::new(pass, vec![Unit::whole(&pass.job.inputs)], Arc::default());
+    let mut reader = Reader::new(pass, vec![Unit::whole(&pass.setup.inputs)], Arc::default());
     let (parser, mut block, mut documents) =
         (Parser::new(pass), Block::default(), Documents::default());
     while reader.read(&mut block) {

@@ -1,0 +1,83 @@
+//! The methods of `CoreBPE` that fit text to a number of tokens.
+
+use corebpe::internal::try_to_utf8;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
+
+use super::handle::CoreBPE;
+use super::side::side_named;
+use crate::indexes::Cursor;
+use crate::objects::Any;
+use crate::{call, callbacks, id_lists, results, texts};
+
+/// Truncating reads a few times as much of a text as fits.
+const BYTES_READ_PER_TOKEN: usize = 16;
+
+#[pymethods]
+impl CoreBPE {
+    fn _count(
+        &self,
+        text: &Bound<'_, PyString>,
+        allowed: Option<Any<'_, '_>>,
+        max_tokens: Option<usize>,
+    ) -> PyResult<usize> {
+        let policy = self.policy_for(text, allowed, None)?;
+        let (py, text, max_tokens) =
+            (text.py(), texts::borrow(text)?, max_tokens.unwrap_or(usize::MAX));
+        call::batch(py, &self.bpe, call::size(&[text], max_tokens), None, |batch| {
+            batch.special(&policy).max_tokens(max_tokens).count_one(text)
+        })
+    }
+
+    fn _truncate<'py>(
+        &self,
+        text: &Bound<'py, PyString>,
+        max_tokens: usize,
+        cut: &str,
+        allowed: Option<Any<'_, '_>>,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let (policy, side) = (self.policy_for(text, allowed, None)?, side_named("side", cut)?);
+        let (py, mut buffer) = (text.py(), Vec::new());
+        let (text, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut buffer);
+        let size = text.len().min(max_tokens.saturating_mul(BYTES_READ_PER_TOKEN));
+        let kept = call::interruptible(py, size, || {
+            self.bpe.truncate(try_to_utf8(text, buffer)?, max_tokens, side, &policy)
+        })?;
+        results::string(py, kept)
+    }
+
+    fn _chunks<'py>(
+        &self,
+        text: &Bound<'py, PyString>,
+        max_tokens: usize,
+        overlap: usize,
+        allowed: Option<Any<'_, '_>>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, policy, mut buffer) =
+            (text.py(), self.policy_for(text, allowed, None)?, Vec::new());
+        let (text, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut buffer);
+        let chunks = call::interruptible(py, text.len(), || {
+            self.bpe.chunks(try_to_utf8(text, buffer)?, max_tokens, overlap, &policy)
+        })?;
+        results::list(py, chunks, |chunk| results::string(py, chunk.text))
+    }
+
+    fn _encode_with_offsets<'py>(
+        &self,
+        text: &Bound<'py, PyString>,
+        allowed: Option<Any<'_, '_>>,
+    ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
+        let (py, policy) = (text.py(), self.policy_for(text, allowed, None)?);
+        let (original, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut Vec::new());
+        let (text, (ids, spans)) = call::interruptible(py, original.len(), || {
+            let text = try_to_utf8(original, buffer)?;
+            Ok((text, self.bpe.encode_with_offsets(text, &policy)?))
+        })?;
+        let [mut starts, mut ends] = [Cursor::new(text, original); 2];
+        let spans = results::list(py, spans, |span| {
+            let (start, end) = (starts.index_of(span.start), ends.index_of(span.end));
+            callbacks::pair(results::int(py, start)?, results::int(py, end)?)
+        })?;
+        Ok((id_lists::to_list(py, &ids)?, spans))
+    }
+}

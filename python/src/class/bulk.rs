@@ -1,0 +1,188 @@
+//! The methods of `CoreBPE` that take many texts.
+
+use std::num::NonZeroUsize;
+
+use corebpe::internal::{Margins, Padding, cut_left, encode_reusing};
+use corebpe::{EncodedBatch, Text};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+
+use super::handle::CoreBPE;
+use super::side::side_named;
+use crate::buffer::Buffer;
+use crate::objects::Any;
+use crate::policy::Policy;
+use crate::{arrow, call, callbacks, id_lists, results, spare, texts};
+
+/// The options of a bulk call. Python passes a tuple, because pickles of a mapper hold one.
+#[derive(FromPyObject)]
+pub struct BatchOptions<'py> {
+    #[pyo3(item(0))]
+    allowed: Option<Bound<'py, PyAny>>,
+    #[pyo3(item(1))]
+    disallowed: Option<Bound<'py, PyAny>>,
+    #[pyo3(item(2))]
+    num_threads: Option<i64>,
+    #[pyo3(item(3))]
+    prefix: Vec<u32>,
+    #[pyo3(item(4))]
+    suffix: Vec<u32>,
+    #[pyo3(item(5))]
+    max_tokens: Option<usize>,
+}
+
+/// The `padding` of a back end from the tokenizers library.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct PaddingSettings {
+    length: Option<usize>,
+    pad_to_multiple_of: Option<usize>,
+    direction: String,
+}
+
+impl PaddingSettings {
+    fn to_padding(&self) -> PyResult<Padding> {
+        let multiple_of = self.pad_to_multiple_of.and_then(NonZeroUsize::new);
+        Ok(Padding {
+            width: self.length,
+            multiple_of: multiple_of.unwrap_or(NonZeroUsize::MIN),
+            side: side_named("direction", &self.direction)?,
+        })
+    }
+}
+
+impl CoreBPE {
+    fn encode_texts(
+        &self,
+        py: Python<'_>,
+        texts: &[Text<'_>],
+        policy: &Policy,
+        options: &BatchOptions<'_>,
+    ) -> PyResult<EncodedBatch> {
+        let &BatchOptions { num_threads, ref prefix, ref suffix, .. } = options;
+        let max_tokens = options.max_tokens.unwrap_or(usize::MAX);
+        let size = call::size(texts, max_tokens);
+        call::batch(py, &self.bpe, size, num_threads, |batch| {
+            let batch = batch.special(&policy.special).prefix(prefix).suffix(suffix);
+            encode_reusing(batch.max_tokens(max_tokens), texts, spare::take(size))
+        })
+    }
+
+    fn encode_strings(
+        &self,
+        batch: Any<'_, '_>,
+        options: &BatchOptions<'_>,
+    ) -> PyResult<EncodedBatch> {
+        let policy = Policy::new(&self.bpe, options.allowed.as_ref(), options.disallowed.as_ref())?;
+        let strings = texts::collect(batch)?;
+        for (index, string) in strings.iter().enumerate() {
+            policy.refuse_strangers(string, Some(index))?;
+        }
+        self.encode_texts(batch.py(), &texts::borrow_all(&strings)?, &policy, options)
+    }
+}
+
+#[pymethods]
+impl CoreBPE {
+    fn _encode_batch<'py>(
+        &self,
+        texts: Any<'_, 'py>,
+        options: BatchOptions<'py>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        to_lists(texts.py(), self.encode_strings(texts, &options)?)
+    }
+
+    /// The ids of each text, and how much padding goes on its left and on its right.
+    fn _encode_rows<'py>(
+        &self,
+        texts: Any<'_, 'py>,
+        mut options: BatchOptions<'py>,
+        cuts_left: bool,
+        padding: Option<PaddingSettings>,
+    ) -> PyResult<(Bound<'py, PyList>, Option<Bound<'py, PyList>>)> {
+        let (py, max_tokens) = (texts.py(), options.max_tokens.take_if(|_| cuts_left));
+        let mut batch = self.encode_strings(texts, &options)?;
+        if let Some(max_tokens) = max_tokens {
+            cut_left(&mut batch, options.prefix.len(), max_tokens);
+        }
+        let margins = padding.map(|settings| {
+            results::list(py, settings.to_padding()?.margins(&batch), |Margins { left, right }| {
+                callbacks::pair(results::int(py, left)?, results::int(py, right)?)
+            })
+        });
+        Ok((to_lists(py, batch)?, margins.transpose()?))
+    }
+
+    fn _encode_flat(
+        &self,
+        texts: Any<'_, '_>,
+        options: BatchOptions<'_>,
+    ) -> PyResult<(Buffer, Buffer)> {
+        self.encode_strings(texts, &options).map(Buffer::of_batch)
+    }
+
+    /// `arrays` hold strings, viewed as the binary type of the same layout.
+    fn _encode_arrow(
+        &self,
+        py: Python<'_>,
+        arrays: Vec<Bound<'_, PyAny>>,
+        options: BatchOptions<'_>,
+    ) -> PyResult<(Buffer, Buffer)> {
+        let policy = Policy::new(&self.bpe, options.allowed.as_ref(), None)?;
+        let arrays = arrays.iter().map(arrow::import).collect::<PyResult<Vec<_>>>()?;
+        let texts = py.detach(|| arrow::borrow_all(&arrays))?;
+        self.encode_texts(py, &texts, &policy, &options).map(Buffer::of_batch)
+    }
+
+    fn _count_batch<'py>(
+        &self,
+        texts: Any<'_, 'py>,
+        allowed: Option<Any<'_, '_>>,
+        num_threads: Option<i64>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, policy) = (texts.py(), Policy::new(&self.bpe, allowed, None)?.special);
+        let strings = texts::collect(texts)?;
+        let texts = texts::borrow_all(&strings)?;
+        let size = call::size(&texts, usize::MAX);
+        let counts = call::batch(py, &self.bpe, size, num_threads, |batch| {
+            batch.special(&policy).count(&texts)
+        })?;
+        results::list(py, counts, |count| results::int(py, count))
+    }
+
+    /// The ids, the mask, and their shape.
+    fn _encode_padded(
+        &self,
+        texts: Any<'_, '_>,
+        options: BatchOptions<'_>,
+        pad_id: Option<i64>,
+        padding_side: &str,
+        pad_to_longest: bool,
+    ) -> PyResult<(Buffer, Buffer, (usize, usize))> {
+        let pad_id = pad_id.or(self.bpe.pad_id().map(i64::from)).ok_or_else(|| {
+            PyValueError::new_err("This vocabulary has no token to pad with; pass pad_id")
+        })?;
+        let min_width = options.max_tokens.filter(|_| !pad_to_longest).unwrap_or(0);
+        let side = side_named("padding_side", padding_side)?;
+        let batch = self.encode_strings(texts, &options)?;
+        let padded = call::interruptible(texts.py(), batch.ids().len(), || {
+            // The only argument that padding refuses is a size that does not fit in memory.
+            batch.pad(min_width, pad_id, side).map_err(|error| match error {
+                corebpe::Error::InvalidArgument(_) => corebpe::Error::OutOfMemory,
+                other => other,
+            })
+        })?;
+        Ok((
+            Buffer::of_int64(padded.ids),
+            Buffer::of_int64(padded.mask),
+            (batch.len(), padded.width),
+        ))
+    }
+}
+
+fn to_lists(py: Python<'_>, batch: EncodedBatch) -> PyResult<Bound<'_, PyList>> {
+    let lists = results::list(py, batch.iter(), |ids| id_lists::to_list(py, ids));
+    drop(spare::Recycled(batch.into_parts().0));
+    lists
+}

@@ -1,0 +1,131 @@
+//! Making, pickling and saving a `CoreBPE`.
+
+use std::collections::HashMap;
+
+use corebpe::SpecialPolicy;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
+
+use crate::errors::IntoPython;
+use crate::objects::{Any, type_name};
+use crate::policy::Policy;
+use crate::{call, callbacks, results};
+
+/// CoreBPE(ranks, special_tokens, pattern): the immutable, picklable core of an Encoding.
+#[pyclass(frozen, eq, hash, weakref, module = "corebpe")]
+pub struct CoreBPE {
+    pub bpe: corebpe::CoreBPE,
+    /// A bundled encoding pickles as its name.
+    bundled_name: Option<String>,
+}
+
+impl PartialEq for CoreBPE {
+    fn eq(&self, other: &Self) -> bool {
+        self.bpe == other.bpe
+    }
+}
+
+impl std::hash::Hash for CoreBPE {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.bpe.fingerprint().hash(state);
+    }
+}
+
+impl From<corebpe::CoreBPE> for CoreBPE {
+    fn from(bpe: corebpe::CoreBPE) -> Self {
+        Self { bpe, bundled_name: None }
+    }
+}
+
+// Pickles refer to `from_name` and `from_bytes`, so they must keep their names and their module.
+
+#[pyfunction]
+pub fn from_name(name: String) -> PyResult<CoreBPE> {
+    Ok(CoreBPE { bpe: corebpe::CoreBPE::from_name(&name).into_python()?, bundled_name: Some(name) })
+}
+
+#[pyfunction]
+pub fn from_bytes(py: Python<'_>, stored: PyBackedBytes) -> PyResult<CoreBPE> {
+    call::abandonable(py, move || corebpe::CoreBPE::from_bytes(&stored)).map(CoreBPE::from)
+}
+
+#[pyfunction]
+pub fn from_tokenizer_json(py: Python<'_>, json: PyBackedStr) -> PyResult<CoreBPE> {
+    call::abandonable(py, move || corebpe::CoreBPE::from_tokenizer_json(&*json)).map(CoreBPE::from)
+}
+
+#[pyfunction]
+pub fn from_file(path: Any<'_, '_>) -> PyResult<CoreBPE> {
+    let (py, path) = (path.py(), callbacks::path(path)?);
+    call::abandonable(py, move || corebpe::CoreBPE::from_file(path)).map(CoreBPE::from)
+}
+
+impl CoreBPE {
+    pub fn policy_for(
+        &self,
+        text: &Bound<'_, PyString>,
+        allowed: Option<Any<'_, '_>>,
+        disallowed: Option<Any<'_, '_>>,
+    ) -> PyResult<SpecialPolicy> {
+        let policy = Policy::new(&self.bpe, allowed, disallowed)?;
+        policy.refuse_strangers(text, None)?;
+        Ok(policy.special)
+    }
+}
+
+#[pymethods]
+impl CoreBPE {
+    #[new]
+    fn new(
+        ranks: &Bound<'_, PyDict>,
+        special_tokens: HashMap<String, u32>,
+        pattern: String,
+    ) -> PyResult<Self> {
+        // The copy cannot be changed by another thread while it is read.
+        let tokens = ranks
+            .copy()?
+            .iter()
+            .map(|(token, rank)| token_and_rank(&token, &rank))
+            .collect::<PyResult<Vec<_>>>()?;
+        let make = move || corebpe::CoreBPE::new(tokens, special_tokens, &pattern);
+        call::abandonable(ranks.py(), make).map(Self::from)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let module = py.import("corebpe._native")?;
+        match &self.bundled_name {
+            Some(name) => (module.getattr("from_name")?, (name,)).into_pyobject(py),
+            None => (module.getattr("from_bytes")?, (self._to_bytes(py)?,)).into_pyobject(py),
+        }
+    }
+
+    fn _fingerprint(&self) -> String {
+        self.bpe.fingerprint().to_string()
+    }
+
+    fn _to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        results::bytes(py, &self.bpe.to_bytes())
+    }
+
+    fn _save(&self, path: Any<'_, '_>) -> PyResult<()> {
+        let (py, path) = (path.py(), callbacks::path(path)?);
+        py.detach(|| self.bpe.save(path)).into_python()
+    }
+}
+
+fn token_and_rank<'py>(token: Any<'_, 'py>, rank: Any<'_, 'py>) -> PyResult<(Vec<u8>, u32)> {
+    let token = token.cast::<PyBytes>().map_err(|_| {
+        PyTypeError::new_err(format!(
+            "the token {token:?} is a {}; tokens must be bytes",
+            type_name(token)
+        ))
+    })?;
+    let rank = rank.extract().map_err(|_| {
+        PyValueError::new_err(format!(
+            "the rank {rank:?} of {token:?} is not a whole number from 0 to 2**24 - 1"
+        ))
+    })?;
+    Ok((token.as_bytes().to_vec(), rank))
+}

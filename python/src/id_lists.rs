@@ -1,0 +1,161 @@
+//! Ids to and from lists of `int`.
+
+#![allow(unsafe_code)]
+
+use corebpe::internal::memory;
+use pyo3::exceptions::{PyOverflowError, PyTypeError};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::sync::critical_section::with_critical_section;
+use pyo3::types::{PyList, PySlice, PyString};
+
+use crate::errors::IntoPython;
+use crate::objects::{Any, type_name};
+use crate::static_ints::Ints;
+use crate::{callbacks, results};
+
+/// Ctrl-C is looked for after this many ids.
+const STRETCH: usize = 256 << 10;
+
+pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    let Some(ints) = Ints::get(py) else {
+        return results::list(py, ids, |&id| results::int(py, id as usize));
+    };
+    // SAFETY: each index is below the list's length, and gets a new reference. The list is returned
+    // only once it is full, and Python can free one that is not.
+    unsafe {
+        let list = callbacks::unfilled_list(py, ids.len())?;
+        let items = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
+        for (first, ids) in (0..).step_by(STRETCH).zip(ids.chunks(STRETCH)) {
+            if first > 0 {
+                callbacks::check_signals(py)?;
+            }
+            for (index, &id) in ids.iter().enumerate() {
+                items.add(first + index).write(ints.new_reference(py, id)?);
+            }
+        }
+        Ok(list)
+    }
+}
+
+/// Stands for a negative number. No token has this id.
+pub const PADDING: u32 = u32::MAX;
+
+/// The ids in any iterable of integers. With `has_padding`, negative ones become [`PADDING`].
+pub fn extract(source: Any<'_, '_>, has_padding: bool) -> PyResult<Vec<u32>> {
+    let mut ids = Vec::new();
+    append(source, has_padding, &mut ids).map(|()| ids)
+}
+
+fn append(source: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResult<()> {
+    let before = ids.len();
+    if let Ok(list) = source.cast_exact::<PyList>() {
+        if append_plain_list(list, ids)? {
+            return Ok(());
+        }
+        ids.truncate(before);
+    } else if source.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err("expected a list of ids, not a str"));
+    } else if callbacks::attribute(source, "tolist")?.is_some() {
+        return append_array(source, has_padding, ids);
+    }
+    for item in callbacks::enumerate(source)? {
+        let id = extract_or_padding(&item?.1, has_padding, Some(ids.len()))?;
+        memory::push(ids, id).into_python()?;
+    }
+    Ok(())
+}
+
+/// Arrays and tensors give up their items much faster as a list. That cannot be interrupted, so a
+/// long one is taken in slices.
+fn append_array(array: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResult<()> {
+    let py = array.py();
+    let len = callbacks::call_method(array, "__len__").and_then(|len| len.extract()).unwrap_or(0);
+    if len <= STRETCH {
+        return append(&callbacks::call_method(array, "tolist")?, has_padding, ids);
+    }
+    (0..len as isize).step_by(STRETCH).try_for_each(|start| {
+        callbacks::check_signals(py)?;
+        let slice = callbacks::item(array, &PySlice::new(py, start, start + STRETCH as isize, 1))?;
+        append(&callbacks::call_method(&slice, "tolist")?, has_padding, ids)
+    })
+}
+
+/// [`extract`] for each row.
+pub fn extract_rows(rows: Any<'_, '_>, has_padding: bool) -> PyResult<Vec<Vec<u32>>> {
+    let (py, mut extracted) = (rows.py(), Vec::new());
+    for row in callbacks::enumerate(rows)? {
+        let (index, row) = row?;
+        callbacks::check_signals(py)?;
+        let ids = extract(&row, has_padding).map_err(|error| {
+            PyErr::from_type(
+                error.get_type(py),
+                format!("item {index} of the batch: {}", error.value(py)),
+            )
+        })?;
+        memory::push(&mut extracted, ids).into_python()?;
+    }
+    Ok(extracted)
+}
+
+pub fn extract_one(item: Any<'_, '_>) -> PyResult<u32> {
+    extract_or_padding(item, false, None)
+}
+
+pub fn extract_or_padding(
+    item: Any<'_, '_>,
+    has_padding: bool,
+    position: Option<usize>,
+) -> PyResult<u32> {
+    let place = || position.map_or(String::new(), |position| format!(" at position {position}"));
+    let number = callbacks::index(item).map_err(|error| {
+        match error.is_instance_of::<PyTypeError>(item.py()) {
+            true => PyTypeError::new_err(format!(
+                "the id{} is a {}, not an int",
+                place(),
+                type_name(item)
+            )),
+            false => error,
+        }
+    })?;
+    let remedy = match number.extract::<i64>() {
+        Ok(..0) if has_padding => return Ok(PADDING),
+        Ok(..0) => "; if it is padding, as in labels, decode with skip_padding=True",
+        Ok(id) if id <= u32::MAX.into() => return Ok(id as u32),
+        _ => "",
+    };
+    Err(PyOverflowError::new_err(format!(
+        "id {number}{} is not in the vocabulary{remedy}",
+        place()
+    )))
+}
+
+/// The usual case, without a reference count or an error check for each item. Returns whether
+/// every item was such an `int`.
+fn append_plain_list(list: &Bound<'_, PyList>, ids: &mut Vec<u32>) -> PyResult<bool> {
+    let Some(ints) = Ints::get(list.py()) else { return Ok(false) };
+    let mut done = 0;
+    while done < list.len() {
+        if done > 0 {
+            callbacks::check_signals(list.py())?;
+        }
+        let is_plain = with_critical_section(list, || {
+            let len = list.len().saturating_sub(done).min(STRETCH);
+            memory::reserve(ids, list.len().saturating_sub(done))?;
+            // SAFETY: the list has an array of live objects, in which `len` follow `done`. It cannot
+            // change meanwhile: it is locked, and reading an `int` runs no Python code.
+            <corebpe::Result<_>>::Ok(
+                len == 0
+                    || unsafe {
+                        let items = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
+                        ints.append_values(std::slice::from_raw_parts(items.add(done), len), ids)
+                    },
+            )
+        });
+        if !is_plain.into_python()? {
+            return Ok(false);
+        }
+        done += STRETCH;
+    }
+    Ok(true)
+}

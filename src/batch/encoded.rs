@@ -1,0 +1,78 @@
+//! The ids of many texts, in one buffer.
+
+/// The ids of a batch: one flat buffer, and the offset at which each text's ids start.
+///
+/// ```
+/// let bpe = corebpe::CoreBPE::from_name("cl100k_base")?;
+/// let batch = bpe.encode_ordinary_batch(&["hello world", "", "hello"])?;
+/// assert_eq!(batch.ids(), [15339, 1917, 15339]);
+/// assert_eq!(batch.offsets(), [0, 2, 2, 3]);
+/// assert_eq!(batch[2], [15339]);
+/// # Ok::<(), corebpe::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EncodedBatch {
+    pub(super) ids: Vec<u32>,
+    pub(super) offsets: Vec<usize>,
+}
+
+impl Default for EncodedBatch {
+    fn default() -> Self {
+        Self { ids: Vec::new(), offsets: vec![0] }
+    }
+}
+
+impl EncodedBatch {
+    /// The number of texts.
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// Whether there are no texts.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The ids of every text, end to end.
+    pub fn ids(&self) -> &[u32] {
+        &self.ids
+    }
+
+    /// One more than there are texts: text `i` has `ids()[offsets()[i]..offsets()[i + 1]]`.
+    pub fn offsets(&self) -> &[usize] {
+        &self.offsets
+    }
+
+    /// The ids of each text.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> + DoubleEndedIterator {
+        self.offsets.array_windows().map(|&[start, end]| &self.ids[start..end])
+    }
+
+    /// The ids and the offsets, without a copy.
+    pub fn into_parts(self) -> (Vec<u32>, Vec<usize>) {
+        (self.ids, self.offsets)
+    }
+
+    /// Shortens each row to `max_tokens`, by dropping the ids that follow its first `kept`.
+    pub(crate) fn cut_left(&mut self, kept: usize, max_tokens: usize) {
+        let (mut start, mut len) = (0, 0);
+        for end in &mut self.offsets[1..] {
+            let first_dropped = (start + kept).min(*end);
+            let excess = (*end - start).saturating_sub(max_tokens).min(*end - first_dropped);
+            for part in [start..first_dropped, first_dropped + excess..*end] {
+                self.ids.copy_within(part.clone(), len);
+                len += part.len();
+            }
+            start = std::mem::replace(end, len);
+        }
+        self.ids.truncate(len);
+    }
+}
+
+impl std::ops::Index<usize> for EncodedBatch {
+    type Output = [u32];
+
+    fn index(&self, text: usize) -> &[u32] {
+        &self.ids[self.offsets[text]..self.offsets[text + 1]]
+    }
+}

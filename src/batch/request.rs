@@ -1,0 +1,171 @@
+//! What one thread does with its share of a batch.
+
+use std::ops::Range;
+
+use super::plan::Position;
+use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
+use crate::engine::{Encoder, Flow, Halt, Mark, Runner, Sink, finished};
+use crate::error::{Result, refused};
+use crate::pipeline::policy::SpecialPolicy;
+use crate::sys::{memory, pages};
+use crate::text::Text;
+
+/// A text is taken in spans of about this size, so that what is converted, searched and normalized
+/// is still in cache when it is encoded.
+const SPAN: usize = 32 << 10;
+
+const SHORTEST_SPAN: usize = 32;
+
+/// The part of a batch that every thread sees.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub runner: Runner<'a>,
+    pub policy: &'a SpecialPolicy,
+    pub prefix: &'a [u32],
+    pub suffix: &'a [u32],
+    pub max_tokens: usize,
+    pub keeps_ids: bool,
+}
+
+/// The result of some consecutive tasks.
+#[derive(Default)]
+pub(super) struct Share {
+    pub ids: Vec<u32>,
+    /// The number of ids, whether or not they are kept.
+    count: usize,
+    /// What `count` was at the end of each text.
+    pub ends: Vec<usize>,
+    /// Room for a span that is not UTF-8 yet. It is here because outputs are used again.
+    utf8: Vec<u8>,
+}
+
+impl Share {
+    /// The number of ids of each text, if `ends` starts with 0.
+    pub fn counts(&self) -> Result<Vec<usize>> {
+        memory::collect(self.ends.array_windows().map(|[start, end]| end - start))
+    }
+
+    /// Moves all of `later` to the end of this.
+    pub fn append(&mut self, later: &mut Self) -> Result<()> {
+        memory::reserve(&mut self.ids, later.ids.len())?;
+        memory::reserve(&mut self.ends, later.ends.len())?;
+        pages::prepare(&mut self.ids, later.ids.len());
+        self.ids.append(&mut later.ids);
+        self.ends.extend(later.ends.drain(..).map(|end| self.count + end));
+        self.count += std::mem::take(&mut later.count);
+        Ok(())
+    }
+}
+
+struct Collector<'a> {
+    output: &'a mut Share,
+    keeps_ids: bool,
+    /// How many more ids it takes before it has enough.
+    wanted: usize,
+}
+
+impl Sink for Collector<'_> {
+    fn ids(&mut self, ids: &[u32]) -> Flow {
+        let ids = &ids[..ids.len().min(self.wanted)];
+        if self.keeps_ids {
+            memory::reserve(&mut self.output.ids, ids.len())?;
+            pages::prepare(&mut self.output.ids, ids.len());
+            self.output.ids.extend_from_slice(ids);
+        }
+        self.output.count += ids.len();
+        self.wanted -= ids.len();
+        if self.wanted == 0 { Err(Halt::Enough) } else { Ok(()) }
+    }
+
+    fn end_of_text(&mut self) -> Flow {
+        Ok(memory::push(&mut self.output.ends, self.output.count)?)
+    }
+}
+
+impl Request<'_> {
+    pub fn check(&self) -> Result<()> {
+        let added = self.prefix.len() + self.suffix.len();
+        if added > self.max_tokens {
+            return Err(refused(format!(
+                "a limit of {} tokens leaves no room for the {added} that go around each text",
+                self.max_tokens
+            )));
+        }
+        self.runner.engine.pipeline.added.check(self.policy)
+    }
+
+    pub fn run(&self, texts: &[Text<'_>], task: Range<Position>, output: &mut Share) -> Result<()> {
+        let mut utf8 = std::mem::take(&mut output.utf8);
+        let sink = &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX };
+        self.runner.with_encoder(|encoder| {
+            let last = task.end.text + usize::from(task.end.offset > 0);
+            for (index, &text) in texts.iter().enumerate().take(last).skip(task.start.text) {
+                let start = if index == task.start.text { task.start.offset } else { 0 };
+                let end = if index == task.end.text { task.end.offset } else { text.len() };
+                finished(self.queue_part(encoder, text, start..end, &mut utf8, sink))
+                    .map_err(|error| error.in_item(index))?;
+            }
+            finished(encoder.flush(self.runner.engine, sink))
+        })?;
+        output.utf8 = utf8;
+        Ok(())
+    }
+
+    fn queue_part(
+        &self,
+        encoder: &mut Encoder,
+        text: Text<'_>,
+        range: Range<usize>,
+        utf8: &mut Vec<u8>,
+        sink: &mut Collector<'_>,
+    ) -> Flow {
+        let engine = self.runner.engine;
+        if range.start == 0 {
+            self.prefix
+                .iter()
+                .try_for_each(|&id| encoder.queue_mark(engine, Mark::Id(id), sink))?;
+        }
+        let max_own_tokens = self.max_tokens - self.prefix.len() - self.suffix.len();
+        if self.max_tokens < usize::MAX
+            && text.max_bytes().saturating_mul(engine.pipeline.max_expansion) > max_own_tokens
+        {
+            self.encode_up_to(max_own_tokens, encoder, text, utf8, sink)?;
+        } else {
+            for span in engine.pipeline.spans(text, range.clone(), SPAN) {
+                encoder.queue(engine, text.slice(span).try_to_utf8(utf8)?, self.policy, sink)?;
+            }
+        }
+        if range.end == text.len() {
+            self.suffix
+                .iter()
+                .try_for_each(|&id| encoder.queue_mark(engine, Mark::Id(id), sink))?;
+            encoder.queue_mark(engine, Mark::EndOfText, sink)?;
+        }
+        // A missing byte is found on flushing, and must be blamed on the right text.
+        if engine.tables.ids.lacks_bytes() { encoder.flush(engine, sink) } else { Ok(()) }
+    }
+
+    /// Encodes spans about as long as the ids still wanted, and stops when it has them.
+    fn encode_up_to(
+        &self,
+        max_own_tokens: usize,
+        encoder: &mut Encoder,
+        text: Text<'_>,
+        utf8: &mut Vec<u8>,
+        sink: &mut Collector<'_>,
+    ) -> Flow {
+        let engine = self.runner.engine;
+        encoder.flush(engine, sink)?;
+        sink.wanted = max_own_tokens;
+        let span_len =
+            max_own_tokens.saturating_mul(MANY_BYTES_PER_TOKEN).clamp(SHORTEST_SPAN, SPAN);
+        let mut spans = engine.pipeline.spans(text, 0..text.len(), span_len);
+        let flow = spans.try_for_each(|span| {
+            encoder.queue(engine, text.slice(span).try_to_utf8(utf8)?, self.policy, sink)?;
+            encoder.flush(engine, sink)
+        });
+        encoder.discard();
+        sink.wanted = usize::MAX;
+        Ok(finished(flow)?)
+    }
+}

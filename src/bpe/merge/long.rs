@@ -1,0 +1,117 @@
+//! Merges a piece of any length, a stretch at a time, in time proportional to that length.
+//!
+//! `merged` is always the exact encoding of the bytes done so far. The next stretch starts at one
+//! of its last tokens, and if its own encoding starts with that token too, the two are spliced
+//! there. If not, the stretch starts twice as far back and is twice as long, so the work stays in
+//! proportion to the progress.
+
+use super::merger::{Merger, merge_plainly};
+use crate::bpe::plain::{FIRST_MERGE, Symbol};
+use crate::bpe::tables::Tables;
+use crate::definition::tokens::Tokens;
+use crate::error::Result;
+use crate::sys::simd::{BLOCK, Cpu, vectorized};
+use crate::sys::{interrupt, memory};
+
+const STRETCH_BYTES: usize = Merger::MAX_PIECE_BYTES;
+
+/// How many bytes, at least, the first attempt at a splice goes back.
+const OVERLAP: usize = 16;
+
+/// The last few stretches and their symbols. A run of one character, which is where tokens are
+/// longest and lanes do worst, is the same few stretches again and again.
+#[derive(Default)]
+struct Recent<'a>(Vec<(&'a [u8], Vec<Symbol>)>);
+
+impl<'a> Recent<'a> {
+    const KEPT: usize = 8;
+
+    fn get_or_merge(
+        &mut self,
+        stretch: &'a [u8],
+        merge: impl FnOnce() -> Vec<Symbol>,
+    ) -> &[Symbol] {
+        let at = self.0.iter().position(|(bytes, _)| *bytes == stretch).unwrap_or_else(|| {
+            self.0.truncate(Self::KEPT - 1);
+            self.0.push((stretch, merge()));
+            self.0.len() - 1
+        });
+        self.0[..=at].rotate_right(1);
+        &self.0[0].1
+    }
+}
+
+/// Merges `piece`, which is UTF-8.
+pub(crate) fn merge(
+    cpu: Cpu,
+    tokens: &Tokens,
+    tables: &Tables,
+    merger: &mut Merger,
+    piece: &[u8],
+) -> Result<Vec<Symbol>> {
+    splice(tokens, tables, piece, |stretch| merge_stretch(cpu, tables, merger, stretch))
+}
+
+/// Merges bytes that need not be UTF-8. Each stretch is merged by the definition.
+pub(crate) fn merge_any_bytes(
+    tokens: &Tokens,
+    tables: &Tables,
+    piece: &[u8],
+) -> Result<Vec<Symbol>> {
+    let plainly = |stretch: &[u8]| merge_plainly(tables, stretch.iter().copied());
+    if piece.len() <= STRETCH_BYTES {
+        Ok(plainly(piece))
+    } else {
+        splice(tokens, tables, piece, plainly)
+    }
+}
+
+fn splice(
+    tokens: &Tokens,
+    tables: &Tables,
+    piece: &[u8],
+    mut merge_stretch: impl FnMut(&[u8]) -> Vec<Symbol>,
+) -> Result<Vec<Symbol>> {
+    let byte_len = |symbol: Symbol| match symbol {
+        ..FIRST_MERGE => 1,
+        _ => tokens.get(tables.ids.id(symbol)).map_or(0, <[u8]>::len),
+    };
+    let mut merged: Vec<Symbol> = Vec::new();
+    let mut recent = Recent::default();
+    let (mut done, mut overlap) = (0, OVERLAP);
+    while done < piece.len() {
+        let (mut kept, mut start) = (merged.len(), done);
+        while kept > 0 && (done - start < overlap || kept + 2 > merged.len()) {
+            kept -= 1;
+            start -= byte_len(merged[kept]);
+        }
+        let end = piece.len().min(start + STRETCH_BYTES.max(2 * (done - start)));
+        let stretch = &piece[start..end];
+        interrupt::poll(stretch.len())?;
+        let symbols = recent.get_or_merge(stretch, || merge_stretch(stretch));
+        if kept == 0 || symbols[0] == merged[kept] {
+            merged.truncate(kept);
+            memory::extend(&mut merged, symbols)?;
+            (done, overlap) = (end, OVERLAP);
+        } else {
+            overlap = 2 * (done - start);
+        }
+    }
+    Ok(merged)
+}
+
+fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8]) -> Vec<Symbol> {
+    let mut padded = [0; STRETCH_BYTES + BLOCK];
+    if stretch.len() > STRETCH_BYTES {
+        return merge_plainly(tables, stretch.iter().copied());
+    }
+    padded[..stretch.len()].copy_from_slice(stretch);
+    let mut symbols = [0; STRETCH_BYTES];
+    let count = vectorized!(cpu.without_gathers(), |simd| {
+        merger.clear();
+        merger.push(simd, tables, &padded, stretch.len());
+        merger.run(simd, tables);
+        merger.collect(0, &mut symbols, |symbol| symbol)
+    });
+    count.map_or_else(|| merger.collect_slowly(0, tables), |count| symbols[..count].to_vec())
+}

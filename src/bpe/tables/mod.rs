@@ -1,0 +1,117 @@
+//! What is derived from a vocabulary to make it fast: flat arrays of integers, with no pointers.
+//!
+//! Bundled vocabularies are compiled by the build script, which includes this module, and are read
+//! in place from the binary. Nobody stores tables, so their layout is free to change.
+
+mod byte_pairs;
+mod characters;
+mod derivation;
+pub(crate) mod image;
+mod pairs;
+mod perfect_hash;
+mod spellings;
+mod symbol_ids;
+pub(crate) mod words;
+
+use std::panic::resume_unwind;
+use std::sync::OnceLock;
+use std::thread;
+
+use crate::definition::merges::Merges;
+use crate::definition::tokens::Tokens;
+use crate::error::Result;
+use byte_pairs::BytePairTable;
+use characters::CharacterTable;
+use spellings::SpellingTable;
+use words::WordTable;
+
+pub(crate) use byte_pairs::Crossing;
+pub(crate) use characters::Characters;
+pub(crate) use symbol_ids::{IdTable, NO_ID};
+
+pub(crate) use pairs::{AT_ONCE, PairTable, WALL};
+pub(crate) use perfect_hash::fold;
+pub(crate) use spellings::hash_bytes;
+
+#[derive(Clone)]
+pub(crate) struct Tables {
+    pub words: WordTable,
+    spellings: SpellingTable,
+    pub pairs: PairTable,
+    pub byte_pairs: BytePairTable,
+    pub characters: CharacterTable,
+    pub ids: IdTable,
+    /// No longer piece is a token that merging would miss.
+    pub longest_unreachable: usize,
+}
+
+impl Tables {
+    pub fn compile(tokens: &Tokens, merges: &Merges) -> Result<Self> {
+        derivation::check_size(tokens, merges)?;
+        let derived = OnceLock::new();
+        let derivation = || derived.get_or_init(|| derivation::derive(tokens, merges));
+        let by_spelling = || {
+            let mut is_whole_piece = vec![merges.whole_pieces_first(); tokens.id_limit() as usize];
+            if !merges.whole_pieces_first() {
+                derivation().joins.iter().for_each(|join| is_whole_piece[join.id as usize] = true);
+            }
+            let is_whole_piece =
+                |id: u32, token: &[u8]| token.len() == 1 || is_whole_piece[id as usize];
+            let (words, others): (Vec<_>, Vec<_>) = tokens
+                .iter()
+                .partition(|&(id, token)| words::fits(token) && is_whole_piece(id, token));
+            (WordTable::compile(&words), SpellingTable::compile(&others, is_whole_piece))
+        };
+        // A second thread makes those two meanwhile, if one can be started.
+        thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, by_spelling);
+            let joins = &derivation().joins;
+            let pairs = PairTable::compile(joins)?;
+            let byte_pairs = BytePairTable::compile(tokens, joins);
+            let characters = CharacterTable::compile(tokens, joins);
+            let (words, spellings) = match helper {
+                Ok(helper) => helper.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                Err(_) => by_spelling(),
+            };
+            let ids = IdTable::compile(derivation());
+            let longest_unreachable =
+                if merges.whole_pieces_first() { derivation().longest_unreachable } else { 0 };
+            let (words, spellings) = (words?, spellings?);
+            Ok(Self { words, spellings, pairs, byte_pairs, characters, ids, longest_unreachable })
+        })
+    }
+
+    /// The id of the ordinary token with these bytes.
+    pub fn token_id(&self, tokens: &Tokens, bytes: &[u8]) -> Option<u32> {
+        self.words.get(bytes).or_else(|| Some(self.spellings.get(tokens, bytes)?.id))
+    }
+
+    /// The id of a piece that encodes as one token, and that is too long for the word table.
+    #[inline]
+    pub fn long_piece_id(&self, tokens: &Tokens, piece: &[u8]) -> Option<u32> {
+        self.spellings.get(tokens, piece).filter(|found| found.is_whole_piece).map(|found| found.id)
+    }
+
+    #[allow(dead_code, reason = "only the build script writes")]
+    pub fn write(&self, image: &mut image::Writer) {
+        self.words.write(image);
+        self.spellings.write(image);
+        self.pairs.write(image);
+        self.byte_pairs.write(image);
+        self.characters.write(image);
+        self.ids.write(image);
+        image.number(self.longest_unreachable as u64);
+    }
+
+    pub fn read(image: &mut image::Reader) -> Self {
+        Self {
+            words: WordTable::read(image),
+            spellings: SpellingTable::read(image),
+            pairs: PairTable::read(image),
+            byte_pairs: BytePairTable::read(image),
+            characters: CharacterTable::read(image),
+            ids: IdTable::read(image),
+            longest_unreachable: image.number() as usize,
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Gives each key of a fixed set a slot of its own, so that a look-up is one probe and no loop.
+//!
+//! This is "hash and displace": keys fall into small buckets, and each bucket stores a pilot, a
+//! multiplier that sends all its keys to free slots. A key from outside the set lands anywhere, so
+//! the table that owns the slots must compare keys.
+//!
+//! Many pilots would do, and the choice is used to pack the commonest keys at the front, where
+//! they share cache lines and pages.
+
+use std::borrow::Cow;
+use std::hint::select_unpredictable;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::image;
+use crate::error::{Result, invalid};
+use crate::sys::slices::{pick, scale};
+
+/// One key in this many counts as common.
+const COMMON_SHARE: usize = 6;
+
+/// Mixes two words into one, in which every bit depends on every input bit.
+#[inline(always)]
+pub(crate) fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    (product >> 64) as u64 ^ product as u64
+}
+
+/// One uniform number that picks a key's bucket, and another that picks its slot.
+pub(super) type Hash = [u32; 2];
+
+fn bucket_of([bucket_hash, _]: Hash, buckets: usize) -> usize {
+    scale(bucket_hash, buckets)
+}
+
+fn slot_of([_, slot_hash]: Hash, pilot: u16, slots: usize) -> usize {
+    scale(slot_hash.wrapping_mul(pilot.into()), slots)
+}
+
+/// What a table keeps for each bucket.
+pub(super) trait Bucket: Pod {
+    /// How many keys a bucket has on average. More take less room, and longer to place.
+    const KEYS: usize;
+
+    fn new(pilot: u16, keys: &[Hash]) -> Self;
+
+    /// The uniform number that [`pick`]s a key's entry.
+    fn steer(self, slot_hash: u32) -> u32;
+}
+
+/// The pilot alone, for a table whose look-ups mostly succeed: it takes the least of the CPU's cache.
+impl Bucket for u16 {
+    const KEYS: usize = 4;
+
+    fn new(pilot: u16, _: &[Hash]) -> Self {
+        pilot
+    }
+
+    #[inline(always)]
+    fn steer(self, slot_hash: u32) -> u32 {
+        slot_hash.wrapping_mul(self.into())
+    }
+}
+
+/// The pilot, below a filter that turns away most keys from outside the set before they cost a
+/// cache miss. Those are sent to the first entry, which is always in cache.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct Filtered(pub u32);
+
+impl Filtered {
+    #[inline(always)]
+    fn bits(slot_hash: u32) -> u32 {
+        0x1_0000 << (slot_hash >> 28) | 0x1_0000 << (slot_hash >> 24 & 15)
+    }
+}
+
+impl Bucket for Filtered {
+    const KEYS: usize = 3;
+
+    fn new(pilot: u16, keys: &[Hash]) -> Self {
+        Self(keys.iter().fold(pilot.into(), |bits, &[_, slot_hash]| bits | Self::bits(slot_hash)))
+    }
+
+    #[inline(always)]
+    fn steer(self, slot_hash: u32) -> u32 {
+        let may_be_there = Self::bits(slot_hash) & !self.0 == 0;
+        select_unpredictable(may_be_there, slot_hash.wrapping_mul(self.0 & 0xffff), 0)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Placed<B: Bucket, Entry: Pod> {
+    pub seed: u64,
+    pub buckets: Cow<'static, [B]>,
+    pub entries: Cow<'static, [Entry]>,
+}
+
+impl<B: Bucket, Entry: Pod> Placed<B, Entry> {
+    /// The only entry that can hold the key with this hash.
+    #[inline(always)]
+    pub fn locate(&self, [bucket_hash, slot_hash]: Hash) -> Entry {
+        *pick(&self.entries, pick(&self.buckets, bucket_hash).steer(slot_hash))
+    }
+
+    pub fn write(&self, image: &mut image::Writer) {
+        image.number(self.seed);
+        image.array(&self.buckets);
+        image.array(&self.entries);
+    }
+
+    pub fn read(image: &mut image::Reader) -> Self {
+        Self { seed: image.number(), buckets: image.array(), entries: image.array() }
+    }
+}
+
+/// The seeds to try, in order.
+pub(super) fn seeds() -> impl Iterator<Item = u64> {
+    (1..=64).map(|attempt| fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15))
+}
+
+/// Places distinct `keys`, which come commonest first. `hash` also gets a seed.
+pub(super) fn place<Key, B: Bucket, Entry: Pod>(
+    keys: &[Key],
+    hash: impl Fn(&Key, u64) -> Hash,
+    entry: impl Fn(&Key) -> Entry,
+    vacant: Entry,
+) -> Result<Placed<B, Entry>> {
+    // Any tighter, and the last buckets would take long to place.
+    let (count, slots) = (keys.len() / B::KEYS + 1, keys.len() + keys.len() / 4 + 8);
+    for seed in seeds() {
+        let hashes: Vec<Hash> = keys.iter().map(|key| hash(key, seed)).collect();
+        let buckets = Buckets::new(&hashes, count);
+        if let Some(pilots) = find_pilots(&hashes, &buckets, slots) {
+            let mut entries = vec![vacant; slots];
+            for (key, hash) in keys.iter().zip(hashes) {
+                entries[slot_of(hash, pilots[bucket_of(hash, count)], slots)] = entry(key);
+            }
+            let buckets =
+                (0..count).map(|bucket| B::new(pilots[bucket], buckets.get(bucket))).collect();
+            return Ok(Placed { seed, buckets, entries: entries.into() });
+        }
+    }
+    Err(invalid("the vocabulary's tokens collide under every hash seed"))
+}
+
+/// The hashes of each bucket, in their first order.
+struct Buckets {
+    starts: Vec<usize>,
+    hashes: Vec<Hash>,
+}
+
+impl Buckets {
+    fn new(hashes: &[Hash], count: usize) -> Self {
+        let mut starts = vec![0; count + 1];
+        hashes.iter().for_each(|&hash| starts[bucket_of(hash, count)] += 1);
+        (1..=count).for_each(|bucket| starts[bucket] += starts[bucket - 1]);
+        let mut grouped = vec![[0; 2]; hashes.len()];
+        for &hash in hashes.iter().rev() {
+            let start = &mut starts[bucket_of(hash, count)];
+            *start -= 1;
+            grouped[*start] = hash;
+        }
+        Self { starts, hashes: grouped }
+    }
+
+    fn get(&self, bucket: usize) -> &[Hash] {
+        &self.hashes[self.starts[bucket]..self.starts[bucket + 1]]
+    }
+}
+
+fn find_pilots(hashes: &[Hash], buckets: &Buckets, slots: usize) -> Option<Vec<u16>> {
+    const UNSET: u16 = 0;
+    let count = buckets.starts.len() - 1;
+    let mut pilots = vec![UNSET; count];
+    let mut taken = vec![false; slots];
+
+    // A common key goes about as far from the front as it is in the list, and keeps its bucket's
+    // other keys out of the way of the rest.
+    let common = &hashes[..hashes.len() / COMMON_SHARE];
+    let reach = |rank: usize| rank + rank / 4 + slots / 128;
+    for (rank, &hash) in common.iter().enumerate() {
+        let bucket = bucket_of(hash, count);
+        if let [first, others @ ..] = buckets.get(bucket)
+            && *first == hash
+        {
+            let suits = |pilot| {
+                slot_of(hash, pilot, slots) < reach(rank)
+                    && others
+                        .iter()
+                        .all(|&other| slot_of(other, pilot, slots) >= reach(common.len()))
+            };
+            let found = (1..4096)
+                .find(|&pilot| suits(pilot) && claim(buckets.get(bucket), pilot, &mut taken));
+            pilots[bucket] = found.unwrap_or(UNSET);
+        }
+    }
+
+    // Of the others, large buckets go first, while most slots are still free.
+    let mut rest: Vec<usize> = (0..count).filter(|&bucket| pilots[bucket] == UNSET).collect();
+    rest.sort_by_key(|&bucket| std::cmp::Reverse(buckets.get(bucket).len()));
+    for bucket in rest {
+        pilots[bucket] =
+            (1..=u16::MAX).find(|&pilot| claim(buckets.get(bucket), pilot, &mut taken))?;
+    }
+    Some(pilots)
+}
+
+/// Takes the slots that `pilot` gives to all of `bucket`, or none of them.
+fn claim(bucket: &[Hash], pilot: u16, taken: &mut [bool]) -> bool {
+    let slots = taken.len();
+    // Most pilots fail, and looking without a branch for each key finds that out sooner.
+    if bucket.iter().fold(false, |any, &hash| any | taken[slot_of(hash, pilot, slots)]) {
+        return false;
+    }
+    for (done, &hash) in bucket.iter().enumerate() {
+        if std::mem::replace(&mut taken[slot_of(hash, pilot, slots)], true) {
+            bucket[..done].iter().for_each(|&hash| taken[slot_of(hash, pilot, slots)] = false);
+            return false;
+        }
+    }
+    true
+}

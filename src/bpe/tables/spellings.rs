@@ -1,0 +1,71 @@
+//! Bytes to id for the tokens that the word table leaves out, mostly the long ones.
+
+use super::image;
+use super::perfect_hash::{self, Filtered, Placed, fold};
+use crate::definition::tokens::{ID_LIMIT, MAX_TOKEN_BYTES, Tokens};
+use crate::error::Result;
+
+// An entry is an id and one flag.
+const ID: u32 = ID_LIMIT - 1;
+const WHOLE_PIECE: u32 = ID_LIMIT;
+
+pub(super) struct Spelling {
+    pub id: u32,
+    /// Whether a piece with these bytes encodes as this token.
+    pub is_whole_piece: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct SpellingTable(Placed<Filtered, u32>);
+
+/// Written out here, as the build script and the library must agree whatever their word sizes.
+#[inline(always)]
+pub(crate) fn hash_bytes(bytes: &[u8], seed: u64) -> u64 {
+    let mix =
+        |state: u64, word: [u8; 8]| fold(state ^ u64::from_le_bytes(word), 0xe703_7ed1_a0b4_28db);
+    let last = bytes.last_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 8];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        padded
+    });
+    let start = seed.wrapping_mul(2 * bytes.len() as u64 + 1);
+    mix(bytes.as_chunks().0.iter().copied().fold(start, mix), last)
+}
+
+impl SpellingTable {
+    pub fn compile(
+        tokens: &[(u32, &[u8])],
+        is_whole_piece: impl Fn(u32, &[u8]) -> bool,
+    ) -> Result<Self> {
+        let entry = |&(id, token): &(u32, &[u8])| {
+            id | if is_whole_piece(id, token) { WHOLE_PIECE } else { 0 }
+        };
+        // A vacant entry may name any token, since a look-up compares the bytes.
+        perfect_hash::place(
+            tokens,
+            |&(_, token), seed| bytemuck::cast(hash_bytes(token, seed)),
+            entry,
+            0,
+        )
+        .map(Self)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, tokens: &Tokens, bytes: &[u8]) -> Option<Spelling> {
+        if bytes.len() > MAX_TOKEN_BYTES {
+            return None;
+        }
+        let hash = hash_bytes(bytes, self.0.seed);
+        let entry = self.0.locate(bytemuck::cast(hash));
+        (tokens.get(entry & ID) == Some(bytes))
+            .then_some(Spelling { id: entry & ID, is_whole_piece: entry & WHOLE_PIECE != 0 })
+    }
+
+    pub fn write(&self, image: &mut image::Writer) {
+        self.0.write(image);
+    }
+
+    pub fn read(image: &mut image::Reader) -> Self {
+        Self(Placed::read(image))
+    }
+}

@@ -1,0 +1,51 @@
+//! Symbols to token ids. In most vocabularies the ids soon rise in step with the symbols, so the
+//! table stops there, and stays small enough for the first-level cache.
+
+use std::borrow::Cow;
+
+use super::derivation::Derivation;
+use super::image;
+use crate::bpe::plain::{FIRST_MERGE, Symbol};
+
+/// The id of a byte that the vocabulary lacks.
+pub(crate) const NO_ID: u32 = u32::MAX;
+
+#[derive(Clone)]
+pub(crate) struct IdTable {
+    /// Past the last entry, each symbol's id is one more than the one before.
+    ids: Cow<'static, [u32]>,
+    lacks_bytes: bool,
+}
+
+impl IdTable {
+    pub(super) fn compile(derivation: &Derivation) -> Self {
+        let mut ids = derivation.ids.clone();
+        while matches!(ids[FIRST_MERGE as usize - 1..], [.., a, b] if a.checked_add(1) == Some(b)) {
+            ids.pop();
+        }
+        Self::new(ids.into())
+    }
+
+    fn new(ids: Cow<'static, [u32]>) -> Self {
+        Self { lacks_bytes: ids[..FIRST_MERGE as usize].contains(&NO_ID), ids }
+    }
+
+    #[inline(always)]
+    pub fn id(&self, symbol: Symbol) -> u32 {
+        let listed = (symbol as usize).min(self.ids.len() - 1);
+        self.ids[listed].wrapping_add(symbol - listed as Symbol)
+    }
+
+    /// Whether [`Self::id`] can be [`NO_ID`] for the result of a merge.
+    pub fn lacks_bytes(&self) -> bool {
+        self.lacks_bytes
+    }
+
+    pub(super) fn write(&self, image: &mut image::Writer) {
+        image.array(&self.ids);
+    }
+
+    pub(super) fn read(image: &mut image::Reader) -> Self {
+        Self::new(image.array())
+    }
+}

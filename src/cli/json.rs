@@ -1,0 +1,35 @@
+//! JSON that is safe to show. JSON allows some control characters raw, and a terminal would obey them.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::ser::Formatter;
+use serde_json::value::RawValue;
+
+struct EscapingControls;
+
+impl Formatter for EscapingControls {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut done = 0;
+        for (at, control) in text.char_indices().filter(|(_, character)| character.is_control()) {
+            write!(out, "{}\\u{:04x}", &text[done..at], u32::from(control))?;
+            done = at + control.len_utf8();
+        }
+        out.write_all(&text.as_bytes()[done..])
+    }
+}
+
+pub(super) fn write(out: impl Write, value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, EscapingControls))?)
+}
+
+/// `value` written out already, to go inside other JSON later.
+pub(super) fn rendered(value: &impl Serialize) -> io::Result<Box<RawValue>> {
+    let mut bytes = Vec::new();
+    write(&mut bytes, value)?;
+    Ok(serde_json::from_slice(&bytes)?)
+}

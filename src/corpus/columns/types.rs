@@ -1,0 +1,131 @@
+//! The types of the kept fields. Every shard must have the same, so they are settled before the job
+//! starts: from the schemas of Parquet inputs, or else from the first records.
+
+use arrow_schema::{DataType, Field, Fields, Schema};
+
+use super::conform::{children, with_children};
+use super::json;
+use crate::corpus::naming::Naming;
+use crate::corpus::problems::shortened;
+use crate::error::{Result, refused};
+
+/// The most memory that the kept fields of one record may take as Arrow.
+const MAX_WEIGHT: usize = 64 << 20;
+
+#[derive(Clone, Default)]
+pub(crate) struct Columns {
+    pub fields: Fields,
+    /// How many columns Parquet stores them in.
+    leaves: usize,
+    naming: Naming,
+}
+
+impl Columns {
+    /// The types in the first of `schemas`. A type that is unknown there comes from a later one.
+    /// `None` if there are no schemas.
+    pub fn of_schemas(
+        names: &[String],
+        schemas: impl Iterator<Item = Result<Schema>>,
+        naming: Naming,
+    ) -> Result<Option<Self>> {
+        let mut fields: Option<Vec<Field>> = None;
+        for schema in schemas {
+            let found = named(names, &schema?);
+            let fields = fields.get_or_insert_with(|| found.clone());
+            for (field, later) in fields.iter_mut().zip(found) {
+                if is_open(field) && !is_open(&later) {
+                    *field = later;
+                }
+            }
+            if !fields.iter().any(is_open) {
+                break;
+            }
+        }
+        Ok(fields.map(|fields| Self::new(fields, naming)))
+    }
+
+    /// The types in `sample`, which has the kept fields of some records as JSON.
+    pub fn of_sample(names: &[String], sample: &[String], naming: Naming) -> Result<Self> {
+        let schema = json::infer(sample).map_err(|cause| {
+            refused(format!(
+                "the kept fields vary too much for Parquet: {cause}; use {}",
+                naming.value("format", "jsonl")
+            ))
+        })?;
+        Ok(Self::new(named(names, &schema), naming))
+    }
+
+    fn new(fields: Vec<Field>, naming: Naming) -> Self {
+        let leaves = fields.iter().map(count_leaves).sum();
+        Self { fields: fields.iter().map(settled).collect(), leaves, naming }
+    }
+
+    /// A bound on the memory that this JSON takes as Arrow, where each object has every key.
+    pub fn weight(&self, kept: &str) -> usize {
+        const CELL: usize = 8;
+        let objects = 1 + memchr::memchr_iter(b'{', kept.as_bytes()).count();
+        kept.len() + objects * self.leaves * CELL
+    }
+
+    /// Fails unless the columns hold these kept fields as they are.
+    pub fn check(&self, kept: &str) -> Result<(), String> {
+        let cannot = |cause| {
+            let jsonl = self.naming.value("format", "jsonl");
+            format!("a kept field cannot go in Parquet ({cause}); use {jsonl}")
+        };
+        let object = json::as_object(kept);
+        let values = json::entries(&object).map_err(|cause| cannot(cause.to_string()))?;
+        if self.weight(kept) > MAX_WEIGHT {
+            return Err(cannot("it has too many objects with different keys".into()));
+        }
+        let mut pairs = self.fields.iter().map(|field| (field, values[field.name()]));
+        match pairs.find(|(field, value)| !json::fits(value, field.data_type())) {
+            None => Ok(()),
+            Some((field, value)) => Err(self.misfit(field, shortened(value.get()))),
+        }
+    }
+
+    /// What is wrong with a kept value that is `found`.
+    pub(super) fn misfit(&self, column: &Field, found: impl std::fmt::Display) -> String {
+        format!(
+            "the kept field {:?} is {found}, which a Parquet column of {} (by the first records) \
+         cannot hold; use {}",
+            column.name(),
+            column.data_type(),
+            self.naming.value("format", "jsonl"),
+        )
+    }
+}
+
+impl std::fmt::Display for Columns {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.fields
+            .iter()
+            .try_for_each(|field| writeln!(f, "{}: {}", field.name(), field.data_type()))
+    }
+}
+
+fn named(names: &[String], schema: &Schema) -> Vec<Field> {
+    let field = |name: &String| match schema.field_with_name(name) {
+        Ok(field) => field.clone().with_nullable(true),
+        Err(_) => Field::new(name, DataType::Null, true),
+    };
+    names.iter().map(field).collect()
+}
+
+/// Whether some part of its type is unknown, as with a list that was always empty.
+fn is_open(field: &Field) -> bool {
+    field.data_type().is_null() || children(field.data_type()).iter().any(|field| is_open(field))
+}
+
+/// What is still open is taken for text.
+fn settled(field: &Field) -> Field {
+    match field.data_type() {
+        DataType::Null => field.clone().with_data_type(DataType::Utf8),
+        _ => with_children(field, settled),
+    }
+}
+
+fn count_leaves(field: &Field) -> usize {
+    children(field.data_type()).iter().map(|field| count_leaves(field)).sum::<usize>().max(1)
+}

@@ -1,0 +1,101 @@
+//! What a job can be told about its shards.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::choices::{Dtype, Existing, Format};
+use super::naming::Naming;
+use super::options::Options;
+use crate::error::{Result, refused};
+
+/// Where shards go, and what they look like. Start from [`Output::new`].
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Output {
+    /// The folder, which is made if need be.
+    pub folder: PathBuf,
+    /// The layout; by default, [`Format::Bin`].
+    pub format: Format,
+    /// About how many tokens a shard has; by default, 100 million. Documents are never divided.
+    pub shard_tokens: u64,
+    /// By default, the narrowest that holds every id and that the format allows.
+    pub dtype: Option<Dtype>,
+    /// The tokenizer's name, for the manifest.
+    pub encoding: Option<String>,
+    /// What to do about earlier work in the folder; by default, refuse.
+    pub existing: Existing,
+    /// Which of the `world_size` processes that share the job this is, from 0.
+    pub rank: usize,
+    /// How many processes share the job. The shards do not depend on it.
+    pub world_size: usize,
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self::new(".")
+    }
+}
+
+impl Output {
+    /// The default output, into `folder`.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            folder: folder.into(),
+            format: Format::Bin,
+            shard_tokens: 100_000_000,
+            dtype: None,
+            encoding: None,
+            existing: Existing::Refuse,
+            rank: 0,
+            world_size: 1,
+        }
+    }
+
+    pub(super) fn check(&self, options: &Options, naming: Naming) -> Result<()> {
+        let Self { rank, world_size, format, .. } = self;
+        Err(refused(if rank >= world_size {
+            format!(
+                "{} is {rank}; it counts from 0, and must be below {}",
+                naming.option("rank"),
+                naming.value("world_size", &world_size.to_string())
+            )
+        } else if *world_size > 1 && self.existing == Existing::Overwrite {
+            let overwrite = naming.overwrite();
+            format!(
+                "with {overwrite}, each rank would remove the others' work; empty the folder first"
+            )
+        } else if self.shard_tokens == 0 {
+            format!("{} must be 1 or more", naming.option("shard_tokens"))
+        } else if !options.keep.is_empty() && !matches!(format, Format::Parquet | Format::Jsonl) {
+            let (keep, parquet) = (naming.option("keep"), naming.value("format", "parquet"));
+            format!("{format} shards hold only ids; for {keep}, use {parquet} or jsonl")
+        } else {
+            return Ok(());
+        }))
+    }
+
+    pub(super) fn choose_dtype(&self, max_id: u32, naming: Naming) -> Result<Dtype> {
+        use Dtype::{Int32, Uint16, Uint32};
+        // Megatron's own rule is 16 bits for a vocabulary of under 65,500 tokens.
+        let (allowed, narrow_below): (&[_], _) = match self.format {
+            Format::Bin | Format::Npy => (&[Uint16, Int32, Uint32], 1 << 16),
+            Format::Llmc => (&[Uint16, Uint32], 1 << 16),
+            Format::Megatron => (&[Uint16, Int32], 65_499),
+            Format::Parquet | Format::Jsonl => (&[Int32], 0),
+        };
+        let wide = allowed[allowed.len() - 1];
+        match self.dtype {
+            None => Ok(if max_id < narrow_below { Uint16 } else { wide }),
+            Some(Uint16) if max_id > u16::MAX.into() => Err(refused(format!(
+                "{} is too narrow: this tokenizer has ids up to {max_id}; use {wide}",
+                naming.value("dtype", "uint16")
+            ))),
+            Some(dtype) if allowed.contains(&dtype) => Ok(dtype),
+            Some(dtype) => {
+                Err(refused(format!("{} shards cannot hold {dtype}; use {wide}", self.format)))
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Rows of a Parquet file as blocks of records.
+
+use std::collections::VecDeque;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_json::writer::{EncoderOptions, make_encoder};
+use arrow_schema::{DataType, FieldRef};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+
+use super::file::{ParquetFile, guarded};
+use crate::corpus::columns::{KeptRows, json};
+use crate::corpus::inputs::open::OpenInput;
+use crate::corpus::naming::Naming;
+use crate::corpus::problems::{offer, too_long};
+use crate::corpus::read::block::{BLOCK_BYTES, Block, Kind, Part, Progress, Record};
+use crate::corpus::read::pass::Pass;
+use crate::corpus::setup::Setup;
+
+/// A batch, of which the rows from `next` on are still to go in a block.
+struct OpenBatch {
+    rows: RecordBatch,
+    next: usize,
+    kept: Option<KeptRows>,
+}
+
+pub(crate) struct Rows<'a> {
+    file: ParquetFile,
+    pass: Pass<'a>,
+    columns: Vec<usize>,
+    part: Part,
+    /// The row groups still to do, each with the number of rows before it in the file.
+    groups: VecDeque<(usize, u64)>,
+    batches: Option<ParquetRecordBatchReader>,
+    unfinished: Option<OpenBatch>,
+    /// The number of the last row read, and of the last row that its group claims to have.
+    row: u64,
+    group_end: u64,
+    /// How many rows of the part are done, and how many there are.
+    done: u64,
+    total: u64,
+}
+
+impl<'a> Rows<'a> {
+    pub fn open(pass: Pass<'a>, input: &OpenInput, part: Part) -> Result<Self, String> {
+        let options = &pass.setup.options;
+        let as_written = if pass.columns.is_some() { &options.keep[..] } else { &[] };
+        let file = ParquetFile::new(input, as_written)?;
+        let (schema, field) = (file.schema(), options.field());
+        let offer = || offer(schema.fields().iter().map(|field| field.name()), pass.setup.naming);
+        match schema.column_with_name(field).map(|(_, found)| found.data_type()) {
+            Some(kind) if is_text(kind) => {}
+            Some(other) => {
+                Err(format!("the field {field:?} is {other}, not a string; {}", offer()))?
+            }
+            None => Err(format!("there is no field {field:?}; {}", offer()))?,
+        }
+        let names = options.keep.iter().map(String::as_str).chain([field]);
+        let column = |name| {
+            schema
+                .index_of(name)
+                .map_err(|_| format!("there is no field {name:?} to keep; {}", offer()))
+        };
+        let columns = names.map(column).collect::<Result<_, String>>()?;
+
+        let (mut groups, mut rows_before, mut total) = (VecDeque::new(), 0u64, 0u64);
+        let mut start = 0;
+        for (index, group) in file.groups().iter().enumerate() {
+            // Every group must fall in exactly one part, and in order, whatever the file claims.
+            let claimed = group.columns().first().map_or(0, |column| column.data_page_offset());
+            start = u64::try_from(claimed).unwrap_or(0).max(start);
+            let rows = u64::try_from(group.num_rows()).unwrap_or(0);
+            if part.range.contains(&start) {
+                groups.push_back((index, rows_before));
+                total = total.saturating_add(rows);
+            }
+            rows_before = rows_before.saturating_add(rows);
+        }
+        let (batches, unfinished, row, group_end, done) = Default::default();
+        Ok(Self {
+            file,
+            pass,
+            columns,
+            part,
+            groups,
+            batches,
+            unfinished,
+            row,
+            group_end,
+            done,
+            total,
+        })
+    }
+
+    pub fn consumed(&self) -> u64 {
+        (u128::from(self.part.bytes) * u128::from(self.done) / u128::from(self.total.max(1))) as u64
+    }
+
+    pub fn read(&mut self, block: &mut Block) -> Progress {
+        block.kind = Kind::Rows;
+        let read = self
+            .next_batch()
+            .and_then(|batch| batch.map(|batch| self.add(batch, block)).transpose());
+        block.lines_before = self.row;
+        match read {
+            Ok(Some(())) => return Progress::More,
+            Ok(None) => {}
+            Err(problem) => {
+                let problem = format!("after row {}: {problem}", self.row);
+                block.push_problem(0, self.part.end(), problem);
+            }
+        }
+        Progress::Finished
+    }
+
+    fn next_batch(&mut self) -> Result<Option<OpenBatch>, String> {
+        while self.unfinished.is_none() {
+            if let Some(batches) = &mut self.batches
+                && let Some(rows) = guarded(|| batches.next().transpose())?
+            {
+                let kept = self.pass.columns.map(|columns| KeptRows::new(&rows, self.row, columns));
+                return Ok(Some(OpenBatch { kept: kept.transpose()?, rows, next: 0 }));
+            }
+            if self.row != self.group_end {
+                guarded(|| Err(format!("a row group should end at row {}", self.group_end)))?
+            }
+            let Some((group, rows_before)) = self.groups.pop_front() else { break };
+            let rows = u64::try_from(self.file.groups()[group].num_rows()).unwrap_or(0);
+            (self.row, self.group_end) = (rows_before, rows_before.saturating_add(rows));
+            self.batches = Some(self.file.batches(group, &self.columns)?);
+        }
+        Ok(self.unfinished.take())
+    }
+
+    /// Adds a block's worth of rows.
+    fn add(&mut self, mut batch: OpenBatch, block: &mut Block) -> Result<(), String> {
+        let Setup { options, naming, .. } = self.pass.setup;
+        let (field, max_record_bytes) = (options.field(), options.max_record_bytes);
+        let as_json = if batch.kept.is_some() { &[] } else { &options.keep[..] };
+        let columns = as_json.iter().map(|name| json_column(&batch.rows, name, *naming));
+        let columns = columns.collect::<Result<Vec<_>, String>>()?;
+        let settings = EncoderOptions::default().with_explicit_nulls(true);
+        let mut kept = Vec::new();
+        for (field, column) in &columns {
+            let encoder = make_encoder(field, column, &settings)
+                .map_err(|cause| cannot_keep(field.name(), cause, *naming))?;
+            kept.push((format!("{}:", serde_json::Value::from(&**field.name())), encoder));
+        }
+
+        let texts = &batch.rows[field];
+        while batch.next < texts.len() && block.bytes.len() < 2 * BLOCK_BYTES {
+            let index = batch.next;
+            (batch.next, self.row, self.done) = (index + 1, self.row + 1, self.done + 1);
+            let (start, end) =
+                (block.bytes.len(), self.part.place(self.row, Some(self.consumed())));
+            match text_at(texts, index) {
+                None => {
+                    let problem = format!("the field {field:?} is null, not a string");
+                    block.push_problem(start, end, problem);
+                }
+                Some(text) if text.len() > max_record_bytes => {
+                    block.push_problem(start, end, too_long(max_record_bytes, *naming))
+                }
+                Some(text) => {
+                    block.bytes.extend_from_slice(text);
+                    for (key, encoder) in &mut kept {
+                        block.bytes.extend_from_slice(key.as_bytes());
+                        match encoder.is_null(index) {
+                            true => block.bytes.extend_from_slice(b"null"),
+                            false => encoder.encode(index, &mut block.bytes),
+                        }
+                        block.bytes.push(b',');
+                    }
+                    let bytes = start..start + text.len();
+                    let kept_len = block.bytes.len() - bytes.end;
+                    block.records.push(Record { kept_len, bytes, end, problem: None });
+                }
+            }
+        }
+        block.kept_rows = batch.kept.clone();
+        self.unfinished = (batch.next < batch.rows.num_rows()).then_some(batch);
+        Ok(())
+    }
+}
+
+/// A column in a type that can be written as JSON.
+fn json_column(
+    rows: &RecordBatch,
+    name: &str,
+    naming: Naming,
+) -> Result<(FieldRef, ArrayRef), String> {
+    let (index, field) = rows.schema_ref().fields().find(name).expect("it was asked for");
+    let field = json::with_text_keys(field);
+    let column = arrow_cast::cast(rows.column(index), field.data_type());
+    Ok((field.into(), column.map_err(|cause| cannot_keep(name, cause, naming))?))
+}
+
+fn cannot_keep(name: &str, cause: arrow_schema::ArrowError, naming: Naming) -> String {
+    let parquet = naming.value("format", "parquet");
+    format!("the field {name:?} cannot be written as JSON ({cause}); use {parquet}")
+}
+
+fn is_text(kind: &DataType) -> bool {
+    use DataType::{Binary, BinaryView, Dictionary, LargeBinary};
+    kind.is_string() || matches!(kind, Binary | LargeBinary | BinaryView | Dictionary(..))
+}
+
+/// A row of a column whose type [is text](is_text), unless it is null.
+fn text_at(texts: &dyn Array, index: usize) -> Option<&[u8]> {
+    Some(match texts.data_type() {
+        _ if texts.is_null(index) => return None,
+        DataType::Utf8View => texts.as_string_view().value(index).as_bytes(),
+        DataType::Utf8 => texts.as_string::<i32>().value(index).as_bytes(),
+        DataType::LargeUtf8 => texts.as_string::<i64>().value(index).as_bytes(),
+        DataType::BinaryView => texts.as_binary_view().value(index),
+        DataType::Binary => texts.as_binary::<i32>().value(index),
+        DataType::LargeBinary => texts.as_binary::<i64>().value(index),
+        _ => {
+            let dictionary = texts.as_dictionary::<Int32Type>();
+            text_at(dictionary.values(), dictionary.key(index)?)?
+        }
+    })
+}

@@ -1,0 +1,44 @@
+//! The schemas of a job's first inputs, which settle the types of the kept fields.
+
+use arrow_schema::Schema;
+
+use super::file::ParquetFile;
+use crate::corpus::inputs::Input;
+use crate::corpus::inputs::open::OpenInput;
+use crate::corpus::read::source::{Shape, Source};
+use crate::corpus::setup::Setup;
+use crate::error::Result;
+
+/// How many inputs are searched for the type of a column that has only nulls in the first.
+const SEARCHED_INPUTS: usize = 64;
+
+/// Reads them as they are asked for, and stops at the first input that is not Parquet.
+pub(crate) fn leading_schemas(setup: &Setup) -> impl Iterator<Item = Result<Schema>> {
+    let found = setup.inputs.iter().take(SEARCHED_INPUTS).map(|input| {
+        let file = input.open()?;
+        let found = look(setup, input, &file);
+        file.check(input).map(|()| found)
+    });
+    let parquet_files = found.take_while(|found| !matches!(found, Ok(Found::OtherFormat)));
+    parquet_files.filter_map(|found| match found {
+        Ok(Found::Schema(schema)) => Some(Ok(schema)),
+        Ok(_) => None,
+        Err(failure) => Some(Err(failure)),
+    })
+}
+
+enum Found {
+    Schema(Schema),
+    OtherFormat,
+    /// The job itself reports this later.
+    Damage,
+}
+
+fn look(setup: &Setup, input: &Input, file: &OpenInput) -> Found {
+    match Source::open(input, Some(file), &setup.options, &Default::default()) {
+        Ok(source) if source.shape != Shape::Parquet => Found::OtherFormat,
+        Ok(_) => ParquetFile::new(file, &setup.options.keep)
+            .map_or(Found::Damage, |file| Found::Schema((**file.schema()).clone())),
+        Err(_) => Found::Damage,
+    }
+}

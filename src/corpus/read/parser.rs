@@ -1,0 +1,167 @@
+//! A block of records to texts, and to a list of the records that have none.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::sync::Mutex;
+
+use super::block::{BLOCK_BYTES, Block, Kind, Record};
+use super::documents::{Documents, Entry, Skipped};
+use super::json;
+use super::pass::Pass;
+use crate::corpus::choices::OnError;
+use crate::corpus::plan::RecordEnd;
+use crate::corpus::problems::{Problem, as_utf8};
+use crate::corpus::reports::Skip;
+use crate::error::{Error, Result};
+use crate::sys::threads::mutex::lock;
+
+pub(crate) struct Parser<'a> {
+    pass: Pass<'a>,
+    counted: Mutex<Counted>,
+}
+
+/// The last place that lines were counted up to, and their number.
+#[derive(Default)]
+struct Counted {
+    input: usize,
+    byte: u64,
+    lines: u64,
+}
+
+/// Counts the lines of a block up to one byte after another.
+#[derive(Default)]
+struct LineCounter {
+    at: usize,
+    lines: u64,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(pass: Pass<'a>) -> Self {
+        Self { pass, counted: Mutex::default() }
+    }
+
+    pub fn parse(&self, block: &mut Block, out: &mut Documents) -> Result<()> {
+        block.failure.take().map_or(Ok(()), Err)?;
+        (out.input, out.ends_unit, out.sum) = (block.input, block.ends_unit, block.sum);
+        #[cfg(feature = "parquet")]
+        {
+            out.kept_rows = block.kept_rows.take();
+        }
+        (out.starts, out.ends) = (!block.continues, !block.is_continued);
+        out.texts.clear();
+        out.kept.clear();
+        out.entries.clear();
+        out.skips.clear();
+        let mut counter = LineCounter::default();
+        for (index, record) in block.records.iter().enumerate() {
+            let (text_len, kept_len) = (out.texts.len(), out.kept.len());
+            let Err(problem) = self.parse_record(block, record, out) else {
+                let (text_end, kept_end) = (out.texts.len(), out.kept.len());
+                out.entries.push(Entry { text_end, kept_end, record: index, end: record.end });
+                continue;
+            };
+            out.texts.truncate(text_len);
+            out.kept.truncate(kept_len);
+            let skip = self.describe(block, record, problem, &mut counter)?;
+            if self.pass.on_error == OnError::Stop || !(out.starts && out.ends) {
+                (out.fatal, out.ends_unit) = (Some(skip), false);
+                break;
+            }
+            out.skips.push(Skipped { after: out.len(), end: record.end, skip });
+        }
+        Ok(())
+    }
+
+    fn parse_record(
+        &self,
+        block: &Block,
+        record: &Record,
+        out: &mut Documents,
+    ) -> Result<(), Problem> {
+        if let Some(problem) = &record.problem {
+            return Err(problem.clone().into());
+        }
+        let (setup, bytes) = (self.pass.setup, &block.bytes[record.bytes.clone()]);
+        let options = &setup.options;
+        match block.kind {
+            Kind::Text if !options.keep.is_empty() => {
+                return Err(format!(
+                    "plain text has no fields for {}",
+                    setup.naming.option("keep")
+                )
+                .into());
+            }
+            Kind::Text | Kind::Rows => {
+                out.texts += as_utf8(bytes)?;
+                out.kept += as_utf8(&block.bytes[record.bytes.end..][..record.kept_len])?;
+            }
+            Kind::Json => {
+                json::text(bytes, setup, &mut out.texts)?;
+                if !options.keep.is_empty() {
+                    let _start = out.kept.len();
+                    json::kept(bytes, setup, &mut out.kept)?;
+                    #[cfg(feature = "parquet")]
+                    if let Some(columns) = self.pass.columns {
+                        columns.check(&out.kept[_start..])?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns an error in one of `documents` into one that names its file and line.
+    pub fn locate(&self, error: Error, block: &Block, documents: &Documents) -> Error {
+        let Error::InItem { index, cause } = error else { return error };
+        let record = &block.records[documents.entries[index].record];
+        self.describe(block, record, cause.to_string().into(), &mut LineCounter::default())
+            .map_or_else(|error| error, |skip| Error::BadRecord(skip.cause).in_file(&skip.path))
+    }
+
+    /// Finds the file and the line of a problem.
+    fn describe(
+        &self,
+        block: &Block,
+        record: &Record,
+        Problem { at, message: problem }: Problem,
+        counter: &mut LineCounter,
+    ) -> Result<Skip> {
+        let path = self.pass.setup.inputs[block.input].name();
+        let (line, cause) = match (block.kind, record.end.offset) {
+            (Kind::Rows, RecordEnd::END) => (block.lines_before + 1, problem),
+            (Kind::Rows, row) => (row, format!("row {row}: {problem}")),
+            _ => {
+                let at = (record.bytes.start + at).max(counter.at);
+                let passed = &block.bytes[std::mem::replace(&mut counter.at, at)..at];
+                counter.lines += memchr::memchr_iter(b'\n', passed).count() as u64;
+                let earlier = self.lines_before(block).map_err(|e| Error::Io(e).in_file(path))?;
+                let line = earlier + block.lines_before + counter.lines + 1;
+                (line, format!("line {line}: {problem}"))
+            }
+        };
+        Ok(Skip { path: path.to_owned(), line, cause })
+    }
+
+    /// The lines of a plain file before the byte at which reading began.
+    fn lines_before(&self, block: &Block) -> io::Result<u64> {
+        if block.origin == 0 {
+            return Ok(0);
+        }
+        let mut counted = lock(&self.counted);
+        let (from, known) =
+            if counted.input == block.input { (counted.byte, counted.lines) } else { (0, 0) };
+        let mut file = File::open(&self.pass.setup.inputs[block.input].path)?;
+        file.seek(SeekFrom::Start(from.min(block.origin)))?;
+        let mut between =
+            BufReader::with_capacity(BLOCK_BYTES, file.take(from.abs_diff(block.origin)));
+        let mut lines = 0;
+        while let bytes @ [_, ..] = between.fill_buf()? {
+            let len = bytes.len();
+            lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
+            between.consume(len);
+        }
+        let lines = if from <= block.origin { known + lines } else { known.saturating_sub(lines) };
+        *counted = Counted { input: block.input, byte: block.origin, lines };
+        Ok(lines)
+    }
+}

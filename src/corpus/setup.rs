@@ -1,0 +1,99 @@
+//! What every part of a job needs to know: the tokenizer, the inputs and the options, all checked.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::inputs::{self, Input, Listing};
+use super::naming::Naming;
+use super::options::Options;
+use super::reports::{Event, Warning};
+use crate::error::{Error, Result, refused};
+use crate::{CoreBPE, Marker, SpecialPolicy};
+
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub bpe: CoreBPE,
+    pub inputs: Vec<Input>,
+    pub options: Options,
+    pub naming: Naming,
+    /// The ids before each document.
+    pub prefix: Vec<u32>,
+    /// The ids after each document.
+    pub suffix: Vec<u32>,
+    /// What was odd about the list of inputs.
+    warnings: Vec<Warning>,
+    pub observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+}
+
+impl Setup {
+    pub fn new(
+        bpe: &CoreBPE,
+        inputs: &[impl AsRef<Path>],
+        options: Options,
+        naming: Naming,
+    ) -> Result<Self> {
+        options.check(naming)?;
+        let ids = |option, marker: &Option<Marker>, find: fn(&CoreBPE, &Marker) -> _| match marker {
+            None => Ok(Vec::new()),
+            Some(marker) => {
+                Option::ok_or_else(find(bpe, marker), || no_such_token(bpe, option, marker, naming))
+            }
+        };
+        let prefix = ids("bos", &options.bos, CoreBPE::bos_ids)?;
+        let suffix = ids("eos", &options.eos, CoreBPE::eos_ids)?;
+        let Listing { inputs, warnings } = inputs::list(inputs)?;
+        let observer = Arc::new(|_: Event<'_>| ());
+        Ok(Self { bpe: bpe.clone(), inputs, options, naming, prefix, suffix, warnings, observer })
+    }
+
+    /// The same job without the inputs that it writes itself, if it has any. A folder or a glob may
+    /// well lead to those, but to name one is a mistake.
+    pub fn without_own_output(&self, is_output: impl Fn(&Input) -> bool) -> Result<Option<Self>> {
+        let Some(first) = self.inputs.iter().find(|input| is_output(input)) else {
+            return Ok(None);
+        };
+        let (own, inputs): (Vec<_>, Vec<_>) = self.inputs.iter().cloned().partition(is_output);
+        if let Some(input) = own.iter().find(|input| input.is_named || inputs.is_empty()) {
+            let problem = "this input is also the job's output; keep the two apart";
+            return Err(refused(problem).in_file(input.name()));
+        }
+        let mut warnings = self.warnings.clone();
+        let message = "the job's own output is among its inputs, and is passed over".into();
+        warnings.push(Warning { path: first.path.clone(), message });
+        Ok(Some(Self { inputs, warnings, ..self.clone() }))
+    }
+
+    pub fn warn(&self, warning: &Warning) {
+        (self.observer)(Event::Warned(warning));
+    }
+
+    /// Gives the warnings about the list of inputs.
+    pub fn announce(&self) {
+        self.warnings.iter().for_each(|warning| self.warn(warning));
+    }
+
+    /// Fails if any input is no longer the one that was listed.
+    pub fn check_inputs(&self) -> Result<()> {
+        self.inputs.iter().try_for_each(Input::check_unchanged)
+    }
+
+    pub fn policy(&self) -> SpecialPolicy {
+        if self.options.allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT }
+    }
+
+    pub fn can_read_again(&self) -> bool {
+        self.inputs.iter().all(|input| input.bytes.is_some())
+    }
+}
+
+fn no_such_token(bpe: &CoreBPE, option: &str, marker: &Marker, naming: Naming) -> Error {
+    const EXAMPLES: usize = 8;
+    let problem = match marker {
+        Marker::Own => "this vocabulary has no such token of its own".to_owned(),
+        Marker::Token(text) => format!("{text:?} is not one token"),
+        Marker::Id(id) => format!("no token has the id {id}"),
+    };
+    let some: Vec<_> = bpe.special_tokens().take(EXAMPLES).map(|(text, _)| text).collect();
+    let (name, example) = (naming.option(option), naming.value(option, "TOKEN"));
+    refused(format!("{name}: {problem}; name one, as in {example}, such as {some:?}"))
+}

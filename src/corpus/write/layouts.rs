@@ -1,0 +1,113 @@
+//! What differs between the formats of shards: names, headers and indexes. `docs/formats.md` has them.
+
+use std::io::{self, Read, Write};
+
+use super::checked::Checked;
+use crate::corpus::choices::{Dtype, Format};
+
+const MEGATRON_MAGIC: &[u8; 9] = b"MMIDIDX\0\0";
+
+/// The magic, the version, the type, and two counts.
+pub(crate) const MEGATRON_HEADER: usize = 9 + 8 + 1 + 8 + 8;
+
+pub(super) struct Layout {
+    pub format: Format,
+    pub dtype: Dtype,
+    #[cfg(feature = "parquet")]
+    pub columns: crate::corpus::columns::Columns,
+}
+
+impl Layout {
+    pub fn new(format: Format, dtype: Dtype) -> Self {
+        Self {
+            format,
+            dtype,
+            #[cfg(feature = "parquet")]
+            columns: Default::default(),
+        }
+    }
+
+    /// The names and types of the kept columns.
+    pub fn describe_columns(&self) -> String {
+        #[cfg(feature = "parquet")]
+        return self.columns.to_string();
+        #[cfg(not(feature = "parquet"))]
+        String::new()
+    }
+}
+
+impl Format {
+    /// Whether a shard is just ids, end to end.
+    pub(super) fn is_flat(self) -> bool {
+        !matches!(self, Self::Parquet | Self::Jsonl)
+    }
+
+    pub(crate) fn header_len(self) -> usize {
+        match self {
+            Self::Npy => 128,
+            Self::Llmc => 1024,
+            _ => 0,
+        }
+    }
+
+    pub(super) fn ending(self) -> &'static str {
+        match self {
+            Self::Bin | Self::Llmc | Self::Megatron => "bin",
+            Self::Npy => "npy",
+            Self::Parquet => "parquet",
+            Self::Jsonl => "jsonl",
+        }
+    }
+}
+
+impl Dtype {
+    pub(crate) fn bytes(self) -> u64 {
+        if self == Self::Uint16 { 2 } else { 4 }
+    }
+}
+
+pub(super) fn npy_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
+    let code = match dtype {
+        Dtype::Uint16 => "u2",
+        Dtype::Uint32 => "u4",
+        Dtype::Int32 => "i4",
+    };
+    let fields = format!("{{'descr': '<{code}', 'fortran_order': False, 'shape': ({tokens},), }}");
+    // The magic, version 1.0, and the length of the rest, which ends with a newline.
+    let len = Format::Npy.header_len() - 10;
+    let rest = format!("{fields:<0$}\n", len - 1);
+    [&b"\x93NUMPY\x01\x00"[..], &(len as u16).to_le_bytes(), rest.as_bytes()].concat()
+}
+
+pub(super) fn llmc_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
+    let [magic, version] = if dtype == Dtype::Uint16 { [20240520, 1] } else { [20240801, 7] };
+    [magic, version, tokens as u32].map(u32::to_le_bytes).concat()
+}
+
+/// Each document is one sequence.
+pub(super) fn write_megatron_index(
+    offsets: &mut Checked,
+    dtype: Dtype,
+    documents: u64,
+    index: &mut Checked,
+) -> io::Result<()> {
+    let mut for_each_document = |write: &mut dyn FnMut(u64, u64) -> io::Result<()>| {
+        let (mut offsets, mut bytes) = (offsets.reread()?, [0; 8]);
+        let mut next = || offsets.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes));
+        (0..documents).try_fold(next()?, |start, _| {
+            let end = next()?;
+            write(start, end).map(|()| end)
+        })
+    };
+    let code = if dtype == Dtype::Uint16 { 8 } else { 4 };
+    let [version, sequences, starts] = [1, documents, documents + 1].map(u64::to_le_bytes);
+    let header: [_; MEGATRON_HEADER] =
+        [&MEGATRON_MAGIC[..], &version, &[code], &sequences, &starts]
+            .concat()
+            .try_into()
+            .expect("the lengths add up");
+    index.write_all(&header)?;
+    for_each_document(&mut |start, end| index.write_all(&((end - start) as i32).to_le_bytes()))?;
+    for_each_document(&mut |start, _| index.write_all(&(start * dtype.bytes()).to_le_bytes()))?;
+    (0..=documents).try_for_each(|document| index.write_all(&document.to_le_bytes()))
+}

@@ -1,0 +1,6 @@
+//! Parquet as output.
+
+mod long_row;
+mod table;
+
+pub(crate) use table::Table;

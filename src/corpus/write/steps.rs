@@ -1,0 +1,158 @@
+//! The steps of writing shards: check, plan, claim the folder, write the units, and finish.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::folder::Folder;
+use super::layouts::Layout;
+use super::manifest::Description;
+use super::sharder::Sharder;
+use super::started::Started;
+use super::{committer, finish, names, trial, verify};
+use crate::corpus::choices::{Existing, Format};
+#[cfg(feature = "parquet")]
+use crate::corpus::columns::Columns;
+use crate::corpus::inputs::{Identity, Input};
+use crate::corpus::output::Output;
+use crate::corpus::plan::{self, Unit};
+use crate::corpus::read::Pass;
+use crate::corpus::reports::Summary;
+use crate::corpus::run;
+use crate::corpus::setup::Setup;
+use crate::error::{Error, Result, refused};
+
+/// A job that has passed every check, and holds its folder.
+struct Prepared {
+    layout: Layout,
+    units: Vec<Unit>,
+    folder: Folder,
+}
+
+/// See [`Job::write_shards`](crate::corpus::Job::write_shards).
+pub(crate) fn write_shards(setup: &Setup, output: &Output) -> Result<Summary> {
+    let without_output = without_shards_in(setup, &output.folder)?;
+    let setup = without_output.as_ref().unwrap_or(setup);
+    let prepared = prepare(setup, output)?;
+    let Prepared { units, folder, .. } = &prepared;
+    if let Some(manifest) = &folder.finished {
+        verify::contents(manifest, setup, output)?;
+        return Ok(Summary { is_complete: true, ..Summary::default() });
+    }
+    let summary = write_units(setup, &prepared, output)?;
+    let finished = finish::write_if_finished(setup, units.len(), folder);
+    // Without locks, a rank that has just written the manifest may be clearing the receipts away.
+    let is_complete = folder.is_finished()?;
+    finished.or_else(|error| if is_complete { Ok(()) } else { Err(error) })?;
+    Ok(Summary { is_complete, ..summary })
+}
+
+/// See [`Job::prepare_shards`](crate::corpus::Job::prepare_shards).
+pub(crate) fn prepare_shards(setup: &Setup, output: &Output) -> Result<usize> {
+    let without_output = without_shards_in(setup, &output.folder)?;
+    let setup = without_output.as_ref().unwrap_or(setup);
+    let Prepared { layout, units, folder } = prepare(setup, output)?;
+    setup.announce();
+    // A pipe cannot be tried, so then the job itself replaces the earlier work.
+    if folder.has_earlier_work() && setup.can_read_again() {
+        trial::check_that_it_reads(pass_for(setup, &layout))?;
+        folder.writing(folder.remove_earlier_work())?;
+    }
+    Ok(units.len())
+}
+
+fn without_shards_in(setup: &Setup, folder: &Path) -> Result<Option<Setup>> {
+    let paths = names::shards_in(folder).unwrap_or_default();
+    let paths = paths.into_iter().chain([folder.join(names::MANIFEST)]);
+    // A link may lead to a shard under any name.
+    let own: HashSet<_> = paths.filter_map(|path| Identity::of_path(&path)).collect();
+    let folder = Identity::of_path(folder);
+    let is_named_as_own = |path: &Path| {
+        path.file_name().is_some_and(names::is_output_name)
+            && folder.is_some()
+            && Identity::of_path(&Path::new(".").join(path).with_file_name("")) == folder
+    };
+    setup.without_own_output(|input: &Input| {
+        input.identity.as_ref().is_some_and(|identity| own.contains(identity))
+            || is_named_as_own(&input.path)
+    })
+}
+
+fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
+    let naming = setup.naming;
+    output.check(&setup.options, naming)?;
+    let dtype = output.choose_dtype(setup.bpe.max_token_id(), naming)?;
+    if !setup.can_read_again() && (output.existing == Existing::Resume || output.world_size > 1) {
+        let (resume, rank) = (naming.resume(), naming.option("rank"));
+        return Err(refused(format!(
+            "a pipe can be read only once; {resume} and {rank} need files"
+        )));
+    }
+    let layout = with_kept_fields(setup, Layout::new(output.format, dtype))?;
+    let units = match setup.can_read_again() {
+        true => plan::divide(&setup.inputs, output.shard_tokens, |input| {
+            trial::is_divisible(setup, input)
+        })?,
+        false => vec![Unit::whole(&setup.inputs)],
+    };
+    let started = Started::new(setup, Description::new(setup, output, dtype), &units, &layout);
+    let folder = Folder::claim(setup, output, started)?;
+    if let Some(manifest) = &folder.finished {
+        verify::outline(manifest, setup, &folder.started.job, &folder.path)?;
+    }
+    Ok(Prepared { layout, units, folder })
+}
+
+/// Checks the names of the kept fields, and for Parquet, settles their types.
+fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
+    match layout.format {
+        #[cfg(not(feature = "parquet"))]
+        Format::Parquet => Err(crate::corpus::choices::without_parquet()),
+        _ if setup.options.keep.is_empty() => Ok(layout),
+        #[cfg(feature = "parquet")]
+        Format::Parquet if !setup.can_read_again() => Err(refused(format!(
+            "Parquet's column types are read from the start of the input beforehand, which a \
+                 pipe does not allow; use {}, or read a file",
+            setup.naming.value("format", "jsonl")
+        ))),
+        #[cfg(feature = "parquet")]
+        Format::Parquet => {
+            let (keep, naming) = (&setup.options.keep, setup.naming);
+            let schemas = crate::corpus::read::parquet::schemas::leading_schemas(setup);
+            let columns = match Columns::of_schemas(keep, schemas, naming)? {
+                Some(columns) => columns,
+                None => Columns::of_sample(keep, &trial::sample_kept_fields(setup)?, naming)?,
+            };
+            Ok(Layout { columns, ..layout })
+        }
+        _ if setup.can_read_again() => trial::sample_kept_fields(setup).map(|_| layout),
+        _ => Ok(layout),
+    }
+}
+
+fn pass_for<'a>(setup: &'a Setup, layout: &'a Layout) -> Pass<'a> {
+    let is_parquet = layout.format == Format::Parquet;
+    Pass {
+        // A row of Parquet is built in memory, so it counts as a record, and has the same limit.
+        divides_files: !is_parquet,
+        #[cfg(feature = "parquet")]
+        columns: (is_parquet && !setup.options.keep.is_empty()).then_some(&layout.columns),
+        ..Pass::new(setup)
+    }
+}
+
+/// Does what is left of this rank's units.
+fn write_units(setup: &Setup, prepared: &Prepared, output: &Output) -> Result<Summary> {
+    let Prepared { layout, units, folder } = prepared;
+    let listed = folder.writing(folder.receipts.list())?;
+    let own = units.iter().skip(output.rank).step_by(output.world_size);
+    let left =
+        own.filter_map(|unit| folder.receipts.resume(unit, &listed, &folder.path).transpose());
+    let left =
+        left.collect::<Result<Vec<_>>>().map_err(|error: Error| error.in_file(&folder.path))?;
+    let pass = Pass { sums_inputs: true, ..pass_for(setup, layout) };
+    committer::with_committer(folder, |committer| {
+        let to_read = left.iter().map(|left| left.unit.clone()).collect();
+        let mut sharder = Sharder::new(left, layout, output.shard_tokens, folder, committer);
+        Ok(run::encode(to_read, pass, |documents, batch| sharder.take(documents, batch))?.summary)
+    })
+}

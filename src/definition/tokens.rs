@@ -1,0 +1,119 @@
+//! The ordinary tokens of a vocabulary: each id's bytes, in two flat arrays.
+//! No token is empty, and no two share an id or their bytes.
+
+use std::borrow::Cow;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::error::{Error, Result, excerpt, invalid};
+
+/// Ids of ordinary tokens are below this, so that one fits beside its key in the word table.
+pub(crate) const ID_LIMIT: u32 = 1 << 24;
+
+/// No token is longer. Real ones have at most a few hundred bytes.
+pub(crate) const MAX_TOKEN_BYTES: usize = 1 << 16;
+
+/// A little more than a token has in English, on average. It is for guessing sizes.
+pub(crate) const MANY_BYTES_PER_TOKEN: usize = 5;
+
+/// Zero bytes after the last token, so that a short token can be copied in one fixed-size move.
+pub(crate) const PADDING: usize = 16;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Tokens {
+    /// Token `id` is `bytes[offsets[id]..offsets[id + 1]]`, which is empty if the id is unused.
+    pub offsets: Cow<'static, [u32]>,
+    pub bytes: Cow<'static, [u8]>,
+}
+
+impl Tokens {
+    pub fn get(&self, id: u32) -> Option<&[u8]> {
+        let &[start, end] = self.offsets.get(id as usize..)?.first_chunk()?;
+        (start < end).then(|| &self.bytes[start as usize..end as usize])
+    }
+
+    /// One more than the largest id.
+    pub fn id_limit(&self) -> u32 {
+        self.offsets.len() as u32 - 1
+    }
+
+    /// Every `(id, bytes)`, by rising id.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        (0..self.id_limit()).filter_map(|id| Some((id, self.get(id)?)))
+    }
+}
+
+/// Collects tokens in any order, and checks the invariants of [`Tokens`].
+#[derive(Default)]
+pub(crate) struct TokensBuilder {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    id: u32,
+    start: u32,
+    end: u32,
+    /// The line of the file that it came from, or 0 if it came from none.
+    line: usize,
+}
+
+impl Entry {
+    fn place(&self) -> String {
+        if self.line == 0 { String::new() } else { format!("line {}: ", self.line) }
+    }
+}
+
+impl TokensBuilder {
+    /// Adds a token. `line` is where it was read, or 0 if not from a file of lines.
+    pub fn push(&mut self, token: &[u8], id: u64, line: usize) -> Result<()> {
+        let start = self.bytes.len();
+        let end = start + token.len();
+        let entry = Entry { id: id as u32, start: start as u32, end: end as u32, line };
+        let problem = if id >= u64::from(ID_LIMIT) {
+            format!("rank {id} is too large; ranks must be below {ID_LIMIT}")
+        } else if token.is_empty() {
+            format!("the token of rank {id} is empty; remove it")
+        } else if token.len() > MAX_TOKEN_BYTES {
+            let len = token.len();
+            format!("the token of rank {id} has {len} bytes; the limit is {MAX_TOKEN_BYTES}")
+        } else if end > i32::MAX as usize {
+            "the tokens add up to more than the limit of 2 GiB".to_owned()
+        } else {
+            self.bytes.extend_from_slice(token);
+            self.entries.push(entry);
+            return Ok(());
+        };
+        Err(invalid(entry.place() + &problem))
+    }
+
+    pub fn finish(mut self) -> Result<Tokens> {
+        self.entries.sort_by_key(|entry| entry.id);
+        let last = self.entries.last().ok_or_else(|| invalid("the vocabulary has no tokens"))?;
+        let mut offsets = Vec::with_capacity(last.id as usize + 2);
+        let mut bytes = Vec::with_capacity(self.bytes.len() + PADDING);
+        let mut seen = FxHashMap::with_capacity_and_hasher(self.entries.len(), FxBuildHasher);
+        let mut previous = None;
+        for entry in &self.entries {
+            let token = &self.bytes[entry.start as usize..entry.end as usize];
+            if let Some(other) = previous.replace(entry).filter(|other| other.id == entry.id) {
+                return Err(duplicate(&format!("rank {}", entry.id), other, entry));
+            }
+            if let Some(other) = seen.insert(token, entry) {
+                return Err(duplicate(&format!("token {}", excerpt(token)), other, entry));
+            }
+            offsets.resize(entry.id as usize + 1, bytes.len() as u32);
+            bytes.extend_from_slice(token);
+        }
+        offsets.push(bytes.len() as u32);
+        bytes.extend([0; PADDING]);
+        Ok(Tokens { offsets: offsets.into(), bytes: bytes.into() })
+    }
+}
+
+fn duplicate(what: &str, one: &Entry, other: &Entry) -> Error {
+    let (first, second) = if one.line <= other.line { (one, other) } else { (other, one) };
+    let also =
+        if first.line == 0 { String::new() } else { format!(" (first on line {})", first.line) };
+    invalid(format!("{}duplicate {what}{also}; each may appear only once", second.place()))
+}

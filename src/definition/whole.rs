@@ -1,0 +1,20 @@
+//! A whole definition.
+
+use super::merges::Merges;
+use super::rules::Rules;
+use super::tokens::Tokens;
+use crate::error::Result;
+
+/// All that decides a tokenizer's ids, and nothing else. Equal tokenizers have equal definitions.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Definition {
+    pub tokens: Tokens,
+    pub merges: Merges,
+    pub rules: Rules,
+}
+
+impl Definition {
+    pub fn new(tokens: Tokens, merges: Merges, rules: Rules) -> Result<Self> {
+        Ok(Self { tokens, merges, rules: rules.canonical()? })
+    }
+}

@@ -1,0 +1,105 @@
+//! The encodings that are compiled into the library. Loading one only casts slices.
+
+use std::sync::Arc;
+
+use once_cell::race::OnceBox;
+
+use super::compiled::Engine;
+use crate::bpe::tables::Tables;
+use crate::bpe::tables::image::{Aligned, Reader};
+use crate::definition::merges::Merges;
+use crate::definition::tokens::Tokens;
+use crate::definition::{Definition, Rules};
+use crate::error::{Error, Result};
+use crate::formats::known;
+
+/// The tokens and tables of one rank file, which are empty if its cargo feature is off.
+struct Image {
+    feature: &'static str,
+    bytes: &'static Aligned<[u8]>,
+}
+
+macro_rules! image {
+    ($feature:literal) => {
+        Image {
+            feature: $feature,
+            bytes: &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $feature))),
+        }
+    };
+}
+
+static R50K: Image = image!("r50k");
+static P50K: Image = image!("p50k");
+static CL100K: Image = image!("cl100k");
+static O200K: Image = image!("o200k");
+static QWEN: Image = image!("qwen");
+
+impl Image {
+    fn read(&self) -> Option<(Tokens, Tables)> {
+        let mut reader = Reader::new(self.bytes);
+        (!self.bytes.0.is_empty()).then(|| (reader.tokens(), Tables::read(&mut reader)))
+    }
+}
+
+struct Encoding {
+    name: &'static str,
+    image: &'static Image,
+    rules: fn() -> Rules,
+    engine: OnceBox<Arc<Engine>>,
+}
+
+const fn encoding(name: &'static str, image: &'static Image, rules: fn() -> Rules) -> Encoding {
+    Encoding { name, image, rules, engine: OnceBox::new() }
+}
+
+static ENCODINGS: [Encoding; 8] = [
+    encoding("gpt2", &R50K, known::r50k_base),
+    encoding("r50k_base", &R50K, known::r50k_base),
+    encoding("p50k_base", &P50K, known::r50k_base),
+    encoding("p50k_edit", &P50K, known::p50k_edit),
+    encoding("cl100k_base", &CL100K, known::cl100k_base),
+    encoding("o200k_base", &O200K, known::o200k_base),
+    encoding("o200k_harmony", &O200K, known::o200k_harmony),
+    encoding("qwen", &QWEN, known::qwen),
+];
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    ENCODINGS.iter().filter(|found| !found.image.bytes.0.is_empty()).map(|found| found.name)
+}
+
+pub(crate) fn engine(name: &str) -> Result<Arc<Engine>> {
+    let unknown = |advice| Error::UnknownEncoding { name: name.to_owned(), advice };
+    let found = ENCODINGS.iter().find(|found| found.name == name);
+    let found = found.ok_or_else(|| unknown(advice_for(name)))?;
+    let engine = found.engine.get_or_try_init(|| {
+        let (tokens, tables) = found.image.read().ok_or_else(|| {
+            unknown(format!("turn on corebpe's cargo feature `{}`", found.image.feature))
+        })?;
+        let definition = Definition::new(tokens, Merges::ByRank, (found.rules)())?;
+        Ok::<_, Error>(Box::new(Arc::new(Engine::new(definition, tables)?)))
+    })?;
+    Ok(Arc::clone(engine))
+}
+
+fn advice_for(name: &str) -> String {
+    /// Only this much of a name is compared, since the comparison is quadratic.
+    const LONGEST_NAME: usize = 32;
+    const MOST_SLIPS: usize = 2;
+    let name: String = name.chars().take(LONGEST_NAME).flat_map(char::to_lowercase).collect();
+    let distance = |known: &str| match known.starts_with(&name) && name.len() > 2 {
+        true => 0,
+        false => strsim::damerau_levenshtein(&name, known),
+    };
+    let all = names().collect::<Vec<_>>().join(", ");
+    match names().min_by_key(|known| distance(known)).filter(|known| distance(known) <= MOST_SLIPS)
+    {
+        Some(closest) => format!("did you mean {closest}? The bundled encodings are: {all}"),
+        None => format!("the bundled encodings are: {all}"),
+    }
+}
+
+/// The embedded copy of these tokens and its tables, if they are those of a bundled rank file.
+pub(crate) fn embedded(tokens: &Tokens) -> Option<(Tokens, Tables)> {
+    let images = [&R50K, &P50K, &CL100K, &O200K, &QWEN];
+    images.into_iter().filter_map(Image::read).find(|(bundled, _)| bundled == tokens)
+}

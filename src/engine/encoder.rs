@@ -1,0 +1,200 @@
+//! One thread's scratch state. Texts are queued in a window, and resolved a window at a time, so
+//! that short texts get the same long loops as one long text.
+
+use std::cell::Cell;
+
+use super::cache::Cache;
+use super::compiled::Engine;
+use super::resolve::Resolver;
+use super::sink::{Flow, Sink, finished};
+use crate::bpe::merge::{self, Merger};
+use crate::bpe::tables::NO_ID;
+use crate::error::Result;
+use crate::pipeline::policy::SpecialPolicy;
+use crate::pipeline::window::{MAX_PIECE, Window};
+use crate::pipeline::{Filled, Piece, Segment, Splitter, with_prefix_space};
+use crate::sys::interrupt::{self, STRETCH};
+use crate::sys::simd::Cpu;
+use crate::sys::timers::{Stage, timed};
+
+/// A thread keeps a cache for this many tokenizers, and forgets the one least recently used.
+const CACHES_KEPT: usize = 4;
+
+/// Empty texts never fill a window, so this many marks count as filling it.
+const MAX_MARKS: usize = 4096;
+
+/// A mark takes about as long as this many bytes of text.
+const MARK_COST: usize = 16;
+
+thread_local! {
+    static IDLE: Cell<Option<Box<Encoder>>> = const { Cell::new(None) };
+}
+
+/// Something that comes between two pieces.
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    Id(u32),
+    EndOfText,
+}
+
+pub(crate) struct Encoder {
+    cpu: Cpu,
+    window: Window,
+    /// Each with the number of the window's pieces that come before it.
+    marks: Vec<(usize, Mark)>,
+    resolver: Box<Resolver>,
+    merger: Merger,
+    /// The first is in use.
+    caches: Vec<(CacheOwner, Cache)>,
+}
+
+#[derive(PartialEq)]
+struct CacheOwner {
+    engine_serial: u64,
+    cache_bytes: usize,
+}
+
+impl Encoder {
+    pub(super) fn new(cpu: Cpu) -> Self {
+        let (window, marks, merger, caches) = Default::default();
+        Self { cpu, window, marks, resolver: bytemuck::zeroed_box(), merger, caches }
+    }
+
+    /// Lends this thread's encoder, ready for `engine`. It is taken out of its cell meanwhile, so a
+    /// call from within `work`, as by a signal handler, just gets another.
+    #[inline]
+    pub(super) fn with<R>(
+        engine: &Engine,
+        cache_bytes: usize,
+        work: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let idle = IDLE.try_with(Cell::take).ok().flatten();
+        let mut encoder = idle.unwrap_or_else(|| Box::new(Self::new(Cpu::fastest())));
+        encoder.select_cache(engine, cache_bytes);
+        encoder.discard();
+        let result = work(&mut encoder);
+        // This fails only while the thread is ending, when there is no reason to keep anything.
+        let _ = IDLE.try_with(|idle| idle.set(Some(encoder)));
+        result
+    }
+
+    #[inline]
+    pub(super) fn select_cache(&mut self, engine: &Engine, cache_bytes: usize) {
+        let wanted = CacheOwner { engine_serial: engine.serial, cache_bytes };
+        match self.caches.iter().position(|(owner, _)| *owner == wanted) {
+            Some(0) => {}
+            Some(at) => self.caches[..=at].rotate_right(1),
+            None => {
+                self.caches.truncate(CACHES_KEPT - 1);
+                self.caches.insert(0, (wanted, Cache::new(cache_bytes)));
+            }
+        }
+    }
+
+    /// Forgets whatever is queued.
+    pub fn discard(&mut self) {
+        self.window.clear();
+        self.marks.clear();
+    }
+
+    pub fn queue_mark(&mut self, engine: &Engine, mark: Mark, sink: &mut dyn Sink) -> Flow {
+        self.marks.push((self.window.pieces(), mark));
+        if self.marks.len() < MAX_MARKS { Ok(()) } else { self.flush(engine, sink) }
+    }
+
+    /// Queues `text`. Its last ids reach `sink` when the encoder is flushed.
+    pub fn queue(
+        &mut self,
+        engine: &Engine,
+        text: &str,
+        policy: &SpecialPolicy,
+        sink: &mut dyn Sink,
+    ) -> Flow {
+        engine.pipeline.for_each_segment(text, policy, |segment| match segment {
+            Segment::AddedToken(id) => self.queue_mark(engine, Mark::Id(id), sink),
+            Segment::Text(text) => self.queue_plain(engine, text, sink),
+        })
+    }
+
+    /// Passes all the ids of `text` to `sink`.
+    pub fn encode(
+        &mut self,
+        engine: &Engine,
+        text: &str,
+        policy: &SpecialPolicy,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        finished(self.queue(engine, text, policy, sink).and_then(|()| self.flush(engine, sink)))
+    }
+
+    /// Queues text that is normalized and has no added tokens.
+    fn queue_plain(&mut self, engine: &Engine, text: &str, sink: &mut dyn Sink) -> Flow {
+        let Splitter::Grammar { grammar, prefix_space } = engine.pipeline.splitter else {
+            let mut queue =
+                |piece: Piece<'_>| self.queue_piece(engine, piece.text.as_bytes(), sink);
+            return engine.pipeline.splitter.for_each_piece(text, &mut queue);
+        };
+        if prefix_space && !text.is_empty() && !text.starts_with(' ') {
+            return self.queue_plain(engine, &with_prefix_space(text)?, sink);
+        }
+        let mut rest = text;
+        while !rest.is_empty() {
+            let Filled { len, long_len } =
+                timed(Stage::Split, || grammar.fill(self.cpu, rest, &mut self.window));
+            if long_len > 0 {
+                self.queue_piece(engine, &rest.as_bytes()[len..len + long_len], sink)?;
+            } else if self.window.is_full() {
+                self.flush(engine, sink)?;
+            }
+            rest = &rest[len + long_len..];
+        }
+        Ok(())
+    }
+
+    fn queue_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
+        if piece.len() > MAX_PIECE {
+            self.flush(engine, sink)?;
+            return self.encode_long_piece(engine, piece, sink);
+        }
+        self.window.push(piece);
+        if self.window.is_full() { self.flush(engine, sink) } else { Ok(()) }
+    }
+
+    /// Resolves all that is queued, and passes it to `sink`.
+    pub fn flush(&mut self, engine: &Engine, sink: &mut dyn Sink) -> Flow {
+        interrupt::poll(self.window.len() + MARK_COST * self.marks.len())?;
+        let cache = &mut self.caches[0].1;
+        self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.merger)?;
+        self.window.clear();
+        timed(Stage::Output, || {
+            let (ids, mut done) = (self.resolver.ids(), 0);
+            for (pieces, mark) in self.marks.drain(..) {
+                let end = self.resolver.ids_before(pieces);
+                sink.ids(&ids[std::mem::replace(&mut done, end)..end])?;
+                match mark {
+                    Mark::Id(id) => sink.ids(&[id])?,
+                    Mark::EndOfText => sink.end_of_text()?,
+                }
+            }
+            sink.ids(&ids[done..])
+        })
+    }
+
+    #[cold]
+    fn encode_long_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
+        let (tokens, tables) = (engine.tokens(), &engine.tables);
+        if let Some(id) = tables.long_piece_id(tokens, piece) {
+            return sink.ids(&[id]);
+        }
+        let mut symbols = merge::long::merge(self.cpu, tokens, tables, &mut self.merger, piece)?;
+        if tables.ids.lacks_bytes() && symbols.iter().any(|&symbol| tables.ids.id(symbol) == NO_ID)
+        {
+            return sink.ids(&engine.merge_plainly(piece)?);
+        }
+        symbols.chunks_mut(STRETCH).try_for_each(|ids| {
+            interrupt::poll(ids.len())?;
+            ids.iter_mut().for_each(|symbol| *symbol = tables.ids.id(*symbol));
+            sink.ids(ids)
+        })
+    }
+}

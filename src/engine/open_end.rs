@@ -1,0 +1,118 @@
+//! Text whose end may still change: a prompt that stops inside a word, or bytes that stop inside a
+//! character. The results are tiktoken's, heuristics included.
+
+use std::collections::BTreeSet;
+
+use super::compiled::Engine;
+use super::runner::Runner;
+use crate::error::Result;
+use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
+use crate::pipeline::{Pipeline, Segment};
+use crate::sys::{interrupt, memory};
+
+/// A text's ids, with those that more text could change turned back into bytes.
+pub(crate) struct OpenEnd {
+    pub stable: Vec<u32>,
+    rest: Vec<u8>,
+}
+
+impl OpenEnd {
+    /// `ids` are those of `text`. The last piece is open. If that starts with white space, so is the
+    /// white space before it, since a later newline could join them.
+    pub fn of(
+        engine: &Engine,
+        text: &str,
+        policy: &SpecialPolicy,
+        mut ids: Vec<u32>,
+    ) -> Result<Self> {
+        let open_ids = engine.encode_piece_plainly(&last_piece(&engine.pipeline, text, policy)?)?;
+        let mut stable = ids.len().saturating_sub(open_ids.len());
+        let is_blank = |id: &u32| {
+            let token = engine.tokens().get(*id);
+            token.is_some_and(|token| token.iter().all(|byte| b" \n\t".contains(byte)))
+        };
+        if ids.get(stable).is_some_and(is_blank) {
+            stable -= ids[..stable].iter().rev().take_while(|id| is_blank(id)).count();
+        }
+        let mut rest = Vec::new();
+        for (step, id) in ids.drain(stable..).enumerate() {
+            interrupt::poll_at(step)?;
+            memory::extend(&mut rest, engine.token_bytes(id).unwrap_or_default())?;
+        }
+        Ok(Self { stable: ids, rest })
+    }
+
+    /// All the ids, if the open end and `more` are one piece.
+    pub fn close(mut self, engine: &Engine, more: &[u8]) -> Result<Vec<u32>> {
+        memory::extend(&mut self.rest, more)?;
+        memory::extend(&mut self.stable, &engine.encode_piece_plainly(&self.rest)?)?;
+        Ok(self.stable)
+    }
+
+    /// Each way that the open end could be encoded: the shortest run of ids that covers it, given
+    /// some continuation. They are sorted.
+    pub fn completions(&self, runner: Runner<'_>) -> Result<Vec<Vec<u32>>> {
+        let (engine, rest, mut completions) = (runner.engine, &self.rest, BTreeSet::new());
+        // Some token starts at `start` and covers the end. Splitting is done again where it can
+        // be, as the token's further bytes may move a boundary.
+        for start in 0..rest.len() {
+            interrupt::poll_at(start)?;
+            for (id, token) in tokens_starting_with(engine, &rest[start..]) {
+                let mut continued = memory::with_capacity(start + token.len())?;
+                continued.extend(rest[..start].iter().chain(token));
+                interrupt::poll(continued.len())?;
+                let mut ids = match str::from_utf8(&continued) {
+                    _ if start == 0 => vec![id],
+                    Ok(continued) => runner.encode(continued, &AS_TEXT)?,
+                    Err(_) => engine.merge_plainly(&continued)?,
+                };
+                let mut covered = 0;
+                ids.retain(|&id| {
+                    let is_needed = covered < rest.len();
+                    covered += engine.token_bytes(id).map_or(0, <[u8]>::len);
+                    is_needed
+                });
+                completions.insert(ids);
+            }
+        }
+        // The last of a run of white space leaves the run if a word comes next.
+        if let Some((last @ 1.., character)) = last_character(rest)
+            && character.is_whitespace()
+        {
+            let [run, last] = [&rest[..last], &rest[last..]].map(|part| engine.merge_plainly(part));
+            completions.insert([run?, last?].concat());
+        }
+        Ok(completions.into_iter().collect())
+    }
+}
+
+fn tokens_starting_with<'a>(
+    engine: &'a Engine,
+    start: &[u8],
+) -> impl Iterator<Item = (u32, &'a [u8])> {
+    let (tokens, sorted) = (engine.tokens(), engine.ids_by_bytes());
+    let from = sorted.partition_point(|&id| tokens.get(id) < Some(start));
+    let candidates = sorted[from..].iter().filter_map(|&id| Some((id, tokens.get(id)?)));
+    candidates.take_while(move |(_, token)| token.starts_with(start))
+}
+
+/// The last piece of `text`, which is empty if it ends with an added token.
+fn last_piece(pipeline: &Pipeline, text: &str, policy: &SpecialPolicy) -> Result<Vec<u8>> {
+    let mut last = Vec::new();
+    pipeline.for_each_segment(text, policy, |segment| {
+        last.clear();
+        let Segment::Text(text) = segment else { return Ok(()) };
+        pipeline.splitter.for_each_piece(text, &mut |piece| {
+            last.clear();
+            memory::extend(&mut last, piece.text.as_bytes())
+        })
+    })?;
+    Ok(last)
+}
+
+/// Where the last character of `bytes` starts, and what it is, if they end with a whole one.
+fn last_character(bytes: &[u8]) -> Option<(usize, char)> {
+    let chunk = bytes.utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty())?;
+    let character = chunk.valid().chars().next_back()?;
+    Some((bytes.len() - character.len_utf8(), character))
+}

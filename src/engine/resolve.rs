@@ -1,0 +1,314 @@
+//! One window of pieces to ids. Each stage is a short loop over every piece still open, so that
+//! cache misses overlap and branches stay predictable:
+//!
+//! 1. the word table settles most pieces, and lists the rest as *misses*;
+//! 2. the cache settles most misses;
+//! 3. the others are long tokens, repeats, or are merged together;
+//! 4. the ids are put in order.
+
+use bytemuck::Zeroable;
+
+use super::cache::{self, Cache};
+use super::compiled::Engine;
+use crate::bpe::merge::Merger;
+use crate::bpe::tables::NO_ID;
+use crate::bpe::tables::words::{self, GROUP};
+use crate::error::Result;
+use crate::pipeline::window::{LIMIT, Window};
+use crate::sys::simd::{BLOCK, Cpu, Simd, vectorized};
+use crate::sys::slices::{leading, leading_mut};
+use crate::sys::timers::{Stage, timed};
+
+/// Ids are copied this many at a time.
+const STEP: usize = 16;
+
+/// A power of two with room to spare above [`LIMIT`], so that masking an index proves it in bounds.
+const ROOM: usize = (LIMIT + 2 * GROUP).next_power_of_two();
+
+/// How many cache slots are prefetched before the first is read.
+const CACHE_GROUP: usize = 128;
+
+/// Where in [`Resolver::found`] the ids of a miss are.
+#[derive(Clone, Copy, Zeroable)]
+struct Answer {
+    start: u16,
+    len: u16,
+}
+
+/// A miss that the cache did not settle.
+#[derive(Clone, Copy, Zeroable)]
+struct Open {
+    key: cache::Key,
+    slot: u32,
+    miss: u16,
+    /// The index of the first open miss with the same bytes, which may be this one.
+    first: u16,
+}
+
+/// Working memory. Most of it is never touched, and so costs nothing.
+#[derive(Zeroable)]
+pub(super) struct Resolver {
+    words: words::Scratch,
+    /// By piece: its id, unless it is a miss.
+    word_ids: [u32; ROOM],
+    pieces: usize,
+    /// By miss: its piece, its answer, and how many ids there are up to its end.
+    misses: [u16; ROOM],
+    answers: [Answer; ROOM],
+    ends: [u16; ROOM],
+    miss_count: usize,
+    open: [Open; ROOM],
+    open_count: usize,
+    /// By a few bits of a cache slot: the open miss that last had them.
+    recent: [u16; 2048],
+    /// The open misses that the merger has.
+    merging: [u16; Merger::MAX_PIECES],
+    /// The ids of the misses, in the order found.
+    found: [u32; ROOM + STEP],
+    found_count: usize,
+    ordered: [u32; ROOM],
+}
+
+impl Resolver {
+    pub fn resolve(
+        &mut self,
+        cpu: Cpu,
+        engine: &Engine,
+        window: &Window,
+        cache: &mut Cache,
+        merger: &mut Merger,
+    ) -> Result<()> {
+        timed(Stage::Words, || vectorized!(cpu, |simd| self.look_up_words(simd, engine, window)));
+        if self.miss_count > 0 {
+            timed(Stage::Cache, || {
+                vectorized!(cpu, |simd| self.look_up_cache(simd, window, cache))
+            });
+            if self.open_count > 0 {
+                timed(Stage::Merge, || {
+                    vectorized!(cpu.without_gathers(), |simd| self
+                        .merge(simd, engine, window, cache, merger))
+                })?;
+                timed(Stage::Cache, || cache.grow_if_crowded());
+            }
+            timed(Stage::Output, || vectorized!(cpu, |_| self.put_in_order()));
+        }
+        Ok(())
+    }
+
+    /// The ids of the window last resolved.
+    pub fn ids(&self) -> &[u32] {
+        let ids = if self.miss_count == 0 { &self.word_ids } else { &self.ordered };
+        &ids[..self.ids_before(self.pieces)]
+    }
+
+    /// How many ids the first `pieces` pieces have.
+    pub fn ids_before(&self, pieces: usize) -> usize {
+        let misses = &self.misses[..self.miss_count];
+        match misses.partition_point(|&piece| usize::from(piece) < pieces).checked_sub(1) {
+            None => pieces,
+            Some(last) => usize::from(self.ends[last]) + pieces - usize::from(misses[last]) - 1,
+        }
+    }
+
+    #[inline(always)]
+    fn look_up_words(&mut self, simd: impl Simd, engine: &Engine, window: &Window) {
+        (self.pieces, self.miss_count) = (window.pieces(), 0);
+        for first in (0..self.pieces).step_by(GROUP) {
+            let count = GROUP.min(self.pieces - first);
+            let bounds = leading(&window.bounds()[first..]);
+            let ids = leading_mut(&mut self.word_ids[first..]);
+            let text = leading(window.bytes());
+            engine.tables.words.look_up(text, bounds, count, &mut self.words, ids, |bytes| {
+                simd.prefetch(&bytes[0])
+            });
+        }
+        for (first, ids) in
+            (0..self.pieces).step_by(BLOCK).zip(self.word_ids.as_chunks::<BLOCK>().0)
+        {
+            // Only `NO_ID` has its top bit set.
+            let mut top_bytes = [0; BLOCK];
+            for (byte, id) in top_bytes.iter_mut().zip(ids) {
+                *byte = (id >> 24) as u8;
+            }
+            let pieces = u64::MAX >> BLOCK.saturating_sub(self.pieces - first);
+            let missed = simd.non_ascii(simd.load(&top_bytes)) & pieces;
+            self.miss_count +=
+                simd.write_positions(missed, first, &mut self.misses[self.miss_count..]);
+        }
+    }
+
+    #[inline(always)]
+    fn look_up_cache(&mut self, simd: impl Simd, window: &Window, cache: &Cache) {
+        let (mut found_count, mut open_count) = (0, 0);
+        for first in (0..self.miss_count).step_by(CACHE_GROUP) {
+            // The group is written down as open, and those that turn out not to be are dropped.
+            let group = open_count..open_count + CACHE_GROUP.min(self.miss_count - first);
+            for (miss, open) in (first..).zip(&mut self.open[group.clone()]) {
+                let (text, len) = window.piece(self.misses[miss % ROOM]);
+                let key = cache::key(leading(text), len);
+                let slot = cache.index(&key);
+                simd.prefetch(cache.slot(slot));
+                *open = Open { key, slot: slot as u32, miss: miss as u16, first: 0 };
+            }
+            for index in group {
+                let open = self.open[index % ROOM];
+                let slot = cache.slot(open.slot as usize);
+                let is_known = slot.answers(&open.key);
+                let len = slot.ids[cache::MAX_IDS] as usize * usize::from(is_known);
+                *leading_mut(&mut self.found[found_count % ROOM..]) = slot.ids;
+                let answer = Answer { start: found_count as u16, len: len as u16 };
+                self.answers[usize::from(open.miss) % ROOM] = answer;
+                found_count += len;
+                self.open[open_count % ROOM] = open;
+                open_count += usize::from(!is_known);
+            }
+        }
+        (self.found_count, self.open_count) = (found_count, open_count);
+    }
+
+    /// The text from the start of an open miss on, and the length of its piece.
+    #[inline(always)]
+    fn text_of<'a>(&self, window: &'a Window, index: usize) -> (&'a [u8], usize) {
+        window.piece(self.misses[usize::from(self.open[index % ROOM].miss) % ROOM])
+    }
+
+    #[inline(always)]
+    fn merge(
+        &mut self,
+        simd: impl Simd,
+        engine: &Engine,
+        window: &Window,
+        cache: &mut Cache,
+        merger: &mut Merger,
+    ) -> Result<()> {
+        let tables = &engine.tables;
+        let mut next = 0;
+        while next < self.open_count {
+            merger.clear();
+            while next < self.open_count && !merger.is_full() {
+                let (text, len) = self.text_of(window, next);
+                if !self.is_repeat(next) {
+                    if let Some(count) = self.look_up_long(engine, &text[..len], next, cache) {
+                        self.settle(next, count, cache);
+                    } else {
+                        self.merging[merger.len()] = next as u16;
+                        merger.push(simd, tables, text, len);
+                    }
+                }
+                next += 1;
+            }
+            merger.run(simd, tables);
+            for job in 0..merger.len() {
+                let (index, out) = (self.merging[job].into(), &mut self.found[self.found_count..]);
+                let count = match merger.collect(job, out, |symbol| tables.ids.id(symbol)) {
+                    Some(count) if !(tables.ids.lacks_bytes() && out[..count].contains(&NO_ID)) => {
+                        count
+                    }
+                    _ => self.merge_plainly(engine, window, index)?,
+                };
+                self.settle(index, count, cache);
+            }
+        }
+        for open in &self.open[..self.open_count] {
+            let first = &self.open[usize::from(open.first) % ROOM];
+            self.answers[usize::from(open.miss) % ROOM] =
+                self.answers[usize::from(first.miss) % ROOM];
+        }
+        Ok(())
+    }
+
+    /// A rare word tends to recur within a few lines, which is too soon for the cache to have it.
+    #[inline(always)]
+    fn is_repeat(&mut self, index: usize) -> bool {
+        let Open { key, slot, .. } = self.open[index % ROOM];
+        let recent = &mut self.recent[slot as usize % self.recent.len()];
+        let earlier = usize::from(*recent) % ROOM;
+        let is_repeat = earlier < index && cache::is_whole(&key) && self.open[earlier].key == key;
+        if !is_repeat {
+            *recent = index as u16;
+        }
+        self.open[index % ROOM].first = *recent;
+        is_repeat
+    }
+
+    /// Looks for a piece that is too long for the word table, and puts its ids next in `found`.
+    #[inline(always)]
+    fn look_up_long(
+        &mut self,
+        engine: &Engine,
+        piece: &[u8],
+        index: usize,
+        cache: &Cache,
+    ) -> Option<usize> {
+        // Rules and indents recur, and their long tokens suit lanes badly. Any other piece is worth
+        // a search only if it could be a token that merging would miss.
+        let is_long_ascii = piece.len() > cache::KEY_BYTES && piece[piece.len() / 2].is_ascii();
+        let searched = words::KEY_BYTES + 1..=engine.tables.longest_unreachable;
+        if (is_long_ascii || searched.contains(&piece.len()))
+            && let Some(id) = engine.tables.long_piece_id(engine.tokens(), piece)
+        {
+            self.found[self.found_count] = id;
+            return Some(1);
+        }
+        if !is_long_ascii {
+            return None;
+        }
+        // It is too long for a key, so it is cached under its hash. A hit's ids must spell it.
+        let open = &mut self.open[index % ROOM];
+        open.key = cache::key_of_long(piece);
+        open.slot = cache.index(&open.key) as u32;
+        let slot = Some(cache.slot(open.slot as usize)).filter(|slot| slot.answers(&open.key))?;
+        let ids = &slot.ids[..slot.ids[cache::MAX_IDS] as usize];
+        let rest =
+            ids.iter().try_fold(piece, |rest, &id| rest.strip_prefix(engine.tokens().get(id)?))?;
+        self.found[self.found_count..][..ids.len()].copy_from_slice(ids);
+        rest.is_empty().then_some(ids.len())
+    }
+
+    #[cold]
+    fn merge_plainly(&mut self, engine: &Engine, window: &Window, index: usize) -> Result<usize> {
+        let (text, len) = self.text_of(window, index);
+        let ids = engine.merge_plainly(&text[..len])?;
+        self.found[self.found_count..][..ids.len()].copy_from_slice(&ids);
+        Ok(ids.len())
+    }
+
+    /// Records that the next `count` ids in `found` are those of an open miss.
+    #[inline(always)]
+    fn settle(&mut self, index: usize, count: usize, cache: &mut Cache) {
+        let (open, start) = (&self.open[index % ROOM], self.found_count % ROOM);
+        self.answers[usize::from(open.miss) % ROOM] =
+            Answer { start: start as u16, len: count as u16 };
+        cache.insert(open.slot as usize, &open.key, leading(&self.found[start..]), count);
+        self.found_count += count;
+    }
+
+    #[inline(always)]
+    fn put_in_order(&mut self) {
+        let (mut len, mut next_piece) = (0, 0);
+        for miss in 0..self.miss_count.min(ROOM) {
+            let (piece, answer) = (usize::from(self.misses[miss]), self.answers[miss]);
+            len += copy(&self.word_ids[next_piece..], &mut self.ordered[len..], piece - next_piece);
+            len += copy(
+                &self.found[answer.start.into()..],
+                &mut self.ordered[len..],
+                answer.len.into(),
+            );
+            (self.ends[miss], next_piece) = (len as u16, piece + 1);
+        }
+        copy(&self.word_ids[next_piece..], &mut self.ordered[len..], self.pieces - next_piece);
+    }
+}
+
+/// Copies `count` ids, and perhaps some more, and returns `count`.
+#[inline(always)]
+fn copy(from: &[u32], to: &mut [u32], count: usize) -> usize {
+    let mut done = 0;
+    loop {
+        to[done..done + STEP].copy_from_slice(&from[done..done + STEP]);
+        done += STEP;
+        if done >= count {
+            return count;
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Encoding on the calling thread.
+
+use super::compiled::Engine;
+use super::encoder::Encoder;
+use super::sink::{Counter, Sink};
+use crate::error::Result;
+use crate::pipeline::policy::SpecialPolicy;
+
+/// An engine, and how large a cache each thread may keep for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Runner<'a> {
+    pub engine: &'a Engine,
+    pub cache_bytes: usize,
+}
+
+impl Runner<'_> {
+    /// Lends this thread's encoder to `work`.
+    #[inline]
+    pub fn with_encoder<R>(self, work: impl FnOnce(&mut Encoder) -> R) -> R {
+        Encoder::with(self.engine, self.cache_bytes, work)
+    }
+
+    /// Appends the ids of `text` to `ids`. After an error, `ids` is as it was.
+    #[inline]
+    pub fn encode_into(self, text: &str, policy: &SpecialPolicy, ids: &mut Vec<u32>) -> Result<()> {
+        let len = ids.len();
+        self.encode_to(text, policy, ids).inspect_err(|_| ids.truncate(len))
+    }
+
+    pub fn encode(self, text: &str, policy: &SpecialPolicy) -> Result<Vec<u32>> {
+        let mut ids = Vec::new();
+        self.encode_to(text, policy, &mut ids).map(|()| ids)
+    }
+
+    pub fn count(self, text: &str, policy: &SpecialPolicy) -> Result<usize> {
+        let mut counter = Counter(0);
+        self.encode_to(text, policy, &mut counter).map(|()| counter.0)
+    }
+
+    #[inline]
+    fn encode_to(self, text: &str, policy: &SpecialPolicy, sink: &mut dyn Sink) -> Result<()> {
+        self.engine.pipeline.added.check(policy)?;
+        self.with_encoder(|encoder| encoder.encode(self.engine, text, policy, sink))
+    }
+}

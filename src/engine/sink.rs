@@ -1,0 +1,52 @@
+//! Where ids go, and how their receiver ends the work early.
+
+use crate::error::{Error, Result};
+use crate::sys::memory;
+
+/// Why encoding stopped before the end of the text.
+pub(crate) enum Halt {
+    /// The receiver has all the ids that it wants.
+    Enough,
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub(crate) type Flow = Result<(), Halt>;
+
+/// Stopping for having enough is success.
+pub(crate) fn finished(flow: Flow) -> Result<()> {
+    match flow {
+        Ok(()) | Err(Halt::Enough) => Ok(()),
+        Err(Halt::Failed(error)) => Err(error),
+    }
+}
+
+/// Receives what an encoder makes, in order.
+pub(crate) trait Sink {
+    fn ids(&mut self, ids: &[u32]) -> Flow;
+
+    fn end_of_text(&mut self) -> Flow {
+        Ok(())
+    }
+}
+
+impl Sink for Vec<u32> {
+    fn ids(&mut self, ids: &[u32]) -> Flow {
+        Ok(memory::extend(self, ids)?)
+    }
+}
+
+/// Counts ids, and keeps none.
+pub(super) struct Counter(pub usize);
+
+impl Sink for Counter {
+    fn ids(&mut self, ids: &[u32]) -> Flow {
+        self.0 += ids.len();
+        Ok(())
+    }
+}

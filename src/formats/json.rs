@@ -1,0 +1,159 @@
+//! JSON that is parsed one level at a time, and knows its own key, so that errors can name it.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::file::{mistaken_file, without_bom};
+use crate::error::{Error, Result, excerpt, invalid};
+
+#[derive(Clone)]
+pub(super) struct Json<'a> {
+    /// The way here from the root, as in `added_tokens[3].content`.
+    key: String,
+    raw: &'a RawValue,
+}
+
+pub(super) struct Object<'a> {
+    key: String,
+    entries: Entries<'a>,
+}
+
+/// An object's names and values, in the file's order. Nothing is hashed, and little is copied.
+struct Entries<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
+        parser.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
+        while let Some((name, value)) = map.next_entry()? {
+            let name =
+                text_of(name).ok_or_else(|| de::Error::custom("a key has a lone surrogate"))?;
+            self.0.push((name, value));
+        }
+        Ok(self)
+    }
+}
+
+impl<'a> Json<'a> {
+    pub fn is_object(&self) -> bool {
+        self.raw.get().starts_with('{')
+    }
+
+    /// The value as a `T`, which in words is `what`.
+    pub fn read<T: Deserialize<'a>>(&self, what: &str) -> Result<T> {
+        serde_json::from_str(self.raw.get()).map_err(|_| {
+            self.invalid(format!("is {}; it must be {what}", excerpt(self.raw.get().as_bytes())))
+        })
+    }
+
+    pub fn string(&self) -> Result<String> {
+        self.read("a string")
+    }
+
+    pub fn id(&self) -> Result<u32> {
+        self.read("a whole number of 0 or more, below 2^32")
+    }
+
+    pub fn object(&self) -> Result<Object<'a>> {
+        Ok(Object { key: self.key.clone(), entries: self.read("an object")? })
+    }
+
+    pub fn items(&self) -> Result<impl Iterator<Item = Self> + use<'a>> {
+        let (list, items) = (self.clone(), self.read::<Vec<&RawValue>>("a list")?);
+        Ok(items.into_iter().enumerate().map(move |(index, raw)| list.item(index, raw)))
+    }
+
+    /// Gives an item of this list its key.
+    pub fn item(&self, index: usize, raw: &'a RawValue) -> Self {
+        Self { key: format!("{}[{index}]", self.key), raw }
+    }
+
+    pub fn invalid(&self, problem: impl Display) -> Error {
+        invalid(format!("`{}` {problem}", self.key))
+    }
+
+    /// Refuses this value, which is `what`.
+    pub fn unsupported(&self, what: impl Display) -> Error {
+        unsupported(format_args!("`{}` is {what}", self.key))
+    }
+}
+
+impl<'a> Object<'a> {
+    /// The root of a file.
+    pub fn parse(file: &'a [u8]) -> Result<Self> {
+        let file = without_bom(file);
+        if let Some(problem) = mistaken_file(file) {
+            return Err(invalid(problem));
+        }
+        let entries = serde_json::from_slice(file).map_err(|cause| {
+            let remedy =
+                if cause.is_eof() { "it is cut short; download it again" } else { "mend it" };
+            invalid(format!("the JSON is not valid: {cause}; {remedy}"))
+        })?;
+        Ok(Self { key: String::new(), entries })
+    }
+
+    /// The value under `name`, unless it is missing or null.
+    pub fn get(&self, name: &str) -> Option<Json<'a>> {
+        let (_, raw) = self.raw_entries().rfind(|&(other, _)| other == name)?;
+        (raw.get() != "null").then(|| Json { key: self.key_of(name), raw })
+    }
+
+    pub fn require(&self, name: &str) -> Result<Json<'a>> {
+        self.get(name).ok_or_else(|| self.invalid(name, "is missing; restore it"))
+    }
+
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        self.get(name).map(|value| value.read("true or false")).transpose()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
+        self.raw_entries().map(|(name, raw)| (name, Json { key: self.key_of(name), raw }))
+    }
+
+    /// As [`Self::iter`], for an object too large to spell out a key for each value.
+    pub fn raw_entries(&self) -> impl DoubleEndedIterator<Item = (&str, &'a RawValue)> {
+        self.entries.0.iter().map(|(name, raw)| (&**name, *raw))
+    }
+
+    /// Says what is wrong with the value under `name`.
+    pub fn invalid(&self, name: &str, problem: impl Display) -> Error {
+        invalid(format!("`{}` {problem}", self.key_of(name)))
+    }
+
+    fn key_of(&self, name: &str) -> String {
+        match name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+            true if self.key.is_empty() => name.to_owned(),
+            true => format!("{}.{name}", self.key),
+            false => format!("{}[{}]", self.key, excerpt(name.as_bytes())),
+        }
+    }
+}
+
+/// A string's text, which is borrowed unless it has an escape.
+pub(super) fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
+    let inside = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+    match inside.contains('\\') {
+        true => serde_json::from_str(raw.get()).ok().map(Cow::Owned),
+        false => Some(Cow::Borrowed(inside)),
+    }
+}
+
+pub(super) fn unsupported(what: impl Display) -> Error {
+    Error::Unsupported(format!(
+        "{what}, which corebpe cannot reproduce exactly; use the tokenizers library for this model"
+    ))
+}

@@ -1,0 +1,166 @@
+//! The patterns and special tokens of well-known encodings, which rank files do not hold.
+
+use crate::definition::tokens::Tokens;
+use crate::definition::{Fingerprint, Form, Normalization, Rules, Template, patterns};
+
+struct RankFile {
+    /// The [sum of its tokens](Fingerprint::of_tokens).
+    sum: &'static str,
+    rules: fn() -> Rules,
+}
+
+const RANK_FILES: [RankFile; 7] = [
+    RankFile {
+        sum: "554d680e9012cb2259ba17a5eef4c5c7c416a88782f0abced7fb4c1179a06563",
+        rules: r50k_base,
+    },
+    RankFile {
+        sum: "95f5e3606ebcb42c3cb3a76dd677098624206859860b47f95dc298b413ead608",
+        rules: r50k_base,
+    },
+    RankFile {
+        sum: "cbb7aac223ec80a85638d7d41727f21785695a8c2816eec09b814e48da1a4168",
+        rules: cl100k_base,
+    },
+    RankFile {
+        sum: "eb9341a17a2996b480b481ca9e3ed178282af363d413c302023e6f7f2c42487a",
+        rules: o200k_base,
+    },
+    RankFile {
+        sum: "5591be744f520123c49aa02c3dc10fefef5258d15436c617af7991c81d6f102c",
+        rules: qwen,
+    },
+    RankFile {
+        sum: "01200e7305dbbc8d73c901cdd0c677c2a16180b619b7b00c95ed205be7663b1a",
+        rules: llama3,
+    },
+    RankFile {
+        sum: "dc35fec12eb2da71e5beafc80badb3785cfc26cbd0ce8e242fcaf88fc66edd99",
+        rules: llama4,
+    },
+];
+
+pub(crate) fn recognize(tokens: &Tokens) -> Option<Rules> {
+    let sum = Fingerprint::of_tokens(tokens).to_string();
+    RANK_FILES.iter().find(|known| known.sum == sum).map(|known| (known.rules)())
+}
+
+/// Special tokens with consecutive ids.
+struct Specials {
+    tokens: Vec<(String, u32)>,
+    next_id: u32,
+}
+
+impl Specials {
+    fn from_id(next_id: u32) -> Self {
+        Self { tokens: Vec::new(), next_id }
+    }
+
+    fn then_from_id(self, next_id: u32) -> Self {
+        Self { next_id, ..self }
+    }
+
+    /// Adds `<|name|>` for each word of `names`.
+    fn named(mut self, names: &str) -> Self {
+        for name in names.split_whitespace() {
+            self.tokens.push((format!("<|{name}|>"), self.next_id));
+            self.next_id += 1;
+        }
+        self
+    }
+
+    /// Adds `<|stem_N|>` for each of `numbers`.
+    fn numbered(self, stem: &str, numbers: std::ops::Range<u32>) -> Self {
+        numbers.fold(self, |specials, number| specials.named(&format!("{stem}_{number}")))
+    }
+
+    fn with_pattern(self, pattern: &str) -> Rules {
+        Rules::tiktoken(pattern, self.tokens)
+    }
+}
+
+/// gpt2 and p50k_base have the same rules.
+pub(crate) fn r50k_base() -> Rules {
+    Specials::from_id(50256).named("endoftext").with_pattern(patterns::R50K)
+}
+
+pub(crate) fn p50k_edit() -> Rules {
+    Specials::from_id(50256)
+        .named("endoftext")
+        .then_from_id(50281)
+        .named("fim_prefix fim_middle fim_suffix")
+        .with_pattern(patterns::R50K)
+}
+
+pub(crate) fn cl100k_base() -> Rules {
+    Specials::from_id(100257)
+        .named("endoftext fim_prefix fim_middle fim_suffix")
+        .then_from_id(100276)
+        .named("endofprompt")
+        .with_pattern(patterns::CL100K)
+}
+
+pub(crate) fn o200k_base() -> Rules {
+    Specials::from_id(199999)
+        .named("endoftext")
+        .then_from_id(200018)
+        .named("endofprompt")
+        .with_pattern(patterns::O200K)
+}
+
+pub(crate) fn o200k_harmony() -> Rules {
+    Specials::from_id(199998)
+        .named("startoftext endoftext")
+        .numbered("reserved", 200000..200002)
+        .named("return constrain reserved_200004 channel start end message")
+        .numbered("reserved", 200009..200012)
+        .named("call")
+        .numbered("reserved", 200013..201088)
+        .then_from_id(200018)
+        .named("endofprompt")
+        .with_pattern(patterns::O200K)
+}
+
+pub(crate) fn qwen() -> Rules {
+    let rules = Specials::from_id(151643)
+        .named("endoftext im_start im_end")
+        .numbered("extra", 0..205)
+        .with_pattern(patterns::QWEN);
+    // Qwen's wrapper calls Python's `unicodedata`, which had Unicode 14 when Qwen came out.
+    Rules { normalization: Some(Normalization { form: Form::Nfc, unicode: 14 }), ..rules }
+}
+
+fn llama3() -> Rules {
+    let rules = Specials::from_id(128000)
+        .named("begin_of_text end_of_text")
+        .numbered("reserved_special_token", 0..2)
+        .named("finetune_right_pad_id step_id start_header_id end_header_id")
+        .named("eom_id eot_id python_tag image")
+        .numbered("reserved_special_token", 2..246)
+        .with_pattern(patterns::LLAMA3);
+    Rules { template: Template::starting_with(Some(128000)), ..rules }
+}
+
+fn llama4() -> Rules {
+    let (text, vision) =
+        ("text_post_train_reserved_special_token", "vision_reserved_special_token");
+    let rules = Specials::from_id(200000)
+        .named("begin_of_text end_of_text fim_prefix fim_middle fim_suffix")
+        .named("header_start header_end eom eot step")
+        .numbered(text, 0..6)
+        .named("python_start python_end finetune_right_pad")
+        .numbered(text, 8..69)
+        .named("image_start image_end")
+        .numbered(vision, 0..2)
+        .named("tile_x_separator tile_y_separator")
+        .numbered(vision, 2..6)
+        .named("image")
+        .numbered(vision, 6..7)
+        .named("patch")
+        .numbered(vision, 7..1048)
+        .numbered("reasoning_reserved_special_token", 0..8)
+        .named("reasoning_thinking_start reasoning_thinking_end")
+        .numbered("reserved_special_token", 0..904)
+        .with_pattern(patterns::O200K);
+    Rules { template: Template::starting_with(Some(200000)), ..rules }
+}

@@ -1,0 +1,70 @@
+//! What the command and the binding need of a corpus job, beyond its API.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::corpus::inputs::{Identity, Input};
+use crate::corpus::read::Documents;
+use crate::corpus::read::source::Source;
+use crate::corpus::setup::Setup;
+use crate::corpus::{InputFormat, Job, Options, Summary, run};
+use crate::error::{Error, Result};
+use crate::tokenizer::CoreBPE;
+
+pub use crate::corpus::naming::{Mention, Naming};
+pub use crate::corpus::shards::Shards;
+pub use crate::corpus::write::decimal::write_decimal;
+pub use crate::corpus::write::names::{MANIFEST, is_output_name};
+
+/// [`Job::new`], for messages that call each option as `naming` does.
+pub fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options, naming: Naming) -> Result<Job> {
+    Setup::new(bpe, inputs, options, naming).map(Job)
+}
+
+/// `job` without the inputs that are one of these files, which it is going to write to.
+pub fn without_outputs(job: Job, outputs: &[&Path]) -> Result<Job> {
+    let files = outputs.iter().filter(|path| path.is_file());
+    let files: Vec<_> = files.filter_map(|path| Identity::of_path(path)).collect();
+    let is_output =
+        |input: &Input| input.identity.as_ref().is_some_and(|file| files.contains(file));
+    Ok(job.0.without_own_output(is_output)?.map_or(job, Job))
+}
+
+/// The tokenizer of a job.
+pub fn tokenizer_of(job: &Job) -> &CoreBPE {
+    &job.0.bpe
+}
+
+/// Calls `work` on the text of each document, on any thread. What it made is passed to `deliver` in
+/// order, some documents at a time, with the index of their input.
+pub fn map_documents<T: Send>(
+    job: &Job,
+    work: impl Fn(&str) -> Result<T> + Sync,
+    mut deliver: impl FnMut(usize, &[T]) -> Result<()> + Send,
+) -> Result<Summary> {
+    let work_on_block = |documents: &Documents, made: &mut Vec<T>| {
+        made.clear();
+        documents.texts().enumerate().try_for_each(|(index, text)| {
+            work(text).map(|one| made.push(one)).map_err(|error| error.in_item(index))
+        })
+    };
+    run::map_whole_documents(&job.0, work_on_block, |documents, made| {
+        deliver(documents.input, made)
+    })
+}
+
+/// Passes each input to `read` as a stream of UTF-8, with the name to call it by.
+pub fn for_each_stream(
+    job: &Job,
+    mut read: impl FnMut(&Path, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let options = Options { input_format: Some(InputFormat::Text), ..Options::default() };
+    job.0.inputs.iter().try_for_each(|input| {
+        let file = input.bytes.map(|_| input.open()).transpose()?;
+        let source = Source::open(input, file.as_ref(), &options, &Arc::default());
+        let source = source.map_err(|cause| Error::Io(cause).in_file(input.name()));
+        let result = source.and_then(|mut source| read(input.name(), &mut source.stream));
+        file.map_or(Ok(()), |file| file.check(input)).and(result)
+    })
+}

@@ -1,0 +1,136 @@
+//! Finds special and other added tokens, which are cut out of a text before it is split.
+
+mod finder;
+mod reach;
+
+use std::ops::Range;
+
+use once_cell::race::OnceBox;
+
+use super::policy::SpecialPolicy;
+use super::unicode::{Normalizer, normalize};
+use crate::definition::tokens::Tokens;
+use crate::definition::{AddedToken, Definition, Dialect, byte_level};
+use crate::error::{Error, Result, excerpt, invalid, refused};
+use finder::{Finder, Sought};
+use reach::Reach;
+
+pub(crate) use finder::Part;
+
+/// Some tokens are looked for in the text as given, and the others once it is normalized.
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Raw,
+    Normalized,
+}
+
+pub(crate) struct AddedTokens {
+    dialect: Dialect,
+    /// One for each [`Phase`].
+    finders: [Finder; 2],
+    /// What each id decodes to, by rising id. Of two tokens with one id, the first by name counts.
+    decoded: Vec<(u32, Vec<u8>)>,
+    reach: OnceBox<Reach>,
+}
+
+impl AddedTokens {
+    pub fn new(definition: &Definition, normalizer: Option<Normalizer>) -> Result<Self> {
+        let rules = &definition.rules;
+        let sought = |token: &AddedToken| {
+            let text = normalize(normalizer.filter(|_| token.normalized), &token.text)?;
+            Ok(Sought { token: token.clone(), text: text.into_owned() })
+        };
+        let tokens = rules.added.iter().map(sought).collect::<Result<Vec<_>>>()?;
+        if rules.dialect == Dialect::Tokenizers {
+            tokens.iter().try_for_each(|sought| check_id(sought, &definition.tokens))?;
+        }
+        let finders = [false, true].map(|normalized| {
+            let tokens = tokens.iter().filter(|sought| sought.token.normalized == normalized);
+            Finder::new(tokens.cloned().collect())
+        });
+
+        let spelled = tokens.into_iter().map(|sought| (sought.token.id, sought.text));
+        let mut decoded: Vec<_> = spelled
+            .chain(rules.decode_only.iter().cloned())
+            .map(|(id, text)| (id, bytes_of(text, rules.dialect)))
+            .collect();
+        decoded.sort_by_key(|&(id, _)| id);
+        decoded.dedup_by_key(|&mut (id, _)| id);
+        Ok(Self { dialect: rules.dialect, finders, decoded, reach: OnceBox::new() })
+    }
+
+    pub fn decoded(&self, id: u32) -> Option<&[u8]> {
+        let at = self.decoded.binary_search_by_key(&id, |&(id, _)| id).ok()?;
+        Some(&self.decoded[at].1)
+    }
+
+    pub fn largest_id(&self) -> Option<u32> {
+        self.decoded.last().map(|&(id, _)| id)
+    }
+
+    /// Whether some token could be found differently if a text were cut between these characters.
+    pub fn reach_across(&self, before: char, after: char) -> bool {
+        let tokens = self.finders.iter().flat_map(|finder| &finder.tokens);
+        self.reach.get_or_init(|| Box::new(Reach::of(tokens))).crosses(before, after)
+    }
+
+    pub fn get(&self, text: &str) -> Option<&AddedToken> {
+        let [raw, normalized] = &self.finders;
+        let mut normalized = normalized.tokens.iter().map(|sought| &sought.token);
+        raw.get(text).or_else(|| normalized.find(|token| token.text == text))
+    }
+
+    pub fn special_id(&self, text: &str) -> Option<u32> {
+        self.get(text).filter(|token| token.special).map(|token| token.id)
+    }
+
+    /// Fails if `policy` names a token that is not special, which is most likely a typing slip.
+    pub fn check(&self, policy: &SpecialPolicy) -> Result<()> {
+        match policy.named_tokens().find(|name| self.special_id(name).is_none()) {
+            None => Ok(()),
+            Some(name) => Err(refused(format!(
+                "{name:?} is not a special token of this tokenizer; check its spelling"
+            ))),
+        }
+    }
+
+    /// Visits the tokens of `phase` in `text`, and the text between them, in order.
+    #[inline]
+    pub fn for_each_part<E: From<Error>>(
+        &self,
+        phase: Phase,
+        text: &str,
+        policy: &SpecialPolicy,
+        visit: &mut impl FnMut(Part, Range<usize>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let finder = &self.finders[phase as usize];
+        if finder.tokens.is_empty() || finder.are_all_special && policy.is_all_text() {
+            return visit(Part::Text, 0..text.len());
+        }
+        finder.for_each_part(self.dialect, text, policy, visit)
+    }
+}
+
+/// What an added token decodes to.
+fn bytes_of(text: String, dialect: Dialect) -> Vec<u8> {
+    match dialect {
+        // tokenizers reads even an added token as byte-level letters, if it can.
+        Dialect::Tokenizers => byte_level::decode(&text).unwrap_or(text.into_bytes()),
+        Dialect::Tiktoken => text.into_bytes(),
+    }
+}
+
+/// An added token may share its id with an ordinary token only if both decode alike.
+fn check_id(Sought { token, text }: &Sought, ordinary: &Tokens) -> Result<()> {
+    match ordinary.get(token.id) {
+        Some(bytes) if bytes != bytes_of(text.clone(), Dialect::Tokenizers) => {
+            Err(invalid(format!(
+                "`added_tokens` gives {} the id {}, which in the vocabulary is another text; \
+             number the vocabulary without gaps, and write added tokens normalized",
+                excerpt(token.text.as_bytes()),
+                token.id,
+            )))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,35 @@
+//! The places that an added token may reach across, or look across. A text is not cut there.
+
+use rustc_hash::FxHashSet;
+
+use super::finder::Sought;
+
+#[derive(Default)]
+pub(super) struct Reach {
+    between: FxHashSet<[char; 2]>,
+    before: FxHashSet<char>,
+    after: FxHashSet<char>,
+}
+
+impl Reach {
+    pub fn of<'a>(tokens: impl Iterator<Item = &'a Sought>) -> Self {
+        let mut reach = Self::default();
+        for Sought { token, text } in tokens {
+            let pairs = text.chars().zip(text.chars().skip(1));
+            reach.between.extend(pairs.map(<[char; 2]>::from));
+            if token.lstrip || token.single_word {
+                reach.before.extend(text.chars().next());
+            }
+            if token.rstrip || token.single_word {
+                reach.after.extend(text.chars().next_back());
+            }
+        }
+        reach
+    }
+
+    pub fn crosses(&self, before: char, after: char) -> bool {
+        self.between.contains(&[before, after])
+            || self.before.contains(&after)
+            || self.after.contains(&before)
+    }
+}

@@ -1,0 +1,101 @@
+//! DeepSeek's grammar. It cuts out `\p{N}{1,3}`, then runs of ideographs and kana, and then splits
+//! each part on its own, keeping what does not match as pieces too:
+//!
+//! ```text
+//! [[:punct:]][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*
+//! |\s*[\r\n]+|\s+(?!\S)|\s+
+//! ```
+
+use super::grammar::{Block, Grammar};
+use super::masks::{after, before_first, heads, spread};
+use super::scan;
+use crate::pipeline::unicode::{Class, class_of};
+use crate::sys::simd::Simd;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct DeepSeek;
+
+fn is_cjk(character: char) -> bool {
+    matches!(character, '\u{4e00}'..='\u{9fa5}' | '\u{3040}'..='\u{30ff}')
+}
+
+fn is_word(class: Class) -> bool {
+    class.is_letter() || class == Class::Mark
+}
+
+impl Grammar for DeepSeek {
+    fn first_piece(self, text: &str) -> usize {
+        if let Some(len) = scan::number(text, 3) {
+            return len;
+        }
+        // The pattern sees only the part that the text starts in.
+        let in_cjk = text.starts_with(is_cjk);
+        let is_visible = |c: char| is_cjk(c) == in_cjk && class_of(c) != Class::Number;
+        let run = |from: usize, is_in_class: fn(Class) -> bool| {
+            scan::run_while(&text[from..], |c| is_visible(c) && is_in_class(class_of(c)))
+        };
+
+        if let Some(rest) = text.strip_prefix(|first: char| first.is_ascii_punctuation())
+            && let letters @ 1.. = scan::run_while(rest, |c| c.is_ascii_alphabetic())
+        {
+            return 1 + letters;
+        }
+        let prefix = match scan::peek(text) {
+            Some((Class::Blank | Class::Control, len)) => len,
+            _ => 0,
+        };
+        if let letters @ 1.. = run(prefix, is_word) {
+            return prefix + letters;
+        }
+        let space = usize::from(text.starts_with(' '));
+        if let symbols @ 1.. = run(space, |class| class == Class::Punctuation) {
+            let end = space + symbols;
+            return if in_cjk { end } else { end + scan::run_of(&text[end..], b"\r\n") };
+        }
+        let (blanks, rest) = scan::white_space(text);
+        if !blanks.is_empty() {
+            return scan::lines_or_blanks(blanks, rest.starts_with(is_visible));
+        }
+        // Nothing matches controls, except that the last one is the prefix of a word after it.
+        let (controls, rest) = text.split_at(run(0, |class| class == Class::Control));
+        scan::blanks(controls, rest.starts_with(|c| is_visible(c) && is_word(class_of(c))))
+    }
+
+    #[inline(always)]
+    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64 {
+        let masks = &block.masks;
+        let ascii = block.between(0x00, 0x7f);
+        let (mut cjk, mut odd_cjk) = (0, 0);
+        if ascii != masks.text {
+            let second = |low, high| block.between(low, high) >> 1;
+            let leads = block.between(0xe5, 0xe9)
+                | block.equal(0xe4) & second(0xb8, 0xbf)
+                | block.equal(0xe3) & second(0x81, 0x83);
+            cjk = leads.wrapping_mul(0b111);
+            // The range of ideographs ends somewhere past these two bytes.
+            odd_cjk = block.equal(0xe9) & second(0xbe, 0xbf) | cjk & !masks.caseless;
+        }
+        let letters = (masks.letters() | masks.marks) & !cjk;
+        let symbols = masks.symbols;
+
+        let symbol_starts = heads(symbols) & !after(masks.spaces);
+        let symbol_tails = spread(masks.newlines & after(symbols), masks.newlines);
+        // An ASCII symbol that starts a piece takes the ASCII letters after it, and no others.
+        let ascii_letters = masks.letters() & ascii;
+        let taken = spread(after(symbol_starts & ascii) & ascii_letters, ascii_letters);
+        let word_starts = heads(letters & !taken) & !after(masks.blanks);
+
+        let starts = word_starts
+            | symbol_starts
+            | heads(cjk)
+            | masks.number_starts(3)
+            | masks.white_space_starts(symbol_tails, letters | symbols)
+            | masks.end;
+
+        // Rare characters are left to `first_piece`, with the blank that they may affect. So is
+        // a last character that is cut too short to tell whether it is in the ranges above.
+        let ascii_controls = block.between(0x00, 0x1f) & symbols | block.equal(0x7f);
+        let rare = ascii_controls | masks.wide_controls | odd_cjk | masks.text & !ascii & 1 << 63;
+        starts & before_first(rare | masks.blanks_before(rare))
+    }
+}

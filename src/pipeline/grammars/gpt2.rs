@@ -1,0 +1,73 @@
+//! GPT-2's grammar:
+//!
+//! ```text
+//! 's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+
+//! ```
+
+use super::grammar::{Block, Grammar};
+use super::masks::{after, before_first, bit, heads};
+use super::scan;
+use crate::pipeline::unicode::{Class, class_of, is_numeric};
+use crate::sys::simd::{Simd, positions};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct Gpt2 {
+    /// Each digit is cut out first, as in SmolLM2, so the pattern sees the text end before it.
+    pub isolates_digits: bool,
+}
+
+impl Gpt2 {
+    fn is_cut_out(self, character: char) -> bool {
+        self.isolates_digits && is_numeric(character)
+    }
+}
+
+impl Grammar for Gpt2 {
+    fn first_piece(self, text: &str) -> usize {
+        if let Some(digit) = text.chars().next().filter(|&first| self.is_cut_out(first)) {
+            return digit.len_utf8();
+        }
+        if let Some(len) = scan::contraction(text.as_bytes()) {
+            return len;
+        }
+        let word = text.strip_prefix(' ').unwrap_or(text);
+        let run = |is_in_class: fn(Class) -> bool| {
+            let end = word.find(|c| !is_in_class(class_of(c)) || self.is_cut_out(c));
+            Some(end.unwrap_or(word.len())).filter(|&len| len > 0)
+        };
+        let len = run(Class::is_letter)
+            .or_else(|| run(|class| class == Class::Number))
+            .or_else(|| run(Class::is_symbol));
+        if let Some(len) = len {
+            return text.len() - word.len() + len;
+        }
+        let (run, rest) = scan::white_space(text);
+        scan::blanks(run, rest.starts_with(|next| !self.is_cut_out(next)))
+    }
+
+    #[inline(always)]
+    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64 {
+        let masks = &block.masks;
+        let (letters, symbols) = (masks.letters(), masks.symbols | masks.marks);
+        let white_space = masks.blanks | masks.newlines;
+        let (numbers, digits) =
+            if self.isolates_digits { (0, masks.number_starts(1)) } else { (masks.numbers, 0) };
+        let solid = letters | numbers | symbols;
+
+        let words = (heads(letters) | heads(numbers) | heads(symbols)) & !after(masks.spaces);
+        let last_white_space = masks.blanks_before(solid) | masks.newlines & solid >> 1;
+        let mut starts = words | digits | heads(white_space) | last_white_space | masks.end;
+
+        for at in positions(block.equal(b'\'') & starts & letters >> 1) {
+            if let Some(len) = scan::contraction(&block.bytes[at..]) {
+                starts = starts & !bit(at + 1) | bit(at + len);
+            }
+        }
+        if self.isolates_digits {
+            // A digit newer than our Unicode reads as a control, and changes the blank before it.
+            starts &= before_first(masks.wide_controls | masks.blanks_before(masks.wide_controls))
+                & before_first(masks.newlines & masks.wide_controls >> 1);
+        }
+        starts
+    }
+}

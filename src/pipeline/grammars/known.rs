@@ -1,0 +1,41 @@
+//! One type for all the grammars.
+
+use super::cl100k::Cl100k;
+use super::deepseek::DeepSeek;
+use super::gpt2::Gpt2;
+use super::grammar::{Filled, Grammar, fill};
+use super::o200k::O200k;
+use crate::pipeline::window::Window;
+use crate::sys::simd::{Cpu, vectorized};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum KnownGrammar {
+    Gpt2(Gpt2),
+    Cl100k(Cl100k),
+    O200k(O200k),
+    DeepSeek(DeepSeek),
+}
+
+/// Evaluates `$body` with `$grammar` bound to the grammar inside `$known`, whatever its type.
+macro_rules! with_grammar {
+    ($known:expr, |$grammar:ident| $body:expr) => {
+        match $known {
+            KnownGrammar::Gpt2($grammar) => $body,
+            KnownGrammar::Cl100k($grammar) => $body,
+            KnownGrammar::O200k($grammar) => $body,
+            KnownGrammar::DeepSeek($grammar) => $body,
+        }
+    };
+}
+
+impl KnownGrammar {
+    /// See [`fill`].
+    pub fn fill(self, cpu: Cpu, text: &str, window: &mut Window) -> Filled {
+        with_grammar!(self, |grammar| vectorized!(cpu, |simd| fill(simd, grammar, text, window)))
+    }
+
+    /// See [`Grammar::first_piece`].
+    pub fn first_piece(self, text: &str) -> usize {
+        with_grammar!(self, |grammar| grammar.first_piece(text))
+    }
+}

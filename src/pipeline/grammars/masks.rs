@@ -1,0 +1,196 @@
+//! A block of text as one bit mask a character class, and the arithmetic that grammars do on them.
+//!
+//! Bit `i` stands for byte `i`, and every byte of a character carries its class. So `mask << 1`,
+//! read at the first byte of a character, says whether the character before it is in `mask`.
+
+use crate::pipeline::unicode::{CLASSES, Class, decode_multibyte};
+use crate::sys::simd::{BLOCK, Simd, positions};
+
+/// A block, and the bytes after it that its last character or contraction may need.
+pub(super) type Bytes = [u8; BLOCK + 4];
+
+/// The classes of one block, which begins where a piece begins. No mask has bits past the text.
+pub(super) struct Masks {
+    pub upper: u64,
+    pub lower: u64,
+    pub caseless: u64,
+    pub marks: u64,
+    pub numbers: u64,
+    /// White space other than `\r` and `\n`.
+    pub blanks: u64,
+    pub newlines: u64,
+    /// U+0020 alone.
+    pub spaces: u64,
+    /// `[^\s\p{L}\p{N}]`, without the marks.
+    pub symbols: u64,
+    /// The symbols outside ASCII that are neither `\p{P}` nor `\p{S}`.
+    pub wide_controls: u64,
+    /// The bytes of a character after its first.
+    pub continuations: u64,
+    /// The position just past the text, if that is within the block.
+    pub end: u64,
+    /// Every byte of the text.
+    pub text: u64,
+}
+
+impl Masks {
+    /// Classifies the first `len` bytes, or the whole block if there are more.
+    #[inline(always)]
+    pub fn new<S: Simd>(simd: S, bytes: &Bytes, block: S::Block, len: usize) -> Self {
+        let end = if len < BLOCK { 1 << len } else { 0 };
+        let text = u64::wrapping_sub(end, 1);
+        let mut wide = [0; Class::COUNT];
+        let mut continuations = 0;
+        if simd.non_ascii(block) & text != 0 {
+            continuations = simd.between(block, 0x80, 0xbf) & text;
+            wide = classify_non_ascii(simd, bytes, block, text);
+        }
+        let class = |class: Class, ascii: u64| (ascii | wide[class as usize]) & text;
+
+        let spaces = simd.equal(block, b' ') & text;
+        let newlines = (simd.equal(block, b'\n') | simd.equal(block, b'\r')) & text;
+        let blanks = class(Class::Blank, spaces | simd.between(block, b'\t', b'\r') & !newlines);
+        let upper = class(Class::Upper, simd.between(block, b'A', b'Z'));
+        let lower = class(Class::Lower, simd.between(block, b'a', b'z'));
+        let numbers = class(Class::Number, simd.between(block, b'0', b'9'));
+        let (caseless, marks) = (class(Class::Caseless, 0), class(Class::Mark, 0));
+        Self {
+            upper,
+            lower,
+            caseless,
+            marks,
+            numbers,
+            blanks,
+            newlines,
+            spaces,
+            symbols: text & !(upper | lower | caseless | marks | numbers | blanks | newlines),
+            wide_controls: class(Class::Control, 0),
+            continuations,
+            end,
+            text,
+        }
+    }
+
+    /// `\p{L}`
+    #[inline(always)]
+    pub fn letters(&self) -> u64 {
+        self.upper | self.lower | self.caseless
+    }
+
+    /// From the first bytes of some characters, the first byte of the character after each.
+    #[inline(always)]
+    pub fn next_character(&self, firsts: u64) -> u64 {
+        after(firsts).wrapping_add(self.continuations) & !self.continuations
+    }
+
+    /// Where `\p{N}{1,digits}` starts pieces.
+    #[inline(always)]
+    pub fn number_starts(&self, digits: u8) -> u64 {
+        if digits == 1 {
+            return self.numbers & !self.continuations;
+        }
+        let mut starts = 0;
+        let mut groups = heads(self.numbers);
+        while groups != 0 {
+            starts |= groups;
+            for _ in 0..digits {
+                groups = self.next_character(groups) & self.numbers;
+            }
+        }
+        starts
+    }
+
+    /// The first byte of each blank character that comes just before one of `followers`.
+    #[inline(always)]
+    pub fn blanks_before(&self, followers: u64) -> u64 {
+        let mut last = self.blanks & followers >> 1;
+        // White space has at most three bytes.
+        last |= (last & self.continuations) >> 1;
+        last |= (last & self.continuations) >> 1;
+        last & !self.continuations
+    }
+
+    /// Where `\s*[\r\n]+|\s+(?!\S)|\s+` starts pieces. `taken` are the newlines that belong to the
+    /// piece before them, and `solid` is the `\S` that the pattern can see.
+    #[inline(always)]
+    pub fn white_space_starts(&self, taken: u64, solid: u64) -> u64 {
+        let newlines = self.newlines & !taken;
+        // Blanks after a newline start a piece only if no other newline comes, here or beyond.
+        let indents = spread(self.blanks & after(newlines), self.blanks);
+        let last_indents = indents & !runs_before(indents, newlines) & !trailing(indents);
+        heads(self.blanks | newlines) | heads(last_indents) | self.blanks_before(solid)
+    }
+}
+
+#[inline(always)]
+fn classify_non_ascii<S: Simd>(
+    simd: S,
+    bytes: &Bytes,
+    block: S::Block,
+    text: u64,
+) -> [u64; Class::COUNT] {
+    let mut classes = [0; Class::COUNT];
+    // Two ranges are common enough, and regular enough, to be read from their bytes:
+    // the ideographs U+4E00 to U+9FFF, and the small Cyrillic letters U+0430 to U+045F.
+    let second = |low, high| simd.between(block, low, high) >> 1;
+    let ideographs = simd.between(block, 0xe5, 0xe9) | simd.equal(block, 0xe4) & second(0xb8, 0xbf);
+    let cyrillic =
+        simd.equal(block, 0xd0) & second(0xb0, 0xbf) | simd.equal(block, 0xd1) & second(0x80, 0x9f);
+
+    let mut leads = simd.between(block, 0xc0, 0xff) & text & !(ideographs | cyrillic);
+    while leads != 0 {
+        let at = leads.trailing_zeros() as usize;
+        let (code_point, len) = decode_multibyte(bytemuck::pod_read_unaligned(&bytes[at..at + 4]));
+        classes[CLASSES.get(code_point) as usize] |= ((1 << len) - 1) << at;
+        leads &= leads - 1;
+    }
+    classes[Class::Caseless as usize] |= ideographs.wrapping_mul(0b111);
+    classes[Class::Lower as usize] |= cyrillic.wrapping_mul(0b11);
+    classes
+}
+
+/// The positions just after those of `mask`.
+#[inline(always)]
+pub(super) fn after(mask: u64) -> u64 {
+    mask << 1
+}
+
+/// The first bit of each run.
+#[inline(always)]
+pub(super) fn heads(runs: u64) -> u64 {
+    runs & !after(runs)
+}
+
+/// Each of `seeds`, which lie within `runs`, and the rest of its run. The carry does the walking.
+#[inline(always)]
+pub(super) fn spread(seeds: u64, runs: u64) -> u64 {
+    (runs.wrapping_add(seeds) ^ runs) & runs | seeds
+}
+
+/// The run that reaches the end of the block, if there is one.
+#[inline(always)]
+pub(super) fn trailing(runs: u64) -> u64 {
+    !u64::MAX.unbounded_shr(runs.leading_ones())
+}
+
+/// The runs that end just before one of `followers`. It loops over them, so they should be rare.
+#[inline(always)]
+pub(super) fn runs_before(runs: u64, followers: u64) -> u64 {
+    let mut found = 0;
+    for end in positions(followers & after(runs)) {
+        found |= trailing(runs << (BLOCK - end)) >> (BLOCK - end);
+    }
+    found
+}
+
+/// Every position before the first of `mask`, or every position if it is empty.
+#[inline(always)]
+pub(super) fn before_first(mask: u64) -> u64 {
+    !mask & mask.wrapping_sub(1)
+}
+
+/// The mask of one position, which is empty if that is past the block.
+#[inline(always)]
+pub(super) fn bit(position: usize) -> u64 {
+    1u64.unbounded_shl(position as u32)
+}

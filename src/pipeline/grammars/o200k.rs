@@ -1,0 +1,113 @@
+//! The grammar of o200k and Llama 4, and of Tekken, which differs from it in two parameters.
+//! With `UP` for `[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]` and `LOW` for `[\p{Ll}\p{Lm}\p{Lo}\p{M}]`:
+//!
+//! ```text
+//! [^\r\n\p{L}\p{N}]?UP*LOW+(?i:'s|'t|'re|'ve|'m|'ll|'d)?
+//! |[^\r\n\p{L}\p{N}]?UP+LOW*(?i:'s|'t|'re|'ve|'m|'ll|'d)?
+//! |\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+//! ```
+
+use super::grammar::{Block, Grammar};
+use super::masks::{after, before_first, bit, heads, runs_before, spread};
+use super::scan;
+use crate::pipeline::unicode::{Class, class_of};
+use crate::sys::interrupt;
+use crate::sys::simd::{Simd, positions};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct O200k {
+    /// The most digits in a piece.
+    pub digits: u8,
+    /// Whether a word takes the contraction after it.
+    pub contractions: bool,
+}
+
+/// The lengths of `UP*LOW+`, and of `UP+` for when that fails. Zero is no match.
+fn word(text: &str) -> (usize, usize) {
+    // `UP*` is greedy, and gives characters back only as far as the last one that is also `LOW`.
+    let mut after_last_low = 0;
+    for (start, stretch) in interrupt::stretches(text) {
+        for (at, character) in stretch.char_indices() {
+            let at = start + at;
+            match class_of(character) {
+                Class::Upper => {}
+                Class::Caseless | Class::Mark => after_last_low = at + character.len_utf8(),
+                Class::Lower => {
+                    let is_low =
+                        |class| matches!(class, Class::Lower | Class::Caseless | Class::Mark);
+                    return (at + scan::run(&text[at..], is_low), at);
+                }
+                _ => return (after_last_low, at),
+            }
+        }
+    }
+    (after_last_low, text.len())
+}
+
+impl Grammar for O200k {
+    fn first_piece(self, text: &str) -> usize {
+        // A mark may be a prefix, but as it is also `UP` and `LOW`, it does as well in the word.
+        let starts_with_mark = matches!(scan::peek(text), Some((Class::Mark, _)));
+        let prefix = if starts_with_mark { 0 } else { scan::word_prefix(text) };
+        if let (len @ 1.., _) | (0, len @ 1..) = word(&text[prefix..]) {
+            let end = prefix + len;
+            let contraction = scan::contraction_in_any_case(&text.as_bytes()[end..]);
+            return end + contraction.filter(|_| self.contractions).unwrap_or(0);
+        }
+        if let Some(len) = scan::number(text, self.digits) {
+            return len;
+        }
+        if let Some(len) = scan::spaced_run(text, Class::is_symbol) {
+            return len + scan::run_of(&text[len..], b"\r\n/");
+        }
+        let (run, rest) = scan::white_space(text);
+        scan::lines_or_blanks(run, !rest.is_empty())
+    }
+
+    #[inline(always)]
+    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64 {
+        let masks = &block.masks;
+        let either_case = masks.caseless | masks.marks;
+        let letters = masks.upper | masks.lower | either_case;
+
+        let symbol_tails =
+            spread(masks.newlines & after(masks.symbols), masks.newlines | block.equal(b'/'));
+        let symbols = masks.symbols & !symbol_tails;
+        let symbol_starts = heads(symbols) & !after(masks.spaces);
+        // A word takes the character before it if that is a blank, or a symbol that starts a piece.
+        let after_prefix = after(masks.blanks) | masks.next_character(symbol_starts);
+        let word_starts = heads(letters) & !after_prefix;
+
+        // Once a word has had a small letter, a capital starts the next word. Before that, only
+        // capitals that end the word are cut off, from the caseless letter before them.
+        let in_low = spread(masks.lower, masks.lower | either_case);
+        let capitals = spread(masks.upper & after(either_case), masks.upper);
+        let final_capitals = runs_before(capitals, !letters);
+        let case_starts = masks.upper & after(in_low) | heads(final_capitals);
+
+        let mut starts = word_starts
+            | case_starts
+            | symbol_starts
+            | masks.number_starts(self.digits)
+            | masks.white_space_starts(symbol_tails, letters | symbols | masks.numbers)
+            | masks.end;
+
+        // After a symbol that is no prefix, a mark is a symbol too, though read above as a letter.
+        let mut doubt = masks.marks & word_starts & after(symbols);
+        if self.contractions {
+            let apostrophes = block.equal(b'\'');
+            for at in positions(apostrophes & after(letters) & before_first(doubt)) {
+                if let Some(len) = scan::contraction_in_any_case(&block.bytes[at..]) {
+                    let next = bit(at + len);
+                    starts = starts & !next.wrapping_sub(bit(at)) | next;
+                    // What follows was read as part of this word, so it waits for the next block.
+                    if next & (letters | apostrophes) != 0 {
+                        doubt |= after(next);
+                        break;
+                    }
+                }
+            }
+        }
+        starts & before_first(doubt)
+    }
+}

@@ -1,0 +1,85 @@
+//! The parts of patterns that several grammars share, matched one character at a time.
+//! Each function takes the text from some position on, and returns a length in bytes.
+
+use crate::pipeline::unicode::{Class, class_of};
+use crate::sys::interrupt;
+
+/// The first character's class and length.
+pub(super) fn peek(text: &str) -> Option<(Class, usize)> {
+    text.chars().next().map(|character| (class_of(character), character.len_utf8()))
+}
+
+/// `[class]*`
+#[inline]
+pub(super) fn run(text: &str, is_in_class: impl Fn(Class) -> bool) -> usize {
+    run_while(text, |character| is_in_class(class_of(character)))
+}
+
+/// The run of characters that are `wanted`, or all of `text` if the work is interrupted.
+#[inline]
+pub(super) fn run_while(text: &str, is_wanted: impl Fn(char) -> bool) -> usize {
+    let end_in = |(start, stretch): (_, &str)| Some(start + stretch.find(|c| !is_wanted(c))?);
+    interrupt::stretches(text).find_map(end_in).unwrap_or(text.len())
+}
+
+/// `[bytes]*`, for some ASCII characters.
+pub(super) fn run_of(text: &str, bytes: &[u8]) -> usize {
+    run_while(text, |character| character.is_ascii() && bytes.contains(&(character as u8)))
+}
+
+/// ` ?[class]+`
+#[inline]
+pub(super) fn spaced_run(text: &str, is_in_class: impl Fn(Class) -> bool) -> Option<usize> {
+    let space = usize::from(text.starts_with(' '));
+    let len = run(&text[space..], is_in_class);
+    (len > 0).then_some(space + len)
+}
+
+/// `[^\r\n\p{L}\p{N}]?`
+pub(super) fn word_prefix(text: &str) -> usize {
+    peek(text).filter(|&(class, _)| class.is_symbol() || class == Class::Blank).map_or(0, |c| c.1)
+}
+
+/// `\p{N}{1,digits}`
+pub(super) fn number(text: &str, digits: u8) -> Option<usize> {
+    let group = text.chars().take(digits.into()).take_while(|&c| class_of(c) == Class::Number);
+    Some(group.map(char::len_utf8).sum()).filter(|&len| len > 0)
+}
+
+/// `'s|'t|'re|'ve|'m|'ll|'d`
+#[inline(always)]
+pub(super) fn contraction(bytes: &[u8]) -> Option<usize> {
+    match bytes {
+        [b'\'', b's' | b't' | b'm' | b'd', ..] => Some(2),
+        [b'\'', b'r' | b'v', b'e', ..] | [b'\'', b'l', b'l', ..] => Some(3),
+        _ => None,
+    }
+}
+
+/// `(?i:'s|'t|'re|'ve|'m|'ll|'d)`, in which U+017F, the long s, is an `s`.
+#[inline(always)]
+pub(super) fn contraction_in_any_case(bytes: &[u8]) -> Option<usize> {
+    if bytes.starts_with("'\u{17f}".as_bytes()) {
+        return Some(3);
+    }
+    contraction(&[0, 1, 2].map(|i| bytes.get(i).map_or(0, u8::to_ascii_lowercase)))
+}
+
+/// `\s+(?!\S)|\s+`, given the whole `run` of white space and whether `\S` follows it.
+pub(super) fn blanks(run: &str, before_solid: bool) -> usize {
+    match run.char_indices().next_back() {
+        Some((last, _)) if before_solid && last > 0 => last,
+        _ => run.len(),
+    }
+}
+
+/// `\s*[\r\n]+|\s+(?!\S)|\s+`, given the same.
+pub(super) fn lines_or_blanks(run: &str, before_solid: bool) -> usize {
+    let last_newline = run.bytes().rposition(|byte| matches!(byte, b'\r' | b'\n'));
+    last_newline.map_or_else(|| blanks(run, before_solid), |at| at + 1)
+}
+
+/// Splits off the leading `\s*`.
+pub(super) fn white_space(text: &str) -> (&str, &str) {
+    text.split_at(run(text, Class::is_white_space))
+}

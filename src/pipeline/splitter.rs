@@ -1,0 +1,78 @@
+//! Text to pieces. A pattern that is known by its spelling runs on a grammar that was compiled by
+//! hand into bit masks; any other runs on a regex engine.
+
+use super::grammars::{KnownGrammar, recognize};
+use super::piece::{Piece, Visit};
+use super::regex::{self, CompiledStep};
+use super::unicode::{Class, class_of};
+use crate::definition::{Dialect, SplitStep};
+use crate::error::{Error, Result};
+use crate::sys::interrupt;
+
+pub(crate) enum Splitter {
+    Grammar {
+        grammar: KnownGrammar,
+        /// Whether a text that does not start with a space is given one.
+        prefix_space: bool,
+    },
+    Steps(Vec<CompiledStep>),
+}
+
+impl Splitter {
+    pub fn compile(steps: &[SplitStep], dialect: Dialect) -> Result<Self> {
+        let rest = steps.strip_prefix(&[SplitStep::PrefixSpace]);
+        match recognize::grammar(rest.unwrap_or(steps), dialect) {
+            Some(grammar) => Ok(Self::Grammar { grammar, prefix_space: rest.is_some() }),
+            None => Self::compile_steps(steps, dialect),
+        }
+    }
+
+    pub(super) fn compile_steps(steps: &[SplitStep], dialect: Dialect) -> Result<Self> {
+        steps
+            .iter()
+            .map(|step| CompiledStep::compile(step, dialect))
+            .collect::<Result<_>>()
+            .map(Self::Steps)
+    }
+
+    /// Visits the pieces of `text` one by one. For a grammar, [`KnownGrammar::fill`] is much faster.
+    pub fn for_each_piece<E: From<Error>>(
+        &self,
+        text: &str,
+        visit: &mut Visit<'_, E>,
+    ) -> Result<(), E> {
+        match *self {
+            _ if text.is_empty() => Ok(()),
+            Self::Steps(ref steps) => regex::for_each_piece(steps, Piece::whole(text), visit),
+            Self::Grammar { grammar, prefix_space } => {
+                let steps = if prefix_space { &[CompiledStep::PrefixSpace][..] } else { &[] };
+                regex::for_each_piece(steps, Piece::whole(text), &mut |whole| {
+                    let mut at = 0;
+                    while at < whole.text.len() {
+                        let len = grammar.first_piece(&whole.text[at..]);
+                        interrupt::poll(len)?;
+                        visit(whole.part(at..at + len))?;
+                        at += len;
+                    }
+                    Ok(())
+                })
+            }
+        }
+    }
+
+    /// Whether any text can be cut between these two characters, and each side split on its own.
+    ///
+    /// In every grammar a piece ends where a word or number does, and where a space follows
+    /// anything but white space. No pattern looks past such a point, or behind it.
+    pub fn can_cut(&self, before: char, after: char) -> bool {
+        let Self::Grammar { prefix_space, .. } = *self else { return false };
+        match (class_of(before), class_of(after)) {
+            (before, _) if after == ' ' => !before.is_white_space(),
+            _ if prefix_space => false,
+            (Class::Number, after) => after != Class::Number,
+            (before, class) => {
+                before.is_letter() && !class.is_letter() && class != Class::Mark && after != '\''
+            }
+        }
+    }
+}

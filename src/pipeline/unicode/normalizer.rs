@@ -1,0 +1,175 @@
+//! Unicode normalization that costs almost nothing on text that needs none, and that follows a
+//! stated version of Unicode whatever version the `unicode-normalization` crate has.
+//!
+//! Unicode promises never to change how assigned characters normalize. So an older version is the
+//! newer one with the characters assigned since then left alone.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::class::MAY_CHANGE;
+use super::properties::{AGES, CharTable, NFC, NFKC, decode_multibyte};
+use crate::definition::{Form, Normalization};
+use crate::error::Result;
+use crate::sys::interrupt::{self, STRETCH};
+use crate::sys::memory;
+use crate::sys::simd::{BLOCK, Cpu, Simd, positions, vectorized};
+use crate::sys::slices::leading;
+
+/// Carries out a [`Normalization`].
+#[derive(Clone, Copy)]
+pub(crate) struct Normalizer(pub Normalization);
+
+/// `text` as it is if there is no `normalizer`.
+#[inline]
+pub(crate) fn normalize(normalizer: Option<Normalizer>, text: &str) -> Result<Cow<'_, str>> {
+    normalizer.map_or(Ok(Cow::Borrowed(text)), |normalizer| normalizer.normalize(text))
+}
+
+impl Normalizer {
+    fn table(self) -> &'static CharTable<u8> {
+        match self.0.form {
+            Form::Nfc => &NFC,
+            Form::Nfkc => &NFKC,
+        }
+    }
+
+    fn is_too_new(self, character: char) -> bool {
+        AGES.get(character.into()) > self.0.unicode
+    }
+
+    /// Whether nothing before `character` can affect it or what follows it.
+    pub fn is_stable(self, character: char) -> bool {
+        self.table().get(character.into()) == 0 || self.is_too_new(character)
+    }
+
+    pub fn normalize(self, text: &str) -> Result<Cow<'_, str>> {
+        let (mut normalized, mut done) = (String::new(), 0);
+        self.for_each_change(text, |range, replacement| {
+            let unchanged = &text[std::mem::replace(&mut done, range.end)..range.start];
+            memory::push_str(&mut normalized, unchanged)?;
+            memory::push_str(&mut normalized, replacement)
+        })?;
+        if done == 0 {
+            return Ok(Cow::Borrowed(text));
+        }
+        memory::push_str(&mut normalized, &text[done..]).map(|()| Cow::Owned(normalized))
+    }
+
+    /// Visits, in order, each stretch of `text` that normalization changes, and what it becomes.
+    pub fn for_each_change(
+        self,
+        text: &str,
+        mut visit: impl FnMut(Range<usize>, &str) -> Result<()>,
+    ) -> Result<()> {
+        let cpu = Cpu::fastest();
+        let mut replacement = String::new();
+        let mut done = 0;
+        while let Some(suspect) = vectorized!(cpu, |simd| self.next_suspect(simd, text, done)) {
+            let starter = text[done..suspect].char_indices().rfind(|&(_, c)| self.is_stable(c));
+            let mut start = starter.map_or(done, |(at, _)| done + at);
+            let stable_in =
+                |(at, stretch): (_, &str)| Some(at + stretch.find(|c| self.is_stable(c))?);
+            let len = interrupt::stretches(&text[suspect..]).find_map(stable_in);
+            done = len.map_or(text.len(), |len| suspect + len);
+            if let Some((_, starter)) = starter.filter(|&(_, c)| self.is_too_new(c)) {
+                start += starter.len_utf8();
+            }
+            self.replace(&text[start..done], &mut replacement)?;
+            if replacement != text[start..done] {
+                visit(start..done, &replacement)?;
+            }
+        }
+        // The search for suspects ends early if the work is stopped.
+        interrupt::poll(0)
+    }
+
+    /// Puts the normal form of `stretch` in `replacement`, with no shortcut.
+    fn replace(self, stretch: &str, replacement: &mut String) -> Result<()> {
+        /// The library holds a whole run of combining marks twice, in up to this many bytes for
+        /// each of the text's, and would abort if it could not.
+        const LIBRARY_BYTES: usize = 20;
+        interrupt::poll(stretch.len())?;
+        replacement.clear();
+        if stretch.len() > STRETCH {
+            memory::with_capacity::<u8>(stretch.len().saturating_mul(LIBRARY_BYTES))?;
+        }
+        let characters = interrupt::stretches(stretch).flat_map(|(_, part)| part.chars());
+        let mut append = |(step, character)| {
+            replacement.push(character);
+            interrupt::poll_at(step)
+        };
+        match self.0.form {
+            Form::Nfc => characters.nfc().enumerate().try_for_each(&mut append),
+            Form::Nfkc => characters.nfkc().enumerate().try_for_each(&mut append),
+        }
+    }
+
+    /// The first character from `from` on that fails Unicode's quick check: one that may change,
+    /// or a combining mark out of order.
+    #[inline(always)]
+    fn next_suspect(self, simd: impl Simd, text: &str, from: usize) -> Option<usize> {
+        let first_unstable_lead = if self.0.form == Form::Nfc { 0xcc } else { 0xc2 };
+        let table = self.table();
+        let (mut last_mark_end, mut last_mark_class) = (0, 0);
+        let mut tail = [0; BLOCK + 3];
+        for base in (from..text.len()).step_by(BLOCK) {
+            interrupt::poll_at((base - from) / BLOCK).ok()?;
+            let rest = &text.as_bytes()[base..];
+            let bytes = rest.first_chunk().unwrap_or_else(|| {
+                tail.fill(0);
+                tail[..rest.len()].copy_from_slice(rest);
+                &tail
+            });
+            let block = simd.load(leading(bytes));
+            // Cyrillic letters and the common ideographs are all stable.
+            let leads = simd.between(block, first_unstable_lead, 0xff)
+                & !(simd.between(block, 0xd0, 0xd1) | simd.between(block, 0xe4, 0xe9));
+            for at in positions(leads) {
+                let (code_point, len) = decode_multibyte(*leading(&bytes[at..]));
+                let class = table.get(code_point);
+                if class == 0 || AGES.get(code_point) > self.0.unicode {
+                    continue;
+                }
+                if class == MAY_CHANGE || last_mark_end == base + at && last_mark_class > class {
+                    return Some(base + at);
+                }
+                (last_mark_end, last_mark_class) = (base + at + len as usize, class);
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::tricky_text;
+
+    const NFC_16: Normalizer = Normalizer(Normalization { form: Form::Nfc, unicode: 16 });
+    const NFKC_16: Normalizer = Normalizer(Normalization { form: Form::Nfkc, unicode: 16 });
+
+    #[test]
+    fn skipping_normalized_stretches_changes_nothing() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let random_texts = std::iter::repeat_with(|| tricky_text(&mut random, 60)).take(20_000);
+        let assigned = ('\0'..=char::MAX).filter(|&c| !NFC_16.is_too_new(c));
+        for text in random_texts.chain(assigned.map(|c| format!("e{c}\u{323}{c}"))) {
+            assert_eq!(NFC_16.normalize(&text).unwrap(), text.nfc().collect::<String>());
+            assert_eq!(NFKC_16.normalize(&text).unwrap(), text.nfkc().collect::<String>());
+        }
+    }
+
+    #[test]
+    fn characters_newer_than_the_version_are_left_alone() {
+        // U+11935 U+11930 compose since Unicode 13, and U+1DF6 is a combining mark since 10.
+        let text = "\u{11935}\u{11930} a\u{1df6}\u{323}";
+        assert_eq!(
+            Normalizer(Normalization { unicode: 9, ..NFC_16.0 }).normalize(text).unwrap(),
+            text
+        );
+        assert_eq!(NFC_16.normalize(text).unwrap(), "\u{11938} \u{1ea1}\u{1df6}");
+    }
+}

@@ -1,0 +1,69 @@
+//! Character properties, from tables that the build script generates.
+//!
+//! Classes follow Unicode 16, as tiktoken 0.14 does, whatever version the compiler's `char`
+//! methods follow.
+
+use super::class::{Class, PAGE};
+
+/// One entry for every code point.
+pub(crate) struct CharTable<T: 'static> {
+    page_numbers: &'static [u16; 0x11_0000 / PAGE],
+    pages: &'static [[T; PAGE]],
+}
+
+impl<T: Copy> CharTable<T> {
+    #[inline(always)]
+    pub fn get(&self, code_point: u32) -> T {
+        let at = code_point as usize;
+        self.pages[usize::from(self.page_numbers[at / PAGE])][at % PAGE]
+    }
+}
+
+// Defines `CLASSES`, `WORD_CHARACTERS`, `NFC` and `NFKC` (see `MAY_CHANGE`), and `AGES`, which holds the major
+// version of Unicode that assigned a character, with 9 for anything older and 255 for none.
+include!(concat!(env!("OUT_DIR"), "/unicode.rs"));
+
+#[inline(always)]
+pub(crate) fn class_of(character: char) -> Class {
+    CLASSES.get(character.into())
+}
+
+/// `\w`
+pub(crate) fn is_word_character(character: char) -> bool {
+    WORD_CHARACTERS.get(character.into())
+}
+
+/// What tokenizers' `Digits` step cuts out: `\p{N}`, but of Unicode 17, which added these ranges.
+pub(crate) fn is_numeric(character: char) -> bool {
+    class_of(character) == Class::Number
+        || matches!(character, '\u{11de0}'..='\u{11de9}' | '\u{16ff4}'..='\u{16ff6}')
+}
+
+/// The code point and length of the non-ASCII character that `bytes` starts with.
+#[inline(always)]
+pub(crate) fn decode_multibyte(bytes: [u8; 4]) -> (u32, u32) {
+    let word = u32::from_be_bytes(bytes);
+    let len = word.leading_ones();
+    let as_four_bytes = (word >> 6 & (0x7f >> len) << 18)
+        | (word >> 4 & 0x3f << 12)
+        | (word >> 2 & 0x3f << 6)
+        | (word & 0x3f);
+    (as_four_bytes >> (24 - 6 * len), len)
+}
+
+impl Class {
+    /// `\p{L}`
+    pub fn is_letter(self) -> bool {
+        matches!(self, Self::Upper | Self::Lower | Self::Caseless)
+    }
+
+    /// `\s`
+    pub fn is_white_space(self) -> bool {
+        matches!(self, Self::Blank | Self::Newline)
+    }
+
+    /// `[^\s\p{L}\p{N}]`
+    pub fn is_symbol(self) -> bool {
+        matches!(self, Self::Control | Self::Punctuation | Self::Mark)
+    }
+}

@@ -1,0 +1,80 @@
+//! Some kilobytes of text, copied to where reading past any piece's end is safe, and its pieces.
+
+use crate::sys::simd::{BLOCK, Simd};
+
+/// A window takes no more pieces once it holds this many bytes.
+pub(super) const CAPACITY: usize = 30 << 10;
+
+/// A longer piece does not go in a window.
+pub(crate) const MAX_PIECE: usize = 1 << 10;
+
+/// No window holds more bytes than this, and so no more pieces or tokens.
+pub(crate) const LIMIT: usize = CAPACITY + MAX_PIECE;
+
+/// Every `u16` indexes the text with two blocks to spare, which saves hot loops their checks.
+pub(crate) type Padded = [u8; (1 << 16) + 2 * BLOCK];
+
+pub(crate) struct Window {
+    pub(super) bytes: Box<Padded>,
+    bounds: Box<[u16; (1 << 16) + 1]>,
+    pieces: usize,
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self { bytes: bytemuck::zeroed_box(), bounds: bytemuck::zeroed_box(), pieces: 0 }
+    }
+}
+
+impl Window {
+    pub fn pieces(&self) -> usize {
+        self.pieces
+    }
+
+    pub fn bytes(&self) -> &Padded {
+        &self.bytes
+    }
+
+    /// Piece `i` is `bytes[bounds[i]..bounds[i + 1]]`. Bounds past the last piece mean nothing.
+    pub fn bounds(&self) -> &[u16] {
+        &*self.bounds
+    }
+
+    /// The bytes from the start of a piece on, and the piece's length.
+    #[inline(always)]
+    pub fn piece(&self, index: u16) -> (&[u8], usize) {
+        let (start, end) = (self.bounds[usize::from(index)], self.bounds[usize::from(index) + 1]);
+        (&self.bytes[start.into()..], end.wrapping_sub(start).into())
+    }
+
+    /// The number of bytes in its pieces.
+    pub fn len(&self) -> usize {
+        self.bounds[self.pieces].into()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.len() >= CAPACITY
+    }
+
+    pub fn clear(&mut self) {
+        self.pieces = 0;
+    }
+
+    /// Adds a piece of at most [`MAX_PIECE`] bytes to a window that is not full.
+    pub fn push(&mut self, piece: &[u8]) {
+        let start = self.len();
+        self.bytes[start..start + piece.len()].copy_from_slice(piece);
+        self.push_end(start + piece.len());
+    }
+
+    pub(super) fn push_end(&mut self, end: usize) {
+        self.pieces += 1;
+        self.bounds[self.pieces] = end as u16;
+    }
+
+    /// Ends a piece at `base + i` for each set bit `i` of `ends`.
+    #[inline(always)]
+    pub(super) fn push_ends(&mut self, simd: impl Simd, base: usize, ends: u64) {
+        self.pieces += simd.write_positions(ends, base, &mut self.bounds[self.pieces + 1..]);
+    }
+}

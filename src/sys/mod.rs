@@ -1,0 +1,13 @@
+//! What the machine and the operating system provide: vector units, memory, threads and files.
+//!
+//! Nothing here knows about tokenizers. All of the crate's unsafe code is in this folder.
+
+pub mod atomic_file;
+pub mod interrupt;
+pub mod memory;
+pub mod pages;
+pub mod per_process;
+pub mod simd;
+pub mod slices;
+pub mod threads;
+pub mod timers;

@@ -1,0 +1,105 @@
+//! Chooses a back end when the program runs.
+
+use once_cell::race::OnceBox;
+
+#[cfg(target_arch = "x86_64")]
+use super::avx2::Avx2;
+#[cfg(target_arch = "x86_64")]
+use super::avx512::Avx512;
+#[cfg(target_arch = "aarch64")]
+use super::neon::Neon;
+use super::portable::Portable;
+
+/// A back end that this CPU supports.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cpu {
+    Portable(Portable),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
+}
+
+impl Cpu {
+    /// Every supported back end, slowest first.
+    pub fn supported() -> impl Iterator<Item = Self> {
+        [
+            Some(Self::Portable(Portable)),
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Neon::detect().map(Self::Neon),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// The back end for kernels that mostly wait for scattered loads. Given AVX-512, compilers turn
+    /// those into gather instructions, which are slower.
+    pub fn without_gathers(self) -> Self {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(avx512) => Self::Avx2(avx512.0),
+            other => other,
+        }
+    }
+
+    #[inline]
+    pub fn fastest() -> Self {
+        static FASTEST: OnceBox<Cpu> = OnceBox::new();
+        let detect = || Self::supported().last().unwrap_or(Self::Portable(Portable));
+        *FASTEST.get_or_init(|| Box::new(detect()))
+    }
+}
+
+/// Evaluates `$body` with `$simd` bound to the back end inside `$cpu`, compiled for that back end.
+macro_rules! vectorized {
+    ($cpu:expr, |$simd:pat_param| $body:expr) => {
+        match $cpu {
+            $crate::sys::simd::Cpu::Portable(simd) => vectorized!(@run simd, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::sys::simd::Cpu::Avx2(simd) => vectorized!(@run simd, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::sys::simd::Cpu::Avx512(simd) => vectorized!(@run simd, $simd, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::sys::simd::Cpu::Neon(simd) => vectorized!(@run simd, $simd, $body),
+        }
+    };
+    (@run $value:ident, $simd:pat_param, $body:expr) => {
+        $crate::sys::simd::Simd::run($value, #[inline(always)] || {
+            let $simd = $value;
+            $body
+        })
+    };
+}
+pub(crate) use vectorized;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::simd::{BLOCK, Simd};
+
+    #[test]
+    fn every_back_end_agrees_with_comparing_bytes_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let bytes: [u8; BLOCK] = std::array::from_fn(|_| random.u8(..));
+            let low = random.u8(..);
+            let high = random.u8(low..);
+            let mask = |low, high| {
+                (0..BLOCK).map(|i| u64::from((low..=high).contains(&bytes[i])) << i).sum::<u64>()
+            };
+            for cpu in Cpu::supported() {
+                let found = vectorized!(cpu, |simd| {
+                    let block = simd.load(&bytes);
+                    [simd.between(block, low, high), simd.equal(block, low), simd.non_ascii(block)]
+                });
+                assert_eq!(found, [mask(low, high), mask(low, low), mask(0x80, 0xff)], "{cpu:?}");
+            }
+        }
+    }
+}

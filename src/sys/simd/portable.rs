@@ -1,0 +1,28 @@
+//! The back end for any CPU: plain comparisons, which compilers vectorize as far as they may.
+
+use super::backend::{BLOCK, Simd};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Portable;
+
+impl Simd for Portable {
+    type Block = [u8; BLOCK];
+
+    #[inline(never)]
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
+        *bytes
+    }
+
+    #[inline(always)]
+    fn between(self, block: Self::Block, low: u8, high: u8) -> u64 {
+        let flags = block.map(|byte| u8::from(byte.wrapping_sub(low) <= high - low));
+        // The multiplication moves the low bit of each of eight bytes into the top byte.
+        let gather = |word: u64| (word.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        u64::from_le_bytes(bytemuck::cast::<_, [u64; 8]>(flags).map(gather))
+    }
+}

@@ -1,0 +1,169 @@
+//! Text in the forms that other languages keep it in, so that it is converted on the thread that
+//! encodes it, a little at a time, and no second copy of a corpus is ever made.
+
+use std::ops::Range;
+
+use super::transcode::transcode;
+use crate::error::Result;
+use crate::sys::interrupt::{self, STRETCH};
+use crate::sys::memory;
+use crate::sys::slices::as_ascii;
+
+const HIGH_SURROGATES: Range<u32> = 0xd800..0xdc00;
+
+/// A borrowed text, for [`Batch`](crate::Batch).
+///
+/// In the two wide forms, a surrogate pair is one character and a lone surrogate is U+FFFD.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Text<'a> {
+    /// UTF-8.
+    Utf8(&'a str),
+    /// One byte for each character, from U+0000 to U+00FF.
+    Latin1(&'a [u8]),
+    /// UTF-16.
+    Utf16(&'a [u16]),
+    /// One number for each character.
+    Utf32(&'a [u32]),
+}
+
+impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Text<'a> {
+    fn from(text: &'a T) -> Self {
+        Self::Utf8(text.as_ref())
+    }
+}
+
+impl<'a> Text<'a> {
+    /// Whether there are no characters.
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The length in the form's own units.
+    pub fn len(self) -> usize {
+        match self {
+            Self::Utf8(text) => text.len(),
+            Self::Latin1(units) => units.len(),
+            Self::Utf16(units) => units.len(),
+            Self::Utf32(units) => units.len(),
+        }
+    }
+
+    /// The most bytes that it can have in UTF-8.
+    pub(crate) fn max_bytes(self) -> usize {
+        self.len()
+            * match self {
+                Self::Utf8(_) => 1,
+                Self::Latin1(_) => 2,
+                Self::Utf16(_) => 3,
+                Self::Utf32(_) => 4,
+            }
+    }
+
+    /// The text as UTF-8, written into `buffer` if it is not that already.
+    #[inline]
+    pub fn to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> &'b str
+    where
+        'a: 'b,
+    {
+        let len = match self {
+            Self::Utf8(text) => return text,
+            Self::Latin1(units) => match as_ascii(units) {
+                Some(text) => return text,
+                None => transcode(units, buffer),
+            },
+            Self::Utf16(units) => transcode(units, buffer),
+            Self::Utf32(units) => transcode(units, buffer),
+        };
+        utf8(&buffer[..len])
+    }
+
+    /// [`Self::to_utf8`] for a text of any length: it can be interrupted, and fails if memory runs
+    /// out.
+    #[inline]
+    pub(crate) fn try_to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> Result<&'b str>
+    where
+        'a: 'b,
+    {
+        match self {
+            _ if self.len() <= STRETCH => Ok(self.to_utf8(buffer)),
+            Self::Utf8(text) => Ok(text),
+            Self::Latin1(units) => as_ascii(units).map_or_else(|| self.long_to_utf8(buffer), Ok),
+            _ => self.long_to_utf8(buffer),
+        }
+    }
+
+    #[cold]
+    fn long_to_utf8(self, buffer: &mut Vec<u8>) -> Result<&str> {
+        let (mut start, mut converted) = (0, Vec::new());
+        buffer.clear();
+        while start < self.len() {
+            interrupt::poll(STRETCH)?;
+            let end = self.len().min(start + STRETCH);
+            let end = end - usize::from(end < self.len() && self.may_start_pair(end - 1));
+            memory::extend(buffer, self.slice(start..end).to_utf8(&mut converted).as_bytes())?;
+            start = end;
+        }
+        Ok(utf8(buffer))
+    }
+
+    fn may_start_pair(self, at: usize) -> bool {
+        match self {
+            Self::Utf16(units) => HIGH_SURROGATES.contains(&units[at].into()),
+            Self::Utf32(units) => HIGH_SURROGATES.contains(&units[at]),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn slice(self, range: Range<usize>) -> Self {
+        match self {
+            Self::Utf8(text) => Self::Utf8(&text[range]),
+            Self::Latin1(units) => Self::Latin1(&units[range]),
+            Self::Utf16(units) => Self::Utf16(&units[range]),
+            Self::Utf32(units) => Self::Utf32(&units[range]),
+        }
+    }
+
+    /// The first position in `range` that `accept` accepts, given the character before it and the
+    /// two after it. Positions next to a surrogate are passed over.
+    pub(crate) fn find_between(
+        self,
+        range: Range<usize>,
+        accept: impl Fn([char; 3]) -> bool,
+    ) -> Option<usize> {
+        fn among<T: Copy + Into<u32>>(
+            units: &[T],
+            range: Range<usize>,
+            accept: impl Fn([char; 3]) -> bool,
+        ) -> Option<usize> {
+            let character = |at: usize| char::from_u32((*units.get(at)?).into());
+            let around = |at: usize| Some([character(at - 1)?, character(at)?, character(at + 1)?]);
+            (range.start.max(1)..range.end).find(|&at| around(at).is_some_and(&accept))
+        }
+        match self {
+            Self::Latin1(units) => among(units, range, accept),
+            Self::Utf16(units) => among(units, range, accept),
+            Self::Utf32(units) => among(units, range, accept),
+            Self::Utf8(text) => {
+                let mut at = text.ceil_char_boundary(range.start.max(1));
+                let mut before = text[..at].chars().next_back()?;
+                let mut rest = text[at..].chars();
+                let mut after = rest.next()?;
+                while at < range.end {
+                    let later = rest.next()?;
+                    if accept([before, after, later]) {
+                        return Some(at);
+                    }
+                    at += after.len_utf8();
+                    (before, after) = (after, later);
+                }
+                None
+            }
+        }
+    }
+}
+
+fn utf8(bytes: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(bytes).expect("these are whole characters")
+}

@@ -1,0 +1,109 @@
+//! Making a tokenizer.
+
+use std::path::Path;
+
+use super::handle::CoreBPE;
+use crate::definition::merges::Merges;
+use crate::definition::tokens::{Tokens, TokensBuilder};
+use crate::definition::{Definition, Rules, stored};
+use crate::engine::{bundled, registry};
+use crate::error::Result;
+use crate::formats::file::with_file;
+use crate::formats::{self, folder, rank_file};
+
+impl CoreBPE {
+    /// A bundled encoding, by one of its [names](Self::names). This reads no file, and takes
+    /// microseconds.
+    pub fn from_name(name: &str) -> Result<Self> {
+        bundled::engine(name).map(Self::from_engine)
+    }
+
+    /// The names of the bundled encodings. With every cargo feature on, they are `gpt2`,
+    /// `r50k_base`, `p50k_base`, `p50k_edit`, `cl100k_base`, `o200k_base`, `o200k_harmony` and
+    /// `qwen`.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        bundled::names()
+    }
+
+    /// A tokenizer as tiktoken defines one: each token's bytes and rank, which is both its id and
+    /// its merge priority; the special tokens; and the pattern that splits text into pieces.
+    ///
+    /// Ranks may be sparse, and must be below 2<sup>24</sup>. Special tokens may share an id. As
+    /// in tiktoken, text that the pattern does not match is left out.
+    ///
+    /// ```
+    /// let ranks = [("a", 0), ("b", 1), (" ", 2), ("ab", 7)];
+    /// let bpe = corebpe::CoreBPE::new(ranks, [("<end>", 8)], r"\S+|\s+")?;
+    /// assert_eq!(bpe.encode_ordinary("abb a")?, [7, 1, 2, 0]);
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn new(
+        ranks: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>,
+        special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
+        pattern: &str,
+    ) -> Result<Self> {
+        let mut tokens = TokensBuilder::default();
+        for (token, rank) in ranks {
+            tokens.push(token.as_ref(), rank.into(), 0)?;
+        }
+        Self::from_ranks(tokens.finish()?, tiktoken_rules(special_tokens, pattern))
+    }
+
+    /// A tokenizer from a `.tiktoken` rank file that is recognized by its contents: those of the
+    /// bundled encodings, Llama 3 and Llama 4. Any other needs [`Self::from_rank_file_with`].
+    pub fn from_rank_file(path: impl AsRef<Path>) -> Result<Self> {
+        with_file(path.as_ref(), |file| Self::from_definition(formats::read_known_ranks(file)?))
+    }
+
+    /// A tokenizer from any `.tiktoken` rank file, with the two things that such a file lacks.
+    pub fn from_rank_file_with(
+        path: impl AsRef<Path>,
+        special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
+        pattern: &str,
+    ) -> Result<Self> {
+        let tokens = with_file(path.as_ref(), rank_file::read)?;
+        Self::from_ranks(tokens, tiktoken_rules(special_tokens, pattern))
+    }
+
+    /// A tokenizer from a file that is recognized by its contents, or from a model's folder:
+    ///
+    /// - a file that [`Self::save`] wrote;
+    /// - Hugging Face's `tokenizer.json`;
+    /// - `vocab.json` or `merges.txt`, with the other beside it;
+    /// - Mistral's `tekken.json`;
+    /// - a rank file that [`Self::from_rank_file`] knows, such as Llama 3's `tokenizer.model`.
+    ///
+    /// Whatever cannot be reproduced exactly is [`Error::Unsupported`](crate::Error::Unsupported).
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = folder::locate(path.as_ref())?;
+        with_file(&path, |file| match file.starts_with(stored::MAGIC) {
+            true => Self::from_bytes(file),
+            false => Self::from_definition(formats::read(&path, file)?),
+        })
+    }
+
+    /// A tokenizer from the contents of a Hugging Face `tokenizer.json`.
+    pub fn from_tokenizer_json(contents: impl AsRef<[u8]>) -> Result<Self> {
+        Self::from_definition(formats::read_tokenizer_json(contents.as_ref())?)
+    }
+
+    fn from_ranks(tokens: Tokens, rules: Rules) -> Result<Self> {
+        Self::from_definition(Definition::new(tokens, Merges::ByRank, rules)?)
+    }
+
+    fn from_definition(definition: Definition) -> Result<Self> {
+        registry::from_definition(definition).map(Self::from_engine)
+    }
+}
+
+fn tiktoken_rules(
+    specials: impl IntoIterator<Item = (impl Into<String>, u32)>,
+    pattern: &str,
+) -> Rules {
+    Rules::tiktoken(pattern, specials.into_iter().map(|(text, id)| (text.into(), id)))
+}
+
+/// The bytes and rank of each token in the contents of a `.tiktoken` rank file, by rising rank.
+pub fn parse_rank_file(contents: &[u8]) -> Result<Vec<(Vec<u8>, u32)>> {
+    Ok(rank_file::read(contents)?.iter().map(|(rank, token)| (token.to_vec(), rank)).collect())
+}

@@ -1,0 +1,85 @@
+//! Fitting text to a number of tokens, and finding each token's place in it.
+
+use std::ops::Range;
+
+use super::handle::CoreBPE;
+use crate::budget::offsets::token_spans;
+use crate::budget::{Budget, Chunk};
+use crate::error::Result;
+use crate::pipeline::policy::SpecialPolicy;
+use crate::text::Side;
+
+impl CoreBPE {
+    /// As much of `text` as encodes to at most `max_tokens`, with `side` cut off between two
+    /// characters. Only about that much of the text is read.
+    ///
+    /// One character more would not fit. Nor would any longer part, unless the cut falls in a run
+    /// of hundreds of characters with no word boundary, or the tokenizer is not
+    /// [vectorized](Self::is_vectorized).
+    ///
+    /// ```
+    /// use corebpe::{CoreBPE, Side, SpecialPolicy};
+    ///
+    /// let (bpe, policy) = (CoreBPE::from_name("cl100k_base")?, SpecialPolicy::AS_TEXT);
+    /// assert_eq!(bpe.truncate("one two three", 2, Side::Right, &policy)?, "one two");
+    /// assert_eq!(bpe.truncate("one two three", 2, Side::Left, &policy)?, " two three");
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn truncate<'a>(
+        &self,
+        text: &'a str,
+        max_tokens: usize,
+        side: Side,
+        policy: &SpecialPolicy,
+    ) -> Result<&'a str> {
+        Budget { runner: self.runner(), policy, max_tokens }.truncate(text, side)
+    }
+
+    /// `text` in pieces that each encode, alone, to at most `max_tokens`. Cuts fall between words
+    /// where they can, and never inside a character.
+    ///
+    /// Each piece starts with up to `overlap` tokens of the one before. With no overlap, the pieces
+    /// join to exactly `text`.
+    ///
+    /// ```
+    /// use corebpe::{CoreBPE, SpecialPolicy};
+    ///
+    /// let bpe = CoreBPE::from_name("cl100k_base")?;
+    /// let chunks = bpe.chunks("one two three four five", 3, 1, &SpecialPolicy::AS_TEXT)?;
+    /// let texts: Vec<_> = chunks.iter().map(|chunk| chunk.text).collect();
+    /// assert_eq!(texts, ["one two three", " three four five"]);
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn chunks<'a>(
+        &self,
+        text: &'a str,
+        max_tokens: usize,
+        overlap: usize,
+        policy: &SpecialPolicy,
+    ) -> Result<Vec<Chunk<'a>>> {
+        Budget { runner: self.runner(), policy, max_tokens }.chunks(text, overlap)
+    }
+
+    /// The ids of `text`, and for each the bytes of `text` that it came from.
+    ///
+    /// A range always holds whole characters, so tokens that share a character each include all of
+    /// it. Characters that normalization joins or reorders count as one.
+    ///
+    /// ```
+    /// use corebpe::{CoreBPE, SpecialPolicy};
+    ///
+    /// let bpe = CoreBPE::from_name("cl100k_base")?;
+    /// let (_, spans) = bpe.encode_with_offsets("a crab:🦀", &SpecialPolicy::AS_TEXT)?;
+    /// assert_eq!(spans, [0..1, 1..6, 6..7, 7..11, 7..11, 7..11]);
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn encode_with_offsets(
+        &self,
+        text: &str,
+        policy: &SpecialPolicy,
+    ) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
+        let ids = self.runner().encode(text, policy)?;
+        let spans = token_spans(&self.engine, text, policy, &ids)?;
+        Ok((ids, spans))
+    }
+}

@@ -1,0 +1,112 @@
+//! Questions about a tokenizer's vocabulary.
+
+use super::handle::CoreBPE;
+use crate::definition::{Dialect, SplitStep, Template};
+use crate::engine::roles::Marker;
+use crate::pipeline::Splitter;
+use crate::text::Side;
+
+impl CoreBPE {
+    /// The id of the token with exactly these bytes, be it ordinary, special or added.
+    pub fn token_id(&self, token: impl AsRef<[u8]>) -> Option<u32> {
+        self.engine.token_id(token.as_ref())
+    }
+
+    /// The bytes that `id` decodes to.
+    pub fn token_bytes(&self, id: u32) -> Option<&[u8]> {
+        self.engine.token_bytes(id)
+    }
+
+    /// The bytes and id of each ordinary token, by rising id.
+    pub fn tokens(&self) -> impl Iterator<Item = (&[u8], u32)> {
+        self.engine.tokens().iter().map(|(id, token)| (token, id))
+    }
+
+    /// The text and id of each special token, by rising id.
+    pub fn special_tokens(&self) -> impl Iterator<Item = (&str, u32)> {
+        let added = self.engine.definition.rules.added.iter();
+        added.filter(|token| token.special).map(|token| (token.text.as_str(), token.id))
+    }
+
+    /// The id of the special token with this text.
+    pub fn special_token_id(&self, text: &str) -> Option<u32> {
+        self.engine.pipeline.added.special_id(text)
+    }
+
+    /// Whether `id` is that of a special token.
+    pub fn is_special(&self, id: u32) -> bool {
+        self.engine.is_special(id)
+    }
+
+    /// The largest id of any token. An embedding table needs one row more than this.
+    pub fn max_token_id(&self) -> u32 {
+        self.engine.max_token_id()
+    }
+
+    /// The id that marks the start of a sequence, if the vocabulary has one: the one that its
+    /// template puts first, or else the special token with one of the usual names.
+    pub fn bos_id(&self) -> Option<u32> {
+        self.engine.bos_id()
+    }
+
+    /// The id that marks the end of a sequence, if the vocabulary has one: the one that its
+    /// template puts last, or else the special token with one of the usual names.
+    pub fn eos_id(&self) -> Option<u32> {
+        self.engine.eos_id()
+    }
+
+    /// The id to pad rows with: the special token with one of the usual names, or else
+    /// [`Self::eos_id`].
+    pub fn pad_id(&self) -> Option<u32> {
+        self.engine.pad_id()
+    }
+
+    /// The ids to put before a text for this marker, or `None` if the vocabulary has no such token.
+    pub fn bos_ids(&self, marker: &Marker) -> Option<Vec<u32>> {
+        self.engine.marker_ids(marker, Side::Left)
+    }
+
+    /// The ids to put after a text for this marker, or `None` if the vocabulary has no such token.
+    ///
+    /// ```
+    /// use corebpe::{CoreBPE, Marker};
+    ///
+    /// let bpe = CoreBPE::from_name("gpt2")?;
+    /// let eos = bpe.eos_ids(&Marker::Own).unwrap();
+    /// assert_eq!(bpe.batch().suffix(&eos).encode_one("hello".into())?, [31373, 50256]);
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn eos_ids(&self, marker: &Marker) -> Option<Vec<u32>> {
+        self.engine.marker_ids(marker, Side::Right)
+    }
+
+    /// The ids that the model expects before a sequence and after it, as a `tokenizer.json`'s
+    /// post-processor adds them. They are added only on request: see [`crate::Batch::prefix`].
+    pub fn template(&self) -> (&[u32], &[u32]) {
+        let Template { prefix, suffix } = &self.engine.definition.rules.template;
+        (prefix, suffix)
+    }
+
+    /// The split pattern, if this tokenizer splits by one pattern that tiktoken would read alike.
+    pub fn pattern(&self) -> Option<&str> {
+        let rules = &self.engine.definition.rules;
+        let is_portable = rules.dialect == Dialect::Tiktoken || self.is_vectorized();
+        match rules.split.as_slice() {
+            [SplitStep::Pattern(pattern)] if is_portable => Some(pattern),
+            _ => None,
+        }
+    }
+
+    /// Whether [`Self::tokens`], [`Self::special_tokens`] and [`Self::pattern`] are all there is
+    /// to this tokenizer, so that tiktoken would give the same ids from them.
+    pub(crate) fn fits_tiktoken(&self) -> bool {
+        let rules = &self.engine.definition.rules;
+        rules.dialect == Dialect::Tiktoken && rules.normalization.is_none()
+    }
+
+    /// Whether splitting runs on a vectorized grammar. If not, it runs on a regex engine, which
+    /// gives the same ids several times more slowly, and on one thread for each text.
+    pub fn is_vectorized(&self) -> bool {
+        matches!(self.engine.pipeline.splitter, Splitter::Grammar { .. })
+    }
+}

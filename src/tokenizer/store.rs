@@ -1,0 +1,89 @@
+//! Storing a tokenizer: as bytes, as a file, or through serde.
+
+use std::fmt;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::de::{self, Deserialize, Deserializer, Visitor};
+use serde::{Serialize, Serializer};
+
+use super::handle::CoreBPE;
+use crate::definition::Fingerprint;
+use crate::engine::registry;
+use crate::error::{Error, Result};
+use crate::sys::atomic_file;
+
+impl CoreBPE {
+    /// The tokenizer's whole definition, versioned and checksummed. The same tokenizer gives the
+    /// same bytes in any process, and every later version of corebpe reads them.
+    ///
+    /// ```
+    /// # use corebpe::CoreBPE;
+    /// let bpe = CoreBPE::from_name("gpt2")?;
+    /// assert_eq!(CoreBPE::from_bytes(&bpe.to_bytes())?, bpe);
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.engine.definition.to_bytes()
+    }
+
+    /// Reads what [`Self::to_bytes`] wrote. If the process has the same tokenizer already, the two
+    /// share their tables.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        registry::from_stored(bytes).map(Self::from_engine)
+    }
+
+    /// Writes [`Self::to_bytes`] to a file, which [`Self::from_file`] reads. The file is replaced
+    /// in one step, so other processes never see it partial or missing.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        atomic_file::write(path, &self.to_bytes()).map_err(|cause| Error::Io(cause).in_file(path))
+    }
+
+    /// A sum that changes exactly when the definition does.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.engine.fingerprint()
+    }
+}
+
+/// Writes [`CoreBPE::to_bytes`]: in base64 for text formats, and as bytes for the others.
+impl Serialize for CoreBPE {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.serialize_str(&STANDARD.encode(self.to_bytes()))
+        } else {
+            serializer.serialize_bytes(&self.to_bytes())
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for CoreBPE {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            deserializer.deserialize_string(StoredForm)
+        } else {
+            deserializer.deserialize_byte_buf(StoredForm)
+        }
+    }
+}
+
+struct StoredForm;
+
+impl Visitor<'_> for StoredForm {
+    type Value = CoreBPE;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a saved corebpe tokenizer, as bytes or in base64")
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<CoreBPE, E> {
+        CoreBPE::from_bytes(bytes).map_err(E::custom)
+    }
+
+    fn visit_str<E: de::Error>(self, base64: &str) -> Result<CoreBPE, E> {
+        let damaged =
+            |cause| E::custom(format!("the saved tokenizer's base64 is damaged: {cause}"));
+        self.visit_bytes(&STANDARD.decode(base64).map_err(damaged)?)
+    }
+}

@@ -1,0 +1,121 @@
+"""Imports point one way: in the crate, in the binding and in the package."""
+
+import ast
+import re
+from collections import defaultdict
+from graphlib import TopologicalSorter
+
+import pytest
+
+from reference import ROOT
+
+LAYERS = [
+    {"error"},
+    {"sys"},
+    {"text"},
+    {"definition"},
+    {"formats"},
+    {"pipeline"},
+    {"bpe"},
+    {"engine"},
+    {"batch", "budget", "decode"},
+    {"tokenizer"},
+    {"corpus"},
+    {"internal"},
+    {"cli"},
+]
+"""Each may use only those above it."""
+
+
+def code_of(path):
+    """Rust source without its comments and its tests, which may use anything."""
+    source = path.read_text(encoding="utf-8").partition("#[cfg(test)]\nmod tests {")[0]
+    return re.sub(r"//.*", "", source)
+
+
+def paths_in(code):
+    """Each path that starts with `crate` or `super`, with its braces multiplied out."""
+
+    def spread(match):
+        return " , ".join(match[1] + part.strip() for part in match[2].split(",") if part.strip())
+
+    count = 1
+    while count:
+        code, count = re.subn(r"((?:\w+::)+)\{([^{}]*)\}", spread, code)
+    return [path.split("::") for path in re.findall(r"\b(?:crate|super)(?:::\w+)+", code)]
+
+
+def rust_imports(folder):
+    """Pairs of modules, of which the first uses the second. A module is a tuple of names."""
+    files = {
+        tuple(
+            name for name in path.relative_to(folder).with_suffix("").parts if name != "mod"
+        ): path
+        for path in folder.rglob("*.rs")
+        if path.stem not in ("lib", "main", "tests", "testing")
+    }
+    root = (folder / "lib.rs").read_text(encoding="utf-8").replace("pub use ", "pub use crate::")
+    exported = {path[-1]: path[1:] for path in paths_in(root.partition("pub use")[2])}
+    for user, file in files.items():
+        for start, *rest in paths_in(code_of(file)):
+            used = [*user[:-1], *rest] if start == "super" else rest
+            used = tuple(exported.get(used[0], used))
+            while used and used not in files:
+                used = used[:-1]
+            if used != user:
+                yield user, used
+
+
+@pytest.mark.parametrize("folder", ["src", "python/src"])
+def test_no_rust_modules_use_each_other(folder):
+    graph = defaultdict(set)
+    for user, used in rust_imports(ROOT / folder):
+        assert user[: len(used)] != used, f"{user} uses {used}, which declares it"
+        # Two folders may not use each other either, whichever of their files do it.
+        depth = next((i for i, (a, b) in enumerate(zip(user, used, strict=False)) if a != b), None)
+        if depth is not None:
+            graph[user[: depth + 1]].add(used[: depth + 1])
+    assert len(graph) > 10
+    TopologicalSorter(graph).prepare()
+
+
+def test_each_layer_uses_only_those_above_it():
+    rank = {name: index for index, layer in enumerate(LAYERS) for name in layer}
+    for user, used in rust_imports(ROOT / "src"):
+        assert user[0] == used[0] or rank[used[0]] < rank[user[0]], f"{user} uses {used}"
+        if user[0] == "corpus":
+            assert used[0] in ("corpus", "error", "sys") or used[:2] in PUBLIC, (
+                f"{user} uses {used}"
+            )
+
+
+PUBLIC = {("batch",), ("engine", "roles"), ("pipeline", "policy"), ("text",), ("tokenizer",)}
+"""Where the public types that the corpus job uses come from."""
+
+
+def test_what_belongs_in_one_folder_is_there():
+    source = ROOT / "src"
+    assert len(list(source.glob("*.rs"))) <= 5
+    for pattern, folders in [
+        (r"impl CoreBPE\b", {"tokenizer"}),
+        (r"\bunsafe\b", {"sys"}),
+        (r"--[a-z]{3}", {"cli"}),
+    ]:
+        found = [path for path in source.rglob("*.rs") if re.search(pattern, code_of(path))]
+        assert {path.relative_to(source).parts[0] for path in found} == folders, pattern
+
+
+def python_imports(node):
+    """The package's modules that are imported under `node`, at once or on use."""
+    if isinstance(node, ast.ImportFrom) and node.module.startswith("corebpe"):
+        module = node.module.partition(".")[2]
+        yield from [module] if module else (alias.name for alias in node.names)
+    for child in ast.iter_child_nodes(node):
+        yield from python_imports(child)
+
+
+def test_no_python_modules_import_each_other():
+    files = (ROOT / "python" / "corebpe").glob("*.py")
+    graph = {path.stem: set(python_imports(ast.parse(path.read_bytes()))) for path in files}
+    assert "core" in graph["registry"]
+    TopologicalSorter(graph).prepare()
