@@ -1,6 +1,8 @@
 //! The `corebpe` command: arguments and printing only. It is public for the binary and for the
 //! Python package, and is no part of the library's API.
 
+#![allow(clippy::field_reassign_with_default, reason = "users cannot write these as literals")]
+
 mod arguments;
 mod chunk;
 mod count;

@@ -25,6 +25,7 @@ pub(crate) mod naming;
 mod options;
 mod output;
 mod problems;
+
 mod reports;
 
 pub(crate) mod inputs;

@@ -20,7 +20,7 @@ pub struct Options {
     pub separator: Option<String>,
     /// The field of a record that holds its text; by default, `text`.
     pub field: Option<String>,
-    /// Other fields to carry along, into [`Format::Parquet`] or [`Format::Jsonl`].
+    /// Other fields to carry along, into Parquet or JSON Lines shards.
     pub keep: Vec<String>,
     /// What to do about a record that cannot be read.
     pub on_error: OnError,

@@ -1,18 +1,59 @@
 //! The words for what is wrong with a record, which several formats share.
 
+use serde::{Deserialize, Serialize};
+
+use super::choices::Format;
 use super::naming::Naming;
 use crate::error::excerpt;
 
 /// What is wrong with a record, and at which of its bytes.
+#[derive(Clone)]
 pub(crate) struct Problem {
     pub at: usize,
     pub message: String,
+    pub remedy: Option<Remedy>,
 }
 
-/// A problem with the record as a whole.
+/// A change of options that would help. It is put in words only for the user, so that a manifest is
+/// the same whether a program or the command wrote it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Remedy {
+    NameTheField,
+    KeepNothing,
+    AllowLongerRecords,
+    AllowLongerRecordsOrDivide,
+    ReadAsText,
+    WriteAs(Format),
+}
+
+impl Remedy {
+    /// The problem that this mends.
+    pub fn mends(self, message: String) -> Problem {
+        Problem { at: 0, message, remedy: Some(self) }
+    }
+
+    pub fn in_words(self, naming: Naming) -> String {
+        let longer = || naming.option("max_record_bytes");
+        match self {
+            Self::NameTheField => format!("{} names the one with the text", naming.option("field")),
+            Self::KeepNothing => format!("drop {}", naming.option("keep")),
+            Self::AllowLongerRecords => format!("raise {}", longer()),
+            Self::AllowLongerRecordsOrDivide => {
+                let (lines, separator) = (naming.option("lines"), naming.option("separator"));
+                format!("raise {}, or use {lines} or {separator}", longer())
+            }
+            Self::ReadAsText => {
+                format!("for plain text, use {}", naming.value("input_format", "text"))
+            }
+            Self::WriteAs(format) => format!("use {}", naming.value("format", &format.to_string())),
+        }
+    }
+}
+
+/// A problem with the record as a whole, which no option mends.
 impl From<String> for Problem {
     fn from(message: String) -> Self {
-        Self { at: 0, message }
+        Self { at: 0, message, remedy: None }
     }
 }
 
@@ -21,21 +62,20 @@ pub(crate) fn as_utf8(bytes: &[u8]) -> Result<&str, Problem> {
         let at = error.valid_up_to();
         let message =
             format!("the byte {:#04x} is not valid UTF-8; save the file as UTF-8", bytes[at]);
-        Problem { at, message }
+        Problem { at, ..message.into() }
     })
 }
 
-pub(crate) fn too_long(max_bytes: usize, naming: Naming) -> String {
-    let option = naming.option("max_record_bytes");
-    format!("the record is longer than the limit of {max_bytes} bytes; raise {option}")
+pub(crate) fn too_long(max_bytes: usize) -> Problem {
+    Remedy::AllowLongerRecords
+        .mends(format!("the record is longer than the limit of {max_bytes} bytes"))
 }
 
-/// The remedy for a wrong field.
-pub(crate) fn offer<'a>(names: impl Iterator<Item = &'a String>, naming: Naming) -> String {
+/// `message` says what is wrong with a field, and `names` are those that the record has.
+pub(crate) fn wrong_field<'a>(message: String, names: impl Iterator<Item = &'a String>) -> Problem {
     const MOST_NAMES: usize = 40;
     let names: Vec<_> = names.take(MOST_NAMES).map(|name| excerpt(name.as_bytes())).collect();
-    let (names, field) = (names.join(", "), naming.option("field"));
-    format!("the fields are [{names}], and {field} names the one with the text")
+    Remedy::NameTheField.mends(format!("{message}; the fields are [{}]", names.join(", ")))
 }
 
 /// The start of some JSON, as it is written.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::naming::Naming;
+use super::problems::{Problem, Remedy};
 use crate::error::Error;
 
 /// What a job reports as it goes, to [`Job::observe`](crate::corpus::Job::observe).
@@ -47,9 +49,21 @@ pub struct Skip {
     pub line: u64,
     /// What is wrong, and where.
     pub cause: String,
+    /// `cause` without its remedy.
+    pub(super) bare_cause: String,
+    pub(super) remedy: Option<Remedy>,
 }
 
 impl Skip {
+    pub(super) fn new(path: PathBuf, line: u64, problem: Problem, naming: Naming) -> Self {
+        let Problem { message: bare_cause, remedy, .. } = problem;
+        let cause = match remedy {
+            Some(remedy) => format!("{bare_cause}; {}", remedy.in_words(naming)),
+            None => bare_cause.clone(),
+        };
+        Self { path, line, cause, bare_cause, remedy }
+    }
+
     pub(super) fn into_error(self) -> Error {
         Error::BadRecord(self.cause).in_file(&self.path)
     }

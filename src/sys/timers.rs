@@ -17,12 +17,12 @@ pub(crate) fn timed<R>(_stage: Stage, work: impl FnOnce() -> R) -> R {
 }
 
 #[cfg(feature = "stage-timers")]
-pub use timers::take_stage_times;
+pub use counting::take_stage_times;
 #[cfg(feature = "stage-timers")]
-pub(crate) use timers::timed;
+pub(crate) use counting::timed;
 
 #[cfg(feature = "stage-timers")]
-mod timers {
+mod counting {
     use std::cell::RefCell;
     use std::time::{Duration, Instant};
 
@@ -32,7 +32,7 @@ mod timers {
         static TIMES: RefCell<[Duration; NAMES.len()]> = RefCell::default();
     }
 
-    pub(crate) fn timed<R>(stage: super::Stage, work: impl FnOnce() -> R) -> R {
+    pub(crate) fn timed<R>(stage: crate::sys::timers::Stage, work: impl FnOnce() -> R) -> R {
         let start = Instant::now();
         let result = work();
         TIMES.with_borrow_mut(|times| times[stage as usize] += start.elapsed());

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::engine::{Engine, Runner};
+#[cfg(feature = "corpus")]
 use crate::error::Result;
 use crate::sys::threads::pool;
 

@@ -103,6 +103,13 @@ def test_chunks_are_cut_between_words_and_overlap_as_asked(enc, overlap):
     assert any(shared) == bool(overlap)
 
 
+@pytest.mark.parametrize("cluster", ["🇩🇪", "👩‍👩‍👧", "👍🏽", "\u1112\u1161\u11ab", "क्षि"])
+def test_chunks_keep_whole_what_is_seen_as_one_character(enc, cluster):
+    for max_tokens in range(enc.count(cluster), 3 * enc.count(cluster)):
+        chunks = enc.chunks(cluster * 40, max_tokens)
+        assert not any(chunk.replace(cluster, "") for chunk in chunks), max_tokens
+
+
 def test_impossible_budgets_are_clear_errors(enc):
     with pytest.raises(ValueError, match=r"🦀.* at index 3 .* needs 3 tokens"):
         enc.chunks("é b🦀", 2)

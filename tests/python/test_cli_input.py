@@ -249,3 +249,16 @@ def test_memory_does_not_grow_with_the_input(flags):
         process.stdin.close()
         assert int(process.stdout.read()) > 40_000_000
     assert peak_kib < 250_000
+
+
+def test_the_word_after_eos_is_a_token_unless_it_names_input_after_a_space(tmp_path):
+    (tmp_path / "a").write_text("b")
+    (tmp_path / "c.txt").write_text("c")
+    a, b, c, d = (right_ids("o200k_base", letter)[0] for letter in "abcd")
+    for flags, rows in [
+        (["--eos", "a"], [[b, 199999], [c, 199999]]),
+        (["--eos=a"], [[c, a]]),
+        (["--eos", "d"], [[c, d]]),
+        (["--bos=*"], [[*right_ids("o200k_base", "*"), c]]),
+    ]:
+        assert id_lines(*flags, "c.txt", cwd=tmp_path) == rows, flags

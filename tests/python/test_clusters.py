@@ -42,7 +42,7 @@ def ray(stay_on_this_machine):
 def test_ray_makes_the_shards_of_a_local_run(ray, tmp_path, capsys):
     import corebpe.ray
 
-    (tmp_path / "a.jsonl").write_bytes(as_jsonl(sample()) + b"a bad line\n")
+    (tmp_path / "a.jsonl").write_bytes(as_jsonl(sample()) + b'{"no text": 1}\n')
     flags = ["-e", "qwen", "-f", "megatron", "--eos", "--shard-tokens=20k", "--on-error=skip"]
     run("tokenize", tmp_path / "a.jsonl", *flags, "-o", tmp_path / "local")
     job = [tmp_path / "a.jsonl", tmp_path / "out", "qwen", "megatron"]
@@ -52,7 +52,7 @@ def test_ray_makes_the_shards_of_a_local_run(ray, tmp_path, capsys):
     assert contents(tmp_path / "out") == contents(tmp_path / "local")
     assert f"{manifest['tokens']:,} tokens, 1 skipped" in capsys.readouterr().err
 
-    with pytest.raises(FileExistsError, match="manifest already"):
+    with pytest.raises(FileExistsError, match=r"manifest already.*overwrite=True"):
         corebpe.ray.tokenize(*job)
     with pytest.raises(ValueError, match="unknown field `feild`"):
         corebpe.ray.tokenize(*job, feild="text")

@@ -42,7 +42,7 @@ def paths_in(code):
     count = 1
     while count:
         code, count = re.subn(r"((?:\w+::)+)\{([^{}]*)\}", spread, code)
-    return [path.split("::") for path in re.findall(r"\b(?:crate|super)(?:::\w+)+", code)]
+    return [path.split("::") for path in re.findall(r"(?<![$\w])(?:crate|super)(?:::\w+)+", code)]
 
 
 def rust_imports(folder):

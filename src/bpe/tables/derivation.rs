@@ -6,11 +6,13 @@
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::symbol_ids::NO_ID;
 use crate::bpe::plain::{self, FIRST_MERGE, NO_MERGE, Symbol};
 use crate::definition::merges::Merges;
 use crate::definition::tokens::Tokens;
 use crate::error::{Result, invalid};
+
+/// The id of a byte that the vocabulary lacks.
+pub(crate) const NO_ID: u32 = u32::MAX;
 
 /// The most merges that a vocabulary can have. One symbol is kept back, to pair with nothing.
 const MAX_MERGES: usize = (NO_MERGE - 1 - FIRST_MERGE) as usize;

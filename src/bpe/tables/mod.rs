@@ -27,7 +27,8 @@ use words::WordTable;
 
 pub(crate) use byte_pairs::Crossing;
 pub(crate) use characters::Characters;
-pub(crate) use symbol_ids::{IdTable, NO_ID};
+pub(crate) use derivation::NO_ID;
+pub(crate) use symbol_ids::IdTable;
 
 pub(crate) use pairs::{AT_ONCE, PairTable, WALL};
 pub(crate) use perfect_hash::fold;

@@ -3,12 +3,9 @@
 
 use std::borrow::Cow;
 
-use super::derivation::Derivation;
+use super::derivation::{Derivation, NO_ID};
 use super::image;
 use crate::bpe::plain::{FIRST_MERGE, Symbol};
-
-/// The id of a byte that the vocabulary lacks.
-pub(crate) const NO_ID: u32 = u32::MAX;
 
 #[derive(Clone)]
 pub(crate) struct IdTable {

@@ -7,9 +7,9 @@ use std::hint::select_unpredictable;
 
 use bytemuck::Zeroable;
 
+use super::derivation::NO_ID;
 use super::image;
 use super::perfect_hash::{self, Bucket, Hash, Placed, fold};
-use super::symbol_ids::NO_ID;
 use crate::error::Result;
 use crate::sys::slices::{leading, pick};
 

@@ -6,7 +6,8 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::FieldRef;
 
 use super::conform::conform;
-use super::types::Columns;
+use super::types::{Columns, misfit};
+use crate::corpus::problems::Problem;
 
 /// The kept columns of one batch of rows, in the types that they have in the shards.
 #[derive(Clone)]
@@ -24,13 +25,13 @@ pub(crate) struct KeptRow {
 }
 
 impl KeptRows {
-    pub fn new(batch: &RecordBatch, rows_before: u64, columns: &Columns) -> Result<Self, String> {
+    pub fn new(batch: &RecordBatch, rows_before: u64, columns: &Columns) -> Result<Self, Problem> {
         let column = |field: &FieldRef| {
             let found = &batch[field.name()];
-            conform(found, field.data_type())
-                .ok_or_else(|| columns.misfit(field, found.data_type()))
+            conform(found, field.data_type()).ok_or_else(|| misfit(field, found.data_type()))
         };
-        let columns: Arc<[_]> = columns.fields.iter().map(column).collect::<Result<_, String>>()?;
+        let columns: Arc<[_]> =
+            columns.fields.iter().map(column).collect::<Result<_, Problem>>()?;
         let bytes = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
         let bytes_per_row = columns.iter().map(bytes).sum::<usize>() / batch.num_rows().max(1);
         Ok(Self { columns, rows_before, bytes_per_row })

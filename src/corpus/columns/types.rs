@@ -5,9 +5,13 @@ use arrow_schema::{DataType, Field, Fields, Schema};
 
 use super::conform::{children, with_children};
 use super::json;
+use crate::corpus::choices::Format;
 use crate::corpus::naming::Naming;
-use crate::corpus::problems::shortened;
+use crate::corpus::problems::{Problem, Remedy, shortened};
 use crate::error::{Result, refused};
+
+/// JSON Lines can hold any value.
+const AS_JSONL: Remedy = Remedy::WriteAs(Format::Jsonl);
 
 /// The most memory that the kept fields of one record may take as Arrow.
 const MAX_WEIGHT: usize = 64 << 20;
@@ -17,7 +21,6 @@ pub(crate) struct Columns {
     pub fields: Fields,
     /// How many columns Parquet stores them in.
     leaves: usize,
-    naming: Naming,
 }
 
 impl Columns {
@@ -26,7 +29,6 @@ impl Columns {
     pub fn of_schemas(
         names: &[String],
         schemas: impl Iterator<Item = Result<Schema>>,
-        naming: Naming,
     ) -> Result<Option<Self>> {
         let mut fields: Option<Vec<Field>> = None;
         for schema in schemas {
@@ -41,23 +43,23 @@ impl Columns {
                 break;
             }
         }
-        Ok(fields.map(|fields| Self::new(fields, naming)))
+        Ok(fields.map(Self::new))
     }
 
     /// The types in `sample`, which has the kept fields of some records as JSON.
     pub fn of_sample(names: &[String], sample: &[String], naming: Naming) -> Result<Self> {
         let schema = json::infer(sample).map_err(|cause| {
             refused(format!(
-                "the kept fields vary too much for Parquet: {cause}; use {}",
-                naming.value("format", "jsonl")
+                "the kept fields vary too much for Parquet: {cause}; {}",
+                AS_JSONL.in_words(naming)
             ))
         })?;
-        Ok(Self::new(named(names, &schema), naming))
+        Ok(Self::new(named(names, &schema)))
     }
 
-    fn new(fields: Vec<Field>, naming: Naming) -> Self {
+    fn new(fields: Vec<Field>) -> Self {
         let leaves = fields.iter().map(count_leaves).sum();
-        Self { fields: fields.iter().map(settled).collect(), leaves, naming }
+        Self { fields: fields.iter().map(settled).collect(), leaves }
     }
 
     /// A bound on the memory that this JSON takes as Arrow, where each object has every key.
@@ -68,11 +70,8 @@ impl Columns {
     }
 
     /// Fails unless the columns hold these kept fields as they are.
-    pub fn check(&self, kept: &str) -> Result<(), String> {
-        let cannot = |cause| {
-            let jsonl = self.naming.value("format", "jsonl");
-            format!("a kept field cannot go in Parquet ({cause}); use {jsonl}")
-        };
+    pub fn check(&self, kept: &str) -> Result<(), Problem> {
+        let cannot = |cause| AS_JSONL.mends(format!("a kept field cannot go in Parquet ({cause})"));
         let object = json::as_object(kept);
         let values = json::entries(&object).map_err(|cause| cannot(cause.to_string()))?;
         if self.weight(kept) > MAX_WEIGHT {
@@ -81,20 +80,19 @@ impl Columns {
         let mut pairs = self.fields.iter().map(|field| (field, values[field.name()]));
         match pairs.find(|(field, value)| !json::fits(value, field.data_type())) {
             None => Ok(()),
-            Some((field, value)) => Err(self.misfit(field, shortened(value.get()))),
+            Some((field, value)) => Err(misfit(field, shortened(value.get()))),
         }
     }
+}
 
-    /// What is wrong with a kept value that is `found`.
-    pub(super) fn misfit(&self, column: &Field, found: impl std::fmt::Display) -> String {
-        format!(
-            "the kept field {:?} is {found}, which a Parquet column of {} (by the first records) \
-         cannot hold; use {}",
-            column.name(),
-            column.data_type(),
-            self.naming.value("format", "jsonl"),
-        )
-    }
+/// What is wrong with a kept value that is `found`.
+pub(super) fn misfit(column: &Field, found: impl std::fmt::Display) -> Problem {
+    AS_JSONL.mends(format!(
+        "the kept field {:?} is {found}, which a Parquet column of {} (by the first records) \
+         cannot hold",
+        column.name(),
+        column.data_type(),
+    ))
 }
 
 impl std::fmt::Display for Columns {

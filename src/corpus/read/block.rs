@@ -5,6 +5,7 @@ use std::ops::Range;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::KeptRows;
 use crate::corpus::plan::RecordEnd;
+use crate::corpus::problems::Problem;
 use crate::error::Error;
 
 /// A block is complete at about this size, which leaves it and its ids in a core's own cache.
@@ -70,7 +71,7 @@ pub(crate) struct Record {
     pub kept_len: usize,
     pub end: RecordEnd,
     /// What is already known to be wrong with it.
-    pub problem: Option<String>,
+    pub problem: Option<Box<Problem>>,
 }
 
 impl Block {
@@ -84,8 +85,13 @@ impl Block {
     }
 
     /// Adds a record that cannot be read, and which starts at `at`.
-    pub fn push_problem(&mut self, at: usize, end: RecordEnd, problem: String) {
-        self.records.push(Record { bytes: at..at, kept_len: 0, end, problem: Some(problem) });
+    pub fn push_problem(&mut self, at: usize, end: RecordEnd, problem: Problem) {
+        self.records.push(Record {
+            bytes: at..at,
+            kept_len: 0,
+            end,
+            problem: Some(problem.into()),
+        });
     }
 }
 

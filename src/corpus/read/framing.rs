@@ -10,9 +10,8 @@ use super::separator::Separator;
 use super::source::{Shape, Source, explain};
 use super::stream::read_more;
 use crate::CoreBPE;
-use crate::corpus::naming::Naming;
 use crate::corpus::plan::RecordEnd;
-use crate::corpus::problems::too_long;
+use crate::corpus::problems::{Problem, Remedy, too_long};
 use crate::corpus::setup::Setup;
 
 const SMALLEST_READ: usize = 16 << 10;
@@ -33,7 +32,6 @@ pub(super) struct Framer<'a> {
     part: Part,
     boundary: Boundary<'a>,
     max_record_bytes: usize,
-    naming: Naming,
     /// The start of the next record, its offset in the stream, and the lines before it.
     carried: Vec<u8>,
     offset: u64,
@@ -48,7 +46,7 @@ pub(super) struct Framer<'a> {
 impl<'a> Framer<'a> {
     /// If `part` starts inside the file, `source` stands at the byte before it.
     pub fn new(source: Source, part: Part, pass: Pass<'a>) -> Self {
-        let Setup { bpe, options, naming, .. } = pass.setup;
+        let Setup { bpe, options, .. } = pass.setup;
         let boundary = match (source.shape, &options.separator) {
             (Shape::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
             (Shape::Text, Some(separator)) => Boundary::Separator(Separator::new(separator)),
@@ -66,7 +64,6 @@ impl<'a> Framer<'a> {
             part,
             boundary,
             max_record_bytes,
-            naming: *naming,
             carried,
             offset,
             lines,
@@ -101,7 +98,7 @@ impl<'a> Framer<'a> {
                 Ok(_) => {}
                 Err(error) => {
                     let problem = explain(&error, self.offset > self.source.origin);
-                    return self.give_up(block, block.bytes.len(), problem);
+                    return self.give_up(block, block.bytes.len(), problem.into());
                 }
             }
             match self.take_records(block, false) {
@@ -132,7 +129,7 @@ impl<'a> Framer<'a> {
                     Some(Found::Excess(at)) => {
                         let problem = "more follows the JSON array; a file is one array of objects, \
                                        or one object a line";
-                        self.give_up(block, self.scanned + at, problem.into());
+                        self.give_up(block, self.scanned + at, problem.to_owned().into());
                         return None;
                     }
                 },
@@ -143,7 +140,11 @@ impl<'a> Framer<'a> {
                     && self.scanned - start > self.max_record_bytes.saturating_add(1)
                 {
                     // Where it ends is not yet known, so it is placed just after its start.
-                    block.push_problem(start, self.place(start + 1), self.too_long());
+                    block.push_problem(
+                        start,
+                        self.place(start + 1),
+                        too_long(self.max_record_bytes),
+                    );
                     self.is_discarding = true;
                 }
                 let is_past = self.is_discarding && self.is_past_part(self.scanned);
@@ -156,10 +157,6 @@ impl<'a> Framer<'a> {
                 return None;
             }
         }
-    }
-
-    fn too_long(&self) -> String {
-        too_long(self.max_record_bytes, self.naming)
     }
 
     fn is_past_part(&self, at: usize) -> bool {
@@ -188,12 +185,12 @@ impl<'a> Framer<'a> {
         } else if record.is_empty() {
             if matches!(&self.boundary, Boundary::Array(array) if array.needs_element()) {
                 let problem = "a record is missing from the JSON array; remove the extra comma";
-                block.push_problem(end, self.place(end), problem.into());
+                block.push_problem(end, self.place(end), problem.to_owned().into());
             }
         } else if end - start > self.max_record_bytes.saturating_add(1)
             || record.len() > self.max_record_bytes
         {
-            block.push_problem(start, self.place(start + 1), self.too_long());
+            block.push_problem(start, self.place(start + 1), too_long(self.max_record_bytes));
         } else {
             block.push(first..first + record.len(), self.place(end));
         }
@@ -202,7 +199,8 @@ impl<'a> Framer<'a> {
     /// For a file that is one document: passes on a block's worth, up to a safe cut.
     fn take_part(&mut self, cutter: Option<&CoreBPE>, block: &mut Block) -> Option<usize> {
         let Some(cutter) = cutter else {
-            let problem = (block.bytes.len() > self.max_record_bytes).then(|| self.too_long());
+            let problem = (block.bytes.len() > self.max_record_bytes)
+                .then(|| too_long(self.max_record_bytes));
             return problem.map_or(Some(0), |problem| self.refuse_file(block, problem));
         };
         // A cut needs three whole characters around it, so the stretches that are searched overlap.
@@ -226,17 +224,13 @@ impl<'a> Framer<'a> {
             return Some(0);
         }
         let problem = format!(
-            "the text runs for more than {} bytes with no place where this tokenizer can be cut; \
-             raise {}, or use {} or {}",
-            self.max_record_bytes,
-            self.naming.option("max_record_bytes"),
-            self.naming.option("lines"),
-            self.naming.option("separator"),
+            "the text runs for more than {} bytes with no place where this tokenizer can be cut",
+            self.max_record_bytes
         );
-        self.refuse_file(block, problem)
+        self.refuse_file(block, Remedy::AllowLongerRecordsOrDivide.mends(problem))
     }
 
-    fn refuse_file(&mut self, block: &mut Block, problem: String) -> Option<usize> {
+    fn refuse_file(&mut self, block: &mut Block, problem: Problem) -> Option<usize> {
         self.give_up(block, 0, problem);
         None
     }
@@ -249,7 +243,7 @@ impl<'a> Framer<'a> {
                 let problem = "the JSON array is never closed; the file is cut short, or a quote \
                                or bracket is missing from here on";
                 let blank = end - block.bytes.trim_ascii_start().len();
-                return self.give_up(block, blank, problem.into());
+                return self.give_up(block, blank, problem.to_owned().into());
             }
             Boundary::Array(_) => {}
             Boundary::Newline => self.push(block, 0, end),
@@ -262,7 +256,7 @@ impl<'a> Framer<'a> {
         Progress::Finished
     }
 
-    fn give_up(&mut self, block: &mut Block, at: usize, problem: String) -> Progress {
+    fn give_up(&mut self, block: &mut Block, at: usize, problem: Problem) -> Progress {
         block.push_problem(at, self.part.end(), problem);
         Progress::Finished
     }

@@ -7,30 +7,29 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visi
 use serde_json::value::RawValue;
 
 use super::block::{Block, Kind};
-use crate::corpus::naming::Naming;
-use crate::corpus::problems::{Problem, as_utf8, offer, shortened};
-use crate::corpus::setup::Setup;
+use crate::corpus::options::Options;
+use crate::corpus::problems::{Problem, Remedy, as_utf8, shortened, wrong_field};
 use crate::error::excerpt;
 
 /// Appends the record's text to `text`. On failure, says at which byte, and what is wrong.
-pub(super) fn text(record: &[u8], setup: &Setup, text: &mut String) -> Result<(), Problem> {
+pub(super) fn text(record: &[u8], options: &Options, text: &mut String) -> Result<(), Problem> {
     // The parser lets raw control characters through in the text, which is harmless for most. But
     // a crash or a broken download leaves zeros in a file, in the place of whole records.
     if memchr::memchr(0, record).is_some() {
-        return Err(diagnose(record, setup));
+        return Err(diagnose(record, options));
     }
     let mut parser = serde_json::Deserializer::from_slice(record);
-    let found = parser.deserialize_map(TextFinder { field: setup.options.field(), record, text });
+    let found = parser.deserialize_map(TextFinder { field: options.field(), record, text });
     match found.and_then(|found| parser.end().map(|()| found)) {
         Ok(true) => Ok(()),
-        _ => Err(diagnose(record, setup)),
+        _ => Err(diagnose(record, options)),
     }
 }
 
 /// Appends `"name":value,` for each kept field, with `null` for one that is missing.
-pub(super) fn kept(record: &[u8], setup: &Setup, kept: &mut String) -> Result<(), Problem> {
-    let fields = fields(record, setup.naming)?;
-    for name in &setup.options.keep {
+pub(super) fn kept(record: &[u8], options: &Options, kept: &mut String) -> Result<(), Problem> {
+    let fields = fields(record)?;
+    for name in &options.keep {
         let value = fields.get(name).map_or("null", |value| value.get());
         *kept += &serde_json::Value::from(&**name).to_string();
         kept.push(':');
@@ -51,7 +50,7 @@ pub(crate) fn may_have_field(block: &Block, name: &str) -> bool {
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
-fn fields(record: &[u8], naming: Naming) -> Result<Fields<'_>, Problem> {
+fn fields(record: &[u8]) -> Result<Fields<'_>, Problem> {
     let record = as_utf8(record)?;
     serde_json::from_str(record).map_err(|error| {
         let (line, column) = (error.line(), error.column());
@@ -61,8 +60,8 @@ fn fields(record: &[u8], naming: Naming) -> Result<Fields<'_>, Problem> {
         let start = excerpt(record.as_bytes());
         let message = match error.classify() {
             serde_json::error::Category::Data => {
-                let as_text = naming.value("input_format", "text");
-                format!("the record {start} is not a JSON object; for plain text, use {as_text}")
+                let message = format!("the record {start} is not a JSON object");
+                return Problem { at, ..Remedy::ReadAsText.mends(message) };
             }
             _ if error.is_eof() => format!(
                 "the JSON record {start} is not complete ({cause}); it is cut short, or is spread \
@@ -70,15 +69,15 @@ fn fields(record: &[u8], naming: Naming) -> Result<Fields<'_>, Problem> {
             ),
             _ => format!("the JSON record {start} is not valid: {cause} at column {column}"),
         };
-        Problem { at, message }
+        Problem { at, ..message.into() }
     })
 }
 
 /// Reads the record again, slowly, to say why it has no text.
 #[cold]
-fn diagnose(record: &[u8], setup: &Setup) -> Problem {
-    let field = setup.options.field();
-    let fields = match fields(record, setup.naming) {
+fn diagnose(record: &[u8], options: &Options) -> Problem {
+    let field = options.field();
+    let fields = match fields(record) {
         Ok(fields) => fields,
         Err(problem) => return problem,
     };
@@ -88,7 +87,7 @@ fn diagnose(record: &[u8], setup: &Setup) -> Problem {
         }
         None => format!("there is no field {field:?}"),
     };
-    format!("{problem}; {}", offer(fields.keys(), setup.naming)).into()
+    wrong_field(problem, fields.keys())
 }
 
 struct TextFinder<'a> {

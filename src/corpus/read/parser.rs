@@ -10,7 +10,7 @@ use super::json;
 use super::pass::Pass;
 use crate::corpus::choices::OnError;
 use crate::corpus::plan::RecordEnd;
-use crate::corpus::problems::{Problem, as_utf8};
+use crate::corpus::problems::{Problem, Remedy, as_utf8};
 use crate::corpus::reports::Skip;
 use crate::error::{Error, Result};
 use crate::sys::threads::mutex::lock;
@@ -79,27 +79,22 @@ impl<'a> Parser<'a> {
         out: &mut Documents,
     ) -> Result<(), Problem> {
         if let Some(problem) = &record.problem {
-            return Err(problem.clone().into());
+            return Err((**problem).clone());
         }
-        let (setup, bytes) = (self.pass.setup, &block.bytes[record.bytes.clone()]);
-        let options = &setup.options;
+        let (options, bytes) = (&self.pass.setup.options, &block.bytes[record.bytes.clone()]);
         match block.kind {
             Kind::Text if !options.keep.is_empty() => {
-                return Err(format!(
-                    "plain text has no fields for {}",
-                    setup.naming.option("keep")
-                )
-                .into());
+                return Err(Remedy::KeepNothing.mends("plain text has no fields to keep".into()));
             }
             Kind::Text | Kind::Rows => {
                 out.texts += as_utf8(bytes)?;
                 out.kept += as_utf8(&block.bytes[record.bytes.end..][..record.kept_len])?;
             }
             Kind::Json => {
-                json::text(bytes, setup, &mut out.texts)?;
+                json::text(bytes, options, &mut out.texts)?;
                 if !options.keep.is_empty() {
                     let _start = out.kept.len();
-                    json::kept(bytes, setup, &mut out.kept)?;
+                    json::kept(bytes, options, &mut out.kept)?;
                     #[cfg(feature = "parquet")]
                     if let Some(columns) = self.pass.columns {
                         columns.check(&out.kept[_start..])?;
@@ -123,11 +118,11 @@ impl<'a> Parser<'a> {
         &self,
         block: &Block,
         record: &Record,
-        Problem { at, message: problem }: Problem,
+        Problem { at, message: problem, remedy }: Problem,
         counter: &mut LineCounter,
     ) -> Result<Skip> {
         let path = self.pass.setup.inputs[block.input].name();
-        let (line, cause) = match (block.kind, record.end.offset) {
+        let (line, message) = match (block.kind, record.end.offset) {
             (Kind::Rows, RecordEnd::END) => (block.lines_before + 1, problem),
             (Kind::Rows, row) => (row, format!("row {row}: {problem}")),
             _ => {
@@ -139,7 +134,7 @@ impl<'a> Parser<'a> {
                 (line, format!("line {line}: {problem}"))
             }
         };
-        Ok(Skip { path: path.to_owned(), line, cause })
+        Ok(Skip::new(path.into(), line, Problem { at, message, remedy }, self.pass.setup.naming))
     }
 
     /// The lines of a plain file before the byte at which reading began.

@@ -18,6 +18,7 @@ use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
 use crate::corpus::inputs::open::OpenInput;
 use crate::corpus::plan::{RecordEnd, Unit};
+use crate::corpus::problems::Problem;
 use crate::error::Result;
 
 enum Records<'a> {
@@ -100,7 +101,7 @@ impl<'a> Reader<'a> {
             match OpenInput::new(input, part.range.start..part.range.start + summed) {
                 Ok(file) => self.file = Some(file),
                 Err(cause) if self.may_pass_over(input, part, &cause) => {
-                    return Ok(refuse(part, explain(&cause, false), block));
+                    return Ok(refuse(part, explain(&cause, false).into(), block));
                 }
                 Err(cause) => return Err(input.cannot_read(cause)),
             }
@@ -162,7 +163,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn start(&self, part: &Part) -> Result<Records<'a>, String> {
+    fn start(&self, part: &Part) -> Result<Records<'a>, Problem> {
         let setup = self.pass.setup;
         let (input, file) = (&setup.inputs[part.input], self.file.as_ref());
         let mut source = Source::open(input, file, &setup.options, &self.stopped)
@@ -170,7 +171,7 @@ impl<'a> Reader<'a> {
         match file {
             #[cfg(not(feature = "parquet"))]
             Some(_) if source.shape == Shape::Parquet => {
-                return Err(crate::corpus::choices::without_parquet().to_string());
+                return Err(crate::corpus::choices::without_parquet().to_string().into());
             }
             #[cfg(feature = "parquet")]
             Some(file) if source.shape == Shape::Parquet => {
@@ -185,7 +186,7 @@ impl<'a> Reader<'a> {
 }
 
 /// Makes all of `part` one bad record.
-fn refuse(part: &Part, problem: String, block: &mut Block) -> Progress {
+fn refuse(part: &Part, problem: Problem, block: &mut Block) -> Progress {
     block.kind = Kind::Rows;
     block.push_problem(0, part.end(), problem);
     Progress::Finished

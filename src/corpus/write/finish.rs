@@ -14,7 +14,6 @@ use super::folder::Folder;
 use super::manifest::{Description, ListedInput, ListedSkip, Shard};
 use super::names::{self, MANIFEST, Name};
 use super::receipts::Receipt;
-use crate::corpus::reports::Skip;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 
@@ -24,7 +23,7 @@ pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) ->
         return Ok(());
     };
     setup.check_inputs()?;
-    check_that_there_are_documents(&receipts, folder)?;
+    check_that_there_are_documents(setup, &receipts, folder)?;
     // Listing the folder makes an NFS client see the shards of other machines.
     folder.writing(names::shards_in(&folder.path))?;
     let shards = receipts.iter().filter_map(|(_, receipt)| receipt.shard.as_ref());
@@ -42,14 +41,18 @@ pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) ->
     if folder.is_finished()? { Ok(()) } else { folder.writing(manifest.commit().map(drop)) }
 }
 
-fn check_that_there_are_documents(receipts: &[(Name, Receipt)], folder: &Folder) -> Result<()> {
+fn check_that_there_are_documents(
+    setup: &Setup,
+    receipts: &[(Name, Receipt)],
+    folder: &Folder,
+) -> Result<()> {
     if !receipts.iter().any(|(_, receipt)| receipt.has_documents)
         && let Some(first) = skips(receipts, folder).next()
     {
-        let first: ListedSkip = serde_json::from_str(&first?).map_err(io::Error::from)?;
+        let first = first?.into_skip(setup.naming);
         // Nothing is worth resuming, so the next job may start afresh.
         folder.writing(folder.receipts.remove_own())?;
-        return Err(Skip::from(first).as_only_result());
+        return Err(first.as_only_result());
     }
     if folder.has_earlier_work() {
         Err(nothing_to_replace_it().in_file(&folder.path))
@@ -70,12 +73,11 @@ fn write(setup: &Setup, receipts: &[(Name, Receipt)], folder: &Folder) -> io::Re
         job: &folder.started.job,
         documents: shards().map(|shard| shard.documents).sum(),
         tokens: shards().map(|shard| shard.tokens).sum(),
-        shards: List::of(shards().map(|shard| to_raw_value(shard))),
+        shards: List::of(shards().map(to_raw_value)),
         inputs: List::of(inputs(setup, receipts).map(|input| to_raw_value(&input))),
-        skipped: List::of(
-            skips(receipts, folder)
-                .map(|line| RawValue::from_string(line.map_err(serde_json::Error::io)?)),
-        ),
+        skipped: List::of(skips(receipts, folder).map(|skip| {
+            to_raw_value(&ListedSkip { remedy: None, ..skip.map_err(serde_json::Error::io)? })
+        })),
     };
     serde_json::to_writer_pretty(&mut out, &manifest)?;
     writeln!(out).map(|()| out)
@@ -127,16 +129,15 @@ fn inputs(setup: &Setup, receipts: &[(Name, Receipt)]) -> impl Iterator<Item = L
     })
 }
 
-/// Each skipped record, as JSON.
 fn skips(
     receipts: &[(Name, Receipt)],
     folder: &Folder,
-) -> impl Iterator<Item = io::Result<String>> {
+) -> impl Iterator<Item = io::Result<ListedSkip>> {
     receipts.iter().filter(|(_, receipt)| receipt.has_skips).flat_map(|&(name, _)| {
         let (lines, failure) = match File::open(folder.receipts.skips_path(name)) {
             Ok(file) => (Some(BufReader::new(file).lines()), None),
             Err(cause) => (None, Some(Err(cause))),
         };
-        lines.into_iter().flatten().chain(failure)
+        lines.into_iter().flatten().chain(failure).map(|line| Ok(serde_json::from_str(&line?)?))
     })
 }

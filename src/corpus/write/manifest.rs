@@ -13,6 +13,7 @@ use super::names::MANIFEST;
 use crate::corpus::choices::{Dtype, Format};
 use crate::corpus::naming::Naming;
 use crate::corpus::output::Output;
+use crate::corpus::problems::{Problem, Remedy};
 use crate::corpus::reports::Skip;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
@@ -62,20 +63,23 @@ pub(super) struct ListedInput {
 /// A record that was left out.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ListedSkip {
-    cause: String,
-    line: u64,
-    path: String,
+    pub cause: String,
+    pub line: u64,
+    pub path: String,
+    /// Only an unfinished job keeps this, for its error if every record is skipped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<Remedy>,
 }
 
-impl From<&Skip> for ListedSkip {
-    fn from(Skip { path, line, cause }: &Skip) -> Self {
-        Self { cause: cause.clone(), line: *line, path: path.to_string_lossy().into() }
+impl ListedSkip {
+    pub fn new(skip: &Skip) -> Self {
+        let (cause, path) = (skip.bare_cause.clone(), skip.path.to_string_lossy().into());
+        Self { cause, line: skip.line, path, remedy: skip.remedy }
     }
-}
 
-impl From<ListedSkip> for Skip {
-    fn from(ListedSkip { cause, line, path }: ListedSkip) -> Self {
-        Self { path: path.into(), line, cause }
+    pub fn into_skip(self, naming: Naming) -> Skip {
+        let problem = Problem { remedy: self.remedy, ..self.cause.into() };
+        Skip::new(self.path.into(), self.line, problem, naming)
     }
 }
 

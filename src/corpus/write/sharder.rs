@@ -188,7 +188,7 @@ impl<'a> Sharder<'a> {
         match item {
             Item::Skipped { skip, end } => {
                 self.place = Some(end);
-                self.record(&skip)
+                self.record(&ListedSkip::new(&skip))
             }
             Item::Document { ids, kept, ends, end, .. } => {
                 self.place = Some(end);
@@ -211,13 +211,13 @@ impl<'a> Sharder<'a> {
         Name { unit: unit.index, shard: *next_shard }
     }
 
-    fn record(&mut self, skip: &Skip) -> io::Result<()> {
+    fn record(&mut self, skip: &ListedSkip) -> io::Result<()> {
         let path = self.folder.receipts.skips_path(self.name());
         let skips = match &mut self.skips {
             Some(skips) => skips,
             none => none.insert(Checked::create(&self.folder.scratch, path, 0)?),
         };
-        serde_json::to_writer(&mut *skips, &ListedSkip::from(skip))?;
+        serde_json::to_writer(&mut *skips, skip)?;
         writeln!(skips)
     }
 
@@ -251,7 +251,7 @@ impl<'a> Sharder<'a> {
             shard.take_if(|shard| shard.tokens == 0 && self.layout.format.is_flat())
         {
             let cause = format!("{} empty documents would make an empty shard", empty.documents);
-            self.record(&Skip { path: name.to_string().into(), line: 0, cause })?;
+            self.record(&ListedSkip { cause, line: 0, path: name.to_string(), remedy: None })?;
         }
         let (end, sums) =
             (self.place.take(), if is_last { take(&mut self.sums) } else { Vec::new() });

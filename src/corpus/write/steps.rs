@@ -118,7 +118,7 @@ fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
         Format::Parquet => {
             let (keep, naming) = (&setup.options.keep, setup.naming);
             let schemas = crate::corpus::read::parquet::schemas::leading_schemas(setup);
-            let columns = match Columns::of_schemas(keep, schemas, naming)? {
+            let columns = match Columns::of_schemas(keep, schemas)? {
                 Some(columns) => columns,
                 None => Columns::of_sample(keep, &trial::sample_kept_fields(setup)?, naming)?,
             };

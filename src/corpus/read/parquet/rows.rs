@@ -10,13 +10,12 @@ use arrow_schema::{DataType, FieldRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::file::{ParquetFile, guarded};
+use crate::corpus::choices::Format;
 use crate::corpus::columns::{KeptRows, json};
 use crate::corpus::inputs::open::OpenInput;
-use crate::corpus::naming::Naming;
-use crate::corpus::problems::{offer, too_long};
+use crate::corpus::problems::{Problem, Remedy, too_long, wrong_field};
 use crate::corpus::read::block::{BLOCK_BYTES, Block, Kind, Part, Progress, Record};
 use crate::corpus::read::pass::Pass;
-use crate::corpus::setup::Setup;
 
 /// A batch, of which the rows from `next` on are still to go in a block.
 struct OpenBatch {
@@ -43,26 +42,23 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn open(pass: Pass<'a>, input: &OpenInput, part: Part) -> Result<Self, String> {
+    pub fn open(pass: Pass<'a>, input: &OpenInput, part: Part) -> Result<Self, Problem> {
         let options = &pass.setup.options;
         let as_written = if pass.columns.is_some() { &options.keep[..] } else { &[] };
         let file = ParquetFile::new(input, as_written)?;
         let (schema, field) = (file.schema(), options.field());
-        let offer = || offer(schema.fields().iter().map(|field| field.name()), pass.setup.naming);
+        let wrong =
+            |message| wrong_field(message, schema.fields().iter().map(|field| field.name()));
         match schema.column_with_name(field).map(|(_, found)| found.data_type()) {
             Some(kind) if is_text(kind) => {}
-            Some(other) => {
-                Err(format!("the field {field:?} is {other}, not a string; {}", offer()))?
-            }
-            None => Err(format!("there is no field {field:?}; {}", offer()))?,
+            Some(other) => Err(wrong(format!("the field {field:?} is {other}, not a string")))?,
+            None => Err(wrong(format!("there is no field {field:?}")))?,
         }
         let names = options.keep.iter().map(String::as_str).chain([field]);
         let column = |name| {
-            schema
-                .index_of(name)
-                .map_err(|_| format!("there is no field {name:?} to keep; {}", offer()))
+            schema.index_of(name).map_err(|_| wrong(format!("there is no field {name:?} to keep")))
         };
-        let columns = names.map(column).collect::<Result<_, String>>()?;
+        let columns = names.map(column).collect::<Result<_, Problem>>()?;
 
         let (mut groups, mut rows_before, mut total) = (VecDeque::new(), 0u64, 0u64);
         let mut start = 0;
@@ -107,14 +103,14 @@ impl<'a> Rows<'a> {
             Ok(Some(())) => return Progress::More,
             Ok(None) => {}
             Err(problem) => {
-                let problem = format!("after row {}: {problem}", self.row);
-                block.push_problem(0, self.part.end(), problem);
+                let message = format!("after row {}: {}", self.row, problem.message);
+                block.push_problem(0, self.part.end(), Problem { message, ..problem });
             }
         }
         Progress::Finished
     }
 
-    fn next_batch(&mut self) -> Result<Option<OpenBatch>, String> {
+    fn next_batch(&mut self) -> Result<Option<OpenBatch>, Problem> {
         while self.unfinished.is_none() {
             if let Some(batches) = &mut self.batches
                 && let Some(rows) = guarded(|| batches.next().transpose())?
@@ -134,17 +130,17 @@ impl<'a> Rows<'a> {
     }
 
     /// Adds a block's worth of rows.
-    fn add(&mut self, mut batch: OpenBatch, block: &mut Block) -> Result<(), String> {
-        let Setup { options, naming, .. } = self.pass.setup;
+    fn add(&mut self, mut batch: OpenBatch, block: &mut Block) -> Result<(), Problem> {
+        let options = &self.pass.setup.options;
         let (field, max_record_bytes) = (options.field(), options.max_record_bytes);
         let as_json = if batch.kept.is_some() { &[] } else { &options.keep[..] };
-        let columns = as_json.iter().map(|name| json_column(&batch.rows, name, *naming));
-        let columns = columns.collect::<Result<Vec<_>, String>>()?;
+        let columns = as_json.iter().map(|name| json_column(&batch.rows, name));
+        let columns = columns.collect::<Result<Vec<_>, Problem>>()?;
         let settings = EncoderOptions::default().with_explicit_nulls(true);
         let mut kept = Vec::new();
         for (field, column) in &columns {
             let encoder = make_encoder(field, column, &settings)
-                .map_err(|cause| cannot_keep(field.name(), cause, *naming))?;
+                .map_err(|cause| cannot_keep(field.name(), cause))?;
             kept.push((format!("{}:", serde_json::Value::from(&**field.name())), encoder));
         }
 
@@ -157,10 +153,10 @@ impl<'a> Rows<'a> {
             match text_at(texts, index) {
                 None => {
                     let problem = format!("the field {field:?} is null, not a string");
-                    block.push_problem(start, end, problem);
+                    block.push_problem(start, end, problem.into());
                 }
                 Some(text) if text.len() > max_record_bytes => {
-                    block.push_problem(start, end, too_long(max_record_bytes, *naming))
+                    block.push_problem(start, end, too_long(max_record_bytes))
                 }
                 Some(text) => {
                     block.bytes.extend_from_slice(text);
@@ -185,20 +181,16 @@ impl<'a> Rows<'a> {
 }
 
 /// A column in a type that can be written as JSON.
-fn json_column(
-    rows: &RecordBatch,
-    name: &str,
-    naming: Naming,
-) -> Result<(FieldRef, ArrayRef), String> {
+fn json_column(rows: &RecordBatch, name: &str) -> Result<(FieldRef, ArrayRef), Problem> {
     let (index, field) = rows.schema_ref().fields().find(name).expect("it was asked for");
     let field = json::with_text_keys(field);
     let column = arrow_cast::cast(rows.column(index), field.data_type());
-    Ok((field.into(), column.map_err(|cause| cannot_keep(name, cause, naming))?))
+    Ok((field.into(), column.map_err(|cause| cannot_keep(name, cause))?))
 }
 
-fn cannot_keep(name: &str, cause: arrow_schema::ArrowError, naming: Naming) -> String {
-    let parquet = naming.value("format", "parquet");
-    format!("the field {name:?} cannot be written as JSON ({cause}); use {parquet}")
+fn cannot_keep(name: &str, cause: arrow_schema::ArrowError) -> Problem {
+    let message = format!("the field {name:?} cannot be written as JSON ({cause})");
+    Remedy::WriteAs(Format::Parquet).mends(message)
 }
 
 fn is_text(kind: &DataType) -> bool {
