@@ -14,12 +14,12 @@ pub struct Policy {
     strangers: Vec<String>,
 }
 
-enum Tokens {
+enum Selection {
     All,
     Some(Vec<String>),
 }
 
-impl Tokens {
+impl Selection {
     fn extract(argument: &str, value: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
         let Some(value) = value else { return Ok(Self::Some(Vec::new())) };
         match value.cast::<PyString>() {
@@ -42,20 +42,20 @@ impl Policy {
         allowed: Option<&Bound<'_, PyAny>>,
         disallowed: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let allowed = Tokens::extract("allowed_special", allowed)?;
-        let disallowed = Tokens::extract("disallowed_special", disallowed)?;
+        let allowed = Selection::extract("allowed_special", allowed)?;
+        let disallowed = Selection::extract("disallowed_special", disallowed)?;
         let is_special = |name: &String| bpe.special_token_id(name).is_some();
         let mut special = match (&allowed, &disallowed) {
-            (Tokens::All, _) => SpecialPolicy::ALLOW,
-            (_, Tokens::All) => SpecialPolicy::REFUSE,
+            (Selection::All, _) => SpecialPolicy::ALLOW,
+            (_, Selection::All) => SpecialPolicy::REFUSE,
             _ => SpecialPolicy::AS_TEXT,
         };
-        if let Tokens::Some(names) = allowed {
+        if let Selection::Some(names) = allowed {
             special =
                 names.into_iter().filter(is_special).fold(special, |all, name| all.allow(&name));
         }
         let mut strangers = Vec::new();
-        if let Tokens::Some(names) = disallowed {
+        if let Selection::Some(names) = disallowed {
             let known: Vec<_>;
             (known, strangers) = names.into_iter().partition(is_special);
             special = known.iter().fold(special, |all, name| all.refuse(name));

@@ -38,7 +38,7 @@ pub(super) fn load(encoding: &Path) -> Result<CoreBPE> {
 }
 
 #[derive(Args)]
-pub(super) struct Tokenizer {
+pub(super) struct TokenizerFlags {
     /// A bundled encoding (see `corebpe list`), a tokenizer's file, or a model's folder
     #[arg(short, long, value_name = "NAME|PATH", default_value = DEFAULT_ENCODING)]
     pub encoding: PathBuf,
@@ -47,19 +47,19 @@ pub(super) struct Tokenizer {
     pub allow_special: bool,
 }
 
-impl Tokenizer {
+impl TokenizerFlags {
     pub fn policy(&self) -> SpecialPolicy {
         if self.allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT }
     }
 }
 
 #[derive(Args)]
-pub(super) struct Corpus {
+pub(super) struct CorpusFlags {
     /// Files, folders or globs, plain or packed with gzip or zstd; none, or -, is standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
-    pub tokenizer: Tokenizer,
+    pub tokenizer: TokenizerFlags,
     /// How many threads to use [default: COREBPE_NUM_THREADS, or every core]
     #[arg(short = 'j', long, value_name = "N", alias = "num-threads")]
     threads: Option<NonZeroUsize>,
@@ -87,7 +87,7 @@ pub(super) struct Corpus {
     max_record_bytes: Option<u64>,
 }
 
-impl Corpus {
+impl CorpusFlags {
     pub fn add_first_input(&mut self, input: PathBuf) {
         self.inputs.insert(0, input);
     }

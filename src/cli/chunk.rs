@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::arguments::Corpus;
+use super::arguments::CorpusFlags;
 use super::json;
 use super::standard_output::Out;
 use crate::Result;
@@ -26,7 +26,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Chunk {
     #[command(flatten)]
-    corpus: Corpus,
+    corpus: CorpusFlags,
     /// The most tokens in a chunk
     #[arg(short = 'n', long, value_name = "N")]
     max_tokens: usize,

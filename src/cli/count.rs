@@ -8,7 +8,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::arguments::Corpus;
+use super::arguments::CorpusFlags;
 use super::standard_output::Out;
 use super::{json, terminal};
 use crate::Result;
@@ -25,7 +25,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Count {
     #[command(flatten)]
-    corpus: Corpus,
+    corpus: CorpusFlags,
     /// Print JSON, which also has the numbers of documents
     #[arg(long)]
     json: bool,

@@ -7,7 +7,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use clap::Args;
 
-use super::arguments::{Tokenizer, load, new_job, or_stdin};
+use super::arguments::{TokenizerFlags, load, new_job, or_stdin};
 use super::standard_output::Out;
 use super::terminal;
 use crate::corpus::{InputFormat, Options};
@@ -31,7 +31,7 @@ pub(super) struct Show {
     #[arg(short, long, conflicts_with = "inputs", allow_hyphen_values = true)]
     text: Option<String>,
     #[command(flatten)]
-    tokenizer: Tokenizer,
+    tokenizer: TokenizerFlags,
 }
 
 impl Show {

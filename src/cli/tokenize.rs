@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::arguments::{Corpus, amount};
+use super::arguments::{CorpusFlags, amount};
 use super::standard_output::Out;
 use crate::corpus::{Dtype, Existing, Format, Output};
 use crate::internal::{MANIFEST, write_decimal};
@@ -25,7 +25,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Tokenize {
     #[command(flatten)]
-    corpus: Corpus,
+    corpus: CorpusFlags,
     /// Start each document with the vocabulary's own token for that; --bos=TOKEN names another
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
     bos: Option<Option<String>>,
@@ -108,7 +108,7 @@ fn marker(
     flag_with_equals: &str,
     given: Option<Option<String>>,
     arguments: &[OsString],
-    corpus: &mut Corpus,
+    corpus: &mut CorpusFlags,
 ) -> Option<Marker> {
     let Some(word) = given? else { return Some(Marker::Own) };
     let is_attached = arguments.contains(&format!("{flag_with_equals}{word}").into());

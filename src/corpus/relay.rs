@@ -2,7 +2,7 @@
 //! time, and the work between them on all at once.
 //!
 //! Each thread takes its block through every stage, so the stages overlap, the block stays in one
-//! cache, and no more cores are used than were given. A few slots go round, which bounds memory.
+//! cache, and no more cores are used than were given. A few parcels go round, which bounds memory.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,7 +23,7 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
-/// `read` fills a slot, or returns `false` at the end. It should give up once `stopped` is set.
+/// `read` fills a parcel, or returns `false` at the end. It should give up once `stopped` is set.
 pub(super) fn run<Slot: Default + Send>(
     threads: usize,
     stopped: &AtomicBool,
@@ -34,25 +34,25 @@ pub(super) fn run<Slot: Default + Send>(
     let (give_back, spare) = mpsc::channel();
     (0..threads + threads.div_ceil(2)).for_each(|_| drop(give_back.send(Slot::default())));
     let source = Mutex::new((read, spare, 0..));
-    let reorder = Reorder::new(move |mut slot| {
-        deliver(&mut slot)?;
-        drop(give_back.send(slot));
+    let reorder = Reorder::new(move |mut parcel| {
+        deliver(&mut parcel)?;
+        drop(give_back.send(parcel));
         Ok(())
     });
 
     let next = || {
         let (read, spare, numbers) = &mut *lock(&source);
         while !stopped.load(Relaxed) {
-            if let Ok(mut slot) = spare.recv_timeout(PATIENCE) {
-                return read(&mut slot).then_some(slot).zip(numbers.next());
+            if let Ok(mut parcel) = spare.recv_timeout(PATIENCE) {
+                return read(&mut parcel).then_some(parcel).zip(numbers.next());
             }
         }
         None
     };
     let take_blocks = || {
         let guard = StopOnDrop(stopped);
-        while let Some((mut slot, number)) = next() {
-            reorder.hand_in(number, work(&mut slot).map(|()| slot))?;
+        while let Some((mut parcel, number)) = next() {
+            reorder.hand_in(number, work(&mut parcel).map(|()| parcel))?;
         }
         std::mem::forget(guard);
         Ok(())

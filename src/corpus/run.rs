@@ -22,7 +22,7 @@ pub(crate) struct Outcome {
 
 /// One block on its way through the relay, and what has been made of it.
 #[derive(Default)]
-struct Slot<T> {
+struct Parcel<T> {
     block: Block,
     documents: Documents,
     made: T,
@@ -106,8 +106,8 @@ fn map_blocks<T: Default + Send>(
     relay::run(
         threads,
         &stopped,
-        |slot: &mut Slot<T>| reader.read(&mut slot.block),
-        |Slot { block, documents, made }| {
+        |parcel: &mut Parcel<T>| reader.read(&mut parcel.block),
+        |Parcel { block, documents, made }| {
             parser.parse(block, documents)?;
             work(documents, made).map_err(|error| parser.locate(error, block, documents))?;
             if block.is_outsized() {
@@ -116,8 +116,8 @@ fn map_blocks<T: Default + Send>(
             }
             Ok(())
         },
-        |slot| {
-            let Slot { block, documents, made } = slot;
+        |parcel| {
+            let Parcel { block, documents, made } = parcel;
             if let Some(doubt) = block.doubt {
                 voice(setup, doubt, setup.inputs[block.input].name());
             }
@@ -132,7 +132,7 @@ fn map_blocks<T: Default + Send>(
             summary.bytes += block.stored_bytes;
             (setup.observer)(Event::Advanced(block.stored_bytes));
             if block.is_outsized() {
-                *slot = Slot::default();
+                *parcel = Parcel::default();
             }
             Ok(())
         },

@@ -271,7 +271,8 @@ impl<'a> Reader<'a> {
     }
 
     fn added_token(&mut self) -> Result<AddedToken> {
-        let (id, text, flags) = (self.number()?, self.string()?, self.choice(1 << 5)?);
+        const FLAGS: u32 = 5;
+        let (id, text, flags) = (self.number()?, self.string()?, self.choice(1 << FLAGS)?);
         let [special, normalized, single_word, lstrip, rstrip] =
             std::array::from_fn(|bit| flags >> bit & 1 == 1);
         Ok(AddedToken { id, text, special, normalized, single_word, lstrip, rstrip })

@@ -11,7 +11,7 @@ use crate::definition::merges::Merges;
 use crate::definition::tokens::Tokens;
 use crate::definition::{Definition, Rules};
 use crate::error::{Error, Result};
-use crate::formats::known;
+use crate::formats::known_encodings;
 
 /// The tokens and tables of one rank file, which are empty if its cargo feature is off.
 struct Image {
@@ -53,14 +53,14 @@ const fn encoding(name: &'static str, image: &'static Image, rules: fn() -> Rule
 }
 
 static ENCODINGS: [Encoding; 8] = [
-    encoding("gpt2", &R50K, known::r50k_base),
-    encoding("r50k_base", &R50K, known::r50k_base),
-    encoding("p50k_base", &P50K, known::r50k_base),
-    encoding("p50k_edit", &P50K, known::p50k_edit),
-    encoding("cl100k_base", &CL100K, known::cl100k_base),
-    encoding("o200k_base", &O200K, known::o200k_base),
-    encoding("o200k_harmony", &O200K, known::o200k_harmony),
-    encoding("qwen", &QWEN, known::qwen),
+    encoding("gpt2", &R50K, known_encodings::r50k_base),
+    encoding("r50k_base", &R50K, known_encodings::r50k_base),
+    encoding("p50k_base", &P50K, known_encodings::r50k_base),
+    encoding("p50k_edit", &P50K, known_encodings::p50k_edit),
+    encoding("cl100k_base", &CL100K, known_encodings::cl100k_base),
+    encoding("o200k_base", &O200K, known_encodings::o200k_base),
+    encoding("o200k_harmony", &O200K, known_encodings::o200k_harmony),
+    encoding("qwen", &QWEN, known_encodings::qwen),
 ];
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {

@@ -1,5 +1,7 @@
 //! One thread's memory of the short pieces that it had to merge. Each slot is one cache line that
 //! holds a whole piece and its ids; a newcomer overwrites whatever was there.
+//!
+//! Giving the old piece a second chance is no faster, so a slot keeps no record of its use.
 
 use std::hint::select_unpredictable;
 

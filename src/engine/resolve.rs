@@ -5,6 +5,9 @@
 //! 2. the cache settles most misses;
 //! 3. the others are long tokens, repeats, or are merged together;
 //! 4. the ids are put in order.
+//!
+//! Fusing or pipelining these loops gains nothing, because their cache misses overlap already. For
+//! the same reason, a filter in front of the word table does not pay.
 
 use bytemuck::Zeroable;
 
@@ -24,6 +27,9 @@ const STEP: usize = 16;
 
 /// A power of two with room to spare above [`LIMIT`], so that masking an index proves it in bounds.
 const ROOM: usize = (LIMIT + 2 * GROUP).next_power_of_two();
+
+/// The size of the small table that finds a piece that is repeated within one window.
+const RECENT_SLOTS: usize = 2048;
 
 /// How many cache slots are prefetched before the first is read.
 const CACHE_GROUP: usize = 128;
@@ -60,7 +66,7 @@ pub(super) struct Resolver {
     open: [Open; ROOM],
     open_count: usize,
     /// By a few bits of a cache slot: the open miss that last had them.
-    recent: [u16; 2048],
+    recent: [u16; RECENT_SLOTS],
     /// The open misses that the merger has.
     merging: [u16; Merger::MAX_PIECES],
     /// The ids of the misses, in the order found.

@@ -5,7 +5,7 @@ mod components;
 pub mod file;
 pub mod folder;
 mod json;
-pub mod known;
+pub mod known_encodings;
 pub mod rank_file;
 mod tekken;
 mod tokenizer_json;
@@ -54,7 +54,7 @@ pub(crate) fn read_tokenizer_json(contents: &[u8]) -> Result<Definition> {
 
 pub(crate) fn read_known_ranks(contents: &[u8]) -> Result<Definition> {
     let tokens = rank_file::read(contents)?;
-    let rules = known::recognize(&tokens).ok_or_else(|| {
+    let rules = known_encodings::recognize(&tokens).ok_or_else(|| {
         invalid(format!(
             "this rank file ({} tokens) is not one that corebpe knows, and a split pattern is \
              never guessed; give its pattern, or check that the file is complete",

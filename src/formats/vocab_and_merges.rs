@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::byte_level_vocab::ByteLevelVocab;
 use super::file::{mistaken_file, with_file, without_bom};
 use super::json::{Object, unsupported};
-use super::{components, known};
+use super::{components, known_encodings};
 use crate::definition::{AddedToken, Definition, Dialect, Rules, SplitStep, patterns};
 use crate::error::{Result, invalid};
 
@@ -47,7 +47,7 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
     with_file(merges, |contents| read_merges(contents, &mut builder))?;
 
     let mut rules = Rules { dialect: Dialect::Tokenizers, ..Rules::tiktoken(patterns::GPT2, []) };
-    let known = known::recognize(&builder.tokens);
+    let known = known_encodings::recognize(&builder.tokens);
     if known.is_some_and(|known| known.split == [SplitStep::Pattern(patterns::QWEN.into())]) {
         split_as_qwen(&mut rules);
     }

@@ -2,7 +2,7 @@
 
 use crate::sys::simd::{BLOCK, Simd};
 
-/// A window takes no more pieces once it holds this many bytes.
+/// A window takes no more pieces once it holds this many bytes. A smaller window is no faster.
 pub(super) const CAPACITY: usize = 30 << 10;
 
 /// A longer piece does not go in a window.

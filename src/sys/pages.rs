@@ -2,6 +2,8 @@
 //!
 //! Left alone, Linux hands over memory one small page for each fault, and each page takes an entry
 //! in the CPU's cache of addresses. On English those two cost more than splitting does.
+//!
+//! The look-up tables get no such advice, because huge pages do not make them faster.
 
 #![allow(unsafe_code)]
 

@@ -2,6 +2,8 @@
 //!
 //! One run's merges form a chain of dependent cache misses and unpredictable branches. Here every
 //! run takes one step a round, without a branch, so the misses of different runs overlap.
+//!
+//! AVX-512 gains nothing here, because compilers turn the look-ups into slow gather instructions.
 
 use std::hint::select_unpredictable;
 

@@ -18,6 +18,9 @@ use crate::bpe::plain::{FIRST_MERGE, Symbol};
 use crate::definition::tokens::Tokens;
 use crate::sys::slices::leading;
 
+/// Only symbols below this fit in a [`Crossing`].
+const EARLY_SYMBOLS: Symbol = 1 << 15;
+
 /// The earliest merge across two bytes. A lower one is earlier.
 ///
 /// It is twice the merge's symbol, plus one unless that is of these two bytes alone and passes the
@@ -46,14 +49,14 @@ pub(crate) struct BytePairTable(Cow<'static, [u16]>);
 
 impl BytePairTable {
     pub(super) fn compile(tokens: &Tokens, joins: &[Join]) -> Self {
-        let mut is_used_early = vec![false; 1 << 15];
+        let mut is_used_early = vec![false; EARLY_SYMBOLS as usize];
         for join in joins {
             for part in [join.left, join.right].into_iter().filter(|&part| part >= join.symbol) {
                 is_used_early.get_mut(part as usize).into_iter().for_each(|flag| *flag = true);
             }
         }
         let mut crossings = vec![Crossing::LATE.0; 1 << 16];
-        for join in joins.iter().take_while(|join| join.symbol < 1 << 15) {
+        for join in joins.iter().take_while(|join| join.symbol < EARLY_SYMBOLS) {
             let token = tokens.get(join.id).expect("a join makes a token");
             let across = u16::from_be_bytes(*leading(&token[join.left_len as usize - 1..]));
             let may_start =

@@ -69,7 +69,7 @@ pub(crate) fn fits(value: &RawValue, kind: &DataType) -> bool {
         (_, DataType::Int64) => json.parse::<i64>().is_ok(),
         _ if is_number && kind.is_integer() => is_whole() && is_decoded(),
         (_, DataType::Float64) if is_whole() => {
-            json.parse::<i64>().is_ok_and(|whole| whole.unsigned_abs() <= 1 << 53)
+            json.parse::<i64>().is_ok_and(|whole| whole.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
         }
         (_, DataType::Float64) => json.parse::<f64>().is_ok_and(f64::is_finite),
         (_, DataType::Float32) => json.parse::<f32>().is_ok_and(|narrow| {

@@ -97,7 +97,7 @@ impl Block {
 
 /// One input's share of a unit.
 #[derive(Clone)]
-pub(crate) struct Part {
+pub(crate) struct InputPart {
     pub input: usize,
     pub range: Range<u64>,
     /// Its stored size, and that of the unit's parts before it.
@@ -105,7 +105,7 @@ pub(crate) struct Part {
     pub bytes_before: u64,
 }
 
-impl Part {
+impl InputPart {
     /// The place at `offset`, which is `bytes` into the part as it is stored.
     pub fn place(&self, offset: u64, bytes: Option<u64>) -> RecordEnd {
         let bytes = bytes.map(|bytes| self.bytes_before + bytes.min(self.bytes));

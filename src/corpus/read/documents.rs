@@ -20,7 +20,7 @@ pub(crate) struct Documents {
     pub(super) kept: String,
     #[cfg(feature = "parquet")]
     pub(super) kept_rows: Option<KeptRows>,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<DocumentEnd>,
     pub skips: Vec<Skipped>,
     /// What ends the job, after these documents.
     pub fatal: Option<Skip>,
@@ -65,7 +65,7 @@ impl Kept<'_> {
 }
 
 /// Where a document ends in the texts and in the kept fields, and which record it was.
-pub(super) struct Entry {
+pub(super) struct DocumentEnd {
     pub text_end: usize,
     pub kept_end: usize,
     pub record: usize,

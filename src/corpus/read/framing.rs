@@ -3,8 +3,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::array::{ArrayScanner, Found};
-use super::block::{BLOCK_BYTES, Block, Kind, Part, Progress};
+use super::array::{ArrayScanner, Boundary};
+use super::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress};
 use super::pass::Pass;
 use super::separator::Separator;
 use super::source::{Shape, Source, explain};
@@ -29,7 +29,7 @@ enum Boundary<'a> {
 
 pub(super) struct Framer<'a> {
     source: Source,
-    part: Part,
+    part: InputPart,
     boundary: Boundary<'a>,
     max_record_bytes: usize,
     /// The start of the next record, its offset in the stream, and the lines before it.
@@ -45,7 +45,7 @@ pub(super) struct Framer<'a> {
 
 impl<'a> Framer<'a> {
     /// If `part` starts inside the file, `source` stands at the byte before it.
-    pub fn new(source: Source, part: Part, pass: Pass<'a>) -> Self {
+    pub fn new(source: Source, part: InputPart, pass: Pass<'a>) -> Self {
         let Setup { bpe, options, .. } = pass.setup;
         let boundary = match (source.shape, &options.separator) {
             (Shape::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
@@ -125,8 +125,8 @@ impl<'a> Framer<'a> {
                 Boundary::Separator(finder) => (finder.find(rest, ends_file), finder.max_len()),
                 Boundary::Array(scanner) => match scanner.scan(rest) {
                     None => (None, 0),
-                    Some(Found::Delimiter(at)) => (Some(at..at + 1), 0),
-                    Some(Found::Excess(at)) => {
+                    Some(Boundary::Delimiter(at)) => (Some(at..at + 1), 0),
+                    Some(Boundary::Excess(at)) => {
                         let problem = "more follows the JSON array; a file is one array of objects, \
                                        or one object a line";
                         self.give_up(block, self.scanned + at, problem.to_owned().into());

@@ -7,11 +7,13 @@ use flate2::bufread::GzDecoder;
 
 use super::stream::Stream;
 
+const BUFFER_BYTES: usize = 64 << 10;
+
 pub(super) struct Members(GzDecoder<BufReader<Stream>>);
 
 impl Members {
     pub fn new(packed: Stream) -> Self {
-        Self(GzDecoder::new(BufReader::with_capacity(64 << 10, packed)))
+        Self(GzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, packed)))
     }
 
     /// Goes on to the next member, and says whether there is one.

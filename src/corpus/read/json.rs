@@ -107,11 +107,13 @@ impl<'de> Visitor<'de> for TextFinder<'_> {
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<bool, M::Error> {
         let (start, mut is_found) = (self.text.len(), false);
         let is_field = |key: &[u8]| Some(key == self.field.as_bytes());
-        while let Some(is_field) = map.next_key_seed(Bytes(is_field))? {
+        while let Some(is_field) = map.next_key_seed(StringAsBytes(is_field))? {
             if is_field {
                 // If a key is repeated, the last counts, as in Python.
                 self.text.truncate(start);
-                map.next_value_seed(Bytes(|bytes: &[u8]| append(bytes, self.record, self.text)))?;
+                map.next_value_seed(StringAsBytes(|bytes: &[u8]| {
+                    append(bytes, self.record, self.text)
+                }))?;
                 is_found = true;
             } else {
                 map.next_value::<IgnoredAny>()?;
@@ -137,9 +139,9 @@ fn append(bytes: &[u8], record: &[u8], text: &mut String) -> Option<()> {
 }
 
 /// Reads a string as bytes, which is how serde_json lets lone surrogates through.
-struct Bytes<F>(F);
+struct StringAsBytes<F>(F);
 
-impl<'de, T, F: FnOnce(&[u8]) -> Option<T>> DeserializeSeed<'de> for Bytes<F> {
+impl<'de, T, F: FnOnce(&[u8]) -> Option<T>> DeserializeSeed<'de> for StringAsBytes<F> {
     type Value = T;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<T, D::Error> {
@@ -147,7 +149,7 @@ impl<'de, T, F: FnOnce(&[u8]) -> Option<T>> DeserializeSeed<'de> for Bytes<F> {
     }
 }
 
-impl<T, F: FnOnce(&[u8]) -> Option<T>> Visitor<'_> for Bytes<F> {
+impl<T, F: FnOnce(&[u8]) -> Option<T>> Visitor<'_> for StringAsBytes<F> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::Mutex;
 
 use super::block::{BLOCK_BYTES, Block, Kind, Record};
-use super::documents::{Documents, Entry, Skipped};
+use super::documents::{DocumentEnd, Documents, Skipped};
 use super::json;
 use super::pass::Pass;
 use crate::corpus::choices::OnError;
@@ -17,12 +17,12 @@ use crate::sys::threads::mutex::lock;
 
 pub(crate) struct Parser<'a> {
     pass: Pass<'a>,
-    counted: Mutex<Counted>,
+    counted: Mutex<LineCount>,
 }
 
 /// The last place that lines were counted up to, and their number.
 #[derive(Default)]
-struct Counted {
+struct LineCount {
     input: usize,
     byte: u64,
     lines: u64,
@@ -57,7 +57,12 @@ impl<'a> Parser<'a> {
             let (text_len, kept_len) = (out.texts.len(), out.kept.len());
             let Err(problem) = self.parse_record(block, record, out) else {
                 let (text_end, kept_end) = (out.texts.len(), out.kept.len());
-                out.entries.push(Entry { text_end, kept_end, record: index, end: record.end });
+                out.entries.push(DocumentEnd {
+                    text_end,
+                    kept_end,
+                    record: index,
+                    end: record.end,
+                });
                 continue;
             };
             out.texts.truncate(text_len);
@@ -156,7 +161,7 @@ impl<'a> Parser<'a> {
             between.consume(len);
         }
         let lines = if from <= block.origin { known + lines } else { known.saturating_sub(lines) };
-        *counted = Counted { input: block.input, byte: block.origin, lines };
+        *counted = LineCount { input: block.input, byte: block.origin, lines };
         Ok(lines)
     }
 }

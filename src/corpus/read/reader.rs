@@ -8,7 +8,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::block::{Block, Kind, Part, PartSum, Progress};
+use super::block::{Block, InputPart, Kind, PartSum, Progress};
 use super::framing::Framer;
 #[cfg(feature = "parquet")]
 use super::parquet::Rows;
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
         if let Some(found) = self.pass.setup.inputs.get(input) {
             let range = unit.part(input);
             let bytes = found.bytes.unwrap_or(0).min(range.end) - range.start;
-            let part = Part { input, range, bytes, bytes_before: self.bytes_done };
+            let part = InputPart { input, range, bytes, bytes_before: self.bytes_done };
             let is_new = |place: RecordEnd| {
                 unit.done.is_none_or(|done| (place.input, place.offset) > (done.input, done.offset))
             };
@@ -94,7 +94,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the next block of `part`. One that has no new records is only summed.
-    fn advance(&mut self, part: &Part, is_new: bool, block: &mut Block) -> Result<Progress> {
+    fn advance(&mut self, part: &InputPart, is_new: bool, block: &mut Block) -> Result<Progress> {
         let input = &self.pass.setup.inputs[part.input];
         if input.bytes.is_some() && self.file.is_none() {
             let summed = if self.pass.sums_inputs { part.bytes } else { 0 };
@@ -118,14 +118,14 @@ impl<'a> Reader<'a> {
     }
 
     /// A file that we may not open is skipped whole or not at all.
-    fn may_pass_over(&self, input: &Input, part: &Part, cause: &io::Error) -> bool {
+    fn may_pass_over(&self, input: &Input, part: &InputPart, cause: &io::Error) -> bool {
         self.pass.on_error == OnError::Skip
             && !self.pass.is_planning
             && cause.kind() == io::ErrorKind::PermissionDenied
             && Some(part.bytes) == input.bytes
     }
 
-    fn read_records(&mut self, part: &Part, block: &mut Block) -> Progress {
+    fn read_records(&mut self, part: &InputPart, block: &mut Block) -> Progress {
         let is_fresh = self.records.is_none();
         let mut records = match self.records.take().map_or_else(|| self.start(part), Ok) {
             Ok(records) => records,
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
 
     /// A document can be skipped only before any of it is written, so a large one is checked first.
     /// If it has a bad part, that takes the place of `block`, as if it were the whole.
-    fn find_bad_part(&self, part: &Part, block: &mut Block) -> bool {
+    fn find_bad_part(&self, part: &InputPart, block: &mut Block) -> bool {
         let Ok(mut records) = self.start(part) else { return false };
         let mut trial = Block::default();
         loop {
@@ -163,7 +163,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn start(&self, part: &Part) -> Result<Records<'a>, Problem> {
+    fn start(&self, part: &InputPart) -> Result<Records<'a>, Problem> {
         let setup = self.pass.setup;
         let (input, file) = (&setup.inputs[part.input], self.file.as_ref());
         let mut source = Source::open(input, file, &setup.options, &self.stopped)
@@ -186,7 +186,7 @@ impl<'a> Reader<'a> {
 }
 
 /// Makes all of `part` one bad record.
-fn refuse(part: &Part, problem: Problem, block: &mut Block) -> Progress {
+fn refuse(part: &InputPart, problem: Problem, block: &mut Block) -> Progress {
     block.kind = Kind::Rows;
     block.push_problem(0, part.end(), problem);
     Progress::Finished

@@ -46,9 +46,9 @@ const LONGEST_MAGIC: usize = 10;
 /// Where a tar archive has its magic.
 const TAR_MAGIC: std::ops::Range<usize> = 257..265;
 
-struct Counted<R>(R, Arc<AtomicU64>);
+struct CountingReader<R>(R, Arc<AtomicU64>);
 
-impl<R: Read> Read for Counted<R> {
+impl<R: Read> Read for CountingReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.0.read(buffer)?;
         self.1.fetch_add(len as u64, Relaxed);
@@ -70,7 +70,7 @@ impl Source {
             None if input.is_stdin() => Box::new(Pump::new(io::stdin(), stopped)?),
             None => Box::new(Pump::new(File::open(&input.path)?, stopped)?),
         };
-        let mut stream: Stream = Box::new(Counted(raw, Arc::clone(&consumed)));
+        let mut stream: Stream = Box::new(CountingReader(raw, Arc::clone(&consumed)));
 
         let (mut is_plain, mut origin) = (true, 0);
         let mut start =
@@ -136,7 +136,7 @@ impl Source {
     /// Goes to a byte of a plain file.
     pub(super) fn seek(&mut self, file: &OpenInput, to: u64) {
         self.consumed.store(0, Relaxed);
-        self.stream = Box::new(Counted(file.section(to), Arc::clone(&self.consumed)));
+        self.stream = Box::new(CountingReader(file.section(to), Arc::clone(&self.consumed)));
         self.origin = to;
     }
 }

@@ -7,6 +7,17 @@ use crate::corpus::choices::{Dtype, Format};
 
 const MEGATRON_MAGIC: &[u8; 9] = b"MMIDIDX\0\0";
 
+/// How a Megatron index names the type of its ids.
+const MEGATRON_UINT16: u8 = 8;
+const MEGATRON_INT32: u8 = 4;
+
+/// The magic and the version that llm.c expects before ids of each width.
+const LLMC_UINT16: [u32; 2] = [20240520, 1];
+const LLMC_UINT32: [u32; 2] = [20240801, 7];
+
+const NPY_HEADER: usize = 128;
+const LLMC_HEADER: usize = 1024;
+
 /// The magic, the version, the type, and two counts.
 pub(crate) const MEGATRON_HEADER: usize = 9 + 8 + 1 + 8 + 8;
 
@@ -44,8 +55,8 @@ impl Format {
 
     pub(crate) fn header_len(self) -> usize {
         match self {
-            Self::Npy => 128,
-            Self::Llmc => 1024,
+            Self::Npy => NPY_HEADER,
+            Self::Llmc => LLMC_HEADER,
             _ => 0,
         }
     }
@@ -74,13 +85,13 @@ pub(super) fn npy_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
     };
     let fields = format!("{{'descr': '<{code}', 'fortran_order': False, 'shape': ({tokens},), }}");
     // The magic, version 1.0, and the length of the rest, which ends with a newline.
-    let len = Format::Npy.header_len() - 10;
+    let len = NPY_HEADER - 10;
     let rest = format!("{fields:<0$}\n", len - 1);
     [&b"\x93NUMPY\x01\x00"[..], &(len as u16).to_le_bytes(), rest.as_bytes()].concat()
 }
 
 pub(super) fn llmc_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
-    let [magic, version] = if dtype == Dtype::Uint16 { [20240520, 1] } else { [20240801, 7] };
+    let [magic, version] = if dtype == Dtype::Uint16 { LLMC_UINT16 } else { LLMC_UINT32 };
     [magic, version, tokens as u32].map(u32::to_le_bytes).concat()
 }
 
@@ -99,7 +110,7 @@ pub(super) fn write_megatron_index(
             write(start, end).map(|()| end)
         })
     };
-    let code = if dtype == Dtype::Uint16 { 8 } else { 4 };
+    let code = if dtype == Dtype::Uint16 { MEGATRON_UINT16 } else { MEGATRON_INT32 };
     let [version, sequences, starts] = [1, documents, documents + 1].map(u64::to_le_bytes);
     let header: [_; MEGATRON_HEADER] =
         [&MEGATRON_MAGIC[..], &version, &[code], &sequences, &starts]

@@ -5,7 +5,7 @@
 //! |\s+$|\s*[\r\n]+|\s+(?!\S)|\s+
 //! ```
 
-use super::grammar::{Block, Grammar};
+use super::grammar::{Grammar, MaskedBlock};
 use super::masks::{after, bit, heads, runs_before, spread};
 use super::scan;
 use crate::pipeline::unicode::Class;
@@ -42,7 +42,7 @@ impl Grammar for Cl100k {
     }
 
     #[inline(always)]
-    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64 {
+    fn piece_starts<S: Simd>(self, block: &MaskedBlock<'_, S>) -> u64 {
         let masks = &block.masks;
         let (letters, symbols) = (masks.letters(), masks.symbols | masks.marks);
 

@@ -6,7 +6,7 @@
 //! |\s*[\r\n]+|\s+(?!\S)|\s+
 //! ```
 
-use super::grammar::{Block, Grammar};
+use super::grammar::{Grammar, MaskedBlock};
 use super::masks::{after, before_first, heads, spread};
 use super::scan;
 use crate::pipeline::unicode::{Class, class_of};
@@ -62,7 +62,7 @@ impl Grammar for DeepSeek {
     }
 
     #[inline(always)]
-    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64 {
+    fn piece_starts<S: Simd>(self, block: &MaskedBlock<'_, S>) -> u64 {
         let masks = &block.masks;
         let ascii = block.between(0x00, 0x7f);
         let (mut cjk, mut odd_cjk) = (0, 0);
@@ -95,7 +95,8 @@ impl Grammar for DeepSeek {
         // Rare characters are left to `first_piece`, with the blank that they may affect. So is
         // a last character that is cut too short to tell whether it is in the ranges above.
         let ascii_controls = block.between(0x00, 0x1f) & symbols | block.equal(0x7f);
-        let rare = ascii_controls | masks.wide_controls | odd_cjk | masks.text & !ascii & 1 << 63;
+        let cut_short = masks.text & !ascii & 1 << (u64::BITS - 1);
+        let rare = ascii_controls | masks.wide_controls | odd_cjk | cut_short;
         starts & before_first(rare | masks.blanks_before(rare))
     }
 }

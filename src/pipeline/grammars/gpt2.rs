@@ -4,7 +4,7 @@
 //! 's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+
 //! ```
 
-use super::grammar::{Block, Grammar};
+use super::grammar::{Grammar, MaskedBlock};
 use super::masks::{after, before_first, bit, heads};
 use super::scan;
 use crate::pipeline::unicode::{Class, class_of, is_numeric};
@@ -46,7 +46,7 @@ impl Grammar for Gpt2 {
     }
 
     #[inline(always)]
-    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64 {
+    fn piece_starts<S: Simd>(self, block: &MaskedBlock<'_, S>) -> u64 {
         let masks = &block.masks;
         let (letters, symbols) = (masks.letters(), masks.symbols | masks.marks);
         let white_space = masks.blanks | masks.newlines;

@@ -9,7 +9,7 @@ use crate::sys::simd::{BLOCK, Simd};
 use crate::sys::slices::leading;
 
 /// One block of text, in each form that a grammar may want.
-pub(super) struct Block<'a, S: Simd> {
+pub(super) struct MaskedBlock<'a, S: Simd> {
     simd: S,
     loaded: S::Block,
     /// Past the end of the text, these are zero.
@@ -17,7 +17,7 @@ pub(super) struct Block<'a, S: Simd> {
     pub masks: Masks,
 }
 
-impl<S: Simd> Block<'_, S> {
+impl<S: Simd> MaskedBlock<'_, S> {
     #[inline(always)]
     pub fn equal(&self, byte: u8) -> u64 {
         self.simd.equal(self.loaded, byte) & self.masks.text
@@ -36,7 +36,7 @@ pub(super) trait Grammar: Copy {
 
     /// Where pieces start in `block`; the end of the text counts as a start. It may stop early,
     /// where it is in doubt, but up to the last start that it gives it must be exact.
-    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64;
+    fn piece_starts<S: Simd>(self, block: &MaskedBlock<'_, S>) -> u64;
 }
 
 /// How far [`fill`] got, in bytes.
@@ -69,7 +69,7 @@ pub(super) fn fill<S: Simd>(
         let bytes: &Bytes = leading(&window.bytes[base + at..]);
         let loaded = simd.load(leading(bytes));
         let masks = Masks::new(simd, bytes, loaded, text.len() - at);
-        let ends = grammar.piece_starts(&Block { simd, loaded, bytes, masks }) & !1;
+        let ends = grammar.piece_starts(&MaskedBlock { simd, loaded, bytes, masks }) & !1;
         if ends != 0 {
             window.push_ends(simd, base + at, ends);
             at += BLOCK - 1 - ends.leading_zeros() as usize;

@@ -7,7 +7,7 @@
 //! |\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
 //! ```
 
-use super::grammar::{Block, Grammar};
+use super::grammar::{Grammar, MaskedBlock};
 use super::masks::{after, before_first, bit, heads, runs_before, spread};
 use super::scan;
 use crate::pipeline::unicode::{Class, class_of};
@@ -65,7 +65,7 @@ impl Grammar for O200k {
     }
 
     #[inline(always)]
-    fn piece_starts<S: Simd>(self, block: &Block<'_, S>) -> u64 {
+    fn piece_starts<S: Simd>(self, block: &MaskedBlock<'_, S>) -> u64 {
         let masks = &block.masks;
         let either_case = masks.caseless | masks.marks;
         let letters = masks.upper | masks.lower | either_case;

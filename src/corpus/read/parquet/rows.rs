@@ -14,7 +14,7 @@ use crate::corpus::choices::Format;
 use crate::corpus::columns::{KeptRows, json};
 use crate::corpus::inputs::open::OpenInput;
 use crate::corpus::problems::{Problem, Remedy, too_long, wrong_field};
-use crate::corpus::read::block::{BLOCK_BYTES, Block, Kind, Part, Progress, Record};
+use crate::corpus::read::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress, Record};
 use crate::corpus::read::pass::Pass;
 
 /// A batch, of which the rows from `next` on are still to go in a block.
@@ -28,7 +28,7 @@ pub(crate) struct Rows<'a> {
     file: ParquetFile,
     pass: Pass<'a>,
     columns: Vec<usize>,
-    part: Part,
+    part: InputPart,
     /// The row groups still to do, each with the number of rows before it in the file.
     groups: VecDeque<(usize, u64)>,
     batches: Option<ParquetRecordBatchReader>,
@@ -42,7 +42,7 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn open(pass: Pass<'a>, input: &OpenInput, part: Part) -> Result<Self, Problem> {
+    pub fn open(pass: Pass<'a>, input: &OpenInput, part: InputPart) -> Result<Self, Problem> {
         let options = &pass.setup.options;
         let as_written = if pass.columns.is_some() { &options.keep[..] } else { &[] };
         let file = ParquetFile::new(input, as_written)?;

@@ -19,26 +19,26 @@ pub(crate) fn leading_schemas(setup: &Setup) -> impl Iterator<Item = Result<Sche
         let found = look(setup, input, &file);
         file.check(input).map(|()| found)
     });
-    let parquet_files = found.take_while(|found| !matches!(found, Ok(Found::OtherFormat)));
+    let parquet_files = found.take_while(|found| !matches!(found, Ok(InputKind::OtherFormat)));
     parquet_files.filter_map(|found| match found {
-        Ok(Found::Schema(schema)) => Some(Ok(schema)),
+        Ok(InputKind::Schema(schema)) => Some(Ok(schema)),
         Ok(_) => None,
         Err(failure) => Some(Err(failure)),
     })
 }
 
-enum Found {
+enum InputKind {
     Schema(Schema),
     OtherFormat,
     /// The job itself reports this later.
     Damage,
 }
 
-fn look(setup: &Setup, input: &Input, file: &OpenInput) -> Found {
+fn look(setup: &Setup, input: &Input, file: &OpenInput) -> InputKind {
     match Source::open(input, Some(file), &setup.options, &Default::default()) {
-        Ok(source) if source.shape != Shape::Parquet => Found::OtherFormat,
+        Ok(source) if source.shape != Shape::Parquet => InputKind::OtherFormat,
         Ok(_) => ParquetFile::new(file, &setup.options.keep)
-            .map_or(Found::Damage, |file| Found::Schema((**file.schema()).clone())),
-        Err(_) => Found::Damage,
+            .map_or(InputKind::Damage, |file| InputKind::Schema((**file.schema()).clone())),
+        Err(_) => InputKind::Damage,
     }
 }
