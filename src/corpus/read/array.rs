@@ -10,7 +10,7 @@ pub(super) struct ArrayScanner {
     after_backslash: bool,
 }
 
-pub(super) enum Boundary {
+pub(super) enum ArrayMark {
     /// One of the array's own brackets or commas is here, and ends whatever came before it.
     Delimiter(usize),
     /// There is more than white space after the array, from here on.
@@ -29,9 +29,9 @@ impl ArrayScanner {
     }
 
     /// Takes in `bytes` up to and including the first thing found.
-    pub fn scan(&mut self, bytes: &[u8]) -> Option<Boundary> {
+    pub fn scan(&mut self, bytes: &[u8]) -> Option<ArrayMark> {
         if self.is_closed {
-            return bytes.iter().position(|byte| !byte.is_ascii_whitespace()).map(Boundary::Excess);
+            return bytes.iter().position(|byte| !byte.is_ascii_whitespace()).map(ArrayMark::Excess);
         }
         let mut at = 0;
         while at < bytes.len() {
@@ -43,12 +43,12 @@ impl ArrayScanner {
                 match (bytes[at], self.depth) {
                     (b'[', 0) => {
                         self.depth = 1;
-                        return Some(Boundary::Delimiter(at));
+                        return Some(ArrayMark::Delimiter(at));
                     }
                     (b',' | b']', 1) => {
                         self.is_closed = bytes[at] == b']';
                         self.has_commas |= !self.is_closed;
-                        return Some(Boundary::Delimiter(at));
+                        return Some(ArrayMark::Delimiter(at));
                     }
                     (b'[' | b'{', _) => self.depth += 1,
                     (b']' | b'}', 2..) => self.depth -= 1,

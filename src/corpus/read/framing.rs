@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::array::{ArrayScanner, Boundary};
+use super::array::{ArrayMark, ArrayScanner};
 use super::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress};
 use super::pass::Pass;
 use super::separator::Separator;
@@ -125,8 +125,8 @@ impl<'a> Framer<'a> {
                 Boundary::Separator(finder) => (finder.find(rest, ends_file), finder.max_len()),
                 Boundary::Array(scanner) => match scanner.scan(rest) {
                     None => (None, 0),
-                    Some(Boundary::Delimiter(at)) => (Some(at..at + 1), 0),
-                    Some(Boundary::Excess(at)) => {
+                    Some(ArrayMark::Delimiter(at)) => (Some(at..at + 1), 0),
+                    Some(ArrayMark::Excess(at)) => {
                         let problem = "more follows the JSON array; a file is one array of objects, \
                                        or one object a line";
                         self.give_up(block, self.scanned + at, problem.to_owned().into());
