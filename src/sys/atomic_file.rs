@@ -1,4 +1,5 @@
-//! Files that appear whole or not at all.
+//! Atomic file writes. The data goes to a temporary file, which is then renamed, so a reader never
+//! sees a partly written file.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -6,27 +7,31 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-/// Temporary files end with this, so that those left by a killed process can be recognized.
+/// The suffix of temporary files. It lets us recognize the ones that a killed process left behind.
 pub(crate) const SUFFIX: &str = ".partial";
 
-/// A hidden temporary file beside `path`. It is removed if it is dropped before [`commit`].
+/// Creates a hidden temporary file in the same folder as `path`. The file is removed if it is
+/// dropped before [`commit`].
 pub(crate) fn create(path: &Path) -> io::Result<NamedTempFile> {
     let prefix = format!(".{}.", path.file_name().unwrap_or_default().display());
-    // Opening it here gives it the permissions of any new file, where tempfile's are private.
+    // We open the file ourselves so that it gets the default permissions. `tempfile` would make it
+    // readable only by its owner.
     tempfile::Builder::new()
         .prefix(&prefix)
         .suffix(SUFFIX)
         .make_in(folder_of(path), |path| File::create_new(path))
 }
 
-/// Puts `file` in the place of `path`. Once this returns, both the bytes and the name are on the disk.
+/// Renames `file` to `path`, replacing any file there. When this returns, both the contents and the
+/// new name have been synced to disk.
 pub(crate) fn commit(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path).map_err(|failed| failed.error)?;
     sync_name(path)
 }
 
-/// Waits until the disk knows that `path` was made, renamed or removed.
+/// Syncs the folder that contains `path`, so that creating, renaming or removing `path` survives a
+/// crash.
 pub(crate) fn sync_name(path: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match File::open(folder_of(path)).and_then(|folder| folder.sync_all()) {
@@ -42,7 +47,7 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Replaces the file at `path` in one step.
+/// Creates or replaces the file at `path` atomically.
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = create(path)?;
     file.as_file_mut().write_all(bytes)?;

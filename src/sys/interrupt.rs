@@ -1,8 +1,11 @@
-//! Lets a caller stop long work on its own thread, as on Ctrl-C.
+//! Lets a caller stop long-running work on its own thread, for example on Ctrl-C.
 //!
-//! The caller's check is kept for the thread, so that loops at any depth can [`poll`] it without a
-//! parameter for that. Once it has said to stop, every poll fails, and so does the whole call. So a
-//! loop that cannot return an error may just end early, since its result will be thrown away.
+//! The caller's `should_stop` callback is kept in a thread-local variable. So a loop at any depth
+//! can call [`poll`] without needing an extra parameter.
+//!
+//! Once the callback has returned `true`, every later poll fails, and so does the whole call. A
+//! loop that cannot return an error may therefore just end early, because its result will be thrown
+//! away.
 
 #![allow(unsafe_code)]
 
@@ -12,14 +15,17 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
-/// The caller is asked at most this often.
+/// The minimum time between two calls to `should_stop`.
 pub(crate) const INTERVAL: Duration = Duration::from_millis(20);
 
-/// The clock is read after about this many bytes of work, which take well under [`INTERVAL`].
+/// The clock is read once per this many bytes of work, roughly. That much work takes well under
+/// [`INTERVAL`].
 pub(crate) const STRETCH: usize = 64 << 10;
 
+/// The state of one call to [`interruptible`].
 struct Watch<'a> {
     should_stop: &'a dyn Fn() -> bool,
+    /// Bytes of work done since the clock was last read.
     work: Cell<usize>,
     last_asked: Cell<Option<Instant>>,
     is_stopped: Cell<bool>,
@@ -29,7 +35,8 @@ thread_local! {
     static CURRENT: Cell<Option<NonNull<Watch<'static>>>> = const { Cell::new(None) };
 }
 
-/// Runs `work` with `watch` as the current one, and then puts back the one before.
+/// Runs `work` with `watch` as this thread's current watch. Afterwards it restores the previous
+/// watch, even if `work` panics.
 fn with_current<T>(watch: Option<&Watch<'_>>, work: impl FnOnce() -> T) -> T {
     struct Restore(Option<NonNull<Watch<'static>>>);
     impl Drop for Restore {
@@ -41,8 +48,8 @@ fn with_current<T>(watch: Option<&Watch<'_>>, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Runs `work`, and has this thread ask `should_stop` every 20 ms or so meanwhile. Once that
-/// returns `true`, the result is [`Error::Interrupted`].
+/// Runs `work`, and calls `should_stop` on this thread about every 20 ms while it runs. If
+/// `should_stop` returns `true`, the result is [`Error::Interrupted`].
 #[inline]
 pub fn interruptible<T>(
     should_stop: &dyn Fn() -> bool,
@@ -54,11 +61,12 @@ pub fn interruptible<T>(
     if watch.is_stopped.get() { Err(Error::Interrupted) } else { result }
 }
 
-/// Notes that about `bytes` of work have been done, and fails if the caller wants it stopped.
+/// Records that about `bytes` bytes of work have been done. Fails if the caller has asked to stop.
 #[inline]
 pub(crate) fn poll(bytes: usize) -> Result<()> {
     let Some(watch) = CURRENT.get() else { return Ok(()) };
-    // SAFETY: only `with_current` sets this, and it takes the pointer away before the borrow ends.
+    // SAFETY: only `with_current` sets `CURRENT`. It makes the pointer from a borrowed `Watch`, and
+    // removes it before that borrow ends.
     let watch = unsafe { watch.as_ref() };
     watch.work.set(watch.work.get().saturating_add(bytes));
     if watch.work.get() >= STRETCH {
@@ -67,14 +75,16 @@ pub(crate) fn poll(bytes: usize) -> Result<()> {
     if watch.is_stopped.get() { Err(Error::Interrupted) } else { Ok(()) }
 }
 
-/// [`poll`] for a loop whose steps are very short, and are numbered by `step`.
+/// A cheaper [`poll`] for a loop with very short iterations. `step` is the loop counter, and only
+/// one step in 4096 really polls.
 #[inline]
 pub(crate) fn poll_at(step: usize) -> Result<()> {
     const STEPS: usize = 4096;
     if step % STEPS == STEPS - 1 { poll(STRETCH) } else { Ok(()) }
 }
 
-/// `text` in stretches, each with its offset. They end early if the work is stopped.
+/// Divides `text` into slices of at most [`STRETCH`] bytes, and yields each with its offset. It
+/// polls between slices, and ends early if the caller has asked to stop.
 #[inline]
 pub(crate) fn stretches(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut end = 0;
@@ -94,7 +104,8 @@ impl Watch<'_> {
         let is_due = now - last_asked >= INTERVAL && !self.is_stopped.get();
         self.last_asked.set(Some(if is_due { now } else { last_asked }));
         if is_due {
-            // The check may itself use a tokenizer, as a signal handler in Python can.
+            // The callback may itself use a tokenizer, for example in a Python signal handler. So
+            // it runs with no current watch.
             self.is_stopped.set(with_current(None, self.should_stop));
         }
     }

@@ -1,18 +1,20 @@
-//! Growing a buffer whose size depends on the input, with an error if memory runs out.
+//! Grows buffers whose size depends on the input, and returns an error if memory runs out.
 //!
-//! Rust aborts the process when an ordinary allocation fails. Ordinary ones are used only for what
-//! is small, and growth through this module fails early enough to leave room for them.
+//! Rust aborts the process when an ordinary allocation fails. So the crate uses ordinary
+//! allocations only for small things. The functions here fail early, while there is still room for
+//! those.
 
 use std::cell::Cell;
 use std::hint::black_box;
 
 use crate::error::{Error, Result};
 
-/// How much must still be free after growing. It is above the largest size that glibc's allocator
-/// keeps for reuse, so asking for it changes nothing for later allocations.
+/// How much memory must still be available after a buffer grows. This is tested by allocating that
+/// much and freeing it. The size is above the largest that glibc's allocator keeps for reuse, so
+/// the test has no effect on later allocations.
 const HEADROOM: usize = 33 << 20;
 
-/// The headroom is checked each time that a thread's buffers have grown by this much.
+/// The headroom is tested each time a thread's buffers have grown by this many bytes in total.
 const CHECKED_EVERY: usize = 4 << 20;
 
 thread_local! {
@@ -50,7 +52,7 @@ pub(crate) fn push_str(text: &mut String, more: &str) -> Result<()> {
     note_growth(text.capacity() - before)
 }
 
-/// The items, in a vector.
+/// Collects `items` into a vector.
 pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut all = with_capacity(items.len())?;
     all.extend(items);
@@ -65,7 +67,8 @@ fn grow<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
         .inspect_err(|_| items.shrink_to(before))
 }
 
-/// Fails if too little memory is left, now that `bytes` more have been taken.
+/// Records that a buffer has grown by `bytes`. Fails if a test of the headroom is due and less than
+/// [`HEADROOM`] is left.
 fn note_growth(bytes: usize) -> Result<()> {
     let unchecked = UNCHECKED.get().saturating_add(bytes);
     UNCHECKED.set(if unchecked < CHECKED_EVERY { unchecked } else { 0 });

@@ -1,4 +1,4 @@
-//! What the machine and the operating system provide: vector units, memory, threads and files.
+//! Access to the hardware and the operating system: SIMD, memory, threads and files.
 //!
 //! Nothing here knows about tokenizers. All of the crate's unsafe code is in this folder.
 

@@ -1,9 +1,10 @@
-//! Advice to the system on large buffers. It never changes a byte, and is free to be ignored.
+//! Paging hints (`madvise`) for large buffers. A hint never changes a buffer's contents, and the
+//! operating system is free to ignore it.
 //!
-//! Left alone, Linux hands over memory one small page for each fault, and each page takes an entry
-//! in the CPU's cache of addresses. On English those two cost more than splitting does.
+//! By default, Linux maps one small page per page fault, and each page needs its own TLB entry. On
+//! English text, those faults and TLB misses cost more than splitting does.
 //!
-//! The look-up tables get no such advice, because huge pages do not make them faster.
+//! The look-up tables get no hints, because huge pages do not make them faster.
 
 #![allow(unsafe_code)]
 
@@ -17,7 +18,7 @@ use bytemuck::Pod;
 /// The size of a huge page on x86-64, and on ARM with its usual small pages.
 const HUGE: usize = 2 << 20;
 
-/// A multiple of every size of small page.
+/// A multiple of the small page size on every platform.
 const ANY_PAGE: usize = 64 << 10;
 
 /// Asks for huge pages wherever they fit in `memory`, which should not have been touched yet.
@@ -25,7 +26,9 @@ pub(crate) fn prefer_huge<T>(memory: &mut [MaybeUninit<T>]) {
     advise(memory, HUGE, Advice::Huge);
 }
 
-/// Call this before appending `more` ids. It does nothing for a buffer of less than one step.
+/// Call this before appending `more` ids. It faults in the spare capacity that they will use,
+/// 256 KiB at a time, to avoid one fault per page. It does nothing while `ids` is smaller than
+/// 256 KiB.
 #[inline]
 pub(crate) fn prepare(ids: &mut Vec<u32>, more: usize) {
     const STEP: usize = 256 << 10;
@@ -39,7 +42,8 @@ pub(crate) fn prepare(ids: &mut Vec<u32>, more: usize) {
     }
 }
 
-/// A boxed slice that, if it is large, lies wholly in huge pages.
+/// An owned slice, like `Box<[T]>`. A large one is aligned to a huge page, and asks the operating
+/// system for huge pages.
 pub(crate) struct Pages<T: Pod>(NonNull<[T]>);
 
 impl<T: Pod> Pages<T> {
@@ -47,9 +51,10 @@ impl<T: Pod> Pages<T> {
         Self::try_zeroed(len).unwrap_or_else(|| alloc::handle_alloc_error(Self::layout(len)))
     }
 
-    /// `None` if there is not enough memory.
+    /// Allocates `len` zeroed items. Returns `None` if there is not enough memory.
     pub fn try_zeroed(len: usize) -> Option<Self> {
-        // SAFETY: the layout is not empty, and has room for `len` items, for which zeros are valid.
+        // SAFETY: the layout has a non-zero size, and has room for `len` items. All-zero bytes are
+        // a valid `T`, because `T` is `Pod`.
         unsafe {
             let first = NonNull::new(alloc::alloc(Self::layout(len)))?.cast::<T>();
             let memory = std::slice::from_raw_parts_mut(first.cast().as_ptr(), len);
@@ -71,7 +76,7 @@ impl<T: Pod> Deref for Pages<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: `self` owns these items, and `zeroed` has written them.
+        // SAFETY: `self` owns these items, and `try_zeroed` has initialized them.
         unsafe { self.0.as_ref() }
     }
 }
@@ -85,7 +90,7 @@ impl<T: Pod> DerefMut for Pages<T> {
 
 impl<T: Pod> Drop for Pages<T> {
     fn drop(&mut self) {
-        // SAFETY: `zeroed` allocated this with the same layout.
+        // SAFETY: `try_zeroed` allocated this pointer with the same layout.
         unsafe { alloc::dealloc(self.0.as_ptr().cast(), Self::layout(self.0.len())) }
     }
 }
@@ -95,7 +100,8 @@ enum Advice {
     FaultIn,
 }
 
-/// Advises on the part of `memory` that is whole, aligned `unit`s.
+/// Applies `advice` to the largest part of `memory` that starts and ends at a multiple of `unit`
+/// bytes.
 #[cfg(target_os = "linux")]
 fn advise<T>(memory: &mut [MaybeUninit<T>], unit: usize, advice: Advice) {
     let advice = match advice {
@@ -106,8 +112,8 @@ fn advise<T>(memory: &mut [MaybeUninit<T>], unit: usize, advice: Advice) {
     let skipped = start.next_multiple_of(unit) - start;
     let len = size_of_val(memory).saturating_sub(skipped) / unit * unit;
     if len > 0 {
-        // SAFETY: the range is within `memory`, and neither kind of advice changes a byte of it.
-        // A kernel that refuses it only costs time.
+        // SAFETY: the range is within `memory`, and neither kind of advice changes its contents.
+        // The result is ignored, because a refusal by the kernel only costs time.
         let _ = unsafe {
             rustix::mm::madvise(memory.as_mut_ptr().byte_add(skipped).cast(), len, advice)
         };

@@ -1,13 +1,17 @@
 //! Shared mutable state that is safe across `fork`.
 //!
-//! A child inherits its parent's locks but not the threads that hold them. So each process gets a
-//! value of its own, and never waits for one that it inherited.
+//! A child process inherits its parent's locks, but not the threads that hold them. Waiting for
+//! such a lock could hang forever. So each process gets its own mutex and value, and never waits
+//! for an inherited one.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use once_cell::race::OnceBox;
 
-/// A chain with one link for each ancestor that used it, of which the last may be this process.
+/// A mutex-protected `T` for each process.
+///
+/// It is a linked list, with one link for each ancestor process that used it, oldest first. This
+/// process appends its own link the first time it calls [`Self::lock`].
 pub(crate) struct PerProcess<T>(OnceBox<Link<T>>);
 
 struct Link<T> {
@@ -32,8 +36,11 @@ impl<T: Default> PerProcess<T> {
         link.value.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The first answer of `look` for the values that ancestors had when they forked. It never
-    /// waits: a value that was locked at that moment may be half changed, and is passed over.
+    /// Calls `look` on each value inherited from an ancestor process, and returns the first `Some`.
+    /// The nearest ancestor's value is seen only after this process has called [`Self::lock`].
+    ///
+    /// This never blocks. A value that was locked at the time of the fork may be half updated, so
+    /// it is skipped.
     pub fn find_inherited<R>(&self, look: impl Fn(&T) -> Option<R>) -> Option<R> {
         let links = std::iter::successors(self.0.get(), |link| link.descendant.0.get());
         let mut inherited = links.filter(|link| link.descendant.0.get().is_some());

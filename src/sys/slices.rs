@@ -1,14 +1,15 @@
-//! Views of slices that spare hot loops their checks.
+//! Slice helpers that keep bounds checks and other checks out of hot loops.
 
 #![allow(unsafe_code)]
 
-/// The first `N` items. The caller has made sure that there are that many.
+/// The first `N` items, as an array. The caller must make sure that there are that many, or this
+/// panics.
 #[inline(always)]
 pub(crate) fn leading<T, const N: usize>(items: &[T]) -> &[T; N] {
     items.first_chunk().expect("the buffer is padded")
 }
 
-/// As [`leading`].
+/// The mutable version of [`leading`].
 #[inline(always)]
 pub(crate) fn leading_mut<T, const N: usize>(items: &mut [T]) -> &mut [T; N] {
     items.first_chunk_mut().expect("the buffer is padded")
@@ -20,11 +21,13 @@ pub(crate) fn scale(uniform: u32, len: usize) -> usize {
     ((u64::from(uniform) * len as u64) >> 32) as usize
 }
 
-/// `items[scale(uniform, items.len())]`, with no check but one that loops can hoist.
+/// Returns `&items[scale(uniform, items.len())]` without a bounds check. It checks only that
+/// `items` is not empty, and the compiler can hoist that check out of a loop.
 #[inline(always)]
 pub(crate) fn pick<T>(items: &[T], uniform: u32) -> &T {
     assert!(!items.is_empty());
-    // SAFETY: `uniform / 2^32` is below one, so the index is below the length, which is not zero.
+    // SAFETY: the index is at most `len * uniform / 2^32`. Since `uniform / 2^32` is less than one
+    // and `len` is not zero, the index is less than `len`.
     unsafe { items.get_unchecked(scale(uniform, items.len())) }
 }
 

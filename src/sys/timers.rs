@@ -1,5 +1,7 @@
-//! Where the time goes. With the `stage-timers` feature, which is for the benchmark alone, each
-//! thread adds up the time that it spends in each stage. Without it, this costs nothing.
+//! Timers for the stages of encoding, used only by the benchmark.
+//!
+//! With the `stage-timers` feature, each thread adds up the time that it spends in each stage.
+//! Without the feature, the timers cost nothing.
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stage {
@@ -39,7 +41,8 @@ mod counting {
         result
     }
 
-    /// Each stage's name, and this thread's time in it since the last call.
+    /// Returns each stage's name, and the time that this thread has spent in it since the last
+    /// call.
     pub fn take_stage_times() -> Vec<(&'static str, Duration)> {
         NAMES.into_iter().zip(TIMES.take()).collect()
     }

@@ -1,5 +1,7 @@
-//! Text in the forms that other languages keep it in, so that it is converted on the thread that
-//! encodes it, a little at a time, and no second copy of a corpus is ever made.
+//! Borrowed text, in the string representations that other languages use.
+//!
+//! The thread that encodes a text converts it to UTF-8, a little at a time. So there is never a
+//! second copy of a whole corpus in memory.
 
 use std::ops::Range;
 
@@ -13,7 +15,8 @@ const HIGH_SURROGATES: Range<u32> = 0xd800..0xdc00;
 
 /// A borrowed text, for [`Batch`](crate::Batch).
 ///
-/// In the two wide forms, a surrogate pair is one character and a lone surrogate is U+FFFD.
+/// In both `Utf16` and `Utf32`, a surrogate pair is read as one character, and a lone surrogate is
+/// read as U+FFFD.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Text<'a> {
@@ -23,7 +26,7 @@ pub enum Text<'a> {
     Latin1(&'a [u8]),
     /// UTF-16.
     Utf16(&'a [u16]),
-    /// One number for each character.
+    /// One 32-bit code point for each character.
     Utf32(&'a [u32]),
 }
 
@@ -39,7 +42,8 @@ impl<'a> Text<'a> {
         self.len() == 0
     }
 
-    /// The length in the form's own units.
+    /// The length in code units: bytes for `Utf8` and `Latin1`, `u16`s for `Utf16`, and `u32`s for
+    /// `Utf32`.
     pub fn len(self) -> usize {
         match self {
             Self::Utf8(text) => text.len(),
@@ -49,7 +53,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// The most bytes that it can have in UTF-8.
+    /// An upper bound on the text's length in UTF-8 bytes.
     pub(crate) fn max_bytes(self) -> usize {
         self.len()
             * match self {
@@ -60,7 +64,7 @@ impl<'a> Text<'a> {
             }
     }
 
-    /// The text as UTF-8, written into `buffer` if it is not that already.
+    /// Returns the text as UTF-8. If it needs converting, the result is written into `buffer`.
     #[inline]
     pub fn to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> &'b str
     where
@@ -78,8 +82,8 @@ impl<'a> Text<'a> {
         utf8(&buffer[..len])
     }
 
-    /// [`Self::to_utf8`] for a text of any length: it can be interrupted, and fails if memory runs
-    /// out.
+    /// Like [`Self::to_utf8`], but suitable for a text of any length. A long conversion can be
+    /// interrupted, and it returns an error if memory runs out.
     #[inline]
     pub(crate) fn try_to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> Result<&'b str>
     where
@@ -125,8 +129,11 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// The first position in `range` that `accept` accepts, given the character before it and the
-    /// two after it. Positions next to a surrogate are passed over.
+    /// Finds the first position in `range` for which `accept` returns true. `accept` gets the
+    /// character before the position and the two after it. For example, position 1 of `abcd` gives
+    /// `['a', 'b', 'c']`.
+    ///
+    /// A position is skipped if any of the three is a surrogate, or lies outside the text.
     pub(crate) fn find_between(
         self,
         range: Range<usize>,

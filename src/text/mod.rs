@@ -1,4 +1,4 @@
-//! Text as callers hold it.
+//! Text in the forms that callers keep it in: UTF-8, Latin-1, UTF-16 or UTF-32.
 
 mod borrowed;
 mod side;

@@ -12,7 +12,8 @@ pub enum Side {
 }
 
 impl Side {
-    /// The first position at or inside `len` bytes from the other end of `text`.
+    /// Where to cut this side off `text` so that at most `len` bytes remain. The position is on a
+    /// character boundary. For `abcde` and a `len` of 2, `Left` gives 3 and `Right` gives 2.
     pub(crate) fn position(self, text: &str, len: usize) -> usize {
         match self {
             Self::Left => text.ceil_char_boundary(text.len().saturating_sub(len)),
@@ -28,7 +29,7 @@ impl Side {
         }
     }
 
-    /// What is left of `range` once this side is cut off at `at`.
+    /// The part of `range` that remains when this side is cut off at `at`.
     pub(crate) fn cut(self, range: Range<usize>, at: usize) -> Range<usize> {
         match self {
             Self::Left => at..range.end,

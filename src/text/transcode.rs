@@ -1,13 +1,14 @@
-//! Latin-1, UTF-16 and UTF-32 to UTF-8.
+//! Converts Latin-1, UTF-16 and UTF-32 to UTF-8.
 //!
-//! Every Python string that is not ASCII passes through here. No library converts all three forms
-//! with Python's rule for surrogates, so this one kernel does.
+//! Every non-ASCII Python string passes through here. We have our own kernel because no library
+//! converts all three forms with the rule that Python strings need: a surrogate pair becomes one
+//! character, and a lone surrogate becomes U+FFFD.
 
 use std::hint::select_unpredictable;
 
 use crate::sys::simd::{Cpu, vectorized};
 
-/// Writes `units` as UTF-8 at the start of `buffer`, and returns the length.
+/// Writes `units` as UTF-8 at the start of `buffer`, and returns the number of bytes written.
 pub(super) fn transcode<T: Copy + Into<u32>>(units: &[T], buffer: &mut Vec<u8>) -> usize {
     let room = units.len() * (size_of::<T>() + 1).min(4) + GROUP;
     if buffer.len() < room {
@@ -35,15 +36,19 @@ pub(super) fn transcode<T: Copy + Into<u32>>(units: &[T], buffer: &mut Vec<u8>) 
 
 const GROUP: usize = 16;
 
-/// Writes a group with no branch for any one character, unless some needs four bytes or is a
-/// surrogate.
+/// Writes a group of code units as UTF-8, without branching on individual characters. Returns the
+/// number of bytes written.
+///
+/// If the group contains a surrogate or a four-byte character, this writes nothing and returns
+/// `None`.
 #[inline(always)]
 fn write_group<T: Copy + Into<u32>>(group: &[T; GROUP], out: &mut [u8]) -> Option<usize> {
     if group.iter().fold(0, |bits, &unit| bits | unit.into()) < 0x80 {
         out.iter_mut().zip(group).for_each(|(byte, &unit)| *byte = unit.into() as u8);
         return Some(GROUP);
     }
-    // Each character's bytes, and in the top byte their number.
+    // Each entry has a character's UTF-8 bytes in its low three bytes, and their count in its top
+    // byte.
     let mut encoded = [0; GROUP];
     let mut is_rare = false;
     for (encoded, &unit) in encoded.iter_mut().zip(group) {
@@ -65,7 +70,7 @@ fn write_group<T: Copy + Into<u32>>(group: &[T; GROUP], out: &mut [u8]) -> Optio
     Some(len)
 }
 
-/// The first character of `units`, and how many of them it takes.
+/// Decodes the first character of `units`. Also returns how many code units it occupies.
 #[inline(always)]
 fn first_character<T: Copy + Into<u32>>(units: &[T]) -> (char, usize) {
     let first = units[0].into();

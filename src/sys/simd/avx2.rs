@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use super::backend::{BLOCK, Simd};
 
-/// Exists only if the CPU has AVX2 and the bit instructions that came with it.
+/// A value of this type exists only if the CPU has AVX2, BMI1, BMI2, LZCNT and POPCNT.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Avx2(());
 
@@ -18,7 +18,7 @@ impl Avx2 {
         supported.then_some(Self(()))
     }
 
-    /// The top bit of each byte.
+    /// Packs the top bit of each of the 64 bytes into a mask.
     #[inline(always)]
     fn mask(self, [low, high]: [__m256i; 2]) -> u64 {
         // SAFETY: `self` proves AVX2.
@@ -48,7 +48,9 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn between(self, [first, second]: Self::Block, low: u8, high: u8) -> u64 {
-        // There is only a signed comparison, so move the range to end at the largest signed byte.
+        // AVX2 can order bytes only as signed numbers. So add a shift that moves `high` to 127, the
+        // largest signed byte. A byte is then out of range exactly when it is less than the shifted
+        // `low`.
         let shift = 0x7f_u8.wrapping_sub(high);
         // SAFETY: `self` proves AVX2.
         !self.mask(unsafe {

@@ -1,12 +1,13 @@
-//! The back end for x86-64 CPUs since Ice Lake and Zen 4. Earlier ones have some of AVX-512, but
-//! lower their clock speed to run it.
+//! The AVX-512 back end, for x86-64 CPUs since Ice Lake and Zen 4. Some earlier CPUs have part of
+//! AVX-512, but they lower their clock speed to run it, so they use the AVX2 back end.
 
 use std::arch::x86_64::*;
 
 use super::avx2::Avx2;
 use super::backend::{BLOCK, Simd};
 
-/// Exists only if the CPU has AVX-512 with its second set of byte instructions.
+/// A value of this type exists only if the CPU has AVX-512 F, BW, VL and VBMI2, as well as
+/// everything that [`Avx2`] needs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Avx512(pub(super) Avx2);
 

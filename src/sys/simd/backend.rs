@@ -1,4 +1,4 @@
-//! What every back end provides, and the parts that most of them share.
+//! The trait that every back end implements, with default methods that most of them share.
 
 /// The number of bytes that are classified at once: one for each bit of a mask.
 pub(crate) const BLOCK: usize = 64;
@@ -6,8 +6,10 @@ pub(crate) const BLOCK: usize = 64;
 pub(crate) trait Simd: Copy {
     type Block: Copy;
 
-    /// Runs `kernel` compiled for this CPU. The closure and all that it calls on its hot path must
-    /// be `#[inline(always)]`, or they are compiled for the baseline CPU instead.
+    /// Runs `kernel` with this back end's CPU features enabled.
+    ///
+    /// The closure, and every function on its hot path, must be `#[inline(always)]`. Code that is
+    /// not inlined is compiled for the baseline CPU instead.
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
 
     fn load(self, bytes: &[u8; BLOCK]) -> Self::Block;
@@ -25,11 +27,15 @@ pub(crate) trait Simd: Copy {
         self.between(block, 0x80, 0xff)
     }
 
-    /// Writes `base` plus each of the [`positions`] of `mask` to `out`, which has room for a block
-    /// of them, and returns their number. It takes no unpredictable branch.
+    /// For each set bit of `mask`, writes `base` plus the bit's position to `out`. Returns the
+    /// number of set bits. For example, mask `0b101` with base 10 writes 10 and 12, and returns 2.
+    ///
+    /// `out` must have room for [`BLOCK`] entries, and those past the count may be overwritten. The
+    /// code has no unpredictable branches.
     #[inline(always)]
     fn write_positions(self, mask: u64, base: usize, out: &mut [u16]) -> usize {
-        // Each byte's positions overwrite the unused ones of the byte before.
+        // Each byte of the mask writes eight entries, but `count` advances only by its number of
+        // set bits. The next byte overwrites the unused entries.
         let (out, mut count) = (&mut out[..BLOCK], 0);
         let mut bases = [base as u16; 8];
         for byte in mask.to_le_bytes() {
@@ -59,7 +65,7 @@ pub(crate) fn positions(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The [`positions`] of each byte.
+/// For each byte value, the [`positions`] of its set bits, padded with zeros.
 static POSITIONS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;

@@ -1,4 +1,4 @@
-//! Chooses a back end when the program runs.
+//! Chooses a back end at run time, from the features that the CPU has.
 
 use once_cell::race::OnceBox;
 
@@ -38,8 +38,9 @@ impl Cpu {
         .flatten()
     }
 
-    /// The back end for kernels that mostly wait for scattered loads. Given AVX-512, compilers turn
-    /// those into gather instructions, which are slower.
+    /// The back end to use for kernels that mostly wait for scattered loads. It replaces AVX-512
+    /// with AVX2. With AVX-512 enabled, the compiler turns such loads into gather instructions,
+    /// which are slower.
     pub fn without_gathers(self) -> Self {
         match self {
             #[cfg(target_arch = "x86_64")]
@@ -56,7 +57,8 @@ impl Cpu {
     }
 }
 
-/// Evaluates `$body` with `$simd` bound to the back end inside `$cpu`, compiled for that back end.
+/// Evaluates `$body` with `$simd` bound to the back end that `$cpu` holds. The body is compiled
+/// once for each back end, with that back end's CPU features enabled.
 macro_rules! vectorized {
     ($cpu:expr, |$simd:pat_param| $body:expr) => {
         match $cpu {

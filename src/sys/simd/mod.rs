@@ -1,5 +1,9 @@
-//! The few things that differ between CPUs. Kernels elsewhere are written once, in safe code, over
-//! [`Simd`]; holding a value of a back end's type proves that the CPU supports it.
+//! The few operations that differ between CPUs. Kernels elsewhere in the crate are written once, in
+//! safe code, against the [`Simd`] trait.
+//!
+//! A value of a back end's type can be created only if the CPU supports that back end. So holding
+//! one proves that its instructions are safe to run. The safety comments in this folder rely on
+//! that.
 
 #![allow(unsafe_code)]
 

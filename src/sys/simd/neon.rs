@@ -4,7 +4,7 @@ use std::arch::aarch64::*;
 
 use super::backend::{BLOCK, Simd};
 
-/// Exists only if the CPU has NEON.
+/// A value of this type exists only if the CPU has NEON.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Neon(());
 
@@ -35,8 +35,9 @@ impl Simd for Neon {
         // SAFETY: `self` proves NEON.
         unsafe {
             let test = |bytes| vcleq_u8(vsubq_u8(bytes, vdupq_n_u8(low)), vdupq_n_u8(high - low));
-            // NEON cannot gather top bits. But lane `i` of the four vectors holds four adjacent
-            // bytes, so their results are shifted into one nibble, and the nibbles then packed.
+            // NEON has no instruction like x86's `movemask`. But lane `i` of the four vectors holds
+            // four adjacent bytes. So we shift their four results into one nibble, and then pack
+            // the 16 nibbles into a 64-bit mask.
             let first_two = vsriq_n_u8::<1>(test(block.1), test(block.0));
             let last_two = vsriq_n_u8::<1>(test(block.3), test(block.2));
             let high_nibbles = vsriq_n_u8::<2>(last_two, first_two);

@@ -1,4 +1,4 @@
-//! The back end for any CPU: plain comparisons, which compilers vectorize as far as they may.
+//! The back end for any CPU. It uses plain comparisons, which the compiler vectorizes where it can.
 
 use super::backend::{BLOCK, Simd};
 

@@ -1,4 +1,4 @@
-//! Work on several threads, with results in a fixed order.
+//! Runs work on several threads, and delivers the results in a fixed order.
 
 pub mod mutex;
 pub mod pool;

@@ -1,5 +1,5 @@
-//! Locking without regard to poison. A panic on one thread is passed on when that thread is joined,
-//! so the others need not panic too.
+//! Locks a mutex even if it is poisoned. A panic on one thread is propagated when that thread is
+//! joined, so the other threads need not panic too.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,4 +1,5 @@
-//! The rayon threads that help with large calls. Each process starts its own, when first needed.
+//! The rayon thread pool that helps with large calls. Each process starts its own pool when it
+//! first needs one.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use crate::sys::per_process::PerProcess;
 /// Fewer bytes than this are not worth waking a thread for.
 pub(crate) const PARALLEL_FROM: usize = 64 << 10;
 
-/// More threads than this are never used, whatever is asked for.
+/// The upper limit on threads, even if the caller asks for more.
 const MAX_THREADS: usize = 256;
 
 struct Helpers {
@@ -23,10 +24,12 @@ struct Helpers {
 
 static HELPERS: PerProcess<Option<Helpers>> = PerProcess::new();
 
-/// Finding this out reads several files, which takes as long as encoding 15 kB.
+/// The number of available cores. It is cached because finding it reads several files, which takes
+/// longer than encoding a short text.
 static CORES: OnceNonZeroUsize = OnceNonZeroUsize::new();
 
-/// How many threads to use when `asked` were asked for, where 0 means no preference.
+/// How many threads to use when the caller asked for `asked`. Zero means no preference: the count
+/// then comes from `COREBPE_NUM_THREADS` if that is set, or else from the number of cores.
 pub(crate) fn thread_count(asked: usize) -> Result<usize> {
     const VARIABLE: &str = "COREBPE_NUM_THREADS";
     let count = match (asked, std::env::var_os(VARIABLE).filter(|value| !value.is_empty())) {
@@ -44,7 +47,7 @@ pub(crate) fn thread_count(asked: usize) -> Result<usize> {
     Ok(count.min(MAX_THREADS))
 }
 
-/// A pool of at least `count` threads, unless threads cannot be started.
+/// Returns a pool of at least `count` threads, or `None` if threads cannot be started.
 pub(crate) fn helpers(count: usize) -> Option<Arc<ThreadPool>> {
     let mut helpers = HELPERS.lock();
     if helpers.as_ref().is_none_or(|helpers| helpers.threads.len() < count) {
@@ -60,21 +63,25 @@ pub(crate) fn helpers(count: usize) -> Option<Arc<ThreadPool>> {
     helpers.as_ref().map(|helpers| Arc::clone(&helpers.pool))
 }
 
-/// Ends the idle helper threads, and frees their caches. They start again when next needed.
+/// Stops the helper threads and frees their caches, unless a call is using them. They start again
+/// when they are next needed.
 ///
-/// Forking is safe without this. It is for hosts that warn about a fork while other threads exist,
-/// as Python does.
+/// Forking is safe without this. It is for hosts such as Python, which warn about a fork while
+/// other threads exist.
 pub fn stop_threads() {
     let idle = HELPERS.lock().take_if(|helpers| Arc::strong_count(&helpers.pool) == 1);
     if let Some(Helpers { pool, threads }) = idle {
         drop(pool);
-        // A helper that panicked has already passed that on to the call that it was helping.
+        // The result of `join` can be ignored. If a helper panicked, the panic has already reached
+        // the call that it was working for.
         threads.into_iter().for_each(|thread| drop(thread.join()));
     }
 }
 
-/// Rayon's queues share one global, which is made behind a lock on first use. Making it before
-/// any thread is started means that a fork during a batch cannot inherit that lock held.
+/// Initializes crossbeam's global collector, which rayon's queues share.
+///
+/// The collector is normally created on first use, under a lock. A fork during a batch could then
+/// leave the child with that lock held. Creating it before any thread starts prevents this.
 pub(crate) fn prepare_for_forks() {
     crossbeam_epoch::default_collector();
 }

@@ -1,7 +1,8 @@
 //! Takes numbered results from several threads, and delivers them in order.
 //!
-//! Whoever hands in the next result due delivers it, and any that were waiting for it. So no thread
-//! waits for another.
+//! A result that arrives early is queued. The thread that hands in the next result in order
+//! delivers it, along with any queued results that directly follow it. So no thread waits for its
+//! turn.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -14,7 +15,8 @@ pub(crate) struct Reorder<T, Deliver>(Mutex<Queue<T, Deliver>>);
 struct Queue<T, Deliver> {
     next_due: usize,
     waiting: BTreeMap<usize, Result<T>>,
-    /// Taken out by the thread that is delivering, and not put back after an error.
+    /// The callback. A thread takes it out while delivering, so only one thread delivers at a time.
+    /// It is not put back after an error, so nothing more is delivered.
     deliver: Option<Deliver>,
 }
 
@@ -23,7 +25,10 @@ impl<T, Deliver: FnMut(T) -> Result<()>> Reorder<T, Deliver> {
         Self(Mutex::new(Queue { next_due: 0, waiting: BTreeMap::new(), deliver: Some(deliver) }))
     }
 
-    /// The earliest error is returned, to one thread, when its turn comes.
+    /// Hands in result `number`, and delivers any results that are now due.
+    ///
+    /// Errors are handled in order too. Only the lowest-numbered error is returned, and only to the
+    /// thread that is delivering when its turn comes.
     pub fn hand_in(&self, number: usize, result: Result<T>) -> Result<()> {
         let mut queue = lock(&self.0);
         queue.waiting.insert(number, result);

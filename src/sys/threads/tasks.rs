@@ -1,6 +1,7 @@
 //! Runs numbered tasks on several threads, and delivers their outputs in order.
 //!
-//! A thread fills a small buffer that stays in its own cache, and the result is written once.
+//! Each task fills a small, reused buffer that stays in the CPU's cache. So the large final result
+//! is written only once, on delivery.
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,8 +14,10 @@ use super::reorder::Reorder;
 use crate::error::Result;
 use crate::sys::interrupt::{self, INTERVAL, STRETCH, interruptible};
 
-/// Calls `work` for each of `0..tasks`, and `deliver` on each output in that order. `deliver`
-/// must leave the output empty, for it is used again. The earliest task's error is returned.
+/// Calls `work` for each task in `0..tasks`, and calls `deliver` on the outputs in task order.
+///
+/// `deliver` must leave the output empty, because the buffer is reused for another task. If several
+/// tasks fail, the error of the lowest-numbered one is returned.
 pub(crate) fn run<T: Default + Send>(
     tasks: usize,
     threads: usize,
@@ -38,7 +41,7 @@ pub(crate) fn run<T: Default + Send>(
             }
             let mut output = lock(&spare).pop().unwrap_or_default();
             let result = work(task, &mut output).map(|()| output);
-            // An interruption does not wait its turn, as other errors do.
+            // Other errors are reported in task order, but an interruption is reported at once.
             interrupt::poll(0)?;
             reorder.hand_in(task, result)?;
         }
