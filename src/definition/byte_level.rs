@@ -1,5 +1,8 @@
-//! GPT-2's way of writing bytes as printable letters, which Hugging Face's files use.
-//! Printable Latin-1 stands for itself, and the other 68 bytes, in order, for U+0100 onwards.
+//! GPT-2's byte-level alphabet, which Hugging Face's files use to write bytes as printable
+//! characters ("letters").
+//!
+//! A byte that is printable in Latin-1 is written as that character. The other 68 bytes are
+//! written, in order, as U+0100 onwards. For example, a space is written as `Ġ` (U+0120).
 
 const fn is_printable(byte: u8) -> bool {
     matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..)
@@ -21,7 +24,8 @@ const BYTES: [Option<u8>; 256 + 68] = {
     bytes
 };
 
-/// The bytes that `letters` stand for, unless some letter stands for none.
+/// Converts `letters` to the bytes that they stand for. Returns `None` if any character is not in
+/// the byte-level alphabet.
 pub fn decode(letters: &str) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(letters.len());
     for letter in letters.chars() {

@@ -1,15 +1,19 @@
-//! Which pairs of tokens join, and in what order.
+//! Which pairs of tokens merge, and in what order.
 
-/// A vocabulary's merge order. Priority and id are the same number only in [`Merges::ByRank`].
+/// A vocabulary's merge order. With [`Merges::ByRank`], a token's id is also its merge priority.
+/// With [`Merges::Listed`], the two are unrelated.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Merges {
-    /// As in tiktoken: a piece that is a token is that token. Otherwise two neighbours join if
-    /// their bytes together are a token, and a lower id goes first.
+    /// As in tiktoken. If a whole piece is in the vocabulary, it encodes as that one token.
+    /// Otherwise, two adjacent tokens merge if their joined bytes are a token. The merge that gives
+    /// the lowest id goes first.
     ByRank,
-    /// As in Hugging Face's tokenizers: only the listed pairs of ids join, in the listed order.
+    /// As in Hugging Face's tokenizers. Only the listed pairs of ids merge, and earlier pairs go
+    /// first.
     Listed {
         pairs: Vec<[u32; 2]>,
-        /// Whether a piece that is a token is that token even if merging would not reach it.
+        /// Whether a piece that is in the vocabulary encodes as that one token, even if merging
+        /// would not produce it. `tokenizer.json` calls this `ignore_merges`.
         whole_pieces_first: bool,
     },
 }

@@ -1,10 +1,10 @@
-//! The split patterns of well-known tokenizers, spelled as their makers spell them.
+//! The split patterns of well-known tokenizers, exactly as their makers wrote them.
 
-/// tiktoken's spelling, for gpt2, r50k and p50k.
+/// tiktoken's version of the GPT-2 pattern, used by gpt2, r50k and p50k.
 pub(crate) const R50K: &str =
     r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s";
 
-/// The original spelling, which Hugging Face's `ByteLevel` uses.
+/// The original GPT-2 pattern, which Hugging Face's `ByteLevel` uses.
 pub(crate) const GPT2: &str =
     r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
 
@@ -23,7 +23,7 @@ pub(crate) const QWEN: &str = concat!(
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 );
 
-/// Llama 4 has the same.
+/// Llama 4 uses this pattern too.
 pub(crate) const O200K: &str = concat!(
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+",
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
@@ -38,10 +38,10 @@ pub(crate) const TEKKEN: &str = concat!(
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 );
 
-/// Patterns whose matches leave nothing between them.
+/// Patterns whose matches cover every text completely, with no gaps between them.
 pub(crate) const MATCH_ALL_TEXT: [&str; 5] = [GPT2, LLAMA3, QWEN, O200K, TEKKEN];
 
-/// Three patterns, applied in turn.
+/// Three patterns that are applied in order. Each splits the pieces that the one before it made.
 pub(crate) const DEEPSEEK: [&str; 3] = [
     r"\p{N}{1,3}",
     "[\u{4e00}-\u{9fa5}\u{3040}-\u{309f}\u{30a0}-\u{30ff}]+",

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, excerpt, invalid};
 
-/// Every id is at most this, so that it fits the signed 32 bits that Arrow and PyTorch want.
+/// The largest id allowed. Ids must fit in the signed 32-bit integers that Arrow and PyTorch use.
 pub(crate) const MAX_ID: u32 = i32::MAX as u32;
 
 /// Whose behaviour to follow where tiktoken and Hugging Face's tokenizers differ:
@@ -39,17 +39,19 @@ impl Normalization {
     pub const VERSIONS: std::ops::RangeInclusive<u8> = 9..=16;
 }
 
-/// One step of splitting, applied to each piece that the steps before it made.
+/// One step of splitting. It is applied to each piece that the earlier steps produced.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub(crate) enum SplitStep {
     Pattern(String),
-    /// Cuts out digits, in runs or one by one.
+    /// Splits digits off from other text. Each run of digits becomes a piece, or each single digit
+    /// if `individually` is set.
     Digits {
         individually: bool,
     },
     /// Puts a space before a piece that does not start with one.
     PrefixSpace,
-    /// Splits at matches, or if `invert`, at the text between them.
+    /// Splits at delimiters. The delimiters are the matches of `pattern`, or the text between the
+    /// matches if `invert` is set.
     Delimiter {
         pattern: String,
         invert: bool,
@@ -57,36 +59,37 @@ pub(crate) enum SplitStep {
     },
 }
 
-/// What becomes of a delimiter, under the names that tokenizers has for it.
+/// What happens to a delimiter after a split. The names are those of Hugging Face's tokenizers.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Behavior {
     Removed,
-    /// It is a piece, together with any that follow directly.
+    /// Each run of adjacent delimiters becomes one piece.
     Contiguous,
     MergedWithPrevious,
     MergedWithNext,
 }
 
 impl Behavior {
-    /// Each at the index of its number in the stored form.
+    /// Every behavior. The index of each is the number that represents it in the stored form.
     pub const ALL: [Self; 4] =
         [Self::Removed, Self::Contiguous, Self::MergedWithPrevious, Self::MergedWithNext];
 }
 
-/// A token that is found by its text before splitting, and never by merging.
+/// A token that is found by searching the text before it is split. Merging plays no part in this.
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
 pub(crate) struct AddedToken {
     pub id: u32,
     pub text: String,
-    /// Whether each call's policy decides about it. Any other added token is always found.
+    /// Whether each call's `SpecialPolicy` decides how to treat this token. A token that is not
+    /// special is always recognized.
     pub special: bool,
-    /// Whether it is looked for after normalization.
+    /// Whether it is searched for in the normalized text, instead of the original text.
     pub normalized: bool,
-    /// Whether it counts only with no word character on either side.
+    /// Whether it matches only if there is no word character directly before or after it.
     pub single_word: bool,
-    /// Whether it takes the white space before it.
+    /// Whether a match also consumes the white space before it.
     pub lstrip: bool,
-    /// Whether it takes the white space after it.
+    /// Whether a match also consumes the white space after it.
     pub rstrip: bool,
 }
 
@@ -108,9 +111,9 @@ pub(crate) struct Rules {
     pub dialect: Dialect,
     pub normalization: Option<Normalization>,
     pub split: Vec<SplitStep>,
-    /// By id, then by text.
+    /// Sorted by id, then by text.
     pub added: Vec<AddedToken>,
-    /// Ids that no text encodes to, with their texts, by id.
+    /// Ids that can be decoded but that encoding never produces, each with its text. Sorted by id.
     pub decode_only: Vec<(u32, String)>,
     pub template: Template,
 }
@@ -126,9 +129,9 @@ impl Rules {
         }
     }
 
-    /// Puts the lists in their one canonical order, and checks them.
+    /// Sorts the lists into their canonical order, and validates them.
     pub(super) fn canonical(mut self) -> Result<Self> {
-        /// Splitting recurses once for each step.
+        /// Splitting recurses once for each step, so this limit bounds the depth of the stack.
         const MAX_STEPS: usize = 64;
         if self.split.len() > MAX_STEPS {
             let steps = self.split.len();

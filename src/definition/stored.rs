@@ -1,6 +1,8 @@
-//! The stored form of a definition, which users keep for years. `docs/formats.md` describes it.
+//! Writes and reads the stored form of a definition, which users keep for years. `docs/formats.md`
+//! describes the format.
 //!
-//! A definition has exactly one stored form, so its checksum serves as its fingerprint.
+//! A definition has exactly one stored form, so the checksum of that form also serves as the
+//! definition's fingerprint.
 
 use std::fmt;
 
@@ -17,7 +19,7 @@ use crate::error::{Error, Result, invalid};
 pub(crate) const MAGIC: &[u8; 8] = b"\x89corebpe";
 const VERSION: u32 = 1;
 
-/// The SHA-256 sum of a tokenizer's stored form. It prints as 64 hexadecimal digits.
+/// The SHA-256 checksum of a tokenizer's stored form. It prints as 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Fingerprint([u8; 32]);
 
@@ -26,7 +28,7 @@ impl Fingerprint {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// The sum of a vocabulary's ordinary tokens alone.
+    /// The checksum of a vocabulary's ordinary tokens only, without its merges or rules.
     pub(crate) fn of_tokens(tokens: &Tokens) -> Self {
         let mut out = Writer::default();
         out.tokens(tokens);
@@ -66,7 +68,8 @@ impl Definition {
     }
 }
 
-/// Stored bytes whose version and checksum are right.
+/// A stored definition whose header, version and checksum have been checked. Its body has not been
+/// parsed yet.
 pub(crate) struct Verified<'a> {
     body: &'a [u8],
     pub fingerprint: Fingerprint,
@@ -109,7 +112,8 @@ fn damaged(how: &str) -> Error {
 struct Writer(Vec<u8>);
 
 impl Writer {
-    /// LEB128: seven bits a byte, lowest first, with the top bit set on all but the last.
+    /// Writes a number as LEB128: seven bits per byte, lowest bits first. Every byte but the last
+    /// has its top bit set.
     fn number(&mut self, number: impl Into<u32>) {
         let mut number = number.into();
         while number >= 0x80 {
@@ -186,7 +190,8 @@ impl Writer {
     }
 }
 
-/// Trusts nothing: a checksum guards against accidents, not against another writer's mistakes.
+/// Parses the body of a stored definition, and validates every field. The checksum catches
+/// accidental damage, but another program could write invalid data with a correct checksum.
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
@@ -206,7 +211,7 @@ impl<'a> Reader<'a> {
         Err(damaged("a number is too large"))
     }
 
-    /// A number below `limit`.
+    /// Reads a number, and fails unless it is below `limit`.
     fn choice(&mut self, limit: u32) -> Result<u32> {
         Some(self.number()?)
             .filter(|&n| n < limit)

@@ -1,5 +1,6 @@
-//! The ordinary tokens of a vocabulary: each id's bytes, in two flat arrays.
-//! No token is empty, and no two share an id or their bytes.
+//! The ordinary tokens of a vocabulary. Two flat arrays map each id to its bytes.
+//!
+//! No token is empty, and no two tokens have the same id or the same bytes.
 
 use std::borrow::Cow;
 
@@ -7,16 +8,19 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::error::{Error, Result, excerpt, invalid};
 
-/// Ids of ordinary tokens are below this, so that one fits beside its key in the word table.
+/// Ids of ordinary tokens are below this limit, so that an id fits beside its key in an entry of
+/// the word table.
 pub(crate) const ID_LIMIT: u32 = 1 << 24;
 
-/// No token is longer. Real ones have at most a few hundred bytes.
+/// The maximum length of a token. Tokens in real vocabularies have at most a few hundred bytes.
 pub(crate) const MAX_TOKEN_BYTES: usize = 1 << 16;
 
-/// A little more than a token has in English, on average. It is for guessing sizes.
+/// Slightly more than the average number of bytes per token in English. It is used to estimate
+/// sizes.
 pub(crate) const MANY_BYTES_PER_TOKEN: usize = 5;
 
-/// Zero bytes after the last token, so that a short token can be copied in one fixed-size move.
+/// The number of zero bytes after the last token. They let any short token be copied with one
+/// fixed-size move, without reading past the end of the array.
 pub(crate) const PADDING: usize = 16;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -37,7 +41,7 @@ impl Tokens {
         self.offsets.len() as u32 - 1
     }
 
-    /// Every `(id, bytes)`, by rising id.
+    /// Every `(id, bytes)` pair, in increasing order of id.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &[u8])> {
         (0..self.id_limit()).filter_map(|id| Some((id, self.get(id)?)))
     }
@@ -54,7 +58,7 @@ struct Entry {
     id: u32,
     start: u32,
     end: u32,
-    /// The line of the file that it came from, or 0 if it came from none.
+    /// The token's line number in its file, for error messages. It is 0 if there is no line number.
     line: usize,
 }
 
@@ -65,7 +69,7 @@ impl Entry {
 }
 
 impl TokensBuilder {
-    /// Adds a token. `line` is where it was read, or 0 if not from a file of lines.
+    /// Adds a token. `line` is its line number for error messages, or 0 if it has none.
     pub fn push(&mut self, token: &[u8], id: u64, line: usize) -> Result<()> {
         let start = self.bytes.len();
         let end = start + token.len();

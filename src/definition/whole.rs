@@ -1,11 +1,12 @@
-//! A whole definition.
+//! A complete definition: the tokens, the merges and the rules.
 
 use super::merges::Merges;
 use super::rules::Rules;
 use super::tokens::Tokens;
 use crate::error::Result;
 
-/// All that decides a tokenizer's ids, and nothing else. Equal tokenizers have equal definitions.
+/// Everything that determines a tokenizer's ids, and nothing else. The rules are kept in canonical
+/// order, so equal tokenizers have equal definitions.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Definition {
     pub tokens: Tokens,

@@ -1,5 +1,5 @@
-//! A vocabulary and its merges as Hugging Face writes them, in byte-level letters, with the tokens
-//! that are added on top.
+//! Builds a definition from a Hugging Face vocabulary, its merges and its added tokens. The
+//! vocabulary and the merges are written in byte-level letters, such as `Ġ` for a space.
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -12,12 +12,13 @@ use crate::error::{Result, excerpt};
 pub(super) struct ByteLevelVocab<'a> {
     ids: FxHashMap<&'a str, u32>,
     pub tokens: Tokens,
-    /// Entries with a letter that stands for no byte, so that merging never makes them.
+    /// Entries that contain a character outside the byte-level alphabet. Merging never produces
+    /// them.
     others: Vec<(u32, String)>,
     pairs: Vec<[u32; 2]>,
     added: FxHashMap<String, AddedToken>,
     next_id: u32,
-    /// Room for the two halves of a merge.
+    /// A reused buffer for joining the two halves of a merge.
     joined: String,
 }
 
@@ -72,7 +73,8 @@ impl<'a> ByteLevelVocab<'a> {
         self.tokens.iter().filter(|(_, token)| token.len() == 1).count() == 256
     }
 
-    /// Adds a merge that is written as its two halves with a space between.
+    /// Adds a merge that is written as its two halves with a space between them, such as `Ġ t`. A
+    /// `#version` header is skipped.
     pub fn merge_spelled(&mut self, merge: &str) -> Result<(), String> {
         match merge.split_once(' ') {
             _ if merge.starts_with("#version") => Ok(()),
@@ -97,7 +99,7 @@ impl<'a> ByteLevelVocab<'a> {
         Ok(())
     }
 
-    /// Adds a token that is written as an object of its text and its flags.
+    /// Adds an added token from a JSON object that gives its text and flags. Returns its id.
     pub fn add_described(&mut self, token: &Object<'_>) -> Result<u32> {
         let flag = |name| token.flag(name).map(Option::unwrap_or_default);
         let special = flag("special")?;
@@ -112,8 +114,11 @@ impl<'a> ByteLevelVocab<'a> {
         }))
     }
 
-    /// Adds a token, and returns its id. As in tokenizers, whatever id the file gives is ignored:
-    /// a token keeps the id that it has, or gets the next after the vocabulary's size.
+    /// Adds an added token, and returns its id.
+    ///
+    /// As in Hugging Face's tokenizers, the id that the file gives is ignored. A token that is
+    /// already in the vocabulary, or was added before, keeps its id. New tokens get consecutive
+    /// ids, starting at the size of the vocabulary.
     pub fn add(&mut self, token: AddedToken) -> u32 {
         let earlier = self.added.get(&token.text).map(|earlier| earlier.id);
         let id = earlier.or(self.ids.get(&*token.text).copied()).unwrap_or(self.next_id);

@@ -1,14 +1,15 @@
-//! The parts of a `tokenizer.json` around its model: normalizer, pre-tokenizer, post-processor and
-//! decoder.
+//! Reads the parts of a `tokenizer.json` other than its model: the normalizer, pre-tokenizer,
+//! post-processor and decoder.
 
 use super::json::{Json, Object, unsupported};
 use crate::definition::{Behavior, Form, Normalization, SplitStep, Template, patterns};
 use crate::error::{Error, Result};
 
-/// The version of Unicode in the normalization tables of tokenizers.
+/// The version of Unicode that Hugging Face's tokenizers uses for normalization.
 const UNICODE: u8 = 9;
 
-/// Each level of `Sequence` is parsed afresh, and by recursion.
+/// How deeply a `Sequence` may be nested. Each level recurses and parses its contents again, so
+/// this limit bounds both the stack and the time.
 const MAX_DEPTH: usize = 16;
 
 struct Component<'a> {
@@ -23,7 +24,8 @@ impl Component<'_> {
     }
 }
 
-/// The components under `key`, with each `Sequence` replaced by those in its `list`.
+/// Returns the components under `key` as a flat list. Each `Sequence` is replaced by its children,
+/// which are in the field that `list` names.
 fn components<'a>(root: &Object<'a>, key: &str, list: &str) -> Result<Vec<Component<'a>>> {
     fn add<'a>(
         json: Json<'a>,
@@ -54,7 +56,8 @@ pub(super) fn nfc() -> Normalization {
 pub(super) fn normalization(root: &Object<'_>) -> Result<Option<Normalization>> {
     let mut normalization = None;
     for component in components(root, "normalizer", "normalizers")? {
-        // Text in NFKC is in NFC too, so with both, in either order, NFKC is all that happens.
+        // Text in NFKC is also in NFC. So applying both, in either order, is the same as applying
+        // only NFKC.
         normalization = match component.kind.as_str() {
             "NFC" => normalization.or(Some(nfc())),
             "NFKC" => Some(Normalization { form: Form::Nfkc, ..nfc() }),
@@ -106,7 +109,8 @@ fn split(settings: &Object<'_>) -> Result<SplitStep> {
     let behavior = settings.require("behavior")?;
     let behavior = match behavior.string()?.as_str() {
         "Isolated" => return Ok(SplitStep::Pattern(pattern)),
-        // This removes the text between matches, and these patterns leave none.
+        // Inverted `Removed` drops the text between matches. These patterns leave no such text, so
+        // the step is the same as a plain split.
         "Removed" if invert && patterns::MATCH_ALL_TEXT.contains(&pattern.as_str()) => {
             return Ok(SplitStep::Pattern(pattern));
         }
@@ -119,7 +123,7 @@ fn split(settings: &Object<'_>) -> Result<SplitStep> {
     Ok(SplitStep::Delimiter { pattern, invert, behavior })
 }
 
-/// The ids that the post-processor puts before one sequence, and after it.
+/// The ids that the post-processor puts before and after a single sequence.
 pub(super) fn template(root: &Object<'_>) -> Result<Template> {
     let mut template = Template::default();
     for component in components(root, "post_processor", "processors")? {
@@ -158,7 +162,8 @@ fn single_template(settings: &Object<'_>) -> Result<[Vec<u32>; 2]> {
     sides.try_into().map_err(|_| single.unsupported("a template without exactly one sequence"))
 }
 
-/// Ids always decode to their bytes, so a decoder that does anything else is refused.
+/// Refuses any decoder but a single `ByteLevel`, because corebpe always decodes an id to its bytes.
+/// A file with no decoder is accepted.
 pub(super) fn check_decoder(root: &Object<'_>) -> Result<()> {
     let components = components(root, "decoder", "decoders")?;
     let other = components.iter().find(|component| component.kind != "ByteLevel");

@@ -1,4 +1,5 @@
-//! What every reader does with a file before it parses it.
+//! Steps that all readers share before parsing: loading a file, removing its byte order mark, and
+//! detecting a bad download.
 
 use std::fs;
 use std::path::Path;
@@ -14,7 +15,8 @@ pub(crate) fn without_bom(file: &[u8]) -> &[u8] {
     file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file)
 }
 
-/// Recognizes what people end up with when a download goes wrong.
+/// Detects the usual results of a bad download, such as an HTML page or a Git LFS pointer. Returns
+/// the error message to show.
 pub(crate) fn mistaken_file(file: &[u8]) -> Option<&'static str> {
     match file.trim_ascii_start() {
         [] => Some("the file is empty; download it again"),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, invalid};
 
-/// The files that a model's tokenizer may be in, in the order in which they are looked for.
+/// The files that may hold a model's tokenizer, in order of preference.
 pub const FILES_OF_A_MODEL: &[&str] = &[
     "tokenizer.json",
     "tekken.json",
@@ -15,7 +15,8 @@ pub const FILES_OF_A_MODEL: &[&str] = &[
     "original/tokenizer.model",
 ];
 
-/// `path` itself, or if it is a model's folder, the file in it to read.
+/// If `path` is a model's folder, returns the tokenizer file in it. Otherwise returns `path`
+/// itself.
 pub(crate) fn locate(path: &Path) -> Result<PathBuf> {
     if !path.is_dir() {
         return Ok(path.to_owned());

@@ -1,4 +1,5 @@
-//! JSON that is parsed one level at a time, and knows its own key, so that errors can name it.
+//! JSON values that are parsed lazily, one level at a time. Each value remembers its path from the
+//! root, so that an error can say where the problem is.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
@@ -11,7 +12,7 @@ use crate::error::{Error, Result, excerpt, invalid};
 
 #[derive(Clone)]
 pub(super) struct Json<'a> {
-    /// The way here from the root, as in `added_tokens[3].content`.
+    /// The path from the root to this value, such as `added_tokens[3].content`.
     key: String,
     raw: &'a RawValue,
 }
@@ -21,7 +22,8 @@ pub(super) struct Object<'a> {
     entries: Entries<'a>,
 }
 
-/// An object's names and values, in the file's order. Nothing is hashed, and little is copied.
+/// An object's names and unparsed values, in the file's order. Nothing is hashed, and a name is
+/// copied only if it contains an escape.
 struct Entries<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Entries<'de> {
@@ -52,7 +54,7 @@ impl<'a> Json<'a> {
         self.raw.get().starts_with('{')
     }
 
-    /// The value as a `T`, which in words is `what`.
+    /// Parses the value as a `T`. `what` describes `T` for the error message, as in "a string".
     pub fn read<T: Deserialize<'a>>(&self, what: &str) -> Result<T> {
         serde_json::from_str(self.raw.get()).map_err(|_| {
             self.invalid(format!("is {}; it must be {what}", excerpt(self.raw.get().as_bytes())))
@@ -76,7 +78,7 @@ impl<'a> Json<'a> {
         Ok(items.into_iter().enumerate().map(move |(index, raw)| list.item(index, raw)))
     }
 
-    /// Gives an item of this list its key.
+    /// Wraps `raw`, which is item `index` of this list, in a value that knows its path.
     pub fn item(&self, index: usize, raw: &'a RawValue) -> Self {
         Self { key: format!("{}[{index}]", self.key), raw }
     }
@@ -85,14 +87,14 @@ impl<'a> Json<'a> {
         invalid(format!("`{}` {problem}", self.key))
     }
 
-    /// Refuses this value, which is `what`.
+    /// An error saying that this value is not supported. `what` describes the value.
     pub fn unsupported(&self, what: impl Display) -> Error {
         unsupported(format_args!("`{}` is {what}", self.key))
     }
 }
 
 impl<'a> Object<'a> {
-    /// The root of a file.
+    /// Parses the top-level object of a file.
     pub fn parse(file: &'a [u8]) -> Result<Self> {
         let file = without_bom(file);
         if let Some(problem) = mistaken_file(file) {
@@ -124,12 +126,13 @@ impl<'a> Object<'a> {
         self.raw_entries().map(|(name, raw)| (name, Json { key: self.key_of(name), raw }))
     }
 
-    /// As [`Self::iter`], for an object too large to spell out a key for each value.
+    /// Like [`Self::iter`], but does not build a path for each value. Use it for a large object,
+    /// such as a vocabulary.
     pub fn raw_entries(&self) -> impl DoubleEndedIterator<Item = (&str, &'a RawValue)> {
         self.entries.0.iter().map(|(name, raw)| (&**name, *raw))
     }
 
-    /// Says what is wrong with the value under `name`.
+    /// An error saying what is wrong with the value under `name`.
     pub fn invalid(&self, name: &str, problem: impl Display) -> Error {
         invalid(format!("`{}` {problem}", self.key_of(name)))
     }
@@ -143,7 +146,8 @@ impl<'a> Object<'a> {
     }
 }
 
-/// A string's text, which is borrowed unless it has an escape.
+/// The text of a JSON string, or `None` if `raw` is not a valid string. The text is borrowed unless
+/// it contains an escape.
 pub(super) fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
     let inside = raw.get().strip_prefix('"')?.strip_suffix('"')?;
     match inside.contains('\\') {

@@ -1,10 +1,11 @@
-//! The patterns and special tokens of well-known encodings, which rank files do not hold.
+//! The split patterns and special tokens of well-known encodings. A rank file contains neither, so
+//! we recognize the file by a checksum of its tokens and supply them from here.
 
 use crate::definition::tokens::Tokens;
 use crate::definition::{Fingerprint, Form, Normalization, Rules, Template, patterns};
 
 struct RankFile {
-    /// The [sum of its tokens](Fingerprint::of_tokens).
+    /// The [checksum of its tokens](Fingerprint::of_tokens).
     sum: &'static str,
     rules: fn() -> Rules,
 }
@@ -45,7 +46,7 @@ pub(crate) fn recognize(tokens: &Tokens) -> Option<Rules> {
     RANK_FILES.iter().find(|known| known.sum == sum).map(|known| (known.rules)())
 }
 
-/// Special tokens with consecutive ids.
+/// Builds a list of special tokens, giving them consecutive ids.
 struct Specials {
     tokens: Vec<(String, u32)>,
     next_id: u32,
@@ -69,7 +70,7 @@ impl Specials {
         self
     }
 
-    /// Adds `<|stem_N|>` for each of `numbers`.
+    /// Adds `<|stem_N|>` for each `N` in `numbers`.
     fn numbered(self, stem: &str, numbers: std::ops::Range<u32>) -> Self {
         numbers.fold(self, |specials, number| specials.named(&format!("{stem}_{number}")))
     }

@@ -1,4 +1,5 @@
-//! Other people's files. Each is told by its contents, and has a reader of its own.
+//! Reads the tokenizer files of other libraries. Each format is recognized by the file's contents,
+//! and has its own reader.
 
 mod byte_level_vocab;
 mod components;
@@ -19,12 +20,15 @@ use crate::error::{Error, Result, invalid};
 use file::without_bom;
 use json::Object;
 
-/// The tokenizer that `contents` describe. `path` says where to look for a file that goes with it.
+/// Detects the format of `contents`, and reads the tokenizer. `path` is used to find a companion
+/// file, such as the `merges.txt` beside a `vocab.json`. The names `tokenizer.json` and
+/// `merges.txt` also select their formats.
 pub(crate) fn read(path: &Path, contents: &[u8]) -> Result<Definition> {
     let text = without_bom(contents).trim_ascii_start();
     if text.starts_with(b"{") || path.ends_with("tokenizer.json") {
         let root = Object::parse(contents)?;
-        // A plain vocabulary may well have these words among its tokens, but as numbers.
+        // A `vocab.json` may have tokens called "model" or "config". Their values are ids, so only
+        // a value that is an object counts.
         let has = |key| root.get(key).is_some_and(|value| value.is_object());
         return match root.get("!") {
             _ if has("model") => tokenizer_json::read(&root),
@@ -64,7 +68,8 @@ pub(crate) fn read_known_ranks(contents: &[u8]) -> Result<Definition> {
     Definition::new(tokens, Merges::ByRank, rules)
 }
 
-/// Such a file is a protobuf that opens with its first piece, which is a control token.
+/// A SentencePiece model is a protobuf that starts with its first piece. That piece is a control
+/// token, such as `<unk>` or `[PAD]`.
 fn is_sentencepiece(contents: &[u8]) -> bool {
     matches!(contents, [b'\n', _, b'\n', _, b'<' | b'[', ..])
 }

@@ -1,4 +1,5 @@
-//! Reads a `.tiktoken` rank file: on each line a token in base64, white space, and its rank.
+//! Reads a `.tiktoken` rank file. Each line has a token in base64, then white space, then the
+//! token's rank. For example, `IQ== 0` gives `!` the rank 0.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;

@@ -1,4 +1,5 @@
-//! Reads Mistral's `tekken.json`: special tokens take the first ids, and ranks the ones after.
+//! Reads Mistral's `tekken.json`. Special tokens take the first ids. An ordinary token's id is its
+//! rank plus the number of special tokens.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -9,12 +10,13 @@ use crate::definition::tokens::TokensBuilder;
 use crate::definition::{Definition, Rules, Template};
 use crate::error::Result;
 
-/// The special tokens of files from before they were listed.
+/// The special tokens of older files, which have no `special_tokens` list.
 const UNLISTED_SPECIALS: &str = "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] \
     [/AVAILABLE_TOOLS] [TOOL_RESULTS] [/TOOL_RESULTS] [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] \
     [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] [SYSTEM_PROMPT] [/SYSTEM_PROMPT] [TOOL_CONTENT]";
 
-/// Names are made up for those that are not listed, so their number must not be absurd.
+/// The limit on the number of special tokens. A name is generated for each one that the file does
+/// not list, so without a limit a small file could use a huge amount of memory.
 const MAX_SPECIALS: u32 = 1 << 16;
 
 pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
@@ -26,7 +28,7 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
         return Err(size.invalid(format!("must be above the {first_id} special tokens")));
     };
 
-    // The file lists more tokens than the model uses.
+    // The file lists more tokens than the model uses, so read only the first `ranks` of them.
     let vocab = root.require("vocab")?;
     let (mut entries, mut tokens) = (vocab.items()?, TokensBuilder::default());
     for rank in 0..ranks {

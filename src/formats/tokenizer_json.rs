@@ -1,4 +1,5 @@
-//! Reads Hugging Face's `tokenizer.json`. What would change an id, and is not known, is refused.
+//! Reads Hugging Face's `tokenizer.json`. If the file uses an unsupported feature that could change
+//! the ids, it is refused.
 
 use serde_json::value::RawValue;
 
@@ -45,7 +46,7 @@ fn check_model(model: &Object<'_>) -> Result<()> {
         Some(kind) if kind.string()? != "BPE" => {
             return Err(kind.unsupported(format!("a {:?} model, not a BPE", kind.string()?)));
         }
-        // Older files name no type, and are told apart by the keys that they have.
+        // Older files have no `type`, so the kind of model is inferred from its keys.
         None if model.get("merges").is_none() => {
             for (key, kind) in [("max_input_chars_per_word", "WordPiece"), ("unk_id", "Unigram")] {
                 if let Some(value) = model.get(key) {

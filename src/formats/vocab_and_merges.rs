@@ -1,7 +1,10 @@
 //! Reads GPT-2's pair of files, `vocab.json` and `merges.txt`.
 //!
-//! They hold no pattern and no special tokens. Those come from a `tokenizer_config.json` beside
-//! them, and are otherwise GPT-2's, as they are for Hugging Face's `ByteLevelBPETokenizer`.
+//! These files give no split pattern, and do not say which tokens are special. Both come from a
+//! `tokenizer_config.json` in the same folder, if there is one. The defaults are GPT-2's, as in
+//! Hugging Face's `ByteLevelBPETokenizer`. Two exceptions are recognized from the vocabulary:
+//! Qwen's gets Qwen's pattern and normalization, and one with `<s>`, `<mask>` and the rest of
+//! [`ROBERTA_SPECIALS`] gets those as its special tokens.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +17,8 @@ use crate::error::{Result, invalid};
 
 const ROBERTA_SPECIALS: [&str; 5] = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"];
 
-/// The transformers classes that split as GPT-2 does, without their ending.
+/// The tokenizer classes in transformers that split as GPT-2 does. The names leave out the
+/// `Tokenizer` or `TokenizerFast` suffix.
 const LIKE_GPT2: [&str; 8] =
     ["GPT2", "Roberta", "Bart", "Longformer", "LED", "CodeGen", "Deberta", "Whisper"];
 
@@ -27,7 +31,8 @@ pub(super) fn from_vocab(path: &Path, vocab: &Object<'_>) -> Result<Definition> 
     read(vocab, &beside(path, ["merges.txt", "vocab.bpe"])?)
 }
 
-/// The other file of the pair. Trainers may put a prefix before both names, as in `my-vocab.json`.
+/// Finds the other file of the pair, which has one of `names`. Trainers may put the same prefix
+/// before both names, as in `my-vocab.json` and `my-merges.txt`.
 fn beside(path: &Path, names: [&str; 2]) -> Result<PathBuf> {
     let own = path.file_name().unwrap_or_default().to_string_lossy();
     let prefix = own.strip_suffix("vocab.json").or(own.strip_suffix("merges.txt")).unwrap_or("");
@@ -73,7 +78,8 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
 }
 
 fn read_merges(file: &[u8], builder: &mut ByteLevelVocab<'_>) -> Result<()> {
-    // A merge may well start with `<`, which the first line of any other vocabulary does not.
+    // `mistaken_file` takes a leading `<` to mean HTML. But a merges file may start with a merge
+    // such as `< /`, so `<` followed by a space is allowed.
     let file = without_bom(file);
     if let Some(problem) = mistaken_file(file).filter(|_| !matches!(file, [b'<', b' ', ..])) {
         return Err(invalid(problem));
