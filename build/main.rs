@@ -1,5 +1,7 @@
-//! Compiles the bundled vocabularies and the Unicode tables, so that loading them costs nothing.
-//! The compiler of tables is the library's own: `shared.rs` lists its source files.
+//! The build script. It compiles the bundled vocabularies and the Unicode tables, so that the
+//! library can use them at run time with no loading step.
+//!
+//! The vocabularies are compiled by the library's own code. `shared.rs` lists those source files.
 
 mod shared;
 mod unicode;
@@ -12,7 +14,7 @@ use definition::merges::Merges;
 use error::Result;
 use shared::{bpe, definition, error, formats, pipeline, sys};
 
-/// Each cargo feature and its rank file.
+/// Each cargo feature, and the name of its rank file in `vocab/`.
 const VOCABULARIES: [(&str, &str); 5] = [
     ("r50k", "r50k_base"),
     ("p50k", "p50k_base"),
@@ -35,7 +37,8 @@ fn main() -> Result<()> {
     })
 }
 
-/// The tokens and tables of one vocabulary, or nothing if its feature is off.
+/// Serializes the tokens and compiled tables of one vocabulary. The result is empty if the
+/// vocabulary's feature is off.
 fn image_of(feature: &str, file: &str) -> Result<Vec<u8>> {
     let mut image = image::Writer::default();
     if env::var_os(format!("CARGO_FEATURE_{}", feature.to_uppercase())).is_some() {

@@ -1,5 +1,8 @@
-//! The library's own modules that the build script compiles too. Together they read a rank file,
-//! and compile its tables. They may use only each other, and each keeps the path that it has there.
+//! The library modules that are also compiled into the build script. Together they read a rank file
+//! and compile its tables.
+//!
+//! These modules may import only each other. Each has the same module path here as in the library,
+//! so that its `crate::` imports work in both.
 
 #![allow(dead_code, unused_imports, reason = "the library uses the rest of each module")]
 

@@ -1,4 +1,5 @@
-//! Generates the source of the per-character tables that `src/pipeline/unicode` includes.
+//! Generates Rust source for the per-character tables, which `src/pipeline/unicode/properties.rs`
+//! includes. The tables follow Unicode 16, even if a dependency has newer data.
 
 use std::collections::BTreeMap;
 use std::iter::once;
@@ -12,13 +13,15 @@ use crate::pipeline::unicode::class::{Class, MAY_CHANGE, PAGE};
 
 const CODE_POINTS: usize = 0x11_0000;
 
-/// Later lines override earlier ones. The last keeps ids the same when `regex-syntax` moves on to
-/// a newer Unicode.
+/// The pattern for each character class. If a character matches several, the last one wins.
+///
+/// The last entry treats characters newer than Unicode 16 as unassigned. This keeps token ids the
+/// same when `regex-syntax` moves to a newer Unicode.
 const CLASSES: [(&str, Class); 9] = [
     (r"[\p{P}\p{S}]", Class::Punctuation),
     (r"[\p{Lu}\p{Lt}]", Class::Upper),
     (r"[\p{Lm}\p{Lo}]", Class::Caseless),
-    // U+0295 became caseless in Unicode 17.
+    // U+0295 is lowercase in Unicode 16, but caseless in Unicode 17, so it is listed by name.
     (r"[\p{Ll}\u0295]", Class::Lower),
     (r"\p{M}", Class::Mark),
     (r"\p{N}", Class::Number),
@@ -68,6 +71,8 @@ fn ranges(pattern: &str) -> Vec<RangeInclusive<usize>> {
     }
 }
 
+/// Builds the quick-check table for one normalization form. An entry is `MAY_CHANGE` unless the
+/// quick check says yes. Otherwise it is the character's canonical combining class.
 fn quick_check(is_normalized: impl Fn(char) -> IsNormalized) -> Vec<u8> {
     let mut entries = vec![0; CODE_POINTS];
     for code_point in ranges(r"[\p{Age=16.0}--\p{Co}]").into_iter().flatten() {
@@ -81,6 +86,8 @@ fn quick_check(is_normalized: impl Fn(char) -> IsNormalized) -> Vec<u8> {
     entries
 }
 
+/// Writes the source of a `CharTable` called `name`. The entries are divided into pages, and
+/// identical pages are stored once. `spell` turns an entry into a Rust expression of type `kind`.
 fn table(name: &str, kind: &str, entries: &[u8], spell: impl Fn(u8) -> String) -> String {
     let mut numbers = BTreeMap::new();
     let mut pages = Vec::new();

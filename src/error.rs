@@ -1,4 +1,5 @@
-//! The one error type. Every message names the cause, the place and, where there is one, the remedy.
+//! The crate's one error type. Every message says what went wrong and where. If there is a fix, the
+//! message gives that too.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
@@ -6,7 +7,7 @@ use std::{fmt, io};
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a tokenizer could not be built, or a call could not be answered.
+/// Why a tokenizer could not be built, or why a call failed.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
@@ -17,36 +18,37 @@ pub enum Error {
         /// What to ask for instead.
         advice: String,
     },
-    /// A vocabulary is damaged, inconsistent or past a limit.
+    /// A vocabulary is damaged or inconsistent, or it exceeds a limit.
     InvalidVocabulary(String),
-    /// A tokenizer uses something that cannot be reproduced exactly.
+    /// A tokenizer uses a feature that corebpe cannot reproduce exactly, or it was saved in a newer
+    /// format.
     Unsupported(String),
-    /// A split pattern does not compile, or gave up on a text.
+    /// A split pattern does not compile, or the regex engine gave up on a text.
     Pattern(String),
-    /// An argument is out of range.
+    /// An argument or an option has a value that cannot be used.
     InvalidArgument(String),
-    /// The text holds a special token that the call refuses.
+    /// The text contains a special token that the call's policy refuses.
     RefusedSpecial {
         /// The special token's text.
         token: String,
     },
-    /// The text holds a byte for which the vocabulary has no token.
+    /// The text contains a byte for which the vocabulary has no token.
     MissingByte(u8),
     /// An id is not in the vocabulary.
     UnknownId {
         /// The id.
         id: u32,
-        /// Its index among the ids given.
+        /// Its index in the list of ids that was passed in.
         position: usize,
     },
-    /// Ids decode to bytes that are not UTF-8.
+    /// The ids decode to bytes that are not valid UTF-8.
     InvalidUtf8 {
         /// The index of the id in which the bad bytes start.
         position: usize,
     },
     /// Part of a corpus or of a shard cannot be read.
     BadRecord(String),
-    /// An output folder holds other work, or is in use.
+    /// An output folder contains files that conflict with this job, or another job is using it.
     Conflict(String),
     /// The caller's interrupt check asked to stop.
     Interrupted,
@@ -71,7 +73,8 @@ pub enum Error {
 }
 
 impl Error {
-    /// The error itself, without the file or batch item that it happened in.
+    /// The underlying error, without the [`Error::InFile`] and [`Error::InItem`] wrappers that say
+    /// where it happened.
     pub fn root_cause(&self) -> &Error {
         match self {
             Self::InItem { cause, .. } | Self::InFile { cause, .. } => cause.root_cause(),
@@ -79,7 +82,8 @@ impl Error {
         }
     }
 
-    /// A failure of the system, between what could not be done and the remedy.
+    /// Adds context to an I/O error. The message reads `{failed}: {cause}; {remedy}`, where
+    /// `failed` says what could not be done.
     #[cfg(feature = "corpus")]
     pub(crate) fn explained(failed: &'static str, cause: io::Error, remedy: String) -> Self {
         Self::Io(io::Error::new(cause.kind(), Explained { failed, cause, remedy }))
@@ -100,7 +104,8 @@ impl Error {
     }
 }
 
-/// Keeps the system's own error as its `source`, so that its number is not lost.
+/// An I/O error with context. It keeps the original error as its `source`, so that callers can
+/// still get the operating system's error code.
 #[cfg(feature = "corpus")]
 #[derive(Debug)]
 struct Explained {
@@ -123,12 +128,12 @@ impl std::error::Error for Explained {
     }
 }
 
-/// Shorthand for the commonest error of the vocabulary readers.
+/// Shorthand for [`Error::InvalidVocabulary`], the most common error in the vocabulary readers.
 pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::InvalidVocabulary(message.into())
 }
 
-/// Shorthand for an argument or an option that cannot be used.
+/// Shorthand for [`Error::InvalidArgument`].
 pub(crate) fn refused(message: impl Into<String>) -> Error {
     Error::InvalidArgument(message.into())
 }
@@ -187,7 +192,8 @@ impl fmt::Display for Error {
     }
 }
 
-// Each message already includes its cause, so none is offered as a `source` to be printed again.
+// `source` returns `None` on purpose. Each message already includes its cause, so a caller that
+// prints the chain of sources would print the cause twice.
 impl std::error::Error for Error {}
 
 impl From<io::Error> for Error {

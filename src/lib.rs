@@ -19,7 +19,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-// Each module may use only those above it. `tests/python/test_layers.py` checks that.
+// Each module may use only the modules listed above it. `tests/python/test_layers.py` checks this.
 mod error;
 
 mod sys;

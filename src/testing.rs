@@ -7,7 +7,8 @@ use fastrand::Rng;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::{Tokens, TokensBuilder};
 
-/// A member of every class that some grammar or normalizer treats specially.
+/// The fragments that test texts are made of. They include a member of every character class that a
+/// grammar or a normalizer treats specially.
 #[rustfmt::skip]
 const ATOMS: &[&str] = &[
     "a", "s", "t", "e", "l", "re", "ll", "word", "A", "S", "L", "VE", "Word", "é", "É", "ſ", "ǅ",
@@ -19,7 +20,9 @@ const ATOMS: &[&str] = &[
     "\u{200d}", "\u{feff}", "\u{10ffff}",
 ];
 
-/// Up to `atoms` atoms from a small random alphabet, so that rare neighbours meet, with some runs.
+/// A random text of up to `atoms` picks from [`ATOMS`]. Each text uses only a small random subset
+/// of them, so that rare atoms often end up side by side. A few picks are repeated to make long
+/// runs.
 pub(crate) fn tricky_text(random: &mut Rng, atoms: usize) -> String {
     let alphabet: Vec<&str> =
         (0..random.usize(1..16)).map(|_| ATOMS[random.usize(..ATOMS.len())]).collect();
@@ -35,7 +38,7 @@ pub(crate) fn tricky_text(random: &mut Rng, atoms: usize) -> String {
     text
 }
 
-/// So few letters that random tokens occur in random texts.
+/// Each alphabet is tiny, so that random tokens are likely to occur in random texts.
 pub(crate) const ALPHABETS: [&str; 9] =
     ["a", "ab", "abc ", "aé ", "яюé", "中串丸", "a中я ", "中𠀀", "\0! "];
 
@@ -43,8 +46,11 @@ pub(crate) fn text_of(random: &mut Rng, alphabet: &[char], max_len: usize) -> St
     (0..random.usize(..=max_len)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
 }
 
-/// A vocabulary of random substrings, which cut characters anywhere. Ranks are sparse, and anything
-/// from orderly to shuffled, so some tokens rank before their halves and some cannot be reached.
+/// A vocabulary of all 256 bytes, plus random substrings of a random text. A token may start or end
+/// in the middle of a character.
+///
+/// The ids have gaps. The merge order ranges from shortest first to heavily shuffled. So some
+/// tokens rank before their own halves, and merging cannot reach some at all.
 pub(crate) fn random_vocabulary(random: &mut Rng, alphabet: &[char]) -> (Tokens, Merges) {
     let mut tokens: Vec<Vec<u8>> = (0..=255).map(|byte| vec![byte]).collect();
     let (sample, longest) = (text_of(random, alphabet, 300).repeat(2) + "ab", random.usize(2..20));
