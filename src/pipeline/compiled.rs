@@ -1,4 +1,5 @@
-//! The steps of one tokenizer, ready to run.
+//! One tokenizer's pipeline, compiled from its definition. The order is fixed: find added tokens in
+//! the raw text, normalize, find added tokens in the normalized text, and split.
 
 use std::ops::Range;
 
@@ -13,20 +14,21 @@ pub(crate) struct Pipeline {
     pub added: AddedTokens,
     pub normalizer: Option<Normalizer>,
     pub splitter: Splitter,
-    /// The most bytes that the pieces can have for each byte of text.
+    /// An upper bound on growth: `n` bytes of text give at most `n * max_expansion` bytes of
+    /// pieces.
     pub max_expansion: usize,
 }
 
-/// What a text consists of just before it is split.
+/// A part of a text that has been through every step except splitting.
 pub(crate) enum Segment<'a> {
     AddedToken(u32),
-    /// It is normalized, and has no added tokens.
+    /// Normalized text that contains no added token.
     Text(&'a str),
 }
 
 impl Pipeline {
     pub fn new(definition: &Definition) -> Result<Self> {
-        /// By Unicode's own bound, NFKC makes UTF-8 at most this many times as long.
+        /// Unicode guarantees that NFKC makes UTF-8 text at most this many times longer.
         const NFKC_EXPANSION: usize = 11;
         let rules = &definition.rules;
         let normalizer = rules.normalization.map(Normalizer);

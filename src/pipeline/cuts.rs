@@ -1,7 +1,11 @@
-//! Where a text can be cut so that its parts, encoded separately, give the ids of the whole.
+//! Finds places to cut a text, so that encoding the parts separately gives the same ids as encoding
+//! the whole.
 //!
-//! Three stages must agree: the grammar proves a boundary there, normalization leaves both
-//! neighbours alone, and no added token reaches across it or looks across it.
+//! A cut is safe when three things hold:
+//!
+//! 1. The grammar always ends a piece there.
+//! 2. Normalization leaves the characters on both sides unchanged.
+//! 3. No added token can span the cut, or depend on the character across it.
 
 use std::ops::Range;
 
@@ -11,7 +15,8 @@ use crate::sys::interrupt::{self, STRETCH};
 use crate::text::Text;
 
 impl Pipeline {
-    /// Whether a text can be cut between the first two of these three adjacent characters.
+    /// Whether a text can be cut between the first two of these three adjacent characters. The
+    /// third matters because normalization could combine it with the second.
     fn can_cut(&self, adjacent @ [before, after, _]: [char; 3]) -> bool {
         self.splitter.can_cut(before, after)
             && self.normalizer.is_none_or(|form| adjacent.iter().all(|&c| form.is_stable(c)))
@@ -32,7 +37,8 @@ impl Pipeline {
             })
     }
 
-    /// `range` of `text` in consecutive spans, each of `size` units or as few more as can be.
+    /// Divides `range` of `text` into consecutive spans. Each span ends at the first cut that is at
+    /// least `size` code units from its start, or else at the end of `range`.
     pub fn spans(
         &self,
         text: Text<'_>,

@@ -1,4 +1,5 @@
-//! Text to pieces. Added tokens are cut out, the rest is normalized, and that is split.
+//! Turns text into pieces. Added tokens are cut out first. The text between them is normalized, and
+//! then split.
 
 pub mod added;
 mod compiled;

@@ -1,4 +1,4 @@
-//! A piece: the part of a text within which merging happens.
+//! A piece is one part of a split text. No merge crosses the edge of a piece.
 
 use std::ops::Range;
 
@@ -8,9 +8,10 @@ use crate::sys::memory;
 #[derive(Clone, Copy)]
 pub(crate) struct Piece<'a> {
     pub text: &'a str,
-    /// How many bytes into the whole text it starts.
+    /// The byte offset of the piece in the whole text.
     pub start: usize,
-    /// Whether its first byte is a space that a step put there, and so is no part of the whole text.
+    /// Whether the first byte is a prefix space. A split step adds that space, so it is not in the
+    /// whole text.
     pub has_prefix: bool,
 }
 
@@ -22,7 +23,7 @@ impl<'a> Piece<'a> {
         Self { text, start: 0, has_prefix: false }
     }
 
-    /// These bytes of it, as a piece of their own.
+    /// Returns a byte range of this piece as a new piece.
     pub fn part(self, bytes: Range<usize>) -> Self {
         Self {
             start: self.place_of(bytes.start),
@@ -31,7 +32,7 @@ impl<'a> Piece<'a> {
         }
     }
 
-    /// Where one of its bytes lies in the whole text.
+    /// Converts a byte offset in this piece to an offset in the whole text.
     pub fn place_of(self, byte: usize) -> usize {
         self.start + byte.saturating_sub(self.has_prefix.into())
     }

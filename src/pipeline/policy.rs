@@ -1,4 +1,5 @@
-//! What one call does about the text of special tokens.
+//! Says how one call treats text that spells a special token: as the token, as ordinary text, or as
+//! an error.
 
 use std::collections::BTreeMap;
 
@@ -29,11 +30,11 @@ pub(crate) enum Action {
 }
 
 impl SpecialPolicy {
-    /// Every special token becomes its id. For text that you wrote yourself.
+    /// Every special token becomes its id. Use this for text that you wrote yourself.
     pub const ALLOW: Self = Self::always(Action::Allow);
-    /// Special tokens are ordinary text. For text from anywhere else.
+    /// Special tokens are encoded as ordinary text. Use this for text that you did not write.
     pub const AS_TEXT: Self = Self::always(Action::AsText);
-    /// Any special token is an error, as by default in tiktoken.
+    /// Any special token is an error. This is tiktoken's default.
     pub const REFUSE: Self = Self::always(Action::Refuse);
 
     const fn always(default: Action) -> Self {
@@ -76,5 +77,5 @@ impl SpecialPolicy {
     }
 }
 
-/// [`SpecialPolicy::AS_TEXT`], for calls that need to borrow it for a while.
+/// [`SpecialPolicy::AS_TEXT`] as a static, for callers that need a long-lived reference to it.
 pub(crate) static AS_TEXT: SpecialPolicy = SpecialPolicy::AS_TEXT;

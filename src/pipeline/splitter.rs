@@ -1,5 +1,5 @@
-//! Text to pieces. A pattern that is known by its spelling runs on a grammar that was compiled by
-//! hand into bit masks; any other runs on a regex engine.
+//! Splits text into pieces. A well-known pattern runs on a grammar, which is that pattern written
+//! as bit-mask arithmetic. Any other pattern runs on a regex engine. Both give the same pieces.
 
 use super::grammars::{KnownGrammar, recognize};
 use super::piece::{Piece, Visit};
@@ -12,7 +12,7 @@ use crate::sys::interrupt;
 pub(crate) enum Splitter {
     Grammar {
         grammar: KnownGrammar,
-        /// Whether a text that does not start with a space is given one.
+        /// Whether to put a space in front of a text that does not start with one.
         prefix_space: bool,
     },
     Steps(Vec<CompiledStep>),
@@ -35,7 +35,8 @@ impl Splitter {
             .map(Self::Steps)
     }
 
-    /// Visits the pieces of `text` one by one. For a grammar, [`KnownGrammar::fill`] is much faster.
+    /// Visits the pieces of `text` one by one. With a grammar, [`KnownGrammar::fill`] finds the
+    /// same pieces much faster.
     pub fn for_each_piece<E: From<Error>>(
         &self,
         text: &str,
@@ -60,10 +61,12 @@ impl Splitter {
         }
     }
 
-    /// Whether any text can be cut between these two characters, and each side split on its own.
+    /// Whether it is always safe to cut a text between these two characters and split each side
+    /// separately.
     ///
-    /// In every grammar a piece ends where a word or number does, and where a space follows
-    /// anything but white space. No pattern looks past such a point, or behind it.
+    /// Every grammar ends a piece at the end of a word or a number. It also ends one before a
+    /// space, unless white space precedes that space. No pattern looks ahead or behind across such
+    /// a point.
     pub fn can_cut(&self, before: char, after: char) -> bool {
         let Self::Grammar { prefix_space, .. } = *self else { return false };
         match (class_of(before), class_of(after)) {

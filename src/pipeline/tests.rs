@@ -1,4 +1,5 @@
-//! Masks are held to the scalar matcher, and the scalar matcher to the regex engine.
+//! Checks the mask kernels against the scalar matchers, and the scalar matchers against the regex
+//! engine.
 
 use super::grammars::{Filled, KnownGrammar, recognize};
 use super::piece::Piece;
@@ -9,7 +10,7 @@ use crate::error::Error;
 use crate::sys::simd::Cpu;
 use crate::testing::tricky_text;
 
-/// Every recognized spelling, with the steps that it stands for.
+/// The split steps and dialect of every pattern that has a grammar.
 fn spellings() -> Vec<(Vec<SplitStep>, Dialect)> {
     let pattern = |pattern: &str| SplitStep::Pattern(pattern.to_owned());
     let mut all = vec![

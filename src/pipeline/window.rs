@@ -1,17 +1,18 @@
-//! Some kilobytes of text, copied to where reading past any piece's end is safe, and its pieces.
+//! A window is a buffer that holds about 30 KB of text and the bounds of its pieces. The buffer is
+//! padded, so it is always safe to read past the end of a piece.
 
 use crate::sys::simd::{BLOCK, Simd};
 
 /// A window takes no more pieces once it holds this many bytes. A smaller window is no faster.
 pub(super) const CAPACITY: usize = 30 << 10;
 
-/// A longer piece does not go in a window.
+/// The length in bytes of the longest piece that can go in a window.
 pub(crate) const MAX_PIECE: usize = 1 << 10;
 
-/// No window holds more bytes than this, and so no more pieces or tokens.
+/// The most bytes that a window can hold. This also bounds its number of pieces and of tokens.
 pub(crate) const LIMIT: usize = CAPACITY + MAX_PIECE;
 
-/// Every `u16` indexes the text with two blocks to spare, which saves hot loops their checks.
+/// The text buffer. Two whole blocks follow any `u16` index, so hot loops need no bounds checks.
 pub(crate) type Padded = [u8; (1 << 16) + 2 * BLOCK];
 
 pub(crate) struct Window {
@@ -35,19 +36,19 @@ impl Window {
         &self.bytes
     }
 
-    /// Piece `i` is `bytes[bounds[i]..bounds[i + 1]]`. Bounds past the last piece mean nothing.
+    /// Piece `i` is `bytes[bounds[i]..bounds[i + 1]]`. Entries past the last piece are garbage.
     pub fn bounds(&self) -> &[u16] {
         &*self.bounds
     }
 
-    /// The bytes from the start of a piece on, and the piece's length.
+    /// Returns the rest of the buffer from the start of a piece, and the length of that piece.
     #[inline(always)]
     pub fn piece(&self, index: u16) -> (&[u8], usize) {
         let (start, end) = (self.bounds[usize::from(index)], self.bounds[usize::from(index) + 1]);
         (&self.bytes[start.into()..], end.wrapping_sub(start).into())
     }
 
-    /// The number of bytes in its pieces.
+    /// The total length of the pieces, in bytes.
     pub fn len(&self) -> usize {
         self.bounds[self.pieces].into()
     }

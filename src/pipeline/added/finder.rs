@@ -1,4 +1,5 @@
-//! Searches a text for one set of added tokens.
+//! Searches a text for one set of added tokens. Where tokens overlap, it picks the same ones as the
+//! dialect's own library, tiktoken or tokenizers.
 
 use std::ops::Range;
 
@@ -11,13 +12,14 @@ use crate::pipeline::policy::{Action, SpecialPolicy};
 use crate::pipeline::unicode::{Class, class_of, is_word_character};
 use crate::sys::interrupt;
 
-/// What a stretch of a text is.
+/// What a range of the text holds: ordinary text, or the added token with this id.
 pub(crate) enum Part {
     Text,
     Token(u32),
 }
 
-/// An added token, and the text that it is found by. That is its own text, perhaps normalized.
+/// An added token, and the text to search for. That is the token's own text, normalized if the
+/// token asks for it.
 #[derive(Clone)]
 pub(super) struct Sought {
     pub token: AddedToken,
@@ -25,9 +27,9 @@ pub(super) struct Sought {
 }
 
 pub(super) struct Finder {
-    /// In the order of their texts.
+    /// Sorted by text.
     pub tokens: Vec<Sought>,
-    /// For each token, the longest other one that it starts with.
+    /// For each token, the index of the longest other token that is a prefix of it.
     prefixes: Vec<Option<usize>>,
     pub are_all_special: bool,
     automaton: OnceBox<AhoCorasick>,
@@ -36,7 +38,8 @@ pub(super) struct Finder {
 impl Finder {
     pub fn new(mut tokens: Vec<Sought>) -> Self {
         tokens.sort_by(|a, b| a.text.cmp(&b.text));
-        // In this order, each prefix of a token is the token before it or a prefix of that one.
+        // The tokens are sorted. So if one token is a prefix of this one, it is either the previous
+        // token or a prefix of the previous token.
         let mut prefixes: Vec<Option<usize>> = Vec::with_capacity(tokens.len());
         for (index, Sought { text, .. }) in tokens.iter().enumerate() {
             let mut candidates = std::iter::successors(index.checked_sub(1), |&i| prefixes[i]);
@@ -76,8 +79,9 @@ impl Finder {
         let automaton = self.automaton()?;
         let (mut from, mut done) = (0, 0);
         while let Some(found) = automaton.find(Input::new(text).range(from..)) {
-            // tiktoken sees each token that is allowed or refused, even inside another. tokenizers
-            // sees only the longest, and passes over the whole of one that it does not take.
+            // tiktoken finds every token that is allowed or refused, even inside another token.
+            // tokenizers considers only the longest match. If it rejects that match, it skips all
+            // of it.
             let (candidates, next) = match dialect {
                 Dialect::Tiktoken => (usize::MAX, found.start() + 1),
                 Dialect::Tokenizers => (1, found.end()),
@@ -115,7 +119,8 @@ fn touches_word(text: &str, range: &Range<usize>) -> bool {
         || text[range.end..].starts_with(is_word_character)
 }
 
-/// `range`, and the white space that `token` takes with it. Text before `done` is taken already.
+/// Widens `range` over the white space that `token` strips on either side. The text before `done`
+/// has already been consumed.
 fn with_white_space(
     token: &AddedToken,
     text: &str,
@@ -128,7 +133,8 @@ fn with_white_space(
         start = done + text[done..start].trim_end_matches(is_white_space).len();
     }
     if token.rstrip {
-        // Skipping what the last token took keeps a run of such tokens linear.
+        // Skip the white space that the previous token consumed. Scanning it again would make a run
+        // of such tokens quadratic.
         end = text.len() - text[end.max(done)..].trim_start_matches(is_white_space).len();
     }
     start..end

@@ -1,4 +1,5 @@
-//! Finds special and other added tokens, which are cut out of a text before it is split.
+//! Finds special tokens and other added tokens. They are cut out of a text before it is split, so
+//! they never take part in a merge.
 
 mod finder;
 mod reach;
@@ -17,7 +18,7 @@ use reach::Reach;
 
 pub(crate) use finder::Part;
 
-/// Some tokens are looked for in the text as given, and the others once it is normalized.
+/// When a token is searched for: in the raw text, or after normalization.
 #[derive(Clone, Copy)]
 pub(crate) enum Phase {
     Raw,
@@ -28,7 +29,8 @@ pub(crate) struct AddedTokens {
     dialect: Dialect,
     /// One for each [`Phase`].
     finders: [Finder; 2],
-    /// What each id decodes to, by rising id. Of two tokens with one id, the first by name counts.
+    /// The bytes that each id decodes to, sorted by id. If two tokens share an id, the one whose
+    /// text sorts first is kept.
     decoded: Vec<(u32, Vec<u8>)>,
     reach: OnceBox<Reach>,
 }
@@ -68,7 +70,7 @@ impl AddedTokens {
         self.decoded.last().map(|&(id, _)| id)
     }
 
-    /// Whether some token could be found differently if a text were cut between these characters.
+    /// Whether cutting a text between these characters could change which added tokens are found.
     pub fn reach_across(&self, before: char, after: char) -> bool {
         let tokens = self.finders.iter().flat_map(|finder| &finder.tokens);
         self.reach.get_or_init(|| Box::new(Reach::of(tokens))).crosses(before, after)
@@ -84,7 +86,7 @@ impl AddedTokens {
         self.get(text).filter(|token| token.special).map(|token| token.id)
     }
 
-    /// Fails if `policy` names a token that is not special, which is most likely a typing slip.
+    /// Fails if `policy` names a token that is not special. Such a name is most likely a typo.
     pub fn check(&self, policy: &SpecialPolicy) -> Result<()> {
         match policy.named_tokens().find(|name| self.special_id(name).is_none()) {
             None => Ok(()),
@@ -114,13 +116,14 @@ impl AddedTokens {
 /// What an added token decodes to.
 fn bytes_of(text: String, dialect: Dialect) -> Vec<u8> {
     match dialect {
-        // tokenizers reads even an added token as byte-level letters, if it can.
+        // tokenizers applies byte-level decoding to added tokens too, where it can. For example,
+        // `Ġ` becomes a space.
         Dialect::Tokenizers => byte_level::decode(&text).unwrap_or(text.into_bytes()),
         Dialect::Tiktoken => text.into_bytes(),
     }
 }
 
-/// An added token may share its id with an ordinary token only if both decode alike.
+/// An added token may share its id with an ordinary token only if both decode to the same bytes.
 fn check_id(Sought { token, text }: &Sought, ordinary: &Tokens) -> Result<()> {
     match ordinary.get(token.id) {
         Some(bytes) if bytes != bytes_of(text.clone(), Dialect::Tokenizers) => {

@@ -1,4 +1,5 @@
-//! The places that an added token may reach across, or look across. A text is not cut there.
+//! Records where a cut could change how an added token matches. That is inside the token, or at an
+//! edge where the token looks at its neighbour. A text is never cut at such a place.
 
 use rustc_hash::FxHashSet;
 
@@ -6,8 +7,11 @@ use super::finder::Sought;
 
 #[derive(Default)]
 pub(super) struct Reach {
+    /// Every pair of adjacent characters inside a token.
     between: FxHashSet<[char; 2]>,
+    /// The first character of each token that looks at the text before it.
     before: FxHashSet<char>,
+    /// The last character of each token that looks at the text after it.
     after: FxHashSet<char>,
 }
 

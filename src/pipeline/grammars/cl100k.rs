@@ -1,4 +1,4 @@
-//! The grammar of cl100k, and of Llama 3 and Qwen, which differ from it in two parameters:
+//! The grammar of cl100k. Llama 3 and Qwen use it too, with other values for its two parameters.
 //!
 //! ```text
 //! (?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*
@@ -13,7 +13,7 @@ use crate::sys::simd::{Simd, positions};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Cl100k {
-    /// The most digits in a piece.
+    /// The maximum number of digits in a piece.
     pub digits: u8,
     /// Whether the pattern has `\s+$`.
     pub keeps_final_white_space_whole: bool,
@@ -48,7 +48,8 @@ impl Grammar for Cl100k {
 
         let symbol_starts = heads(symbols) & !after(masks.spaces);
         let symbol_tails = spread(masks.newlines & after(symbols), masks.newlines);
-        // A word takes the character before it if that is a blank, or a symbol that starts a piece.
+        // The character before a word is its prefix if it is a blank, or a symbol that starts a
+        // piece. The piece then starts at the prefix and not at the first letter.
         let after_prefix = after(masks.blanks) | masks.next_character(symbol_starts);
         let word_starts = heads(letters) & !after_prefix;
 

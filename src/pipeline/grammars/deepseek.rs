@@ -1,5 +1,6 @@
-//! DeepSeek's grammar. It cuts out `\p{N}{1,3}`, then runs of ideographs and kana, and then splits
-//! each part on its own, keeping what does not match as pieces too:
+//! DeepSeek's grammar, which has three steps. The first cuts out `\p{N}{1,3}`. The second cuts out
+//! runs of ideographs and kana. The third splits each part separately by the pattern below. Text
+//! that the pattern does not match is kept as pieces too.
 //!
 //! ```text
 //! [[:punct:]][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*
@@ -28,7 +29,8 @@ impl Grammar for DeepSeek {
         if let Some(len) = scan::number(text, 3) {
             return len;
         }
-        // The pattern sees only the part that the text starts in.
+        // The first two steps divide the text into parts. The pattern cannot see past the end of
+        // the first part.
         let in_cjk = text.starts_with(is_cjk);
         let is_visible = |c: char| is_cjk(c) == in_cjk && class_of(c) != Class::Number;
         let run = |from: usize, is_in_class: fn(Class) -> bool| {
@@ -56,7 +58,8 @@ impl Grammar for DeepSeek {
         if !blanks.is_empty() {
             return scan::lines_or_blanks(blanks, rest.starts_with(is_visible));
         }
-        // Nothing matches controls, except that the last one is the prefix of a word after it.
+        // The pattern does not match control characters, so a run of them is one piece. If a word
+        // follows the run, the last control becomes the prefix of that word.
         let (controls, rest) = text.split_at(run(0, |class| class == Class::Control));
         scan::blanks(controls, rest.starts_with(|c| is_visible(c) && is_word(class_of(c))))
     }
@@ -72,7 +75,8 @@ impl Grammar for DeepSeek {
                 | block.equal(0xe4) & second(0xb8, 0xbf)
                 | block.equal(0xe3) & second(0x81, 0x83);
             cjk = leads.wrapping_mul(0b111);
-            // The range of ideographs ends somewhere past these two bytes.
+            // Two bytes cannot decide every case. The ideographs end at U+9FA5, which is
+            // `E9 BE A5`, and a few characters in the kana range are not letters.
             odd_cjk = block.equal(0xe9) & second(0xbe, 0xbf) | cjk & !masks.caseless;
         }
         let letters = (masks.letters() | masks.marks) & !cjk;
@@ -80,7 +84,8 @@ impl Grammar for DeepSeek {
 
         let symbol_starts = heads(symbols) & !after(masks.spaces);
         let symbol_tails = spread(masks.newlines & after(symbols), masks.newlines);
-        // An ASCII symbol that starts a piece takes the ASCII letters after it, and no others.
+        // An ASCII symbol that starts a piece takes the ASCII letters after it, as in `.foo`. It
+        // takes no other letters.
         let ascii_letters = masks.letters() & ascii;
         let taken = spread(after(symbol_starts & ascii) & ascii_letters, ascii_letters);
         let word_starts = heads(letters & !taken) & !after(masks.blanks);
@@ -92,8 +97,9 @@ impl Grammar for DeepSeek {
             | masks.white_space_starts(symbol_tails, letters | symbols)
             | masks.end;
 
-        // Rare characters are left to `first_piece`, with the blank that they may affect. So is
-        // a last character that is cut too short to tell whether it is in the ranges above.
+        // Stop before a rare character, and before the blank that precedes it, whose piece it may
+        // change. `first_piece` handles those. Also stop at a non-ASCII byte at the very end of the
+        // block, because one byte cannot tell whether a character is in the ranges above.
         let ascii_controls = block.between(0x00, 0x1f) & symbols | block.equal(0x7f);
         let cut_short = masks.text & !ascii & 1 << (u64::BITS - 1);
         let rare = ascii_controls | masks.wide_controls | odd_cjk | cut_short;

@@ -12,7 +12,8 @@ use crate::sys::simd::{Simd, positions};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Gpt2 {
-    /// Each digit is cut out first, as in SmolLM2, so the pattern sees the text end before it.
+    /// Whether each digit is cut out before the pattern runs, as in SmolLM2. The pattern then sees
+    /// a digit as the end of the text.
     pub isolates_digits: bool,
 }
 
@@ -64,7 +65,9 @@ impl Grammar for Gpt2 {
             }
         }
         if self.isolates_digits {
-            // A digit newer than our Unicode reads as a control, and changes the blank before it.
+            // A digit that is newer than our Unicode tables is classed as a control character. A
+            // digit also changes how the white space before it is split. So stop before any
+            // non-ASCII control, and before the white space character that precedes it.
             starts &= before_first(masks.wide_controls | masks.blanks_before(masks.wide_controls))
                 & before_first(masks.newlines & masks.wide_controls >> 1);
         }

@@ -1,18 +1,19 @@
-//! What a hand-compiled split pattern provides, and the loop that runs one over a text.
+//! The trait that every grammar implements, and the loop that runs a grammar over a text.
 //!
-//! No pattern looks behind, so a text can be split afresh from the start of any piece. Each block
-//! therefore begins at the last start found in the one before, and no state passes between them.
+//! No pattern looks behind, so splitting can restart at the start of any piece. Each 64-byte block
+//! therefore begins at the last piece start that the previous block found. No other state passes
+//! between blocks.
 
 use super::masks::{Bytes, Masks};
 use crate::pipeline::window::{CAPACITY, MAX_PIECE, Window};
 use crate::sys::simd::{BLOCK, Simd};
 use crate::sys::slices::leading;
 
-/// One block of text, in each form that a grammar may want.
+/// One block of text, as a vector, as bytes and as class masks.
 pub(super) struct MaskedBlock<'a, S: Simd> {
     simd: S,
     loaded: S::Block,
-    /// Past the end of the text, these are zero.
+    /// The four bytes after the end of the text are zero. Any later bytes are garbage.
     pub bytes: &'a Bytes,
     pub masks: Masks,
 }
@@ -30,18 +31,23 @@ impl<S: Simd> MaskedBlock<'_, S> {
 }
 
 pub(super) trait Grammar: Copy {
-    /// The length of the first piece of `text`, which is not empty. This is the plain reading of
-    /// the pattern: it settles what the masks cannot, and is their oracle in tests.
+    /// Returns the length in bytes of the first piece of `text`, which must not be empty.
+    ///
+    /// This is the scalar matcher, which follows the pattern one character at a time. It handles
+    /// the cases that the masks cannot, and is their oracle in tests.
     fn first_piece(self, text: &str) -> usize;
 
-    /// Where pieces start in `block`; the end of the text counts as a start. It may stop early,
-    /// where it is in doubt, but up to the last start that it gives it must be exact.
+    /// Returns a mask of the positions in `block` where a piece starts. The end of the text counts
+    /// as a start.
+    ///
+    /// The mask may stop early, at a case that the grammar is not sure of. It must be exact up to
+    /// its highest set bit.
     fn piece_starts<S: Simd>(self, block: &MaskedBlock<'_, S>) -> u64;
 }
 
 /// How far [`fill`] got, in bytes.
 pub(crate) struct Filled {
-    /// The length of the pieces that it added.
+    /// The total length of the pieces that were added to the window.
     pub len: usize,
     /// The length of the next piece if that is too long for a window, or else 0.
     pub long_len: usize,
@@ -59,7 +65,8 @@ pub(super) fn fill<S: Simd>(
     let base = window.len();
     let (mut at, mut copied) = (0, 0);
     while at < text.len().min(CAPACITY - base) {
-        // Copying a little ahead at a time brings the text into cache just before it is needed.
+        // Copy the text in small steps, so that each part enters the CPU cache just before it is
+        // used.
         if copied < text.len().min(at + MAX_PIECE) {
             let end = text.len().min(at + 2 * MAX_PIECE);
             window.bytes[base + copied..base + end].copy_from_slice(&text.as_bytes()[copied..end]);

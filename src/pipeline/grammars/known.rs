@@ -1,4 +1,4 @@
-//! One type for all the grammars.
+//! An enum of all the grammars, which passes each call on to the grammar that it holds.
 
 use super::cl100k::Cl100k;
 use super::deepseek::DeepSeek;

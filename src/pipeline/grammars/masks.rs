@@ -1,15 +1,21 @@
-//! A block of text as one bit mask a character class, and the arithmetic that grammars do on them.
+//! Turns a block of text into one bit mask for each character class, and provides the mask
+//! arithmetic that the grammars share.
 //!
-//! Bit `i` stands for byte `i`, and every byte of a character carries its class. So `mask << 1`,
-//! read at the first byte of a character, says whether the character before it is in `mask`.
+//! Bit `i` stands for byte `i`. All the bytes of a character are set in the mask of its class. So
+//! at the first byte of a character, `mask << 1` says whether the previous character is in `mask`.
+//!
+//! A *run* is a maximal sequence of set bits. Examples show masks in text order, with bit 0 on the
+//! left.
 
 use crate::pipeline::unicode::{CLASSES, Class, decode_multibyte};
 use crate::sys::simd::{BLOCK, Simd, positions};
 
-/// A block, and the bytes after it that its last character or contraction may need.
+/// A block and four more bytes. A character or contraction that starts in the block may end in
+/// those bytes.
 pub(super) type Bytes = [u8; BLOCK + 4];
 
-/// The classes of one block, which begins where a piece begins. No mask has bits past the text.
+/// The class masks of one block. The block begins at the start of a piece. Only `end` can have a
+/// bit past the end of the text.
 pub(super) struct Masks {
     pub upper: u64,
     pub lower: u64,
@@ -25,7 +31,7 @@ pub(super) struct Masks {
     pub symbols: u64,
     /// The symbols outside ASCII that are neither `\p{P}` nor `\p{S}`.
     pub wide_controls: u64,
-    /// The bytes of a character after its first.
+    /// UTF-8 continuation bytes: every byte of a character except the first.
     pub continuations: u64,
     /// The position just past the text, if that is within the block.
     pub end: u64,
@@ -77,7 +83,8 @@ impl Masks {
         self.upper | self.lower | self.caseless
     }
 
-    /// From the first bytes of some characters, the first byte of the character after each.
+    /// Moves each bit of `firsts` from the first byte of a character to the first byte of the next
+    /// character.
     #[inline(always)]
     pub fn next_character(&self, firsts: u64) -> u64 {
         after(firsts).wrapping_add(self.continuations) & !self.continuations
@@ -110,12 +117,13 @@ impl Masks {
         last & !self.continuations
     }
 
-    /// Where `\s*[\r\n]+|\s+(?!\S)|\s+` starts pieces. `taken` are the newlines that belong to the
-    /// piece before them, and `solid` is the `\S` that the pattern can see.
+    /// Where `\s*[\r\n]+|\s+(?!\S)|\s+` starts pieces. `taken` marks the newlines that already
+    /// belong to the previous piece. `solid` marks the characters that the pattern sees as `\S`.
     #[inline(always)]
     pub fn white_space_starts(&self, taken: u64, solid: u64) -> u64 {
         let newlines = self.newlines & !taken;
-        // Blanks after a newline start a piece only if no other newline comes, here or beyond.
+        // Blanks after a newline start a piece only if no other newline follows them. If they reach
+        // the end of the block, that is not yet known, so they are left out.
         let indents = spread(self.blanks & after(newlines), self.blanks);
         let last_indents = indents & !runs_before(indents, newlines) & !trailing(indents);
         heads(self.blanks | newlines) | heads(last_indents) | self.blanks_before(solid)
@@ -130,8 +138,8 @@ fn classify_non_ascii<S: Simd>(
     text: u64,
 ) -> [u64; Class::COUNT] {
     let mut classes = [0; Class::COUNT];
-    // Two ranges are common enough, and regular enough, to be read from their bytes:
-    // the ideographs U+4E00 to U+9FFF, and the small Cyrillic letters U+0430 to U+045F.
+    // Two common ranges are recognized from their UTF-8 bytes, with no table look-up. They are the
+    // ideographs U+4E00 to U+9FFF, and the lowercase Cyrillic letters U+0430 to U+045F.
     let second = |low, high| simd.between(block, low, high) >> 1;
     let ideographs = simd.between(block, 0xe5, 0xe9) | simd.equal(block, 0xe4) & second(0xb8, 0xbf);
     let cyrillic =
@@ -155,13 +163,16 @@ pub(super) fn after(mask: u64) -> u64 {
     mask << 1
 }
 
-/// The first bit of each run.
+/// The first bit of each run. For example, `0111011` gives `0100010`.
 #[inline(always)]
 pub(super) fn heads(runs: u64) -> u64 {
     runs & !after(runs)
 }
 
-/// Each of `seeds`, which lie within `runs`, and the rest of its run. The carry does the walking.
+/// Extends each bit of `seeds` to the end of its run. The seeds must lie within `runs`. For
+/// example, seeds `0010000` in runs `0111011` give `0011000`.
+///
+/// Adding a seed sends a carry through the rest of its run, which flips those bits.
 #[inline(always)]
 pub(super) fn spread(seeds: u64, runs: u64) -> u64 {
     (runs.wrapping_add(seeds) ^ runs) & runs | seeds
@@ -173,7 +184,8 @@ pub(super) fn trailing(runs: u64) -> u64 {
     !u64::MAX.unbounded_shr(runs.leading_ones())
 }
 
-/// The runs that end just before one of `followers`. It loops over them, so they should be rare.
+/// The runs that end just before a bit of `followers`. This loops once for each such run, so use it
+/// only where they are rare.
 #[inline(always)]
 pub(super) fn runs_before(runs: u64, followers: u64) -> u64 {
     let mut found = 0;
@@ -183,13 +195,13 @@ pub(super) fn runs_before(runs: u64, followers: u64) -> u64 {
     found
 }
 
-/// Every position before the first of `mask`, or every position if it is empty.
+/// Every position before the first set bit of `mask`. If `mask` is empty, that is all of them.
 #[inline(always)]
 pub(super) fn before_first(mask: u64) -> u64 {
     !mask & mask.wrapping_sub(1)
 }
 
-/// The mask of one position, which is empty if that is past the block.
+/// A mask with only `position` set. It is empty if `position` is past the block.
 #[inline(always)]
 pub(super) fn bit(position: usize) -> u64 {
     1u64.unbounded_shl(position as u32)

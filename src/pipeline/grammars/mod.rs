@@ -1,4 +1,5 @@
-//! Well-known split patterns, each compiled by hand into arithmetic on bit masks.
+//! Grammars: well-known split patterns, rewritten as arithmetic on bit masks. Each gives exactly
+//! the pieces that its regex gives.
 
 mod cl100k;
 mod deepseek;

@@ -1,5 +1,6 @@
-//! The grammar of o200k and Llama 4, and of Tekken, which differs from it in two parameters.
-//! With `UP` for `[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]` and `LOW` for `[\p{Ll}\p{Lm}\p{Lo}\p{M}]`:
+//! The grammar of o200k and Llama 4. Tekken uses it too, with other values for its two parameters.
+//! Below, `UP` stands for `[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]` and `LOW` stands for
+//! `[\p{Ll}\p{Lm}\p{Lo}\p{M}]`.
 //!
 //! ```text
 //! [^\r\n\p{L}\p{N}]?UP*LOW+(?i:'s|'t|'re|'ve|'m|'ll|'d)?
@@ -16,15 +17,16 @@ use crate::sys::simd::{Simd, positions};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct O200k {
-    /// The most digits in a piece.
+    /// The maximum number of digits in a piece.
     pub digits: u8,
-    /// Whether a word takes the contraction after it.
+    /// Whether a contraction such as `'s` belongs to the word before it.
     pub contractions: bool,
 }
 
-/// The lengths of `UP*LOW+`, and of `UP+` for when that fails. Zero is no match.
+/// Returns the length that `UP*LOW+` matches, and the length that `UP+` matches. The second is used
+/// only if the first fails. Zero means no match.
 fn word(text: &str) -> (usize, usize) {
-    // `UP*` is greedy, and gives characters back only as far as the last one that is also `LOW`.
+    // `UP*` is greedy. If no `LOW` follows, it backtracks to its last character that is also `LOW`.
     let mut after_last_low = 0;
     for (start, stretch) in interrupt::stretches(text) {
         for (at, character) in stretch.char_indices() {
@@ -46,7 +48,8 @@ fn word(text: &str) -> (usize, usize) {
 
 impl Grammar for O200k {
     fn first_piece(self, text: &str) -> usize {
-        // A mark may be a prefix, but as it is also `UP` and `LOW`, it does as well in the word.
+        // A leading mark could match as the prefix. It is also both `UP` and `LOW`, so treating it
+        // as part of the word gives the same piece.
         let starts_with_mark = matches!(scan::peek(text), Some((Class::Mark, _)));
         let prefix = if starts_with_mark { 0 } else { scan::word_prefix(text) };
         if let (len @ 1.., _) | (0, len @ 1..) = word(&text[prefix..]) {
@@ -74,12 +77,14 @@ impl Grammar for O200k {
             spread(masks.newlines & after(masks.symbols), masks.newlines | block.equal(b'/'));
         let symbols = masks.symbols & !symbol_tails;
         let symbol_starts = heads(symbols) & !after(masks.spaces);
-        // A word takes the character before it if that is a blank, or a symbol that starts a piece.
+        // The character before a word is its prefix if it is a blank, or a symbol that starts a
+        // piece. The piece then starts at the prefix and not at the first letter.
         let after_prefix = after(masks.blanks) | masks.next_character(symbol_starts);
         let word_starts = heads(letters) & !after_prefix;
 
-        // Once a word has had a small letter, a capital starts the next word. Before that, only
-        // capitals that end the word are cut off, from the caseless letter before them.
+        // After a lowercase letter, the next capital starts a new word, as in `camel|Case`. Before
+        // any lowercase letter, capitals start a new word only if they follow a caseless letter or
+        // a mark, and no letter follows them. So `中|AB` is split, but `中ABc` is not.
         let in_low = spread(masks.lower, masks.lower | either_case);
         let capitals = spread(masks.upper & after(either_case), masks.upper);
         let final_capitals = runs_before(capitals, !letters);
@@ -92,7 +97,8 @@ impl Grammar for O200k {
             | masks.white_space_starts(symbol_tails, letters | symbols | masks.numbers)
             | masks.end;
 
-        // After a symbol that is no prefix, a mark is a symbol too, though read above as a letter.
+        // The masks above treat every mark as a letter. But if a mark follows a symbol that is not
+        // a word's prefix, the pattern treats it as one more symbol. Stop before such a mark.
         let mut doubt = masks.marks & word_starts & after(symbols);
         if self.contractions {
             let apostrophes = block.equal(b'\'');
@@ -100,7 +106,8 @@ impl Grammar for O200k {
                 if let Some(len) = scan::contraction_in_any_case(&block.bytes[at..]) {
                     let next = bit(at + len);
                     starts = starts & !next.wrapping_sub(bit(at)) | next;
-                    // What follows was read as part of this word, so it waits for the next block.
+                    // The masks above treated the text after the contraction as part of the same
+                    // word. Leave that text to the next block.
                     if next & (letters | apostrophes) != 0 {
                         doubt |= after(next);
                         break;

@@ -1,4 +1,5 @@
-//! Which spellings of a pattern mean which grammar. Tests hold each line to the regex engine.
+//! Recognizes a split pattern by its exact text, and maps it to a grammar. Tests check every entry
+//! of these lists against the regex engine.
 
 use super::cl100k::Cl100k;
 use super::deepseek::DeepSeek;
@@ -13,7 +14,7 @@ const fn cl100k(digits: u8, keeps_final_white_space_whole: bool) -> KnownGrammar
     KnownGrammar::Cl100k(Cl100k { digits, keeps_final_white_space_whole })
 }
 
-/// Spellings that mean the same to tiktoken and to tokenizers.
+/// Patterns that mean the same in tiktoken and in tokenizers.
 pub(crate) const IN_BOTH_DIALECTS: [(&str, KnownGrammar); 7] = [
     (patterns::GPT2, GPT2),
     (r"'s|'t|'re|'ve|'m|'ll|'d| ?[\p{L}]+| ?[\p{N}]+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+", GPT2),
@@ -24,7 +25,8 @@ pub(crate) const IN_BOTH_DIALECTS: [(&str, KnownGrammar); 7] = [
     (patterns::TEKKEN, KnownGrammar::O200k(O200k { digits: 1, contractions: false })),
 ];
 
-/// Spellings that tokenizers may read otherwise: there `{1,3}+` repeats, and `$` ends a line.
+/// Patterns that tokenizers may read differently. In its regex engine, `{1,3}+` repeats `{1,3}` and
+/// is not possessive, and `$` matches at the end of every line.
 pub(crate) const IN_TIKTOKEN_ONLY: [(&str, KnownGrammar); 3] = [
     (patterns::R50K, GPT2),
     (patterns::CL100K, cl100k(3, true)),
@@ -39,7 +41,7 @@ pub(crate) const IN_TIKTOKEN_ONLY: [(&str, KnownGrammar); 3] = [
 
 pub(crate) fn grammar(steps: &[SplitStep], dialect: Dialect) -> Option<KnownGrammar> {
     use SplitStep::{Digits, Pattern};
-    // Some files have the two line-ending characters themselves, in place of their escapes.
+    // Some files hold a literal CR and LF in place of the escapes `\r\n`.
     let escaped = |pattern: &str| pattern.replace("\r\n", r"\r\n");
     match steps {
         [Pattern(pattern)] => {

@@ -1,5 +1,5 @@
-//! The parts of patterns that several grammars share, matched one character at a time.
-//! Each function takes the text from some position on, and returns a length in bytes.
+//! Scalar matchers for the pattern fragments that several grammars share. Each matches at the start
+//! of the text that it is given, one character at a time. All lengths are in bytes.
 
 use crate::pipeline::unicode::{Class, class_of};
 use crate::sys::interrupt;
@@ -15,14 +15,15 @@ pub(super) fn run(text: &str, is_in_class: impl Fn(Class) -> bool) -> usize {
     run_while(text, |character| is_in_class(class_of(character)))
 }
 
-/// The run of characters that are `wanted`, or all of `text` if the work is interrupted.
+/// The length of the leading run of characters that pass `is_wanted`. If the work is interrupted,
+/// it returns the length of `text`.
 #[inline]
 pub(super) fn run_while(text: &str, is_wanted: impl Fn(char) -> bool) -> usize {
     let end_in = |(start, stretch): (_, &str)| Some(start + stretch.find(|c| !is_wanted(c))?);
     interrupt::stretches(text).find_map(end_in).unwrap_or(text.len())
 }
 
-/// `[bytes]*`, for some ASCII characters.
+/// `[bytes]*`, where `bytes` are ASCII characters.
 pub(super) fn run_of(text: &str, bytes: &[u8]) -> usize {
     run_while(text, |character| character.is_ascii() && bytes.contains(&(character as u8)))
 }
@@ -56,7 +57,7 @@ pub(super) fn contraction(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-/// `(?i:'s|'t|'re|'ve|'m|'ll|'d)`, in which U+017F, the long s, is an `s`.
+/// `(?i:'s|'t|'re|'ve|'m|'ll|'d)`. Case folding makes the long s, U+017F, match `s` too.
 #[inline(always)]
 pub(super) fn contraction_in_any_case(bytes: &[u8]) -> Option<usize> {
     if bytes.starts_with("'\u{17f}".as_bytes()) {
@@ -65,7 +66,8 @@ pub(super) fn contraction_in_any_case(bytes: &[u8]) -> Option<usize> {
     contraction(&[0, 1, 2].map(|i| bytes.get(i).map_or(0, u8::to_ascii_lowercase)))
 }
 
-/// `\s+(?!\S)|\s+`, given the whole `run` of white space and whether `\S` follows it.
+/// `\s+(?!\S)|\s+`. `run` is the whole run of white space, and `before_solid` says whether `\S`
+/// follows it.
 pub(super) fn blanks(run: &str, before_solid: bool) -> usize {
     match run.char_indices().next_back() {
         Some((last, _)) if before_solid && last > 0 => last,
@@ -73,7 +75,7 @@ pub(super) fn blanks(run: &str, before_solid: bool) -> usize {
     }
 }
 
-/// `\s*[\r\n]+|\s+(?!\S)|\s+`, given the same.
+/// `\s*[\r\n]+|\s+(?!\S)|\s+`, with the same arguments as [`blanks`].
 pub(super) fn lines_or_blanks(run: &str, before_solid: bool) -> usize {
     let last_newline = run.bytes().rposition(|byte| matches!(byte, b'\r' | b'\n'));
     last_newline.map_or_else(|| blanks(run, before_solid), |at| at + 1)

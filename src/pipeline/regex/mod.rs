@@ -1,4 +1,5 @@
-//! Splitting by any pattern, on fancy-regex: slower, and the oracle for every grammar.
+//! Splits text by any pattern, with fancy-regex. This is slower than a grammar, and is the oracle
+//! that every grammar is tested against.
 
 mod oniguruma;
 
@@ -117,7 +118,8 @@ pub(crate) fn for_each_piece<E: From<Error>>(
     part(done, text.len())
 }
 
-/// Visits each match, even an empty one, and the text between matches, and says which is which.
+/// Visits each match, even an empty one, and each gap between matches. The flag passed to `visit`
+/// is true for a match.
 fn for_each_stretch<E: From<Error>>(
     regex: &Regex,
     text: &str,

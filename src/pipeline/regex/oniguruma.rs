@@ -1,12 +1,14 @@
-//! Rewrites the few things in a pattern that Oniguruma, the regex engine of tokenizers, reads
-//! otherwise than fancy-regex's imitation of it does.
+//! Translates a tokenizers pattern for fancy-regex. tokenizers uses the Oniguruma regex engine, and
+//! fancy-regex's Oniguruma mode differs from it in a few constructs. Those are rewritten or refused
+//! here.
 
 use crate::error::{Error, Result};
 
-/// `\w` has no joiners there.
+/// Oniguruma's `\w` inside a character class. It excludes the zero-width joiner and non-joiner.
 const WORD_IN_CLASS: &str = r"[\w&&[^\x{200c}\x{200d}]]";
 
-/// Outside a class, it also has the superscripts and fractions of Latin-1.
+/// Oniguruma's `\w` outside a character class. It also matches the superscripts and fractions of
+/// Latin-1.
 const WORD: &str = r"[²³¹¼½¾[\w&&[^\x{200c}\x{200d}]]]";
 
 pub(super) fn translate(pattern: &str) -> Result<String> {
@@ -49,7 +51,8 @@ pub(super) fn translate(pattern: &str) -> Result<String> {
     Ok(translated)
 }
 
-/// Whether the group that `group` is the inside of sets flags whose meaning or reach differs.
+/// Whether a group sets flags that differ between the two engines in meaning or in scope. `group`
+/// is the rest of the pattern after the opening parenthesis.
 fn has_odd_flags(group: &str) -> bool {
     group.strip_prefix('?').is_some_and(|flags| {
         flags.starts_with(|first: char| first.is_ascii_alphabetic() || first == '-')

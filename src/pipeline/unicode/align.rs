@@ -1,4 +1,4 @@
-//! From places in a normalized text, back to places in the original.
+//! Maps byte offsets in a normalized text back to offsets in the original text.
 
 use std::iter::once;
 use std::ops::Range;
@@ -10,7 +10,8 @@ use super::normalizer::Normalizer;
 use crate::error::Result;
 use crate::sys::memory;
 
-/// The smallest stretches that normalization changed, in order. Between them, bytes correspond.
+/// The ranges that normalization changed, in order, each as small as possible. Between them, the
+/// two texts match byte for byte.
 pub(crate) struct Alignment(Vec<Change>);
 
 struct Change {
@@ -22,7 +23,8 @@ impl Normalizer {
     pub fn align(self, text: &str) -> Result<Alignment> {
         let mut alignment = Alignment(Vec::new());
         self.for_each_change(text, |stretch, mut replacement| {
-            // A stretch comes apart before each base character that does not join what precedes it.
+            // Split the changed stretch before each base character, unless that character combines
+            // with the text before it.
             let is_base =
                 |c| once(c).nfkd().next().is_some_and(|c| canonical_combining_class(c) == 0);
             let bases = text[stretch.clone()].char_indices().skip(1).filter(|&(_, c)| is_base(c));
@@ -48,7 +50,8 @@ impl Alignment {
         memory::push(&mut self.0, Change { original, normalized: start..start + new_len })
     }
 
-    /// The original text that `span` came from, with the whole of any change that it touches.
+    /// Maps `span` of the normalized text to a range of the original. If `span` covers part of a
+    /// change, the result covers all of that change.
     pub fn original(&self, span: &Range<usize>) -> Range<usize> {
         self.place(span.start, |original| original.start)
             ..self.place(span.end, |original| original.end)

@@ -1,4 +1,5 @@
-//! The kinds of character that the split grammars tell apart. Shared with the build script.
+//! The character classes that the split grammars tell apart. Every character is in exactly one. The
+//! build script compiles this file too.
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[repr(u8)]
@@ -27,9 +28,9 @@ impl Class {
     pub const COUNT: usize = Self::Newline as usize + 1;
 }
 
-/// Per-character tables are stored in pages of this many entries, with equal pages shared.
+/// Per-character tables are stored in pages of this many entries. Identical pages are stored once.
 pub(crate) const PAGE: usize = 64;
 
-/// In a normalization table: a character that may change, or combine with what precedes it. Any
-/// other entry is the character's canonical combining class.
+/// The entry in a normalization table for a character that may change, or may combine with the text
+/// before it. Any other entry is the character's canonical combining class.
 pub(crate) const MAY_CHANGE: u8 = u8::MAX;

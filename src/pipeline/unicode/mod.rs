@@ -1,4 +1,4 @@
-//! What the pipeline needs to know of Unicode: classes of characters, and normalization.
+//! The parts of Unicode that the pipeline needs: character classes and normalization.
 
 mod align;
 mod class;

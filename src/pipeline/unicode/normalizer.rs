@@ -1,8 +1,9 @@
-//! Unicode normalization that costs almost nothing on text that needs none, and that follows a
-//! stated version of Unicode whatever version the `unicode-normalization` crate has.
+//! Unicode normalization that costs almost nothing on text that is already normalized. The result
+//! follows the tokenizer's version of Unicode, whichever version the `unicode-normalization` crate
+//! has.
 //!
-//! Unicode promises never to change how assigned characters normalize. So an older version is the
-//! newer one with the characters assigned since then left alone.
+//! Unicode promises never to change how an assigned character normalizes. So to follow an older
+//! version, it is enough to skip the characters that were assigned after it.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -22,7 +23,7 @@ use crate::sys::slices::leading;
 #[derive(Clone, Copy)]
 pub(crate) struct Normalizer(pub Normalization);
 
-/// `text` as it is if there is no `normalizer`.
+/// Normalizes `text`, or returns it unchanged if there is no `normalizer`.
 #[inline]
 pub(crate) fn normalize(normalizer: Option<Normalizer>, text: &str) -> Result<Cow<'_, str>> {
     normalizer.map_or(Ok(Cow::Borrowed(text)), |normalizer| normalizer.normalize(text))
@@ -40,7 +41,8 @@ impl Normalizer {
         AGES.get(character.into()) > self.0.unicode
     }
 
-    /// Whether nothing before `character` can affect it or what follows it.
+    /// Whether normalization can restart at `character`. That is so if no earlier text can affect
+    /// this character or the text after it.
     pub fn is_stable(self, character: char) -> bool {
         self.table().get(character.into()) == 0 || self.is_too_new(character)
     }
@@ -82,14 +84,15 @@ impl Normalizer {
                 visit(start..done, &replacement)?;
             }
         }
-        // The search for suspects ends early if the work is stopped.
+        // `next_suspect` also returns `None` when it is interrupted, so check for that.
         interrupt::poll(0)
     }
 
     /// Puts the normal form of `stretch` in `replacement`, with no shortcut.
     fn replace(self, stretch: &str, replacement: &mut String) -> Result<()> {
-        /// The library holds a whole run of combining marks twice, in up to this many bytes for
-        /// each of the text's, and would abort if it could not.
+        /// `unicode-normalization` buffers a whole run of combining marks twice, which takes up to
+        /// this many bytes for each byte of text. It would abort if it ran out of memory, so a
+        /// trial allocation comes first.
         const LIBRARY_BYTES: usize = 20;
         interrupt::poll(stretch.len())?;
         replacement.clear();
@@ -107,8 +110,8 @@ impl Normalizer {
         }
     }
 
-    /// The first character from `from` on that fails Unicode's quick check: one that may change,
-    /// or a combining mark out of order.
+    /// Finds the first character at or after `from` that fails Unicode's quick check. Such a
+    /// character may change, or is a combining mark that is out of order.
     #[inline(always)]
     fn next_suspect(self, simd: impl Simd, text: &str, from: usize) -> Option<usize> {
         let first_unstable_lead = if self.0.form == Form::Nfc { 0xcc } else { 0xc2 };
@@ -124,7 +127,8 @@ impl Normalizer {
                 &tail
             });
             let block = simd.load(leading(bytes));
-            // Cyrillic letters and the common ideographs are all stable.
+            // Skip the lead bytes of basic Cyrillic and of the common ideographs. All those
+            // characters are stable.
             let leads = simd.between(block, first_unstable_lead, 0xff)
                 & !(simd.between(block, 0xd0, 0xd1) | simd.between(block, 0xe4, 0xe9));
             for at in positions(leads) {

@@ -1,11 +1,11 @@
 //! Character properties, from tables that the build script generates.
 //!
-//! Classes follow Unicode 16, as tiktoken 0.14 does, whatever version the compiler's `char`
-//! methods follow.
+//! The classes follow Unicode 16, as tiktoken 0.14 does. They do not depend on the version that the
+//! compiler's `char` methods follow.
 
 use super::class::{Class, PAGE};
 
-/// One entry for every code point.
+/// A two-level table with one entry for every code point.
 pub(crate) struct CharTable<T: 'static> {
     page_numbers: &'static [u16; 0x11_0000 / PAGE],
     pages: &'static [[T; PAGE]],
@@ -19,8 +19,9 @@ impl<T: Copy> CharTable<T> {
     }
 }
 
-// Defines `CLASSES`, `WORD_CHARACTERS`, `NFC` and `NFKC` (see `MAY_CHANGE`), and `AGES`, which holds the major
-// version of Unicode that assigned a character, with 9 for anything older and 255 for none.
+// Defines `CLASSES`, `WORD_CHARACTERS`, `NFC`, `NFKC` and `AGES`. `MAY_CHANGE` explains the entries
+// of `NFC` and `NFKC`. `AGES` holds the major version of Unicode that assigned each character. It
+// has 9 for any version up to 9, and 255 for an unassigned character.
 include!(concat!(env!("OUT_DIR"), "/unicode.rs"));
 
 #[inline(always)]
@@ -33,7 +34,8 @@ pub(crate) fn is_word_character(character: char) -> bool {
     WORD_CHARACTERS.get(character.into())
 }
 
-/// What tokenizers' `Digits` step cuts out: `\p{N}`, but of Unicode 17, which added these ranges.
+/// Whether tokenizers' `Digits` step cuts out this character. That step uses the `\p{N}` of Unicode
+/// 17, which has two more ranges than Unicode 16.
 pub(crate) fn is_numeric(character: char) -> bool {
     class_of(character) == Class::Number
         || matches!(character, '\u{11de0}'..='\u{11de9}' | '\u{16ff4}'..='\u{16ff6}')
