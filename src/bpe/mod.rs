@@ -1,4 +1,5 @@
-//! A piece to ids: the tables that are derived from a vocabulary, the fast merge, and its slow twin.
+//! Turns a piece into ids. `tables` holds the look-up tables that are derived from a vocabulary.
+//! `merge` is the fast merge, and `plain` is the slow twin that it must agree with.
 
 pub mod merge;
 pub mod plain;

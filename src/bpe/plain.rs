@@ -1,17 +1,20 @@
-//! Byte-pair encoding as it is defined: join the adjacent pair of lowest priority number, the
-//! leftmost on a tie, until no pair can be joined. Everything in `merge` must agree with this file.
+//! Byte-pair encoding, straight from its definition. Join the adjacent pair with the lowest
+//! priority number, taking the leftmost on a tie. Repeat until no pair can be joined.
+//!
+//! Everything in the `merge` folder must agree with this file.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// A byte (0 to 255) or the result of a merge. Merges are numbered in priority order from 256, so
-/// one number says both what a pair becomes and how soon. Symbols turn into ids only at the end.
+/// A byte (0 to 255) or the result of a merge. Merges are numbered from 256 in priority order. So
+/// one number says both what a pair becomes and how soon it merges. Symbols are converted to token
+/// ids only at the end.
 pub(crate) type Symbol = u32;
 
-/// The number of bits in a symbol: three of them fit in one word of the pair table.
+/// The number of bits in a symbol. Three symbols fit in one 64-bit entry of the pair table.
 pub(crate) const SYMBOL_BITS: u32 = 21;
 
-/// What a pair that cannot be joined becomes. It sorts after every real symbol.
+/// The result of joining a pair that has no merge. It is greater than every real symbol.
 pub(crate) const NO_MERGE: Symbol = (1 << SYMBOL_BITS) - 1;
 
 /// The symbol of the merge with the best priority.
@@ -26,8 +29,10 @@ pub(crate) fn merge(symbols: &mut Vec<Symbol>, join: impl Fn(Symbol, Symbol) -> 
     }
 }
 
-/// Each sweep makes every merge of the best priority, from left to right, unless one of them forms
-/// a better pair. That is quadratic at worst, but a run of one character takes only a few sweeps.
+/// Merges in left-to-right sweeps. Each sweep applies the best merge everywhere that it occurs. If
+/// a merge creates a better pair, that sweep merges no more.
+///
+/// This is quadratic at worst, but a run of one repeated character takes only a few sweeps.
 fn merge_by_sweeps<const MAX: usize>(
     symbols: &mut Vec<Symbol>,
     join: impl Fn(Symbol, Symbol) -> Symbol,
@@ -62,10 +67,12 @@ fn merge_by_sweeps<const MAX: usize>(
 fn merge_by_heap(symbols: &mut Vec<Symbol>, join: impl Fn(Symbol, Symbol) -> Symbol) {
     const GONE: Symbol = Symbol::MAX;
     let len = symbols.len();
-    // A linked list over the positions; an index of `len` or more means that there is no neighbour.
+    // A doubly linked list of positions. An index of `len` or more means that there is no
+    // neighbour.
     let mut next: Vec<usize> = (1..=len).collect();
     let mut previous: Vec<usize> = (0..len).map(|i| i.wrapping_sub(1)).collect();
-    // `joined[i]` is current; a heap entry that disagrees with it is stale.
+    // `joined[i]` is what symbol `i` and the next one would become. It is kept up to date, so a
+    // heap entry that disagrees with it is stale.
     let mut joined: Vec<Symbol> = symbols.windows(2).map(|pair| join(pair[0], pair[1])).collect();
     joined.push(NO_MERGE);
     let mut heap: BinaryHeap<Reverse<(Symbol, usize)>> =

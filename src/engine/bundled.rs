@@ -1,4 +1,5 @@
-//! The encodings that are compiled into the library. Loading one only casts slices.
+//! The encodings that are compiled into the library. Their tables are read in place from the
+//! binary, so loading one neither builds nor copies them.
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::definition::{Definition, Rules};
 use crate::error::{Error, Result};
 use crate::formats::known_encodings;
 
-/// The tokens and tables of one rank file, which are empty if its cargo feature is off.
+/// The compiled tokens and tables of one rank file. `bytes` is empty if the cargo feature is off.
 struct Image {
     feature: &'static str,
     bytes: &'static Aligned<[u8]>,
@@ -98,7 +99,7 @@ fn advice_for(name: &str) -> String {
     }
 }
 
-/// The embedded copy of these tokens and its tables, if they are those of a bundled rank file.
+/// If `tokens` equal those of a bundled rank file, returns the bundled tokens and their tables.
 pub(crate) fn embedded(tokens: &Tokens) -> Option<(Tokens, Tables)> {
     let images = [&R50K, &P50K, &CL100K, &O200K, &QWEN];
     images.into_iter().filter_map(Image::read).find(|(bundled, _)| bundled == tokens)

@@ -1,7 +1,8 @@
-//! One thread's memory of the short pieces that it had to merge. Each slot is one cache line that
-//! holds a whole piece and its ids; a newcomer overwrites whatever was there.
+//! A per-thread cache from pieces to the ids that merging gave them. It is direct-mapped, so a new
+//! piece overwrites whatever was in its slot. A slot is one cache line that holds a key and its
+//! ids.
 //!
-//! Giving the old piece a second chance is no faster, so a slot keeps no record of its use.
+//! Second-chance eviction is no faster, so a slot keeps no record of its use.
 
 use std::hint::select_unpredictable;
 
@@ -12,10 +13,10 @@ use crate::sys::pages::Pages;
 
 pub(super) const KEY_BYTES: usize = 32;
 
-/// The piece's bytes, inverted, then zeros, as in the word table.
+/// The piece's bytes, inverted and padded with zeros, as in the word table.
 pub(super) type Key = [u64; KEY_BYTES / 8];
 
-/// Up to seven ids, and last their number.
+/// Up to seven ids. The last element holds their count.
 pub(super) type Ids = [u32; 8];
 pub(super) const MAX_IDS: usize = 7;
 
@@ -27,7 +28,8 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    /// A vacant slot has the key of a piece that is too long, but no ids, so it never answers.
+    /// Whether this slot holds the ids for `key`. A vacant slot has the all-zero key, as does a
+    /// piece that is too long. So the slot must also have at least one id.
     #[inline(always)]
     pub fn answers(&self, key: &Key) -> bool {
         let difference = (0..key.len()).fold(0, |bits, i| bits | self.key[i] ^ key[i]);
@@ -35,8 +37,11 @@ impl Slot {
     }
 }
 
-/// The key of the piece made of the first `len` of `bytes`. A longer piece gets the all-zero key,
-/// and so does a clause of Chinese or Japanese, which would only push out pieces that do recur.
+/// The key of the piece `bytes[..len]`. A piece longer than [`KEY_BYTES`] gets the all-zero key,
+/// which is never cached.
+///
+/// If the piece ends in a Chinese or Japanese character, the limit is four such characters. A
+/// longer piece is a clause that is unlikely to recur, and it would only evict pieces that do.
 #[inline(always)]
 pub(super) fn key(bytes: &[u8; KEY_BYTES], len: usize) -> Key {
     const ONES_THEN_ZEROS: [[u8; KEY_BYTES]; 2] = [[0xff; KEY_BYTES], [0; KEY_BYTES]];
@@ -51,13 +56,14 @@ pub(super) fn key(bytes: &[u8; KEY_BYTES], len: usize) -> Key {
     key
 }
 
-/// A key for a longer piece, which other such pieces may share. Its first byte is zero, so no
-/// short piece has it.
+/// The key of a piece that is longer than [`KEY_BYTES`], made of its length and its hash. Two long
+/// pieces can have the same key, so the caller must verify a hit. The first byte is zero, so the
+/// key never equals that of a short piece.
 pub(super) fn key_of_long(piece: &[u8]) -> Key {
     [(piece.len() as u64) << 8, hash_bytes(piece, 1), 0, 0]
 }
 
-/// Whether `key` holds all of its piece, so that equal keys are equal pieces.
+/// Whether `key` holds all the bytes of its piece. If so, equal keys mean equal pieces.
 #[inline(always)]
 pub(super) fn is_whole(key: &Key) -> bool {
     key[0] as u8 != 0
@@ -67,7 +73,8 @@ const FIRST_SLOTS: usize = 256;
 const GROWTH: usize = 4;
 
 pub(super) struct Cache {
-    /// A power of two of them. A cache of size zero has one, which stays vacant.
+    /// The number of slots is a power of two. A cache of size zero has one slot, which stays
+    /// vacant.
     slots: Pages<Slot>,
     max_slots: usize,
     insertions: usize,
@@ -91,7 +98,8 @@ impl Cache {
         &self.slots[index]
     }
 
-    /// Remembers the first `count` of `ids`, if both they and the piece fit.
+    /// Stores the first `count` of `ids`. It does nothing if there are too many ids, or if the
+    /// piece has the all-zero key.
     #[inline(always)]
     pub fn insert(&mut self, index: usize, key: &Key, ids: &Ids, count: usize) {
         if count <= MAX_IDS && key[0] != 0 && self.max_slots > 0 {
@@ -103,8 +111,11 @@ impl Cache {
         }
     }
 
-    /// Grows ever more reluctantly, because a larger cache must repay both the first touch of its
-    /// memory and being further from the CPU. Growing changes what [`Self::index`] returns.
+    /// Grows the cache once it has had enough insertions. Growing changes what [`Self::index`]
+    /// returns.
+    ///
+    /// The threshold rises with the square of the size, because a larger cache has two costs to
+    /// repay. Its new pages must be faulted in, and it fits only in slower levels of the CPU cache.
     #[inline]
     pub fn grow_if_crowded(&mut self) {
         if self.slots.len() < self.max_slots

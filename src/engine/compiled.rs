@@ -1,4 +1,4 @@
-//! A compiled tokenizer.
+//! A compiled tokenizer. It never changes once built, so all threads can share it.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,13 +13,15 @@ use crate::error::{Error, Result};
 use crate::pipeline::Pipeline;
 use crate::sys::{interrupt, memory};
 
-/// A definition and all that is derived from it. Immutable, and free of locks: what is made on
-/// first use is raced for, so a fork can never leave it half made.
+/// A definition, and the tables and pipeline that are derived from it.
+///
+/// Lazy values take no lock. If two threads build one at once, the first to finish wins. So a fork
+/// can never leave one half built.
 pub(crate) struct Engine {
     pub definition: Definition,
     pub tables: Tables,
     pub pipeline: Pipeline,
-    /// Tells this engine's caches from those of any other in the process.
+    /// A number that is unique in the process. A thread uses it to find its cache for this engine.
     pub(super) serial: u64,
     fingerprint: OnceBox<Fingerprint>,
     ids_by_bytes: OnceBox<Vec<u32>>,
@@ -46,7 +48,7 @@ impl Engine {
         *self.fingerprint.get_or_init(|| Box::new(self.definition.fingerprint()))
     }
 
-    /// The ids of the ordinary tokens, in the order of their bytes.
+    /// The ids of the ordinary tokens, sorted by the tokens' bytes.
     pub fn ids_by_bytes(&self) -> &[u32] {
         self.ids_by_bytes.get_or_init(|| {
             let mut ids: Vec<u32> = self.tokens().iter().map(|(id, _)| id).collect();
@@ -76,7 +78,7 @@ impl Engine {
         (self.tokens().id_limit() - 1).max(self.pipeline.added.largest_id().unwrap_or(0))
     }
 
-    /// The ids of any bytes taken as one piece, with no shortcut.
+    /// Encodes any bytes as one piece, without the cache or the fast merge.
     pub fn encode_piece_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
         match self.tables.token_id(self.tokens(), piece) {
             Some(id) if self.definition.merges.whole_pieces_first() => Ok(vec![id]),
@@ -84,10 +86,10 @@ impl Engine {
         }
     }
 
-    /// As [`Self::encode_piece_plainly`], without first looking the whole piece up.
+    /// Like [`Self::encode_piece_plainly`], but it does not first look up the whole piece.
     pub fn merge_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
         let id = |symbol| self.tables.ids.id(symbol);
-        // tokenizers leaves out the bytes that it has no token for, before it merges.
+        // Before it merges, tokenizers drops any byte that has no token.
         let drops_bytes = self.definition.rules.dialect == Dialect::Tokenizers;
         let mut bytes = memory::with_capacity(piece.len())?;
         bytes.extend(piece.iter().filter(|&&byte| !drops_bytes || id(byte.into()) != NO_ID));

@@ -1,5 +1,6 @@
-//! One thread's scratch state. Texts are queued in a window, and resolved a window at a time, so
-//! that short texts get the same long loops as one long text.
+//! One thread's encoding state. Pieces are queued in a window, and turned into ids one window at a
+//! time. So many short texts run through the same long loops as one long text. Ids always reach the
+//! sink in the order in which their text was queued.
 
 use std::cell::Cell;
 
@@ -17,20 +18,23 @@ use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::simd::Cpu;
 use crate::sys::timers::{Stage, timed};
 
-/// A thread keeps a cache for this many tokenizers, and forgets the one least recently used.
+/// A thread keeps caches for this many tokenizers. Beyond that, it drops the least recently used.
 const CACHES_KEPT: usize = 4;
 
-/// Empty texts never fill a window, so this many marks count as filling it.
+/// The encoder flushes once this many marks are queued. Empty texts never fill a window, so their
+/// marks would otherwise pile up.
 const MAX_MARKS: usize = 4096;
 
-/// A mark takes about as long as this many bytes of text.
+/// For interrupt polling, one mark counts as this many bytes of text. They take about the same
+/// time.
 const MARK_COST: usize = 16;
 
 thread_local! {
     static IDLE: Cell<Option<Box<Encoder>>> = const { Cell::new(None) };
 }
 
-/// Something that comes between two pieces.
+/// An event that is queued between two pieces: a token whose id is already known, or the end of a
+/// text.
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
     Id(u32),
@@ -40,11 +44,11 @@ pub(crate) enum Mark {
 pub(crate) struct Encoder {
     cpu: Cpu,
     window: Window,
-    /// Each with the number of the window's pieces that come before it.
+    /// The queued marks, each with the number of pieces that come before it in the window.
     marks: Vec<(usize, Mark)>,
     resolver: Box<Resolver>,
     merger: Merger,
-    /// The first is in use.
+    /// Ordered from most to least recently used. The first is the current cache.
     caches: Vec<(CacheOwner, Cache)>,
 }
 
@@ -60,8 +64,10 @@ impl Encoder {
         Self { cpu, window, marks, resolver: bytemuck::zeroed_box(), merger, caches }
     }
 
-    /// Lends this thread's encoder, ready for `engine`. It is taken out of its cell meanwhile, so a
-    /// call from within `work`, as by a signal handler, just gets another.
+    /// Calls `work` with this thread's encoder, set up for `engine`.
+    ///
+    /// The encoder is taken out of its thread-local cell during the call. So a nested call, such as
+    /// one from a signal handler, gets a new encoder.
     #[inline]
     pub(super) fn with<R>(
         engine: &Engine,
@@ -73,7 +79,7 @@ impl Encoder {
         encoder.select_cache(engine, cache_bytes);
         encoder.discard();
         let result = work(&mut encoder);
-        // This fails only while the thread is ending, when there is no reason to keep anything.
+        // This fails only while the thread is exiting, and then the encoder is not worth keeping.
         let _ = IDLE.try_with(|idle| idle.set(Some(encoder)));
         result
     }
@@ -160,7 +166,7 @@ impl Encoder {
         if self.window.is_full() { self.flush(engine, sink) } else { Ok(()) }
     }
 
-    /// Resolves all that is queued, and passes it to `sink`.
+    /// Turns everything that is queued into ids, and passes them to `sink`.
     pub fn flush(&mut self, engine: &Engine, sink: &mut dyn Sink) -> Flow {
         interrupt::poll(self.window.len() + MARK_COST * self.marks.len())?;
         let cache = &mut self.caches[0].1;

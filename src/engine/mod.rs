@@ -1,4 +1,5 @@
-//! The compiled tokenizer, and the loop in which pipeline, cache and merge meet on one thread.
+//! [`Engine`], a compiled tokenizer, and the encoding loop that runs on one thread. That loop
+//! splits text into pieces, looks them up in the word table and the cache, and merges the rest.
 
 pub mod bundled;
 mod cache;

@@ -1,5 +1,5 @@
-//! Text whose end may still change: a prompt that stops inside a word, or bytes that stop inside a
-//! character. The results are tiktoken's, heuristics included.
+//! Encodes text that may still be continued, such as a prompt that stops inside a word, or bytes
+//! that stop inside a character. The results match tiktoken's, including its heuristics.
 
 use std::collections::BTreeSet;
 
@@ -10,15 +10,18 @@ use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
 use crate::pipeline::{Pipeline, Segment};
 use crate::sys::{interrupt, memory};
 
-/// A text's ids, with those that more text could change turned back into bytes.
+/// An encoded text in two parts. `stable` holds the ids that more text cannot change. `rest` is the
+/// open end: the bytes of the ids that could still change.
 pub(crate) struct OpenEnd {
     pub stable: Vec<u32>,
     rest: Vec<u8>,
 }
 
 impl OpenEnd {
-    /// `ids` are those of `text`. The last piece is open. If that starts with white space, so is the
-    /// white space before it, since a later newline could join them.
+    /// Separates the open end from `ids`, which are the ids of `text`.
+    ///
+    /// The last piece is always open. If its first token is white space, the white space tokens
+    /// before it are open too, because a later newline could join them into one piece.
     pub fn of(
         engine: &Engine,
         text: &str,
@@ -42,19 +45,20 @@ impl OpenEnd {
         Ok(Self { stable: ids, rest })
     }
 
-    /// All the ids, if the open end and `more` are one piece.
+    /// Appends `more` to the open end, encodes that as one piece, and returns all the ids.
     pub fn close(mut self, engine: &Engine, more: &[u8]) -> Result<Vec<u32>> {
         memory::extend(&mut self.rest, more)?;
         memory::extend(&mut self.stable, &engine.encode_piece_plainly(&self.rest)?)?;
         Ok(self.stable)
     }
 
-    /// Each way that the open end could be encoded: the shortest run of ids that covers it, given
-    /// some continuation. They are sorted.
+    /// Lists the ways in which the open end could be encoded once more text follows, in sorted
+    /// order. Each completion has just enough ids to cover the open end.
     pub fn completions(&self, runner: Runner<'_>) -> Result<Vec<Vec<u32>>> {
         let (engine, rest, mut completions) = (runner.engine, &self.rest, BTreeSet::new());
-        // Some token starts at `start` and covers the end. Splitting is done again where it can
-        // be, as the token's further bytes may move a boundary.
+        // Try each token that could begin at `start` and cover the rest of the open end. The
+        // token's extra bytes may move a piece boundary, so the text is split again if it is valid
+        // UTF-8.
         for start in 0..rest.len() {
             interrupt::poll_at(start)?;
             for (id, token) in tokens_starting_with(engine, &rest[start..]) {
@@ -75,7 +79,7 @@ impl OpenEnd {
                 completions.insert(ids);
             }
         }
-        // The last of a run of white space leaves the run if a word comes next.
+        // If a word comes next, the last character of a run of white space is split from the run.
         if let Some((last @ 1.., character)) = last_character(rest)
             && character.is_whitespace()
         {
@@ -96,7 +100,7 @@ fn tokens_starting_with<'a>(
     candidates.take_while(move |(_, token)| token.starts_with(start))
 }
 
-/// The last piece of `text`, which is empty if it ends with an added token.
+/// The last piece of `text`. The result is empty if `text` ends with an added token.
 fn last_piece(pipeline: &Pipeline, text: &str, policy: &SpecialPolicy) -> Result<Vec<u8>> {
     let mut last = Vec::new();
     pipeline.for_each_segment(text, policy, |segment| {
@@ -110,7 +114,7 @@ fn last_piece(pipeline: &Pipeline, text: &str, policy: &SpecialPolicy) -> Result
     Ok(last)
 }
 
-/// Where the last character of `bytes` starts, and what it is, if they end with a whole one.
+/// The offset and value of the last character of `bytes`, if they end with a complete character.
 fn last_character(bytes: &[u8]) -> Option<(usize, char)> {
     let chunk = bytes.utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty())?;
     let character = chunk.valid().chars().next_back()?;

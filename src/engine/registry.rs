@@ -1,4 +1,5 @@
-//! Turns definitions into engines, compiling each one's tables at most once while it is in use.
+//! Turns definitions into engines. If the process already has a live engine with the same
+//! fingerprint, that engine is shared and nothing is compiled.
 
 use std::sync::{Arc, Weak};
 
@@ -10,8 +11,8 @@ use crate::definition::{Definition, Fingerprint, stored};
 use crate::error::Result;
 use crate::sys::per_process::PerProcess;
 
-/// The latest engines stay alive this long, since a worker often drops a tokenizer between tasks
-/// and then unpickles the same one again.
+/// The registry keeps this many of the most recently compiled engines alive. A worker often drops a
+/// tokenizer between tasks, and then unpickles the same one again.
 const KEPT_ALIVE: usize = 2;
 
 #[derive(Default)]

@@ -1,13 +1,14 @@
-//! One window of pieces to ids. Each stage is a short loop over every piece still open, so that
-//! cache misses overlap and branches stay predictable:
+//! Turns one window of pieces into ids, in four stages:
 //!
-//! 1. the word table settles most pieces, and lists the rest as *misses*;
-//! 2. the cache settles most misses;
-//! 3. the others are long tokens, repeats, or are merged together;
-//! 4. the ids are put in order.
+//! 1. Every piece is looked up in the word table, which has most of them. The rest are *misses*.
+//! 2. Every miss is looked up in the cache, which has most of them. The rest are *open* misses.
+//! 3. An open miss may be a long token, or repeat an earlier one. All the others are merged
+//!    together.
+//! 4. The ids are put in the order of the text.
 //!
-//! Fusing or pipelining these loops gains nothing, because their cache misses overlap already. For
-//! the same reason, a filter in front of the word table does not pay.
+//! Each stage is a short loop over all the pieces that are left. So CPU cache misses overlap, and
+//! branches stay predictable. Because they overlap already, fusing or pipelining the loops gains
+//! nothing. Neither does a filter in front of the word table.
 
 use bytemuck::Zeroable;
 
@@ -25,51 +26,56 @@ use crate::sys::timers::{Stage, timed};
 /// Ids are copied this many at a time.
 const STEP: usize = 16;
 
-/// A power of two with room to spare above [`LIMIT`], so that masking an index proves it in bounds.
+/// The size of the working arrays, with room to spare above [`LIMIT`]. It is a power of two, so
+/// `index % ROOM` is a cheap mask that removes the bounds check.
 const ROOM: usize = (LIMIT + 2 * GROUP).next_power_of_two();
 
-/// The size of the small table that finds a piece that is repeated within one window.
+/// The size of the small hash table that finds repeated pieces within one window.
 const RECENT_SLOTS: usize = 2048;
 
 /// How many cache slots are prefetched before the first is read.
 const CACHE_GROUP: usize = 128;
 
-/// Where in [`Resolver::found`] the ids of a miss are.
+/// The range of [`Resolver::found`] that holds the ids of one miss.
 #[derive(Clone, Copy, Zeroable)]
 struct Answer {
     start: u16,
     len: u16,
 }
 
-/// A miss that the cache did not settle.
+/// An open miss: a piece that is in neither the word table nor the cache.
 #[derive(Clone, Copy, Zeroable)]
 struct Open {
     key: cache::Key,
     slot: u32,
     miss: u16,
-    /// The index of the first open miss with the same bytes, which may be this one.
+    /// The index of the earlier open miss that this one repeats, or else its own index.
     first: u16,
 }
 
-/// Working memory. Most of it is never touched, and so costs nothing.
+/// Working memory for one window. The arrays are sized for the worst case, but pages that are never
+/// touched cost nothing.
 #[derive(Zeroable)]
 pub(super) struct Resolver {
     words: words::Scratch,
-    /// By piece: its id, unless it is a miss.
+    /// The id of each piece, or [`NO_ID`] for a miss.
     word_ids: [u32; ROOM],
     pieces: usize,
-    /// By miss: its piece, its answer, and how many ids there are up to its end.
+    /// The piece index of each miss.
     misses: [u16; ROOM],
+    /// Where the ids of each miss are.
     answers: [Answer; ROOM],
+    /// For each miss, the number of ids in the window up to and including its own.
     ends: [u16; ROOM],
     miss_count: usize,
     open: [Open; ROOM],
     open_count: usize,
-    /// By a few bits of a cache slot: the open miss that last had them.
+    /// A hash table of open misses, indexed by the low bits of their cache slots. Each entry is the
+    /// index of the latest distinct piece with those bits.
     recent: [u16; RECENT_SLOTS],
-    /// The open misses that the merger has.
+    /// For each piece in the merger, its index in `open`.
     merging: [u16; Merger::MAX_PIECES],
-    /// The ids of the misses, in the order found.
+    /// The ids of the misses, in the order in which they were found.
     found: [u32; ROOM + STEP],
     found_count: usize,
     ordered: [u32; ROOM],
@@ -147,7 +153,8 @@ impl Resolver {
     fn look_up_cache(&mut self, simd: impl Simd, window: &Window, cache: &Cache) {
         let (mut found_count, mut open_count) = (0, 0);
         for first in (0..self.miss_count).step_by(CACHE_GROUP) {
-            // The group is written down as open, and those that turn out not to be are dropped.
+            // First list every miss of the group as open, and prefetch its slot. The second loop
+            // then removes those that the cache has.
             let group = open_count..open_count + CACHE_GROUP.min(self.miss_count - first);
             for (miss, open) in (first..).zip(&mut self.open[group.clone()]) {
                 let (text, len) = window.piece(self.misses[miss % ROOM]);
@@ -172,7 +179,7 @@ impl Resolver {
         (self.found_count, self.open_count) = (found_count, open_count);
     }
 
-    /// The text from the start of an open miss on, and the length of its piece.
+    /// Returns the rest of the window from the start of an open miss, and the length of its piece.
     #[inline(always)]
     fn text_of<'a>(&self, window: &'a Window, index: usize) -> (&'a [u8], usize) {
         window.piece(self.misses[usize::from(self.open[index % ROOM].miss) % ROOM])
@@ -223,7 +230,11 @@ impl Resolver {
         Ok(())
     }
 
-    /// A rare word tends to recur within a few lines, which is too soon for the cache to have it.
+    /// Whether this open miss repeats an earlier one in the window. It also sets the miss's
+    /// `first`.
+    ///
+    /// A rare word often recurs within a few lines. The cache cannot help with that, because all of
+    /// a window's cache look-ups run before any of its merges.
     #[inline(always)]
     fn is_repeat(&mut self, index: usize) -> bool {
         let Open { key, slot, .. } = self.open[index % ROOM];
@@ -237,7 +248,8 @@ impl Resolver {
         is_repeat
     }
 
-    /// Looks for a piece that is too long for the word table, and puts its ids next in `found`.
+    /// Tries to find the ids of a piece that is too long for the word table, without merging it. On
+    /// success, it writes them at the end of `found` and returns their number.
     #[inline(always)]
     fn look_up_long(
         &mut self,
@@ -246,8 +258,9 @@ impl Resolver {
         index: usize,
         cache: &Cache,
     ) -> Option<usize> {
-        // Rules and indents recur, and their long tokens suit lanes badly. Any other piece is worth
-        // a search only if it could be a token that merging would miss.
+        // Long ASCII pieces, such as `-----` lines and indentation, recur often. Their tokens are
+        // long, which lanes handle badly, so they are always looked up. Any other piece is looked
+        // up only if it could be a token that merging cannot reach.
         let is_long_ascii = piece.len() > cache::KEY_BYTES && piece[piece.len() / 2].is_ascii();
         let searched = words::KEY_BYTES + 1..=engine.tables.longest_unreachable;
         if (is_long_ascii || searched.contains(&piece.len()))
@@ -259,7 +272,8 @@ impl Resolver {
         if !is_long_ascii {
             return None;
         }
-        // It is too long for a key, so it is cached under its hash. A hit's ids must spell it.
+        // The piece is too long for a cache key, so it is cached under its hash. Hashes can
+        // collide, so a hit counts only if its ids spell the piece.
         let open = &mut self.open[index % ROOM];
         open.key = cache::key_of_long(piece);
         open.slot = cache.index(&open.key) as u32;
@@ -279,7 +293,7 @@ impl Resolver {
         Ok(ids.len())
     }
 
-    /// Records that the next `count` ids in `found` are those of an open miss.
+    /// Records the next `count` ids in `found` as the answer for an open miss, and caches them.
     #[inline(always)]
     fn settle(&mut self, index: usize, count: usize, cache: &mut Cache) {
         let (open, start) = (&self.open[index % ROOM], self.found_count % ROOM);
@@ -306,7 +320,8 @@ impl Resolver {
     }
 }
 
-/// Copies `count` ids, and perhaps some more, and returns `count`.
+/// Copies `count` ids and returns `count`. It copies in whole steps of [`STEP`], so it may write
+/// past them.
 #[inline(always)]
 fn copy(from: &[u32], to: &mut [u32], count: usize) -> usize {
     let mut done = 0;

@@ -1,4 +1,5 @@
-//! Which tokens start, end and pad a sequence.
+//! Finds the tokens that start, end and pad a sequence. The tokenizer's template decides where it
+//! can. Otherwise, special tokens are recognized by their usual names.
 
 use super::compiled::Engine;
 use crate::definition::Template;
@@ -15,8 +16,9 @@ const PAD_NAMES: [&str; 3] = ["<pad>", "[PAD]", "<｜▁pad▁｜>"];
 #[cfg_attr(feature = "corpus", serde(rename_all = "lowercase"))]
 #[non_exhaustive]
 pub enum Marker {
-    /// The vocabulary's own: see [`bos_id`](crate::CoreBPE::bos_id) and
-    /// [`eos_id`](crate::CoreBPE::eos_id). If its template has several tokens there, it is all of them.
+    /// The vocabulary's own start or end token: see [`bos_id`](crate::CoreBPE::bos_id) and
+    /// [`eos_id`](crate::CoreBPE::eos_id). If the tokenizer's template puts several tokens on that
+    /// side of a text, the marker stands for all of them.
     Own,
     /// The token with this text.
     Token(String),

@@ -1,4 +1,4 @@
-//! Encoding on the calling thread.
+//! Encodes one text on the calling thread, with that thread's encoder and cache.
 
 use super::compiled::Engine;
 use super::encoder::Encoder;
@@ -6,7 +6,7 @@ use super::sink::{Counter, Sink};
 use crate::error::Result;
 use crate::pipeline::policy::SpecialPolicy;
 
-/// An engine, and how large a cache each thread may keep for it.
+/// An engine, and the maximum size of each thread's cache for it.
 #[derive(Clone, Copy)]
 pub(crate) struct Runner<'a> {
     pub engine: &'a Engine,
@@ -20,7 +20,7 @@ impl Runner<'_> {
         Encoder::with(self.engine, self.cache_bytes, work)
     }
 
-    /// Appends the ids of `text` to `ids`. After an error, `ids` is as it was.
+    /// Appends the ids of `text` to `ids`. After an error, `ids` is unchanged.
     #[inline]
     pub fn encode_into(self, text: &str, policy: &SpecialPolicy, ids: &mut Vec<u32>) -> Result<()> {
         let len = ids.len();

@@ -1,11 +1,12 @@
-//! Where ids go, and how their receiver ends the work early.
+//! A sink receives ids from an encoder, in order. It can stop the encoding early by returning a
+//! [`Halt`].
 
 use crate::error::{Error, Result};
 use crate::sys::memory;
 
 /// Why encoding stopped before the end of the text.
 pub(crate) enum Halt {
-    /// The receiver has all the ids that it wants.
+    /// The sink has all the ids that it wants.
     Enough,
     Failed(Error),
 }
@@ -18,7 +19,7 @@ impl From<Error> for Halt {
 
 pub(crate) type Flow = Result<(), Halt>;
 
-/// Stopping for having enough is success.
+/// Converts a [`Flow`] to a result. [`Halt::Enough`] counts as success.
 pub(crate) fn finished(flow: Flow) -> Result<()> {
     match flow {
         Ok(()) | Err(Halt::Enough) => Ok(()),
@@ -26,7 +27,7 @@ pub(crate) fn finished(flow: Flow) -> Result<()> {
     }
 }
 
-/// Receives what an encoder makes, in order.
+/// Receives an encoder's ids and end-of-text marks, in order.
 pub(crate) trait Sink {
     fn ids(&mut self, ids: &[u32]) -> Flow;
 

@@ -1,4 +1,4 @@
-//! The whole fast path, held to a naive encoder that shares no table with it.
+//! Checks the whole fast path against a naive encoder that shares no BPE table with it.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -81,7 +81,7 @@ fn encode(engine: &Engine, encoder: &mut Encoder, text: &str) -> Vec<u32> {
     ids
 }
 
-/// Checks `texts` on every back end, twice each, so that the cache answers too.
+/// Checks `texts` on every back end. Each text is encoded twice, so that cache hits are tested too.
 fn check(engine: &Engine, texts: &[String], cache_bytes: usize) {
     let naive = Naive::new(&engine.definition);
     let expected: Vec<_> = texts.iter().map(|text| naive.encode(engine, text)).collect();

@@ -1,7 +1,9 @@
-//! Merges many short runs of symbols side by side.
+//! Merges many short sequences of symbols side by side, each in its own *lane*. At every step, each
+//! lane applies its own best merge, so it gets the same result as it would alone.
 //!
-//! One run's merges form a chain of dependent cache misses and unpredictable branches. Here every
-//! run takes one step a round, without a branch, so the misses of different runs overlap.
+//! Merging one sequence is a chain of dependent cache misses and unpredictable branches. Here,
+//! every lane does one merge in each round, without a branch. So the cache misses of different
+//! lanes overlap.
 //!
 //! AVX-512 gains nothing here, because compilers turn the look-ups into slow gather instructions.
 
@@ -11,13 +13,15 @@ use crate::bpe::plain::{NO_MERGE, Symbol};
 use crate::bpe::tables::{AT_ONCE, PairTable, WALL};
 use crate::sys::simd::Simd;
 
-/// Positions in a lane: one for each bit of [`Lane::alive`].
+/// The number of positions in a lane. Each has one bit in [`Lane::alive`].
 pub(super) const WIDTH: usize = 32;
 
-/// The most symbols in a lane. A wall at each end gives all of them two neighbours.
+/// The maximum number of symbols in a lane. The other two positions hold a wall at each end, so
+/// that every symbol has two neighbours.
 pub(super) const CAPACITY: usize = WIDTH - 2;
 
-/// What a pair would become, above its position, so that the least is the best and leftmost.
+/// A candidate merge. The high bits hold the merged symbol, and the low five bits hold the pair's
+/// position. So the smallest bid is the best merge, and the leftmost on a tie.
 type Bid = u32;
 
 const NO_BID: Bid = bid(NO_MERGE, 0);
@@ -31,14 +35,15 @@ const fn bid(joined: Symbol, position: usize) -> Bid {
 #[repr(C, align(32))]
 pub(super) struct Lane {
     pub symbols: [Symbol; WIDTH],
-    /// The bid of each live symbol for the live symbol after it.
+    /// For each live symbol, the bid to merge it with the next live symbol.
     bids: [Bid; WIDTH],
-    /// The positions where a symbol starts, walls included.
+    /// A mask of the positions that still hold a symbol, including the walls.
     pub alive: u32,
 }
 
 impl Lane {
-    /// Takes `symbols[1..=len]`, where `joined[i]` is what symbols `i` and `i + 1` would become.
+    /// Loads `symbols[1..=len]` into the lane. `joined[i]` is what symbols `i` and `i + 1` would
+    /// become.
     #[inline(always)]
     pub fn load(&mut self, symbols: &[Symbol; WIDTH], joined: &[Symbol; WIDTH], len: usize) {
         self.symbols = *symbols;
@@ -61,8 +66,8 @@ impl Lane {
         self.bids.iter().fold(Bid::MAX, |best, &bid| best.min(bid))
     }
 
-    /// Makes the merge of the `best` bid. Returns the new symbol between its neighbours, and the
-    /// positions of the two pairs that these three form.
+    /// Applies the merge that `best` describes. Returns
+    /// `[left neighbour, new symbol, right neighbour]`, and the positions of the two new pairs.
     #[inline(always)]
     fn merge(&mut self, best: Bid) -> ([Symbol; 3], [u8; 2]) {
         let (symbol, at) = (best / WIDTH as u32, best as usize % WIDTH);
@@ -78,7 +83,7 @@ impl Lane {
         (symbols, [previous as u8, at as u8])
     }
 
-    /// Enters what the two new pairs would become.
+    /// Stores the bids of the two pairs that a merge created.
     #[inline(always)]
     fn update(&mut self, positions: [u8; 2], joined: [Symbol; 2]) {
         for (at, joined) in positions.into_iter().zip(joined) {
@@ -87,13 +92,15 @@ impl Lane {
     }
 }
 
-/// The most lanes that are merged together.
+/// The maximum number of lanes that are merged together.
 pub(super) const GROUP: usize = 256;
 
-/// Up to this many lanes, a round is too short to gain from being taken apart into loops.
+/// With this many lanes or fewer, a round runs as one loop. It is too short to gain from a separate
+/// loop for each step.
 const FEW: usize = 4;
 
-/// The lanes of a group that can still merge, and for each its two new pairs.
+/// Working memory for a round. It lists the lanes that can still merge, and the two new pairs of
+/// each.
 #[derive(bytemuck::Zeroable)]
 #[repr(C, align(32))]
 pub(super) struct Busy {

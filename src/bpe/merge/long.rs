@@ -1,9 +1,10 @@
-//! Merges a piece of any length, a stretch at a time, in time proportional to that length.
+//! Merges a piece of any length in nearly linear time, one stretch at a time. In `splice`, `merged`
+//! is always the exact encoding of the bytes done so far.
 //!
-//! `merged` is always the exact encoding of the bytes done so far. The next stretch starts at one
-//! of its last tokens, and if its own encoding starts with that token too, the two are spliced
-//! there. If not, the stretch starts twice as far back and is twice as long, so the work stays in
-//! proportion to the progress.
+//! Each new stretch starts at one of the last tokens of `merged`. If the encoding of the stretch
+//! starts with that same token, the two are spliced there. If not, the overlap doubles and the
+//! merge is tried again. A stretch is at least twice as long as its overlap, so the work stays
+//! proportional to the progress.
 
 use super::merger::{Merger, merge_plainly};
 use crate::bpe::plain::{FIRST_MERGE, Symbol};
@@ -15,11 +16,12 @@ use crate::sys::{interrupt, memory};
 
 const STRETCH_BYTES: usize = Merger::MAX_PIECE_BYTES;
 
-/// How many bytes, at least, the first attempt at a splice goes back.
+/// The minimum overlap, in bytes, of the first attempt at a splice.
 const OVERLAP: usize = 16;
 
-/// The last few stretches and their symbols. A run of one character, which is where tokens are
-/// longest and lanes do worst, is the same few stretches again and again.
+/// An LRU cache of the last few stretches and their symbols. It helps with a long run of one
+/// character. Such a run has the longest tokens, which lanes handle worst, but it repeats the same
+/// few stretches.
 #[derive(Default)]
 struct Recent<'a>(Vec<(&'a [u8], Vec<Symbol>)>);
 
@@ -52,7 +54,7 @@ pub(crate) fn merge(
     splice(tokens, tables, piece, |stretch| merge_stretch(cpu, tables, merger, stretch))
 }
 
-/// Merges bytes that need not be UTF-8. Each stretch is merged by the definition.
+/// Merges bytes that need not be UTF-8. Each stretch goes through [`merge_plainly`].
 pub(crate) fn merge_any_bytes(
     tokens: &Tokens,
     tables: &Tables,

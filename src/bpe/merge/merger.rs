@@ -1,4 +1,5 @@
-//! Merges a batch of pieces, by spreading them over lanes and splicing the results.
+//! Merges a batch of pieces side by side. A short piece gets one lane. A longer piece gets several
+//! overlapping lanes, whose results are spliced at a token that they share.
 
 use std::ops::Range;
 
@@ -9,14 +10,16 @@ use crate::bpe::tables::{AT_ONCE, Tables, WALL};
 use crate::sys::simd::{BLOCK, Simd, positions};
 use crate::sys::slices::leading;
 
-/// A piece too long for one lane takes several, each starting this many symbols after the last.
+/// When a piece needs several lanes, each lane starts this many symbols after the previous one.
 const STRIDE: usize = 20;
 
-/// Merges a batch of pieces: [`Self::push`] each, [`Self::run`], then [`Self::collect`] each.
+/// Merges a batch of pieces. Call [`Self::push`] for each piece, then [`Self::run`] once, then
+/// [`Self::collect`] for each piece.
 pub(crate) struct Merger {
-    /// The pieces' first symbols, end to end, each piece after a wall. Only grows.
+    /// The initial symbols of all the pieces, end to end, with a wall before each piece. The buffer
+    /// never shrinks, and only its first `used` entries are meaningful.
     symbols: Vec<Symbol>,
-    /// What each of those would become with the next.
+    /// `joined[i]` is what `symbols[i]` and `symbols[i + 1]` would become.
     joined: Vec<Symbol>,
     used: usize,
     pub(super) pieces: Vec<Pushed>,
@@ -41,17 +44,18 @@ impl Default for Merger {
     }
 }
 
-/// Where one piece is in the merger.
+/// The symbols and lanes that belong to one piece.
 pub(super) struct Pushed {
     symbols: Range<usize>,
     pub lanes: Range<usize>,
 }
 
 impl Merger {
-    /// The longest piece that it takes.
+    /// The longest piece that can be pushed.
     pub const MAX_PIECE_BYTES: usize = 1 << 10;
 
-    /// It is full at this many lanes, which leaves enough for any one piece more.
+    /// The merger is full once this many lanes are in use. Until then, even the longest piece fits.
+    /// Every piece takes at least one lane, so this also bounds the number of pieces.
     pub const MAX_PIECES: usize = GROUP - Self::MAX_PIECE_BYTES.div_ceil(STRIDE);
 
     pub fn is_full(&self) -> bool {
@@ -68,7 +72,7 @@ impl Merger {
         (self.used, self.lanes_used) = (0, 0);
     }
 
-    /// Adds the piece `padded[..len]`, which is not empty and has a block to spare after it.
+    /// Adds the piece `padded[..len]`. It must not be empty, and a block of padding must follow it.
     #[inline(always)]
     pub fn push(&mut self, simd: impl Simd, tables: &Tables, padded: &[u8], len: usize) {
         let first = self.used + 1;
@@ -113,9 +117,11 @@ impl Merger {
         );
     }
 
-    /// Writes the symbols of the piece that was pushed `index`th to `out`, which has room for one
-    /// a byte, and returns their number. `None` means that two of its lanes share no token, which
-    /// happens where tokens are longer than the overlap; [`Self::collect_slowly`] then has it.
+    /// Writes the merged symbols of piece `index` to `out` through `convert`, and returns their
+    /// number. `out` must have room for one symbol for each byte of the piece.
+    ///
+    /// Returns `None` if two adjacent lanes of the piece share no token. That happens where tokens
+    /// are longer than the overlap. [`Self::collect_slowly`] can then give the result.
     #[inline(always)]
     pub fn collect(
         &self,
@@ -150,7 +156,7 @@ impl Merger {
     }
 }
 
-/// Merges any bytes by the definition, with no shortcut.
+/// Merges any bytes with [`plain::merge`], using no shortcut.
 pub(crate) fn merge_plainly(tables: &Tables, bytes: impl Iterator<Item = u8>) -> Vec<Symbol> {
     let mut symbols = bytes.map(Symbol::from).collect();
     let pairs = &tables.pairs;

@@ -1,8 +1,10 @@
-//! Pieces to symbols, quickly. The result always equals [`crate::bpe::plain::merge`]'s.
+//! The fast merge, from pieces to symbols. Its result always equals that of
+//! [`crate::bpe::plain::merge`].
 //!
-//! Long pieces rest on one fact: a sequence of tokens is the encoding of its bytes exactly when
-//! each adjacent pair of them is the encoding of its own. So if the encodings of two overlapping
-//! stretches have a token in common, at the same place, they can be spliced at that token.
+//! A long piece is merged in overlapping stretches, which relies on one fact. A sequence of tokens
+//! is the encoding of its bytes if and only if every adjacent pair of tokens is the encoding of
+//! that pair's bytes. So if the encodings of two overlapping stretches have the same token at the
+//! same position, they can be spliced at that token.
 
 mod lanes;
 pub mod long;

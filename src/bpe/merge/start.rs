@@ -1,5 +1,5 @@
-//! The symbols that a piece starts from: pairs of bytes or whole characters where a table proves
-//! that safe, and single bytes elsewhere.
+//! Chooses the initial symbols of a piece. It uses a byte pair or a whole character where a table
+//! proves that the result of merging stays the same. Elsewhere it uses single bytes.
 
 use std::hint::select_unpredictable;
 
@@ -8,8 +8,10 @@ use crate::bpe::tables::{Characters, Crossing, Tables};
 use crate::sys::simd::{BLOCK, Simd};
 use crate::sys::slices::leading;
 
-/// Writes the first symbols of the piece `padded[..len]` to `out`, and returns their number.
-/// The piece is UTF-8, perhaps cut at its ends. Both slices have a block to spare after it.
+/// Writes the initial symbols of the piece `padded[..len]` to `out`, and returns their number.
+///
+/// The piece is UTF-8, but it may start or end in the middle of a character. Both slices must be at
+/// least a block longer than the piece.
 #[inline(always)]
 pub(super) fn write_symbols(
     simd: impl Simd,
@@ -34,7 +36,8 @@ fn from_byte_pairs(
     out: &mut [Symbol],
 ) -> usize {
     let (mut count, mut is_taken) = (0, false);
-    // The second byte of a pair is written too, but not counted, and so is overwritten.
+    // To avoid a branch, the second byte of a pair is written too. It is not counted, so the next
+    // symbol overwrites it.
     let mut write = |byte: u8, [before, here, after]: [Crossing; 3]| {
         let is_pair = here.is_sure_between(before, after);
         out[count] = select_unpredictable(is_pair, here.symbol(), byte.into());

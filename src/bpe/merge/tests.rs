@@ -1,4 +1,4 @@
-//! Each way of merging, held to [`merge_plainly`] on random vocabularies.
+//! Checks each fast merge against [`merge_plainly`], on random vocabularies.
 
 use fastrand::Rng;
 

@@ -1,14 +1,18 @@
-//! Lets a merge begin with the pairs of bytes joined that are sure to be joined, which is about
-//! half of its work on a Latin word.
+//! Finds the byte pairs that are certain to merge, so that merging can start with them already
+//! joined. That saves about half of the merges in a Latin word.
 //!
-//! Two bytes that make the symbol `c` may start as `c` when two things hold:
+//! Suppose that two adjacent bytes merge into the symbol `c`. Starting from `c` gives the same
+//! result if two conditions hold:
 //!
-//! 1. No merge that could take either of them for its other neighbour comes before `c`. So they do
-//!    become `c`, and until then no merge numbered above `c` can run anywhere.
-//! 2. Every merge that uses `c` is numbered above `c`. So having it early starts nothing early.
+//! 1. No merge that could join either byte to its other neighbour comes before `c`. So the two
+//!    bytes do become `c`. Until they do, no merge numbered above `c` can run anywhere in the
+//!    piece.
+//! 2. Every merge that uses `c` is numbered above `c`. So making `c` early lets no other merge run
+//!    early.
 //!
-//! The second is checked here. The first depends on the bytes on either side, so each pair of
-//! bytes records the earliest merge that joins anything across it.
+//! Condition 2 is checked when the table is built. Condition 1 depends on the neighbouring bytes,
+//! so it is checked during encoding. For that, the table records the earliest merge that crosses
+//! the boundary between each pair of bytes.
 
 use std::borrow::Cow;
 
@@ -21,17 +25,19 @@ use crate::sys::slices::leading;
 /// Only symbols below this fit in a [`Crossing`].
 const EARLY_SYMBOLS: Symbol = 1 << 15;
 
-/// The earliest merge across two bytes. A lower one is earlier.
+/// The earliest merge that crosses the boundary between two bytes. A lower value is earlier.
 ///
-/// It is twice the merge's symbol, plus one unless that is of these two bytes alone and passes the
-/// second check. Merges that are too late for 16 bits all count as [`Crossing::LATE`].
+/// The value is `2 * symbol` if that merge joins just these two bytes and meets condition 2.
+/// Otherwise it is `2 * symbol + 1`. If there is no such merge, or its value does not fit in 16
+/// bits, the value is [`Crossing::LATE`].
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) struct Crossing(u16);
 
 impl Crossing {
     pub const LATE: Self = Self(u16::MAX);
 
-    /// Whether the two bytes are sure to join. Of two equal merges, the left one goes first.
+    /// Whether the two bytes are certain to join, given the crossings on either side. On a tie, the
+    /// left merge goes first.
     #[inline(always)]
     pub fn is_sure_between(self, before: Self, after: Self) -> bool {
         self.0.is_multiple_of(2) & (self < before) & (self <= after)
@@ -43,7 +49,7 @@ impl Crossing {
     }
 }
 
-/// By two bytes as a big-endian number.
+/// The [`Crossing`] of every byte pair, indexed by the two bytes as a big-endian number.
 #[derive(Clone)]
 pub(crate) struct BytePairTable(Cow<'static, [u16]>);
 
@@ -67,7 +73,7 @@ impl BytePairTable {
         Self(crossings.into())
     }
 
-    /// A look-up for hot loops.
+    /// Returns a look-up function that needs no bounds check, for hot loops.
     #[inline(always)]
     pub fn view(&self) -> impl Fn(u8, u8) -> Crossing {
         let crossings: &[u16; 1 << 16] = leading(&self.0);

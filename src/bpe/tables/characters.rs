@@ -1,15 +1,20 @@
-//! Lets a merge begin from whole characters of two or three bytes, where that changes nothing.
+//! Finds the characters of two or three bytes that are certain to merge into one symbol, so that
+//! merging can start from whole characters.
 //!
-//! A character that is one symbol `c` may start as `c` when three things hold:
+//! Suppose that a character's bytes merge into the symbol `c`. Starting from `c` gives the same
+//! result if three conditions hold:
 //!
-//! 1. Every merge inside it has a priority number of at most `c`. So while it is incomplete, some
-//!    merge numbered `c` or less is waiting, and no later merge can run anywhere.
-//! 2. Every merge that uses `c` is numbered above `c`. So having it early starts nothing early.
-//! 3. Every merge that could take a fragment of it for a neighbour is numbered above `c`. By the
-//!    first point, it is whole before they run.
+//! 1. Every merge inside the character is numbered `c` or less. So until the character is complete,
+//!    one of those merges is pending, and no merge numbered above `c` can run anywhere in the
+//!    piece.
+//! 2. Every merge that uses `c` is numbered above `c`. So making `c` early lets no other merge run
+//!    early.
+//! 3. Every *theft* is numbered above `c`. A theft is a merge that could join a fragment of the
+//!    character to a neighbour. By condition 1, the character is complete before any theft can run.
 //!
-//! The first two are checked here. The third depends on the bytes next to it, so each pair of bytes
-//! records its earliest such theft.
+//! Conditions 1 and 2 are checked when the table is built. Condition 3 depends on the neighbouring
+//! bytes, so it is checked during encoding. For that, the table records the earliest theft across
+//! each pair of bytes.
 
 use std::borrow::Cow;
 
@@ -21,13 +26,15 @@ use crate::sys::slices::leading;
 
 #[derive(Clone)]
 pub(crate) struct CharacterTable {
-    /// By code point: the symbol that passes the first two checks, or [`NO_MERGE`].
+    /// The symbol of each character, indexed by code point. It is [`NO_MERGE`] unless the character
+    /// is one symbol that meets conditions 1 and 2.
     symbols: Cow<'static, [Symbol]>,
-    /// By two bytes as a little-endian number: the first merge between them that takes a fragment.
+    /// The earliest theft across each byte pair, indexed by the two bytes as a little-endian
+    /// number.
     thefts: Cow<'static, [Symbol]>,
 }
 
-/// A view of the table for hot loops.
+/// A view of the table that needs no bounds checks, for hot loops.
 #[derive(Clone, Copy)]
 pub(crate) struct Characters<'a> {
     symbols: &'a [Symbol; 1 << 16],
@@ -35,7 +42,8 @@ pub(crate) struct Characters<'a> {
 }
 
 impl Characters<'_> {
-    /// A character's symbol. It may be used if it is below [`Self::theft`] at both its edges.
+    /// A character's symbol. Merging may start from it only if it is less than [`Self::theft`] at
+    /// both edges of the character.
     #[inline(always)]
     pub fn symbol(self, code_point: u16) -> Symbol {
         self.symbols[usize::from(code_point)]
@@ -75,7 +83,8 @@ impl CharacterTable {
                 let across = usize::from(u16::from_le_bytes([left[left.len() - 1], right[0]]));
                 thefts[across] = thefts[across].min(join.symbol);
             }
-            // At most three bytes, so its two parts are all the merges that there are inside it.
+            // A character here has at most three bytes. So any other merge inside it makes `left`
+            // or `right`, and checking those two proves condition 1.
             let is_in_order = join.left.max(join.right) < join.symbol;
             if let Some(code_point) = sole_character(token)
                 && is_in_order

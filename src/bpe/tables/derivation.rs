@@ -1,8 +1,9 @@
 //! Finds the one merge that makes each token.
 //!
-//! Until a merge reaches across the edge of a stretch of text, the merges inside it happen in the
-//! order that they would if it stood alone. So wherever a token appears, it was made by the last
-//! merge of its own bytes encoded alone, and no other way to split it in two is ever used.
+//! Take any stretch of a text. Until a merge crosses one of its edges, the merges inside it run in
+//! the same order as if the stretch stood alone. No merge crosses the edges of a token before that
+//! token is made. So a token is always made by the same merge: the last one that runs when its
+//! bytes are encoded alone. Other ways to split the token in two are never used.
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -14,7 +15,8 @@ use crate::error::{Result, invalid};
 /// The id of a byte that the vocabulary lacks.
 pub(crate) const NO_ID: u32 = u32::MAX;
 
-/// The most merges that a vocabulary can have. One symbol is kept back, to pair with nothing.
+/// The maximum number of merges in a vocabulary. One symbol is reserved for `WALL`, which joins
+/// with nothing.
 const MAX_MERGES: usize = (NO_MERGE - 1 - FIRST_MERGE) as usize;
 
 /// `left` and `right` join to make `symbol`, which is token `id`.
@@ -48,7 +50,7 @@ pub(super) fn check_size(tokens: &Tokens, merges: &Merges) -> Result<()> {
     Ok(())
 }
 
-/// The vocabulary has passed [`check_size`].
+/// Derives the join of every reachable token. The vocabulary must have passed [`check_size`].
 pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
     let mut ids = vec![NO_ID; FIRST_MERGE as usize];
     let mut long_tokens = Vec::new();
@@ -61,7 +63,8 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
     }
     let listed: Option<FxHashMap<[u32; 2], Symbol>> = match merges {
         Merges::ByRank => {
-            // Unreachable tokens keep their place too, so that ids stay in step with symbols.
+            // Unreachable tokens get a symbol too, so that consecutive ids have consecutive
+            // symbols.
             ids.extend(long_tokens.iter().map(|&(_, id, _)| id));
             None
         }
@@ -71,7 +74,8 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
         }
     };
 
-    // Every merge inside a token makes a shorter token, so going by length finds them ready.
+    // Every merge inside a token makes a shorter token. Going from short to long means that those
+    // merges are known by the time they are needed.
     long_tokens.sort_by_key(|(token, ..)| token.len());
     let mut known = KnownPairs::new(long_tokens.len());
     let mut lengths = vec![1; ids.len()];
@@ -101,7 +105,8 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
     Derivation { joins, ids, longest_unreachable }
 }
 
-/// The merges found so far. Half of all look-ups are for two bytes, and those need no hashing.
+/// The merges found so far. Half of all look-ups are for a pair of single bytes, so those use a
+/// flat array and need no hashing.
 struct KnownPairs {
     of_bytes: Vec<Symbol>,
     others: FxHashMap<u64, Symbol>,

@@ -1,5 +1,8 @@
-//! Tables as one run of bytes, which the build script writes and the library reads in place.
-//! Each array is its length in bytes, then its items, each part padded to a cache line.
+//! An image is a set of tables as one run of bytes. The build script writes it, and the library
+//! reads it in place.
+//!
+//! An array is stored as its length in bytes, followed by its items. Both parts are padded to a
+//! whole number of cache lines, so every array is aligned.
 
 use std::borrow::Cow;
 
@@ -41,7 +44,7 @@ impl Writer {
     }
 }
 
-/// Reads what [`Writer`] wrote in the same build, and so trusts it.
+/// Reads an image without validating it. The image comes from [`Writer`] in the same build.
 pub(crate) struct Reader(&'static [u8]);
 
 impl Reader {

@@ -1,7 +1,9 @@
-//! What is derived from a vocabulary to make it fast: flat arrays of integers, with no pointers.
+//! The look-up tables that are derived from a vocabulary to make encoding fast. They are flat
+//! arrays of integers, with no pointers.
 //!
-//! Bundled vocabularies are compiled by the build script, which includes this module, and are read
-//! in place from the binary. Nobody stores tables, so their layout is free to change.
+//! The build script includes this module to compile the tables of the bundled vocabularies. The
+//! library reads those in place from the binary. Users never store tables, so their layout is free
+//! to change.
 
 mod byte_pairs;
 mod characters;
@@ -42,7 +44,9 @@ pub(crate) struct Tables {
     pub byte_pairs: BytePairTable,
     pub characters: CharacterTable,
     pub ids: IdTable,
-    /// No longer piece is a token that merging would miss.
+    /// The length of the longest token that only a whole-piece look-up can find, because no merge
+    /// makes it. A longer piece can be merged without a look-up. It is 0 if the vocabulary does not
+    /// look up whole pieces.
     pub longest_unreachable: usize,
 }
 
@@ -63,7 +67,8 @@ impl Tables {
                 .partition(|&(id, token)| words::fits(token) && is_whole_piece(id, token));
             (WordTable::compile(&words), SpellingTable::compile(&others, is_whole_piece))
         };
-        // A second thread makes those two meanwhile, if one can be started.
+        // A second thread builds the word table and the spelling table. If it cannot be started,
+        // this thread builds them afterwards.
         thread::scope(|scope| {
             let helper = thread::Builder::new().spawn_scoped(scope, by_spelling);
             let joins = &derivation().joins;
@@ -87,7 +92,8 @@ impl Tables {
         self.words.get(bytes).or_else(|| Some(self.spellings.get(tokens, bytes)?.id))
     }
 
-    /// The id of a piece that encodes as one token, and that is too long for the word table.
+    /// The id of `piece`, if it encodes as one token. Use this for pieces that are too long for the
+    /// word table.
     #[inline]
     pub fn long_piece_id(&self, tokens: &Tokens, piece: &[u8]) -> Option<u32> {
         self.spellings.get(tokens, piece).filter(|found| found.is_whole_piece).map(|found| found.id)

@@ -1,5 +1,6 @@
-//! The pair table: two adjacent symbols, to the symbol that they merge into, without a branch.
-//! Its hashes are of 32 bits, so that vector units can work out eight at a time.
+//! The pair table maps two adjacent symbols to the symbol that they merge into. A look-up takes no
+//! branch, and compares the whole key. The hashes are 32 bits wide, so that a vector unit can
+//! compute eight at a time.
 
 use std::hint::select_unpredictable;
 
@@ -16,7 +17,8 @@ pub(crate) const AT_ONCE: usize = 8;
 /// A symbol that joins with nothing.
 pub(crate) const WALL: Symbol = NO_MERGE - 1;
 
-/// The left symbol, the right symbol and the merged symbol, from the top bits down.
+/// Three packed symbols. From the top bits down, they are the left, the right and the merged
+/// symbol.
 type Entry = [u32; 2];
 
 #[derive(Clone)]
@@ -30,12 +32,14 @@ fn key(left: Symbol, right: Symbol) -> Entry {
 #[inline(always)]
 fn hash(left: Symbol, right: Symbol, seed: u64) -> Hash {
     let (a, b) = (seed as u32 | 1, (seed >> 32) as u32 | 1);
-    // Inverting one side keeps two zero bytes from hashing to zero, which no pilot could move.
+    // Without the `!`, the pair `(0, 0)` would hash to zero. A pilot is a multiplier, so no pilot
+    // could move that key to another slot.
     let mix = |x: u32, y: u32| left.wrapping_mul(x) ^ (!right).wrapping_mul(y);
     [mix(a, 0x9e37_79b1), mix(0x85eb_ca6b, b)]
 }
 
-/// A third of all look-ups have a wall. They go to the first bucket and entry, which are in cache.
+/// Hashes a pair, or gives zero if either symbol is a wall, as in a third of all look-ups. Zero
+/// selects the first bucket and the first entry, which stay in the CPU cache.
 #[inline(always)]
 fn hash_unless_wall(left: Symbol, right: Symbol, seed: u64) -> Hash {
     let keep = u32::from(left.max(right) < WALL).wrapping_neg();
@@ -45,7 +49,8 @@ fn hash_unless_wall(left: Symbol, right: Symbol, seed: u64) -> Hash {
 
 #[inline(always)]
 fn answer(left: Symbol, right: Symbol, entry: Entry) -> Symbol {
-    // With the same key, only the merged symbol is left; with any other, a larger number.
+    // If the keys match, the XOR cancels them and leaves only the merged symbol. If they differ,
+    // some higher bit stays set.
     let key = key(left, right);
     let rest = entry[1] ^ key[1];
     select_unpredictable((entry[0] ^ key[0]) | rest >> SYMBOL_BITS == 0, rest, NO_MERGE)
@@ -66,8 +71,9 @@ impl PairTable {
         answer(left, right, self.0.locate(hash_unless_wall(left, right, self.0.seed)))
     }
 
-    /// [`Self::join`] for many pairs. Each step is a loop of its own: those that compute are
-    /// vectorized, and those that load are so short that dozens of cache misses overlap.
+    /// Runs [`Self::join`] on many pairs, with a separate loop for each step. The loops that
+    /// compute are vectorized. The loops that load are so short that dozens of cache misses
+    /// overlap.
     #[inline(always)]
     pub fn join_all(
         &self,

@@ -1,11 +1,11 @@
-//! Gives each key of a fixed set a slot of its own, so that a look-up is one probe and no loop.
+//! A perfect hash table. Each key of a fixed set gets its own slot, so a look-up is a single probe.
 //!
-//! This is "hash and displace": keys fall into small buckets, and each bucket stores a pilot, a
-//! multiplier that sends all its keys to free slots. A key from outside the set lands anywhere, so
-//! the table that owns the slots must compare keys.
+//! The method is "hash and displace". Keys are hashed into small buckets. Each bucket stores a
+//! *pilot*, a multiplier that sends all of the bucket's keys to free slots. A key from outside the
+//! set can land in any slot, so the caller must compare keys.
 //!
-//! Many pilots would do, and the choice is used to pack the commonest keys at the front, where
-//! they share cache lines and pages.
+//! Many pilots would work for a bucket. The builder prefers one that puts the most common keys at
+//! the front of the table, where they share cache lines and pages.
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
@@ -26,7 +26,7 @@ pub(crate) fn fold(a: u64, b: u64) -> u64 {
     (product >> 64) as u64 ^ product as u64
 }
 
-/// One uniform number that picks a key's bucket, and another that picks its slot.
+/// Two uniform hashes of a key. The first picks its bucket, and the second picks its slot.
 pub(super) type Hash = [u32; 2];
 
 fn bucket_of([bucket_hash, _]: Hash, buckets: usize) -> usize {
@@ -39,16 +39,19 @@ fn slot_of([_, slot_hash]: Hash, pilot: u16, slots: usize) -> usize {
 
 /// What a table keeps for each bucket.
 pub(super) trait Bucket: Pod {
-    /// How many keys a bucket has on average. More take less room, and longer to place.
+    /// The average number of keys in a bucket. Larger buckets save memory, but take longer to
+    /// place.
     const KEYS: usize;
 
     fn new(pilot: u16, keys: &[Hash]) -> Self;
 
-    /// The uniform number that [`pick`]s a key's entry.
+    /// Applies the pilot to a key's slot hash. Passing the result to [`pick`] gives the key's
+    /// entry.
     fn steer(self, slot_hash: u32) -> u32;
 }
 
-/// The pilot alone, for a table whose look-ups mostly succeed: it takes the least of the CPU's cache.
+/// A bucket that holds only its pilot, and so takes the least room in the CPU cache. It suits a
+/// table whose look-ups mostly succeed.
 impl Bucket for u16 {
     const KEYS: usize = 4;
 
@@ -62,8 +65,10 @@ impl Bucket for u16 {
     }
 }
 
-/// The pilot, below a filter that turns away most keys from outside the set before they cost a
-/// cache miss. Those are sent to the first entry, which is always in cache.
+/// A bucket with its pilot in the low 16 bits, and a Bloom filter of its keys in the high 16 bits.
+///
+/// The filter rejects most keys from outside the set before they cost a cache miss. A rejected key
+/// is sent to the first entry, which stays in the CPU cache.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub(super) struct Filtered(pub u32);
@@ -119,14 +124,15 @@ pub(super) fn seeds() -> impl Iterator<Item = u64> {
     (1..=64).map(|attempt| fold(attempt ^ 0x2d35_8dcc_aa6c_78a5, 0x9e37_79b9_7f4a_7c15))
 }
 
-/// Places distinct `keys`, which come commonest first. `hash` also gets a seed.
+/// Builds a table of `keys`, which must be distinct and have the most common first. `hash` takes a
+/// key and a seed.
 pub(super) fn place<Key, B: Bucket, Entry: Pod>(
     keys: &[Key],
     hash: impl Fn(&Key, u64) -> Hash,
     entry: impl Fn(&Key) -> Entry,
     vacant: Entry,
 ) -> Result<Placed<B, Entry>> {
-    // Any tighter, and the last buckets would take long to place.
+    // A fifth of the slots stay free. In a fuller table, the last buckets would take long to place.
     let (count, slots) = (keys.len() / B::KEYS + 1, keys.len() + keys.len() / 4 + 8);
     for seed in seeds() {
         let hashes: Vec<Hash> = keys.iter().map(|key| hash(key, seed)).collect();
@@ -144,7 +150,7 @@ pub(super) fn place<Key, B: Bucket, Entry: Pod>(
     Err(invalid("the vocabulary's tokens collide under every hash seed"))
 }
 
-/// The hashes of each bucket, in their first order.
+/// The hashes, grouped by bucket. Within a bucket they keep their original order.
 struct Buckets {
     starts: Vec<usize>,
     hashes: Vec<Hash>,
@@ -175,8 +181,9 @@ fn find_pilots(hashes: &[Hash], buckets: &Buckets, slots: usize) -> Option<Vec<u
     let mut pilots = vec![UNSET; count];
     let mut taken = vec![false; slots];
 
-    // A common key goes about as far from the front as it is in the list, and keeps its bucket's
-    // other keys out of the way of the rest.
+    // Place the common keys first. The key of rank `r` should get a slot below `reach(r)`, near the
+    // front. The other keys of its bucket should land past the front region, which leaves room
+    // there for the remaining common keys.
     let common = &hashes[..hashes.len() / COMMON_SHARE];
     let reach = |rank: usize| rank + rank / 4 + slots / 128;
     for (rank, &hash) in common.iter().enumerate() {
@@ -196,7 +203,8 @@ fn find_pilots(hashes: &[Hash], buckets: &Buckets, slots: usize) -> Option<Vec<u
         }
     }
 
-    // Of the others, large buckets go first, while most slots are still free.
+    // Place the remaining buckets from largest to smallest, so that the large ones go in while most
+    // slots are still free.
     let mut rest: Vec<usize> = (0..count).filter(|&bucket| pilots[bucket] == UNSET).collect();
     rest.sort_by_key(|&bucket| std::cmp::Reverse(buckets.get(bucket).len()));
     for bucket in rest {
@@ -206,10 +214,11 @@ fn find_pilots(hashes: &[Hash], buckets: &Buckets, slots: usize) -> Option<Vec<u
     Some(pilots)
 }
 
-/// Takes the slots that `pilot` gives to all of `bucket`, or none of them.
+/// Tries to take the slots that `pilot` gives to the keys of `bucket`. It takes either all or none.
 fn claim(bucket: &[Hash], pilot: u16, taken: &mut [bool]) -> bool {
     let slots = taken.len();
-    // Most pilots fail, and looking without a branch for each key finds that out sooner.
+    // Most pilots fail. Testing all the slots at once finds that out sooner than a branch for each
+    // key.
     if bucket.iter().fold(false, |any, &hash| any | taken[slot_of(hash, pilot, slots)]) {
         return false;
     }

@@ -1,4 +1,5 @@
-//! Bytes to id for the tokens that the word table leaves out, mostly the long ones.
+//! The spelling table maps bytes to an id, for the tokens that are not in the word table. Those are
+//! mostly the long ones. An entry stores no key, so a look-up compares the token's own bytes.
 
 use super::image;
 use super::perfect_hash::{self, Filtered, Placed, fold};
@@ -18,7 +19,8 @@ pub(super) struct Spelling {
 #[derive(Clone)]
 pub(super) struct SpellingTable(Placed<Filtered, u32>);
 
-/// Written out here, as the build script and the library must agree whatever their word sizes.
+/// Hashes bytes the same way on every target. The build script and the library must get the same
+/// hash even if their word sizes differ, so this does not use a library's hasher.
 #[inline(always)]
 pub(crate) fn hash_bytes(bytes: &[u8], seed: u64) -> u64 {
     let mix =

@@ -1,5 +1,5 @@
-//! Symbols to token ids. In most vocabularies the ids soon rise in step with the symbols, so the
-//! table stops there, and stays small enough for the first-level cache.
+//! Maps symbols to token ids. In most vocabularies, the ids are consecutive from some early symbol
+//! on. The table leaves out that consecutive tail, so it is small enough for the L1 cache.
 
 use std::borrow::Cow;
 
@@ -33,7 +33,8 @@ impl IdTable {
         self.ids[listed].wrapping_add(symbol - listed as Symbol)
     }
 
-    /// Whether [`Self::id`] can be [`NO_ID`] for the result of a merge.
+    /// Whether some byte has no token. Only then can merging leave a symbol for which [`Self::id`]
+    /// is [`NO_ID`].
     pub fn lacks_bytes(&self) -> bool {
         self.lacks_bytes
     }

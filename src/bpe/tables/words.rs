@@ -1,7 +1,9 @@
-//! The word table: a short piece that is one token, to its id, in one 16-byte probe.
+//! The word table maps a short piece to its id, if the piece encodes as one token. A look-up probes
+//! one 16-byte entry.
 //!
-//! A key is the piece's bytes, inverted, then zeros. UTF-8 has no byte 0xff, so no inverted byte is
-//! zero, and a key needs no length: equal keys are equal pieces.
+//! A key is the piece's bytes, inverted and padded with zeros. For example, `Hi` (`48 69`) has the
+//! key `B7 96 00 00 ...`. UTF-8 never contains the byte 0xff, so no inverted byte is zero. A key
+//! therefore needs no length field: equal keys mean equal pieces.
 
 use std::hint::select_unpredictable;
 
@@ -19,17 +21,21 @@ pub(crate) const KEY_BYTES: usize = 13;
 /// How many pieces [`WordTable::look_up`] takes at a time.
 pub(crate) const GROUP: usize = 128;
 
-/// Thirteen bytes of a piece and three zero bytes, in which an entry has its id.
+/// Thirteen bytes for the piece, then three zero bytes. An entry is a key with the id stored in
+/// those three bytes.
 type Key = [u64; 2];
 
-/// Where in the second word of an entry its id starts.
+/// The bit offset of the id in the second word of an entry.
 const ID_SHIFT: u32 = 40;
 
-/// Equals no key: a key's first byte is zero only if all of it is.
+/// The entry of an empty slot. It matches no key, because a key whose first byte is zero is all
+/// zeros.
 const VACANT: Key = [0, u64::MAX];
 
-/// The bytes of a key that a piece of each length fills. A longer piece gets the all-zero key.
-/// The last is padding, so that any byte is an offset with a whole mask after it.
+/// `MASKS[len]` selects the first `len` bytes of a key. A piece longer than [`KEY_BYTES`] gets an
+/// empty mask, and so the all-zero key.
+///
+/// The last row is padding. With it, 16 bytes follow any `u8` offset, so no bounds check is needed.
 static MASKS: [[u8; 16]; 17] = {
     let mut masks = [[0; 16]; 17];
     let mut len = 1;
@@ -40,7 +46,7 @@ static MASKS: [[u8; 16]; 17] = {
     masks
 };
 
-/// Where in [`MASKS`] the mask for a length starts.
+/// The byte offset in [`MASKS`] of the mask for a piece of this length.
 #[inline(always)]
 fn mask_of(len: u16) -> u8 {
     len.min(15) as u8 * 16
@@ -64,13 +70,14 @@ fn key_of_slice(token: &[u8]) -> Key {
     key(&bytes, mask_of(token.len() as u16))
 }
 
-/// Both words take the seed: a short key is mostly zeros, and as a factor it would mix badly.
+/// The seed is mixed into both words. A short key is mostly zeros, and such a word would mix badly
+/// in a multiplication.
 #[inline(always)]
 fn hash(key: Key, seed: u64) -> u64 {
     fold(key[0] ^ seed, key[1] ^ seed)
 }
 
-/// The bits in which an entry and a key differ. If the entry is the key's, that is just its id.
+/// The XOR of an entry and a key. If they match, only the entry's id is left.
 #[inline(always)]
 fn difference(entry: &Key, key: &Key) -> Key {
     [entry[0] ^ key[0], entry[1] ^ key[1]]
@@ -110,8 +117,8 @@ impl WordTable {
     /// Sets `ids[i]` to the id of `text[bounds[i]..bounds[i + 1]]`, or to [`NO_ID`], for at least
     /// the first `count` pieces.
     ///
-    /// Each step is a loop of its own, so that those that compute are vectorized, and every entry
-    /// is on its way into cache before the first is read.
+    /// Each step is a separate loop. That lets the compiler vectorize the steps that compute. It
+    /// also means that every entry is prefetched before the first is read.
     #[inline(always)]
     pub fn look_up(
         &self,
@@ -175,7 +182,7 @@ impl WordTable {
 mod tests {
     use super::*;
 
-    /// A weak hash gives right ids, but each seed that fails makes loading slower.
+    /// A weak hash would still give the right ids, but each seed that fails makes loading slower.
     #[test]
     fn real_vocabularies_are_placed_with_one_of_the_first_seeds() {
         for name in crate::engine::bundled::names() {
