@@ -1,10 +1,10 @@
-//! The options that are a choice among a few words.
+//! The options whose value is one of a few words, such as the shard format.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Gives an enum of options its spelling for serde, clap and messages.
+/// Derives the lower-case names of an enum's variants, which serde, clap and messages all use.
 macro_rules! choices {
     ($($item:item)*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,11 +32,11 @@ choices! {
     pub enum OnError {
         /// End the job.
         Stop,
-        /// Report it, record it in the manifest, and go on.
+        /// Report the record, list it in the manifest, and continue.
         Skip,
     }
 
-    /// The layout of a shard. `docs/formats.md` has each in full.
+    /// The file format of a shard. `docs/formats.md` describes each one.
     pub enum Format {
         /// Raw ids. nanoGPT reads these, but only as uint16.
         Bin,
@@ -66,9 +66,9 @@ choices! {
     pub enum Existing {
         /// End the job.
         Refuse,
-        /// Keep the finished shards, if inputs and options are the same, and do the rest.
+        /// Keep the finished shards and write the rest. The inputs and options must be the same.
         Resume,
-        /// Start again, and remove it once the first new shard is ready.
+        /// Start again. The earlier output is removed once the first new shard is ready.
         Overwrite,
     }
 }

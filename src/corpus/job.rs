@@ -16,13 +16,13 @@ use crate::error::Result;
 pub struct Job(pub(crate) Setup);
 
 impl Job {
-    /// Finds the files of `inputs`, which are files, folders, globs, or `-` for standard input,
-    /// and checks the options. The job uses the tokenizer's [threads](CoreBPE::with_threads).
+    /// Lists the input files and checks the options. Each of `inputs` is a file, a folder, a glob,
+    /// or `-` for standard input. The job uses the tokenizer's [threads](CoreBPE::with_threads).
     pub fn new(bpe: &CoreBPE, inputs: &[impl AsRef<Path>], options: Options) -> Result<Self> {
         Setup::new(bpe, inputs, options, Naming::default()).map(Self)
     }
 
-    /// Has `observer` told of progress, of warnings, and of each record that is skipped.
+    /// Calls `observer` with the job's progress, its warnings, and each record that it skips.
     #[must_use]
     pub fn observe(mut self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         self.0.observer = Arc::new(observer);
@@ -36,7 +36,7 @@ impl Job {
 
     /// Passes the ids of each document to `visit`, in order, as its input arrives.
     ///
-    /// It fails if an input changes meanwhile, or if there are records and all are skipped.
+    /// It fails if an input changes during the job, or if there are records and all are skipped.
     pub fn for_each(
         &self,
         visit: impl FnMut(Document<'_>) -> Result<()> + Send,
@@ -44,17 +44,19 @@ impl Job {
         run::for_each_document(&self.0, visit)
     }
 
-    /// Writes this rank's shards, and the manifest if all the others are there.
+    /// Writes this rank's shards. If all the other ranks have finished, it also writes the
+    /// manifest.
     ///
-    /// The files are the same for any number of threads and ranks, and however often the job is
-    /// stopped and [resumed](super::Existing::Resume). If the output lies inside a folder of inputs,
-    /// it is not read. The job fails if an input changes meanwhile, or if every record is skipped.
+    /// The output is the same for any number of threads and ranks, and however often the job is
+    /// stopped and [resumed](super::Existing::Resume). If the output folder is inside an input
+    /// folder, the job does not read its own output. The job fails if an input changes while it
+    /// runs, or if every record is skipped.
     pub fn write_shards(&self, output: &Output) -> Result<Summary> {
         write::write_shards(&self.0, output)
     }
 
-    /// Makes every check of [`Self::write_shards`], and readies the folder, but writes no shard.
-    /// Returns the most ranks that can have work to do.
+    /// Runs the same checks as [`Self::write_shards`] and prepares the output folder, but writes no
+    /// shard. Returns the largest number of ranks that can all have work to do.
     pub fn prepare_shards(&self, output: &Output) -> Result<usize> {
         write::prepare_shards(&self.0, output)
     }

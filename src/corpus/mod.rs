@@ -1,4 +1,4 @@
-//! Turning files into training shards. This is what `corebpe tokenize` runs.
+//! Turns data files into training shards. This is what `corebpe tokenize` runs.
 //!
 //! ```
 //! use corebpe::CoreBPE;

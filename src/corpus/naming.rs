@@ -1,23 +1,24 @@
-//! What a message calls an option.
+//! How error messages refer to options.
 //!
-//! A remedy often names an option. To a program that is a field, and to a user of the command it is
-//! a flag. So messages never spell an option themselves: they ask the job's [`Naming`].
+//! An error often suggests changing an option. A Rust program knows the option as a field, such as
+//! `shard_tokens`. A user of the command knows it as a flag, such as `--shard-tokens`. So messages
+//! never spell an option themselves. They ask the job's [`Naming`].
 
-/// Something that a message asks the user to give, to change or to drop.
+/// An option that a message asks the user to set, change or remove.
 #[derive(Clone, Copy, Debug)]
 pub enum Mention<'a> {
     /// A field of `Options` or `Output`.
     Option(&'a str),
-    /// Such a field with a value.
+    /// A field of `Options` or `Output`, set to a particular value.
     Value {
         /// The field.
         option: &'a str,
         /// The value, in lower case.
         value: &'a str,
     },
-    /// Going on with earlier work.
+    /// The option that resumes an earlier run.
     Resume,
-    /// Replacing earlier work.
+    /// The option that overwrites an earlier run's output.
     Overwrite,
 }
 

@@ -1,4 +1,4 @@
-//! What a job can be told about its inputs.
+//! The options for reading and encoding a job's inputs.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,25 +12,26 @@ use crate::error::{Result, refused};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Options {
-    /// What the files hold. By default, each one's name and first bytes decide.
+    /// The format of the input files. By default, it is detected from each file's name and first
+    /// bytes.
     pub input_format: Option<InputFormat>,
-    /// Whether each line of plain text is a document. By default a whole file is one.
+    /// Whether each line of plain text is a document. By default, each file is one document.
     pub lines: bool,
-    /// What lies between the documents of plain text. A `\n` in it also matches `\r\n`.
+    /// The string that separates documents in plain text. A `\n` in it matches LF, CRLF or CR.
     pub separator: Option<String>,
     /// The field of a record that holds its text; by default, `text`.
     pub field: Option<String>,
-    /// Other fields to carry along, into Parquet or JSON Lines shards.
+    /// Other fields to copy into the shards, which must be Parquet or JSON Lines.
     pub keep: Vec<String>,
     /// What to do about a record that cannot be read.
     pub on_error: OnError,
-    /// A longer record is an error. The default is 16 MiB.
+    /// The size limit of a record. A longer one is a bad record. The default is 16 MiB.
     pub max_record_bytes: usize,
     /// Whether the text of a special token becomes its id. By default it is ordinary text.
     pub allow_special: bool,
-    /// What goes before each document.
+    /// The token to put before each document.
     pub bos: Option<Marker>,
-    /// What goes after each document.
+    /// The token to put after each document.
     pub eos: Option<Marker>,
 }
 

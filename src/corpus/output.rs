@@ -1,4 +1,4 @@
-//! What a job can be told about its shards.
+//! The options for writing a job's shards.
 
 use std::path::PathBuf;
 
@@ -14,19 +14,21 @@ use crate::error::{Result, refused};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Output {
-    /// The folder, which is made if need be.
+    /// The output folder. It is created if it does not exist.
     pub folder: PathBuf,
-    /// The layout; by default, [`Format::Bin`].
+    /// The file format of the shards; by default, [`Format::Bin`].
     pub format: Format,
-    /// About how many tokens a shard has; by default, 100 million. Documents are never divided.
+    /// The target number of tokens in a shard; by default, 100 million. A document is never split
+    /// between shards.
     pub shard_tokens: u64,
-    /// By default, the narrowest that holds every id and that the format allows.
+    /// The integer type of the stored ids. By default, it is the narrowest type that holds every id
+    /// and that the format allows.
     pub dtype: Option<Dtype>,
     /// The tokenizer's name, for the manifest.
     pub encoding: Option<String>,
     /// What to do about earlier work in the folder; by default, refuse.
     pub existing: Existing,
-    /// Which of the `world_size` processes that share the job this is, from 0.
+    /// This process's index among the `world_size` processes that share the job, counting from 0.
     pub rank: usize,
     /// How many processes share the job. The shards do not depend on it.
     pub world_size: usize,
@@ -78,7 +80,7 @@ impl Output {
 
     pub(super) fn choose_dtype(&self, max_id: u32, naming: Naming) -> Result<Dtype> {
         use Dtype::{Int32, Uint16, Uint32};
-        // Megatron's own rule is 16 bits for a vocabulary of under 65,500 tokens.
+        // Megatron itself uses 16 bits only if the vocabulary has fewer than 65,500 tokens.
         let (allowed, narrow_below): (&[_], _) = match self.format {
             Format::Bin | Format::Npy => (&[Uint16, Int32, Uint32], 1 << 16),
             Format::Llmc => (&[Uint16, Uint32], 1 << 16),

@@ -1,8 +1,8 @@
 //! Divides the inputs into units of work, each of which gives its own shards.
 //!
-//! The plan depends only on the inputs and the options. So any number of processes arrive at the
-//! same one without talking, and the shards do not depend on who makes them. If an input that the
-//! plan depends on cannot be read, there is no plan.
+//! The plan depends only on the inputs and the options. So every process computes the same plan
+//! without communicating, and a shard is the same whichever process writes it. If planning needs to
+//! read an input and cannot, the job fails.
 
 use std::ops::Range;
 
@@ -11,32 +11,36 @@ use serde::{Deserialize, Serialize};
 use super::inputs::Input;
 use crate::error::Result;
 
-/// A unit has about this many stored bytes for each token of a shard: two shards of plain text.
+/// A unit has about this many bytes on disk for each token of `shard_tokens`. For plain text, that
+/// is enough for two shards.
 const BYTES_PER_TOKEN: u64 = 8;
 
 const SMALLEST_UNIT: u64 = 1 << 10;
 
-/// Some consecutive inputs, of which the first may start late and the last end early. A line or a
-/// row group belongs to the unit in which it starts.
+/// A unit of work: a run of consecutive inputs. It may start partway through its first input, and
+/// end partway through its last. A line or a Parquet row group belongs to the unit in which it
+/// starts.
 #[derive(Clone, Serialize)]
 pub(crate) struct Unit {
     pub index: usize,
     pub inputs: Range<usize>,
     start: u64,
     end: u64,
-    /// The stored size of all its parts.
+    /// The unit's size on disk.
     pub bytes: u64,
-    /// Records up to here are in finished shards.
+    /// The records up to this position are already in finished shards.
     pub done: Option<RecordEnd>,
 }
 
-/// The end of a record.
+/// The position in the inputs at which a record ends.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct RecordEnd {
     pub input: usize,
-    /// Rises within an input: a byte of the decompressed file, a row, or [`RecordEnd::END`].
+    /// Orders the records of one input. It is a byte offset in the decompressed file, a Parquet row
+    /// number, or [`RecordEnd::END`] for the end of the input.
     pub offset: u64,
-    /// How many of the unit's stored bytes come before it, if that is known exactly.
+    /// How many of the unit's bytes on disk come before this position. It is `None` if that is not
+    /// known exactly, as in a compressed file.
     pub bytes: Option<u64>,
 }
 
@@ -50,7 +54,8 @@ impl Unit {
         Self { index: 0, inputs: 0..inputs.len(), start: 0, end: u64::MAX, bytes, done: None }
     }
 
-    /// Its bytes of an input.
+    /// The byte range of `input` that belongs to this unit. An end of `u64::MAX` means the end of
+    /// the file.
     pub fn part(&self, input: usize) -> Range<u64> {
         let start = if input == self.inputs.start { self.start } else { 0 };
         start..if input + 1 == self.inputs.end { self.end } else { u64::MAX }
@@ -75,7 +80,7 @@ pub(super) fn divide(
         while at < len {
             let taken = if is_divided { (len - at).min(size - unit.bytes) } else { len };
             (at, unit.bytes, left) = (at + taken, unit.bytes + taken, left - taken);
-            // What is left after this unit must be worth a shard of its own.
+            // End the unit here only if the rest is big enough for a shard of its own.
             if unit.bytes >= size && left >= size / 2 && left > 0 {
                 let (next_input, start, end) =
                     if at < len { (index, at, at) } else { (index + 1, 0, u64::MAX) };

@@ -1,4 +1,4 @@
-//! The words for what is wrong with a record, which several formats share.
+//! Descriptions of what is wrong with a record, shared by the input formats.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use super::choices::Format;
 use super::naming::Naming;
 use crate::error::excerpt;
 
-/// What is wrong with a record, and at which of its bytes.
+/// What is wrong with a record. `at` is the byte offset of the fault within the record.
 #[derive(Clone)]
 pub(crate) struct Problem {
     pub at: usize,
@@ -14,8 +14,9 @@ pub(crate) struct Problem {
     pub remedy: Option<Remedy>,
 }
 
-/// A change of options that would help. It is put in words only for the user, so that a manifest is
-/// the same whether a program or the command wrote it.
+/// A change of options that would fix a problem. Its wording depends on the caller's [`Naming`], so
+/// it is kept apart from the message and left out of the manifest. That way a program and the
+/// command write the same manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Remedy {
     NameTheField,
@@ -27,7 +28,7 @@ pub(crate) enum Remedy {
 }
 
 impl Remedy {
-    /// The problem that this mends.
+    /// Builds a problem with this message, and with `self` as its remedy.
     pub fn mends(self, message: String) -> Problem {
         Problem { at: 0, message, remedy: Some(self) }
     }
@@ -50,7 +51,7 @@ impl Remedy {
     }
 }
 
-/// A problem with the record as a whole, which no option mends.
+/// A problem with the whole record, which no option can fix.
 impl From<String> for Problem {
     fn from(message: String) -> Self {
         Self { at: 0, message, remedy: None }
@@ -71,14 +72,15 @@ pub(crate) fn too_long(max_bytes: usize) -> Problem {
         .mends(format!("the record is longer than the limit of {max_bytes} bytes"))
 }
 
-/// `message` says what is wrong with a field, and `names` are those that the record has.
+/// A problem with a field that is missing or has the wrong type. It adds `names`, the fields that
+/// the record does have, to `message`.
 pub(crate) fn wrong_field<'a>(message: String, names: impl Iterator<Item = &'a String>) -> Problem {
     const MOST_NAMES: usize = 40;
     let names: Vec<_> = names.take(MOST_NAMES).map(|name| excerpt(name.as_bytes())).collect();
     Remedy::NameTheField.mends(format!("{message}; the fields are [{}]", names.join(", ")))
 }
 
-/// The start of some JSON, as it is written.
+/// The start of a JSON value's source text, for quoting in a message.
 pub(crate) fn shortened(json: &str) -> String {
     const SHOWN: usize = 40;
     let shown = &json[..json.floor_char_boundary(SHOWN)];

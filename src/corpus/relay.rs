@@ -1,8 +1,10 @@
-//! Runs a job's three stages on several threads: reading and delivering in order, one thread at a
-//! time, and the work between them on all at once.
+//! Runs a job's three stages on several threads: read, work and deliver. Reading and delivering
+//! happen in order, on one thread at a time. The work between them runs on all threads at once.
 //!
-//! Each thread takes its block through every stage, so the stages overlap, the block stays in one
-//! cache, and no more cores are used than were given. A few parcels go round, which bounds memory.
+//! A thread reads a block and works on it, so the block stays in that core's cache. Whichever
+//! thread holds the next block in order delivers it. So the stages overlap, and need no extra
+//! threads. Blocks travel in a fixed number of reusable buffers, called parcels, which bounds
+//! memory.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,7 +16,8 @@ use crate::error::Result;
 use crate::sys::threads::mutex::lock;
 use crate::sys::threads::reorder::Reorder;
 
-/// Stops the other threads when one ends, unless it ends because everything has been read.
+/// Tells the other threads to stop when this one fails or panics. A thread that reaches the end of
+/// the input forgets the guard instead.
 struct StopOnDrop<'a>(&'a AtomicBool);
 
 impl Drop for StopOnDrop<'_> {
@@ -23,7 +26,8 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
-/// `read` fills a parcel, or returns `false` at the end. It should give up once `stopped` is set.
+/// Runs the stages until the input ends or a stage fails. `read` fills a parcel, or returns `false`
+/// at the end of the input. It should stop waiting for input once `stopped` is set.
 pub(super) fn run<Slot: Default + Send>(
     threads: usize,
     stopped: &AtomicBool,

@@ -1,4 +1,4 @@
-//! What a job tells its caller.
+//! What a job reports to its caller: events, warnings, skipped records, documents and a summary.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -11,15 +11,15 @@ use crate::error::Error;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// Work starts, on this many stored bytes if that is known.
+    /// Work has started. The value is the number of bytes on disk to read, if that is known.
     Started(Option<u64>),
-    /// This many more stored bytes are done.
+    /// This many more bytes of input are done, counted before decompression.
     Advanced(u64),
-    /// A record was left out.
+    /// A bad record was skipped.
     Skipped(&'a Skip),
-    /// This input starts as JSON Lines do, but by its name it is read as plain text.
+    /// This input looks like JSON Lines, but is being read as plain text.
     LooksLikeJson(&'a Path),
-    /// Something else may not be what the user meant.
+    /// Something else about a file may not be what the user meant.
     Warned(&'a Warning),
 }
 
@@ -45,11 +45,11 @@ impl fmt::Display for Warning {
 pub struct Skip {
     /// The file.
     pub path: PathBuf,
-    /// The line, or in Parquet the row, from 1.
+    /// The line number, or in Parquet the row number, counting from 1.
     pub line: u64,
     /// What is wrong, and where.
     pub cause: String,
-    /// `cause` without its remedy.
+    /// `cause` without the suggested change of options. This is what the manifest lists.
     pub(super) bare_cause: String,
     pub(super) remedy: Option<Remedy>,
 }
@@ -68,7 +68,7 @@ impl Skip {
         Error::BadRecord(self.cause).in_file(&self.path)
     }
 
-    /// The error of a job that found no document, and skipped this record first.
+    /// The error for a job that skipped every record. `self` is the first one that it skipped.
     pub(super) fn as_only_result(&self) -> Error {
         Error::BadRecord(format!("every record was skipped, starting with {self}"))
     }
@@ -86,11 +86,11 @@ impl fmt::Display for Skip {
 pub struct Summary {
     /// How many documents it encoded.
     pub documents: u64,
-    /// How many ids they have.
+    /// How many ids those documents have.
     pub tokens: u64,
-    /// How many stored bytes it read.
+    /// How many bytes of input it read, counted before decompression.
     pub bytes: u64,
-    /// How many records it left out.
+    /// How many records it skipped.
     pub skipped: u64,
     /// Whether the whole job is done, and not only this rank's share.
     pub is_complete: bool,
@@ -106,6 +106,7 @@ pub struct Document<'a> {
     pub ids: &'a [u32],
     /// Whether the document ends here. If not, the next part follows.
     pub ends: bool,
-    /// Whether it is the last that is ready, so that now is a good time to flush.
+    /// Whether this is the last document of its block. The next one may have to wait for input, so
+    /// now is a good time to flush.
     pub is_last_ready: bool,
 }

@@ -12,7 +12,7 @@ use super::setup::Setup;
 use crate::error::{Result, refused};
 use crate::{EncodedBatch, Text};
 
-/// Less input than this is not worth starting a thread for.
+/// Below this many bytes of input, the job runs on one thread. Starting more would not pay.
 const THREADS_FROM: u64 = 32 << 10;
 
 pub(crate) struct Outcome {
@@ -20,7 +20,8 @@ pub(crate) struct Outcome {
     first_skip: Option<Skip>,
 }
 
-/// One block on its way through the relay, and what has been made of it.
+/// The reusable buffers for one block: its records, the documents parsed from them, and the result
+/// of the work on those.
 #[derive(Default)]
 struct Parcel<T> {
     block: Block,
@@ -74,7 +75,7 @@ pub(super) fn encode(
     Ok(outcome)
 }
 
-/// [`map_blocks`] on all the inputs, with each document whole.
+/// Runs [`map_blocks`] on all the inputs, and never splits a document into parts.
 #[cfg(feature = "cli")]
 pub(crate) fn map_whole_documents<T: Default + Send>(
     setup: &Setup,
@@ -84,8 +85,9 @@ pub(crate) fn map_whole_documents<T: Default + Send>(
     map_blocks(vec![Unit::whole(&setup.inputs)], Pass::new(setup), work, deliver)?.conclude(setup)
 }
 
-/// Calls `work` on each block's documents, on any thread, and `deliver` on what it made, in
-/// order. If `work` fails [in an item](crate::Error::InItem), the error names that document's place.
+/// Calls `work` on each block's documents, on any thread. Then calls `deliver` on the results, in
+/// input order. If `work` fails [on one document](crate::Error::InItem), the error names that
+/// document's file and line.
 fn map_blocks<T: Default + Send>(
     units: Vec<Unit>,
     pass: Pass<'_>,
@@ -140,6 +142,7 @@ fn map_blocks<T: Default + Send>(
     Ok(Outcome { summary, first_skip })
 }
 
+/// Warns that a file is being read as plain text, but may be something else.
 fn voice(setup: &Setup, doubt: Doubt, path: &Path) {
     let message = "this does not look like text, but is read as plain text; leave it out, or \
                        convert it first";
@@ -150,7 +153,8 @@ fn voice(setup: &Setup, doubt: Doubt, path: &Path) {
 }
 
 impl Outcome {
-    /// The summary of a pass over all the inputs, if that was a success.
+    /// Returns the summary of a pass over all the inputs. Fails if an input has changed, or if
+    /// every record was skipped.
     pub fn conclude(self, setup: &Setup) -> Result<Summary> {
         setup.check_inputs()?;
         match self.first_skip {

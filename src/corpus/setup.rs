@@ -1,4 +1,5 @@
-//! What every part of a job needs to know: the tokenizer, the inputs and the options, all checked.
+//! What every part of a job needs: the tokenizer, the inputs and the options. All of them have been
+//! checked.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ pub(crate) struct Setup {
     pub prefix: Vec<u32>,
     /// The ids after each document.
     pub suffix: Vec<u32>,
-    /// What was odd about the list of inputs.
+    /// Warnings from listing the inputs, kept until [`Self::announce`] reports them.
     warnings: Vec<Warning>,
     pub observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
 }
@@ -46,8 +47,11 @@ impl Setup {
         Ok(Self { bpe: bpe.clone(), inputs, options, naming, prefix, suffix, warnings, observer })
     }
 
-    /// The same job without the inputs that it writes itself, if it has any. A folder or a glob may
-    /// well lead to those, but to name one is a mistake.
+    /// Returns a copy of the job without the inputs that are its own output, or `None` if there are
+    /// no such inputs.
+    ///
+    /// It is normal for a folder or a glob to include the output. But it is an error if the user
+    /// named an output file directly, or if no other input is left.
     pub fn without_own_output(&self, is_output: impl Fn(&Input) -> bool) -> Result<Option<Self>> {
         let Some(first) = self.inputs.iter().find(|input| is_output(input)) else {
             return Ok(None);
@@ -67,12 +71,12 @@ impl Setup {
         (self.observer)(Event::Warned(warning));
     }
 
-    /// Gives the warnings about the list of inputs.
+    /// Reports the warnings from listing the inputs.
     pub fn announce(&self) {
         self.warnings.iter().for_each(|warning| self.warn(warning));
     }
 
-    /// Fails if any input is no longer the one that was listed.
+    /// Fails if any input has been changed or replaced since it was listed.
     pub fn check_inputs(&self) -> Result<()> {
         self.inputs.iter().try_for_each(Input::check_unchanged)
     }
@@ -81,6 +85,7 @@ impl Setup {
         if self.options.allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT }
     }
 
+    /// Whether every input is a regular file. A pipe can be read only once.
     pub fn can_read_again(&self) -> bool {
         self.inputs.iter().all(|input| input.bytes.is_some())
     }

@@ -1,4 +1,5 @@
-//! Reads the documents of a finished job back.
+//! Reads the documents back from the shards of a finished job. Each shard's checksums are verified
+//! before it is read.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -16,7 +17,7 @@ use super::write::names::MANIFEST;
 use crate::CoreBPE;
 use crate::error::{Error, Result};
 
-/// A long document is passed on this many ids at a time.
+/// A long document in a flat shard is passed on this many ids at a time.
 const PART_IDS: u64 = 1 << 16;
 
 /// The shards that a folder's manifest lists.
@@ -38,7 +39,7 @@ impl Shards {
         Ok(Self { folder: folder.into(), manifest: Manifest::read(folder)? })
     }
 
-    /// Keeps only the shard that has a file of this name.
+    /// Keeps only the shard whose data file or index file has this name.
     pub fn keep_only(&mut self, name: &OsStr) -> Result<()> {
         self.manifest.shards.retain(|shard| shard.files().any(|file| name == &*file.path));
         if self.manifest.shards.is_empty() {
@@ -48,17 +49,18 @@ impl Shards {
         Ok(())
     }
 
-    /// The name or path by which the job knew its tokenizer.
+    /// The name or path of the tokenizer, as it was given to the job.
     pub fn encoding(&self) -> Option<&str> {
         self.manifest.job.encoding.as_deref()
     }
 
-    /// Whether the ids are this tokenizer's.
+    /// Whether `bpe` is the tokenizer that made these shards.
     pub fn are_made_by(&self, bpe: &CoreBPE) -> bool {
         bpe.fingerprint().to_string() == self.manifest.job.fingerprint
     }
 
-    /// Passes each document to `visit`: in parts, and `true` with the last.
+    /// Passes each document's ids to `visit`. A long document may come in several parts. The second
+    /// argument is `true` for the last part.
     pub fn for_each_document(
         &self,
         mut visit: impl FnMut(&[u32], bool) -> Result<()>,
@@ -68,7 +70,7 @@ impl Shards {
     }
 }
 
-/// Checks the shard's sums, and then reads it.
+/// Verifies the shard's checksums, and then reads it.
 fn read_shard(
     folder: &Path,
     job: &Description,
@@ -111,7 +113,8 @@ fn read_flat(
     shard: &Shard,
     visit: &mut impl FnMut(&[u32], bool) -> Result<()>,
 ) -> Result<()> {
-    // Megatron's index starts with each document's length; ours has where each ends.
+    // After its header, Megatron's index lists each document's length. Our `.offsets` file has a
+    // zero, and then the offset at which each document ends.
     let has_lengths = job.format == Format::Megatron;
     data.seek_relative(job.format.header_len() as i64)?;
     index.seek_relative(if has_lengths {

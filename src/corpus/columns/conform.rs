@@ -1,4 +1,5 @@
-//! Gives a column of one file the type that it has in the shards, if no value changes by that.
+//! Converts a column of an input file to the type that it has in the shards. A conversion that
+//! would change any value is refused.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, make_array, new_null_array};
@@ -18,7 +19,7 @@ pub(crate) fn children(kind: &DataType) -> &[FieldRef] {
     }
 }
 
-/// `field`, with `change` applied to each field inside it.
+/// Returns `field` with `change` applied to each of its direct children.
 pub(crate) fn with_children(field: &Field, change: impl Fn(&Field) -> Field) -> Field {
     use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView, Map, Struct};
     field.clone().with_data_type(match field.data_type() {
@@ -33,7 +34,7 @@ pub(crate) fn with_children(field: &Field, change: impl Fn(&Field) -> Field) -> 
     })
 }
 
-/// `None` if that would change a value, or drop one.
+/// Converts `array` to the type `wanted`. Returns `None` if that would change or drop a value.
 pub(crate) fn conform(array: &ArrayRef, wanted: &DataType) -> Option<ArrayRef> {
     let (data, found) = (array.to_data(), array.data_type());
     let inner: Vec<ArrayRef> = match (found, wanted) {
@@ -49,7 +50,7 @@ pub(crate) fn conform(array: &ArrayRef, wanted: &DataType) -> Option<ArrayRef> {
             };
             want.iter().map(column).collect::<Option<_>>()?
         }
-        // Writers differ in what they call the key and the value.
+        // Match the key and the value by position, because writers give them different names.
         (DataType::Map(..), DataType::Map(entries, _)) => {
             let columns = array.as_map().entries().columns().iter();
             let column = |(column, field): (_, &FieldRef)| conform(column, field.data_type());
@@ -58,7 +59,8 @@ pub(crate) fn conform(array: &ArrayRef, wanted: &DataType) -> Option<ArrayRef> {
             vec![rebuilt(array.as_map().entries(), entries.data_type(), columns)?]
         }
         _ if found.is_list() && wanted.is_list() => {
-            // First the kind of list changes, and then its items.
+            // First convert the kind of list, such as `LargeList` to `List`. Then convert its
+            // items.
             let own_item = |_: &Field| (*children(found)[0]).clone();
             let outer = with_children(&Field::new("", wanted.clone(), true), own_item);
             if found != outer.data_type() {
@@ -86,7 +88,8 @@ fn cast(array: &ArrayRef, kind: &DataType) -> Option<ArrayRef> {
     cast_with_options(array, kind, &CastOptions { safe: false, ..Default::default() }).ok()
 }
 
-/// Types whose values mean the same thing.
+/// A group of types whose values mean the same thing. Casts are tried only within a family, so the
+/// number 1 never becomes the string "1".
 #[derive(PartialEq)]
 enum Family {
     Number,

@@ -1,5 +1,5 @@
-//! Kept fields between JSON and Arrow. Arrow would round a number to fit, or drop a field that it
-//! has no place for, so each value is checked first.
+//! Converts kept fields between JSON and Arrow. Arrow's decoder silently rounds a number that does
+//! not fit, and drops a field that is not in the schema. So each value is checked first.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::BuildHasher;
@@ -14,16 +14,16 @@ use serde_json::value::RawValue;
 
 use super::conform::with_children;
 
-/// Each key becomes a column with a place for every row, so keys that all differ would take memory
-/// in proportion to the square of the rows.
+/// The limit on distinct keys. Each key becomes a column, with a cell in every row. If each row had
+/// its own keys, memory would grow with the square of the number of rows.
 const MAX_KEYS: usize = 1000;
 
-/// Kept fields, each `"name":value,`, as a JSON object.
+/// Wraps kept fields in a JSON object. For example, `"a":1,"b":2,` becomes `{"a":1,"b":2}`.
 pub(crate) fn as_object(kept: &str) -> String {
     format!("{{{}}}", kept.strip_suffix(',').unwrap_or(kept))
 }
 
-/// The types of the kept fields of some records.
+/// Infers the types of the kept fields from a sample of records.
 pub(crate) fn infer(sample: &[String]) -> Result<Schema, String> {
     let mut keys = HashSet::new();
     let records = sample.iter().filter_map(|kept| serde_json::from_str(&as_object(kept)).ok());
@@ -37,7 +37,8 @@ pub(crate) fn infer(sample: &[String]) -> Result<Schema, String> {
     schema.map_err(|cause| cause.to_string())
 }
 
-/// Adds a hash of the path to each key, and says whether there is room for them.
+/// Adds a hash of each key's full path to `keys`. Returns `false` once there are more than
+/// [`MAX_KEYS`].
 fn add_keys(value: &Value, path: u64, keys: &mut HashSet<u64>) -> bool {
     match value {
         Value::Array(items) => items.iter().all(|item| add_keys(item, path, keys)),
@@ -54,7 +55,7 @@ pub(crate) fn entries(object: &str) -> serde_json::Result<BTreeMap<String, &RawV
     serde_json::from_str(object)
 }
 
-/// Whether a column of this type holds the value as it is written.
+/// Whether a column of type `kind` can hold `value` without changing it.
 pub(crate) fn fits(value: &RawValue, kind: &DataType) -> bool {
     let json = value.get();
     let is_whole = || !json.contains(['.', 'e', 'E']);
@@ -99,7 +100,7 @@ pub(crate) fn fits(value: &RawValue, kind: &DataType) -> bool {
     }
 }
 
-/// The columns of `rows` JSON objects.
+/// Decodes `json`, which holds `rows` JSON objects, into one array for each field.
 pub(crate) fn decode(
     json: &str,
     rows: usize,
@@ -120,7 +121,7 @@ pub(crate) fn decode(
     columns.map(|(column, field)| arrow_cast::cast(column, field.data_type())).collect()
 }
 
-/// `field`, with text for the keys of its maps, since JSON has no other keys.
+/// Returns `field` with the keys of its maps changed to strings, because JSON keys must be strings.
 pub(crate) fn with_text_keys(field: &Field) -> Field {
     let field = with_children(field, with_text_keys);
     if !matches!(field.data_type(), DataType::Map(..)) {

@@ -1,5 +1,6 @@
-//! Kept fields as Arrow columns, for Parquet shards. They go from Parquet to Parquet as Arrow, and
-//! otherwise as JSON.
+//! Turns the kept fields (those named in `Options::keep`) into Arrow columns for Parquet shards.
+//! From a Parquet input to a Parquet shard, they travel as Arrow arrays. In every other case they
+//! travel as JSON text.
 
 pub mod conform;
 pub mod json;

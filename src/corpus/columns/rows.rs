@@ -9,7 +9,7 @@ use super::conform::conform;
 use super::types::{Columns, misfit};
 use crate::corpus::problems::Problem;
 
-/// The kept columns of one batch of rows, in the types that they have in the shards.
+/// The kept columns of one batch of rows, converted to the types that they have in the shards.
 #[derive(Clone)]
 pub(crate) struct KeptRows {
     columns: Arc<[ArrayRef]>,
@@ -37,7 +37,7 @@ impl KeptRows {
         Ok(Self { columns, rows_before, bytes_per_row })
     }
 
-    /// The row that has this number in its file, from 1.
+    /// Looks up a row by its number in the input file, counting from 1.
     pub fn row(&self, number: u64) -> KeptRow {
         let index = (number - self.rows_before - 1) as usize;
         KeptRow { columns: Arc::clone(&self.columns), index, bytes: self.bytes_per_row }

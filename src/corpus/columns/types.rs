@@ -1,5 +1,6 @@
-//! The types of the kept fields. Every shard must have the same, so they are settled before the job
-//! starts: from the schemas of Parquet inputs, or else from the first records.
+//! The Arrow types of the kept fields. Every shard must have the same types, so they are chosen
+//! before the job starts. They come from the schemas of Parquet inputs, or else from the first
+//! records.
 
 use arrow_schema::{DataType, Field, Fields, Schema};
 
@@ -19,13 +20,13 @@ const MAX_WEIGHT: usize = 64 << 20;
 #[derive(Clone, Default)]
 pub(crate) struct Columns {
     pub fields: Fields,
-    /// How many columns Parquet stores them in.
+    /// The number of leaf columns that Parquet needs for these fields.
     leaves: usize,
 }
 
 impl Columns {
-    /// The types in the first of `schemas`. A type that is unknown there comes from a later one.
-    /// `None` if there are no schemas.
+    /// Takes the types from the first of `schemas`. If a type is unknown there, as in a column of
+    /// nulls, it comes from a later schema. Returns `None` if there are no schemas.
     pub fn of_schemas(
         names: &[String],
         schemas: impl Iterator<Item = Result<Schema>>,
@@ -46,7 +47,7 @@ impl Columns {
         Ok(fields.map(Self::new))
     }
 
-    /// The types in `sample`, which has the kept fields of some records as JSON.
+    /// Infers the types from `sample`. Each item holds one record's kept fields as JSON.
     pub fn of_sample(names: &[String], sample: &[String], naming: Naming) -> Result<Self> {
         let schema = json::infer(sample).map_err(|cause| {
             refused(format!(
@@ -62,14 +63,15 @@ impl Columns {
         Self { fields: fields.iter().map(settled).collect(), leaves }
     }
 
-    /// A bound on the memory that this JSON takes as Arrow, where each object has every key.
+    /// An upper bound on the memory that these kept fields take as Arrow. It assumes that each
+    /// object needs a cell in every leaf column.
     pub fn weight(&self, kept: &str) -> usize {
         const CELL: usize = 8;
         let objects = 1 + memchr::memchr_iter(b'{', kept.as_bytes()).count();
         kept.len() + objects * self.leaves * CELL
     }
 
-    /// Fails unless the columns hold these kept fields as they are.
+    /// Fails unless the columns can hold these kept fields without changing any value.
     pub fn check(&self, kept: &str) -> Result<(), Problem> {
         let cannot = |cause| AS_JSONL.mends(format!("a kept field cannot go in Parquet ({cause})"));
         let object = json::as_object(kept);
@@ -85,7 +87,7 @@ impl Columns {
     }
 }
 
-/// What is wrong with a kept value that is `found`.
+/// The problem for a kept field that does not fit its column. `found` is its value or its type.
 pub(super) fn misfit(column: &Field, found: impl std::fmt::Display) -> Problem {
     AS_JSONL.mends(format!(
         "the kept field {:?} is {found}, which a Parquet column of {} (by the first records) \
@@ -116,7 +118,7 @@ fn is_open(field: &Field) -> bool {
     field.data_type().is_null() || children(field.data_type()).iter().any(|field| is_open(field))
 }
 
-/// What is still open is taken for text.
+/// Replaces each part of the type that is still unknown with a string type.
 fn settled(field: &Field) -> Field {
     match field.data_type() {
         DataType::Null => field.clone().with_data_type(DataType::Utf8),

@@ -1,7 +1,7 @@
 //! The names of files that tools leave beside data, and that are not documents.
 //!
-//! Hadoop passes over every name that starts with `_`. That would lose `__init__.py` and
-//! `_index.md`, so the names are listed one by one.
+//! Hadoop ignores every name that starts with `_`. That rule would lose real documents, such as
+//! `__init__.py` and `_index.md`, so the names are listed one by one.
 
 use std::ffi::OsStr;
 
@@ -18,10 +18,10 @@ const FILES: [&str; 7] = [
     "desktop.ini",
 ];
 
-/// Databricks puts the number of a transaction after each of these.
+/// Databricks adds a transaction number to each of these, as in `_started_123`.
 const NUMBERED_FILES: [&str; 3] = ["_started_", "_committed_", "_committed_vacuum"];
 
-/// Hadoop's stand-in for a folder, in a store that has none.
+/// The suffix of the file that Hadoop writes to represent a folder in an object store.
 const FOLDER_MARKER: &str = "_$folder$";
 
 const FOLDERS: [&str; 7] = [

@@ -1,7 +1,7 @@
-//! The paths that a glob matches.
+//! Finds the paths that a glob matches.
 //!
-//! The `glob` crate matches each name. Its own search is not used, since it goes round link loops,
-//! and panics on a name that is not UTF-8.
+//! The `glob` crate is used only to match single names. Its own directory walk follows symlink
+//! loops, and panics on a name that is not UTF-8.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -49,7 +49,8 @@ pub(super) fn matches(glob: &Path) -> Result<Vec<PathBuf>> {
 #[derive(Default)]
 struct Search {
     found: Vec<PathBuf>,
-    /// Each folder that a `**` has entered, with the number of matchers after that `**`.
+    /// Each folder that a `**` has entered, with the number of matchers after that `**`. No pair is
+    /// visited twice, which stops symlink loops.
     entered: HashSet<(Identity, usize)>,
 }
 
@@ -62,7 +63,7 @@ impl Search {
         };
         interrupt::poll(STRETCH)?;
         match matchers {
-            // A folder that matches is read at any depth.
+            // A final `**` needs no search, because the caller reads a matching folder recursively.
             [] | [Matcher::AnyDepth] => match or_here(&path).symlink_metadata() {
                 Ok(_) => self.found.push(or_here(&path).to_owned()),
                 Err(cause) if leads_nowhere(&cause) => {}
@@ -107,7 +108,8 @@ pub(super) fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
     Ok(names)
 }
 
-/// A folder that cannot be listed is an error, since it may hold matches.
+/// The names in `path`, or none if it is not a folder. A folder that cannot be listed is an error,
+/// because it may hold matches.
 fn names_if_folder(path: &Path) -> Result<Vec<OsString>> {
     match names_in(or_here(path)) {
         Err(cause) if leads_nowhere(&cause) => Ok(Vec::new()),

@@ -3,12 +3,13 @@
 use std::fs::{self, Metadata};
 use std::path::Path;
 
-/// Equal for all the paths that lead to one file or folder.
+/// Identifies a file or folder, whichever path leads to it. It is the device and inode numbers on
+/// Unix, and the canonical path elsewhere.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Identity(#[cfg(unix)] [u64; 2], #[cfg(not(unix))] std::path::PathBuf);
 
 impl Identity {
-    /// `None` where the file system cannot tell.
+    /// Returns `None` if the file system has no inode numbers.
     #[cfg(unix)]
     pub fn of(_: &Path, found: &Metadata) -> Option<Self> {
         use std::os::unix::fs::MetadataExt;

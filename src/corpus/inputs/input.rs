@@ -1,4 +1,4 @@
-//! One input, and whether it is still the file that was listed.
+//! One input file as it was when it was listed, and the check that it has not changed since.
 
 use std::fs::{self, Metadata};
 use std::io;
@@ -11,13 +11,13 @@ use crate::error::{Error, Result};
 #[derive(Clone)]
 pub(crate) struct Input {
     pub path: PathBuf,
-    /// `None` for standard input or a pipe, which can be read only once.
+    /// The size on disk. It is `None` for standard input or a pipe, which can be read only once.
     pub bytes: Option<u64>,
     pub modified: Option<SystemTime>,
     pub identity: Option<Identity>,
-    /// The fraction of a second at which its inode last changed.
+    /// The nanoseconds part of the inode's change time (ctime).
     touched: i64,
-    /// Whether the user named it, and not a folder or a glob that leads to it.
+    /// Whether the user named this file directly, and not through a folder or a glob.
     pub is_named: bool,
 }
 
@@ -50,7 +50,7 @@ impl Input {
         self.path == Path::new("-")
     }
 
-    /// What to call it in a message.
+    /// The name to use for this input in a message.
     pub fn name(&self) -> &Path {
         if self.is_stdin() { Path::new("<stdin>") } else { &self.path }
     }
@@ -63,8 +63,9 @@ impl Input {
     pub(super) fn compare(&self, now: io::Result<Metadata>) -> Result<()> {
         let now = now.map_err(|cause| self.cannot_read(cause))?;
         let (before, after) = (self.bytes.unwrap_or(0), now.len());
-        // Either sign alone is harmless. A change of permissions touches the inode, and some
-        // network file systems give a file a new number when they have forgotten the old one.
+        // The file counts as replaced only if both its ctime and its identity differ. Either alone
+        // is harmless: `chmod` changes the ctime, and some network file systems give a file a new
+        // inode number once they have forgotten the old one.
         let is_another =
             || touched(&now) != self.touched && Identity::of(&self.path, &now) != self.identity;
         let change = if after != before {
@@ -80,7 +81,7 @@ impl Input {
         Err(Error::Io(io::Error::other(problem)).in_file(&self.path))
     }
 
-    /// A failure of the system, which says nothing about what the file holds.
+    /// The error for a failed system call. It does not mean that the file's contents are bad.
     pub fn cannot_read(&self, cause: io::Error) -> Error {
         let remedy = "run the job again once it can, or leave it out";
         Error::explained("the file cannot be read", cause, remedy.into()).in_file(self.name())

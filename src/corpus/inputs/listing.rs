@@ -1,7 +1,7 @@
-//! From the files, folders and globs that a user names, to a list of files in a fixed order.
+//! Expands the files, folders and globs that a user names into a list of files, in a fixed order.
 //!
-//! A file is listed once, however many paths lead to it. Only an argument that is given twice, in
-//! the same spelling, is read twice.
+//! A file is listed once, however many paths lead to it. The exception is an argument that is given
+//! twice with the same spelling, which is read twice.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
@@ -31,13 +31,13 @@ struct Lister {
     repeats: Option<Repeats>,
 }
 
-/// The paths that led to something already seen.
+/// The paths that led to a file or folder that was already listed: the first one, and how many.
 struct Repeats {
     first: PathBuf,
     count: usize,
 }
 
-/// The files of `arguments`, where `-` is standard input.
+/// Lists the files that `arguments` lead to. `-` stands for standard input.
 pub(crate) fn list(arguments: &[impl AsRef<Path>]) -> Result<Listing> {
     let (mut lister, mut given) = (Lister::default(), HashMap::new());
     for argument in arguments.iter().map(AsRef::as_ref) {
@@ -81,7 +81,8 @@ impl Lister {
     fn add_argument(&mut self, argument: &Path, is_alone: bool) -> Result<()> {
         let before = self.paths_taken();
         if globs::is_glob(argument.as_os_str()) && !argument.exists() {
-            // `data/**/*` matches a folder, and then each thing in it.
+            // `data/**/*` matches a folder and also everything in it. Adding the folder adds its
+            // contents, so the matches inside it are skipped.
             let mut last_folder: Option<PathBuf> = None;
             for path in globs::matches(argument)? {
                 if !last_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) {
@@ -94,7 +95,7 @@ impl Lister {
             }
         } else {
             let found = metadata(argument)?;
-            // A shell that expands `data/*` names these too.
+            // When a shell expands `data/*`, files such as `_SUCCESS` arrive as arguments too.
             if !is_alone && is_bookkeeping(argument, &found) {
                 self.warn(argument, "this is a tool's bookkeeping, and is passed over");
                 return Ok(());

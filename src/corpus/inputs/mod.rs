@@ -1,4 +1,5 @@
-//! The files of a job, each as it was when the job listed it. One that differs later is an error.
+//! Lists and opens a job's input files. Each file's size, time and identity are recorded when it is
+//! listed. If the file changes after that, the job fails.
 
 mod bookkeeping;
 mod globs;

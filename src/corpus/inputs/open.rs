@@ -1,5 +1,6 @@
-//! An input that is open. Every format reads through this, so three things are settled in one place:
-//! whether the system failed, whether the file changed, and the checksum of its stored bytes.
+//! An open input file. Every format reads through this, so three things are handled in one place:
+//! noticing I/O errors, noticing that the file has changed, and computing the checksum of its bytes
+//! on disk.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -21,14 +22,14 @@ pub(crate) struct OpenInput {
 struct State {
     file: File,
     position: u64,
-    /// Decoders wrap or reword an error, so the first is kept here as it was.
+    /// The first I/O error. The original is kept here, because decoders wrap or reword errors.
     failure: Option<io::Error>,
     sum: crc32fast::Hasher,
-    /// The bytes that `sum` has yet to take in.
+    /// The byte range that has not yet been added to `sum`.
     unsummed: Range<u64>,
 }
 
-/// Reads an input from some byte on.
+/// Reads an input from a given offset onwards. Each section has its own position.
 pub(crate) struct Section {
     input: OpenInput,
     position: u64,
@@ -63,7 +64,8 @@ impl OpenInput {
         Section { input: self.clone(), position: start }
     }
 
-    /// Fails if anything read so far cannot be trusted.
+    /// Fails if a read has hit an I/O error, or if the file has changed. Either way, the bytes read
+    /// so far cannot be trusted.
     pub fn check(&self, input: &Input) -> Result<()> {
         let mut state = lock(&self.state);
         match state.failure.take() {
@@ -72,7 +74,8 @@ impl OpenInput {
         }
     }
 
-    /// The CRC-32 of the bytes to be summed. Any that have not been read in order are read now.
+    /// The CRC-32 of the range `summed` that was passed to [`Self::new`]. Any bytes of it that have
+    /// not yet been read in order are read now.
     pub fn checksum(&self, input: &Input) -> Result<u32> {
         const BUFFER: u64 = 128 << 10;
         let Range { start, end } = lock(&self.state).unsummed;
@@ -111,7 +114,8 @@ impl Read for Section {
                 self.position += len as u64;
                 Ok(len)
             }
-            // The second is a seek to a place that a damaged file claims, and that cannot exist.
+            // Two kinds of error are not failures of the system. `Interrupted` only needs a retry.
+            // `InvalidInput` is a seek to an impossible offset, which came from a damaged file.
             Err(cause) => match cause.kind() {
                 io::ErrorKind::Interrupted | io::ErrorKind::InvalidInput => Err(cause),
                 kind => {

@@ -1,4 +1,4 @@
-//! Finds the elements of one JSON array as it streams by, without parsing them.
+//! Finds where each element of a streamed JSON array ends, without parsing the elements.
 
 #[derive(Default)]
 pub(super) struct ArrayScanner {
@@ -11,9 +11,9 @@ pub(super) struct ArrayScanner {
 }
 
 pub(super) enum ArrayMark {
-    /// One of the array's own brackets or commas is here, and ends whatever came before it.
+    /// The offset of a bracket or comma of the outer array. It ends any element before it.
     Delimiter(usize),
-    /// There is more than white space after the array, from here on.
+    /// The offset of the first byte after the array that is not white space.
     Excess(usize),
 }
 
@@ -22,13 +22,14 @@ impl ArrayScanner {
         self.is_closed
     }
 
-    /// Whether an element must come before the delimiter last found. None does before the opening
-    /// bracket, and none need before the closing one of an array without commas.
+    /// Whether an element must come before the delimiter that was found last. That is so from the
+    /// first comma on: `[]` is valid, but `[,1]` and `[1,]` are not.
     pub fn needs_element(&self) -> bool {
         self.has_commas
     }
 
-    /// Takes in `bytes` up to and including the first thing found.
+    /// Consumes `bytes` up to and including the first mark, and returns that mark. If there is
+    /// none, it consumes them all.
     pub fn scan(&mut self, bytes: &[u8]) -> Option<ArrayMark> {
         if self.is_closed {
             return bytes.iter().position(|byte| !byte.is_ascii_whitespace()).map(ArrayMark::Excess);

@@ -1,4 +1,4 @@
-//! A block: some whole records of one input, as they were read.
+//! A block is a run of whole records from one input, read but not yet parsed.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use crate::corpus::plan::RecordEnd;
 use crate::corpus::problems::Problem;
 use crate::error::Error;
 
-/// A block is complete at about this size, which leaves it and its ids in a core's own cache.
+/// The target size of a block. At this size, a block and its ids fit in one core's cache.
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
 
 const OUTSIZED_BYTES: usize = 8 * BLOCK_BYTES;
@@ -23,18 +23,22 @@ pub(crate) struct Block {
     pub doubt: Option<Doubt>,
     pub bytes: Vec<u8>,
     pub records: Vec<Record>,
-    /// Reading began at this byte of the file, and had passed this many lines, or rows, by the
-    /// start of the block. The lines before that byte are counted only if an error needs them.
+    /// The byte offset in the file at which reading began. The lines before it are counted only if
+    /// an error needs a line number.
     pub origin: u64,
+    /// The number of lines between `origin` and the start of the block. For Parquet, it is the
+    /// number of the last row read.
     pub lines_before: u64,
-    /// Whether this is a later part of a document, and whether more of that follows.
+    /// Whether this block continues a document from the block before.
     pub continues: bool,
+    /// Whether the document continues in the next block.
     pub is_continued: bool,
-    /// How much of the stored input this stands for.
+    /// How many bytes of input on disk this block accounts for.
     pub stored_bytes: u64,
-    /// Set in the last block of a part.
+    /// The checksum of an [`InputPart`]. It is set in the part's last block, if the pass computes
+    /// checksums.
     pub sum: Option<PartSum>,
-    /// What ends the job here, whatever it does about bad records.
+    /// An error that ends the job at this block, even if the job skips bad records.
     pub failure: Option<Error>,
     /// The kept fields of its records, if they go from Parquet to Parquet.
     #[cfg(feature = "parquet")]
@@ -47,7 +51,7 @@ pub(crate) enum Doubt {
     IsNotText,
 }
 
-/// The checksum of the stored bytes of one part.
+/// The checksum of one [`InputPart`], computed on its bytes on disk.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub(crate) struct PartSum {
     pub input: usize,
@@ -67,15 +71,16 @@ pub(crate) enum Kind {
 
 pub(crate) struct Record {
     pub bytes: Range<usize>,
-    /// For [`Kind::Rows`]: how many bytes of kept fields follow `bytes`, as JSON.
+    /// For [`Kind::Rows`], the kept fields follow `bytes` as JSON. This is their length.
     pub kept_len: usize,
     pub end: RecordEnd,
-    /// What is already known to be wrong with it.
+    /// A problem that was found while reading the record, before it was parsed.
     pub problem: Option<Box<Problem>>,
 }
 
 impl Block {
-    /// Whether a large record has left it, and what was made of it, too large to keep.
+    /// Whether a large record has made this block's buffers too big to keep for reuse. The same
+    /// then holds for the buffers of its documents and ids.
     pub fn is_outsized(&self) -> bool {
         self.records.last().is_some_and(|record| record.bytes.end > OUTSIZED_BYTES)
     }
@@ -84,7 +89,7 @@ impl Block {
         self.records.push(Record { bytes, kept_len: 0, end, problem: None });
     }
 
-    /// Adds a record that cannot be read, and which starts at `at`.
+    /// Adds a bad record, which starts at offset `at` in the block.
     pub fn push_problem(&mut self, at: usize, end: RecordEnd, problem: Problem) {
         self.records.push(Record {
             bytes: at..at,
@@ -95,18 +100,20 @@ impl Block {
     }
 }
 
-/// One input's share of a unit.
+/// The part of one input that belongs to a unit.
 #[derive(Clone)]
 pub(crate) struct InputPart {
     pub input: usize,
     pub range: Range<u64>,
-    /// Its stored size, and that of the unit's parts before it.
+    /// The part's size on disk.
     pub bytes: u64,
+    /// The total size on disk of the unit's earlier parts.
     pub bytes_before: u64,
 }
 
 impl InputPart {
-    /// The place at `offset`, which is `bytes` into the part as it is stored.
+    /// Builds the position of a record that ends at `offset`. `bytes` says how far into this part
+    /// that is on disk, if it is known.
     pub fn place(&self, offset: u64, bytes: Option<u64>) -> RecordEnd {
         let bytes = bytes.map(|bytes| self.bytes_before + bytes.min(self.bytes));
         RecordEnd { input: self.input, offset, bytes }

@@ -12,7 +12,7 @@ use crate::corpus::reports::Skip;
 #[derive(Default)]
 pub(crate) struct Documents {
     pub input: usize,
-    /// Both are true, unless the block is one part of a large document.
+    /// `starts` and `ends` are both true, unless the block is one part of a large document.
     pub starts: bool,
     pub ends: bool,
     pub ends_unit: bool,
@@ -22,15 +22,15 @@ pub(crate) struct Documents {
     pub(super) kept_rows: Option<KeptRows>,
     pub(super) entries: Vec<DocumentEnd>,
     pub skips: Vec<Skipped>,
-    /// What ends the job, after these documents.
+    /// A bad record that ends the job, once these documents have been delivered.
     pub fatal: Option<Skip>,
     pub sum: Option<PartSum>,
 }
 
-/// The fields that go along with one document.
+/// The kept fields of one document.
 #[derive(Clone)]
 pub(crate) enum Kept<'a> {
-    /// Each as `"name":value,`.
+    /// JSON text, with `"name":value,` for each field.
     Json(Cow<'a, str>),
     #[cfg(feature = "parquet")]
     Row(KeptRow),
@@ -45,7 +45,8 @@ impl Kept<'_> {
         }
     }
 
-    /// The fields as JSON, which they are unless they are bound for Parquet.
+    /// The fields as JSON. It is empty if they go from Parquet to Parquet, and so are held as
+    /// Arrow.
     pub fn json(&self) -> &str {
         match self {
             Self::Json(json) => json,
@@ -64,7 +65,7 @@ impl Kept<'_> {
     }
 }
 
-/// Where a document ends in the texts and in the kept fields, and which record it was.
+/// Where a document ends in `texts` and in `kept`, and which record of the block it came from.
 pub(super) struct DocumentEnd {
     pub text_end: usize,
     pub kept_end: usize,
@@ -90,7 +91,7 @@ impl Documents {
         ends.map(move |end| &self.texts[std::mem::replace(&mut start, end)..end])
     }
 
-    /// Gives up the memory of [`Self::texts`], which must not be called afterwards.
+    /// Frees the texts. [`Self::texts`] must not be called afterwards.
     pub fn free_texts(&mut self) {
         self.texts = String::new();
     }

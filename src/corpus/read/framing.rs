@@ -1,5 +1,5 @@
-//! Cuts a stream into blocks of whole records. However long a record is, no more of it is held
-//! than the limit.
+//! Cuts a stream into blocks of whole records. A record that exceeds the size limit is dropped as
+//! it is read, so memory stays bounded however long the record is.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,14 +16,15 @@ use crate::corpus::setup::Setup;
 
 const SMALLEST_READ: usize = 16 << 10;
 
-/// About how many times larger text is than a compressed file of it.
+/// A typical compression ratio for text.
 const USUAL_COMPRESSION: u64 = 4;
 
 enum Boundary<'a> {
     Newline,
     Separator(Separator),
     Array(ArrayScanner),
-    /// The file is one document, which is passed on in parts if there is a tokenizer to cut it by.
+    /// The whole file is one document. If a tokenizer is given, the document is passed on in parts,
+    /// cut where that does not change the ids.
     File(Option<&'a CoreBPE>),
 }
 
@@ -32,19 +33,25 @@ pub(super) struct Framer<'a> {
     part: InputPart,
     boundary: Boundary<'a>,
     max_record_bytes: usize,
-    /// The start of the next record, its offset in the stream, and the lines before it.
+    /// The start of the next record, which was read along with the previous block.
     carried: Vec<u8>,
+    /// The offset of `carried` in the stream.
     offset: u64,
+    /// The number of lines read before `carried`.
     lines: u64,
-    /// No boundary starts before this byte of what is carried.
+    /// Where the search for a boundary resumes. No boundary starts between the start of the current
+    /// record and this offset in the buffer.
     scanned: usize,
-    /// Whether the current record is too long, or belongs to the unit before.
+    /// Whether the current record is being dropped, because it is too long or belongs to the
+    /// previous unit.
     is_discarding: bool,
     has_records: bool,
 }
 
 impl<'a> Framer<'a> {
-    /// If `part` starts inside the file, `source` stands at the byte before it.
+    /// If `part` starts inside the file, `source` must be positioned one byte before it. Everything
+    /// up to the first line end is then dropped. So a line that starts exactly at the part's start
+    /// is kept.
     pub fn new(source: Source, part: InputPart, pass: Pass<'a>) -> Self {
         let Setup { bpe, options, .. } = pass.setup;
         let boundary = match (source.shape, &options.separator) {
@@ -73,12 +80,13 @@ impl<'a> Framer<'a> {
         }
     }
 
-    /// How much of the part has been read, as it is stored.
+    /// How many of the part's bytes on disk have been read.
     pub fn consumed(&self) -> u64 {
         self.source.consumed.load(Relaxed)
     }
 
-    /// Fills `block` with the records that the next read completes, so that none waits for input.
+    /// Reads until at least one record is complete, and puts the complete records in `block`. It
+    /// does not wait for a full block, so a slow pipe never delays a complete record.
     pub fn read(&mut self, block: &mut Block) -> Progress {
         block.kind = if self.source.shape == Shape::Text { Kind::Text } else { Kind::Json };
         block.origin = self.part.range.start.saturating_sub(1);
@@ -89,7 +97,8 @@ impl<'a> Framer<'a> {
 
         let mut start = 0;
         while start == 0 && block.records.is_empty() {
-            // Small files are common, and clearing a whole block for each would be most of the work.
+            // Limit the read by the file's size. Small files are common, and zeroing a whole
+            // block's buffer for each one would be most of the work.
             let most = (self.part.bytes.saturating_mul(USUAL_COMPRESSION).max(self.consumed())
                 as usize)
                 .clamp(SMALLEST_READ, BLOCK_BYTES);
@@ -114,7 +123,8 @@ impl<'a> Framer<'a> {
         Progress::More
     }
 
-    /// Adds the records that are complete, and returns where the next starts, unless none does.
+    /// Adds the complete records in the buffer to `block`. Returns the offset of the first byte
+    /// that is still needed, or `None` if the part has no more records.
     fn take_records(&mut self, block: &mut Block, ends_file: bool) -> Option<usize> {
         let mut start = 0;
         loop {
@@ -139,7 +149,7 @@ impl<'a> Framer<'a> {
                 if !self.is_discarding
                     && self.scanned - start > self.max_record_bytes.saturating_add(1)
                 {
-                    // Where it ends is not yet known, so it is placed just after its start.
+                    // The record's end is not known yet, so use the offset just after its start.
                     block.push_problem(
                         start,
                         self.place(start + 1),
@@ -196,14 +206,16 @@ impl<'a> Framer<'a> {
         }
     }
 
-    /// For a file that is one document: passes on a block's worth, up to a safe cut.
+    /// Handles a file that is one document. Once more than a block is buffered, it passes on the
+    /// text up to the next safe cut. Without a `cutter`, it only checks the size limit. The result
+    /// means the same as that of [`Self::take_records`].
     fn take_part(&mut self, cutter: Option<&CoreBPE>, block: &mut Block) -> Option<usize> {
         let Some(cutter) = cutter else {
             let problem = (block.bytes.len() > self.max_record_bytes)
                 .then(|| too_long(self.max_record_bytes));
             return problem.map_or(Some(0), |problem| self.refuse_file(block, problem));
         };
-        // A cut needs three whole characters around it, so the stretches that are searched overlap.
+        // Checking a cut takes three whole characters, so the stretches that are searched overlap.
         const STRETCH: usize = 256;
         const OVERLAP: usize = 16;
         for mut at in (self.scanned.max(BLOCK_BYTES)..block.bytes.len()).step_by(STRETCH) {

@@ -1,5 +1,6 @@
-//! A gzip file: any number of members, each perhaps followed by zeros, as tapes and some archivers
-//! pad them. `gzip` and Python accept those zeros, but flate2's own reader of members does not.
+//! Reads a gzip file that has any number of members. Each member may be followed by zeros, which
+//! tapes and some archivers add as padding. `gzip` and Python accept that padding, but flate2's
+//! `MultiGzDecoder` does not.
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -16,7 +17,7 @@ impl Members {
         Self(GzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, packed)))
     }
 
-    /// Goes on to the next member, and says whether there is one.
+    /// Skips any padding and starts the next member. Returns `false` if there is none.
     fn advance(&mut self) -> io::Result<bool> {
         let packed = self.0.get_mut();
         while packed.fill_buf()?.first() == Some(&0) {

@@ -13,8 +13,8 @@ use crate::error::excerpt;
 
 /// Appends the record's text to `text`. On failure, says at which byte, and what is wrong.
 pub(super) fn text(record: &[u8], options: &Options, text: &mut String) -> Result<(), Problem> {
-    // The parser lets raw control characters through in the text, which is harmless for most. But
-    // a crash or a broken download leaves zeros in a file, in the place of whole records.
+    // This parser accepts raw control characters in the text, and most are harmless. Zero bytes are
+    // not: a crash or a broken download can leave zeros in place of whole records.
     if memchr::memchr(0, record).is_some() {
         return Err(diagnose(record, options));
     }
@@ -33,14 +33,15 @@ pub(super) fn kept(record: &[u8], options: &Options, kept: &mut String) -> Resul
         let value = fields.get(name).map_or("null", |value| value.get());
         *kept += &serde_json::Value::from(&**name).to_string();
         kept.push(':');
-        // A line break cannot be inside a JSON string, so it is only layout.
+        // A JSON string cannot hold a raw line break, so removing line breaks changes no value.
         kept.extend(value.split(['\r', '\n']).map(str::trim_ascii_start));
         kept.push(',');
     }
     Ok(())
 }
 
-/// Whether some record of `block` may have this field. Parquet's columns are checked on opening.
+/// Whether any record of `block` has this field. It is always true if the block is not JSON. (A
+/// Parquet file's columns are checked when it is opened.)
 pub(crate) fn may_have_field(block: &Block, name: &str) -> bool {
     let mut records = block.records.iter().map(|record| &block.bytes[record.bytes.clone()]);
     let has =
@@ -123,14 +124,16 @@ impl<'de> Visitor<'de> for TextFinder<'_> {
     }
 }
 
-/// Appends a string's bytes, with U+FFFD for each lone surrogate that was escaped in `record`.
+/// Appends the bytes of a parsed string to `text`. An escaped lone surrogate, such as `\ud800`,
+/// becomes U+FFFD. Returns `None` if the string is not UTF-8 and neither is `record` itself.
 fn append(bytes: &[u8], record: &[u8], text: &mut String) -> Option<()> {
     if let Ok(valid) = simdutf8::basic::from_utf8(bytes) {
         text.push_str(valid);
         return Some(());
     }
     simdutf8::basic::from_utf8(record).ok()?;
-    // Each surrogate has become three invalid bytes, of which the first is 0xed.
+    // The record is valid UTF-8, so every invalid byte comes from an escaped lone surrogate. Each
+    // surrogate has become three invalid bytes, of which the first is 0xed.
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
         text.extend((chunk.invalid() == [0xed]).then_some(char::REPLACEMENT_CHARACTER));
@@ -138,7 +141,7 @@ fn append(bytes: &[u8], record: &[u8], text: &mut String) -> Option<()> {
     Some(())
 }
 
-/// Reads a string as bytes, which is how serde_json lets lone surrogates through.
+/// Reads a JSON string as bytes, because `serde_json` accepts lone surrogates only that way.
 struct StringAsBytes<F>(F);
 
 impl<'de, T, F: FnOnce(&[u8]) -> Option<T>> DeserializeSeed<'de> for StringAsBytes<F> {

@@ -1,5 +1,5 @@
-//! Files to documents. One thread at a time cuts the input into blocks of whole records, which is
-//! cheap. Any thread then parses a block into [`Documents`].
+//! Reads files into documents. One thread at a time cuts the input into blocks of whole records,
+//! which is cheap. Any thread then parses a block into [`Documents`].
 
 mod array;
 mod block;

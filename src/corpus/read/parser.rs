@@ -1,4 +1,5 @@
-//! A block of records to texts, and to a list of the records that have none.
+//! Parses a block's records into documents. Each record becomes either a document, or a report that
+//! names its file and line.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -20,7 +21,7 @@ pub(crate) struct Parser<'a> {
     counted: Mutex<LineCount>,
 }
 
-/// The last place that lines were counted up to, and their number.
+/// A cache for [`Parser::lines_before`]: input number `input` has `lines` lines before `byte`.
 #[derive(Default)]
 struct LineCount {
     input: usize,
@@ -28,7 +29,8 @@ struct LineCount {
     lines: u64,
 }
 
-/// Counts the lines of a block up to one byte after another.
+/// A running count of the lines in a block before offset `at`. It only moves forward, so many bad
+/// records still cost only one scan.
 #[derive(Default)]
 struct LineCounter {
     at: usize,
@@ -118,7 +120,7 @@ impl<'a> Parser<'a> {
             .map_or_else(|error| error, |skip| Error::BadRecord(skip.cause).in_file(&skip.path))
     }
 
-    /// Finds the file and the line of a problem.
+    /// Builds the report of a bad record, with its file and its line or row.
     fn describe(
         &self,
         block: &Block,
@@ -142,7 +144,8 @@ impl<'a> Parser<'a> {
         Ok(Skip::new(path.into(), line, Problem { at, message, remedy }, self.pass.setup.naming))
     }
 
-    /// The lines of a plain file before the byte at which reading began.
+    /// Counts the lines before the offset at which reading began, by reading that part of the file.
+    /// Only an uncompressed file can have such an offset.
     fn lines_before(&self, block: &Block) -> io::Result<u64> {
         if block.origin == 0 {
             return Ok(0);

@@ -1,28 +1,30 @@
-//! What one pass over the inputs is for.
+//! The settings of one pass over the inputs.
 
 use crate::corpus::choices::OnError;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::Columns;
 use crate::corpus::setup::Setup;
 
-/// One pass over a job's inputs, and what it is for.
+/// How to read a job's inputs in one pass. A job may make several, such as one to sample the kept
+/// fields and one to write the shards.
 #[derive(Clone, Copy)]
 pub(crate) struct Pass<'a> {
     pub setup: &'a Setup,
     pub on_error: OnError,
-    /// Whether a file that is one document may come in parts.
+    /// Whether a file that is one document may be delivered in several parts.
     pub divides_files: bool,
-    /// Whether each part of an input gets a checksum.
+    /// Whether to compute a checksum for each part of an input.
     pub sums_inputs: bool,
-    /// Whether the plan depends on what is read, so that no unreadable file may be passed over.
+    /// Whether the plan depends on what this pass reads. If so, a file that cannot be opened is
+    /// never skipped.
     pub is_planning: bool,
-    /// The Parquet columns that the kept fields are bound for.
+    /// The columns that the kept fields must fit, if the output is Parquet.
     #[cfg(feature = "parquet")]
     pub columns: Option<&'a Columns>,
 }
 
 impl<'a> Pass<'a> {
-    /// A pass that gives each document whole.
+    /// A pass that delivers each document in one piece.
     pub fn new(setup: &'a Setup) -> Self {
         Self {
             setup,

@@ -1,5 +1,5 @@
-//! Reads a pipe on a thread of its own, so that a job that has failed need not wait for more input
-//! before it says so.
+//! Reads a pipe on a separate thread. A read from a pipe can block for ever, and a job that has
+//! failed must be able to report that without waiting for more input.
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;

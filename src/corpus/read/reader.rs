@@ -1,7 +1,8 @@
-//! Goes through the parts of some units in order, a block at a time.
+//! Reads the inputs of a list of units in order, one block at a time.
 //!
-//! What is wrong with a file's contents becomes a record of the block, which may be skipped. If the
-//! system fails or the file changes, another try could read something else, so that ends the job.
+//! A fault in a file's contents becomes a bad record in the block, and may be skipped. An I/O error
+//! while reading a regular file always ends the job, and so does a change to the file. In those
+//! cases another run could read different data.
 
 use std::collections::VecDeque;
 use std::io;
@@ -28,7 +29,8 @@ enum Records<'a> {
 }
 
 impl Records<'_> {
-    /// Also returns how many of the part's stored bytes are now behind.
+    /// Reads the next block. Also returns how many of the part's bytes on disk have been read so
+    /// far.
     fn read(&mut self, block: &mut Block) -> (Progress, u64) {
         match self {
             Self::Stream(framer) => (framer.read(block), framer.consumed()),
@@ -42,12 +44,13 @@ pub(crate) struct Reader<'a> {
     pass: Pass<'a>,
     units: VecDeque<Unit>,
     stopped: Arc<AtomicBool>,
-    /// How many parts of the first unit are finished, and their stored size.
+    /// How many parts of the current unit are finished, and their total size on disk.
     parts_done: usize,
     bytes_done: u64,
-    /// The part being read, and how much of it has been reported. A pipe has no `file`.
+    /// The open file of the current part. It is `None` for a pipe.
     file: Option<OpenInput>,
     records: Option<Records<'a>>,
+    /// How many bytes of the current part have been reported as progress.
     reported: u64,
 }
 
@@ -93,7 +96,8 @@ impl<'a> Reader<'a> {
         true
     }
 
-    /// Reads the next block of `part`. One that has no new records is only summed.
+    /// Reads the next block of `part`. If `is_new` is false, all of the part's records are already
+    /// in finished shards, so only its checksum is computed.
     fn advance(&mut self, part: &InputPart, is_new: bool, block: &mut Block) -> Result<Progress> {
         let input = &self.pass.setup.inputs[part.input];
         if input.bytes.is_some() && self.file.is_none() {
@@ -117,7 +121,9 @@ impl<'a> Reader<'a> {
         Ok(progress)
     }
 
-    /// A file that we may not open is skipped whole or not at all.
+    /// Whether a file that failed to open may be skipped as a bad record. That is allowed only if
+    /// permission was denied. The file must also lie wholly in this unit, so that it is never
+    /// skipped in part.
     fn may_pass_over(&self, input: &Input, part: &InputPart, cause: &io::Error) -> bool {
         self.pass.on_error == OnError::Skip
             && !self.pass.is_planning
@@ -142,8 +148,9 @@ impl<'a> Reader<'a> {
         progress
     }
 
-    /// A document can be skipped only before any of it is written, so a large one is checked first.
-    /// If it has a bad part, that takes the place of `block`, as if it were the whole.
+    /// Checks a large document by reading all of it ahead, because a document cannot be skipped
+    /// once some of it has been written. If a part is bad, that part replaces `block` as if it were
+    /// the whole document, and the result is `true`.
     fn find_bad_part(&self, part: &InputPart, block: &mut Block) -> bool {
         let Ok(mut records) = self.start(part) else { return false };
         let mut trial = Block::default();
@@ -185,7 +192,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Makes all of `part` one bad record.
+/// Reports the whole of `part` as one bad record.
 fn refuse(part: &InputPart, problem: Problem, block: &mut Block) -> Progress {
     block.kind = Kind::Rows;
     block.push_problem(0, part.end(), problem);

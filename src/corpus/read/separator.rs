@@ -1,18 +1,20 @@
-//! Finds the text that lies between documents. Each line end in it matches LF, CRLF or CR.
+//! Finds the separator between documents. Each `\n` or `\r\n` in the separator matches LF, CRLF or
+//! CR in the file.
 
 use std::ops::Range;
 
 use memchr::memmem::Finder;
 
 pub(super) struct Separator {
-    /// With LF for each line end.
+    /// The separator, with each CRLF changed to LF.
     bytes: Vec<u8>,
-    /// Finds what comes before the first line end, if anything does.
+    /// Searches for the separator's first line. It is `None` if the separator starts with a line
+    /// end.
     first_line: Option<Box<Finder<'static>>>,
 }
 
 impl Separator {
-    /// `text` is not empty.
+    /// `text` must not be empty.
     pub fn new(text: &str) -> Self {
         let text = text.replace("\r\n", "\n");
         let first_line = text.split('\n').next().filter(|line| !line.is_empty());
@@ -25,8 +27,8 @@ impl Separator {
         2 * self.bytes.len()
     }
 
-    /// The first match. Unless `text` ends the file, a CR at its end may be half of a CRLF, and so
-    /// does not match yet.
+    /// Finds the first match. A CR at the very end of `text` may be the first half of a CRLF, so it
+    /// matches only if `ends_file` is true.
     pub fn find(&self, text: &[u8], ends_file: bool) -> Option<Range<usize>> {
         let mut start = 0;
         loop {
@@ -43,7 +45,8 @@ impl Separator {
     }
 }
 
-/// What follows in `text`, if it starts with what this byte of a separator stands for.
+/// Matches `wanted`, one byte of the separator, at the start of `text`. Returns the rest of `text`,
+/// or `None` if it does not match.
 fn after_byte(text: &[u8], wanted: u8, ends_file: bool) -> Option<&[u8]> {
     match (wanted, text) {
         (b'\n', [b'\r']) if !ends_file => None,

@@ -1,5 +1,5 @@
-//! Opens an input as a stream of UTF-8, whatever it is compressed or encoded with, and says what it
-//! holds.
+//! Opens an input as a stream of UTF-8, decompressing it and converting UTF-16 as needed. Also
+//! detects its format.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -30,20 +30,22 @@ pub(crate) enum Shape {
 pub(crate) struct Source {
     pub stream: Stream,
     pub(crate) shape: Shape,
-    /// Whether its lines seem to end as on the first Macs.
+    /// Whether lines seem to end in CR alone, as in old Mac files. Only the start of the stream is
+    /// examined.
     pub(super) has_lone_returns: bool,
     pub(super) doubt: Option<Doubt>,
-    /// Whether the stream is the file itself, from byte `origin` on.
+    /// Whether the stream is the file's own bytes, neither decompressed nor converted.
     pub(super) is_plain: bool,
+    /// The offset in the file at which the stream starts, after a byte order mark or a seek.
     pub(super) origin: u64,
-    /// How many bytes have been taken from the file.
+    /// How many bytes have been read from the file, counted before decompression.
     pub(super) consumed: Arc<AtomicU64>,
 }
 
 /// Enough bytes to recognize any kind of compression.
 const LONGEST_MAGIC: usize = 10;
 
-/// Where a tar archive has its magic.
+/// The position of the magic number in a tar header.
 const TAR_MAGIC: std::ops::Range<usize> = 257..265;
 
 struct CountingReader<R>(R, Arc<AtomicU64>);
@@ -57,7 +59,7 @@ impl<R: Read> Read for CountingReader<R> {
 }
 
 impl Source {
-    /// Reads `file` from its start, or if there is none, `input` as a pipe.
+    /// Reads `file` from its start. If `file` is `None`, reads `input` as a pipe.
     pub fn open(
         input: &Input,
         file: Option<&OpenInput>,
@@ -122,7 +124,8 @@ impl Source {
         Ok(Self { stream, shape, has_lone_returns, doubt, is_plain, origin, consumed })
     }
 
-    /// Whether its records can be found from any byte on.
+    /// Whether a reader can start at any offset and find the next record. Only such a file can be
+    /// divided among units.
     pub(crate) fn is_divisible(&self, options: &Options) -> bool {
         self.is_plain
             && !self.has_lone_returns
@@ -133,7 +136,7 @@ impl Source {
             }
     }
 
-    /// Goes to a byte of a plain file.
+    /// Moves to the offset `to`. The source must be plain (see `is_plain`).
     pub(super) fn seek(&mut self, file: &OpenInput, to: u64) {
         self.consumed.store(0, Relaxed);
         self.stream = Box::new(CountingReader(file.section(to), Arc::clone(&self.consumed)));
@@ -141,10 +144,11 @@ impl Source {
     }
 }
 
-/// Why a file that starts so may not be the plain text that it is taken for.
+/// Checks whether the first bytes of a plain text file suggest binary data or JSON Lines.
 fn doubt_about(start: &[u8], options: &Options) -> Option<Doubt> {
     let separator = options.separator.as_deref().unwrap_or_default().as_bytes();
-    // Text has white space, and a terminal's log has backspaces and escapes.
+    // Some control characters are normal: white space, and the backspaces and escapes in a
+    // terminal's log.
     let is_odd =
         |byte: &&u8| matches!(byte, 0..=7 | 14..=26 | 28..=31) && !separator.contains(byte);
     let has_zeros = start.contains(&0) && !separator.contains(&0);
@@ -165,7 +169,8 @@ fn format_of(input: &Input, options: &Options, start: &[u8]) -> InputFormat {
     let mut endings = name.split('.').skip(1).filter(|ending| !is_packing(ending));
     let wants_fields = options.field.is_some() || !options.keep.is_empty();
     options.input_format.unwrap_or(match endings.by_ref().last() {
-        // The first page's header follows the magic, so text that starts alike is not taken for it.
+        // In Parquet, a page header that starts with 0x15 follows the magic number. Checking for it
+        // keeps a text that starts with "PAR1" from being read as Parquet.
         _ if start.starts_with(b"PAR1\x15") => InputFormat::Parquet,
         Some("parquet" | "pq") => InputFormat::Parquet,
         _ if options.lines || options.separator.is_some() => InputFormat::Text,
@@ -180,7 +185,8 @@ type Decompress = fn(Stream) -> io::Result<Stream>;
 fn decompressor(start: &[u8]) -> io::Result<Option<Decompress>> {
     let other = match start {
         [0x1f, 0x8b, ..] => return Ok(Some(|packed| Ok(Box::new(Members::new(packed))))),
-        // The second is a skippable frame, which parallel compressors put first.
+        // This is zstd. The second pattern is a skippable frame, which parallel compressors write
+        // first.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             return Ok(Some(|packed| {
                 let mut decoder = zstd::Decoder::new(packed)?;
@@ -200,8 +206,9 @@ pub(super) fn unreadable(problem: &str) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, problem)
 }
 
-/// Says in users' terms why reading failed. A checksum comes after the bytes that it covers, so
-/// damage may be found `after_records` that it has spoilt.
+/// Explains to the user why reading failed. `after_records` says whether records have already been
+/// read from this file. Those may be damaged too, because a checksum comes after the data that it
+/// covers.
 pub(super) fn explain(error: &io::Error, after_records: bool) -> String {
     match error.kind() {
         _ if error.raw_os_error().is_some() => format!("the file cannot be read: {error}"),

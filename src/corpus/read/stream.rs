@@ -1,17 +1,19 @@
-//! A stream of bytes from anywhere, and the two ways in which it is read.
+//! A byte stream from any source, with one helper to peek at its start and one to read more.
 
 use std::io::{self, Cursor, Read};
 use std::time::Duration;
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
-/// How often a thread that waits for input looks whether the job has failed meanwhile.
+/// How often a waiting thread checks whether the job has failed.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
 
 const PEEK_STEP: usize = 4 << 10;
 const MOST_PEEKED: usize = 64 << 10;
 
-/// The start of `stream`, which stays in it. No more is waited for than `is_enough` asks.
+/// Returns the first bytes of `stream` without consuming them. It stops reading as soon as
+/// `is_enough` accepts them, so it does not wait on a pipe for more than is needed. It also stops
+/// at about [`MOST_PEEKED`] bytes.
 pub(super) fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     while !is_enough(&start)
@@ -23,7 +25,8 @@ pub(super) fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io
     Ok(start)
 }
 
-/// Appends what one read gives, and returns its length, which is zero only at the end.
+/// Reads once, and appends up to `most` bytes to `bytes`. Returns how many it appended, which is
+/// zero only at the end of the stream.
 pub(super) fn read_more(
     stream: &mut Stream,
     bytes: &mut Vec<u8>,

@@ -1,4 +1,5 @@
-//! UTF-16 as a stream of UTF-8. A lone surrogate becomes U+FFFD, as it does everywhere else.
+//! Converts a stream of UTF-16 to UTF-8. A lone surrogate becomes U+FFFD, as it does everywhere
+//! else.
 
 use std::io::{self, Read};
 
@@ -6,12 +7,13 @@ use encoding_rs_io::DecodeReaderBytes;
 
 use super::stream::Stream;
 
-/// `stream` starts with a byte order mark.
+/// `stream` must start with a byte order mark.
 pub(super) fn to_utf8(stream: Stream) -> Stream {
     Box::new(DecodeReaderBytes::new(WholeUnits { stream, is_odd: false }))
 }
 
-/// An odd length means that a file was cut short, which the decoder would hide as U+FFFD.
+/// Fails if the stream has an odd number of bytes, which means that the file was truncated. The
+/// decoder would hide that by writing U+FFFD.
 struct WholeUnits {
     stream: Stream,
     is_odd: bool,

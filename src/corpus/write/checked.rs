@@ -1,4 +1,5 @@
-//! A temporary file that keeps its own checksum.
+//! An output file that computes its own SHA-256. It is written under a temporary name, and gets its
+//! final name only when it is complete and on disk.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -23,7 +24,7 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    /// Whether a file has its name and size.
+    /// Whether `folder` has a file with this name and size.
     pub fn is_there(&self, folder: &Path) -> Result<bool> {
         let path = folder.join(&self.path);
         match fs::metadata(&path) {
@@ -33,7 +34,7 @@ impl Stored {
         }
     }
 
-    /// Whether that file also has its sum.
+    /// Whether `folder` has a file with this name, size and checksum.
     pub fn is_intact(&self, folder: &Path) -> Result<bool> {
         let path = folder.join(&self.path);
         let sum =
@@ -54,7 +55,8 @@ fn sum_of(mut file: impl Read) -> io::Result<String> {
 
 struct Summed<W> {
     out: W,
-    /// `None` if the start of the file is still to change.
+    /// The running checksum. It is `None` if a header will be filled in later. In that case the
+    /// finished file is read again to compute the checksum.
     sum: Option<Sha256>,
 }
 
@@ -77,7 +79,7 @@ pub(super) struct Checked {
 }
 
 impl Checked {
-    /// Starts a file in `scratch`, with room for a header of `header_len` bytes.
+    /// Creates a temporary file in `scratch`, and reserves `header_len` bytes for a header.
     pub fn create(scratch: &Path, destination: PathBuf, header_len: usize) -> io::Result<Self> {
         let temporary =
             atomic_file::create(&scratch.join(destination.file_name().unwrap_or_default()))?;
@@ -98,14 +100,14 @@ impl Checked {
         self.file().write_all(header)
     }
 
-    /// Reads it from the start. Nothing more may be written afterwards.
+    /// Returns a reader at the start of the file. Nothing more may be written afterwards.
     pub fn reread(&mut self) -> io::Result<BufReader<&File>> {
         self.flush()?;
         self.file().rewind()?;
         Ok(BufReader::with_capacity(BUFFER, self.file()))
     }
 
-    /// Puts it on the disk, and then in its place.
+    /// Flushes and fsyncs the file, and then renames it to its destination.
     pub fn commit(mut self) -> io::Result<Stored> {
         self.flush()?;
         let sha256 = match self.writer.get_mut().sum.take() {

@@ -1,4 +1,5 @@
-//! A thread that waits for the disk, so that the others need not.
+//! A thread that fsyncs and renames finished shards, so that the encoding threads need not wait for
+//! the disk. It writes each shard's receipt only after the shard is in place.
 
 use std::fs::File;
 use std::sync::mpsc::{self, SyncSender};
@@ -11,12 +12,13 @@ use super::receipts::Receipt;
 use super::shard::ShardWriter;
 use crate::error::Result;
 
-/// A shard that has all its documents. If there were none, only its receipt is written.
+/// A shard that has all its documents and is ready to commit. If it has no documents, `shard` is
+/// `None`, and only the skipped records and the receipt are written.
 pub(super) struct Ended {
     pub name: Name,
     pub shard: Option<ShardWriter>,
     pub skips: Option<Checked>,
-    /// All of it but what `shard` and `skips` say.
+    /// The receipt. Its `shard` and `has_skips` are filled in during the commit.
     pub receipt: Receipt,
 }
 
@@ -28,18 +30,20 @@ enum Task {
 pub(super) struct Committer(SyncSender<Task>);
 
 impl Committer {
-    /// Has the data of `file` written out, unless the disk is busy anyway.
+    /// Asks the thread to fsync `file`. The request is dropped if another task is already waiting.
     pub fn sync_soon(&self, file: File) {
         drop(self.0.try_send(Task::Sync(file)));
     }
 
-    /// If this fails, [`with_committer`] returns the reason.
+    /// Queues a shard to be committed. This fails only if the thread has stopped, and then
+    /// [`with_committer`] returns the real cause.
     pub fn commit(&self, ended: Ended) -> io::Result<()> {
         self.0.send(Task::Commit(Box::new(ended))).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 
-/// Runs `work`, and waits until all that it handed over is committed, even if it fails.
+/// Runs `work` with a committer. Then waits until every queued shard is committed, even if `work`
+/// failed.
 pub(super) fn with_committer<T>(
     folder: &Folder,
     work: impl FnOnce(&Committer) -> Result<T>,

@@ -1,8 +1,9 @@
-//! Ids as decimal numbers.
+//! Writes ids as decimal text.
 
 use std::io::{self, Write};
 
-/// Writes ids with `separator` between them, and before them too if they continue a list.
+/// Writes `ids` with `separator` between them. If `continues` is true, they extend an earlier list,
+/// so a separator also goes before the first one.
 pub fn write_decimal(
     out: &mut impl Write,
     ids: &[u32],

@@ -1,4 +1,4 @@
-//! Turns the receipts of a job whose units are all done into its manifest.
+//! Builds the manifest from the receipts, once every unit of the job is finished.
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -17,14 +17,16 @@ use super::receipts::Receipt;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 
-/// Writes the manifest if all `units` are finished. Any rank writes the same bytes.
+/// Writes the manifest if all `units` are finished. Its bytes are the same whichever rank writes
+/// it.
 pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) -> Result<()> {
     let Some(receipts) = folder.writing(folder.receipts.of_finished(units))? else {
         return Ok(());
     };
     setup.check_inputs()?;
     check_that_there_are_documents(setup, &receipts, folder)?;
-    // Listing the folder makes an NFS client see the shards of other machines.
+    // Listing the folder refreshes an NFS client's cache, so that it sees the shards that other
+    // machines wrote.
     folder.writing(names::shards_in(&folder.path))?;
     let shards = receipts.iter().filter_map(|(_, receipt)| receipt.shard.as_ref());
     for file in shards.flat_map(Shard::files) {
@@ -37,7 +39,7 @@ pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) ->
         }
     }
     let manifest = folder.writing(write(setup, &receipts, folder))?;
-    // Without locks, another rank may have finished meanwhile.
+    // On a file system without locks, another rank may have written the manifest meanwhile.
     if folder.is_finished()? { Ok(()) } else { folder.writing(manifest.commit().map(drop)) }
 }
 
@@ -50,7 +52,7 @@ fn check_that_there_are_documents(
         && let Some(first) = skips(receipts, folder).next()
     {
         let first = first?.into_skip(setup.naming);
-        // Nothing is worth resuming, so the next job may start afresh.
+        // There is nothing to resume, so remove the receipts and let the next job start afresh.
         folder.writing(folder.receipts.remove_own())?;
         return Err(first.as_only_result());
     }
@@ -94,7 +96,8 @@ struct Written<'a> {
     skipped: List<'a>,
 }
 
-/// A list that is written as its items come, since it may be too long to hold. Each takes one line.
+/// A JSON array that is serialized straight from an iterator, because it may be too long to hold in
+/// memory. Each item takes one line.
 struct List<'a>(RefCell<Box<dyn Iterator<Item = Item> + 'a>>);
 
 type Item = serde_json::Result<Box<RawValue>>;
@@ -115,7 +118,7 @@ impl Serialize for List<'_> {
     }
 }
 
-/// Each input, with the sum of the whole file put together from those of its parts.
+/// The manifest's entry for each input. A file's CRC-32 is combined from the CRC-32s of its parts.
 fn inputs(setup: &Setup, receipts: &[(Name, Receipt)]) -> impl Iterator<Item = ListedInput> {
     let mut parts = receipts.iter().flat_map(|(_, receipt)| &receipt.sums).peekable();
     setup.inputs.iter().enumerate().map(move |(index, input)| {

@@ -1,8 +1,9 @@
-//! The output folder, and who may do what in it.
+//! The output folder, and the rules for which process may change it.
 //!
-//! While a job is unfinished, a hidden folder holds its record, its receipts, and two kinds of lock.
-//! Every process shares the job's lock, and needs it to itself to start the job or to clear it away.
-//! Each rank also has a lock of its own.
+//! While a job is unfinished, the hidden folder `.corebpe` holds the job's record, its receipts,
+//! and two kinds of lock file. Every process holds the job lock in shared mode. A process needs
+//! that lock exclusively to start a job, or to remove `.corebpe`. Each rank also holds an exclusive
+//! lock of its own, so the same rank cannot run twice at once.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -28,13 +29,14 @@ const IN_USE: &str = "another run is writing here; wait for it, or choose anothe
 pub(super) struct Folder {
     pub path: PathBuf,
     state: PathBuf,
-    /// This rank's temporary files.
+    /// The folder for this rank's temporary files.
     pub scratch: PathBuf,
     pub started: Started,
     pub receipts: Receipts,
-    /// The manifest that was there already, if the job is to go on from it.
+    /// The manifest that was already in the folder, unless it is to be overwritten.
     pub finished: Option<Manifest>,
-    /// Whether the work of an earlier job is here, which goes once this one has a shard to show.
+    /// Whether the folder still holds an earlier job's output that is to be overwritten. It is
+    /// removed when this job's first shard is ready.
     has_earlier_work: AtomicBool,
     job_lock: Option<Lock>,
     rank_lock: Option<Lock>,
@@ -42,7 +44,8 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// Starts the job in its folder, or joins it there.
+    /// Locks the output folder. Then starts a new job there, or joins the one that is there
+    /// already.
     pub fn claim(setup: &Setup, output: &Output, started: Started) -> Result<Self> {
         let (path, state) = (output.folder.clone(), output.folder.join(STATE));
         let job_lock = Lock::take(&state.join("lock"), output.world_size > 1)
@@ -91,7 +94,8 @@ impl Folder {
             self.has_earlier_work = true.into();
             return Ok(self.receipts.remove_own()?);
         }
-        // A rank whose units gave no shard has left only receipts.
+        // A folder with no shards may still hold work: a rank whose units gave no shard leaves only
+        // receipts.
         if is_alone && shards.is_empty() && !(is_shared && self.receipts.has_any()?) {
             self.receipts.remove_own()?;
             self.start()?;
@@ -110,14 +114,14 @@ impl Folder {
         self.share_lock();
         match Started::read(&self.record())? {
             Some(earlier) => earlier.change(&self.started, setup),
-            // Without locks, another rank may have finished the job meanwhile.
+            // On a file system without locks, another rank may have just finished the job.
             None if self.is_finished()? => None,
             None => Some("the shards here have no record of their job".into()),
         }
         .map_or(Ok(()), |change| Err(cannot_go_on(&change, self.naming)))
     }
 
-    /// Gives a failure to write here its place and its remedy.
+    /// Adds the folder's path and a remedy to an error from writing here.
     pub fn writing<T>(&self, result: io::Result<T>) -> Result<T> {
         result.map_err(|cause| cannot_write(&self.path, cause, self.naming))
     }
@@ -126,11 +130,11 @@ impl Folder {
         self.state.join("job.json")
     }
 
-    /// Makes this the folder's job.
+    /// Records this job as the folder's job, and removes the receipts of any other.
     fn start(&self) -> io::Result<()> {
         self.receipts.remove_others()?;
         atomic_file::write(&self.record(), &serde_json::to_vec(&self.started)?)?;
-        // Both folders may be new.
+        // Both `.corebpe` and the output folder may be new, so fsync their directory entries.
         atomic_file::sync_name(&self.state)?;
         atomic_file::sync_name(&self.path)
     }
@@ -143,8 +147,8 @@ impl Folder {
         self.has_earlier_work.load(Relaxed)
     }
 
-    /// Removes what is to be overwritten. The manifest goes first, so that a crash meanwhile leaves
-    /// nothing that looks finished.
+    /// Removes the output that is to be overwritten. The manifest is removed first, so that a crash
+    /// partway through leaves nothing that looks like a finished job.
     pub fn remove_earlier_work(&self) -> io::Result<()> {
         if !self.has_earlier_work() {
             return Ok(());
@@ -161,7 +165,8 @@ impl Folder {
         Ok(())
     }
 
-    /// Fails if something else has the manifest's name, since that must never be replaced.
+    /// Reads the folder's manifest, if it has one. Fails if `manifest.json` is some other kind of
+    /// file, because such a file must never be replaced.
     fn manifest(&self) -> Result<Option<Manifest>> {
         let path = self.path.join(MANIFEST);
         if path.symlink_metadata().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
@@ -182,7 +187,7 @@ impl Folder {
         Ok(!self.has_earlier_work() && self.manifest()?.is_some())
     }
 
-    /// A shard's path, without an ending.
+    /// A shard's path, without an extension.
     pub fn stem(&self, name: Name) -> PathBuf {
         self.path.join(name.to_string())
     }
@@ -198,7 +203,7 @@ fn check_all_are_listed(shards: &[PathBuf], manifest: &Manifest) -> Result<()> {
     })
 }
 
-/// The last process to leave clears the state away, unless a job still needs it.
+/// The last process to leave removes `.corebpe`, unless an unfinished job still needs it.
 impl Drop for Folder {
     fn drop(&mut self) {
         self.rank_lock = None;
@@ -211,14 +216,15 @@ impl Drop for Folder {
             && is_needless(self)
         {
             drop(fs::remove_dir_all(&self.state));
-            // On NFS the folder is empty only once the lock's file is closed.
+            // On NFS, the folder is not empty until the lock file is closed, so close it and try
+            // again.
             drop(lock);
             drop(fs::remove_dir(&self.state));
         }
     }
 }
 
-/// Names the place and the remedy for a failure to write into `folder`.
+/// The error for a failed write into `folder`. It names the folder, and says how to resume.
 fn cannot_write(folder: &Path, cause: io::Error, naming: Naming) -> Error {
     let remedy = format!("once that is mended, go on with {}", naming.resume());
     Error::explained("cannot write here", cause, remedy).in_file(folder)

@@ -1,4 +1,5 @@
-//! What differs between the formats of shards: names, headers and indexes. `docs/formats.md` has them.
+//! The parts that differ between shard formats: extensions, headers and indexes. `docs/formats.md`
+//! describes each format.
 
 use std::io::{self, Read, Write};
 
@@ -7,18 +8,19 @@ use crate::corpus::choices::{Dtype, Format};
 
 const MEGATRON_MAGIC: &[u8; 9] = b"MMIDIDX\0\0";
 
-/// How a Megatron index names the type of its ids.
+/// The codes for the id type in a Megatron index.
 const MEGATRON_UINT16: u8 = 8;
 const MEGATRON_INT32: u8 = 4;
 
-/// The magic and the version that llm.c expects before ids of each width.
+/// The magic number and the version that llm.c expects in the header, for each width of id.
 const LLMC_UINT16: [u32; 2] = [20240520, 1];
 const LLMC_UINT32: [u32; 2] = [20240801, 7];
 
 const NPY_HEADER: usize = 128;
 const LLMC_HEADER: usize = 1024;
 
-/// The magic, the version, the type, and two counts.
+/// The size of a Megatron index's header: the magic number, the version, the id type, and two
+/// counts.
 pub(crate) const MEGATRON_HEADER: usize = 9 + 8 + 1 + 8 + 8;
 
 pub(super) struct Layout {
@@ -48,7 +50,7 @@ impl Layout {
 }
 
 impl Format {
-    /// Whether a shard is just ids, end to end.
+    /// Whether a shard is one flat array of ids, with the document boundaries in a separate file.
     pub(super) fn is_flat(self) -> bool {
         !matches!(self, Self::Parquet | Self::Jsonl)
     }
@@ -84,7 +86,8 @@ pub(super) fn npy_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
         Dtype::Int32 => "i4",
     };
     let fields = format!("{{'descr': '<{code}', 'fortran_order': False, 'shape': ({tokens},), }}");
-    // The magic, version 1.0, and the length of the rest, which ends with a newline.
+    // The first 10 bytes hold the magic number, the version (1.0), and the length of the rest. The
+    // rest is padded with spaces, and ends with a newline.
     let len = NPY_HEADER - 10;
     let rest = format!("{fields:<0$}\n", len - 1);
     [&b"\x93NUMPY\x01\x00"[..], &(len as u16).to_le_bytes(), rest.as_bytes()].concat()
@@ -95,7 +98,8 @@ pub(super) fn llmc_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
     [magic, version, tokens as u32].map(u32::to_le_bytes).concat()
 }
 
-/// Each document is one sequence.
+/// Writes Megatron's `.idx` file from the document boundaries in `offsets`. Each document is one
+/// sequence.
 pub(super) fn write_megatron_index(
     offsets: &mut Checked,
     dtype: Dtype,

@@ -1,7 +1,8 @@
-//! The locks of an output folder, which the system lets go of if a process dies.
+//! The file locks of an output folder. The operating system releases them if a process dies.
 //!
-//! NFS turns each into a lock on a range of bytes. That needs the file to be open for both reading
-//! and writing, and it keeps a file that is removed while it is open under another name.
+//! NFS needs care in two ways. It implements these locks as byte-range locks, so the file must be
+//! open for both reading and writing. And if an open file is removed, NFS keeps it under another
+//! name until it is closed.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -11,15 +12,18 @@ use crate::corpus::inputs::Identity;
 
 pub(super) struct Lock {
     file: File,
-    /// Where the file system has no locks, every process believes this.
+    /// Whether this process got the lock exclusively. On a file system without locks, this is true
+    /// in every process.
     pub is_exclusive: bool,
 }
 
 impl Lock {
-    /// Takes the lock for this process alone. If another has it, this shares it or gives up.
+    /// Tries to take the lock exclusively. If another process holds it, this waits for a shared
+    /// lock if `may_share` is true, and otherwise returns `None`.
     pub fn take(path: &Path, may_share: bool) -> io::Result<Option<Self>> {
         let mut failure = io::Error::other("its lock file keeps disappearing");
-        // The last process of a finished job may be removing the file and its folder just now.
+        // Retry, because the last process of a finished job may be removing the lock file and its
+        // folder right now.
         for _ in 0..100 {
             let mut lock = match open(path) {
                 Ok(file) => Self { file, is_exclusive: false },
@@ -47,17 +51,19 @@ impl Lock {
         named.is_some() && named == identity(self.file.metadata())
     }
 
-    /// Gives up any share first, so on failure nothing is held.
+    /// Tries to take the lock exclusively. Any shared lock is released first, so after a failure
+    /// this process holds no lock.
     pub fn try_exclusive(&mut self) -> bool {
         drop(self.file.unlock());
         self.is_exclusive = !matches!(self.file.try_lock(), Err(TryLockError::WouldBlock));
         self.is_exclusive
     }
 
-    /// Lets others in. For a moment nothing is held, so another process may get in alone first.
+    /// Downgrades an exclusive lock to a shared one. This is not atomic: another process may take
+    /// the lock exclusively in between.
     pub fn share(&self) {
         if self.is_exclusive {
-            // Where there are no locks, there is none to share.
+            // Errors are ignored, because the file system may have no locks.
             drop(self.file.unlock().and_then(|()| self.file.lock_shared()));
         }
     }

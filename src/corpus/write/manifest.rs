@@ -1,4 +1,5 @@
-//! `manifest.json`, which says that a job is finished, and what it made. `docs/formats.md` has it.
+//! The contents of `manifest.json`, and how to read it. The file exists only when a job is
+//! finished, and lists what the job made. `docs/formats.md` gives its format.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -20,7 +21,7 @@ use crate::error::{Error, Result};
 
 const VERSION: u32 = 1;
 
-/// All that decides a job's output.
+/// Everything that determines a job's output.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Description {
     version: u32,
@@ -28,9 +29,9 @@ pub(crate) struct Description {
     pub dtype: Dtype,
     pub encoding: Option<String>,
     pub fingerprint: String,
-    /// By their names, with `bos` and `eos` as lists of ids.
+    /// The options by name. `bos` and `eos` are stored as lists of ids.
     options: Map<String, Value>,
-    /// A sum of each input's path and size.
+    /// One hash of the paths and sizes of all the inputs.
     pub inputs_sha256: String,
 }
 
@@ -55,18 +56,20 @@ impl Shard {
 pub(super) struct ListedInput {
     /// `None` for a pipe.
     pub bytes: Option<u64>,
-    /// `None` for a pipe, for a file that could not be opened, and in the first release.
+    /// `None` for a pipe, for a file that could not be opened, and in manifests from the first
+    /// release.
     pub crc32: Option<u32>,
     pub path: String,
 }
 
-/// A record that was left out.
+/// A skipped record, as the manifest lists it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ListedSkip {
     pub cause: String,
     pub line: u64,
     pub path: String,
-    /// Only an unfinished job keeps this, for its error if every record is skipped.
+    /// This is stored only while the job is unfinished, and never in the manifest. The error
+    /// message needs it if every record is skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<Remedy>,
 }
@@ -90,7 +93,7 @@ pub(crate) struct Manifest {
 }
 
 fn sum_of_inputs(setup: &Setup) -> String {
-    /// Version 1 sums this many zeros after each size.
+    /// Version 1 of the manifest hashes this many zero bytes after each size.
     const PADDING: usize = 16;
     let mut sum = Sha256::new();
     for input in &setup.inputs {
@@ -119,8 +122,9 @@ impl Description {
         }
     }
 
-    /// Until its first bad record, a job that stops at one has written what one that skips would.
-    /// So it may go on as that. Returns whether it does.
+    /// If this job has `on_error` set to stop and `now` has it set to skip, changes this one to
+    /// skip and returns `true`. That makes it possible to resume with skip. It is safe because both
+    /// settings write the same output up to the first bad record.
     pub(super) fn let_skip_as(&mut self, now: &Self) -> bool {
         let (Some(was), Some(is)) = (self.options.get_mut("on_error"), now.options.get("on_error"))
         else {
@@ -136,14 +140,15 @@ impl Description {
         options
     }
 
-    /// What the bytes of a shard depend on, besides the inputs.
+    /// Everything that the bytes of a shard depend on, apart from the inputs.
     pub(super) fn essentials(&self) -> Value {
         let mut options = self.all_options();
         options.remove("on_error");
         serde_json::json!([self.fingerprint, options])
     }
 
-    /// How the tokenizer or the options of `now` differ from these.
+    /// Describes the first difference in the tokenizer or the options between `self` and `now`, if
+    /// there is one.
     pub(super) fn change(&self, now: &Self, naming: Naming) -> Option<String> {
         if self.fingerprint != now.fingerprint {
             return Some("the tokenizer has changed".into());
@@ -156,7 +161,8 @@ impl Description {
 }
 
 impl Manifest {
-    /// The list of skips, which may be very long, is passed over.
+    /// Reads the manifest in `folder`. The list of skipped records may be very long, so it is not
+    /// loaded.
     pub fn read(folder: &Path) -> Result<Self> {
         let path = &folder.join(MANIFEST);
         Self::read_file(path).map_err(|error| error.in_file(path))
@@ -197,7 +203,8 @@ impl Manifest {
     }
 }
 
-/// Some of a manifest's keys. Reading them in one pass would hold all the other keys in memory.
+/// Reads only the keys that `T` has from the manifest. The file is parsed once for each such type,
+/// because a single pass with `serde(flatten)` would buffer all the other keys in memory.
 fn part<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_reader(BufReader::new(File::open(path)?))
         .map_err(|cause| if cause.is_io() { Error::Io(cause.into()) } else { damaged(cause) })

@@ -1,4 +1,5 @@
-//! Documents to shards, so that no crash loses finished work and no two runs get in each other's way.
+//! Writes documents to shards. A crash never loses a finished shard, and two runs never interfere
+//! with each other.
 
 mod checked;
 mod committer;

@@ -24,7 +24,8 @@ impl fmt::Display for Name {
 }
 
 impl Name {
-    /// The name at the start of a file's name, and what follows its dot.
+    /// Splits a file name such as `shard-000001-000002.bin` into the shard's name and the text
+    /// after the first dot.
     pub fn parse(file_name: &OsStr) -> Option<(Self, &str)> {
         let (stem, ending) = file_name.to_str()?.split_once('.')?;
         let (unit, shard) = stem.strip_prefix(PREFIX)?.split_once('-')?;
@@ -42,7 +43,7 @@ pub fn is_output_name(name: &OsStr) -> bool {
     name == MANIFEST || is_shard_name(name)
 }
 
-/// The files in `folder` that are named as a shard or its index is.
+/// The files in `folder` that have the name of a shard or of a shard's index.
 pub(super) fn shards_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let paths =
         folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;

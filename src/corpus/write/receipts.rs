@@ -1,5 +1,8 @@
-//! What an unfinished job has done. A receipt is written after its shard, so it never lies. Its
-//! name has the job's id, so no job can take another's receipts for its own, even without locks.
+//! Receipts record the progress of an unfinished job, with one small file for each finished shard.
+//!
+//! A receipt is written only after its shard is in place, so it never describes unfinished work.
+//! Its file name contains the job's id, so a job never mistakes another job's receipts for its own,
+//! even on a file system without locks.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,17 +20,19 @@ use crate::sys::atomic_file;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub shard: Option<Shard>,
-    /// Whether it stands for any document, even if only for empty ones, which make no shard.
+    /// Whether the receipt covers any document. This can be true without a shard, because empty
+    /// documents alone make no shard in a flat format.
     pub has_documents: bool,
     pub has_skips: bool,
-    /// The end of its last record.
+    /// The position in the inputs at which its last record ends.
     pub end: Option<RecordEnd>,
-    /// Whether its unit is finished. If so, `sums` has each of the unit's parts that is a file.
+    /// Whether this is the unit's last receipt. If so, `sums` has a checksum for each part of the
+    /// unit that comes from a regular file.
     pub is_last: bool,
     pub sums: Vec<PartSum>,
 }
 
-/// What is left of a unit.
+/// The work that remains in a unit.
 #[derive(Clone)]
 pub(super) struct Remainder {
     pub unit: Unit,
@@ -48,7 +53,8 @@ impl Receipts {
         self.state.join(format!("{name}.{}.receipt", self.job_id))
     }
 
-    /// The file of the records that were skipped along with a shard, one JSON object a line.
+    /// The path of the file that lists the records skipped while this shard was written, as JSON
+    /// Lines.
     pub fn skips_path(&self, name: Name) -> PathBuf {
         self.path(name).with_extension("skips")
     }
@@ -61,7 +67,8 @@ impl Receipts {
         Ok(serde_json::from_slice(&fs::read(self.path(name))?)?)
     }
 
-    /// The files of receipts and of skips whose name, after the shard's, is wanted.
+    /// Lists receipt and skip files. `is_wanted` gets the part of each file name after the shard's
+    /// name, such as `ID.receipt`.
     fn files(&self, is_wanted: impl Fn(&str) -> bool) -> io::Result<Vec<(Name, PathBuf)>> {
         let mut files = Vec::new();
         for entry in self.state.read_dir()? {
@@ -75,14 +82,15 @@ impl Receipts {
         Ok(files)
     }
 
-    /// The shards that have a receipt. An NFS client may remember for a minute that a name was
-    /// missing, but it asks the server again when the folder is listed.
+    /// The shards that have a receipt from this job. This lists the folder instead of looking up
+    /// each name. An NFS client may cache a missing name for a minute, but a listing makes it ask
+    /// the server again.
     pub fn list(&self) -> io::Result<BTreeSet<Name>> {
         let files = self.files(|rest| rest.strip_suffix(".receipt") == Some(&self.job_id))?;
         Ok(files.into_iter().map(|(name, _)| name).collect())
     }
 
-    /// Whether any job has left one.
+    /// Whether there is any receipt or skip file, from this job or another.
     pub fn has_any(&self) -> io::Result<bool> {
         Ok(!self.files(|_| true)?.is_empty())
     }
@@ -120,8 +128,9 @@ impl Receipts {
         Ok(Some(receipts))
     }
 
-    /// What is left of `unit`, given the `listed` receipts. A shard in `folder` that has since been
-    /// lost or damaged is made again, with those after it.
+    /// Returns the work that remains in `unit`, given the `listed` receipts, or `None` if the unit
+    /// is finished. If a shard in `folder` has been lost or damaged, that shard and the unit's
+    /// later shards are removed, so that they are written again.
     pub fn resume(
         &self,
         unit: &Unit,
@@ -137,12 +146,12 @@ impl Receipts {
             }
             (left.unit.done, left.next_shard) = (receipt.end, left.next_shard + 1);
         }
-        // The last goes first, so that the unit never looks finished to another rank.
+        // Remove the last receipt first, so that the unit never looks finished to another rank.
         for &stale in listed.range(name(left.next_shard)..name(usize::MAX)).rev() {
             let shard = self.read(stale).ok().and_then(|receipt| receipt.shard);
             fs::remove_file(self.path(stale))?;
             for file in shard.iter().flat_map(Shard::files) {
-                // It may be the one that was lost.
+                // Errors are ignored, because this may be the file that was lost.
                 drop(fs::remove_file(folder.join(&file.path)));
             }
         }

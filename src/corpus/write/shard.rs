@@ -1,4 +1,5 @@
-//! One shard being written, in any of the layouts that `docs/formats.md` describes.
+//! Writes one shard, in any of the formats that `docs/formats.md` describes. Its files have
+//! temporary names until it is committed.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -15,7 +16,8 @@ use crate::corpus::read::Kept;
 
 #[allow(clippy::large_enum_variant, reason = "there is one for a whole shard")]
 enum Body {
-    /// Ids end to end, and the number of them before each document and after the last.
+    /// `ids` is one flat array. `offsets` has the index at which each document starts, and then the
+    /// total number of ids.
     Flat {
         ids: Checked,
         offsets: Checked,
@@ -28,15 +30,17 @@ enum Body {
 pub(super) struct ShardWriter {
     format: Format,
     dtype: Dtype,
-    /// Where temporary files go, and the shard's path without an ending.
+    /// The folder for temporary files.
     scratch: PathBuf,
+    /// The shard's final path, without an extension.
     stem: PathBuf,
     body: Body,
-    /// A second handle on the largest file.
+    /// A second handle on the data file, so that the committer can fsync it while it is being
+    /// written.
     pub file: File,
     pub documents: u64,
     pub tokens: u64,
-    /// How many tokens the document being written has so far, if there is one.
+    /// If a document is partly written, the number of its tokens so far.
     open_document: Option<u64>,
     converted: Vec<u8>,
 }
@@ -113,7 +117,8 @@ impl ShardWriter {
         }
     }
 
-    /// Puts the shard's files in their places, the one that readers look for last.
+    /// Finishes the shard's files and renames them into place. The data file goes last, so a reader
+    /// that finds it also finds its index.
     pub fn commit(self) -> io::Result<Shard> {
         let Self { format, dtype, documents, tokens, .. } = self;
         drop(self.file);

@@ -1,11 +1,11 @@
 //! Decides where one shard ends and the next begins.
 //!
-//! That depends only on the documents since the shard began, and on their places in the input. So
-//! it is the same for any size of block, and after resuming from the end of any shard.
+//! The decision depends only on the documents since the shard began, and on their positions in the
+//! input. So it is the same for any block size, and after resuming from the end of any shard.
 //!
-//! A training loop needs each shard to hold a whole batch. So when a shard is full, the documents
-//! after it are held back until they are enough for a shard. If the unit ends first, they join the
-//! full one.
+//! A training loop needs each shard to hold at least one whole batch, so tiny shards must be
+//! avoided. When a shard is full, the documents after it are held in memory until there are enough
+//! for a new shard. If the unit ends first, they are added to the full shard.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
@@ -26,13 +26,15 @@ use crate::corpus::read::{Documents, Kept, PartSum};
 use crate::corpus::reports::Skip;
 use crate::error::Result;
 
-/// The disk is asked to catch up after this many tokens, so that the last wait for it is short.
+/// A background fsync is requested after this many tokens, so that the shard's final fsync is
+/// short.
 const SYNC_TOKENS: u64 = 2 << 20;
 
-/// This many tokens, or half of `shard_tokens` if that is less, are enough for a shard.
+/// Held documents start a new shard once they have this many tokens, or half of `shard_tokens` if
+/// that is less.
 const ENOUGH_TOKENS: u64 = 4 << 20;
 
-/// A shard is also begun once the records held back take this much memory, besides their ids.
+/// Held records also start a new shard once they take this much memory, not counting their ids.
 const MAX_HELD_BYTES: usize = 32 << 20;
 
 /// A record, or a part of one, and where it ends in the input.
@@ -63,9 +65,11 @@ struct Held {
 }
 
 impl Held {
-    /// Only the first part of a document counts for memory, since the parts vary with the blocks.
+    /// Adds `item` to the totals. A document's overhead is counted only for its first part, because
+    /// the number of parts depends on how the input was cut into blocks.
     fn count(&mut self, item: &Item<'_>) {
-        // Fixed guesses, so that neither the platform nor a message's words move a shard's end.
+        // These are fixed estimates, so that a shard's end depends neither on the platform nor on
+        // the wording of a message.
         const ITEM_BYTES: usize = 160;
         const SKIP_BYTES: usize = 1 << 10;
         match item {
@@ -88,7 +92,7 @@ pub(super) struct Sharder<'a> {
     skips: Option<Checked>,
     /// The end of the last record written.
     place: Option<RecordEnd>,
-    /// What has come since the shard was full.
+    /// The records that have arrived since the shard became full.
     held: Option<Held>,
     sums: Vec<PartSum>,
     unsynced: u64,
@@ -156,7 +160,7 @@ impl<'a> Sharder<'a> {
     }
 
     fn take_item(&mut self, item: Item<'_>) -> io::Result<()> {
-        // The next shard starts with tokens, so it cannot be left empty.
+        // Only a document with tokens may start a shard, so that the new shard cannot be empty.
         let may_start_shard =
             matches!(&item, Item::Document { starts: true, ids, .. } if !ids.is_empty());
         if self.held.is_none() && may_start_shard && self.is_full() {
@@ -170,7 +174,8 @@ impl<'a> Sharder<'a> {
                 return Ok(());
             }
             self.end_shard(false)?;
-            // They are too few to fill the new shard, so none of them could have ended it.
+            // The held records are too few to fill the new shard, so they can all be written
+            // without checking `is_full`.
             self.write_held()?;
         }
         self.write(item)
@@ -221,10 +226,16 @@ impl<'a> Sharder<'a> {
         writeln!(skips)
     }
 
-    /// Where the size of the rest of the unit is known, its tokens are estimated from the shard so
-    /// far, and shared evenly. A full shard always has over half of `shard_tokens`.
+    /// Whether the current shard should end here. A full shard always has more than half of
+    /// `shard_tokens`.
+    ///
+    /// If the position in the input is known in bytes, the shard's tokens per byte give an estimate
+    /// of the tokens in the rest of the unit. Those are divided evenly among shards. For example,
+    /// an estimate of 1.6 times the target gives two shards of 0.8. Otherwise, a shard is full when
+    /// it reaches the target.
     fn is_full(&self) -> bool {
-        // Both are shares of `shard_tokens`. An excess below the second is not worth another shard.
+        // Both are multiples of `shard_tokens`. A shard that reaches `LARGEST_SHARD` is full,
+        // whatever the estimate. An excess below `SLACK` is not worth another shard.
         const LARGEST_SHARD: f64 = 1.5;
         const SLACK: f64 = 0.25;
         let (unit, tokens) =
@@ -246,7 +257,8 @@ impl<'a> Sharder<'a> {
     fn end_shard(&mut self, is_last: bool) -> io::Result<()> {
         let (name, mut shard) = (self.name(), self.shard.take());
         let has_documents = shard.is_some();
-        // The readers of these formats map a file into memory, which fails if it has no ids.
+        // Readers of the flat formats memory-map the shard, which fails if it has no ids. So such a
+        // shard is dropped, and its documents are listed as skipped.
         if let Some(empty) =
             shard.take_if(|shard| shard.tokens == 0 && self.layout.format.is_flat())
         {

@@ -1,4 +1,5 @@
-//! The record of an unfinished job: all that its shards depend on.
+//! The record of an unfinished job, stored as `.corebpe/job.json`. It holds everything that the
+//! shards depend on, so a later run can check that it is the same job.
 
 use std::path::Path;
 use std::time::UNIX_EPOCH;
@@ -19,12 +20,13 @@ use crate::error::Error;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Started {
     pub job: Description,
-    /// Another version might divide the work otherwise.
+    /// The version of corebpe. Another version might divide the work differently.
     corebpe: String,
-    /// A hash of each input's path, size and time.
+    /// For each input, a hash of its path, size and modification time.
     #[serde(default)]
     stamps: Vec<u64>,
-    /// A sum of what was worked out from the inputs' contents: the units, and the kept columns.
+    /// A hash of what was derived from the inputs' contents: the units, and the types of the kept
+    /// columns.
     #[serde(default)]
     plan: String,
 }
@@ -40,7 +42,7 @@ impl Started {
         }
     }
 
-    /// `None` if there is no such record.
+    /// Returns `None` if the file is missing or cannot be parsed.
     pub fn read(path: &Path) -> io::Result<Option<Self>> {
         match fs::read(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -48,7 +50,7 @@ impl Started {
         }
     }
 
-    /// Equal for two runs exactly if one may use the other's shards.
+    /// The job's id. Two runs have the same id exactly when one may use the other's shards.
     pub fn id(&self) -> String {
         const DIGITS: usize = 16;
         let Self { job, corebpe, stamps, plan } = self;
@@ -56,7 +58,8 @@ impl Started {
         hexadecimal(Sha256::new_with_prefix(all))[..DIGITS].to_owned()
     }
 
-    /// How `now`, which is the record of `setup`, differs from this.
+    /// Describes the first difference between this record and `now`, if there is one. `now` is the
+    /// record of `setup`.
     pub fn change(&self, now: &Self, setup: &Setup) -> Option<String> {
         let changed = self.stamps.iter().zip(&now.stamps).position(|(was, is)| was != is);
         if self.corebpe != now.corebpe {

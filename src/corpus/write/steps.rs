@@ -21,7 +21,7 @@ use crate::corpus::run;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result, refused};
 
-/// A job that has passed every check, and holds its folder.
+/// A job that has passed every check, and has claimed its output folder.
 struct Prepared {
     layout: Layout,
     units: Vec<Unit>,
@@ -40,7 +40,8 @@ pub(crate) fn write_shards(setup: &Setup, output: &Output) -> Result<Summary> {
     }
     let summary = write_units(setup, &prepared, output)?;
     let finished = finish::write_if_finished(setup, units.len(), folder);
-    // Without locks, a rank that has just written the manifest may be clearing the receipts away.
+    // On a file system without locks, another rank may have just written the manifest and be
+    // removing the receipts. An error here does not matter if the manifest exists.
     let is_complete = folder.is_finished()?;
     finished.or_else(|error| if is_complete { Ok(()) } else { Err(error) })?;
     Ok(Summary { is_complete, ..summary })
@@ -52,7 +53,8 @@ pub(crate) fn prepare_shards(setup: &Setup, output: &Output) -> Result<usize> {
     let setup = without_output.as_ref().unwrap_or(setup);
     let Prepared { layout, units, folder } = prepare(setup, output)?;
     setup.announce();
-    // A pipe cannot be tried, so then the job itself replaces the earlier work.
+    // The earlier output is removed only after a trial read succeeds. A pipe cannot be read twice,
+    // so in that case `write_shards` removes the output later.
     if folder.has_earlier_work() && setup.can_read_again() {
         trial::check_that_it_reads(pass_for(setup, &layout))?;
         folder.writing(folder.remove_earlier_work())?;
@@ -63,7 +65,7 @@ pub(crate) fn prepare_shards(setup: &Setup, output: &Output) -> Result<usize> {
 fn without_shards_in(setup: &Setup, folder: &Path) -> Result<Option<Setup>> {
     let paths = names::shards_in(folder).unwrap_or_default();
     let paths = paths.into_iter().chain([folder.join(names::MANIFEST)]);
-    // A link may lead to a shard under any name.
+    // Compare file identities as well as names, because a link to a shard can have any name.
     let own: HashSet<_> = paths.filter_map(|path| Identity::of_path(&path)).collect();
     let folder = Identity::of_path(folder);
     let is_named_as_own = |path: &Path| {
@@ -102,7 +104,7 @@ fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
     Ok(Prepared { layout, units, folder })
 }
 
-/// Checks the names of the kept fields, and for Parquet, settles their types.
+/// Checks the names of the kept fields. For Parquet output, it also chooses their types.
 fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
     match layout.format {
         #[cfg(not(feature = "parquet"))]
@@ -132,7 +134,8 @@ fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
 fn pass_for<'a>(setup: &'a Setup, layout: &'a Layout) -> Pass<'a> {
     let is_parquet = layout.format == Format::Parquet;
     Pass {
-        // A row of Parquet is built in memory, so it counts as a record, and has the same limit.
+        // A Parquet row is built in memory, so a file that is one document must be read whole. The
+        // size limit of a record then applies to it.
         divides_files: !is_parquet,
         #[cfg(feature = "parquet")]
         columns: (is_parquet && !setup.options.keep.is_empty()).then_some(&layout.columns),
@@ -140,7 +143,7 @@ fn pass_for<'a>(setup: &'a Setup, layout: &'a Layout) -> Pass<'a> {
     }
 }
 
-/// Does what is left of this rank's units.
+/// Writes the shards that are still missing from this rank's units.
 fn write_units(setup: &Setup, prepared: &Prepared, output: &Output) -> Result<Summary> {
     let Prepared { layout, units, folder } = prepared;
     let listed = folder.writing(folder.receipts.list())?;

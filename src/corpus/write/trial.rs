@@ -13,11 +13,11 @@ use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 use crate::sys::interrupt::{self, STRETCH};
 
-/// How much of the start of the input shows what the kept fields look like.
+/// How many bytes at the start of the input are sampled to find the kept fields and their types.
 const SAMPLE_BYTES: usize = 8 << 20;
 
-/// Whether its records can be found from any byte on. A damaged file is not divided, and the job
-/// reports it later.
+/// Whether `input` can be divided among units. A damaged file is not divided, and the job reports
+/// the damage later.
 pub(super) fn is_divisible(setup: &Setup, input: &Input) -> Result<bool> {
     interrupt::poll(STRETCH)?;
     let file = input.open()?;
@@ -26,9 +26,11 @@ pub(super) fn is_divisible(setup: &Setup, input: &Input) -> Result<bool> {
     Ok(source.is_ok_and(|source| source.is_divisible(&setup.options)))
 }
 
-/// The kept fields of the first documents. A name that none of them has is most likely a slip.
+/// Returns the kept fields of the first documents, as JSON. Fails if a kept name is in none of
+/// them, because that is most likely a typo.
 pub(super) fn sample_kept_fields(setup: &Setup) -> Result<Vec<String>> {
-    // The sample must stay the same if a job that stopped at a bad record goes on by skipping it.
+    // Always skip bad records here. The sample must stay the same if a job stops at a bad record
+    // and is then resumed with `OnError::Skip`.
     let pass = Pass { on_error: OnError::Skip, is_planning: true, ..Pass::new(setup) };
     let (mut sample, mut bytes) = (Vec::new(), 0);
     let mut unseen: Vec<&String> = setup.options.keep.iter().collect();
@@ -48,7 +50,8 @@ pub(super) fn sample_kept_fields(setup: &Setup) -> Result<Vec<String>> {
     }
 }
 
-/// Fails unless the job gets as far as its first document that has text.
+/// Reads up to the first document that is not empty. Fails if there is none, or if an error comes
+/// first.
 pub(super) fn check_that_it_reads(pass: Pass<'_>) -> Result<()> {
     let (mut has_text, mut first_skip) = (false, None);
     read_blocks(pass, |_, documents| {

@@ -1,4 +1,4 @@
-//! Whether a manifest that is there already describes this job, and the files as they are now.
+//! Checks that an existing manifest matches this job, and that its inputs and shards are unchanged.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::corpus::reports::Warning;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 
-/// Compares options, names and sizes, which takes no time.
+/// The quick check. It compares options, paths and sizes, and reads no file's contents.
 pub(super) fn outline(
     manifest: &Manifest,
     setup: &Setup,
@@ -44,7 +44,8 @@ pub(super) fn outline(
     Ok(())
 }
 
-/// Reads this rank's share of the inputs and of the shards, and compares their sums.
+/// The full check. It reads this rank's share of the inputs and the shards, and compares their
+/// checksums with the manifest's.
 pub(super) fn contents(manifest: &Manifest, setup: &Setup, output: &Output) -> Result<()> {
     let Output { folder, rank, world_size, .. } = output;
     let path = folder.join(MANIFEST);

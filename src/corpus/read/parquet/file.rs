@@ -19,10 +19,12 @@ use crate::corpus::columns::conform::with_children;
 use crate::corpus::inputs::open::{OpenInput, Section};
 use crate::corpus::read::block::BLOCK_BYTES;
 
-/// The size of a row is only an average, so a batch of very small ones is kept short.
+/// The most rows in a batch. Batches are sized by the average row, and some rows may be far larger,
+/// so even a small average must not give a long batch.
 const MAX_BATCH_ROWS: i64 = 256;
 
-/// Runs the Parquet library, which can panic on a damaged file.
+/// Runs a call into the Parquet library, which can panic on a damaged file. An error or a panic
+/// becomes a message for the user.
 pub(super) fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     let outcome = catch_unwind(AssertUnwindSafe(|| work().map_err(|error| error.to_string())));
     outcome.unwrap_or_else(|_| Err("its contents contradict each other".into())).map_err(|cause| {
@@ -90,7 +92,7 @@ impl ParquetFile {
         self.metadata.metadata().row_groups()
     }
 
-    /// The batches of some columns of one row group, of about a block each.
+    /// Reads the given columns of one row group, in batches of about one block each.
     pub fn batches(
         &self,
         group: usize,
@@ -113,8 +115,8 @@ impl ParquetFile {
     }
 }
 
-/// Strings are read as views of their page, so that one that is stored once for many rows is also
-/// held once.
+/// Changes a string or binary column to a view type, whose values point into their page. A string
+/// that the file stores once for many rows is then held in memory only once.
 fn viewed(field: &Field) -> Field {
     field.clone().with_data_type(match field.data_type() {
         DataType::Utf8 => DataType::Utf8View,
@@ -123,7 +125,8 @@ fn viewed(field: &Field) -> Field {
     })
 }
 
-/// Parquet's one time zone is UTC, which Arrow knows by that name only with a database of zones.
+/// Changes each timestamp's time zone to `+00:00`. Parquet's only zone is UTC, but Arrow needs a
+/// time zone database to understand the name "UTC".
 fn in_offset_time(field: &Field) -> Field {
     field.clone().with_data_type(match field.data_type() {
         DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("+00:00".into())),
@@ -131,7 +134,8 @@ fn in_offset_time(field: &Field) -> Field {
     })
 }
 
-/// A shard joins the rows of many files, so a dictionary may outgrow narrow keys.
+/// Gives a dictionary of strings 32-bit keys, and changes any other dictionary to a plain column. A
+/// shard combines rows from many files, so its dictionary may outgrow narrower keys.
 fn widened(field: &Field) -> Field {
     field.clone().with_data_type(match field.data_type() {
         DataType::Dictionary(_, values) if values.is_string() => {

@@ -1,4 +1,4 @@
-//! Parquet as input.
+//! Reads Parquet files.
 
 mod file;
 #[cfg(feature = "cli")]

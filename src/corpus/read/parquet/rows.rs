@@ -1,4 +1,4 @@
-//! Rows of a Parquet file as blocks of records.
+//! Reads the rows of a Parquet file into blocks of records.
 
 use std::collections::VecDeque;
 
@@ -17,7 +17,7 @@ use crate::corpus::problems::{Problem, Remedy, too_long, wrong_field};
 use crate::corpus::read::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress, Record};
 use crate::corpus::read::pass::Pass;
 
-/// A batch, of which the rows from `next` on are still to go in a block.
+/// A batch that is partly consumed. The rows from `next` on have not been put in a block yet.
 struct OpenBatch {
     rows: RecordBatch,
     next: usize,
@@ -33,8 +33,9 @@ pub(crate) struct Rows<'a> {
     groups: VecDeque<(usize, u64)>,
     batches: Option<ParquetRecordBatchReader>,
     unfinished: Option<OpenBatch>,
-    /// The number of the last row read, and of the last row that its group claims to have.
+    /// The number of the last row read, counting from 1 in the file.
     row: u64,
+    /// The number of the current row group's last row, according to the file's metadata.
     group_end: u64,
     /// How many rows of the part are done, and how many there are.
     done: u64,
@@ -63,7 +64,9 @@ impl<'a> Rows<'a> {
         let (mut groups, mut rows_before, mut total) = (VecDeque::new(), 0u64, 0u64);
         let mut start = 0;
         for (index, group) in file.groups().iter().enumerate() {
-            // Every group must fall in exactly one part, and in order, whatever the file claims.
+            // A row group belongs to the part that contains its offset. The offsets are made
+            // non-decreasing, so that each group falls in exactly one part, and in order, even if
+            // the metadata is wrong.
             let claimed = group.columns().first().map_or(0, |column| column.data_page_offset());
             start = u64::try_from(claimed).unwrap_or(0).max(start);
             let rows = u64::try_from(group.num_rows()).unwrap_or(0);
@@ -129,7 +132,8 @@ impl<'a> Rows<'a> {
         Ok(self.unfinished.take())
     }
 
-    /// Adds a block's worth of rows.
+    /// Moves rows from `batch` to `block` until the block is full. Any rows left over are saved for
+    /// the next block.
     fn add(&mut self, mut batch: OpenBatch, block: &mut Block) -> Result<(), Problem> {
         let options = &self.pass.setup.options;
         let (field, max_record_bytes) = (options.field(), options.max_record_bytes);
@@ -180,7 +184,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// A column in a type that can be written as JSON.
+/// Returns the column `name`, cast to a type that can be written as JSON.
 fn json_column(rows: &RecordBatch, name: &str) -> Result<(FieldRef, ArrayRef), Problem> {
     let (index, field) = rows.schema_ref().fields().find(name).expect("it was asked for");
     let field = json::with_text_keys(field);
@@ -198,7 +202,8 @@ fn is_text(kind: &DataType) -> bool {
     kind.is_string() || matches!(kind, Binary | LargeBinary | BinaryView | Dictionary(..))
 }
 
-/// A row of a column whose type [is text](is_text), unless it is null.
+/// Returns the bytes of one row, or `None` if it is null. The column's type must [be
+/// text](is_text).
 fn text_at(texts: &dyn Array, index: usize) -> Option<&[u8]> {
     Some(match texts.data_type() {
         _ if texts.is_null(index) => return None,

@@ -1,4 +1,4 @@
-//! The schemas of a job's first inputs, which settle the types of the kept fields.
+//! Reads the schemas of a job's first inputs, which decide the types of the kept fields.
 
 use arrow_schema::Schema;
 
@@ -9,10 +9,10 @@ use crate::corpus::read::source::{Shape, Source};
 use crate::corpus::setup::Setup;
 use crate::error::Result;
 
-/// How many inputs are searched for the type of a column that has only nulls in the first.
+/// If a column has only nulls in the first input, up to this many inputs are searched for its type.
 const SEARCHED_INPUTS: usize = 64;
 
-/// Reads them as they are asked for, and stops at the first input that is not Parquet.
+/// Reads the inputs' schemas lazily, and stops at the first input that is not Parquet.
 pub(crate) fn leading_schemas(setup: &Setup) -> impl Iterator<Item = Result<Schema>> {
     let found = setup.inputs.iter().take(SEARCHED_INPUTS).map(|input| {
         let file = input.open()?;
@@ -30,7 +30,7 @@ pub(crate) fn leading_schemas(setup: &Setup) -> impl Iterator<Item = Result<Sche
 enum InputKind {
     Schema(Schema),
     OtherFormat,
-    /// The job itself reports this later.
+    /// The file is damaged. It is ignored here, and the job reports it when it reads the file.
     Damage,
 }
 

@@ -1,7 +1,8 @@
-//! The ids of one very long document, as the column of a row group that has only that row.
+//! Encodes the ids of one very long document, as a column chunk for a row group with only that row.
 //!
-//! The Parquet library keeps a row within one page, and holds about 50 bytes for each id meanwhile.
-//! The format lets a row span pages of version 1, so this writes such pages, one at a time.
+//! The Parquet library keeps each row within one page, and uses about 50 bytes of memory for each
+//! id while it does so. The format lets a row span several version 1 data pages. So this module
+//! writes such pages itself, one at a time.
 
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding};
@@ -18,7 +19,7 @@ const PAGE_IDS: usize = 256 << 10;
 const STARTS_ROW: u8 = 0;
 const CONTINUES_ROW: u8 = 1;
 
-/// The bytes of the column, and their description.
+/// Returns the encoded column chunk and its metadata.
 pub(super) fn encode(ids: &[u32], column: ColumnDescPtr) -> Result<(Bytes, ColumnCloseResult)> {
     let mut out = TrackedWrite::new(Vec::new());
     let (mut pages, mut unpacked_bytes) = (SerializedPageWriter::new(&mut out), 0);
@@ -58,7 +59,8 @@ pub(super) fn encode(ids: &[u32], column: ColumnDescPtr) -> Result<(Bytes, Colum
     Ok((bytes, description))
 }
 
-/// Runs of one level, in Parquet's run-length encoding, after their length in bytes.
+/// Encodes runs of `(level, count)` in Parquet's run-length encoding. The result starts with a
+/// 4-byte length.
 fn levels(runs: &[(u8, usize)]) -> Vec<u8> {
     let mut encoded = Vec::new();
     for &(level, count) in runs.iter().filter(|(_, count)| *count > 0) {

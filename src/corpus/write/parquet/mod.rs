@@ -1,4 +1,4 @@
-//! Parquet as output.
+//! Writes Parquet shards.
 
 mod long_row;
 mod table;

@@ -1,7 +1,8 @@
-//! A Parquet shard: an `input_ids` column, after any kept ones.
+//! Writes one Parquet shard. It has any kept columns first, and then an `input_ids` column.
 //!
-//! Rows are encoded in short runs, which bounds memory. Where a run or a row group ends depends on
-//! the shard's own rows alone, so the bytes are the same however the rows arrive.
+//! Rows are buffered and encoded in short runs, which bounds memory. Where a run or a row group
+//! ends depends only on the shard's own rows. So the file's bytes do not depend on how the rows
+//! were divided into blocks.
 
 use std::io::{self, Write};
 use std::mem::take;
@@ -25,10 +26,10 @@ const GROUP_BYTES: usize = 8 << 20;
 const RUN_IDS: usize = 256 << 10;
 const RUN_WEIGHT: usize = 4 << 20;
 
-/// A row with more ids is a [`long_row`].
+/// A row with more ids than this gets its own row group, and is encoded by [`long_row`].
 const LONG_ROW_IDS: usize = 1 << 20;
 
-/// What a row counts for in its group, besides its values.
+/// The overhead that each row adds to the size of its row group, on top of its values.
 const ROW_BYTES: usize = 16;
 
 /// The kept fields of some rows that are yet to be encoded.
@@ -52,7 +53,7 @@ pub(crate) struct Table<W: Write + Send> {
     factory: ArrowRowGroupWriterFactory,
     columns: Columns,
     ids_field: FieldRef,
-    /// A writer for each stored column of the open row group, with the ids last.
+    /// A writer for each leaf column of the open row group. The last one is for the ids.
     writers: Vec<ArrowColumnWriter>,
     group_bytes: usize,
     ids: ListBuilder<Int32Builder>,
@@ -64,7 +65,8 @@ impl<W: Write + Send> Table<W> {
         let ids_field: FieldRef =
             Field::new("input_ids", DataType::new_list(DataType::Int32, true), true).into();
         let fields: Vec<_> = columns.fields.iter().chain([&ids_field]).cloned().collect();
-        // An index of pages would require each page to start a row.
+        // The offset index is off because it requires each page to start a row. The pages of a long
+        // row do not.
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::Chunk)
@@ -152,7 +154,8 @@ impl<W: Write + Send> Table<W> {
         encode(&self.ids_field, &ids, &mut self.writers.iter_mut().rev())
     }
 
-    /// If the group is one long row, `long_ids` are its ids.
+    /// Writes the open row group to the file. If the group is one long row, `long_ids` holds its
+    /// ids.
     fn end_group(&mut self, long_ids: Option<&[u32]>) -> Result<()> {
         if self.writers.is_empty() {
             return Ok(());
@@ -177,7 +180,7 @@ impl<W: Write + Send> Table<W> {
     }
 }
 
-/// Gives each stored column of `array` to the next of `writers`.
+/// Writes each leaf column of `array` to the next of `writers`.
 fn encode<'a>(
     field: &Field,
     array: &ArrayRef,
@@ -186,7 +189,8 @@ fn encode<'a>(
     compute_leaves(field, array)?.iter().zip(writers).try_for_each(|(leaf, out)| out.write(leaf))
 }
 
-/// The library wraps a failure to write, which would hide its kind and its number.
+/// Extracts the I/O error from a Parquet error. The library's wrapper would hide its kind and its
+/// OS error code.
 fn system_cause(error: parquet::errors::ParquetError) -> io::Error {
     match error {
         parquet::errors::ParquetError::External(cause) => {
