@@ -14,7 +14,7 @@ use crate::{CoreBPE, Error, Result, SpecialPolicy};
 
 pub(super) const DEFAULT_ENCODING: &str = "o200k_base";
 
-/// The library's messages name each option as its flag.
+/// Makes the library's messages refer to each option by its flag, such as `--shard-tokens`.
 pub(super) const AS_FLAGS: Naming = Naming(|mention| {
     let flag = |option: &str| format!("--{}", option.replace('_', "-"));
     match mention {
@@ -26,7 +26,7 @@ pub(super) const AS_FLAGS: Naming = Naming(|mention| {
     }
 });
 
-/// A bundled encoding by its name, or else a tokenizer by its path.
+/// Loads the bundled encoding with this name, or else the tokenizer at this path.
 pub(super) fn load(encoding: &Path) -> Result<CoreBPE> {
     let is_path = encoding.components().count() > 1 || encoding.extension().is_some();
     match CoreBPE::from_name(&encoding.to_string_lossy()) {
@@ -42,7 +42,7 @@ pub(super) struct TokenizerFlags {
     /// A bundled encoding (see `corebpe list`), a tokenizer's file, or a model's folder
     #[arg(short, long, value_name = "NAME|PATH", default_value = DEFAULT_ENCODING)]
     pub encoding: PathBuf,
-    /// Give special tokens their ids; by default their text is ordinary text
+    /// Encode special tokens as their ids; by default they are ordinary text
     #[arg(long)]
     pub allow_special: bool,
 }
@@ -55,7 +55,7 @@ impl TokenizerFlags {
 
 #[derive(Args)]
 pub(super) struct CorpusFlags {
-    /// Files, folders or globs, plain or packed with gzip or zstd; none, or -, is standard input
+    /// Files, folders or globs; gzip and zstd are decompressed; - or no input reads standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -70,19 +70,19 @@ pub(super) struct CorpusFlags {
     /// The field that holds the text, in JSON or Parquet [default: text]
     #[arg(long, value_name = "NAME", help_heading = "Input")]
     field: Option<String>,
-    /// Take each line of plain text as a document; by default a file is one
+    /// Treat each line of plain text as a document; by default each file is one document
     #[arg(long, help_heading = "Input")]
     lines: bool,
-    /// Divide plain text into documents at this; \n, \r, \t, \0 and \\ are understood
+    /// Split plain text into documents at this string; \n, \r, \t, \0 and \\ are understood
     #[arg(long, value_name = "TEXT", value_parser = unescape, allow_hyphen_values = true, help_heading = "Input")]
     separator: Option<String>,
-    /// What the inputs hold [default: by each one's name and first bytes]
+    /// The format of the inputs [default: detected from each file's name and first bytes]
     #[arg(long, value_name = "FORMAT", help_heading = "Input")]
     input_format: Option<InputFormat>,
     /// What to do about a record that cannot be read
     #[arg(long, value_name = "ACTION", default_value = "stop", help_heading = "Input")]
     on_error: OnError,
-    /// Refuse a longer record [default: 16Mi]
+    /// The size limit of a record; a longer one is a bad record [default: 16Mi]
     #[arg(long, value_name = "SIZE", value_parser = amount, help_heading = "Input")]
     max_record_bytes: Option<u64>,
 }
@@ -92,7 +92,8 @@ impl CorpusFlags {
         self.inputs.insert(0, input);
     }
 
-    /// The job, with the options that `adjust` adds, and the report that follows it.
+    /// Builds the job from these flags, and a report that shows its progress. `adjust` adds the
+    /// subcommand's own options.
     pub fn job(&self, adjust: impl FnOnce(&mut Options)) -> Result<(Job, Report)> {
         let mut options = Options::default();
         options.input_format = self.input_format;
@@ -112,7 +113,8 @@ impl CorpusFlags {
     }
 }
 
-/// A job that does not read the files that standard output and standard error go to.
+/// Builds a job. If standard output or standard error is redirected to a file, the job does not
+/// read that file.
 pub(super) fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options) -> Result<Job> {
     let job = internal::new_job(bpe, inputs, options, AS_FLAGS)?;
     internal::without_outputs(job, &["/dev/stdout", "/dev/stderr"].map(Path::new))
@@ -133,7 +135,7 @@ pub(super) fn unescape(text: &str) -> Result<String, String> {
     Ok(text.split(r"\\").map(plain).collect::<Vec<_>>().join("\\"))
 }
 
-/// A whole number, such as `100000`, `100_000`, `1e5`, `100k` or `16Mi`.
+/// Parses a positive amount, such as `100000`, `100_000`, `1e5`, `100k` or `16Mi`.
 pub(super) fn amount(text: &str) -> Result<u64, String> {
     let text = text.replace('_', "").to_lowercase();
     let number = text.trim_end_matches(char::is_alphabetic);

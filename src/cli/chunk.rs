@@ -21,21 +21,22 @@ Examples:
   corebpe chunk docs/ --max-tokens 512 > chunks.jsonl
   corebpe chunk articles.jsonl --field body -n 256 --overlap 32 -e cl100k_base";
 
-/// Cut documents into pieces that each fit a number of tokens, as JSON Lines
+/// Cut documents into chunks that fit a token limit, and print them as JSON Lines
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Chunk {
     #[command(flatten)]
     corpus: CorpusFlags,
-    /// The most tokens in a chunk
+    /// The maximum number of tokens in a chunk
     #[arg(short = 'n', long, value_name = "N")]
     max_tokens: usize,
-    /// Start each chunk with up to this many tokens of the one before
+    /// Start each chunk with up to this many tokens from the end of the previous one
     #[arg(long, value_name = "N", default_value_t = 0)]
     overlap: usize,
 }
 
-/// What is known of a chunk before its document's turn comes.
+/// A chunk as a worker thread produces it. Its path and its document's index are added when it is
+/// printed, in order.
 struct Cut {
     start: usize,
     end: usize,
@@ -65,7 +66,7 @@ impl Chunk {
             };
             chunks.into_iter().map(render).collect()
         };
-        // The two numbers are checked even if there is no text.
+        // Check `--max-tokens` and `--overlap` now, even if the input turns out to be empty.
         cut("")?;
         report.make_way_for_stdout();
 

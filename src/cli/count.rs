@@ -20,13 +20,13 @@ Examples:
   corebpe count data/*.parquet -e cl100k_base --json
   git diff | corebpe count";
 
-/// Count the tokens of each file, and of all together
+/// Count the tokens in each file, and in total
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Count {
     #[command(flatten)]
     corpus: CorpusFlags,
-    /// Print JSON, which also has the numbers of documents
+    /// Print JSON, which also includes document counts
     #[arg(long)]
     json: bool,
 }

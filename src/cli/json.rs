@@ -1,4 +1,5 @@
-//! JSON that is safe to show. JSON allows some control characters raw, and a terminal would obey them.
+//! Writes JSON that is safe to print on a terminal. JSON allows some control characters unescaped,
+//! and a terminal would act on them, so all of them are escaped here.
 
 use std::io::{self, Write};
 
@@ -27,7 +28,7 @@ pub(super) fn write(out: impl Write, value: &impl Serialize) -> io::Result<()> {
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, EscapingControls))?)
 }
 
-/// `value` written out already, to go inside other JSON later.
+/// Serializes `value` now, so that it can be embedded in other JSON later.
 pub(super) fn rendered(value: &impl Serialize) -> io::Result<Box<RawValue>> {
     let mut bytes = Vec::new();
     write(&mut bytes, value)?;

@@ -1,5 +1,5 @@
-//! The `corebpe` command: arguments and printing only. It is public for the binary and for the
-//! Python package, and is no part of the library's API.
+//! The `corebpe` command, which only parses arguments and prints. This module is public so that the
+//! binary and the Python package can call it. It is not part of the library's API.
 
 #![allow(clippy::field_reassign_with_default, reason = "users cannot write these as literals")]
 
@@ -54,7 +54,7 @@ Examples:
 
 Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.";
 
-/// Runs the command, whose own name comes first in `arguments`, and returns its exit code.
+/// Runs the command and returns its exit code. The first of `arguments` is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let command = match Command::try_parse_from(&arguments) {
@@ -68,7 +68,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let result = command.run(&arguments, &mut out);
     let Err(error) = result.and(out.flush().map_err(Error::Io)) else { return 0 };
     let code = match error.root_cause() {
-        // Whoever was reading has had enough.
+        // The reader closed standard output, as `head` does. That is not a failure.
         Error::Io(cause)
             if cause.kind() == io::ErrorKind::BrokenPipe && out.get_ref().is_closed =>
         {

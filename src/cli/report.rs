@@ -1,4 +1,4 @@
-//! What a job says on standard error: a progress bar, each skip, and a summary.
+//! Prints a job's progress bar, warnings, skipped records and summary on standard error.
 
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
@@ -60,14 +60,16 @@ impl Report {
         }
     }
 
-    /// For results that are printed as they come, which a bar on the same screen would garble.
+    /// Turns the bar off if standard output is a terminal. Call this before printing results as
+    /// they arrive, because a bar on the same screen would garble them.
     pub fn make_way_for_stdout(&self) {
         if io::stdout().is_terminal() {
             self.bar.finish();
         }
     }
 
-    /// Sums the job up if it was long or skipped anything, or in any case if there is a `result`.
+    /// Prints a summary if the job took long, skipped a record, or has a `result` to report. With
+    /// `--quiet`, it prints nothing.
     pub fn finish(self, summary: Summary, result: Option<String>) {
         self.bar.finish_and_clear();
         let Summary { documents, tokens, bytes, skipped, .. } = summary;
@@ -95,7 +97,7 @@ impl Report {
     }
 }
 
-/// An error message gets a line of its own.
+/// Clears the bar, so that an error message gets a line of its own.
 impl Drop for Report {
     fn drop(&mut self) {
         self.bar.finish_and_clear();

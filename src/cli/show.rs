@@ -24,10 +24,10 @@ const COLOURS: [AnsiColor; 2] = [AnsiColor::Cyan, AnsiColor::Yellow];
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Show {
-    /// Text files; none, or -, is standard input
+    /// Text files; - or no input reads standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// Show this text, and no file
+    /// Show this text instead of reading a file
     #[arg(short, long, conflicts_with = "inputs", allow_hyphen_values = true)]
     text: Option<String>,
     #[command(flatten)]

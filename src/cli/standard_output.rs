@@ -6,7 +6,8 @@ const BUFFER: usize = 64 << 10;
 
 pub(super) type Out = BufWriter<StandardOutput>;
 
-/// Remembers whether its reader has gone, since a network file system can also report a broken pipe.
+/// Standard output, which records whether its reader has closed the pipe. The error alone does not
+/// show that, because a network file system can also report a broken pipe.
 #[derive(Default)]
 pub(super) struct StandardOutput {
     pub is_closed: bool,

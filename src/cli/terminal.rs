@@ -1,9 +1,10 @@
-//! Keeps users' text from acting on a terminal.
+//! Escapes users' text, so that printing it cannot send commands to a terminal.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
-/// `text`, with an escape in place of each character that a terminal would obey, except `kept` ones.
+/// Escapes each control character and each bidirectional override in `text`, except those in
+/// `kept`.
 pub(super) fn escaped(text: &str, kept: &[char]) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
@@ -16,7 +17,7 @@ pub(super) fn escaped(text: &str, kept: &[char]) -> String {
     safe
 }
 
-/// As [`escaped`], with `\xNN` for each byte that is not part of a character.
+/// Like [`escaped`], but for bytes. Each byte that is not valid UTF-8 becomes `\xNN`.
 pub(super) fn escaped_bytes(bytes: &[u8], kept: &[char]) -> String {
     let chunks = bytes.utf8_chunks();
     chunks
@@ -24,7 +25,8 @@ pub(super) fn escaped_bytes(bytes: &[u8], kept: &[char]) -> String {
         .collect()
 }
 
-/// Writes a line to standard error. If that is closed, there is nobody to tell.
+/// Writes an escaped line to standard error. A failure is ignored, because there is nowhere to
+/// report it.
 pub(super) fn say(message: impl Display) {
     drop(io::stderr().write_all((escaped(&message.to_string(), &[]) + "\n").as_bytes()));
 }

@@ -26,10 +26,10 @@ Examples:
 pub(super) struct Tokenize {
     #[command(flatten)]
     corpus: CorpusFlags,
-    /// Start each document with the vocabulary's own token for that; --bos=TOKEN names another
+    /// Start each document with the vocabulary's start token; --bos=TOKEN names another token
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
     bos: Option<Option<String>>,
-    /// End each document with the vocabulary's own token for that; --eos=TOKEN names another
+    /// End each document with the vocabulary's end token; --eos=TOKEN names another token
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
     eos: Option<Option<String>>,
     #[command(flatten, next_help_heading = "Shards")]
@@ -41,25 +41,25 @@ struct ShardFlags {
     /// Write shards and a manifest into this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// The layout of a shard [default: bin]
+    /// The file format of the shards [default: bin]
     #[arg(short, long, requires = "output")]
     format: Option<Format>,
-    /// About how many tokens a shard has [default: 100M]
+    /// The target number of tokens in a shard [default: 100M]
     #[arg(long, value_name = "N", value_parser = amount, requires = "output")]
     shard_tokens: Option<u64>,
-    /// The type of a stored id [default: the narrowest that holds them all]
+    /// The integer type of the stored ids [default: the narrowest that holds every id]
     #[arg(long, requires = "output")]
     dtype: Option<Dtype>,
-    /// Other fields to carry along, into parquet or jsonl
+    /// Other fields to copy into parquet or jsonl shards
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',', requires = "output")]
     keep: Vec<String>,
-    /// Finish a job that was stopped, keeping the shards that it has
+    /// Continue a job that was stopped, keeping its finished shards
     #[arg(long, requires = "output")]
     resume: bool,
     /// Replace the shards and manifest of an earlier job
     #[arg(long, requires = "output", conflicts_with = "resume", alias = "force")]
     overwrite: bool,
-    /// Which of the processes that share the job this is, from 0
+    /// This process's index among those that share the job, counting from 0
     #[arg(long, value_name = "R", requires_all = ["output", "world_size"])]
     rank: Option<usize>,
     /// How many processes share the job
@@ -102,8 +102,9 @@ impl Tokenize {
     }
 }
 
-/// The token of `--bos` or `--eos` is optional, so `--eos data.jsonl` needs a rule. After `=` the
-/// word is always a token. After a space it is an input if it is `-`, has a `*`, or exists.
+/// Interprets the word after `--bos` or `--eos`. The token is optional, so `--eos data.jsonl` is
+/// ambiguous. After `=`, the word is always a token. After a space, it is an input if it is `-`,
+/// contains `*`, or is an existing path.
 fn marker(
     flag_with_equals: &str,
     given: Option<Option<String>>,

@@ -7,7 +7,7 @@ use super::printer::Printer;
 use crate::internal::{excerpt, in_file};
 use crate::{Error, Result};
 
-/// No id has this many digits.
+/// A word of this length is refused as an id, which also bounds the memory for one word.
 const TOO_LONG: usize = 48;
 
 const BUFFER: usize = 64 << 10;

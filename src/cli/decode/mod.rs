@@ -25,10 +25,12 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Decode {
-    /// Files with a line of ids a document, a folder of shards, or one shard; none, or -, is standard input
+    /// Files with one line of ids for each document, a folder of shards, or one shard; - or no
+    /// input reads standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// A bundled encoding, a tokenizer's file, or a model's folder [default: the manifest's, or o200k_base]
+    /// A bundled encoding, a tokenizer's file, or a model's folder [default: the manifest's, or
+    /// o200k_base]
     #[arg(short, long, value_name = "NAME|PATH")]
     encoding: Option<PathBuf>,
     /// Write this after each document; by default nothing is added
@@ -60,7 +62,8 @@ impl Decode {
         Ok(())
     }
 
-    /// All the shards in `folder`, or `only` the one that has a file of this name.
+    /// Decodes all the shards in `folder`. If `only` is given, decodes just the shard that has a
+    /// file of that name.
     fn decode_shards(&self, folder: &Path, only: Option<&OsStr>, out: &mut Out) -> Result<()> {
         let mut shards = Shards::open(folder, AS_FLAGS)?;
         only.map_or(Ok(()), |name| shards.keep_only(name))?;

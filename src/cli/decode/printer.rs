@@ -1,4 +1,5 @@
-//! Writes decoded documents: byte for byte to a file or pipe, and harmlessly to a terminal.
+//! Writes decoded documents. A file or a pipe gets the exact bytes, unless the output is JSON. On a
+//! terminal, control characters are escaped.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -20,9 +21,10 @@ pub(super) struct Printer<'a> {
     frame: Frame<'a>,
     out: &'a mut Out,
     is_terminal: bool,
-    /// How many ids the current document has had, if it has begun.
+    /// If a document is partly printed, the number of its ids so far.
     position: Option<usize>,
-    /// Decoded, but not yet written.
+    /// Bytes that are decoded but not yet written, such as a character that is split between two
+    /// parts.
     bytes: Vec<u8>,
 }
 
