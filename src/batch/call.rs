@@ -1,4 +1,5 @@
-//! A batch call: its options, and how it is spread over threads.
+//! [`Batch`] holds the options of a batch call, and spreads the work over threads. The ids never
+//! depend on the number of threads.
 
 use super::encoded::EncodedBatch;
 use super::lots::for_each_lot;
@@ -13,7 +14,8 @@ use crate::sys::threads::{pool, tasks};
 use crate::sys::{memory, pages};
 use crate::text::Text;
 
-/// A little less than a token has in English, on average.
+/// A low estimate of the bytes per token in English. It is used to guess how much of a text is read
+/// under a token limit.
 const FEW_BYTES_PER_TOKEN: usize = 4;
 
 /// A batch call with options, made by [`CoreBPE::batch`](crate::CoreBPE::batch).
@@ -49,39 +51,42 @@ impl<'a> Batch<'a> {
         Self { request, threads, interrupt: None }
     }
 
-    /// What to do about special tokens. By default they are ordinary text.
+    /// Sets how special tokens are treated. By default they are ordinary text.
     pub fn special(mut self, policy: &'a SpecialPolicy) -> Self {
         self.request.policy = policy;
         self
     }
 
-    /// Ids to put before each text's own.
+    /// Puts `ids` before the ids of each text.
     pub fn prefix(mut self, ids: &'a [u32]) -> Self {
         self.request.prefix = ids;
         self
     }
 
-    /// Ids to put after each text's own.
+    /// Puts `ids` after the ids of each text.
     pub fn suffix(mut self, ids: &'a [u32]) -> Self {
         self.request.suffix = ids;
         self
     }
 
-    /// Keeps only as many of each text's first ids as make `max` with the prefix and suffix, and
-    /// reads little more of the text than that takes.
+    /// Limits each row to `max` ids, including the prefix and suffix. With a suffix of one id,
+    /// `max_tokens(3)` keeps the first two ids of each text.
+    ///
+    /// Encoding stops at the limit, so little of the text beyond it is read.
     pub fn max_tokens(mut self, max: usize) -> Self {
         self.request.max_tokens = max;
         self
     }
 
-    /// How many threads to use, in place of the tokenizer's [own number](crate::CoreBPE::with_threads).
+    /// Sets the number of threads for this call. The default is the tokenizer's
+    /// [setting](crate::CoreBPE::with_threads).
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;
         self
     }
 
-    /// Has the calling thread ask `interrupt` every 20 ms or so, and fail with
-    /// [`Error::Interrupted`] once it returns `true`.
+    /// Lets `interrupt` stop the call. The calling thread runs it about every 20 ms. Once it
+    /// returns `true`, the call fails with [`Error::Interrupted`].
     pub fn interrupt(mut self, interrupt: &'a dyn Fn() -> bool) -> Self {
         self.interrupt = Some(interrupt);
         self
@@ -94,8 +99,8 @@ impl<'a> Batch<'a> {
         Ok(batch)
     }
 
-    /// [`Self::encode`], in the memory of `spare`, which saves a long job its page faults. The
-    /// result's ids keep their spare room.
+    /// Like [`Self::encode`], but writes the ids into the buffer `spare`. Reusing a buffer saves a
+    /// long job from page faults. The result keeps the buffer's unused capacity.
     pub(crate) fn encode_reusing(
         self,
         texts: &[Text<'_>],
@@ -111,8 +116,8 @@ impl<'a> Batch<'a> {
         self.run(texts, Vec::new())?.counts()
     }
 
-    /// [`Self::encode`] for the strings of any iterator. It takes a few megabytes of them at a time,
-    /// so the texts need not all be in memory at once.
+    /// Like [`Self::encode`], for the strings of any iterator. It takes several megabytes of them
+    /// at a time, so the texts need not all be in memory at once.
     ///
     /// ```
     /// let bpe = corebpe::CoreBPE::from_name("cl100k_base")?;
@@ -145,7 +150,7 @@ impl<'a> Batch<'a> {
         let mut all = self.run(&[], Vec::new())?;
         for_each_lot(texts, |texts| {
             let mut lot = self.run(texts, Vec::new())?;
-            // The lot's start is the end of the one before.
+            // Drop the lot's leading 0. `all.ends` already has that offset, as its last entry.
             lot.ends.remove(0);
             all.append(&mut lot)
         })?;
@@ -169,12 +174,13 @@ impl<'a> Batch<'a> {
         spare.clear();
         (all.ids, all.ends) = (spare, vec![0]);
         if request.keeps_ids {
-            // A token has at least one byte, and room that is never written to costs nothing. If
-            // it cannot be had, the vector grows as it goes.
+            // Reserve for the worst case, which is one token per byte. Pages that are never written
+            // cost nothing. If this fails, the vector grows on demand instead.
             let most = bytes + texts.len() * (request.prefix.len() + request.suffix.len());
             drop(memory::reserve(&mut all.ids, most));
-            // A huge page can take milliseconds to come, which is a loss unless it is filled. So
-            // they are only for the part that nearly any text of this length will reach.
+            // The kernel can take milliseconds to supply a huge page, which pays off only if the
+            // page is filled. So ask for huge pages only for the part of the buffer that almost any
+            // text of this length will fill.
             let units = texts.iter().map(|text| text.len().min(most_read));
             let room = all.ids.spare_capacity_mut();
             pages::prefer_huge(

@@ -1,4 +1,5 @@
-//! The ids of many texts, in one buffer.
+//! The ids of many texts, in one buffer. The offsets start at 0, never decrease, and end at the
+//! number of ids.
 
 /// The ids of a batch: one flat buffer, and the offset at which each text's ids start.
 ///
@@ -38,7 +39,8 @@ impl EncodedBatch {
         &self.ids
     }
 
-    /// One more than there are texts: text `i` has `ids()[offsets()[i]..offsets()[i + 1]]`.
+    /// The boundaries of the rows. Text `i` has `ids()[offsets()[i]..offsets()[i + 1]]`, so there
+    /// is one more offset than there are texts.
     pub fn offsets(&self) -> &[usize] {
         &self.offsets
     }
@@ -53,7 +55,8 @@ impl EncodedBatch {
         (self.ids, self.offsets)
     }
 
-    /// Shortens each row to `max_tokens`, by dropping the ids that follow its first `kept`.
+    /// Truncates each row to `max_tokens` from the left, but keeps its first `kept` ids. With a
+    /// `kept` of 1 and a `max_tokens` of 3, `[bos, a, b, c]` becomes `[bos, b, c]`.
     pub(crate) fn cut_left(&mut self, kept: usize, max_tokens: usize) {
         let (mut start, mut len) = (0, 0);
         for end in &mut self.offsets[1..] {

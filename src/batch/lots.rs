@@ -1,4 +1,5 @@
-//! Takes texts from an iterator in lots, each large enough to keep many threads busy.
+//! Takes texts from an iterator in groups, called lots. A lot is large enough to keep many threads
+//! busy, and only one lot is in memory at a time.
 
 use super::plan::TEXT_OVERHEAD;
 use crate::error::{Error, Result};
@@ -7,7 +8,8 @@ use crate::text::Text;
 
 const LOT_BYTES: usize = 16 << 20;
 
-/// Visits the lots in order. An error in an item gets that item's index among all the texts.
+/// Calls `visit` on each lot, in order. If a text fails, the error gives its index in the whole
+/// iterator, not in its lot.
 pub(super) fn for_each_lot(
     texts: impl IntoIterator<Item: AsRef<str>>,
     mut visit: impl FnMut(&[Text<'_>]) -> Result<()>,

@@ -1,4 +1,5 @@
-//! Encoding many texts, or one huge one, on several threads.
+//! Encodes many texts, or one huge text, on several threads. The ids are the same as on one thread,
+//! and in the same order.
 
 mod call;
 mod encoded;

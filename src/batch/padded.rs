@@ -1,4 +1,5 @@
-//! The ids of many texts as a rectangle, which is what a engine takes.
+//! Pads the rows of a batch to one width, because a model takes a rectangle of ids. Padding never
+//! shortens a row.
 
 use std::iter::repeat_n;
 use std::num::NonZeroUsize;
@@ -14,7 +15,7 @@ use crate::text::Side;
 pub struct PaddedBatch {
     /// The rows, end to end.
     pub ids: Vec<i64>,
-    /// In the same layout, 1 for a token and 0 for padding.
+    /// The attention mask: 1 for a token and 0 for padding. It has the same layout as `ids`.
     pub mask: Vec<i64>,
     /// The length of each row.
     pub width: usize,
@@ -23,7 +24,8 @@ pub struct PaddedBatch {
 /// How the rows of a batch are padded.
 #[derive(Clone, Copy, Debug)]
 pub struct Padding {
-    /// The length to pad to, or `None` for that of the longest row. A longer row stays as it is.
+    /// The length to pad to. `None` means the length of the longest row. A row that is longer than
+    /// this stays as it is.
     pub width: Option<usize>,
     /// The length is rounded up to a multiple of this.
     pub multiple_of: NonZeroUsize,
@@ -34,9 +36,9 @@ pub struct Padding {
 /// How much padding one row gets.
 #[derive(Clone, Copy, Debug)]
 pub struct Margins {
-    /// The number of ids before it.
+    /// The number of padding ids before the row.
     pub left: usize,
-    /// The number of ids after it.
+    /// The number of padding ids after the row.
     pub right: usize,
 }
 
@@ -57,8 +59,9 @@ impl EncodedBatch {
         self.iter().map(<[u32]>::len).max().unwrap_or(0)
     }
 
-    /// Fills `side` of each row with `pad_id`, to the length of the longest or to `min_width` if
-    /// that is more. To cut long rows, use [`Batch::max_tokens`](crate::Batch::max_tokens).
+    /// Pads each row with `pad_id` on `side`. The width is that of the longest row, or `min_width`
+    /// if that is larger. To truncate long rows, use
+    /// [`Batch::max_tokens`](crate::Batch::max_tokens).
     ///
     /// ```
     /// let bpe = corebpe::CoreBPE::from_name("cl100k_base")?;

@@ -1,4 +1,5 @@
-//! Divides a batch into tasks of about equal size, cutting inside a text where that is exact.
+//! Divides a batch into tasks for threads to take. A task may end inside a text, but only at a
+//! place where cutting does not change the ids.
 
 use std::ops::Range;
 
@@ -7,10 +8,11 @@ use crate::pipeline::Pipeline;
 use crate::sys::{interrupt, memory};
 use crate::text::Text;
 
-/// Each text costs about as much as this many bytes more, even if it is empty.
+/// The fixed cost of a text, even an empty one, expressed as bytes of work.
 pub(super) const TEXT_OVERHEAD: usize = 16;
 
-/// A place in a batch: a text, and an offset in that text's own units.
+/// A position in a batch: the index of a text, and an offset in it. The offset is in the same code
+/// units as [`Text::len`].
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) struct Position {
     pub text: usize,
@@ -21,17 +23,18 @@ pub(super) fn whole(texts: &[Text<'_>]) -> Range<Position> {
     Position { text: 0, offset: 0 }..Position { text: texts.len(), offset: 0 }
 }
 
-/// Large enough that handing a task over costs nothing.
+/// The lower bound on a task's target size. At this size, handing a task to a thread costs almost
+/// nothing.
 const SMALLEST: usize = 16 << 10;
 
-/// Small enough that a task's output stays in cache.
+/// The upper bound on a task's target size. At this size, a task's output stays in the CPU's cache.
 const LARGEST: usize = 128 << 10;
 
-/// A task is small enough that each thread could still take this many like it.
+/// A task is sized so that the remaining work would give each thread this many more like it.
 const TASKS_LEFT_PER_THREAD: usize = 4;
 
-/// Tasks shrink towards the end, so that threads finish together. Texts are cut only if `cutter` is
-/// given.
+/// Divides `texts` into consecutive tasks. Tasks get smaller towards the end, so that the threads
+/// finish together. If `cutter` is `None`, no text is split between tasks.
 pub(super) fn divide(
     texts: &[Text<'_>],
     threads: usize,

@@ -1,4 +1,5 @@
-//! What one thread does with its share of a batch.
+//! Encodes one task of a batch on one thread. If a text is split between tasks, its first part gets
+//! the prefix and its last part gets the suffix.
 
 use std::ops::Range;
 
@@ -10,13 +11,13 @@ use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::{memory, pages};
 use crate::text::Text;
 
-/// A text is taken in spans of about this size, so that what is converted, searched and normalized
-/// is still in cache when it is encoded.
+/// A text is processed in spans of about this size. A span is then still in the CPU's cache when it
+/// is encoded, after being converted to UTF-8, searched for added tokens and normalized.
 const SPAN: usize = 32 << 10;
 
 const SHORTEST_SPAN: usize = 32;
 
-/// The part of a batch that every thread sees.
+/// The settings of a batch call, which all its threads share.
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
     pub runner: Runner<'a>,
@@ -35,17 +36,18 @@ pub(super) struct Share {
     count: usize,
     /// What `count` was at the end of each text.
     pub ends: Vec<usize>,
-    /// Room for a span that is not UTF-8 yet. It is here because outputs are used again.
+    /// A buffer for converting a span to UTF-8. It lives here because later tasks reuse each
+    /// `Share`, and so reuse the buffer too.
     utf8: Vec<u8>,
 }
 
 impl Share {
-    /// The number of ids of each text, if `ends` starts with 0.
+    /// The number of ids of each text. `ends` must start with 0.
     pub fn counts(&self) -> Result<Vec<usize>> {
         memory::collect(self.ends.array_windows().map(|[start, end]| end - start))
     }
 
-    /// Moves all of `later` to the end of this.
+    /// Moves the contents of `later` to the end of `self`, which leaves `later` empty.
     pub fn append(&mut self, later: &mut Self) -> Result<()> {
         memory::reserve(&mut self.ids, later.ids.len())?;
         memory::reserve(&mut self.ends, later.ends.len())?;
@@ -60,7 +62,7 @@ impl Share {
 struct Collector<'a> {
     output: &'a mut Share,
     keeps_ids: bool,
-    /// How many more ids it takes before it has enough.
+    /// How many more ids to accept. When this reaches 0, encoding stops with [`Halt::Enough`].
     wanted: usize,
 }
 
@@ -141,11 +143,13 @@ impl Request<'_> {
                 .try_for_each(|&id| encoder.queue_mark(engine, Mark::Id(id), sink))?;
             encoder.queue_mark(engine, Mark::EndOfText, sink)?;
         }
-        // A missing byte is found on flushing, and must be blamed on the right text.
+        // If the vocabulary has no token for some byte, the error appears only at a flush. So flush
+        // after each text, to report the index of the text that caused it.
         if engine.tables.ids.lacks_bytes() { encoder.flush(engine, sink) } else { Ok(()) }
     }
 
-    /// Encodes spans about as long as the ids still wanted, and stops when it has them.
+    /// Encodes `text` one span at a time, and stops once it has `max_own_tokens` ids. A span is
+    /// sized to give about that many, so little text is encoded in vain.
     fn encode_up_to(
         &self,
         max_own_tokens: usize,

@@ -1,4 +1,5 @@
-//! A text in consecutive pieces that each fit a number of tokens.
+//! Splits a text into chunks that each fit a token limit. The chunks cover the whole text, and each
+//! starts and ends later than the one before.
 
 use super::gaps::Gap;
 use super::places::Budget;
@@ -12,13 +13,13 @@ use crate::text::Side;
 pub struct Chunk<'a> {
     /// The piece itself, which is never empty.
     pub text: &'a str,
-    /// The byte of the whole text at which it starts.
+    /// The byte offset of the chunk in the whole text.
     pub start: usize,
     /// How many tokens it has when it is encoded alone.
     pub tokens: usize,
 }
 
-/// The start of a text that fits the budget.
+/// A prefix of a text that fits the budget: its length in bytes, and its number of tokens.
 #[derive(Clone, Copy)]
 struct Fit {
     len: usize,
@@ -38,7 +39,8 @@ impl Budget<'_> {
         let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
         while done < text.len() {
             let mut found = self.first_chunk(&text[start..], done - start)?;
-            // An overlap is given up if it leaves no room for the next character, or the next word.
+            // Drop the overlap if it leaves no room for the next character. Also drop it if it
+            // forces a cut inside a word, and the chunk would end at a better place without it.
             let gap = |start, found: Option<Fit>| found.map(|fit| Gap::at(&text[start..], fit.len));
             if start < done && gap(start, found) <= Some(Gap::InWord) {
                 let alone = self.first_chunk(&text[done..], 0)?;
@@ -54,7 +56,8 @@ impl Budget<'_> {
         Ok(chunks)
     }
 
-    /// The best start of `text` that is longer than `done` and fits.
+    /// Finds a prefix of `text` that fits the budget and is longer than `done` bytes. It prefers
+    /// the best kind of [`Gap`], and then the longest prefix that ends at that kind.
     fn first_chunk(self, text: &str, done: usize) -> Result<Option<Fit>> {
         let Some(mut places) = self.places_to_cut(text, Side::Right)? else {
             return Ok(Some(Fit { len: text.len(), tokens: self.count(text)? }));
@@ -71,7 +74,8 @@ impl Budget<'_> {
         Ok(None)
     }
 
-    /// Where the chunk after `text[..end]` starts, if they are to share this budget of tokens.
+    /// Finds where the chunk after `text[..end]` starts. Here `self.max_tokens` is the most tokens
+    /// that the two chunks may share. A result of `end` means no overlap.
     fn overlap(self, text: &str, end: usize) -> Result<usize> {
         if self.max_tokens == 0 {
             return Ok(end);
@@ -88,7 +92,7 @@ impl Budget<'_> {
             }
         };
         let starts = || places.iter().rev().map(|at| second + at).filter(|&at| at < end);
-        // An overlap is not worth starting in the middle of a word for, unless the chunk ends so.
+        // Do not start the overlap inside a word, unless this chunk also ends inside one.
         let worst = Gap::at(text, end).min(Gap::Plausible);
         for gap in Gap::BEST_FIRST.into_iter().filter(|&gap| gap >= worst) {
             for start in starts().filter(|&at| gap.is_at(text, at)) {

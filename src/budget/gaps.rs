@@ -1,13 +1,14 @@
-//! How good a place is for a cut between two chunks.
+//! Rates a position in a text as a place to cut between two chunks. The rating depends only on the
+//! text, not on the tokenizer.
 
 use unicode_segmentation::GraphemeCursor;
 
 use crate::pipeline::unicode::{Class, class_of};
 
-/// From worst to best.
+/// The kinds of position between two characters, from the worst place for a cut to the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Gap {
-    /// Within what is seen as one character, such as a letter and its accent, or a flag.
+    /// Inside a grapheme cluster, such as a letter with its accent, or a flag emoji.
     InCluster,
     InWord,
     /// Beside a symbol, or a letter of a script that has no spaces.
@@ -31,8 +32,9 @@ impl Gap {
         }
     }
 
-    /// Whether [`Self::at`] would give this. That may read far back, as in a long row of flags, so
-    /// most places are ruled out by their two neighbours first.
+    /// Whether [`Self::at`] returns `self` for this position. That function may scan far back, as
+    /// in a long run of flag emoji. So this first checks the two neighbouring characters, which
+    /// rules out most positions.
     pub fn is_at(self, text: &str, at: usize) -> bool {
         match neighbours(text, at) {
             (Some(before), Some(after))

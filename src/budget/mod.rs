@@ -1,7 +1,7 @@
-//! Fitting text to a number of tokens, and finding each token's place in it.
+//! Fits text to a token limit, and finds each token's offsets in the text.
 //!
-//! A part of a text need not encode to a part of the text's ids. So tokens only suggest where to
-//! cut, and whatever is returned has been counted on its own.
+//! The ids of a substring need not be a slice of the whole text's ids. So token boundaries only
+//! suggest where to cut. Every substring that is returned has been counted on its own.
 
 mod chunks;
 mod gaps;

@@ -1,7 +1,7 @@
-//! Each token's place in the text that it came from.
+//! Finds the byte range of the original text that each token came from.
 //!
-//! The ids come from the fast path. The text is then taken through the same stages again, and each
-//! id is laid over the bytes that it spells.
+//! The ids come from the fast path, which does not track offsets. So the text goes through the
+//! pipeline a second time, and each id is matched to the bytes that it spells.
 
 use std::ops::Range;
 
@@ -14,7 +14,8 @@ use crate::pipeline::policy::SpecialPolicy;
 use crate::pipeline::unicode::normalize;
 use crate::sys::{interrupt, memory};
 
-/// For each of `ids`, which are those of `text`, the whole characters that it came from.
+/// Returns the byte range of `text` that each id came from, widened to whole characters. `ids` must
+/// be the encoding of `text` under `policy`.
 pub(crate) fn token_spans(
     engine: &Engine,
     text: &str,
@@ -38,7 +39,7 @@ pub(crate) fn token_spans(
     Ok(layer.spans)
 }
 
-/// Lays out `ids`, of which the first few have their `spans` already.
+/// Assigns a span to each of `ids`, in order. The next id to get one is `ids[spans.len()]`.
 struct Layer<'a> {
     engine: &'a Engine,
     ids: &'a [u32],
@@ -80,7 +81,8 @@ impl Layer<'_> {
         let tokens = ids.iter().map(|&id| engine.tokens().get(id).unwrap_or_default());
         let is_missing = |&byte: &u8| engine.tables.ids.id(byte.into()) == NO_ID;
         if engine.tables.ids.lacks_bytes() && piece.iter().any(is_missing) {
-            // Bytes with no token may have been left out, even from the middle of a token.
+            // Encoding may have dropped bytes that have no token, even from the middle of a token.
+            // So search the piece for each byte of each token in turn.
             for token in tokens.take(engine.encode_piece_plainly(piece)?.len()) {
                 let skip_to =
                     |at: usize, byte| at + piece[at..].iter().take_while(|&b| b != byte).count();

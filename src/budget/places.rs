@@ -1,4 +1,5 @@
-//! A number of tokens, and the places where a text might be cut to fit it.
+//! [`Budget`], a token limit, and the search for places to cut a text so that it fits. The places
+//! are only candidates: the caller must count the text that it keeps.
 
 use std::ops::Range;
 
@@ -27,10 +28,14 @@ impl Budget<'_> {
         token_spans(self.runner.engine, text, self.policy, &self.runner.encode(text, self.policy)?)
     }
 
-    /// Where `side` might be cut off to leave ever more tokens, up to the budget; or `None`
-    /// if all of `text` fits. It reads only a few times as much of the text as fits.
+    /// Returns candidate offsets at which to cut off `side`, or `None` if all of `text` fits. Each
+    /// offset keeps more tokens than the one before, up to the budget.
+    ///
+    /// It encodes only a window at the end that is kept, and doubles the window until it has enough
+    /// tokens. So it reads only a few times as much text as fits.
     pub(super) fn places_to_cut(self, text: &str, side: Side) -> Result<Option<Vec<usize>>> {
-        /// The last tokens of a window may be artefacts of its edge.
+        /// How many extra tokens the window must have. Tokens near the window's cut edge may differ
+        /// from those of the whole text.
         const MARGIN: usize = 8;
         let wanted = self.max_tokens.saturating_add(MARGIN);
         let mut len = wanted.saturating_mul(MANY_BYTES_PER_TOKEN);
@@ -41,7 +46,7 @@ impl Budget<'_> {
                 return Ok(None);
             }
             if len >= text.len() || spans.len() > wanted {
-                // The tokens, from the end of the window that is kept.
+                // Indexes the tokens starting from whichever end of the window is kept.
                 let span = |index: usize| match side {
                     Side::Left => &spans[spans.len() - 1 - index],
                     Side::Right => &spans[index],
@@ -63,8 +68,10 @@ impl Budget<'_> {
         }
     }
 
-    /// Where to cut within `span` so that as much of `text` as fits is kept. The tokens of a run of
-    /// combining marks that normalization reorders each cover all of it, so they suggest no place.
+    /// Finds, by binary search within `span`, the cut that keeps as much of `text` as fits.
+    ///
+    /// This is for a run of combining marks that normalization reorders. Every token of such a run
+    /// has the whole run as its span, so the spans suggest no cut inside it.
     fn bisect(self, text: &str, mut span: Range<usize>, side: Side) -> Result<usize> {
         loop {
             let middle = text.ceil_char_boundary(span.start.midpoint(span.end).max(span.start + 1));

@@ -1,13 +1,15 @@
-//! The most of a text that fits a number of tokens.
+//! Truncates a text to a token limit. The result is a prefix or a suffix of the text, and it fits
+//! the limit when it is encoded alone.
 
 use super::places::Budget;
 use crate::error::Result;
 use crate::text::Side;
 
-/// How far to look for a word boundary, from which alone the text needs to be counted again.
+/// How many bytes to search for a safe cut, which is a place where splitting the text does not
+/// change its ids. Only the text beyond that cut has to be counted again for each candidate.
 const NEAR: usize = 256;
 
-/// Trying longer cuts stops after this many bytes have been counted in vain.
+/// The search for a longer result gives up after counting this many bytes without finding one.
 const PATIENCE: usize = 128 << 10;
 
 impl Budget<'_> {
@@ -25,8 +27,9 @@ impl Budget<'_> {
             }
         }
 
-        // Part of a word can have more tokens than all of it, so longer cuts are tried too. The
-        // text up to a safe cut has the same tokens in all of them, and need not be counted again.
+        // Part of a word can have more tokens than the whole word, so a longer result may still
+        // fit. All the candidates have the same tokens up to a nearby safe cut. So only the text
+        // beyond that cut, the `open` range, is counted again.
         let is_cut = |&at: &usize| pipeline.find_cut(text.into(), at..at + 1) == Some(at);
         let near = |at: usize| at.abs_diff(best) < NEAR;
         let (open, longer): (_, Box<dyn Iterator<Item = usize>>) = match side {
@@ -47,7 +50,8 @@ impl Budget<'_> {
                 (best, wasted) = (at, 0);
                 continue;
             }
-            // Past a safe cut, more text only adds tokens.
+            // If the text up to a safe cut does not fit, nothing longer does: more text only adds
+            // tokens.
             wasted += open_part(at).len();
             if is_cut(&at) || wasted > PATIENCE {
                 break;

@@ -1,4 +1,5 @@
-//! Decoding with options.
+//! [`Decoder`], which decodes ids with options. A position in an error is an index into the
+//! caller's ids, even if some of them were skipped.
 
 use std::borrow::Cow;
 
@@ -9,7 +10,7 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::sys::{interrupt, memory};
 
-/// Decodes ids, and can leave some out. Make one with [`CoreBPE::decoder`](crate::CoreBPE::decoder).
+/// Decodes ids, and can skip some. Make one with [`CoreBPE::decoder`](crate::CoreBPE::decoder).
 ///
 /// ```
 /// let bpe = corebpe::CoreBPE::from_name("cl100k_base")?;
@@ -31,12 +32,12 @@ impl<'a> Decoder<'a> {
         Self { engine, threads, skips_special: false, skipped_id: None }
     }
 
-    /// Whether special tokens give no text. By default they give their own.
+    /// Sets whether to skip special tokens. By default they decode to their text.
     pub fn skip_special(self, skips_special: bool) -> Self {
         Self { skips_special, ..self }
     }
 
-    /// Leaves out this one id, such as that of padding. It need not be in the vocabulary.
+    /// Skips every occurrence of `id`, such as a padding id. It need not be in the vocabulary.
     pub fn skip_id(self, id: u32) -> Self {
         Self { skipped_id: Some(id), ..self }
     }
@@ -44,7 +45,8 @@ impl<'a> Decoder<'a> {
     /// The bytes of `ids`, which need not be UTF-8.
     pub fn decode_bytes(self, ids: &[u32]) -> Result<Vec<u8>> {
         let ids = self.without_skipped(ids)?;
-        // This is a guess. If it cannot be had, the result may still fit.
+        // The capacity is only an estimate. If it cannot be allocated, the real result may still
+        // fit, so go on with an empty vector.
         let mut bytes = memory::with_capacity(ids.len() * MANY_BYTES_PER_TOKEN).unwrap_or_default();
         append_bytes(self.engine, &ids, &mut bytes).map(|()| bytes)
     }
@@ -67,8 +69,8 @@ impl<'a> Decoder<'a> {
         Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 
-    /// [`Self::decode`], and for each id the byte of the text at which its first character starts.
-    /// That character may have begun in the id before.
+    /// Like [`Self::decode`], but also returns each id's byte offset in the text. If an id starts
+    /// in the middle of a character, its offset is the start of that character.
     pub fn decode_with_offsets(self, ids: &[u32]) -> Result<(String, Vec<usize>)> {
         let (text, mut offsets, mut at) = (self.decode(ids)?, memory::with_capacity(ids.len())?, 0);
         for (step, &id) in ids.iter().enumerate() {
@@ -100,7 +102,8 @@ impl<'a> Decoder<'a> {
         each_row(rows, self.threads, |ids| self.decode_lossy(ids))
     }
 
-    /// What one id adds to the result. `position` is for the error if it is unknown.
+    /// The bytes of `id`, which are empty if it is skipped. `position` is used only in the error
+    /// for an unknown id.
     pub(crate) fn bytes_of(self, id: u32, position: usize) -> Result<&'a [u8]> {
         if self.skipped_id == Some(id) || self.skips_special && self.engine.is_special(id) {
             return Ok(&[]);
@@ -112,7 +115,8 @@ impl<'a> Decoder<'a> {
         self.bytes_of(id, 0).map_or(0, <[u8]>::len)
     }
 
-    /// An unknown id is found here too, while its position is still the caller's.
+    /// Removes the skipped ids. This also reports unknown ids, because removing ids shifts the
+    /// positions, and the error must give the position in the caller's slice.
     fn without_skipped(self, ids: &[u32]) -> Result<Cow<'_, [u32]>> {
         if !self.skips_special && self.skipped_id.is_none() {
             return Ok(ids.into());

@@ -1,4 +1,5 @@
-//! The bytes of many ids, end to end.
+//! Concatenates the bytes of many tokens. A short token is copied as a fixed [`PADDING`] bytes, and
+//! the excess is overwritten by the next token or ignored.
 
 use crate::definition::tokens::PADDING;
 use crate::engine::Engine;
@@ -9,7 +10,8 @@ use crate::sys::{interrupt, memory};
 
 /// Appends the bytes of `ids` to `out`.
 pub(super) fn append_bytes(engine: &Engine, ids: &[u32], out: &mut Vec<u8>) -> Result<()> {
-    // Each step is a loop of its own over a group, so that its cache misses overlap.
+    // Ids are decoded in groups. Each step is a separate loop over the group, so that the CPU can
+    // overlap its cache misses.
     const GROUP: usize = 256;
     let (offsets, bytes) = (&*engine.tokens().offsets, &*engine.tokens().bytes);
     let (cpu, mut spans) = (Cpu::fastest(), [[0; 2]; GROUP]);

@@ -1,4 +1,4 @@
-//! Ids to bytes and text.
+//! Decodes ids to bytes or text: all at once, in batches, or one id at a time.
 
 mod decoder;
 mod gather;

@@ -1,13 +1,14 @@
-//! Many rows of ids, on several threads.
+//! Decodes many rows of ids on several threads. The results are in the order of the rows.
 
 use crate::error::Result;
 use crate::sys::memory;
 use crate::sys::threads::{pool, tasks};
 
-/// Enough that threads finish at about one time, though rows differ in length.
+/// Rows differ in length. With this many tasks each, the threads still finish at about the same
+/// time.
 const TASKS_PER_THREAD: usize = 16;
 
-/// Applies `decode` to each row, on `threads` threads if there is enough to do.
+/// Applies `decode` to each row, on up to `threads` threads. A small batch stays on one thread.
 pub(super) fn each_row<T: Send>(
     rows: impl IntoIterator<Item: AsRef<[u32]>>,
     threads: usize,

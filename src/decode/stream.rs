@@ -1,4 +1,4 @@
-//! Decoding one id at a time, as a engine generates them.
+//! Decodes one id at a time, as a model generates them. No output ends inside a character.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ use crate::error::Result;
 pub struct DecodeStream {
     engine: Arc<Engine>,
     skips_special: bool,
-    /// The start of a character, which more bytes could complete.
+    /// The first bytes of a UTF-8 character that is not yet complete.
     pending: Vec<u8>,
     position: usize,
 }
@@ -33,13 +33,14 @@ impl DecodeStream {
         Self { engine, skips_special: false, pending: Vec::new(), position: 0 }
     }
 
-    /// Whether special tokens give no text. By default they give their own.
+    /// Sets whether to skip special tokens. By default they decode to their text.
     #[must_use]
     pub fn skip_special(self, skips_special: bool) -> Self {
         Self { skips_special, ..self }
     }
 
-    /// The characters that `id` completes. After an error, the stream is as it was.
+    /// Returns the characters that `id` completes, which may be none. An error leaves the stream
+    /// unchanged.
     pub fn step(&mut self, id: u32) -> Result<String> {
         let decoder = Decoder::new(&self.engine, 1).skip_special(self.skips_special);
         self.pending.extend_from_slice(decoder.bytes_of(id, self.position)?);
@@ -48,13 +49,15 @@ impl DecodeStream {
         Ok(String::from_utf8_lossy(self.pending.drain(..settled).as_slice()).into_owned())
     }
 
-    /// What is held back: nothing, or U+FFFD if the ids stopped inside a character.
+    /// Empties the stream. Returns U+FFFD if the ids stopped inside a character, and otherwise an
+    /// empty string.
     pub fn flush(&mut self) -> String {
         String::from_utf8_lossy(&std::mem::take(&mut self.pending)).into_owned()
     }
 }
 
-/// How many of the last `bytes` are the start of a character that more bytes could complete.
+/// The length of the incomplete UTF-8 character at the end of `bytes`. It is 0 if there is none, or
+/// if no further bytes could make it valid.
 pub fn incomplete_tail(bytes: &[u8]) -> usize {
     let end = &bytes[bytes.len().saturating_sub(char::MAX_LEN_UTF8 - 1)..];
     let last = end.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
