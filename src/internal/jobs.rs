@@ -1,4 +1,5 @@
-//! What the command and the binding need of a corpus job, beyond its API.
+//! Corpus job functions that the command and the Python binding need. They are not part of the
+//! public API.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -17,12 +18,14 @@ pub use crate::corpus::shards::Shards;
 pub use crate::corpus::write::decimal::write_decimal;
 pub use crate::corpus::write::names::{MANIFEST, is_output_name};
 
-/// [`Job::new`], for messages that call each option as `naming` does.
+/// Like [`Job::new`], but `naming` decides how messages spell each option: for example, as a
+/// command-line flag or as a Python keyword.
 pub fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options, naming: Naming) -> Result<Job> {
     Setup::new(bpe, inputs, options, naming).map(Job)
 }
 
-/// `job` without the inputs that are one of these files, which it is going to write to.
+/// Removes from `job` any input that is the same file as one of `outputs`. This keeps the job from
+/// reading a file that it is about to write.
 pub fn without_outputs(job: Job, outputs: &[&Path]) -> Result<Job> {
     let files = outputs.iter().filter(|path| path.is_file());
     let files: Vec<_> = files.filter_map(|path| Identity::of_path(path)).collect();
@@ -36,8 +39,8 @@ pub fn tokenizer_of(job: &Job) -> &CoreBPE {
     &job.0.bpe
 }
 
-/// Calls `work` on the text of each document, on any thread. What it made is passed to `deliver` in
-/// order, some documents at a time, with the index of their input.
+/// Calls `work` on the text of each document, on any thread. `deliver` receives the results in
+/// document order, several at a time, with the index of the input that they came from.
 pub fn map_documents<T: Send>(
     job: &Job,
     work: impl Fn(&str) -> Result<T> + Sync,
@@ -54,7 +57,7 @@ pub fn map_documents<T: Send>(
     })
 }
 
-/// Passes each input to `read` as a stream of UTF-8, with the name to call it by.
+/// Calls `read` for each input, with the input's display name and a stream of its UTF-8 text.
 pub fn for_each_stream(
     job: &Job,
     mut read: impl FnMut(&Path, &mut dyn Read) -> Result<()>,

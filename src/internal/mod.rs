@@ -1,5 +1,5 @@
-//! What only the command, the Python binding and the benchmarks need. It is no part of the API, and
-//! may change in any release.
+//! Items that only the command, the Python binding and the benchmarks need. They are not part of
+//! the public API, and may change in any release.
 
 #[cfg(feature = "cli")]
 mod jobs;
@@ -25,12 +25,13 @@ pub use crate::sys::memory;
 #[cfg(feature = "stage-timers")]
 pub use crate::sys::timers::take_stage_times;
 
-/// `error`, with the file that it happened in.
+/// Adds to `error` the path of the file in which it happened.
 pub fn in_file(error: Error, path: &Path) -> Error {
     error.in_file(path)
 }
 
-/// [`Batch::encode`], in the memory of `spare`. The result's ids keep their spare room.
+/// Like [`Batch::encode`], but writes the ids into the buffer `spare`. The result keeps the
+/// buffer's unused capacity.
 pub fn encode_reusing(
     batch: Batch<'_>,
     texts: &[Text<'_>],
@@ -39,17 +40,18 @@ pub fn encode_reusing(
     batch.encode_reusing(texts, spare)
 }
 
-/// Shortens each row to `max_tokens`, by dropping the ids that follow its first `kept`.
+/// Truncates each row to `max_tokens` from the left, but keeps its first `kept` ids, such as a BOS.
 pub fn cut_left(batch: &mut EncodedBatch, kept: usize, max_tokens: usize) {
     batch.cut_left(kept, max_tokens);
 }
 
-/// [`Text::to_utf8`] for a text of any length: it can be interrupted, and fails if memory runs out.
+/// Like [`Text::to_utf8`], but suits a text of any length. It can be interrupted, and it returns an
+/// error if memory runs out.
 pub fn try_to_utf8<'a>(text: Text<'a>, buffer: &'a mut Vec<u8>) -> Result<&'a str> {
     text.try_to_utf8(buffer)
 }
 
-/// Whether tiktoken would give the same ids from this tokenizer's ranks, special tokens and pattern.
+/// Whether tiktoken would give the same ids from the ranks, special tokens and pattern of `bpe`.
 pub fn fits_tiktoken(bpe: &CoreBPE) -> bool {
     bpe.fits_tiktoken()
 }

@@ -1,4 +1,4 @@
-//! Making a tokenizer.
+//! The constructors of [`CoreBPE`]: from a bundled name, from ranks, or from a file.
 
 use std::path::Path;
 
@@ -25,8 +25,11 @@ impl CoreBPE {
         bundled::names()
     }
 
-    /// A tokenizer as tiktoken defines one: each token's bytes and rank, which is both its id and
-    /// its merge priority; the special tokens; and the pattern that splits text into pieces.
+    /// Builds a tokenizer from the three parts that define one in tiktoken.
+    ///
+    /// `ranks` gives each token's bytes and rank. A rank is both the token's id and its merge
+    /// priority. `special_tokens` gives each special token's text and id. `pattern` is the regex
+    /// that splits text into pieces.
     ///
     /// Ranks may be sparse, and must be below 2<sup>24</sup>. Special tokens may share an id. As
     /// in tiktoken, text that the pattern does not match is left out.
@@ -49,13 +52,15 @@ impl CoreBPE {
         Self::from_ranks(tokens.finish()?, tiktoken_rules(special_tokens, pattern))
     }
 
-    /// A tokenizer from a `.tiktoken` rank file that is recognized by its contents: those of the
-    /// bundled encodings, Llama 3 and Llama 4. Any other needs [`Self::from_rank_file_with`].
+    /// Loads a well-known `.tiktoken` rank file, which is recognized by its contents. The known
+    /// files are those of the bundled encodings, Llama 3 and Llama 4. For any other, use
+    /// [`Self::from_rank_file_with`].
     pub fn from_rank_file(path: impl AsRef<Path>) -> Result<Self> {
         with_file(path.as_ref(), |file| Self::from_definition(formats::read_known_ranks(file)?))
     }
 
-    /// A tokenizer from any `.tiktoken` rank file, with the two things that such a file lacks.
+    /// Loads any `.tiktoken` rank file. Such a file has no special tokens and no split pattern, so
+    /// the caller supplies them.
     pub fn from_rank_file_with(
         path: impl AsRef<Path>,
         special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
@@ -65,7 +70,8 @@ impl CoreBPE {
         Self::from_ranks(tokens, tiktoken_rules(special_tokens, pattern))
     }
 
-    /// A tokenizer from a file that is recognized by its contents, or from a model's folder:
+    /// Loads a tokenizer from a file, or from a model's folder. The format is recognized by the
+    /// file's contents, and may be:
     ///
     /// - a file that [`Self::save`] wrote;
     /// - Hugging Face's `tokenizer.json`;
@@ -73,7 +79,8 @@ impl CoreBPE {
     /// - Mistral's `tekken.json`;
     /// - a rank file that [`Self::from_rank_file`] knows, such as Llama 3's `tokenizer.model`.
     ///
-    /// Whatever cannot be reproduced exactly is [`Error::Unsupported`](crate::Error::Unsupported).
+    /// If corebpe cannot reproduce the tokenizer exactly, this fails with
+    /// [`Error::Unsupported`](crate::Error::Unsupported).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = folder::locate(path.as_ref())?;
         with_file(&path, |file| match file.starts_with(stored::MAGIC) {
@@ -103,7 +110,8 @@ fn tiktoken_rules(
     Rules::tiktoken(pattern, specials.into_iter().map(|(text, id)| (text.into(), id)))
 }
 
-/// The bytes and rank of each token in the contents of a `.tiktoken` rank file, by rising rank.
+/// Parses the contents of a `.tiktoken` rank file. Returns each token's bytes and rank, sorted by
+/// rank.
 pub fn parse_rank_file(contents: &[u8]) -> Result<Vec<(Vec<u8>, u32)>> {
     Ok(rank_file::read(contents)?.iter().map(|(rank, token)| (token.to_vec(), rank)).collect())
 }

@@ -1,4 +1,4 @@
-//! Ids to text.
+//! The methods of [`CoreBPE`] that decode ids. Each is a short call into `crate::decode`.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use crate::decode::{DecodeStream, Decoder};
 use crate::error::Result;
 
 impl CoreBPE {
-    /// The text of `ids`. It is an error if they end inside a character.
+    /// The text of `ids`. It is an error if they hold only part of a character.
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
         self.decoder().decode(ids)
     }
@@ -39,12 +39,13 @@ impl CoreBPE {
         self.decoder().decode_bytes_batch(rows)
     }
 
-    /// Starts to decode with more options: skipping tokens, offsets, and rows from any iterator.
+    /// Returns a [`Decoder`], which can also skip tokens, give offsets, and take rows from any
+    /// iterator.
     pub fn decoder(&self) -> Decoder<'_> {
         Decoder::new(&self.engine, self.threads)
     }
 
-    /// Starts to decode ids one at a time.
+    /// Returns a [`DecodeStream`], which decodes ids one at a time.
     pub fn decode_stream(&self) -> DecodeStream {
         DecodeStream::new(Arc::clone(&self.engine))
     }

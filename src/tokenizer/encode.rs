@@ -1,4 +1,5 @@
-//! Text to ids.
+//! The methods of [`CoreBPE`] that encode text or count its tokens. The ids are the same whether a
+//! text is encoded alone or in a batch.
 
 use super::handle::CoreBPE;
 use crate::batch::{Batch, EncodedBatch};
@@ -24,8 +25,8 @@ impl CoreBPE {
         self.runner().encode(text, policy)
     }
 
-    /// Appends the ids of `text` to `ids`, on the calling thread. Reusing one vector saves many
-    /// small calls an allocation each. After an error, `ids` is as it was.
+    /// Appends the ids of `text` to `ids`, on the calling thread. To encode many short texts, reuse
+    /// one vector and save an allocation on each call. An error leaves `ids` unchanged.
     pub fn encode_into(
         &self,
         text: &str,
@@ -35,12 +36,13 @@ impl CoreBPE {
         self.runner().encode_into(text, policy, ids)
     }
 
-    /// The length of [`Self::encode_ordinary`]'s result, without storing it.
+    /// The number of ids that [`Self::encode_ordinary`] would return. The ids are not stored.
     pub fn count(&self, text: &str) -> Result<usize> {
         self.batch().count_one(text.into())
     }
 
-    /// [`Self::count`], or `None` as soon as it is plain that there are more than `limit` tokens.
+    /// Like [`Self::count`], but stops early and returns `None` if there are more than `limit`
+    /// tokens.
     pub fn count_up_to(&self, text: &str, limit: usize) -> Result<Option<usize>> {
         let count = self.batch().max_tokens(limit.saturating_add(1)).count_one(text.into())?;
         Ok((count <= limit).then_some(count))
@@ -65,7 +67,7 @@ impl CoreBPE {
         self.batch().count(&borrowed(texts)?)
     }
 
-    /// Starts a batch call with more options, or on the texts of any iterator.
+    /// Returns a [`Batch`], which has more options and can take texts from any iterator.
     pub fn batch(&self) -> Batch<'_> {
         Batch::new(self.runner(), self.threads)
     }
@@ -75,8 +77,9 @@ impl CoreBPE {
         self.engine.encode_piece_plainly(piece)
     }
 
-    /// The ids of bytes that need not be UTF-8. From the last word before the first invalid byte,
-    /// the rest is one piece.
+    /// Encodes bytes that need not be valid UTF-8. The text before the first invalid byte is split
+    /// as usual, up to its last word. That word and all the remaining bytes are merged as one
+    /// piece.
     pub fn encode_bytes(&self, bytes: &[u8]) -> Result<Vec<u32>> {
         let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let ids = self.encode_ordinary(valid)?;
@@ -86,8 +89,11 @@ impl CoreBPE {
         }
     }
 
-    /// The ids of `text` that more text could not change, and each way that its end could then be
-    /// encoded: the shortest run of ids that covers it, given some continuation.
+    /// Encodes a text that may be continued, such as a prompt that stops inside a word.
+    ///
+    /// Returns the stable ids and the possible completions. The stable ids are those that more text
+    /// could not change. A completion is the shortest run of ids that covers the rest of `text`,
+    /// given some continuation.
     pub fn encode_with_unstable(
         &self,
         text: &str,
@@ -98,7 +104,8 @@ impl CoreBPE {
         Ok((end.stable, completions))
     }
 
-    /// The first place where `text`, or any text around it, can be cut without changing its ids.
+    /// The first offset at which `text` can be cut without changing its ids. The cut is also safe
+    /// if `text` is part of a longer text.
     #[cfg(feature = "corpus")]
     pub(crate) fn find_cut(&self, text: &str) -> Option<usize> {
         self.engine.pipeline.find_cut(text.into(), 0..text.len())

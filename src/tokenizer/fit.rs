@@ -1,4 +1,5 @@
-//! Fitting text to a number of tokens, and finding each token's place in it.
+//! The methods of [`CoreBPE`] that fit text to a token limit, or find each token's offsets. They
+//! never cut inside a character.
 
 use std::ops::Range;
 
@@ -10,12 +11,12 @@ use crate::pipeline::policy::SpecialPolicy;
 use crate::text::Side;
 
 impl CoreBPE {
-    /// As much of `text` as encodes to at most `max_tokens`, with `side` cut off between two
-    /// characters. Only about that much of the text is read.
+    /// Cuts off `side` of `text`, so that the rest encodes to at most `max_tokens` tokens. The cut
+    /// falls between two characters. Only a few times as much text as fits is read.
     ///
-    /// One character more would not fit. Nor would any longer part, unless the cut falls in a run
-    /// of hundreds of characters with no word boundary, or the tokenizer is not
-    /// [vectorized](Self::is_vectorized).
+    /// The result is maximal: with one more character, it would not fit. Normally no longer result
+    /// would fit either. That is not guaranteed if the cut falls in a run of hundreds of characters
+    /// with no word boundary, or if the tokenizer is not [vectorized](Self::is_vectorized).
     ///
     /// ```
     /// use corebpe::{CoreBPE, Side, SpecialPolicy};
@@ -35,11 +36,11 @@ impl CoreBPE {
         Budget { runner: self.runner(), policy, max_tokens }.truncate(text, side)
     }
 
-    /// `text` in pieces that each encode, alone, to at most `max_tokens`. Cuts fall between words
-    /// where they can, and never inside a character.
+    /// Splits `text` into chunks. Each has at most `max_tokens` tokens when it is encoded alone.
+    /// Cuts fall between words where possible, and never inside a character.
     ///
-    /// Each piece starts with up to `overlap` tokens of the one before. With no overlap, the pieces
-    /// join to exactly `text`.
+    /// Each chunk starts with up to `overlap` tokens from the end of the previous chunk. With no
+    /// overlap, the chunks join to exactly `text`.
     ///
     /// ```
     /// use corebpe::{CoreBPE, SpecialPolicy};
@@ -60,7 +61,7 @@ impl CoreBPE {
         Budget { runner: self.runner(), policy, max_tokens }.chunks(text, overlap)
     }
 
-    /// The ids of `text`, and for each the bytes of `text` that it came from.
+    /// Returns the ids of `text`, and the byte range of `text` that each id came from.
     ///
     /// A range always holds whole characters, so tokens that share a character each include all of
     /// it. Characters that normalization joins or reorders count as one.

@@ -1,4 +1,5 @@
-//! The handle itself, and its settings.
+//! The [`CoreBPE`] type and its two settings, the thread count and the cache size. Neither setting
+//! changes the ids.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,7 +9,8 @@ use crate::engine::{Engine, Runner};
 use crate::error::Result;
 use crate::sys::threads::pool;
 
-/// What each thread may keep for each tokenizer. `docs/performance.md` has the sweep behind it.
+/// The default size limit of a cache. Each thread has one cache for each tokenizer.
+/// `docs/performance.md` has the measurements behind this value.
 const DEFAULT_CACHE_BYTES: usize = 4 << 20;
 
 /// A byte-level BPE tokenizer.

@@ -1,4 +1,4 @@
-//! Questions about a tokenizer's vocabulary.
+//! The methods of [`CoreBPE`] that look up its tokens and describe how it splits text.
 
 use super::handle::CoreBPE;
 use crate::definition::{Dialect, SplitStep, Template};
@@ -43,20 +43,22 @@ impl CoreBPE {
         self.engine.max_token_id()
     }
 
-    /// The id that marks the start of a sequence, if the vocabulary has one: the one that its
-    /// template puts first, or else the special token with one of the usual names.
+    /// The id that marks the start of a sequence, if the vocabulary has one. It is the first id
+    /// that the [template](Self::template) puts before a text. If there is none, it is the special
+    /// token with a usual name, such as `<s>`.
     pub fn bos_id(&self) -> Option<u32> {
         self.engine.bos_id()
     }
 
-    /// The id that marks the end of a sequence, if the vocabulary has one: the one that its
-    /// template puts last, or else the special token with one of the usual names.
+    /// The id that marks the end of a sequence, if the vocabulary has one. It is the last id that
+    /// the [template](Self::template) puts after a text. If there is none, it is the special token
+    /// with a usual name, such as `<|endoftext|>`.
     pub fn eos_id(&self) -> Option<u32> {
         self.engine.eos_id()
     }
 
-    /// The id to pad rows with: the special token with one of the usual names, or else
-    /// [`Self::eos_id`].
+    /// The id to pad rows with. It is the special token with a usual name, such as `<pad>`. If
+    /// there is none, it is [`Self::eos_id`].
     pub fn pad_id(&self) -> Option<u32> {
         self.engine.pad_id()
     }
@@ -87,7 +89,8 @@ impl CoreBPE {
         (prefix, suffix)
     }
 
-    /// The split pattern, if this tokenizer splits by one pattern that tiktoken would read alike.
+    /// The split pattern. It is `None` unless the tokenizer splits by a single pattern, and that
+    /// pattern means the same in tiktoken's regex dialect.
     pub fn pattern(&self) -> Option<&str> {
         let rules = &self.engine.definition.rules;
         let is_portable = rules.dialect == Dialect::Tiktoken || self.is_vectorized();
@@ -97,15 +100,16 @@ impl CoreBPE {
         }
     }
 
-    /// Whether [`Self::tokens`], [`Self::special_tokens`] and [`Self::pattern`] are all there is
-    /// to this tokenizer, so that tiktoken would give the same ids from them.
+    /// Whether [`Self::tokens`], [`Self::special_tokens`] and [`Self::pattern`] fully describe this
+    /// tokenizer. If so, tiktoken gives the same ids from those three.
     pub(crate) fn fits_tiktoken(&self) -> bool {
         let rules = &self.engine.definition.rules;
         rules.dialect == Dialect::Tiktoken && rules.normalization.is_none()
     }
 
-    /// Whether splitting runs on a vectorized grammar. If not, it runs on a regex engine, which
-    /// gives the same ids several times more slowly, and on one thread for each text.
+    /// Whether splitting runs on a vectorized grammar. If not, it runs on a regex engine. That
+    /// gives the same ids, but it is several times slower, and one text cannot be shared among
+    /// threads.
     pub fn is_vectorized(&self) -> bool {
         matches!(self.engine.pipeline.splitter, Splitter::Grammar { .. })
     }

@@ -1,4 +1,5 @@
-//! Storing a tokenizer: as bytes, as a file, or through serde.
+//! Stores a tokenizer as bytes, as a file, or through serde. All three hold only the definition,
+//! not the tables or the settings.
 
 use std::fmt;
 use std::path::Path;
@@ -28,20 +29,20 @@ impl CoreBPE {
         self.engine.definition.to_bytes()
     }
 
-    /// Reads what [`Self::to_bytes`] wrote. If the process has the same tokenizer already, the two
-    /// share their tables.
+    /// Reads what [`Self::to_bytes`] wrote. If this process has already loaded the same tokenizer,
+    /// the two share their tables.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         registry::from_stored(bytes).map(Self::from_engine)
     }
 
     /// Writes [`Self::to_bytes`] to a file, which [`Self::from_file`] reads. The file is replaced
-    /// in one step, so other processes never see it partial or missing.
+    /// atomically, so other processes never find it half written or missing.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         atomic_file::write(path, &self.to_bytes()).map_err(|cause| Error::Io(cause).in_file(path))
     }
 
-    /// A sum that changes exactly when the definition does.
+    /// A SHA-256 hash of the tokenizer's definition. It changes exactly when the definition does.
     pub fn fingerprint(&self) -> Fingerprint {
         self.engine.fingerprint()
     }
