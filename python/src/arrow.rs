@@ -1,4 +1,5 @@
-//! Borrows the strings of Arrow arrays, through the Arrow PyCapsule interface.
+//! Borrows the strings of Arrow arrays, through the Arrow PyCapsule interface. No text is copied,
+//! and every string is checked to be valid UTF-8.
 
 #![allow(unsafe_code)]
 
@@ -19,15 +20,17 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     let (schema, array): (Bound<'_, PyCapsule>, Bound<'_, PyCapsule>) = capsules.extract()?;
     let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
     let array = array.pointer_checked(Some(c"arrow_array"))?.cast::<FFI_ArrowArray>();
-    // SAFETY: by the interface, capsules with these names hold these structs, and `capsules` keeps
-    // them alive. The array is moved out, which leaves its capsule nothing to release.
+    // SAFETY: the interface guarantees that capsules with these names hold these structs, and
+    // `capsules` keeps them alive. `from_raw` moves the array out and leaves an empty one, so its
+    // capsule does not release it a second time.
     let data = unsafe { from_ffi(FFI_ArrowArray::from_raw(array.as_ptr()), schema.as_ref()) };
     data.map(make_array).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
-/// Each row of `arrays`, with an empty text for a null. Their offsets have been validated.
+/// Borrows every row of `arrays` as a text. A null becomes an empty text. The arrays' offsets must
+/// have been validated, which `as_bytes` in `_arrow.py` does.
 pub fn borrow_all(arrays: &[ArrayRef]) -> PyResult<Vec<Text<'_>>> {
-    /// Ctrl-C is looked for after this many bytes.
+    /// The number of bytes between checks for Ctrl-C.
     const STRETCH: usize = 32 << 20;
     let rows = arrays.iter().map(|array| array.len()).sum();
     let (mut texts, mut unchecked) = (memory::with_capacity(rows).into_python()?, 0);

@@ -1,4 +1,5 @@
-//! Hands a vector to Python through the buffer protocol, without a copy.
+//! Hands a vector to Python through the buffer protocol, without a copy. From then on, only Python
+//! reads or writes its items.
 
 #![allow(unsafe_code)]
 
@@ -15,7 +16,7 @@ use crate::spare::Recycled;
 /// Writable bytes, for `numpy.frombuffer` and `pyarrow.py_buffer`.
 #[pyclass(frozen, module = "corebpe._native")]
 pub struct Buffer {
-    /// Atomic only so that the class can be shared between threads; it never changes.
+    /// This pointer never changes. It is atomic only to make the class `Send` and `Sync`.
     start: AtomicPtr<c_void>,
     bytes: usize,
     /// The vector that `start` points into. Rust never touches its items again.
@@ -23,7 +24,8 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// Moving a vector, as into its `owner`, leaves its items where they are.
+    /// `owner` wraps the vector and keeps it alive. `start` stays valid, because moving a vector
+    /// does not move its items.
     fn new<T, Owner: Any + Send + Sync>(
         mut numbers: Vec<T>,
         owner: impl FnOnce(Vec<T>) -> Owner,
@@ -33,7 +35,7 @@ impl Buffer {
         Self { start: AtomicPtr::new(start), bytes, _owner: Box::new(owner(numbers)) }
     }
 
-    /// As `uint32`.
+    /// A buffer of `uint32` ids. When Python frees it, its memory may be reused for the next batch.
     pub fn of_ids(ids: Vec<u32>) -> Self {
         Self::new(ids, Recycled)
     }
@@ -56,8 +58,9 @@ impl Buffer {
         flags: c_int,
     ) -> PyResult<()> {
         let (start, bytes) = (this.get().start.load(Ordering::Relaxed), this.get().bytes);
-        // SAFETY: `view` comes from Python. It takes a reference to `this`, which owns the bytes,
-        // and they are plain integers, for which whatever Python writes is valid.
+        // SAFETY: Python passes a valid `view`. The view takes a reference to `this`, which owns
+        // the bytes, so they outlive the view. They hold plain integers, so anything that Python
+        // writes to them is valid.
         let status =
             unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), start, bytes as isize, 0, flags) };
         if status == 0 { Ok(()) } else { Err(PyErr::fetch(this.py())) }

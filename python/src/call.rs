@@ -1,4 +1,5 @@
-//! Running Rust on Python's behalf: when to let go of the GIL, how many threads, and Ctrl-C.
+//! Runs Rust work for a Python call. This module decides when to release the GIL and how many
+//! threads to use, and it lets Ctrl-C stop long work.
 
 use std::cell::Cell;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -14,27 +15,30 @@ use pyo3::prelude::*;
 use crate::callbacks;
 use crate::errors::IntoPython;
 
-/// Less work than this takes a few microseconds, and getting the GIL back could take far longer.
+/// The GIL is released for work of at least this [`size`]. Smaller work takes a few microseconds,
+/// and getting the GIL back could take far longer.
 const RELEASE_FROM: usize = 2 << 10;
 
-/// Less work than this stays on one thread, so nobody needs to find out how many there may be.
+/// Work below this [`size`] runs on one thread, which saves asking Python for the thread count.
 pub const THREADS_FROM: usize = 32 << 10;
 
-/// The size of work that is not measured in characters, and may be long.
+/// The size to pass for work that may be long, but cannot be measured in characters.
 pub const LARGE: usize = usize::MAX;
 
-/// A little less than a token has in English, on average.
+/// A low estimate of the bytes per token in English.
 const BYTES_PER_TOKEN: usize = 4;
 
-/// The function that says how many threads to use when a call is not told.
+/// The Python function that returns the default thread count. `_threads.py` sets it.
 pub static DEFAULT_THREADS: OnceBox<Py<PyAny>> = OnceBox::new();
 
-/// How many characters, or bytes for UTF-8, will be read, which is a fair measure of the work.
+/// Estimates the work of a call as the number of characters that it will read. UTF-8 text is
+/// counted in bytes.
 pub fn size(texts: &[Text<'_>], max_tokens: usize) -> usize {
     texts.iter().map(|text| text.len().min(max_tokens.saturating_mul(BYTES_PER_TOKEN)) + 1).sum()
 }
 
-/// Runs `work`, without the GIL unless `size` is tiny. Nothing stops it, so it should be short.
+/// Runs `work`, and releases the GIL meanwhile unless `size` is tiny. Ctrl-C cannot stop `work`, so
+/// it should be short.
 #[inline]
 pub fn detached<T: Send>(
     py: Python<'_>,
@@ -44,7 +48,8 @@ pub fn detached<T: Send>(
     if size < RELEASE_FROM { work() } else { py.detach(work) }.into_python()
 }
 
-/// As [`detached`], but if a signal's handler raises, the work stops, and this raises the same.
+/// Like [`detached`], but runs Python's signal handlers from time to time. If a handler raises an
+/// exception, the work stops and this returns that exception.
 pub fn interruptible<T: Send>(
     py: Python<'_>,
     size: usize,
@@ -58,8 +63,11 @@ pub fn interruptible<T: Send>(
     })?
 }
 
-/// For loading a tokenizer, which is mostly other libraries' work and cannot be stopped. It runs on
-/// a thread of its own, which Ctrl-C leaves to finish alone.
+/// Runs `work` on a new thread, and waits for it. On Ctrl-C this returns at once, and the thread
+/// finishes in the background.
+///
+/// It is for loading a tokenizer. Most of that work happens in other libraries, so it cannot be
+/// interrupted.
 pub fn abandonable<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> corebpe::Result<T> + Send + Sync + 'static,
@@ -82,7 +90,8 @@ pub fn abandonable<T: Send + 'static>(
     .into_python()
 }
 
-/// Runs the handlers of any signals, for a thread that has let go of the GIL.
+/// Takes the GIL and runs the handlers of pending signals. It is for a thread that released the
+/// GIL.
 pub fn signals() -> PyResult<()> {
     Python::try_attach(callbacks::check_signals).unwrap_or(Ok(()))
 }

@@ -1,8 +1,9 @@
-//! Calls from Rust that may run Python code.
+//! Wrappers for the C API calls that may run Python code, and so may release and retake the GIL.
 //!
-//! Before 3.14, a daemon thread that asks for the GIL while Python is exiting is ended with
-//! `pthread_exit`, which unwinds its stack. If that reaches one of our frames, the process aborts.
-//! These calls stop the unwinding, and park the thread for good, as Python 3.14 does itself.
+//! Before Python 3.14, a daemon thread that asks for the GIL during shutdown is ended with
+//! `pthread_exit`, which unwinds its stack. If the unwinding reaches one of our frames, the process
+//! aborts. These wrappers stop the unwinding and park the thread for ever, as Python 3.14 itself
+//! does.
 
 #![allow(unsafe_code)]
 
@@ -30,8 +31,11 @@ impl Drop for ParkOnUnwind {
     }
 }
 
-/// Calls a function of Python's C API as one that may unwind. pyo3 declares that none does, and
-/// `black_box` keeps the compiler from finding that out.
+/// Calls a function of Python's C API, and parks the thread if the call unwinds.
+///
+/// pyo3 declares these functions as `extern "C"`, which cannot unwind, so the pointer is cast to
+/// `extern "C-unwind"`. `black_box` keeps the compiler from seeing the original declaration and
+/// removing the guard.
 macro_rules! guarded {
     ($function:ident($($argument:expr => $kind:ty),*) -> $result:ty) => {{
         let declared: unsafe extern "C" fn($($kind),*) -> $result = ffi::$function;
@@ -46,12 +50,14 @@ macro_rules! guarded {
     }};
 }
 
-/// Declares functions whose C function takes objects, and returns a new reference or an error.
+/// Declares safe wrappers for C functions that take objects. Each C function must return a new
+/// reference, or null with an exception set.
 macro_rules! returning_objects {
     ($($(#[$doc:meta])* $visible:vis fn $name:ident($first:ident $(, $other:ident)*) = $function:ident;)*) => {$(
         $(#[$doc])*
         $visible fn $name<'py>($first: Any<'_, 'py> $(, $other: Any<'_, 'py>)*) -> PyResult<Bound<'py, PyAny>> {
-            // SAFETY: the thread is attached, the arguments are alive, and the result is as stated.
+            // SAFETY: the thread is attached, and the arguments are alive. The function returns a
+            // new reference, or null with an exception set.
             unsafe {
                 let result = guarded!(
                     $function($first.as_ptr() => Object $(, $other.as_ptr() => Object)*) -> Object
@@ -84,7 +90,7 @@ pub fn call_method<'py>(object: Any<'_, 'py>, name: &str) -> PyResult<Bound<'py,
     call(&get_attribute(object, &PyString::new(object.py(), name))?)
 }
 
-/// The `int` that `number` stands for.
+/// Converts `number` to an `int`, as `operator.index` does.
 #[inline]
 pub fn index<'py>(number: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
     if number.is_instance_of::<PyInt>() { Ok(number.clone()) } else { get_index(number) }
@@ -100,21 +106,23 @@ pub fn is_true(object: Any<'_, '_>) -> PyResult<bool> {
     if status < 0 { Err(PyErr::fetch(object.py())) } else { Ok(status > 0) }
 }
 
-/// Runs the handlers of any signals, and in some versions the garbage collector's finalizers.
+/// Runs the handlers of pending signals. In some Python versions this also runs the garbage
+/// collector, and so its finalizers.
 pub fn check_signals(py: Python<'_>) -> PyResult<()> {
     // SAFETY: the thread is attached.
     let status = unsafe { guarded!(PyErr_CheckSignals() -> c_int) };
     if status < 0 { Err(PyErr::fetch(py)) } else { Ok(()) }
 }
 
-/// [`check_signals`] for a loop of short steps, which `step` counts.
+/// [`check_signals`] for a loop with short iterations. `step` is the loop's counter, and only one
+/// step in 1024 makes the check.
 #[inline]
 pub fn check_signals_at(py: Python<'_>, step: usize) -> PyResult<()> {
     const STEPS: usize = 1024;
     if step % STEPS == STEPS - 1 { check_signals(py) } else { Ok(()) }
 }
 
-/// The items of `iterable`, each with its index. Ctrl-C gives an error.
+/// Iterates like Python's `enumerate`. It also checks for Ctrl-C, which it yields as an error.
 pub fn enumerate<'py>(
     iterable: Any<'_, 'py>,
 ) -> PyResult<impl Iterator<Item = PyResult<(usize, Bound<'py, PyAny>)>> + use<'py>> {
@@ -122,7 +130,7 @@ pub fn enumerate<'py>(
     let next = move |index| {
         check_signals_at(py, index)?;
         // SAFETY: the thread is attached, and `iterator` is a live iterator. The result is a new
-        // reference, or else null at the end or with an error.
+        // reference, or null if the iterator has ended or raised an exception.
         let item = unsafe {
             Bound::from_owned_ptr_or_opt(
                 py,
@@ -137,7 +145,8 @@ pub fn enumerate<'py>(
     Ok((0..).map(next).map_while(Result::transpose))
 }
 
-/// A list of `len` nulls. Before 3.12, making one may start the garbage collector.
+/// Makes a list of `len` null items. Before Python 3.12, this may start the garbage collector,
+/// which can run Python code.
 ///
 /// # Safety
 ///
@@ -150,12 +159,13 @@ pub unsafe fn unfilled_list(py: Python<'_>, len: usize) -> PyResult<Bound<'_, Py
     }
 }
 
-/// `(first, second)`. As with a list, making it may start the garbage collector.
+/// Makes the tuple `(first, second)`. Like [`unfilled_list`], this may start the garbage collector.
 pub fn pair<'py>(
     first: Bound<'py, PyAny>,
     second: Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    // SAFETY: the thread is attached. The new tuple takes over a reference for each of its places.
+    // SAFETY: the thread is attached. The new tuple has two empty slots, and each slot takes over
+    // one owned reference.
     unsafe {
         let pair =
             Bound::from_owned_ptr_or_err(first.py(), guarded!(PyTuple_New(2 => isize) -> Object))?;

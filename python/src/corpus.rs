@@ -1,4 +1,4 @@
-//! The command line, and its corpus job for `corebpe.ray`.
+//! The entry point of the `corebpe` command, and the corpus job that `corebpe.ray` runs.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ pub fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| corebpe::cli::run(arguments))
 }
 
-/// The library's messages name each option as the argument of `corebpe.ray.tokenize`.
+/// Makes messages spell each option as a keyword argument of `corebpe.ray.tokenize`.
 const AS_KEYWORDS: Naming = Naming(|mention| match mention {
     Mention::Option(option) => format!("`{option}`"),
     Mention::Value { option, value } => format!("{option}={value:?}"),
@@ -27,13 +27,15 @@ const AS_KEYWORDS: Naming = Naming(|mention| match mention {
     Mention::Overwrite => "overwrite=True".into(),
 });
 
-/// The user never saw this JSON, so it goes through a `Value`, whose errors have no line or column.
+/// Parses options that `corebpe.ray` wrote as JSON. The user never sees that JSON, so a line and
+/// column in an error would only confuse. Converting through a `serde_json::Value` leaves them out.
 fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
     let parsed = serde_json::from_str(json).and_then(serde_json::from_value);
     parsed.map_err(|cause| PyValueError::new_err(format!("an option is wrong: {cause}")))
 }
 
-/// A job and its output. `options` and `output` are the Rust types of those names, as JSON.
+/// A corpus job and its output. The constructor's `options` and `output` are the JSON forms of
+/// `corebpe::corpus::Options` and `corebpe::corpus::Output`.
 #[pyclass(frozen, module = "corebpe._native")]
 pub struct CorpusJob {
     job: Job,
@@ -68,7 +70,8 @@ impl CorpusJob {
         Ok(Self { job, output, warnings: warnings.into() })
     }
 
-    /// Checks the job and readies its folder. Returns the most ranks that can have work.
+    /// Checks the job and prepares its output folder. Returns the largest number of ranks that
+    /// could all be given work.
     fn prepare(&self, py: Python<'_>) -> PyResult<usize> {
         call::interruptible(py, call::LARGE, || self.job.prepare_shards(&self.output))
     }
@@ -79,7 +82,7 @@ impl CorpusJob {
         Ok((summary.tokens, summary.skipped))
     }
 
-    /// The warnings since this was last called.
+    /// Returns the warnings that have come up since the last call.
     fn warnings(&self) -> Vec<String> {
         self.warnings.lock().map_or(Vec::new(), |warnings| warnings.try_iter().collect())
     }

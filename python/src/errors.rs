@@ -1,4 +1,5 @@
-//! Rust errors as the exceptions that tiktoken raises in the same cases.
+//! Converts Rust errors to Python exceptions. Each has the type that tiktoken raises in the same
+//! case.
 
 use std::error::Error as _;
 use std::io;
@@ -26,7 +27,7 @@ fn exception(error: &Error) -> PyErr {
         }
         Error::UnknownId { .. } => PyKeyError::new_err(error.to_string()),
         Error::Io(cause) => match errno(cause) {
-            // `OSError` picks its own subclass by the number.
+            // Given an errno, `OSError` picks the subclass itself, such as `FileNotFoundError`.
             Some(number) => PyOSError::new_err((number, error.to_string())),
             None => io::Error::new(cause.kind(), error.to_string()).into(),
         },
@@ -41,7 +42,8 @@ fn exception(error: &Error) -> PyErr {
     }
 }
 
-/// The system's number for the first cause that has one. Windows numbers its errors otherwise.
+/// The first errno in the chain of causes. Only Unix gives one, because Windows error codes are not
+/// errno values.
 fn errno(error: &io::Error) -> Option<i32> {
     let own = error.raw_os_error().filter(|_| cfg!(unix));
     own.or_else(|| errno(error.source()?.downcast_ref()?))

@@ -1,4 +1,5 @@
-//! Ids to and from lists of `int`.
+//! Converts ids to and from Python lists of `int`. The fast paths use `static_ints`, and give the
+//! same values as the general paths.
 
 #![allow(unsafe_code)]
 
@@ -14,15 +15,16 @@ use crate::objects::{Any, type_name};
 use crate::static_ints::Ints;
 use crate::{callbacks, results};
 
-/// Ctrl-C is looked for after this many ids.
+/// The number of ids between checks for Ctrl-C.
 const STRETCH: usize = 256 << 10;
 
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
     let Some(ints) = Ints::get(py) else {
         return results::list(py, ids, |&id| results::int(py, id as usize));
     };
-    // SAFETY: each index is below the list's length, and gets a new reference. The list is returned
-    // only once it is full, and Python can free one that is not.
+    // SAFETY: each index is below the list's length, and its slot gets a new reference. The list is
+    // returned only once it is full. After an error it is dropped, and Python can free a list that
+    // still has null items.
     unsafe {
         let list = callbacks::unfilled_list(py, ids.len())?;
         let items = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
@@ -38,10 +40,10 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
     }
 }
 
-/// Stands for a negative number. No token has this id.
+/// Replaces a negative id, such as the -100 in training labels. No token has this id.
 pub const PADDING: u32 = u32::MAX;
 
-/// The ids in any iterable of integers. With `has_padding`, negative ones become [`PADDING`].
+/// Reads ids from any iterable of integers. With `has_padding`, negative ones become [`PADDING`].
 pub fn extract(source: Any<'_, '_>, has_padding: bool) -> PyResult<Vec<u32>> {
     let mut ids = Vec::new();
     append(source, has_padding, &mut ids).map(|()| ids)
@@ -66,8 +68,8 @@ fn append(source: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResul
     Ok(())
 }
 
-/// Arrays and tensors give up their items much faster as a list. That cannot be interrupted, so a
-/// long one is taken in slices.
+/// Reads an array or a tensor through `tolist`, which is much faster than iterating over it. Ctrl-C
+/// cannot interrupt `tolist`, so a long array is converted in slices.
 fn append_array(array: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResult<()> {
     let py = array.py();
     let len = callbacks::call_method(array, "__len__").and_then(|len| len.extract()).unwrap_or(0);
@@ -130,8 +132,11 @@ pub fn extract_or_padding(
     )))
 }
 
-/// The usual case, without a reference count or an error check for each item. Returns whether
-/// every item was such an `int`.
+/// The fast path, for a list of plain non-negative `int`s. It needs no reference counting and no
+/// exception check for each item.
+///
+/// Returns `false` if an item is anything else, or if this Python has no static `int`s. The caller
+/// must then discard whatever was appended.
 fn append_plain_list(list: &Bound<'_, PyList>, ids: &mut Vec<u32>) -> PyResult<bool> {
     let Some(ints) = Ints::get(list.py()) else { return Ok(false) };
     let mut done = 0;
@@ -142,8 +147,9 @@ fn append_plain_list(list: &Bound<'_, PyList>, ids: &mut Vec<u32>) -> PyResult<b
         let is_plain = with_critical_section(list, || {
             let len = list.len().saturating_sub(done).min(STRETCH);
             memory::reserve(ids, list.len().saturating_sub(done))?;
-            // SAFETY: the list has an array of live objects, in which `len` follow `done`. It cannot
-            // change meanwhile: it is locked, and reading an `int` runs no Python code.
+            // SAFETY: the list's item array holds live objects, and it has at least `len` of them
+            // from index `done` on. The list cannot change meanwhile: it is locked, and reading an
+            // `int` runs no Python code.
             <corebpe::Result<_>>::Ok(
                 len == 0
                     || unsafe {

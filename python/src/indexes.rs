@@ -1,8 +1,8 @@
-//! Rust's places in a text are bytes, and Python's are characters.
+//! Converts Rust's UTF-8 byte offsets to indexes in a Python string, which count characters.
 
 use corebpe::Text;
 
-/// One place in a text, both as a byte of its UTF-8 and as an index in the Python string.
+/// A position in a text, held both as a UTF-8 byte offset and as an index in the Python string.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     utf8: &'a str,
@@ -12,17 +12,18 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// At the start of `utf8`, which is `original` converted.
+    /// A cursor at the start of the text. `utf8` must be `original` converted to UTF-8.
     pub fn new(utf8: &'a str, original: Text<'a>) -> Self {
         Self { utf8, original, byte: 0, index: 0 }
     }
 
-    /// Moves to `byte`, which is quick if that is a little further on.
+    /// Moves to the offset `byte`, and returns its index in the Python string. The cost is
+    /// proportional to the distance moved.
     pub fn index_of(&mut self, byte: usize) -> usize {
         if matches!(self.original, Text::Utf8(_)) {
             return byte;
         }
-        // Python counts a pair of surrogates as two characters.
+        // A surrogate pair is one character in `utf8`, but two in the Python string.
         let original = self.original;
         let width = |character: char, index: usize| match original {
             Text::Utf32(units) if units[index] == u32::from(character) => 1,

@@ -1,5 +1,5 @@
-//! The native half of the Python package. It converts arguments and results; the logic is in the
-//! `corebpe` crate, and the documented API in `python/corebpe`.
+//! `corebpe._native`, the extension module of the Python package. It only converts arguments and
+//! results. The logic is in the `corebpe` crate, and the documented API is in `python/corebpe`.
 
 #![deny(unsafe_code)]
 
@@ -63,14 +63,14 @@ mod native {
         Ok(ranks)
     }
 
-    /// The bytes that GPT-2's byte-level letters stand for.
+    /// Decodes GPT-2's byte-level alphabet to bytes. For example, `Ġa` gives `b" a"`.
     #[pyfunction]
     fn bytes_of_letters<'py>(py: Python<'py>, letters: &str) -> PyResult<Bound<'py, PyBytes>> {
         let wrong = || PyValueError::new_err(format!("{letters:?} is not in byte-level letters"));
         results::bytes(py, &internal::bytes_of_letters(letters).ok_or_else(wrong)?)
     }
 
-    /// Replaces a file in one step.
+    /// Writes a file atomically, replacing any file that is already there.
     #[pyfunction]
     fn write_whole(path: Any<'_, '_>, contents: &[u8]) -> PyResult<()> {
         let (py, path) = (path.py(), callbacks::path(path)?);
@@ -78,7 +78,8 @@ mod native {
         written.map_err(|cause| internal::in_file(cause.into(), &path)).into_python()
     }
 
-    /// `count()` says how many threads to use when a call is not told.
+    /// Registers `count`, a function that returns the default thread count. Only the first call has
+    /// an effect.
     #[pyfunction]
     fn set_default_threads(count: Py<PyAny>) {
         call::DEFAULT_THREADS.get_or_init(|| Box::new(count));
@@ -96,8 +97,8 @@ mod native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        // pyo3 makes this type behind a lock when it first fetches an error. Making it now leaves
-        // no such lock for a fork to inherit.
+        // pyo3 creates this type under a lock, the first time that it fetches an error. Creating it
+        // now means that a forked child can never inherit that lock while it is held.
         module.py().get_type::<PanicException>();
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Any Python object.
+//! Helpers for Python objects of any type.
 
 use pyo3::prelude::*;
 

@@ -1,4 +1,4 @@
-//! tiktoken's `allowed_special` and `disallowed_special` arguments, as a policy.
+//! Converts tiktoken's `allowed_special` and `disallowed_special` arguments to a [`SpecialPolicy`].
 
 use corebpe::{CoreBPE, SpecialPolicy};
 use pyo3::exceptions::PyTypeError;
@@ -10,7 +10,8 @@ use crate::errors::disallowed;
 
 pub struct Policy {
     pub special: SpecialPolicy,
-    /// Disallowed strings that are no special token. tiktoken refuses those too.
+    /// The strings in `disallowed_special` that are not special tokens. tiktoken refuses a text
+    /// that contains one of these too.
     strangers: Vec<String>,
 }
 

@@ -1,5 +1,5 @@
-//! Python objects for results of any size. If memory runs out they raise `MemoryError`, where
-//! pyo3's own constructors would panic.
+//! Builds Python objects for results of any size. If memory runs out, these functions raise
+//! `MemoryError`. pyo3's own constructors would panic.
 
 #![allow(unsafe_code)]
 
@@ -26,7 +26,7 @@ pub fn int(py: Python<'_>, number: usize) -> PyResult<Bound<'_, PyAny>> {
     unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyLong_FromSize_t(number)) }
 }
 
-/// A list of what `convert` makes of each item. Ctrl-C stops it.
+/// Builds a list by calling `convert` on each item. Ctrl-C stops it.
 pub fn list<'py, Item, Made>(
     py: Python<'py>,
     items: impl IntoIterator<Item = Item>,

@@ -1,26 +1,28 @@
-//! The memory of the last batch that a thread freed, kept for its next one.
+//! Keeps the id buffer of the last batch that a thread freed, for that thread's next batch.
 //!
-//! A map or a training loop encodes one batch after another. Left to the allocator, each would go
-//! back to the system, and the next would pay for a page fault on every page.
+//! A `datasets.map` or a training loop encodes one batch after another. The allocator would return
+//! each freed buffer to the operating system. The next batch would then take a page fault on every
+//! page.
 
 use std::cell::Cell;
 
-/// Allocators keep room for fewer ids than this themselves.
+/// A buffer with fewer ids than this is not kept, because allocators reuse small blocks themselves.
 const FEWEST: usize = 32 << 10;
 
-/// Room for more ids than this is given back, so that an idle worker stays small.
+/// A kept buffer is shrunk to this many ids, so that an idle worker holds little memory.
 const MOST: usize = 1 << 20;
 
 thread_local! {
     static SPARE: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
 }
 
-/// An empty vector for the ids of texts of this `size`.
+/// Returns an empty vector for a batch's ids. `size` is the batch's `call::size`. A large batch
+/// gets this thread's spare buffer, if there is one.
 pub fn take(size: usize) -> Vec<u32> {
     if size < FEWEST { Vec::new() } else { SPARE.try_with(Cell::take).unwrap_or_default() }
 }
 
-/// Ids whose memory becomes the spare when they are dropped.
+/// A vector of ids. When it is dropped, a large one becomes this thread's spare buffer.
 pub struct Recycled(pub Vec<u32>);
 
 impl Drop for Recycled {

@@ -1,8 +1,9 @@
-//! The `int` of each id, in one array that is never freed.
+//! One static array that holds a Python `int` object for each id. Like CPython's own small `int`s,
+//! these objects are never freed, whatever happens to their reference counts.
 //!
-//! Making and freeing an `int` for every token would cost more than encoding, and so would finding
-//! kept ones all over the heap. Here an id gives its object's address, and an address its id. They
-//! are static objects that no count can free, as CPython's own small `int`s are.
+//! Allocating and freeing an `int` for every token would cost more than encoding. So would the
+//! cache misses of reusing `int`s that are scattered over the heap. With one array, an object's
+//! address can be computed from its id, and the id from the address.
 
 #![allow(unsafe_code)]
 
@@ -24,16 +25,19 @@ const TESTED_WITHOUT_GIL: RangeInclusive<(u8, u8)> = (3, 14)..=(3, 14);
 /// In the newest versions, this bit of `sign_and_size` marks Python's own small `int`s.
 const IS_SMALL: usize = 4;
 
-/// Ids from here on get an ordinary `int`.
+/// The length of the array. An id at or above this gets an ordinary `int`.
 const COUNT: usize = 1 << 18;
 
-/// So many are written at a time, on first use. Those that are never used take no memory.
+/// Objects are initialized in groups of this many, on first use. Pages that are never written take
+/// no memory.
 const GROUP: usize = 128;
 
-/// Python has one object for each number below this, and some programs count on that.
+/// CPython has one shared object for each number from 0 to 256, and some programs rely on that. So
+/// ids below this use CPython's objects.
 const SMALL: usize = 257;
 
-/// An `int` of one digit, in every tested version. [`Ints::get`] checks this against a sample.
+/// The layout of an `int` with one 30-bit digit, in every tested version. [`Ints::get`] checks it
+/// against a sample.
 #[repr(C)]
 struct Int {
     object: PyObject,
@@ -44,7 +48,8 @@ struct Int {
 const WORDS: usize = size_of::<Int>() / size_of::<usize>();
 const HEADER_WORDS: usize = size_of::<PyObject>() / size_of::<usize>();
 
-/// Without the GIL, an object's header holds more than its count and its type.
+/// With the GIL, an object's header is two words: the reference count and the type. A free-threaded
+/// build has a larger header.
 const HAS_GIL: bool = HEADER_WORDS == 2;
 
 #[repr(align(64))]
@@ -54,7 +59,8 @@ static OBJECTS: Objects = Objects([const { [const { AtomicUsize::new(0) }; WORDS
 static IS_WRITTEN: [AtomicBool; COUNT / GROUP] = [const { AtomicBool::new(false) }; COUNT / GROUP];
 static GROUPS_WRITTEN: AtomicUsize = AtomicUsize::new(0);
 
-/// A process that has used this many groups will soon have used most of them.
+/// Once this many groups are in use, the array is moved to huge pages. Such a process will soon use
+/// most of the groups anyway.
 const BUSY_FROM: usize = 512;
 
 pub struct Ints {
@@ -62,14 +68,15 @@ pub struct Ints {
     header: [usize; HEADER_WORDS],
     /// The `sign_and_size` of a positive `int` of one digit.
     one_digit: usize,
-    /// The bits of `sign_and_size` that are about the number.
+    /// A mask for the bits of `sign_and_size` that describe the number. It leaves out [`IS_SMALL`]
+    /// in the versions that may set that flag.
     size_bits: usize,
-    /// The addresses of Python's own small ones.
+    /// The addresses of CPython's own small `int`s, indexed by value.
     small: [usize; SMALL],
 }
 
 impl Ints {
-    /// `None` if this Python's `int`s are not as described here.
+    /// Returns `None` if this Python is untested, or if its `int`s are not laid out like [`Int`].
     pub fn get(py: Python<'_>) -> Option<&'static Self> {
         static INTS: OnceBox<Option<Ints>> = OnceBox::new();
         INTS.get_or_init(|| Box::new(Self::new(py))).as_ref()
@@ -86,7 +93,8 @@ impl Ints {
             return None;
         }
         let Ok(sample) = SAMPLE.into_pyobject(py);
-        // SAFETY: `sample` is alive, and whatever its layout, it has a size and these 30 bits.
+        // SAFETY: `sample` is alive. Whatever its exact layout, it has a size field and the 30 bits
+        // of `SAMPLE` after its header, so both reads are inside the object.
         let (one_digit, digit) = unsafe {
             let sample = sample.as_ptr().cast::<Int>();
             ((*sample).sign_and_size, (*sample).digit)
@@ -97,10 +105,11 @@ impl Ints {
         if digit != SAMPLE || !are_shared || usize::BITS < 64 {
             return None;
         }
-        // From 3.12 on the small ones are immortal. Before, we take more references than any
-        // process could give back.
+        // From 3.12 on, the small `int`s are immortal. For older versions, raise their reference
+        // counts so high that no process could bring them down to zero.
         if version < (3, 12) {
-            // SAFETY: these versions start each object with its count, which the GIL guards.
+            // SAFETY: in these versions an object starts with its reference count. The GIL guards
+            // that count, and this thread holds the GIL.
             small.into_iter().for_each(|int| unsafe { *int.cast::<isize>() += ENDLESS_COUNT });
         }
         // SAFETY: this object is alive, and no other thread changes its header.
@@ -119,13 +128,14 @@ impl Ints {
         let small = std::ptr::with_exposed_provenance_mut(self.small[index.min(SMALL - 1)]);
         let int: *mut _ =
             select_unpredictable(index < SMALL, small, object.as_ptr().cast_mut().cast());
-        // Freeing the list will touch it, if nothing does sooner.
+        // Python will touch this object's reference count, at the latest when it frees the list.
         prefetch(int);
         Ok(int)
     }
 
-    /// Only without a GIL can two threads be here at once. They then write the same words, which
-    /// Python never changes in an immortal object.
+    /// Initializes one group of objects. Two threads can be here at once only in a free-threaded
+    /// build. That is harmless: both write the same words, and Python never changes those words in
+    /// an immortal object.
     #[cold]
     fn write_group(&self, group: usize) {
         for id in group * GROUP..(group + 1) * GROUP {
@@ -139,8 +149,8 @@ impl Ints {
         }
     }
 
-    /// Appends the values of `items`, and says whether each was exactly an `int`, from 0 to below
-    /// 2^30.
+    /// Appends the values of `items` to `ids`. Returns `false` unless every item is an `int`, not a
+    /// subclass, in the range `0..2^30`. After `false`, the appended values are meaningless.
     ///
     /// # Safety
     ///
@@ -156,10 +166,13 @@ impl Ints {
             prefetch(std::ptr::from_ref(slot).wrapping_add(AHEAD));
             let offset = slot.addr().wrapping_sub(first);
             let is_ours = offset < size_of::<Objects>();
-            // Ours would only cost a cache miss, and zero has no digit, so one is read instead.
+            // Two kinds of item are known from their address alone. Reading one of our objects
+            // would only cost a cache miss, and zero has no digit to read. For both, read the
+            // object for 1 instead, and ignore its digit.
             let is_known = is_ours | (slot.addr() == zero);
             let int = select_unpredictable(is_known, one, *slot);
-            // SAFETY: `int` is alive. A digit is read only from an `int` that says that it has one.
+            // SAFETY: `int` is alive. Its size is read only if it is an exact `int`, and its digit
+            // only if the size says that it has one.
             let digit = unsafe {
                 if PyLong_CheckExact(int) == 0
                     || (*int.cast::<Int>()).sign_and_size & self.size_bits != one_digit
@@ -180,7 +193,8 @@ fn ordinary(py: Python<'_>, value: u32) -> PyResult<*mut PyObject> {
     results::int(py, value as usize).map(Bound::into_ptr)
 }
 
-/// Scattered over small pages, the objects would not fit in the CPU's cache of addresses.
+/// Asks Linux to back the objects with huge pages. On small pages they would need more entries than
+/// the CPU's TLB has.
 fn move_to_huge_pages(_objects: &[[AtomicUsize; WORDS]]) {
     #[cfg(target_os = "linux")]
     {
@@ -190,7 +204,8 @@ fn move_to_huge_pages(_objects: &[[AtomicUsize; WORDS]]) {
         let skipped = start.addr().next_multiple_of(PAGE) - start.addr();
         let first = start.wrapping_byte_add(skipped).cast_mut().cast();
         let len = size_of_val(_objects).saturating_sub(skipped);
-        // SAFETY: this advice changes no byte. A kernel that refuses it only costs time.
+        // SAFETY: `MADV_COLLAPSE` does not change the contents of memory. If the kernel refuses it,
+        // only speed is lost.
         unsafe { libc::madvise(first, len, MADV_COLLAPSE) };
     }
 }

@@ -1,5 +1,7 @@
-//! Borrows the characters of Python strings in the form that Python keeps them.
-//! Asking Python for UTF-8 instead would convert on one thread, and keep the copy in each string.
+//! Borrows the characters of Python strings in place, at 1, 2 or 4 bytes each.
+//!
+//! Asking Python for UTF-8 instead would do all the conversion on one thread. It would also leave a
+//! UTF-8 copy cached in each string.
 
 #![allow(unsafe_code)]
 
@@ -25,7 +27,8 @@ pub fn borrow<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
     })
 }
 
-/// As [`borrow`], but ASCII is known to be UTF-8 without reading it.
+/// Like [`borrow`], but returns an ASCII string as [`Text::Utf8`]. Python already knows whether a
+/// string is ASCII, so this needs no scan and no copy.
 pub fn borrow_as_utf8_if_free<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
     match string.py().get_type::<PyString>().call_method1("isascii", (string,))?.is_truthy()? {
         true => string.to_str().map(Text::Utf8),
@@ -42,7 +45,8 @@ pub fn borrow_all<'a>(strings: &'a [Bound<'_, PyString>]) -> PyResult<Vec<Text<'
     Ok(texts)
 }
 
-/// The strings of any iterable. Holding them here keeps them alive whatever becomes of it.
+/// Collects the strings of any iterable. The returned references keep the strings alive, even if
+/// the iterable is changed or freed.
 pub fn collect<'py>(batch: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
     if batch.is_instance_of::<PyString>() || batch.is_instance_of::<PyBytes>() {
         return Err(PyTypeError::new_err(format!(

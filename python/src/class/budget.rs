@@ -1,4 +1,5 @@
-//! The methods of `CoreBPE` that fit text to a number of tokens.
+//! The methods of `CoreBPE` that count tokens, fit text to a token limit, or find token offsets.
+//! The offsets that they return are Python string indexes, not bytes.
 
 use corebpe::internal::try_to_utf8;
 use pyo3::prelude::*;
@@ -10,7 +11,8 @@ use crate::indexes::Cursor;
 use crate::objects::Any;
 use crate::{call, callbacks, id_lists, results, texts};
 
-/// Truncating reads a few times as much of a text as fits.
+/// Estimates how much text truncation reads for each token that it keeps. It reads a few times as
+/// much as fits.
 const BYTES_READ_PER_TOKEN: usize = 16;
 
 #[pymethods]

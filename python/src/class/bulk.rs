@@ -15,7 +15,8 @@ use crate::objects::Any;
 use crate::policy::Policy;
 use crate::{arrow, call, callbacks, id_lists, results, spare, texts};
 
-/// The options of a bulk call. Python passes a tuple, because pickles of a mapper hold one.
+/// The options of a bulk call, from `pack` in `_bulk.py`. They are a tuple with a fixed order,
+/// because a pickled `Mapper` contains that tuple.
 #[derive(FromPyObject)]
 pub struct BatchOptions<'py> {
     #[pyo3(item(0))]
@@ -32,7 +33,7 @@ pub struct BatchOptions<'py> {
     max_tokens: Option<usize>,
 }
 
-/// The `padding` of a back end from the tokenizers library.
+/// The `padding` dict of a `tokenizers.Tokenizer`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct PaddingSettings {
@@ -93,7 +94,8 @@ impl CoreBPE {
         to_lists(texts.py(), self.encode_strings(texts, &options)?)
     }
 
-    /// The ids of each text, and how much padding goes on its left and on its right.
+    /// Returns the ids of each text, without padding. If `padding` is given, it also returns how
+    /// many padding ids go on the left and on the right of each row.
     fn _encode_rows<'py>(
         &self,
         texts: Any<'_, 'py>,
@@ -122,7 +124,8 @@ impl CoreBPE {
         self.encode_strings(texts, &options).map(Buffer::of_batch)
     }
 
-    /// `arrays` hold strings, viewed as the binary type of the same layout.
+    /// Encodes Arrow string arrays. The caller must view each as the binary type with the same
+    /// layout, as `as_bytes` in `_arrow.py` does.
     fn _encode_arrow(
         &self,
         py: Python<'_>,
@@ -151,7 +154,7 @@ impl CoreBPE {
         results::list(py, counts, |count| results::int(py, count))
     }
 
-    /// The ids, the mask, and their shape.
+    /// Returns the padded ids, the attention mask, and the `(rows, width)` shape of both.
     fn _encode_padded(
         &self,
         texts: Any<'_, '_>,
@@ -167,7 +170,7 @@ impl CoreBPE {
         let side = side_named("padding_side", padding_side)?;
         let batch = self.encode_strings(texts, &options)?;
         let padded = call::interruptible(texts.py(), batch.ids().len(), || {
-            // The only argument that padding refuses is a size that does not fit in memory.
+            // `pad` gives `InvalidArgument` only for a result that does not fit in memory.
             batch.pad(min_width, pad_id, side).map_err(|error| match error {
                 corebpe::Error::InvalidArgument(_) => corebpe::Error::OutOfMemory,
                 other => other,

@@ -1,4 +1,4 @@
-//! The methods that decode, and the streaming decoder.
+//! The methods of `CoreBPE` that decode ids, and the `DecodeStream` class.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -72,7 +72,8 @@ impl CoreBPE {
     }
 }
 
-/// Decodes one id at a time, and gives only whole characters. Make one with `Encoding.decode_stream`.
+/// Decodes one id at a time, and returns only whole characters. Make one with
+/// `Encoding.decode_stream`.
 #[pyclass(frozen, module = "corebpe")]
 pub struct DecodeStream {
     stream: Mutex<corebpe::DecodeStream>,
@@ -95,7 +96,8 @@ impl DecodeStream {
         }
     }
 
-    /// What is held back: nothing, or U+FFFD if the ids stopped inside a character.
+    /// Empties the stream. Returns U+FFFD if the ids stopped inside a character, and otherwise an
+    /// empty string.
     fn flush(&self) -> String {
         self.lock().flush()
     }

@@ -1,4 +1,4 @@
-//! The methods that encode one text.
+//! The methods of `CoreBPE` that encode one text.
 
 use std::cell::Cell;
 
@@ -13,7 +13,8 @@ use crate::objects::Any;
 use crate::{call, id_lists, results, texts};
 
 thread_local! {
-    /// Room for one small text's UTF-8 and its ids, so that a call allocates only its list.
+    /// Reusable buffers for a short text's UTF-8 and its ids. With them, a call allocates only the
+    /// list that it returns.
     static SCRATCH: Cell<(Vec<u8>, Vec<u32>)> = const { Cell::new((Vec::new(), Vec::new())) };
 }
 

@@ -1,4 +1,4 @@
-//! Making, pickling and saving a `CoreBPE`.
+//! The `CoreBPE` class itself: how it is constructed, compared, pickled and saved.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ use crate::{call, callbacks, results};
 #[pyclass(frozen, eq, hash, weakref, module = "corebpe")]
 pub struct CoreBPE {
     pub bpe: corebpe::CoreBPE,
-    /// A bundled encoding pickles as its name.
+    /// The name of a bundled encoding. If it is set, a pickle holds only this name.
     bundled_name: Option<String>,
 }
 
@@ -83,7 +83,7 @@ impl CoreBPE {
         special_tokens: HashMap<String, u32>,
         pattern: String,
     ) -> PyResult<Self> {
-        // The copy cannot be changed by another thread while it is read.
+        // Iterate over a copy, because another thread could change the caller's dict meanwhile.
         let tokens = ranks
             .copy()?
             .iter()

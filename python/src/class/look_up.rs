@@ -1,4 +1,4 @@
-//! The methods that ask about the vocabulary.
+//! The methods of `CoreBPE` that look up its vocabulary.
 
 use corebpe::Marker;
 use corebpe::internal::fits_tiktoken;
@@ -83,8 +83,9 @@ impl CoreBPE {
     }
 }
 
-/// `True` is the vocabulary's own token, and otherwise it is a token's text or id. `None` is for a
-/// number that no id can be.
+/// Converts a `bos` or `eos` argument. `True` means the vocabulary's own token, a string is a
+/// token's text, and an integer is a token's id. Returns `None` for an integer that cannot be an
+/// id, such as -1.
 fn marker(given: Any<'_, '_>) -> PyResult<Option<Marker>> {
     Ok(Some(match given.cast::<PyString>() {
         _ if given.is_instance_of::<PyBool>() => Marker::Own,

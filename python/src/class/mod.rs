@@ -1,5 +1,5 @@
-//! The `CoreBPE` class. Its methods without an underscore are those of tiktoken's class. The others
-//! serve `Encoding`.
+//! The Python class `CoreBPE`. Its public methods match those of tiktoken's `CoreBPE`. The methods
+//! that start with an underscore are for corebpe's `Encoding`.
 
 mod budget;
 mod bulk;

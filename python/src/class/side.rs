@@ -1,4 +1,4 @@
-//! A side, by its name.
+//! Parses `"left"` or `"right"` as a [`Side`].
 
 use corebpe::Side;
 use pyo3::exceptions::PyValueError;
