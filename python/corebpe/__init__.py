@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from corebpe._patch import patch_tiktoken
     from corebpe.model import encoding_for_model, encoding_name_for_model
 else:
-    # Importing is most of the time to a worker's first ids, so these wait until they are used.
+    # Imports take most of a new worker's time to its first ids. So these names are imported on
+    # first use.
     _MODULES = {
         "Mapper": "_mapper",
         "accelerate": "_accelerate",

@@ -8,7 +8,8 @@ from corebpe import _native
 
 def main() -> int:
     """Run the command, and return its exit code."""
-    # Python's handler would wait for the command to return. A job is safe to end at any moment.
+    # Python's SIGINT handler would not run until the command returned. Let Ctrl-C kill the process
+    # instead, which is safe at any point in a job.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.run_cli(sys.argv)

@@ -1,4 +1,7 @@
-"""Speeding up a transformers tokenizer, by standing between it and its `tokenizers` back end."""
+"""Speeds up a transformers tokenizer by wrapping its `tokenizers` back end in a proxy.
+
+The tokenizer's results stay the same.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +19,9 @@ if TYPE_CHECKING:
 def accelerate(tokenizer: Tokenizer) -> Tokenizer:
     """Make a transformers tokenizer encode with corebpe, and return the same object.
 
-    Only ids and masks come from corebpe. Offsets, word ids, pairs and all else are left to the
-    original back end. One that cannot be reproduced exactly is left as it is, with a warning.
+    Only ids and masks come from corebpe. The original back end still handles everything else, such
+    as offsets, word ids and pairs of texts. If corebpe cannot reproduce the tokenizer exactly, it
+    warns and leaves the tokenizer unchanged.
     """
     real = getattr(tokenizer, "_tokenizer", None)
     if type(real) is Backend:
@@ -41,9 +45,10 @@ def _warn(reason: object, stacklevel: int) -> None:
 
 
 class Backend:
-    """A `tokenizers.Tokenizer`, to which it passes everything but `encode_batch` of plain texts.
+    """A proxy for a `tokenizers.Tokenizer` that runs `encode_batch` of plain texts on corebpe.
 
-    Pickles refer to this class, so it must keep its name and its module.
+    It forwards everything else to the real tokenizer. Pickles refer to this class, so it must keep
+    its name and its module.
     """
 
     __slots__ = ("_real", "_seen")
@@ -93,7 +98,7 @@ class Backend:
         if seen is None or seen[0] != settings:
             try:
                 seen = settings, Snapshot(self._real)
-            except Exception as reason:  # This is all that tokenizers raises, as for a custom part.
+            except Exception as reason:  # tokenizers raises plain Exception, as for a custom part.
                 _warn(reason, 4)
                 seen = settings, None
             object.__setattr__(self, "_seen", seen)
@@ -102,7 +107,11 @@ class Backend:
     def encode_batch(
         self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> Any:
-        """As the real one, giving objects that fetch from it whatever corebpe did not work out."""
+        """Encode like `tokenizers.Tokenizer.encode_batch`.
+
+        For plain texts, the results are stand-ins for `tokenizers.Encoding`. They ask the real
+        tokenizer for anything that corebpe did not compute.
+        """
         is_plain = type(input) in (list, tuple) and all(isinstance(text, str) for text in input)
         if is_plain and not is_pretokenized and (snapshot := self._current_snapshot()):
             rows = snapshot.encode(self._real, input, add_special_tokens)

@@ -1,4 +1,4 @@
-"""Arrow columns in and out, with no Python object for any row."""
+"""Encodes an Arrow column of strings to a column of ids, with no Python object for any row."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from corebpe import _bulk
 
 try:
     import pyarrow as pa
-    import pyarrow.compute  # `cast` would import it later, when a fork is not held off.
+    import pyarrow.compute  # Otherwise `cast` imports it later, outside the `importing` lock.
 except ImportError as error:
     raise ImportError("Arrow input needs pyarrow: pip install pyarrow") from error
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 STRING_TYPES = ("string", "large_string", "string_view")
 
 MAX_IDS_PER_CHUNK = 2**31 - 1
-"""The offsets of a `list` array are 32 bits."""
+"""An Arrow `list` array has 32-bit offsets, so one chunk holds at most this many ids."""
 
 
 class Rows:
@@ -46,7 +46,7 @@ class Rows:
             self._empty_null_rows(self._nulls)
 
     def _empty_null_rows(self, nulls: NDArray[np.bool_]) -> None:
-        """A null was encoded as an empty text, which may have been given a BOS and an EOS."""
+        """Remove the ids of null rows. Each was encoded as "", so it may have a BOS and an EOS."""
         lengths = np.diff(self._offsets)
         if lengths[nulls].any():
             self._ids = self._ids[np.repeat(~nulls, lengths)]
@@ -87,10 +87,13 @@ def _without_copy(values: NDArray[Any]) -> Any:
 
 
 def as_bytes(strings: Any) -> Any:
-    """The same memory as a binary array with sound offsets. Rust checks that it is UTF-8."""
+    """Return a string array as a binary array, after validating its offsets.
+
+    A plain string array is not copied. Rust checks that the bytes are UTF-8.
+    """
     if pa.types.is_dictionary(strings.type):
         values = as_bytes(strings.dictionary)
-        # Arrow cannot pick rows out of an array of views.
+        # Arrow's `take` does not support view arrays.
         values = values.cast(pa.large_binary()) if values.type == pa.binary_view() else values
         try:
             return values.take(strings.indices)
@@ -114,7 +117,7 @@ def _damaged(cause: Exception) -> ValueError:
 
 
 def with_columns(table: Any, columns: dict[str, Any]) -> Any:
-    """A Table or RecordBatch with `columns` appended, or put in the place of their namesakes."""
+    """Add `columns` to a Table or RecordBatch. Each replaces any column with the same name."""
     for name, column in columns.items():
         if isinstance(table, pa.RecordBatch) and isinstance(column, pa.ChunkedArray):
             raise ValueError("This RecordBatch has too many ids for one array; use smaller batches")

@@ -1,4 +1,4 @@
-"""The methods of `Encoding` that fit text to a number of tokens, or keep track of its tokens."""
+"""The methods of `Encoding` for token limits, offsets, padding and streaming decoding."""
 
 from __future__ import annotations
 
@@ -17,14 +17,17 @@ if TYPE_CHECKING:
 
 
 class Budgets:
-    """In all of these, special tokens are ordinary text unless they are in `allowed_special`."""
+    """A mixin of `Encoding`. Special tokens are ordinary text unless in `allowed_special`."""
 
     _core_bpe: CoreBPE
 
     def count(
         self, text: str, *, limit: int | None = None, allowed_special: SpecialTokens = ()
     ) -> int:
-        """The number of tokens in `text`. Once past `limit`, it stops and gives `limit + 1`."""
+        """The number of tokens in `text`.
+
+        If there are more than `limit`, counting stops early and the result is `limit + 1`.
+        """
         most = None if limit is None else _bulk.at_least(0, "limit", limit) + 1
         return self._core_bpe._count(text, allowed_special, most)
 
@@ -36,17 +39,21 @@ class Budgets:
         side: Literal["left", "right"] = "right",
         allowed_special: SpecialTokens = (),
     ) -> str:
-        """The longest start of `text` with at most `max_tokens`; with `side="left"`, its end."""
+        """The longest prefix of `text` that has at most `max_tokens` tokens.
+
+        With `side="left"`, the start is cut off instead, and the result is the longest suffix.
+        """
         max_tokens = _bulk.at_least(0, "max_tokens", max_tokens)
         return self._core_bpe._truncate(text, max_tokens, side, allowed_special)
 
     def chunks(
         self, text: str, max_tokens: int, overlap: int = 0, *, allowed_special: SpecialTokens = ()
     ) -> list[str]:
-        """`text` in pieces that each have at most `max_tokens`, cut between words where possible.
+        """Split `text` into chunks of at most `max_tokens` tokens, between words where possible.
 
-        Each starts with up to `overlap` tokens of the one before. With no overlap they join to
-        exactly `text`. Raises `ValueError` if one character needs more than `max_tokens`.
+        Each chunk starts with up to `overlap` tokens from the end of the previous chunk. With no
+        overlap, the chunks join to exactly `text`. Raises `ValueError` if one character needs more
+        than `max_tokens` tokens.
         """
         max_tokens = _bulk.at_least(1, "max_tokens", max_tokens)
         overlap = _bulk.at_least(0, "overlap", overlap)
@@ -55,19 +62,20 @@ class Budgets:
     def encode_with_offsets(
         self, text: str, *, allowed_special: SpecialTokens = ()
     ) -> tuple[list[int], list[tuple[int, int]]]:
-        """The ids of `text`, and for each the `(start, end)` of the characters that it came from.
+        """The ids of `text`, and the `(start, end)` range of characters that each id came from.
 
-        Tokens that share a character each include all of it. Characters that normalization joins
-        or reorders count as one.
+        If several tokens share a character, each of their ranges includes it. Characters that
+        normalization joins or reorders count as one.
         """
         return self._core_bpe._encode_with_offsets(text, allowed_special)
 
     def decode_stream(
         self, *, skip_special: bool = False, skip_padding: bool = False
     ) -> DecodeStream:
-        """A decoder whose `step(id)` gives only whole characters, and whose `flush()` the rest.
+        """A decoder that takes one id at a time.
 
-        Together they equal `decode` of the same ids, with the same options.
+        Its `step(id)` returns only whole characters, and its `flush()` returns whatever is left at
+        the end. Joined, their results equal `decode` of the same ids with the same options.
         """
         return self._core_bpe._decode_stream(skip_special, skip_padding)
 
@@ -86,9 +94,10 @@ class Budgets:
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Two arrays `(ids, attention_mask)` with a row for each text, for `torch.from_numpy`.
 
-        Rows are cut and padded to `max_length`. Without it, or with `pad_to_longest`, they are
-        padded only to the longest. `pad_id` is by default the vocabulary's padding token, or else
-        its end token. The other options are those of `encode_batch_flat`.
+        Rows are truncated and padded to `max_length`. If there is no `max_length`, or if
+        `pad_to_longest` is set, they are padded only to the longest row. `pad_id` defaults to the
+        vocabulary's padding token, or to its EOS token if it has none. The other options are those
+        of `encode_batch_flat`.
         """
         with importing:
             import numpy as np
@@ -106,4 +115,7 @@ class Budgets:
 
 
 class _TooLargeToPad(MemoryError, ValueError):
-    """The usual cause is a wrong `max_length`, so it is caught as either."""
+    """The padded batch does not fit in memory.
+
+    The usual cause is a wrong `max_length`, so this is a `ValueError` too.
+    """

@@ -1,4 +1,4 @@
-"""The options that the bulk calls share, and their flat results."""
+"""Checks the options that the batch methods share, and wraps their results in NumPy arrays."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def options(
     eos: Marker,
     max_length: int | None,
 ) -> BatchOptions:
-    """Checks the options, and puts them in a form that pickles alike in every process."""
+    """Check the options, and return them in a form that pickles identically in every process."""
     if not isinstance(allowed_special, str):
         allowed_special = tuple(sorted(allowed_special or ()))
     prefix, suffix = _marker_ids("bos", bos, core._bos_ids), _marker_ids("eos", eos, core._eos_ids)
@@ -49,7 +49,11 @@ def pack(
 
 
 def at_least(least: int, name: str, value: int) -> int:
-    """`value` as a plain `int` that Rust can hold, which no real text has as many tokens as."""
+    """Check that `value` is an integer of at least `least`, and return it as a plain `int`.
+
+    The result is capped at `sys.maxsize`, so that Rust can hold it. No real text has that many
+    tokens.
+    """
     if not hasattr(value, "__index__"):
         raise TypeError(f"{name} is {value!r}; it must be a whole number")
     if value < least:

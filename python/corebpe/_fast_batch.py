@@ -1,4 +1,8 @@
-"""What `accelerate` does for one batch: ids from corebpe, and anything else on demand."""
+"""Encodes one batch for `accelerate`.
+
+The ids and masks come from corebpe. Anything else is computed by the tokenizers library, on first
+use.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,10 @@ _MODEL_SETTINGS = (
 
 
 def settings_of(real: Any) -> object:
-    """What can be changed inside a back end's parts, without the back end being told."""
+    """Return the settings of a back end's components, so that changes can be detected.
+
+    Code such as `backend.model.dropout = 0.1` changes a component without going through our proxy.
+    """
     parts, model = (real.normalizer, real.pre_tokenizer, real.post_processor), real.model
     try:
         states = [None if part is None else part.__getstate__() for part in parts]
@@ -31,7 +38,7 @@ def settings_of(real: Any) -> object:
 
 
 class Snapshot:
-    """A back end as it was at some moment. Raises `ValueError` if corebpe cannot reproduce it."""
+    """A frozen copy of a back end. Raises `ValueError` if corebpe cannot reproduce it."""
 
     def __init__(self, real: Any) -> None:
         self._json: str = real.to_str()
@@ -44,7 +51,7 @@ class Snapshot:
         self._idle_copies: list[Any] = []
 
     def encode(self, real: Any, texts: Sequence[str], add_special: bool) -> list[Row] | None:
-        """`None` if the call is better left to the real back end."""
+        """Encode `texts` with corebpe, or return `None` if the real back end must do it."""
         batch = Batch(self, real, list(texts), add_special)
         truncation = batch.truncation
         if truncation and (
@@ -58,7 +65,11 @@ class Snapshot:
         return [Row(batch, index, ids, left, right) for index, (ids, (left, right)) in pairs]
 
     def encode_really(self, batch: Batch) -> list[Any]:
-        """Uses a copy, since the back end itself may have changed, or be in use, by now."""
+        """Encode `batch` with the tokenizers library.
+
+        This uses a copy of the back end. Since the batch was made, the original may have changed,
+        or it may be in use.
+        """
         try:
             copy = self._idle_copies.pop()
         except IndexError:
@@ -72,14 +83,14 @@ class Snapshot:
 
 
 def _has_type_ids(processor: Any) -> bool:
-    """Whether a post-processor, as JSON, gives a single sequence any type but 0."""
+    """Whether a post-processor, given as JSON, assigns a non-zero type id to a single sequence."""
     items = (piece for item in processor.get("single", ()) for piece in item.values())
     inner = processor.get("processors", ())
     return any(piece["type_id"] for piece in items) or any(map(_has_type_ids, inner))
 
 
 class Batch:
-    """One call, with all that is needed to make it again."""
+    """The texts and settings of one call, kept so that the real back end can repeat it."""
 
     def __init__(self, made_by: Snapshot, real: Any, texts: list[str], add_special: bool) -> None:
         self.made_by, self.texts, self.add_special = made_by, texts, add_special
@@ -106,7 +117,11 @@ class Batch:
 
 
 class Row:
-    """Stands for a `tokenizers.Encoding`. Once asked for anything else, it has the real one."""
+    """A stand-in for a `tokenizers.Encoding`, which answers for ids and masks itself.
+
+    Asking for anything else makes the tokenizers library encode the whole batch. From then on, the
+    batch's rows answer from the real encodings.
+    """
 
     __slots__ = ("_batch", "_count", "_index", "_left", "_right", "_unclaimed")
 
@@ -139,7 +154,11 @@ class Row:
         return len(self._real()) if self._batch.real else self._left + self._count + self._right
 
     def _padded(self, name: str, values: list[int], filler: int | str) -> list[int]:
-        """`values` padded with a number or a setting, unless the real ones may have changed."""
+        """Pad `values` with `filler`, which is a number or a key of the padding settings.
+
+        If the real encoding exists, return its attribute `name` instead, because the caller may
+        have modified that encoding.
+        """
         if self._batch.real:
             return list(getattr(self._real(), name))
         if not (self._left or self._right):
@@ -153,7 +172,8 @@ class Row:
 
     @property
     def ids(self) -> list[int]:
-        # Each caller must get a list of its own, and there is seldom a second to copy it for.
+        # Each read must return a new list. A second read is rare, so the first one takes the list
+        # without a copy, and later ones encode the text again.
         ids, self._unclaimed = self._unclaimed, None
         if ids is None:
             [ids], _ = self._batch.encode([self._batch.texts[self._index]], None)

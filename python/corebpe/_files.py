@@ -1,4 +1,4 @@
-"""Encodings from files, and from the Hugging Face Hub."""
+"""Loads encodings from files and from the Hugging Face Hub."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 def from_file(path: str | os.PathLike[str], *, name: str | None = None) -> Encoding:
     """Load a tokenizer from a model's folder, or from a file that is recognized by its contents.
 
-    That is a `tokenizer.json`, a `vocab.json` beside its `merges.txt`, a `tekken.json`, Llama 3's
-    or Llama 4's `tokenizer.model`, or what `Encoding.save` wrote. Raises `ValueError` for a file
-    that is damaged, or that cannot be reproduced exactly.
+    The file may be a `tokenizer.json`, a `vocab.json` beside its `merges.txt`, a `tekken.json`,
+    Llama 3's or Llama 4's `tokenizer.model`, or a file from `Encoding.save`. Raises `ValueError` if
+    the file is damaged, or if corebpe cannot reproduce the tokenizer exactly.
     """
     core = _native.from_file(path)
-    # A name made from the path would make equal tokenizers pickle, and so cache, differently.
+    # The default name comes from the fingerprint, not the path. Equal tokenizers then have equal
+    # pickles, so they share caches that are keyed by the pickle.
     return _wrap(name or f"custom-{core._fingerprint()[:12]}", core)
 
 

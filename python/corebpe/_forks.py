@@ -1,4 +1,4 @@
-"""What must happen around a fork, so that one is safe at any moment."""
+"""Registers the hooks that make it safe to fork at any moment."""
 
 import _thread
 import os
@@ -6,8 +6,11 @@ import os
 from corebpe import _native
 
 importing = _thread.RLock()
-"""Held for each import that is put off until use. A fork waits for it, since a child would wait
-for ever for a module that another thread of its parent had half imported."""
+"""The lock to hold during every lazy import.
+
+A fork waits for this lock. Otherwise the child could inherit a module that another thread had half
+imported, and wait for ever for that import to finish.
+"""
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(

@@ -1,4 +1,4 @@
-"""The function that `Encoding.mapper` returns."""
+"""`Mapper`, the callable that `Encoding.mapper` returns. Old pickles of it must still load."""
 
 from __future__ import annotations
 
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 class Mapper:
     """Encodes one column of a row or a batch. Make one with `Encoding.mapper`.
 
-    A mapping gives a dict of the new columns, with an int32 array for each row. As with a list,
-    `row + [eos]` gives a longer list. An Arrow, pandas or Polars table comes back with the new
-    columns appended. A column on its own is taken as a batch with only that column.
+    Given a mapping, it returns a dict of the new columns, with an int32 array for each row. These
+    arrays concatenate as lists do: `row + [eos]` gives a longer list. Given an Arrow, pandas or
+    Polars table, it returns the table with the new columns appended. Given a single column, it
+    treats that as a batch with only that column.
     """
 
     _mask_dtype = "int32"
@@ -48,7 +49,8 @@ class Mapper:
         names = [name for name in (output, self._mask, self._length) if name]
         if len(set(names)) < len(names):
             raise ValueError(f"The new columns are {names}; give each a name of its own")
-        # The default stays out of the pickle, whose bytes `datasets` finds its cache by.
+        # `datasets` keys its cache by the bytes of the pickle. The default is a class attribute, so
+        # it stays out of the pickle and does not affect that key.
         if mask_dtype != Mapper._mask_dtype and (name := _mask_dtype(mask_dtype)) != "int32":
             self._mask_dtype = name
 
@@ -78,10 +80,10 @@ class Mapper:
         return batch.assign(**columns) if _is_from(batch, "pandas", "DataFrame") else columns
 
     def _as_batch(self, given: Any) -> Any:
-        """With `input_columns`, `datasets` passes only the column, or only a row's text."""
+        """Wrap a bare column or text as a batch. `datasets` passes those with `input_columns`."""
         if _is_from(given, "pyarrow", "Array", "ChunkedArray"):
             return sys.modules["pyarrow"].table({self._column: given})
-        # A pandas Series whose index holds names is a row.
+        # A pandas Series with an integer index is a column. One indexed by names is a row.
         is_pandas_column = _is_from(given, "pandas", "Series") and given.index.dtype.kind in "iu"
         if is_pandas_column or _is_from(given, "polars", "Series"):
             return given.to_frame(self._column)
@@ -93,7 +95,11 @@ class Mapper:
             raise KeyError(f"There is no column {self._column!r}; pass mapper one of {list(names)}")
 
     def _unread_column(self, batch: Any) -> list[Any] | None:
-        """A batch of `datasets` is Arrow until it is read, which would convert it twice."""
+        """Return the Arrow chunks of a `datasets` column that has not been read yet, or `None`.
+
+        A lazy batch keeps a column as Arrow until it is read. Reading it would convert the text
+        twice: to Python strings, and then back to UTF-8.
+        """
         is_lazy = type(batch).__name__ == "LazyBatch" and hasattr(batch, "pa_table")
         if not (is_lazy and self._column in getattr(batch, "keys_to_format", ())):
             return None
@@ -117,7 +123,7 @@ class Mapper:
         bounds = offsets.tolist()
 
         def rows(values: Any) -> Any:
-            # Ctrl-C can stop a loop written in Python, but not `map`.
+            # Use a generator, because Ctrl-C cannot interrupt the built-in `map`.
             return gather(values[start:end] for start, end in pairwise(bounds))
 
         columns = {self._output: rows(as_row(ids.view(np.int32)))}
@@ -138,13 +144,13 @@ class Mapper:
 
 
 def _is_from(value: Any, library: str, *classes: str) -> bool:
-    """`isinstance`, without importing a library that nothing uses."""
+    """`isinstance` for classes of `library`, without importing it if it is not yet loaded."""
     module = sys.modules.get(library)
     return module is not None and isinstance(value, tuple(getattr(module, c, ()) for c in classes))
 
 
 def _as_python(texts: Any) -> Any:
-    """TensorFlow holds text as bytes, and NumPy may hold one text as an array."""
+    """Convert a TensorFlow string tensor, which holds bytes, or a 0-d array to Python text."""
     if _is_from(texts, "tensorflow", "Tensor") and texts.dtype.name == "string":
         held = texts.numpy()
         return held.decode() if isinstance(held, bytes) else [text.decode() for text in held]
@@ -168,7 +174,11 @@ def _import_arrow() -> Any:
 
 
 def _object_array(rows: Iterable[Any]) -> Any:
-    """`datasets` converts this to Arrow in one call, but a list of arrays one row at a time."""
+    """Collect `rows` in a NumPy object array.
+
+    `datasets` converts such an array to Arrow in one call. It would convert a list of arrays one
+    row at a time.
+    """
     with importing:
         import numpy as np
 

@@ -15,7 +15,7 @@ BatchOptions: TypeAlias = tuple[
 VERSION: str
 FILES_OF_A_MODEL: list[str]
 
-# It has the buffer protocol, which before Python 3.12 a type cannot express.
+# This has the buffer protocol, which type hints cannot express before Python 3.12.
 Buffer: TypeAlias = Any
 
 @final

@@ -1,4 +1,7 @@
-"""`functools.cached_property` without its lock, which before 3.12 a fork can inherit held."""
+"""A `functools.cached_property` that takes no lock.
+
+Before Python 3.12 the standard one has a lock, and a forked child can inherit it while it is held.
+"""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

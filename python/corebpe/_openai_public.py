@@ -1,4 +1,4 @@
-"""What `tiktoken_ext.openai_public` holds after `patch_tiktoken`. It downloads nothing."""
+"""Replaces `tiktoken_ext.openai_public` after `patch_tiktoken`. It downloads nothing."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ r50k_pat_str = registry.get_encoding("r50k_base")._pat_str
 
 
 def _with_size(name: str) -> Callable[[], dict[str, Any]]:
-    """tiktoken states the number of tokens for its three oldest encodings."""
+    """A constructor that adds `explicit_n_vocab`, as tiktoken's three oldest encodings do."""
     arguments = registry._bundled(name)
     return lambda: arguments() | {"explicit_n_vocab": registry.get_encoding(name).n_vocab}
 

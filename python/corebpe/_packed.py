@@ -1,7 +1,7 @@
-"""The vocabulary and merges that a transformers tokenizer keeps, made to pickle as one string each.
+"""Makes a transformers tokenizer's vocabulary and merges pickle as one JSON string each.
 
-`datasets` pickles a tokenizer for every map and every worker, with a pickler written in Python. An
-item at a time, that takes longer than encoding 100 MB.
+`datasets` pickles a tokenizer for every map and every worker, with a pickler written in Python.
+Pickling these two an item at a time can take longer than the encoding itself.
 
 Pickles refer to the two `_from_json` functions, so they must keep their names and their module.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 
 def pack(attributes: dict[str, Any]) -> None:
-    """Swap these two among a tokenizer's `attributes` for equal ones, if it has them."""
+    """Replace `_vocab` and `_merges` in `attributes`, if present, with copies that pickle fast."""
     if type(attributes.get("_vocab")) is dict:
         attributes["_vocab"] = _Vocab(attributes["_vocab"])
     if type(attributes.get("_merges")) is list:
@@ -22,7 +22,7 @@ def pack(attributes: dict[str, Any]) -> None:
 
 class _Vocab(dict[str, int]):
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        # The order may be that of a hash table, which differs from one process to the next.
+        # Sort the keys. Their order may come from a hash table, and so differ between processes.
         return _vocab_from_json, (json.dumps(self, sort_keys=True),)
 
 

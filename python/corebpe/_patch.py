@@ -1,4 +1,4 @@
-"""Standing in for tiktoken in other people's code."""
+"""Makes corebpe stand in for tiktoken in third-party code."""
 
 from __future__ import annotations
 
@@ -20,8 +20,9 @@ _OPENAI_PUBLIC = "tiktoken_ext.openai_public"
 def patch_tiktoken() -> None:
     """Make every later `import tiktoken`, in any module, give corebpe's classes and functions.
 
-    Call it before importing the code in question: a module that has imported tiktoken already
-    keeps the real one. Encodings made afterwards unpickle in workers that never called it.
+    Call it before importing the code that uses tiktoken. A module that has already imported
+    tiktoken keeps the real one. Encodings made after this call can be unpickled in workers that
+    never called it.
     """
     package = sys.modules["corebpe"]
     stand_in = module_from_spec(ModuleSpec("tiktoken", None, is_package=True))
@@ -42,7 +43,7 @@ def patch_tiktoken() -> None:
 
 
 class _Finder:
-    """Finds the rest of what tiktoken installs: its table of encodings, and its metadata."""
+    """An import hook that supplies `tiktoken_ext.openai_public` and tiktoken's package metadata."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name == "tiktoken_ext":  # Plugins share this namespace, if there are any.

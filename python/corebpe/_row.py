@@ -1,4 +1,7 @@
-"""The arrays that the mapper gives for each row. Pickles name `as_row`, so it must stay here."""
+"""The array type that the mapper returns for each row.
+
+Pickles refer to `as_row`, so it must keep its name and its module.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ import numpy as np
 
 
 class Row(np.ndarray[Any, Any]):
-    """An array that `+` joins to a list, a tuple or another row, to give a list.
+    """An array for which `+` with a list, a tuple or another row concatenates, and gives a list.
 
     A streaming data set hands these to code that expects lists. With a plain array, `ids + [eos]`
     would add `eos` to every id.
@@ -33,7 +36,7 @@ class Row(np.ndarray[Any, Any]):
         return self.ndim == getattr(other, "ndim", 1) == 1 and isinstance(other, list | tuple | Row)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        """What is computed from a row is a plain array or number."""
+        """Make NumPy operations on a row return a plain array or number, not another `Row`."""
         plain = np.asarray(array)
         return plain if plain.ndim else plain[()]
 
@@ -45,5 +48,5 @@ class Row(np.ndarray[Any, Any]):
 
 
 def as_row(array: np.ndarray[Any, Any]) -> Row:
-    """The same memory as a `Row`. Its slices are rows too."""
+    """View `array` as a `Row`, without a copy. Its slices are rows too."""
     return array.view(Row)

@@ -1,4 +1,4 @@
-"""How many threads a call uses when it is not told."""
+"""Chooses the number of threads for a call that has no `num_threads`."""
 
 import os
 import sys
@@ -7,10 +7,10 @@ from corebpe import _native
 
 
 def default_threads() -> int:
-    """The share of this machine that the calling process should use.
+    """The number of threads that is this process's fair share of the machine.
 
-    Settings come from `os.environ` alone: after a `datasets.map`, the C environment of the parent
-    still holds what was meant for the workers.
+    Settings are read only from `os.environ`, not from the C environment. After a `datasets.map`,
+    the parent's C environment still holds values that were meant for the workers.
     """
     if threads := _setting("COREBPE_NUM_THREADS"):
         return threads
@@ -23,7 +23,11 @@ _CORES_BY_AFFINITY: dict[int, int] = {}
 
 
 def _cores() -> int:
-    """A container's quota is slow to read, so it is read again only if the affinity changes."""
+    """The number of usable cores.
+
+    A container's CPU quota is slow to read, so the result is cached for each size of the affinity
+    mask.
+    """
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
     if allowed not in _CORES_BY_AFFINITY:
         _CORES_BY_AFFINITY[allowed] = _native.available_cores()
@@ -38,8 +42,8 @@ def _setting(name: str) -> int | None:
 
 
 def _is_worker() -> bool:
-    # A framework that has not been imported did not start this process, so nothing is imported.
-    # `multiprocess`, which `datasets` uses, is a fork of `multiprocessing` with state of its own.
+    # Look only in `sys.modules`: a framework that is not imported cannot have started this process.
+    # `datasets` uses `multiprocess`, a fork of `multiprocessing` with its own state.
     for name in ("multiprocessing.process", "multiprocess.process"):
         if (process := sys.modules.get(name)) and process.parent_process() is not None:
             return True

@@ -25,22 +25,23 @@ if TYPE_CHECKING:
 
 
 class _Default(str):
-    """Equal to the word, but told from it by identity."""
+    """A default argument. It equals the plain string, but `is` shows that it was not passed."""
 
 
 _ALL_BY_DEFAULT: Any = _Default("all")
 
 
 class Encoding(Budgets):
-    """A tokenizer. It never changes, threads can share it, and it pickles.
+    """A tokenizer. It is immutable, threads can share it, and it can be pickled.
 
-    Get one from `corebpe.get_encoding` or `corebpe.from_file`, or make one as in tiktoken:
-    `pat_str` splits text into pieces, `mergeable_ranks` gives each token's id, which is also its
-    merge priority, and `explicit_n_vocab`, if given, is checked against the number of tokens.
+    Get one from `corebpe.get_encoding` or `corebpe.from_file`, or construct one as in tiktoken.
+    `pat_str` is the regex that splits text into pieces. `mergeable_ranks` gives each token's id,
+    which is also its merge priority. `explicit_n_vocab`, if given, is checked against the number of
+    tokens.
     """
 
     _named: ClassVar[Callable[[str], Encoding]]
-    """Finds an encoding by its name. The registry, which builds on this class, sets it."""
+    """`get_encoding`. `registry` sets this, because importing it here would be circular."""
 
     def __init__(
         self,
@@ -68,13 +69,13 @@ class Encoding(Budgets):
         return f"<Encoding {self.name!r}>"
 
     def __getstate__(self) -> object:
-        # Nothing made on demand goes in, so a pickle's bytes never depend on how this was used.
+        # Cached properties are left out, so a pickle's bytes never depend on earlier calls.
         return self.name, self._core_bpe
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, tuple):
             self._adopt(*state)
-        elif isinstance(state, dict):  # This and the next are pickles that tiktoken wrote.
+        elif isinstance(state, dict):  # tiktoken pickles a dict of arguments, or a name.
             Encoding.__init__(self, **state)
         else:
             self._adopt(state, Encoding._named(state)._core_bpe)
@@ -95,13 +96,13 @@ class Encoding(Budgets):
     ) -> list[int]:
         """The ids of `text`.
 
-        The text of a special token becomes its id if it is in `allowed_special`, raises
-        `ValueError` if it is in `disallowed_special` (by default, all that are not allowed), and
-        is otherwise ordinary text.
+        A special token in the text becomes its id if it is in `allowed_special`. It raises
+        `ValueError` if it is in `disallowed_special`, which by default holds all those that are not
+        allowed. Otherwise it is encoded as ordinary text.
 
-        With `max_tokens`, it gives only that many of the first ids, and reads little more of the
-        text than that takes. Nothing is then disallowed by default; if you pass
-        `disallowed_special`, the whole text is read.
+        With `max_tokens`, only the first `max_tokens` ids are returned, and little of the text
+        beyond them is read. In that case nothing is disallowed by default. If you pass
+        `disallowed_special` too, the whole text is read.
         """
         if max_tokens is None:
             return self._core_bpe.encode(text, allowed_special, disallowed_special)
@@ -117,7 +118,7 @@ class Encoding(Budgets):
         allowed_special: SpecialTokens = frozenset(),
         disallowed_special: SpecialTokens = "all",
     ) -> NDArray[np.uint32]:
-        """`encode`, giving an array."""
+        """Like `encode`, but returns a NumPy array."""
         with importing:
             import numpy as np
 
@@ -131,7 +132,11 @@ class Encoding(Budgets):
         allowed_special: SpecialTokens = frozenset(),
         disallowed_special: SpecialTokens = "all",
     ) -> tuple[list[int], list[list[int]]]:
-        """The ids that more text could not change, and each way that the rest could then go."""
+        """Encode a text that may be continued, and return `(stable_ids, completions)`.
+
+        More text could not change the stable ids. Each completion is one way that the rest of
+        `text` could be encoded, given some continuation.
+        """
         return self._core_bpe.encode_with_unstable(text, allowed_special, disallowed_special)
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
@@ -170,9 +175,10 @@ class Encoding(Budgets):
     ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         """Two arrays `(ids, offsets)`, in which text `i` has `ids[offsets[i]:offsets[i + 1]]`.
 
-        Special tokens are ordinary text unless allowed. `bos` and `eos` put a token before and
-        after each text: `True` for the vocabulary's own, or a token's text or id. `max_length`
-        keeps only as many of a text's first ids as make that many with those.
+        Special tokens are ordinary text unless they are in `allowed_special`. `bos` and `eos` put a
+        token before and after each text. Pass `True` for the vocabulary's own token, or pass a
+        token's text or id. `max_length` limits each row, including its `bos` and `eos`. A longer
+        text loses its last ids.
         """
         options = _bulk.options(self._core_bpe, allowed_special, num_threads, bos, eos, max_length)
         return _bulk.flat(self._core_bpe._encode_flat(texts, options))
@@ -187,7 +193,7 @@ class Encoding(Budgets):
         eos: Marker = False,
         max_length: int | None = None,
     ) -> Any:
-        """A pyarrow `list<int32>` of the ids of an Arrow column of strings, with nulls kept.
+        """Encode an Arrow column of strings to a pyarrow `list<int32>` column. Nulls stay null.
 
         The result is chunked if the input is, or if it has too many ids for one array. The options
         are those of `encode_batch_flat`.
@@ -223,9 +229,10 @@ class Encoding(Budgets):
     ) -> Mapper:
         """A picklable function for `datasets.map`, Ray or Spark: it encodes `column` to `output`.
 
-        `attention_mask` and `length` add a column of ones and a column of token counts: `True`
-        under those names, or a string to choose one. Pass `mask_dtype="int8"` to match the masks
-        that `datasets` stores for transformers. The other options are those of `encode_batch_flat`.
+        `attention_mask` adds a column of ones, and `length` adds a column of token counts. For
+        each, pass `True` to use that name for the column, or pass another name. Pass
+        `mask_dtype="int8"` to match the masks that `datasets` stores for transformers. The other
+        options are those of `encode_batch_flat`.
         """
         with importing:
             from corebpe._mapper import Mapper
@@ -243,10 +250,11 @@ class Encoding(Budgets):
         skip_special: bool = False,
         skip_padding: bool = False,
     ) -> str:
-        """The text of `tokens`. `errors` is as for `bytes.decode`, for ids that cut a character.
+        """The text of `tokens`.
 
-        `skip_special` leaves out special tokens, and `skip_padding` negative numbers, such as the
-        -100 that trainers put in labels.
+        `errors` says what to do if the ids hold only part of a character, as in `bytes.decode`.
+        `skip_special` leaves out special tokens. `skip_padding` leaves out negative numbers, such
+        as the -100 that trainers put in labels.
         """
         decoded = self._core_bpe.decode_bytes(tokens, skip_special, skip_padding)
         return decoded.decode("utf-8", errors)
@@ -267,9 +275,9 @@ class Encoding(Budgets):
         return [decode(token) for token in tokens]
 
     def decode_with_offsets(self, tokens: Ids) -> tuple[str, list[int]]:
-        """The text of `tokens`, and for each the index of the character that it starts in.
+        """The text of `tokens`, and the index of the character in which each token starts.
 
-        Raises `UnicodeDecodeError` if they are not whole characters.
+        Raises `UnicodeDecodeError` if the tokens' bytes are not valid UTF-8.
         """
         return self._core_bpe._decode_with_offsets(tokens)
 
@@ -329,7 +337,7 @@ class Encoding(Budgets):
 
     @property
     def is_vectorized(self) -> bool:
-        """Whether splitting is on the fast path. If not, ids are the same, from a regex engine."""
+        """Whether splitting is on the fast path. If not, a slower regex gives the same ids."""
         return self._core_bpe._is_vectorized()
 
     def fingerprint(self) -> str:
@@ -337,7 +345,10 @@ class Encoding(Budgets):
         return self._core_bpe._fingerprint()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `corebpe.from_file`. Others never see it partial or missing."""
+        """Write a file for `corebpe.from_file`.
+
+        The file is replaced atomically, so other processes never find it half written or missing.
+        """
         self._core_bpe._save(path)
 
     # The private names of tiktoken that other libraries use
@@ -373,8 +384,9 @@ class Encoding(Budgets):
 class _WiderEncoding(Encoding):
     """An encoding that ranks, special tokens and a pattern do not fully describe.
 
-    `datasets` fingerprints an object whose type is exactly `tiktoken.Encoding` by those three, so
-    after `patch_tiktoken` it would confuse encodings that differ in anything else.
+    If an object's type is exactly `tiktoken.Encoding`, `datasets` fingerprints it by those three
+    alone. After `patch_tiktoken`, it would confuse encodings that differ in anything else, such as
+    normalization. Using a subclass prevents that.
     """
 
 

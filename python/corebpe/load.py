@@ -37,9 +37,9 @@ def check_hash(data: bytes, expected_hash: str) -> bool:
 
 
 def read_file_cached(blobpath: str | os.PathLike[str], expected_hash: str | None = None) -> bytes:
-    """`read_file`, checked against `expected_hash`, with downloads kept in tiktoken's cache.
+    """Like `read_file`, but checks `expected_hash` and keeps downloads in tiktoken's cache.
 
-    A local file is always read afresh, so an edit to it is never hidden by an old copy.
+    A local file is never cached, so an edit to it is never hidden by an old copy.
     """
 
     def is_right(contents: bytes) -> bool:

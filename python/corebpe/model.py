@@ -1,4 +1,4 @@
-"""Which encoding each OpenAI model uses. The facts are those of tiktoken 0.14."""
+"""Which encoding each OpenAI model uses. The tables match those of tiktoken 0.14."""
 
 from corebpe.core import Encoding
 from corebpe.registry import get_encoding
@@ -29,7 +29,7 @@ MODEL_TO_ENCODING: dict[str, str] = _by_model(
     gpt2="gpt2 gpt-2",
 )
 
-# The first prefix that fits counts, so `ft:gpt-4o` must come before `ft:gpt-4`.
+# The first matching prefix wins, so `ft:gpt-4o` must come before `ft:gpt-4`.
 MODEL_PREFIX_TO_ENCODING: dict[str, str] = _by_model(
     o200k_base="o1- o3- o4-mini- gpt-5 gpt-4.5- gpt-4.1- chatgpt-4o- gpt-4o- ft:gpt-4o",
     o200k_harmony="gpt-oss-",

@@ -1,4 +1,4 @@
-"""The job of `corebpe tokenize -o`, on a Ray cluster. It needs the extra `ray`."""
+"""Runs the job of `corebpe tokenize -o` on a Ray cluster. It needs the `ray` extra."""
 
 from __future__ import annotations
 
@@ -22,7 +22,11 @@ except ImportError as error:
 __all__ = ["tokenize"]
 
 _TASKS_PER_CPU = 8
-"""Every task lists the inputs, so there should be few; but enough to finish at about one time."""
+"""A compromise between two costs.
+
+Every task lists all the inputs, so many tasks waste time. With too few, some CPUs finish long
+before the others.
+"""
 
 
 def tokenize(
@@ -41,12 +45,13 @@ def tokenize(
     progress: bool = True,
     **options: Any,
 ) -> dict[str, Any]:
-    """Turn files into shards, the same as a local run's, and return the manifest.
+    """Tokenize files into shards, and return the manifest. The shards equal those of a local run.
 
     Every node must see `inputs` and `output` at the same paths. `encoding` is a name, a path or an
-    `Encoding`. The other arguments are the flags of `corebpe tokenize`; `options` are `field`,
-    `keep`, `lines`, `separator`, `input_format`, `on_error`, `max_record_bytes` and
-    `allow_special`. If a worker dies, Ray starts its task again, which keeps its finished shards.
+    `Encoding`. The other arguments match the flags of `corebpe tokenize`. `options` may hold
+    `field`, `keep`, `lines`, `separator`, `input_format`, `on_error`, `max_record_bytes` and
+    `allow_special`. If a worker dies, Ray restarts its task, and the task keeps the shards that it
+    had finished.
     """
     if resume and overwrite:
         raise ValueError("resume keeps earlier work, and overwrite removes it; pass one")
@@ -75,7 +80,8 @@ def tokenize(
     shared = ray.put((core, paths, reading))
     at_once = max(1, int(ray.cluster_resources().get("CPU", 1)) // cpus_per_task)
     ranks = min(units, _TASKS_PER_CPU * at_once)
-    # The lock of a worker that was killed can outlast it by a moment.
+    # A killed worker's file lock can outlast it by a moment. The restarted task then raises
+    # `FileExistsError`, so retry on that too.
     remote = ray.remote(num_cpus=cpus_per_task, max_retries=10, retry_exceptions=[FileExistsError])
     task = remote(_run_rank)
     writing |= {"existing": "resume", "world_size": ranks}
@@ -104,7 +110,10 @@ def _run_rank(shared: tuple[_native.CoreBPE, list[str], str], writing: dict[str,
 
 
 def _run_all(tasks: Iterator[Any], at_once: int, on_result: Callable[[Any], None]) -> None:
-    """Drawing from `tasks` starts one. After a failure, no more are drawn."""
+    """Run `tasks`, at most `at_once` at a time.
+
+    Taking an item from the iterator starts that task. After a failure, no more are started.
+    """
     running: list[Any] = []
     try:
         while running := running + list(itertools.islice(tasks, at_once - len(running))):
@@ -112,8 +121,9 @@ def _run_all(tasks: Iterator[Any], at_once: int, on_result: Callable[[Any], None
             try:
                 on_result(ray.get(finished))
             except Exception:
-                # Ray can abort the driver if a task is cancelled just as it ends, which is likely
-                # after a failure. So the others finish, and their shards are kept for `resume`.
+                # Do not cancel the other tasks. Ray can abort the driver if a task is cancelled
+                # just as it ends, which is likely after a failure. They finish instead, and their
+                # shards are kept for `resume`.
                 if running:
                     ray.wait(running, num_returns=len(running))
                 raise

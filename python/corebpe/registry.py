@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     Constructor = Callable[[], dict[str, Any]]
 
 ENCODINGS: dict[str, Encoding] = {}
-"""The encodings made so far. One that is put here can be had from `get_encoding`."""
+"""The encodings made so far, by name. `get_encoding` also finds any that you add here."""
 
 ENCODING_CONSTRUCTORS: dict[str, Constructor] | None = None
-"""Each name's arguments for `Encoding`, once plugins have been looked for."""
+"""For each name, a function that returns the arguments of `Encoding`.
+
+This is `None` until the first search for plugins.
+"""
 
 
 def get_encoding(encoding_name: str) -> Encoding:
@@ -26,7 +29,8 @@ def get_encoding(encoding_name: str) -> Encoding:
         raise ValueError(f"Expected a string in get_encoding, got {type(encoding_name)}")
     if encoding_name in ENCODINGS:
         return ENCODINGS[encoding_name]
-    # There is no lock for a fork to inherit: if two threads race, both get the winner's.
+    # This takes no lock, because a forked child could inherit it while it is held. If two threads
+    # build the same encoding at once, both return the one that was stored first.
     if encoding_name not in _native.names() and encoding_name in _find_constructors():
         encoding = Encoding(**_find_constructors()[encoding_name]())
     else:
