@@ -143,9 +143,13 @@ pub fn excerpt(bytes: &[u8]) -> String {
     const SHOWN: usize = 40;
     let shown = &bytes[..bytes.len().min(SHOWN)];
     let more = if bytes.len() > SHOWN { "..." } else { "" };
-    match std::str::from_utf8(shown) {
-        Ok(text) => format!("{text:?}{more}"),
-        Err(_) => format!("b\"{}\"{more}", shown.escape_ascii()),
+    // A character may reach past the cut, by three bytes at most.
+    let text =
+        bytes[..bytes.len().min(SHOWN + 3)].utf8_chunks().next().map_or("", |run| run.valid());
+    if text.len() >= shown.len() {
+        format!("{:?}{more}", &text[..text.floor_char_boundary(SHOWN)])
+    } else {
+        format!("b\"{}\"{more}", shown.escape_ascii())
     }
 }
 

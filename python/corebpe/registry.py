@@ -80,7 +80,8 @@ def _plugins() -> dict[str, Constructor]:
     for plugin in pkgutil.iter_modules(tiktoken_ext.__path__, "tiktoken_ext."):
         if plugin.name == "tiktoken_ext.openai_public":
             continue  # It downloads what is bundled here.
-        found = getattr(importlib.import_module(plugin.name), "ENCODING_CONSTRUCTORS", None)
+        with importing:
+            found = getattr(importlib.import_module(plugin.name), "ENCODING_CONSTRUCTORS", None)
         if found is None:
             raise ValueError(f"The plugin {plugin.name} has no ENCODING_CONSTRUCTORS")
         if twice := constructors.keys() & found.keys():

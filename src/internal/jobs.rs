@@ -3,7 +3,6 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::corpus::inputs::{Identity, Input};
 use crate::corpus::read::Documents;
@@ -65,7 +64,7 @@ pub fn for_each_stream(
     let options = Options { input_format: Some(InputFormat::Text), ..Options::default() };
     job.0.inputs.iter().try_for_each(|input| {
         let file = input.bytes.map(|_| input.open()).transpose()?;
-        let source = Source::open(input, file.as_ref(), &options, &Arc::default());
+        let source = Source::open(input, file.as_ref(), &options, &Default::default());
         let source = source.map_err(|cause| Error::Io(cause).in_file(input.name()));
         let result = source.and_then(|mut source| read(input.name(), &mut source.stream));
         file.map_or(Ok(()), |file| file.check(input)).and(result)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import socket
 import subprocess
 import sys
 
@@ -9,7 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from command import COMMAND, as_jsonl, documents_of, failure, id_lines, manifest_of, run
+from command import (
+    COMMAND,
+    as_jsonl,
+    documents_of,
+    failure,
+    id_lines,
+    manifest_of,
+    needs_linux,
+    run,
+)
 from support import right_ids, sample
 
 TEXTS = ["hello world", "", 'a "quoted" ], \\ text\r\nin 中文 🦀', "<|endoftext|>", *sample(200)]
@@ -72,6 +82,38 @@ def test_plain_text():
     assert id_lines("--lines", stdin=b"one\r two \r") == expected(["one", " two "])
     assert id_lines("-", stdin=b"") == [[]]
     assert b"pass --field text" in run("tokenize", stdin=LINES).stderr
+
+
+@pytest.mark.parametrize("length", [3, 5_000, 300_000])
+def test_line_ends_are_recognized_after_a_long_first_line(length):
+    lines = ["word " * length, "two", "three"]
+    assert id_lines("--lines", stdin="\r".join(lines).encode()) == expected(lines)
+    records = as_jsonl(lines).replace(b"\n", b"\r")
+    assert id_lines("--field", "text", stdin=records) == expected(lines)
+    assert "line 4" in failure("count", "--field", "text", stdin=records + b"{bad\r")
+
+
+def test_a_stray_cr_is_no_line_end():
+    lines = ["one\r" + "word " * 2_000, "two\rthree"]
+    assert id_lines("--lines", stdin="\n".join(lines).encode()) == expected(lines)
+
+
+@needs_linux
+def test_a_stream_that_breaks_is_never_skipped():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(as_jsonl(["one", "two"]))
+        theirs.sendall(b"closing with this unread resets the connection")
+        ours.close()
+        job = [*COMMAND, "count", "--field", "text", "--on-error", "skip"]
+        done = subprocess.run(job, stdin=theirs, capture_output=True, check=False)
+    assert done.returncode == 1
+    assert b"Connection reset" in done.stderr
+
+
+def test_a_long_name_in_another_script_is_shown_as_text():
+    record = json.dumps({"文" * 20: "x"}).encode()
+    assert "文" * 13 in failure("count", "--field", "text", stdin=record)
 
 
 @pytest.mark.parametrize("first", ["\n", "\r\n", "\r"])

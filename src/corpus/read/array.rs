@@ -32,7 +32,10 @@ impl ArrayScanner {
     /// none, it consumes them all.
     pub fn scan(&mut self, bytes: &[u8]) -> Option<ArrayMark> {
         if self.is_closed {
-            return bytes.iter().position(|byte| !byte.is_ascii_whitespace()).map(ArrayMark::Excess);
+            return bytes
+                .iter()
+                .position(|byte| !byte.is_ascii_whitespace())
+                .map(ArrayMark::Excess);
         }
         let mut at = 0;
         while at < bytes.len() {

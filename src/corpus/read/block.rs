@@ -29,6 +29,8 @@ pub(crate) struct Block {
     /// The number of lines between `origin` and the start of the block. For Parquet, it is the
     /// number of the last row read.
     pub lines_before: u64,
+    /// Whether lines end in CR alone.
+    pub has_lone_returns: bool,
     /// Whether this block continues a document from the block before.
     pub continues: bool,
     /// Whether the document continues in the next block.
@@ -79,6 +81,12 @@ pub(crate) struct Record {
 }
 
 impl Block {
+    /// How many lines end within this range of the block's bytes.
+    pub fn count_lines(&self, range: Range<usize>) -> u64 {
+        let line_end = if self.has_lone_returns { b'\r' } else { b'\n' };
+        memchr::memchr_iter(line_end, &self.bytes[range]).count() as u64
+    }
+
     /// Whether a large record has made this block's buffers too big to keep for reuse. The same
     /// then holds for the buffers of its documents and ids.
     pub fn is_outsized(&self) -> bool {

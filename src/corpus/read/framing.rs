@@ -91,6 +91,7 @@ impl<'a> Framer<'a> {
         block.kind = if self.source.shape == Shape::Text { Kind::Text } else { Kind::Json };
         block.origin = self.part.range.start.saturating_sub(1);
         block.lines_before = self.lines;
+        block.has_lone_returns = self.source.has_lone_returns;
         block.doubt = self.source.doubt.take().filter(|_| block.origin == 0);
         block.bytes.append(&mut self.carried);
         block.continues = matches!(self.boundary, Boundary::File(_)) && self.has_records;
@@ -117,7 +118,7 @@ impl<'a> Framer<'a> {
         }
         self.carried.extend_from_slice(&block.bytes[start..]);
         block.bytes.truncate(start);
-        self.lines += memchr::memchr_iter(b'\n', &block.bytes).count() as u64;
+        self.lines += block.count_lines(0..start);
         self.offset += start as u64;
         self.scanned -= start;
         Progress::More

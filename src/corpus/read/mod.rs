@@ -7,6 +7,7 @@ mod documents;
 mod framing;
 mod gzip;
 mod json;
+mod line_ends;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 mod parser;

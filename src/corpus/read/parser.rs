@@ -134,8 +134,7 @@ impl<'a> Parser<'a> {
             (Kind::Rows, row) => (row, format!("row {row}: {problem}")),
             _ => {
                 let at = (record.bytes.start + at).max(counter.at);
-                let passed = &block.bytes[std::mem::replace(&mut counter.at, at)..at];
-                counter.lines += memchr::memchr_iter(b'\n', passed).count() as u64;
+                counter.lines += block.count_lines(std::mem::replace(&mut counter.at, at)..at);
                 let earlier = self.lines_before(block).map_err(|e| Error::Io(e).in_file(path))?;
                 let line = earlier + block.lines_before + counter.lines + 1;
                 (line, format!("line {line}: {problem}"))

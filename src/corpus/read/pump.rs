@@ -2,23 +2,43 @@
 //! failed must be able to report that without waiting for more input.
 
 use std::io::{self, Cursor, Read};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::block::BLOCK_BYTES;
 use super::stream::{PATIENCE, Stream, read_more};
+use crate::sys::threads::mutex::lock;
+
+/// What a pump shares with the reader that started it.
+#[derive(Clone, Default)]
+pub(crate) struct PumpLink {
+    /// Set when the job has failed, so that the pump stops waiting.
+    stopped: Arc<AtomicBool>,
+    /// The system's error, if a read failed. It must end the job, even one that skips bad records.
+    failure: Arc<Mutex<Option<io::Error>>>,
+}
+
+impl PumpLink {
+    pub fn new(stopped: Arc<AtomicBool>) -> Self {
+        Self { stopped, failure: Arc::default() }
+    }
+
+    pub fn take_failure(&self) -> Option<io::Error> {
+        lock(&self.failure).take()
+    }
+}
 
 pub(super) struct Pump {
     arrivals: Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
-    stopped: Arc<AtomicBool>,
+    link: PumpLink,
 }
 
 impl Pump {
-    pub fn new(pipe: impl Read + Send + 'static, stopped: &Arc<AtomicBool>) -> io::Result<Self> {
+    pub fn new(pipe: impl Read + Send + 'static, link: &PumpLink) -> io::Result<Self> {
         let (sender, arrivals) = mpsc::sync_channel(4);
         let mut pipe: Stream = Box::new(pipe);
         thread::Builder::new().spawn(move || {
@@ -31,7 +51,7 @@ impl Pump {
                 }
             }
         })?;
-        Ok(Self { arrivals, current: Cursor::default(), stopped: Arc::clone(stopped) })
+        Ok(Self { arrivals, current: Cursor::default(), link: link.clone() })
     }
 }
 
@@ -39,8 +59,13 @@ impl Read for Pump {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
             match self.arrivals.recv_timeout(PATIENCE) {
-                Ok(bytes) => self.current = Cursor::new(bytes?),
-                Err(RecvTimeoutError::Timeout) if !self.stopped.load(Relaxed) => {}
+                Ok(Ok(bytes)) => self.current = Cursor::new(bytes),
+                Ok(Err(cause)) => {
+                    *lock(&self.link.failure) =
+                        cause.raw_os_error().map(io::Error::from_raw_os_error);
+                    return Err(cause);
+                }
+                Err(RecvTimeoutError::Timeout) if !self.link.stopped.load(Relaxed) => {}
                 Err(_) => return Ok(0),
             }
         }

@@ -14,6 +14,7 @@ use super::framing::Framer;
 #[cfg(feature = "parquet")]
 use super::parquet::Rows;
 use super::pass::Pass;
+use super::pump::PumpLink;
 use super::source::{Shape, Source, explain};
 use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
@@ -43,7 +44,7 @@ impl Records<'_> {
 pub(crate) struct Reader<'a> {
     pass: Pass<'a>,
     units: VecDeque<Unit>,
-    stopped: Arc<AtomicBool>,
+    pump: PumpLink,
     /// How many parts of the current unit are finished, and their total size on disk.
     parts_done: usize,
     bytes_done: u64,
@@ -57,7 +58,8 @@ pub(crate) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(pass: Pass<'a>, units: Vec<Unit>, stopped: Arc<AtomicBool>) -> Self {
         let (parts_done, bytes_done, file, records, reported) = Default::default();
-        Self { pass, units: units.into(), stopped, parts_done, bytes_done, file, records, reported }
+        let pump = PumpLink::new(stopped);
+        Self { pass, units: units.into(), pump, parts_done, bytes_done, file, records, reported }
     }
 
     /// Fills `block`, or returns `false` at the end.
@@ -111,6 +113,9 @@ impl<'a> Reader<'a> {
             }
         }
         let progress = if is_new { self.read_records(part, block) } else { Progress::Finished };
+        if let Some(cause) = self.pump.take_failure() {
+            return Err(input.cannot_read(cause));
+        }
         if let Some(file) = &self.file {
             file.check(input)?;
             if progress == Progress::Finished && self.pass.sums_inputs {
@@ -173,7 +178,7 @@ impl<'a> Reader<'a> {
     fn start(&self, part: &InputPart) -> Result<Records<'a>, Problem> {
         let setup = self.pass.setup;
         let (input, file) = (&setup.inputs[part.input], self.file.as_ref());
-        let mut source = Source::open(input, file, &setup.options, &self.stopped)
+        let mut source = Source::open(input, file, &setup.options, &self.pump)
             .map_err(|error| explain(&error, false))?;
         match file {
             #[cfg(not(feature = "parquet"))]

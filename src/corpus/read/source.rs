@@ -4,14 +4,15 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use encoding_rs::{Encoding, UTF_8};
 
 use super::block::Doubt;
 use super::gzip::Members;
-use super::pump::Pump;
+use super::line_ends::has_lone_returns;
+use super::pump::{Pump, PumpLink};
 use super::stream::{Stream, peek};
 use super::utf16;
 use crate::corpus::choices::InputFormat;
@@ -30,8 +31,7 @@ pub(crate) enum Shape {
 pub(crate) struct Source {
     pub stream: Stream,
     pub(crate) shape: Shape,
-    /// Whether lines seem to end in CR alone, as in old Mac files. Only the start of the stream is
-    /// examined.
+    /// Whether each line is a record, and the lines end in CR alone, as in old Mac files.
     pub(super) has_lone_returns: bool,
     pub(super) doubt: Option<Doubt>,
     /// Whether the stream is the file's own bytes, neither decompressed nor converted.
@@ -64,13 +64,13 @@ impl Source {
         input: &Input,
         file: Option<&OpenInput>,
         options: &Options,
-        stopped: &Arc<AtomicBool>,
+        link: &PumpLink,
     ) -> io::Result<Self> {
         let consumed = Arc::new(AtomicU64::new(0));
         let raw: Stream = match file {
             Some(file) => Box::new(file.section(0)),
-            None if input.is_stdin() => Box::new(Pump::new(io::stdin(), stopped)?),
-            None => Box::new(Pump::new(File::open(&input.path)?, stopped)?),
+            None if input.is_stdin() => Box::new(Pump::new(io::stdin(), link)?),
+            None => Box::new(Pump::new(File::open(&input.path)?, link)?),
         };
         let mut stream: Stream = Box::new(CountingReader(raw, Arc::clone(&consumed)));
 
@@ -119,7 +119,9 @@ impl Source {
                 if is_array { Shape::JsonArray } else { Shape::JsonLines }
             }
         };
-        let has_lone_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
+        let has_lines = shape == Shape::JsonLines || shape == Shape::Text && options.lines;
+        let has_lone_returns =
+            has_lines && has_lone_returns(&mut stream, options.max_record_bytes)?;
         let doubt = if shape == Shape::Text { doubt_about(&start, options) } else { None };
         Ok(Self { stream, shape, has_lone_returns, doubt, is_plain, origin, consumed })
     }

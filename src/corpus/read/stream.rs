@@ -1,4 +1,4 @@
-//! A byte stream from any source, with one helper to peek at its start and one to read more.
+//! A byte stream from any source, with helpers to peek at its start and to read more.
 
 use std::io::{self, Cursor, Read};
 use std::time::Duration;
@@ -8,7 +8,7 @@ pub(crate) type Stream = Box<dyn Read + Send>;
 /// How often a waiting thread checks whether the job has failed.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
 
-const PEEK_STEP: usize = 4 << 10;
+pub(super) const PEEK_STEP: usize = 4 << 10;
 const MOST_PEEKED: usize = 64 << 10;
 
 /// Returns the first bytes of `stream` without consuming them. It stops reading as soon as
@@ -20,9 +20,14 @@ pub(super) fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io
         && start.len() < MOST_PEEKED
         && read_more(stream, &mut start, PEEK_STEP)? > 0
     {}
-    let rest = std::mem::replace(stream, Box::new(io::empty()));
-    *stream = Box::new(Cursor::new(start.clone()).chain(rest));
+    put_back(stream, start.clone());
     Ok(start)
+}
+
+/// Makes `stream` give `bytes` again before the rest.
+pub(super) fn put_back(stream: &mut Stream, bytes: Vec<u8>) {
+    let rest = std::mem::replace(stream, Box::new(io::empty()));
+    *stream = Box::new(Cursor::new(bytes).chain(rest));
 }
 
 /// Reads once, and appends up to `most` bytes to `bytes`. Returns how many it appended, which is

@@ -21,7 +21,7 @@ const SAMPLE_BYTES: usize = 8 << 20;
 pub(super) fn is_divisible(setup: &Setup, input: &Input) -> Result<bool> {
     interrupt::poll(STRETCH)?;
     let file = input.open()?;
-    let source = Source::open(input, Some(&file), &setup.options, &Arc::default());
+    let source = Source::open(input, Some(&file), &setup.options, &Default::default());
     file.check(input)?;
     Ok(source.is_ok_and(|source| source.is_divisible(&setup.options)))
 }
