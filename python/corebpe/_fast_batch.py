@@ -64,7 +64,7 @@ class Snapshot:
         pairs = enumerate(zip(rows, margins or repeat((0, 0)), strict=False))
         return [Row(batch, index, ids, left, right) for index, (ids, (left, right)) in pairs]
 
-    def encode_really(self, batch: Batch) -> list[Any]:
+    def encode_with_tokenizers(self, batch: Batch) -> list[Any]:
         """Encode `batch` with the tokenizers library.
 
         This uses a copy of the back end. Since the batch was made, the original may have changed,
@@ -132,7 +132,7 @@ class Row:
 
     def _real(self) -> Any:
         if self._batch.real is None:
-            self._batch.real = self._batch.made_by.encode_really(self._batch)
+            self._batch.real = self._batch.made_by.encode_with_tokenizers(self._batch)
         return self._batch.real[self._index]
 
     def __getattr__(self, name: str) -> Any:

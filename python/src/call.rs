@@ -72,7 +72,7 @@ pub fn abandonable<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> corebpe::Result<T> + Send + Sync + 'static,
 ) -> PyResult<T> {
-    const PATIENCE: Duration = Duration::from_millis(20);
+    const POLL_INTERVAL: Duration = Duration::from_millis(20);
     let work = Arc::new(Mutex::new(Some(work)));
     let run = move || work.lock().ok().and_then(|mut work| work.take()).expect("it runs once")();
     py.detach(|| {
@@ -82,7 +82,7 @@ pub fn abandonable<T: Send + 'static>(
         else {
             return Ok(run());
         };
-        while finished.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        while finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             signals()?;
         }
         PyResult::Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

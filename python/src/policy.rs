@@ -12,7 +12,7 @@ pub struct Policy {
     pub special: SpecialPolicy,
     /// The strings in `disallowed_special` that are not special tokens. tiktoken refuses a text
     /// that contains one of these too.
-    strangers: Vec<String>,
+    other_strings: Vec<String>,
 }
 
 enum Selection {
@@ -55,13 +55,13 @@ impl Policy {
             special =
                 names.into_iter().filter(is_special).fold(special, |all, name| all.allow(&name));
         }
-        let mut strangers = Vec::new();
+        let mut other_strings = Vec::new();
         if let Selection::Some(names) = disallowed {
             let known: Vec<_>;
-            (known, strangers) = names.into_iter().partition(is_special);
+            (known, other_strings) = names.into_iter().partition(is_special);
             special = known.iter().fold(special, |all, name| all.refuse(name));
         }
-        Ok(Self { special, strangers })
+        Ok(Self { special, other_strings })
     }
 
     pub fn refuse_strangers(
@@ -69,7 +69,7 @@ impl Policy {
         text: &Bound<'_, PyString>,
         index: Option<usize>,
     ) -> PyResult<()> {
-        for stranger in &self.strangers {
+        for stranger in &self.other_strings {
             callbacks::check_signals(text.py())?;
             if text.contains(stranger)? {
                 return Err(disallowed(stranger, index));

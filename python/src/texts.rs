@@ -29,7 +29,7 @@ pub fn borrow<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
 
 /// Like [`borrow`], but returns an ASCII string as [`Text::Utf8`]. Python already knows whether a
 /// string is ASCII, so this needs no scan and no copy.
-pub fn borrow_as_utf8_if_free<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
+pub fn borrow_ascii_as_utf8<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
     match string.py().get_type::<PyString>().call_method1("isascii", (string,))?.is_truthy()? {
         true => string.to_str().map(Text::Utf8),
         false => borrow(string),

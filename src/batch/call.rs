@@ -4,7 +4,7 @@
 use super::encoded::EncodedBatch;
 use super::lots::for_each_lot;
 use super::plan;
-use super::request::{Request, Share};
+use super::request::{EncodedTexts, Request};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Runner;
 use crate::error::{Error, Result};
@@ -106,7 +106,7 @@ impl<'a> Batch<'a> {
         texts: &[Text<'_>],
         spare: Vec<u32>,
     ) -> Result<EncodedBatch> {
-        let Share { ids, ends, .. } = self.run(texts, spare)?;
+        let EncodedTexts { ids, ends, .. } = self.run(texts, spare)?;
         Ok(EncodedBatch { ids, offsets: ends })
     }
 
@@ -126,7 +126,7 @@ impl<'a> Batch<'a> {
     /// # Ok::<(), corebpe::Error>(())
     /// ```
     pub fn encode_iter(self, texts: impl IntoIterator<Item: AsRef<str>>) -> Result<EncodedBatch> {
-        let Share { ids, ends, .. } = self.run_in_lots(texts)?;
+        let EncodedTexts { ids, ends, .. } = self.run_in_lots(texts)?;
         Ok(EncodedBatch { ids, offsets: ends })
     }
 
@@ -146,7 +146,7 @@ impl<'a> Batch<'a> {
         self.count(&[text]).map(|counts| counts[0]).map_err(without_index)
     }
 
-    fn run_in_lots(self, texts: impl IntoIterator<Item: AsRef<str>>) -> Result<Share> {
+    fn run_in_lots(self, texts: impl IntoIterator<Item: AsRef<str>>) -> Result<EncodedTexts> {
         let mut all = self.run(&[], Vec::new())?;
         for_each_lot(texts, |texts| {
             let mut lot = self.run(texts, Vec::new())?;
@@ -157,20 +157,20 @@ impl<'a> Batch<'a> {
         Ok(all)
     }
 
-    fn run(self, texts: &[Text<'_>], spare: Vec<u32>) -> Result<Share> {
+    fn run(self, texts: &[Text<'_>], spare: Vec<u32>) -> Result<EncodedTexts> {
         match self.interrupt {
             Some(should_stop) => interruptible(should_stop, || self.run_tasks(texts, spare)),
             None => self.run_tasks(texts, spare),
         }
     }
 
-    fn run_tasks(self, texts: &[Text<'_>], mut spare: Vec<u32>) -> Result<Share> {
+    fn run_tasks(self, texts: &[Text<'_>], mut spare: Vec<u32>) -> Result<EncodedTexts> {
         let request = self.request;
         request.check()?;
         let most_read = request.max_tokens.saturating_mul(FEW_BYTES_PER_TOKEN);
         let bytes = texts.iter().map(|text| text.max_bytes().min(most_read));
         let bytes: usize = bytes.sum();
-        let mut all = Share::default();
+        let mut all = EncodedTexts::default();
         spare.clear();
         (all.ids, all.ends) = (spare, vec![0]);
         if request.keeps_ids {

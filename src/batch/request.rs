@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::plan::Position;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
-use crate::engine::{Encoder, Flow, Halt, Mark, Runner, Sink, finished};
+use crate::engine::{Encoder, Flow, Halt, Insertion, Runner, Sink, finished};
 use crate::error::{Result, refused};
 use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::{memory, pages};
@@ -30,18 +30,18 @@ pub(super) struct Request<'a> {
 
 /// The result of some consecutive tasks.
 #[derive(Default)]
-pub(super) struct Share {
+pub(super) struct EncodedTexts {
     pub ids: Vec<u32>,
     /// The number of ids, whether or not they are kept.
     count: usize,
     /// What `count` was at the end of each text.
     pub ends: Vec<usize>,
     /// A buffer for converting a span to UTF-8. It lives here because later tasks reuse each
-    /// `Share`, and so reuse the buffer too.
+    /// `EncodedTexts`, and so reuse the buffer too.
     utf8: Vec<u8>,
 }
 
-impl Share {
+impl EncodedTexts {
     /// The number of ids of each text. `ends` must start with 0.
     pub fn counts(&self) -> Result<Vec<usize>> {
         memory::collect(self.ends.array_windows().map(|[start, end]| end - start))
@@ -51,7 +51,7 @@ impl Share {
     pub fn append(&mut self, later: &mut Self) -> Result<()> {
         memory::reserve(&mut self.ids, later.ids.len())?;
         memory::reserve(&mut self.ends, later.ends.len())?;
-        pages::prepare(&mut self.ids, later.ids.len());
+        pages::fault_in(&mut self.ids, later.ids.len());
         self.ids.append(&mut later.ids);
         self.ends.extend(later.ends.drain(..).map(|end| self.count + end));
         self.count += std::mem::take(&mut later.count);
@@ -60,7 +60,7 @@ impl Share {
 }
 
 struct Collector<'a> {
-    output: &'a mut Share,
+    output: &'a mut EncodedTexts,
     keeps_ids: bool,
     /// How many more ids to accept. When this reaches 0, encoding stops with [`Halt::Enough`].
     wanted: usize,
@@ -71,7 +71,7 @@ impl Sink for Collector<'_> {
         let ids = &ids[..ids.len().min(self.wanted)];
         if self.keeps_ids {
             memory::reserve(&mut self.output.ids, ids.len())?;
-            pages::prepare(&mut self.output.ids, ids.len());
+            pages::fault_in(&mut self.output.ids, ids.len());
             self.output.ids.extend_from_slice(ids);
         }
         self.output.count += ids.len();
@@ -96,7 +96,12 @@ impl Request<'_> {
         self.runner.engine.pipeline.added.check(self.policy)
     }
 
-    pub fn run(&self, texts: &[Text<'_>], task: Range<Position>, output: &mut Share) -> Result<()> {
+    pub fn run(
+        &self,
+        texts: &[Text<'_>],
+        task: Range<Position>,
+        output: &mut EncodedTexts,
+    ) -> Result<()> {
         let mut utf8 = std::mem::take(&mut output.utf8);
         let sink = &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX };
         self.runner.with_encoder(|encoder| {
@@ -125,7 +130,7 @@ impl Request<'_> {
         if range.start == 0 {
             self.prefix
                 .iter()
-                .try_for_each(|&id| encoder.queue_mark(engine, Mark::Id(id), sink))?;
+                .try_for_each(|&id| encoder.queue_insertion(engine, Insertion::Id(id), sink))?;
         }
         let max_own_tokens = self.max_tokens - self.prefix.len() - self.suffix.len();
         if self.max_tokens < usize::MAX
@@ -140,8 +145,8 @@ impl Request<'_> {
         if range.end == text.len() {
             self.suffix
                 .iter()
-                .try_for_each(|&id| encoder.queue_mark(engine, Mark::Id(id), sink))?;
-            encoder.queue_mark(engine, Mark::EndOfText, sink)?;
+                .try_for_each(|&id| encoder.queue_insertion(engine, Insertion::Id(id), sink))?;
+            encoder.queue_insertion(engine, Insertion::EndOfText, sink)?;
         }
         // If the vocabulary has no token for some byte, the error appears only at a flush. So flush
         // after each text, to report the index of the text that caused it.

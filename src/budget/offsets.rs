@@ -22,32 +22,32 @@ pub(crate) fn token_spans(
     policy: &SpecialPolicy,
     ids: &[u32],
 ) -> Result<Vec<Range<usize>>> {
-    let mut layer = Layer { engine, ids, spans: memory::with_capacity(ids.len())? };
+    let mut collector = SpanCollector { engine, ids, spans: memory::with_capacity(ids.len())? };
     engine.pipeline.added.for_each_part(Phase::Raw, text, policy, &mut |part, range| {
-        let first = layer.spans.len();
+        let first = collector.spans.len();
         match part {
-            Part::Token(_) => layer.spans.push(0..range.len()),
-            Part::Text => layer.lay_normalized(&text[range.clone()], policy)?,
+            Part::Token(_) => collector.spans.push(0..range.len()),
+            Part::Text => collector.add_normalized(&text[range.clone()], policy)?,
         }
-        for (step, span) in layer.spans[first..].iter_mut().enumerate() {
+        for (step, span) in collector.spans[first..].iter_mut().enumerate() {
             interrupt::poll_at(step)?;
             *span = text.floor_char_boundary(range.start + span.start)
                 ..text.ceil_char_boundary(range.start + span.end);
         }
         Ok::<_, Error>(())
     })?;
-    Ok(layer.spans)
+    Ok(collector.spans)
 }
 
 /// Assigns a span to each of `ids`, in order. The next id to get one is `ids[spans.len()]`.
-struct Layer<'a> {
+struct SpanCollector<'a> {
     engine: &'a Engine,
     ids: &'a [u32],
     spans: Vec<Range<usize>>,
 }
 
-impl Layer<'_> {
-    fn lay_normalized(&mut self, text: &str, policy: &SpecialPolicy) -> Result<()> {
+impl SpanCollector<'_> {
+    fn add_normalized(&mut self, text: &str, policy: &SpecialPolicy) -> Result<()> {
         let (pipeline, first) = (&self.engine.pipeline, self.spans.len());
         let normalized = normalize(pipeline.normalizer, text)?;
         pipeline.added.for_each_part(
@@ -60,7 +60,7 @@ impl Layer<'_> {
                     return Ok(());
                 }
                 pipeline.splitter.for_each_piece(&normalized[range.clone()], &mut |piece| {
-                    self.lay_piece(Piece { start: range.start + piece.start, ..piece })
+                    self.add_piece(Piece { start: range.start + piece.start, ..piece })
                 })
             },
         )?;
@@ -74,7 +74,7 @@ impl Layer<'_> {
         Ok(())
     }
 
-    fn lay_piece(&mut self, piece: Piece<'_>) -> Result<()> {
+    fn add_piece(&mut self, piece: Piece<'_>) -> Result<()> {
         let (engine, mut at) = (self.engine, 0);
         let (place, piece) = (|at| piece.place_of(at), piece.text.as_bytes());
         let ids = &self.ids[self.spans.len()..];

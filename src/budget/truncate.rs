@@ -10,7 +10,7 @@ use crate::text::Side;
 const NEAR: usize = 256;
 
 /// The search for a longer result gives up after counting this many bytes without finding one.
-const PATIENCE: usize = 128 << 10;
+const MOST_WASTED_BYTES: usize = 128 << 10;
 
 impl Budget<'_> {
     /// See [`CoreBPE::truncate`](crate::CoreBPE::truncate).
@@ -43,17 +43,17 @@ impl Budget<'_> {
             }
         };
         let open_part = |at| &text[side.cut(open.clone(), at)];
-        let left_over = max_tokens - count + self.count(open_part(best))?;
+        let open_budget = max_tokens - count + self.count(open_part(best))?;
         let mut wasted = 0;
         for at in longer.filter(|&at| text.is_char_boundary(at)) {
-            if self.count(open_part(at))? <= left_over {
+            if self.count(open_part(at))? <= open_budget {
                 (best, wasted) = (at, 0);
                 continue;
             }
             // If the text up to a safe cut does not fit, nothing longer does: more text only adds
             // tokens.
             wasted += open_part(at).len();
-            if is_cut(&at) || wasted > PATIENCE {
+            if is_cut(&at) || wasted > MOST_WASTED_BYTES {
                 break;
             }
         }

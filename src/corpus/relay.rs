@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, mpsc};
 use std::thread;
 
-use super::read::stream::PATIENCE;
+use super::read::stream::POLL_INTERVAL;
 use crate::error::Result;
 use crate::sys::threads::mutex::lock;
 use crate::sys::threads::reorder::Reorder;
@@ -47,7 +47,7 @@ pub(super) fn run<Slot: Default + Send>(
     let next = || {
         let (read, spare, numbers) = &mut *lock(&source);
         while !stopped.load(Relaxed) {
-            if let Ok(mut parcel) = spare.recv_timeout(PATIENCE) {
+            if let Ok(mut parcel) = spare.recv_timeout(POLL_INTERVAL) {
                 return read(&mut parcel).then_some(parcel).zip(numbers.next());
             }
         }

@@ -121,7 +121,7 @@ fn map_blocks<T: Default + Send>(
         |parcel| {
             let Parcel { block, documents, made } = parcel;
             if let Some(doubt) = block.doubt {
-                voice(setup, doubt, setup.inputs[block.input].name());
+                warn_about(setup, doubt, setup.inputs[block.input].name());
             }
             deliver(documents, made)?;
             for skipped in &documents.skips {
@@ -143,7 +143,7 @@ fn map_blocks<T: Default + Send>(
 }
 
 /// Warns that a file is being read as plain text, but may be something else.
-fn voice(setup: &Setup, doubt: Doubt, path: &Path) {
+fn warn_about(setup: &Setup, doubt: Doubt, path: &Path) {
     let message = "this does not look like text, but is read as plain text; leave it out, or \
                        convert it first";
     match doubt {

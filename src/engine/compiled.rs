@@ -82,12 +82,12 @@ impl Engine {
     pub fn encode_piece_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
         match self.tables.token_id(self.tokens(), piece) {
             Some(id) if self.definition.merges.whole_pieces_first() => Ok(vec![id]),
-            _ => self.merge_plainly(piece),
+            _ => self.merge_bytes(piece),
         }
     }
 
     /// Like [`Self::encode_piece_plainly`], but it does not first look up the whole piece.
-    pub fn merge_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
+    pub fn merge_bytes(&self, piece: &[u8]) -> Result<Vec<u32>> {
         let id = |symbol| self.tables.ids.id(symbol);
         // Before it merges, tokenizers drops any byte that has no token.
         let drops_bytes = self.definition.rules.dialect == Dialect::Tokenizers;

@@ -21,13 +21,13 @@ use crate::sys::timers::{Stage, timed};
 /// A thread keeps caches for this many tokenizers. Beyond that, it drops the least recently used.
 const CACHES_KEPT: usize = 4;
 
-/// The encoder flushes once this many marks are queued. Empty texts never fill a window, so their
-/// marks would otherwise pile up.
-const MAX_MARKS: usize = 4096;
+/// The encoder flushes once this many insertions are queued. Empty texts never fill a window,
+/// so their insertions would otherwise pile up.
+const MAX_INSERTIONS: usize = 4096;
 
-/// For interrupt polling, one mark counts as this many bytes of text. They take about the same
+/// For interrupt polling, one insertion counts as this many bytes of text. They take about the same
 /// time.
-const MARK_COST: usize = 16;
+const INSERTION_COST: usize = 16;
 
 thread_local! {
     static IDLE: Cell<Option<Box<Encoder>>> = const { Cell::new(None) };
@@ -36,7 +36,7 @@ thread_local! {
 /// An event that is queued between two pieces: a token whose id is already known, or the end of a
 /// text.
 #[derive(Clone, Copy)]
-pub(crate) enum Mark {
+pub(crate) enum Insertion {
     Id(u32),
     EndOfText,
 }
@@ -44,8 +44,8 @@ pub(crate) enum Mark {
 pub(crate) struct Encoder {
     cpu: Cpu,
     window: Window,
-    /// The queued marks, each with the number of pieces that come before it in the window.
-    marks: Vec<(usize, Mark)>,
+    /// The queued insertions, each with the number of pieces that come before it in the window.
+    insertions: Vec<(usize, Insertion)>,
     resolver: Box<Resolver>,
     merger: Merger,
     /// Ordered from most to least recently used. The first is the current cache.
@@ -60,8 +60,8 @@ struct CacheOwner {
 
 impl Encoder {
     pub(super) fn new(cpu: Cpu) -> Self {
-        let (window, marks, merger, caches) = Default::default();
-        Self { cpu, window, marks, resolver: bytemuck::zeroed_box(), merger, caches }
+        let (window, insertions, merger, caches) = Default::default();
+        Self { cpu, window, insertions, resolver: bytemuck::zeroed_box(), merger, caches }
     }
 
     /// Calls `work` with this thread's encoder, set up for `engine`.
@@ -100,12 +100,17 @@ impl Encoder {
     /// Forgets whatever is queued.
     pub fn discard(&mut self) {
         self.window.clear();
-        self.marks.clear();
+        self.insertions.clear();
     }
 
-    pub fn queue_mark(&mut self, engine: &Engine, mark: Mark, sink: &mut dyn Sink) -> Flow {
-        self.marks.push((self.window.pieces(), mark));
-        if self.marks.len() < MAX_MARKS { Ok(()) } else { self.flush(engine, sink) }
+    pub fn queue_insertion(
+        &mut self,
+        engine: &Engine,
+        insertion: Insertion,
+        sink: &mut dyn Sink,
+    ) -> Flow {
+        self.insertions.push((self.window.pieces(), insertion));
+        if self.insertions.len() < MAX_INSERTIONS { Ok(()) } else { self.flush(engine, sink) }
     }
 
     /// Queues `text`. Its last ids reach `sink` when the encoder is flushed.
@@ -117,7 +122,7 @@ impl Encoder {
         sink: &mut dyn Sink,
     ) -> Flow {
         engine.pipeline.for_each_segment(text, policy, |segment| match segment {
-            Segment::AddedToken(id) => self.queue_mark(engine, Mark::Id(id), sink),
+            Segment::AddedToken(id) => self.queue_insertion(engine, Insertion::Id(id), sink),
             Segment::Text(text) => self.queue_plain(engine, text, sink),
         })
     }
@@ -158,6 +163,8 @@ impl Encoder {
     }
 
     fn queue_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
+        // The merger must take every piece that a window can hold.
+        const { assert!(MAX_PIECE <= Merger::MAX_PIECE_BYTES) };
         if piece.len() > MAX_PIECE {
             self.flush(engine, sink)?;
             return self.encode_long_piece(engine, piece, sink);
@@ -168,18 +175,18 @@ impl Encoder {
 
     /// Turns everything that is queued into ids, and passes them to `sink`.
     pub fn flush(&mut self, engine: &Engine, sink: &mut dyn Sink) -> Flow {
-        interrupt::poll(self.window.len() + MARK_COST * self.marks.len())?;
+        interrupt::poll(self.window.len() + INSERTION_COST * self.insertions.len())?;
         let cache = &mut self.caches[0].1;
         self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.merger)?;
         self.window.clear();
         timed(Stage::Output, || {
             let (ids, mut done) = (self.resolver.ids(), 0);
-            for (pieces, mark) in self.marks.drain(..) {
+            for (pieces, insertion) in self.insertions.drain(..) {
                 let end = self.resolver.ids_before(pieces);
                 sink.ids(&ids[std::mem::replace(&mut done, end)..end])?;
-                match mark {
-                    Mark::Id(id) => sink.ids(&[id])?,
-                    Mark::EndOfText => sink.end_of_text()?,
+                match insertion {
+                    Insertion::Id(id) => sink.ids(&[id])?,
+                    Insertion::EndOfText => sink.end_of_text()?,
                 }
             }
             sink.ids(&ids[done..])
@@ -195,7 +202,7 @@ impl Encoder {
         let mut symbols = merge::long::merge(self.cpu, tokens, tables, &mut self.merger, piece)?;
         if tables.ids.lacks_bytes() && symbols.iter().any(|&symbol| tables.ids.id(symbol) == NO_ID)
         {
-            return sink.ids(&engine.merge_plainly(piece)?);
+            return sink.ids(&engine.merge_bytes(piece)?);
         }
         symbols.chunks_mut(STRETCH).try_for_each(|ids| {
             interrupt::poll(ids.len())?;

@@ -15,6 +15,6 @@ mod sink;
 mod tests;
 
 pub(crate) use compiled::Engine;
-pub(crate) use encoder::{Encoder, Mark};
+pub(crate) use encoder::{Encoder, Insertion};
 pub(crate) use runner::Runner;
 pub(crate) use sink::{Flow, Halt, Sink, finished};

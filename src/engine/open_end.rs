@@ -68,7 +68,7 @@ impl OpenEnd {
                 let mut ids = match str::from_utf8(&continued) {
                     _ if start == 0 => vec![id],
                     Ok(continued) => runner.encode(continued, &AS_TEXT)?,
-                    Err(_) => engine.merge_plainly(&continued)?,
+                    Err(_) => engine.merge_bytes(&continued)?,
                 };
                 let mut covered = 0;
                 ids.retain(|&id| {
@@ -83,7 +83,7 @@ impl OpenEnd {
         if let Some((last @ 1.., character)) = last_character(rest)
             && character.is_whitespace()
         {
-            let [run, last] = [&rest[..last], &rest[last..]].map(|part| engine.merge_plainly(part));
+            let [run, last] = [&rest[..last], &rest[last..]].map(|part| engine.merge_bytes(part));
             completions.insert([run?, last?].concat());
         }
         Ok(completions.into_iter().collect())

@@ -217,7 +217,7 @@ impl Resolver {
                     Some(count) if !(tables.ids.lacks_bytes() && out[..count].contains(&NO_ID)) => {
                         count
                     }
-                    _ => self.merge_plainly(engine, window, index)?,
+                    _ => self.merge_alone(engine, window, index)?,
                 };
                 self.settle(index, count, cache);
             }
@@ -286,9 +286,9 @@ impl Resolver {
     }
 
     #[cold]
-    fn merge_plainly(&mut self, engine: &Engine, window: &Window, index: usize) -> Result<usize> {
+    fn merge_alone(&mut self, engine: &Engine, window: &Window, index: usize) -> Result<usize> {
         let (text, len) = self.text_of(window, index);
-        let ids = engine.merge_plainly(&text[..len])?;
+        let ids = engine.merge_bytes(&text[..len])?;
         self.found[self.found_count..][..ids.len()].copy_from_slice(&ids);
         Ok(ids.len())
     }

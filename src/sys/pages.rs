@@ -30,7 +30,7 @@ pub(crate) fn prefer_huge<T>(memory: &mut [MaybeUninit<T>]) {
 /// 256 KiB at a time, to avoid one fault per page. It does nothing while `ids` is smaller than
 /// 256 KiB.
 #[inline]
-pub(crate) fn prepare(ids: &mut Vec<u32>, more: usize) {
+pub(crate) fn fault_in(ids: &mut Vec<u32>, more: usize) {
     const STEP: usize = 256 << 10;
     let end = ids.as_ptr_range().end.addr();
     let (from, to) = (end.next_multiple_of(STEP), (end + 4 * more).next_multiple_of(STEP));

@@ -40,7 +40,7 @@ impl CoreBPE {
     ) -> PyResult<Bound<'py, PyString>> {
         let (policy, side) = (self.policy_for(text, allowed, None)?, side_named("side", cut)?);
         let (py, mut buffer) = (text.py(), Vec::new());
-        let (text, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut buffer);
+        let (text, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut buffer);
         let size = text.len().min(max_tokens.saturating_mul(BYTES_READ_PER_TOKEN));
         let kept = call::interruptible(py, size, || {
             self.bpe.truncate(try_to_utf8(text, buffer)?, max_tokens, side, &policy)
@@ -57,7 +57,7 @@ impl CoreBPE {
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, policy, mut buffer) =
             (text.py(), self.policy_for(text, allowed, None)?, Vec::new());
-        let (text, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut buffer);
+        let (text, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut buffer);
         let chunks = call::interruptible(py, text.len(), || {
             self.bpe.chunks(try_to_utf8(text, buffer)?, max_tokens, overlap, &policy)
         })?;
@@ -70,7 +70,7 @@ impl CoreBPE {
         allowed: Option<Any<'_, '_>>,
     ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
         let (py, policy) = (text.py(), self.policy_for(text, allowed, None)?);
-        let (original, buffer) = (texts::borrow_as_utf8_if_free(text)?, &mut Vec::new());
+        let (original, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut Vec::new());
         let (text, (ids, spans)) = call::interruptible(py, original.len(), || {
             let text = try_to_utf8(original, buffer)?;
             Ok((text, self.bpe.encode_with_offsets(text, &policy)?))

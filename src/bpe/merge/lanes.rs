@@ -103,7 +103,7 @@ const FEW: usize = 4;
 /// each.
 #[derive(bytemuck::Zeroable)]
 #[repr(C, align(32))]
-pub(super) struct Busy {
+pub(super) struct RoundScratch {
     lefts: [[Symbol; 2]; GROUP],
     rights: [[Symbol; 2]; GROUP],
     joined: [[Symbol; 2]; GROUP],
@@ -112,7 +112,7 @@ pub(super) struct Busy {
     lanes: [u8; GROUP],
 }
 
-impl Busy {
+impl RoundScratch {
     #[inline(always)]
     pub fn merge_all(
         &mut self,

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::lanes::{Busy, CAPACITY, GROUP, Lane, WIDTH};
+use super::lanes::{CAPACITY, GROUP, Lane, RoundScratch, WIDTH};
 use super::start;
 use crate::bpe::plain::{self, Symbol};
 use crate::bpe::tables::{AT_ONCE, Tables, WALL};
@@ -25,7 +25,7 @@ pub(crate) struct Merger {
     pub(super) pieces: Vec<Pushed>,
     lanes: Box<[Lane; GROUP]>,
     lanes_used: usize,
-    busy: Busy,
+    busy: RoundScratch,
 }
 
 impl Default for Merger {

@@ -53,19 +53,19 @@ pub(super) fn check_size(tokens: &Tokens, merges: &Merges) -> Result<()> {
 /// Derives the join of every reachable token. The vocabulary must have passed [`check_size`].
 pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
     let mut ids = vec![NO_ID; FIRST_MERGE as usize];
-    let mut long_tokens = Vec::new();
+    let mut multibyte_tokens = Vec::new();
     for (id, token) in tokens.iter() {
         if let &[byte] = token {
             ids[usize::from(byte)] = id;
         } else {
-            long_tokens.push((token, id, FIRST_MERGE + long_tokens.len() as Symbol));
+            multibyte_tokens.push((token, id, FIRST_MERGE + multibyte_tokens.len() as Symbol));
         }
     }
     let listed: Option<FxHashMap<[u32; 2], Symbol>> = match merges {
         Merges::ByRank => {
             // Unreachable tokens get a symbol too, so that consecutive ids have consecutive
             // symbols.
-            ids.extend(long_tokens.iter().map(|&(_, id, _)| id));
+            ids.extend(multibyte_tokens.iter().map(|&(_, id, _)| id));
             None
         }
         Merges::Listed { pairs, .. } => {
@@ -76,12 +76,12 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
 
     // Every merge inside a token makes a shorter token. Going from short to long means that those
     // merges are known by the time they are needed.
-    long_tokens.sort_by_key(|(token, ..)| token.len());
-    let mut known = KnownPairs::new(long_tokens.len());
+    multibyte_tokens.sort_by_key(|(token, ..)| token.len());
+    let mut known = KnownPairs::new(multibyte_tokens.len());
     let mut lengths = vec![1; ids.len()];
-    let mut joins = Vec::with_capacity(long_tokens.len());
+    let mut joins = Vec::with_capacity(multibyte_tokens.len());
     let (mut parts, mut longest_unreachable) = (Vec::new(), 0);
-    for (token, id, symbol_by_rank) in long_tokens {
+    for (token, id, symbol_by_rank) in multibyte_tokens {
         parts.clear();
         parts.extend(token.iter().map(|&byte| Symbol::from(byte)));
         plain::merge(&mut parts, |left, right| known.join(left, right));

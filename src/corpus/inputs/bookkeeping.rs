@@ -34,7 +34,7 @@ const FOLDERS: [&str; 7] = [
     "__MACOSX",
 ];
 
-pub(super) fn is_file(name: &OsStr) -> bool {
+pub(super) fn claims_file(name: &OsStr) -> bool {
     let name = name.to_str().unwrap_or_default();
     let is_number = |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
     FILES.contains(&name)
@@ -42,6 +42,6 @@ pub(super) fn is_file(name: &OsStr) -> bool {
         || NUMBERED_FILES.iter().any(|start| name.strip_prefix(start).is_some_and(is_number))
 }
 
-pub(super) fn is_folder(name: &OsStr) -> bool {
+pub(super) fn claims_folder(name: &OsStr) -> bool {
     FOLDERS.iter().any(|folder| name == *folder)
 }

@@ -73,7 +73,7 @@ impl Search {
             [Matcher::Name(pattern), rest @ ..] => {
                 for name in names_if_folder(&path)? {
                     if pattern.matches_with(&name.to_string_lossy(), HIDING)
-                        && (rest.is_empty() || !bookkeeping::is_folder(&name))
+                        && (rest.is_empty() || !bookkeeping::claims_folder(&name))
                     {
                         self.visit(path.join(name), rest)?;
                     }
@@ -86,7 +86,7 @@ impl Search {
                 }
                 self.visit(path.clone(), rest)?;
                 for name in names_if_folder(&path)? {
-                    if !is_hidden(&name) && !bookkeeping::is_folder(&name) {
+                    if !is_hidden(&name) && !bookkeeping::claims_folder(&name) {
                         self.visit(path.join(name), matchers)?;
                     }
                 }

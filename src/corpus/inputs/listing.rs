@@ -73,7 +73,8 @@ fn metadata(path: &Path) -> Result<Metadata> {
 }
 
 fn is_bookkeeping(path: &Path, found: &Metadata) -> bool {
-    let is_listed = if found.is_dir() { bookkeeping::is_folder } else { bookkeeping::is_file };
+    let is_listed =
+        if found.is_dir() { bookkeeping::claims_folder } else { bookkeeping::claims_file };
     path.file_name().is_some_and(is_listed)
 }
 

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::block::BLOCK_BYTES;
-use super::stream::{PATIENCE, Stream, read_more};
+use super::stream::{POLL_INTERVAL, Stream, read_more};
 use crate::sys::threads::mutex::lock;
 
 /// What a pump shares with the reader that started it.
@@ -58,7 +58,7 @@ impl Pump {
 impl Read for Pump {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
-            match self.arrivals.recv_timeout(PATIENCE) {
+            match self.arrivals.recv_timeout(POLL_INTERVAL) {
                 Ok(Ok(bytes)) => self.current = Cursor::new(bytes),
                 Ok(Err(cause)) => {
                     *lock(&self.link.failure) =

@@ -6,7 +6,7 @@ use std::time::Duration;
 pub(crate) type Stream = Box<dyn Read + Send>;
 
 /// How often a waiting thread checks whether the job has failed.
-pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(super) const PEEK_STEP: usize = 4 << 10;
 const MOST_PEEKED: usize = 64 << 10;

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::sync::mpsc::{self, SyncSender};
 use std::{io, thread};
 
-use super::checked::Checked;
 use super::folder::Folder;
 use super::names::Name;
 use super::receipts::Receipt;
 use super::shard::ShardWriter;
+use super::summed_file::SummedFile;
 use crate::error::Result;
 
 /// A shard that has all its documents and is ready to commit. If it has no documents, `shard` is
@@ -17,7 +17,7 @@ use crate::error::Result;
 pub(super) struct Ended {
     pub name: Name,
     pub shard: Option<ShardWriter>,
-    pub skips: Option<Checked>,
+    pub skips: Option<SummedFile>,
     /// The receipt. Its `shard` and `has_skips` are filled in during the commit.
     pub receipt: Receipt,
 }
@@ -58,7 +58,7 @@ pub(super) fn with_committer<T>(
                     folder.remove_earlier_work()?;
                 }
                 let shard = shard.map(ShardWriter::commit).transpose()?;
-                let has_skips = skips.map(Checked::commit).transpose()?.is_some();
+                let has_skips = skips.map(SummedFile::commit).transpose()?.is_some();
                 folder.receipts.write(name, &Receipt { shard, has_skips, ..receipt })
             }
         })

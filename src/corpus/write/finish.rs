@@ -9,11 +9,11 @@ use serde::ser::{self, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::checked::Checked;
 use super::folder::Folder;
 use super::manifest::{Description, ListedInput, ListedSkip, Shard};
 use super::names::{self, MANIFEST, Name};
 use super::receipts::Receipt;
+use super::summed_file::SummedFile;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 
@@ -68,9 +68,9 @@ pub(super) fn nothing_to_replace_it() -> Error {
     Error::BadRecord(problem.into())
 }
 
-fn write(setup: &Setup, receipts: &[(Name, Receipt)], folder: &Folder) -> io::Result<Checked> {
+fn write(setup: &Setup, receipts: &[(Name, Receipt)], folder: &Folder) -> io::Result<SummedFile> {
     let shards = || receipts.iter().filter_map(|(_, receipt)| receipt.shard.as_ref());
-    let mut out = Checked::create(&folder.scratch, folder.path.join(MANIFEST), 0)?;
+    let mut out = SummedFile::create(&folder.scratch, folder.path.join(MANIFEST), 0)?;
     let manifest = Written {
         job: &folder.started.job,
         documents: shards().map(|shard| shard.documents).sum(),

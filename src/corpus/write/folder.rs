@@ -11,11 +11,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
+use super::job_record::{JobRecord, cannot_go_on};
 use super::locks::Lock;
 use super::manifest::Manifest;
 use super::names::{self, MANIFEST, Name};
 use super::receipts::Receipts;
-use super::started::{Started, cannot_go_on};
 use crate::corpus::choices::Existing;
 use crate::corpus::naming::Naming;
 use crate::corpus::output::Output;
@@ -31,7 +31,7 @@ pub(super) struct Folder {
     state: PathBuf,
     /// The folder for this rank's temporary files.
     pub scratch: PathBuf,
-    pub started: Started,
+    pub started: JobRecord,
     pub receipts: Receipts,
     /// The manifest that was already in the folder, unless it is to be overwritten.
     pub finished: Option<Manifest>,
@@ -46,7 +46,7 @@ pub(super) struct Folder {
 impl Folder {
     /// Locks the output folder. Then starts a new job there, or joins the one that is there
     /// already.
-    pub fn claim(setup: &Setup, output: &Output, started: Started) -> Result<Self> {
+    pub fn claim(setup: &Setup, output: &Output, started: JobRecord) -> Result<Self> {
         let (path, state) = (output.folder.clone(), output.folder.join(STATE));
         let job_lock = Lock::take(&state.join("lock"), output.world_size > 1)
             .map_err(|cause| cannot_write(&path, cause, setup.naming))?;
@@ -105,14 +105,14 @@ impl Folder {
                  {overwrite} to start again"
             )));
         } else if is_alone
-            && let Some(mut earlier) = Started::read(&self.record())?
-            && earlier.job.let_skip_as(&self.started.job)
+            && let Some(mut earlier) = JobRecord::read(&self.record())?
+            && earlier.job.allow_skipping_as_in(&self.started.job)
             && earlier.change(&self.started, setup).is_none()
         {
             self.start()?;
         }
         self.share_lock();
-        match Started::read(&self.record())? {
+        match JobRecord::read(&self.record())? {
             Some(earlier) => earlier.change(&self.started, setup),
             // On a file system without locks, another rank may have just finished the job.
             None if self.is_finished()? => None,

@@ -3,7 +3,7 @@
 
 use std::io::{self, Read, Write};
 
-use super::checked::Checked;
+use super::summed_file::SummedFile;
 use crate::corpus::choices::{Dtype, Format};
 
 const MEGATRON_MAGIC: &[u8; 9] = b"MMIDIDX\0\0";
@@ -101,10 +101,10 @@ pub(super) fn llmc_header(dtype: Dtype, tokens: u64) -> Vec<u8> {
 /// Writes Megatron's `.idx` file from the document boundaries in `offsets`. Each document is one
 /// sequence.
 pub(super) fn write_megatron_index(
-    offsets: &mut Checked,
+    offsets: &mut SummedFile,
     dtype: Dtype,
     documents: u64,
-    index: &mut Checked,
+    index: &mut SummedFile,
 ) -> io::Result<()> {
     let mut for_each_document = |write: &mut dyn FnMut(u64, u64) -> io::Result<()>| {
         let (mut offsets, mut bytes) = (offsets.reread()?, [0; 8]);

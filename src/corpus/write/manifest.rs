@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::checked::{Stored, hexadecimal};
 use super::names::MANIFEST;
+use super::summed_file::{Stored, hexadecimal};
 use crate::corpus::choices::{Dtype, Format};
 use crate::corpus::naming::Naming;
 use crate::corpus::output::Output;
@@ -125,7 +125,7 @@ impl Description {
     /// If this job has `on_error` set to stop and `now` has it set to skip, changes this one to
     /// skip and returns `true`. That makes it possible to resume with skip. It is safe because both
     /// settings write the same output up to the first bad record.
-    pub(super) fn let_skip_as(&mut self, now: &Self) -> bool {
+    pub(super) fn allow_skipping_as_in(&mut self, now: &Self) -> bool {
         let (Some(was), Some(is)) = (self.options.get_mut("on_error"), now.options.get("on_error"))
         else {
             return false;

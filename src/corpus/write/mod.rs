@@ -1,11 +1,11 @@
 //! Writes documents to shards. A crash never loses a finished shard, and two runs never interfere
 //! with each other.
 
-mod checked;
 mod committer;
 pub mod decimal;
 mod finish;
 mod folder;
+mod job_record;
 pub mod layouts;
 mod locks;
 pub mod manifest;
@@ -15,8 +15,8 @@ mod parquet;
 mod receipts;
 mod shard;
 mod sharder;
-mod started;
 mod steps;
+mod summed_file;
 mod trial;
 mod verify;
 

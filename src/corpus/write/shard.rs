@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::checked::Checked;
 use super::decimal::write_decimal;
 use super::layouts::{Layout, llmc_header, npy_header, write_megatron_index};
 use super::manifest::Shard;
 #[cfg(feature = "parquet")]
 use super::parquet::Table;
+use super::summed_file::SummedFile;
 use crate::corpus::choices::{Dtype, Format};
 use crate::corpus::read::Kept;
 
@@ -19,12 +19,12 @@ enum Body {
     /// `ids` is one flat array. `offsets` has the index at which each document starts, and then the
     /// total number of ids.
     Flat {
-        ids: Checked,
-        offsets: Checked,
+        ids: SummedFile,
+        offsets: SummedFile,
     },
-    Lines(Checked),
+    Lines(SummedFile),
     #[cfg(feature = "parquet")]
-    Table(Box<Table<Checked>>),
+    Table(Box<Table<SummedFile>>),
 }
 
 pub(super) struct ShardWriter {
@@ -49,14 +49,14 @@ impl ShardWriter {
     pub fn create(layout: &Layout, scratch: &Path, stem: PathBuf) -> io::Result<Self> {
         let Layout { format, dtype, .. } = *layout;
         let data =
-            Checked::create(scratch, stem.with_extension(format.ending()), format.header_len())?;
+            SummedFile::create(scratch, stem.with_extension(format.ending()), format.header_len())?;
         let file = data.file().try_clone()?;
         let body = match format {
             Format::Jsonl => Body::Lines(data),
             #[cfg(feature = "parquet")]
             Format::Parquet => Body::Table(Box::new(Table::new(data, &layout.columns)?)),
             _ => {
-                let mut offsets = Checked::create(scratch, stem.with_extension("offsets"), 0)?;
+                let mut offsets = SummedFile::create(scratch, stem.with_extension("offsets"), 0)?;
                 offsets.write_all(&0u64.to_le_bytes())?;
                 Body::Flat { ids: data, offsets }
             }
@@ -129,7 +129,7 @@ impl ShardWriter {
                     Format::Llmc => ids.write_header(&llmc_header(dtype, tokens))?,
                     Format::Megatron => {
                         let mut index =
-                            Checked::create(&self.scratch, self.stem.with_extension("idx"), 0)?;
+                            SummedFile::create(&self.scratch, self.stem.with_extension("idx"), 0)?;
                         write_megatron_index(&mut offsets, dtype, documents, &mut index)?;
                         offsets = index;
                     }

@@ -12,7 +12,6 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::mem::take;
 
-use super::checked::Checked;
 use super::committer::{Committer, Ended};
 use super::folder::Folder;
 use super::layouts::Layout;
@@ -20,6 +19,7 @@ use super::manifest::ListedSkip;
 use super::names::Name;
 use super::receipts::{Receipt, Remainder};
 use super::shard::ShardWriter;
+use super::summed_file::SummedFile;
 use crate::EncodedBatch;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::read::{Documents, Kept, PartSum};
@@ -89,7 +89,7 @@ pub(super) struct Sharder<'a> {
     folder: &'a Folder,
     committer: &'a Committer,
     shard: Option<ShardWriter>,
-    skips: Option<Checked>,
+    skips: Option<SummedFile>,
     /// The end of the last record written.
     place: Option<RecordEnd>,
     /// The records that have arrived since the shard became full.
@@ -220,7 +220,7 @@ impl<'a> Sharder<'a> {
         let path = self.folder.receipts.skips_path(self.name());
         let skips = match &mut self.skips {
             Some(skips) => skips,
-            none => none.insert(Checked::create(&self.folder.scratch, path, 0)?),
+            none => none.insert(SummedFile::create(&self.folder.scratch, path, 0)?),
         };
         serde_json::to_writer(&mut *skips, skip)?;
         writeln!(skips)

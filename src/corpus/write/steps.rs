@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::folder::Folder;
+use super::job_record::JobRecord;
 use super::layouts::Layout;
 use super::manifest::Description;
 use super::sharder::Sharder;
-use super::started::Started;
 use super::{committer, finish, names, trial, verify};
 use crate::corpus::choices::{Existing, Format};
 #[cfg(feature = "parquet")]
@@ -96,10 +96,10 @@ fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
         })?,
         false => vec![Unit::whole(&setup.inputs)],
     };
-    let started = Started::new(setup, Description::new(setup, output, dtype), &units, &layout);
+    let started = JobRecord::new(setup, Description::new(setup, output, dtype), &units, &layout);
     let folder = Folder::claim(setup, output, started)?;
     if let Some(manifest) = &folder.finished {
-        verify::outline(manifest, setup, &folder.started.job, &folder.path)?;
+        verify::quickly(manifest, setup, &folder.started.job, &folder.path)?;
     }
     Ok(Prepared { layout, units, folder })
 }

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use super::job_record::{cannot_go_on, changed_input};
 use super::manifest::{Description, ListedInput, Manifest};
 use super::names::MANIFEST;
-use super::started::{cannot_go_on, changed_input};
 use crate::corpus::inputs::Input;
 use crate::corpus::naming::Naming;
 use crate::corpus::output::Output;
@@ -14,7 +14,7 @@ use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 
 /// The quick check. It compares options, paths and sizes, and reads no file's contents.
-pub(super) fn outline(
+pub(super) fn quickly(
     manifest: &Manifest,
     setup: &Setup,
     now: &Description,

@@ -8,9 +8,9 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::checked::hexadecimal;
 use super::layouts::Layout;
 use super::manifest::Description;
+use super::summed_file::hexadecimal;
 use crate::corpus::inputs::Input;
 use crate::corpus::naming::Naming;
 use crate::corpus::plan::Unit;
@@ -18,7 +18,7 @@ use crate::corpus::setup::Setup;
 use crate::error::Error;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Started {
+pub(super) struct JobRecord {
     pub job: Description,
     /// The version of corebpe. Another version might divide the work differently.
     corebpe: String,
@@ -31,7 +31,7 @@ pub(super) struct Started {
     plan: String,
 }
 
-impl Started {
+impl JobRecord {
     pub fn new(setup: &Setup, description: Description, units: &[Unit], layout: &Layout) -> Self {
         let plan = serde_json::json!([units, layout.describe_columns()]).to_string();
         Self {

@@ -72,13 +72,13 @@ impl<W: Write> Write for Summed<W> {
     }
 }
 
-pub(super) struct Checked {
+pub(super) struct SummedFile {
     writer: BufWriter<Summed<File>>,
     temporary: NamedTempFile,
     destination: PathBuf,
 }
 
-impl Checked {
+impl SummedFile {
     /// Creates a temporary file in `scratch`, and reserves `header_len` bytes for a header.
     pub fn create(scratch: &Path, destination: PathBuf, header_len: usize) -> io::Result<Self> {
         let temporary =
@@ -122,7 +122,7 @@ impl Checked {
     }
 }
 
-impl Write for Checked {
+impl Write for SummedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.writer.write(bytes)
     }
