@@ -17,7 +17,7 @@ use crate::errors::IntoPython;
 
 /// The GIL is released for work of at least this [`size`]. Smaller work takes a few microseconds,
 /// and getting the GIL back could take far longer.
-const RELEASE_FROM: usize = 2 << 10;
+pub const RELEASE_FROM: usize = 2 << 10;
 
 /// Work below this [`size`] runs on one thread, which saves asking Python for the thread count.
 pub const THREADS_FROM: usize = 32 << 10;

@@ -19,10 +19,12 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the offset `byte`, and returns its index in the Python string. The cost is
     /// proportional to the distance moved.
+    #[inline]
     pub fn index_of(&mut self, byte: usize) -> usize {
-        if matches!(self.original, Text::Utf8(_)) {
-            return byte;
-        }
+        if matches!(self.original, Text::Utf8(_)) { byte } else { self.walk_to(byte) }
+    }
+
+    fn walk_to(&mut self, byte: usize) -> usize {
         // A surrogate pair is one character in `utf8`, but two in the Python string.
         let original = self.original;
         let width = |character: char, index: usize| match original {

@@ -32,10 +32,13 @@ pub fn list<'py, Item, Made>(
     items: impl IntoIterator<Item = Item>,
     mut convert: impl FnMut(Item) -> PyResult<Bound<'py, Made>>,
 ) -> PyResult<Bound<'py, PyList>> {
+    const ITEMS_PER_CHECK: usize = 16;
     // SAFETY: an empty list has no item to set.
     let list = unsafe { callbacks::unfilled_list(py, 0) }?;
-    for item in items {
-        callbacks::check_signals(py)?;
+    for (index, item) in items.into_iter().enumerate() {
+        if index % ITEMS_PER_CHECK == 0 {
+            callbacks::check_signals(py)?;
+        }
         list.append(convert(item)?.into_any())?;
     }
     Ok(list)

@@ -24,6 +24,7 @@ impl<'a> Piece<'a> {
     }
 
     /// Returns a byte range of this piece as a new piece.
+    #[inline]
     pub fn part(self, bytes: Range<usize>) -> Self {
         Self {
             start: self.place_of(bytes.start),

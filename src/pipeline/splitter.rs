@@ -7,7 +7,7 @@ use super::regex::{self, CompiledStep};
 use super::unicode::{Class, class_of};
 use crate::definition::{Dialect, SplitStep};
 use crate::error::{Error, Result};
-use crate::sys::interrupt;
+use crate::sys::interrupt::{self, STRETCH};
 
 pub(crate) enum Splitter {
     Grammar {
@@ -50,10 +50,13 @@ impl Splitter {
                 regex::for_each_piece(steps, Piece::whole(text), &mut |whole| {
                     let mut at = 0;
                     while at < whole.text.len() {
-                        let len = grammar.first_piece(&whole.text[at..]);
-                        interrupt::poll(len)?;
-                        visit(whole.part(at..at + len))?;
-                        at += len;
+                        let stop = whole.text.len().min(at + STRETCH);
+                        interrupt::poll(stop - at)?;
+                        while at < stop {
+                            let len = grammar.first_piece(&whole.text[at..]);
+                            visit(whole.part(at..at + len))?;
+                            at += len;
+                        }
                     }
                     Ok(())
                 })

@@ -28,7 +28,12 @@ impl CoreBPE {
     ) -> PyResult<Bound<'py, PyBytes>> {
         let (py, ids) = (tokens.py(), id_lists::extract(tokens, skip_padding)?);
         let decoder = decoder(&self.bpe, skip_special, skip_padding);
-        results::bytes(py, &call::interruptible(py, ids.len(), || decoder.decode_bytes(&ids))?)
+        // For a few ids, watching for Ctrl-C would cost a tenth of the call.
+        let bytes = match ids.len() < call::RELEASE_FROM {
+            true => decoder.decode_bytes(&ids).into_python(),
+            false => call::interruptible(py, ids.len(), || decoder.decode_bytes(&ids)),
+        };
+        results::bytes(py, &bytes?)
     }
 
     fn _decode_batch<'py>(

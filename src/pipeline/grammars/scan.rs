@@ -2,7 +2,7 @@
 //! of the text that it is given, one character at a time. All lengths are in bytes.
 
 use crate::pipeline::unicode::{Class, class_of};
-use crate::sys::interrupt;
+use crate::sys::interrupt::{self, STRETCH};
 
 /// The first character's class and length.
 pub(super) fn peek(text: &str) -> Option<(Class, usize)> {
@@ -19,8 +19,19 @@ pub(super) fn run(text: &str, is_in_class: impl Fn(Class) -> bool) -> usize {
 /// it returns the length of `text`.
 #[inline]
 pub(super) fn run_while(text: &str, is_wanted: impl Fn(char) -> bool) -> usize {
-    let end_in = |(start, stretch): (_, &str)| Some(start + stretch.find(|c| !is_wanted(c))?);
-    interrupt::stretches(text).find_map(end_in).unwrap_or(text.len())
+    let mut next_poll = STRETCH;
+    for (at, character) in text.char_indices() {
+        if !is_wanted(character) {
+            return at;
+        }
+        if at >= next_poll {
+            if interrupt::poll(STRETCH).is_err() {
+                break;
+            }
+            next_poll += STRETCH;
+        }
+    }
+    text.len()
 }
 
 /// `[bytes]*`, where `bytes` are ASCII characters.
