@@ -50,6 +50,9 @@ impl SpanCollector<'_> {
     fn add_normalized(&mut self, text: &str, policy: &SpecialPolicy) -> Result<()> {
         let (pipeline, first) = (&self.engine.pipeline, self.spans.len());
         let normalized = normalize(pipeline.normalizer, text)?;
+        // If no byte is added or dropped, the tokens lie end to end, and the pieces do not matter.
+        let tokens_spell_text =
+            pipeline.splitter.keeps_every_byte() && !self.engine.tables.ids.lacks_bytes();
         pipeline.added.for_each_part(
             Phase::Normalized,
             &normalized,
@@ -59,7 +62,11 @@ impl SpanCollector<'_> {
                     self.spans.push(range);
                     return Ok(());
                 }
-                pipeline.splitter.for_each_piece(&normalized[range.clone()], &mut |piece| {
+                let part = &normalized[range.clone()];
+                if tokens_spell_text && !part.is_empty() {
+                    return self.add_piece(Piece { start: range.start, ..Piece::whole(part) });
+                }
+                pipeline.splitter.for_each_piece(part, &mut |piece| {
                     self.add_piece(Piece { start: range.start + piece.start, ..piece })
                 })
             },

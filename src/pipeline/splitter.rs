@@ -35,6 +35,11 @@ impl Splitter {
             .map(Self::Steps)
     }
 
+    /// Whether the pieces of every text join to give exactly that text.
+    pub fn keeps_every_byte(&self) -> bool {
+        matches!(self, Self::Grammar { prefix_space: false, .. })
+    }
+
     /// Visits the pieces of `text` one by one. With a grammar, [`KnownGrammar::fill`] finds the
     /// same pieces much faster.
     pub fn for_each_piece<E: From<Error>>(
