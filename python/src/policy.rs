@@ -64,7 +64,7 @@ impl Policy {
         Ok(Self { special, other_strings })
     }
 
-    pub fn refuse_strangers(
+    pub fn refuse_other_strings(
         &self,
         text: &Bound<'_, PyString>,
         index: Option<usize>,

@@ -78,7 +78,7 @@ impl CoreBPE {
         let policy = Policy::new(&self.bpe, options.allowed.as_ref(), options.disallowed.as_ref())?;
         let strings = texts::collect(batch)?;
         for (index, string) in strings.iter().enumerate() {
-            policy.refuse_strangers(string, Some(index))?;
+            policy.refuse_other_strings(string, Some(index))?;
         }
         self.encode_texts(batch.py(), &texts::borrow_all(&strings)?, &policy, options)
     }

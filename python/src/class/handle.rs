@@ -1,6 +1,7 @@
 //! The `CoreBPE` class itself: how it is constructed, compared, pickled and saved.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use corebpe::SpecialPolicy;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -70,7 +71,7 @@ impl CoreBPE {
         disallowed: Option<Any<'_, '_>>,
     ) -> PyResult<SpecialPolicy> {
         let policy = Policy::new(&self.bpe, allowed, disallowed)?;
-        policy.refuse_strangers(text, None)?;
+        policy.refuse_other_strings(text, None)?;
         Ok(policy.special)
     }
 }
@@ -89,7 +90,13 @@ impl CoreBPE {
             .iter()
             .map(|(token, rank)| token_and_rank(&token, &rank))
             .collect::<PyResult<Vec<_>>>()?;
-        let make = move || corebpe::CoreBPE::new(tokens, special_tokens, &pattern);
+        // This thread keeps a reference, so that it frees the tokens. Without the GIL that is slow.
+        let tokens = Arc::new(tokens);
+        let shared = Arc::clone(&tokens);
+        let make = move || {
+            let ranks = shared.iter().map(|(token, rank)| (token, *rank));
+            corebpe::CoreBPE::new(ranks, special_tokens, &pattern)
+        };
         call::abandonable(ranks.py(), make).map(Self::from)
     }
 
