@@ -28,15 +28,15 @@ impl Drop for StopOnDrop<'_> {
 
 /// Runs the stages until the input ends or a stage fails. `read` fills a parcel, or returns `false`
 /// at the end of the input. It should stop waiting for input once `stopped` is set.
-pub(super) fn run<Slot: Default + Send>(
+pub(super) fn run<Parcel: Default + Send>(
     threads: usize,
     stopped: &AtomicBool,
-    read: impl FnMut(&mut Slot) -> bool + Send,
-    work: impl Fn(&mut Slot) -> Result<()> + Sync,
-    mut deliver: impl FnMut(&mut Slot) -> Result<()> + Send,
+    read: impl FnMut(&mut Parcel) -> bool + Send,
+    work: impl Fn(&mut Parcel) -> Result<()> + Sync,
+    mut deliver: impl FnMut(&mut Parcel) -> Result<()> + Send,
 ) -> Result<()> {
     let (give_back, spare) = mpsc::channel();
-    (0..threads + threads.div_ceil(2)).for_each(|_| drop(give_back.send(Slot::default())));
+    (0..threads + threads.div_ceil(2)).for_each(|_| drop(give_back.send(Parcel::default())));
     let source = Mutex::new((read, spare, 0..));
     let reorder = Reorder::new(move |mut parcel| {
         deliver(&mut parcel)?;

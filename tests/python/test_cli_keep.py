@@ -5,7 +5,6 @@ import decimal
 import json
 
 import datasets
-import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -180,7 +179,9 @@ def test_the_longest_rows_take_little_memory(tmp_path):
     assert peak_megabytes(*job) < 300
 
 
-def test_a_row_that_spans_pages_opens_everywhere(tmp_path):
+def test_a_row_that_spans_pages_opens_everywhere_in_polars_too(tmp_path):
+    import polars
+
     texts = ["a", " ".join(map(str, range(400_000))), "", "b"]
     lines = [json.dumps({"n": n, "text": text}) for n, text in enumerate(texts)]
     (tmp_path / "a.jsonl").write_text("\n".join(lines))

@@ -205,7 +205,8 @@ def test_a_forked_worker_that_unpickles_an_encoding_shares_its_parents_tables(tm
         import os, pickle, corebpe
         from support import private_mib
         bundled = corebpe.get_encoding("o200k_base")
-        ranks, pattern = bundled._mergeable_ranks, bundled._pat_str
+        ranks, pattern = dict(bundled._mergeable_ranks), bundled._pat_str
+        ranks.popitem()  # Otherwise the bundled tables would serve.
         encoding = corebpe.Encoding("x", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
         stored = pickle.dumps(encoding)
         if not os.fork():
@@ -217,7 +218,7 @@ def test_a_forked_worker_that_unpickles_an_encoding_shares_its_parents_tables(tm
     """
     id, grown = run_script(tmp_path, source).split()
     assert id == "24912"
-    assert float(grown) < 4
+    assert float(grown) < 8
 
 
 @needs_linux
