@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
 use bpe::tables::{Tables, image};
+use definition::alphabet::Alphabet;
 use definition::merges::Merges;
 use error::Result;
 use shared::{bpe, definition, error, formats, pipeline, sys};
@@ -45,7 +46,7 @@ fn image_of(feature: &str, file: &str) -> Result<Vec<u8>> {
         let path = Path::new("vocab").join(file).with_extension("tiktoken");
         let tokens = formats::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?;
         image.tokens(&tokens);
-        Tables::compile(&tokens, &Merges::ByRank)?.write(&mut image);
+        Tables::compile(&tokens, &Merges::ByRank, &Alphabet::Bytes)?.write(&mut image);
     }
     Ok(image.0)
 }

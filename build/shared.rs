@@ -16,6 +16,7 @@ pub mod sys {
 
 #[path = "../src/definition"]
 pub mod definition {
+    pub mod alphabet;
     pub mod merges;
     pub mod tokens;
 }

@@ -1,5 +1,5 @@
 //! Generates Rust source for the per-character tables, which `src/pipeline/unicode/properties.rs`
-//! includes. The tables follow Unicode 16, even if a dependency has newer data.
+//! includes. The classes follow Unicode 16, even if a dependency has newer data.
 
 use std::collections::BTreeMap;
 use std::iter::once;
@@ -30,6 +30,13 @@ const CLASSES: [(&str, Class); 9] = [
     (r"\P{Age=16.0}", Class::Control),
 ];
 
+/// The characters of Unicode 17 that are combining marks with a class, that decompose, or that have
+/// a lowercase form.
+const CHANGEABLE_IN_17: &str = concat!(
+    r"[\x{1acf}-\x{1add}\x{1ae0}-\x{1aeb}\x{10efa}\x{10efb}\x{1e6e3}\x{1e6e6}\x{1e6ee}\x{1e6ef}",
+    r"\x{1e6f5}\x{a7f1}\x{a7ce}\x{a7d2}\x{a7d4}\x{16ea0}-\x{16eb8}]",
+);
+
 pub fn source() -> String {
     let mut classes = vec![Class::Control as u8; CODE_POINTS];
     for (pattern, class) in CLASSES {
@@ -41,6 +48,7 @@ pub fn source() -> String {
     };
 
     let mut ages = vec![u8::MAX; CODE_POINTS];
+    ranges(CHANGEABLE_IN_17).into_iter().for_each(|range| ages[range].fill(17));
     for version in ["16.0", "15.1", "14.0", "13.0", "12.1", "11.0", "10.0", "9.0"] {
         let major = version[..version.len() - 2].parse().unwrap();
         ranges(&format!(r"\p{{Age={version}}}"))
@@ -75,7 +83,9 @@ fn ranges(pattern: &str) -> Vec<RangeInclusive<usize>> {
 /// quick check says yes. Otherwise it is the character's canonical combining class.
 fn quick_check(is_normalized: impl Fn(char) -> IsNormalized) -> Vec<u8> {
     let mut entries = vec![0; CODE_POINTS];
-    for code_point in ranges(r"[\p{Age=16.0}--\p{Co}]").into_iter().flatten() {
+    for code_point in
+        ranges(&format!(r"[\p{{Age=16.0}}{CHANGEABLE_IN_17}--\p{{Co}}]")).into_iter().flatten()
+    {
         if let Some(character) = char::from_u32(code_point as u32) {
             entries[code_point] = match is_normalized(character) {
                 IsNormalized::Yes => canonical_combining_class(character),

@@ -1,4 +1,4 @@
-//! An exact, fast, fork-safe byte-level BPE tokenizer.
+//! An exact, fast, fork-safe BPE tokenizer.
 //!
 //! ```
 //! use corebpe::{CoreBPE, SpecialPolicy};

@@ -1,6 +1,6 @@
 //! Random texts and vocabularies for the property tests.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
 
@@ -17,7 +17,7 @@ const ATOMS: &[&str] = &[
     "\u{338}", "\u{fe0f}", "\u{212b}", "ﬁ", "1", "23", "٣", "９", "½", "𝟘", "\u{11de0}", " ", " ",
     " ", "  ", "\t", "\u{b}", "\u{85}", "\u{a0}", "\u{2000}", "\u{3000}", "\n", "\n", "\r", "\r\n",
     "'", "'", "'s", "'LL", "/", "!", ".", "=", "-", "_", "，", "’", "🦀", "\0", "\u{1c}", "\u{7f}",
-    "\u{200d}", "\u{feff}", "\u{10ffff}",
+    "\u{200d}", "\u{feff}", "\u{10ffff}", "〇", "〡", "々", "⺀", "㐀", "\u{f900}", "\u{16ff0}", "。",
 ];
 
 /// A random text of up to `atoms` picks from [`ATOMS`]. Each text uses only a small random subset
@@ -78,5 +78,46 @@ pub(crate) fn random_vocabulary(random: &mut Rng, alphabet: &[char]) -> (Tokens,
     }
     let mut builder = TokensBuilder::default();
     tokens.iter().zip(ids).for_each(|(token, id)| builder.push(token, id.into(), 0).unwrap());
+    (builder.finish().unwrap(), merges)
+}
+
+/// A SentencePiece-style vocabulary of random substrings of a random text. Some characters have no
+/// token. Many scores may be tied.
+pub(crate) fn random_character_vocabulary(
+    random: &mut Rng,
+    alphabet: &[char],
+    has_byte_tokens: bool,
+) -> (Tokens, Merges) {
+    let sample: Vec<char> = (text_of(random, alphabet, 300).repeat(2) + "ab").chars().collect();
+    let known = alphabet.iter().filter(|&&character| character == ' ' || random.u8(..) > 30);
+    let mut texts: Vec<String> = known.chain(&['b']).map(char::to_string).collect();
+    for _ in 0..random.usize(..200) {
+        let rest = &sample[random.usize(..sample.len() - 1)..];
+        texts.push(rest.iter().take(random.usize(2..=8).min(random.usize(2..=8))).collect());
+    }
+    let bytes = (0..=255).filter(|_| has_byte_tokens).map(|byte| vec![byte]);
+    let tokens: BTreeSet<Vec<u8>> =
+        texts.into_iter().map(String::into_bytes).chain(bytes).collect();
+    let mut tokens = Vec::from_iter(tokens);
+    random.shuffle(&mut tokens);
+
+    let mut builder = TokensBuilder::default();
+    (0..).zip(&tokens).for_each(|(id, token)| builder.push(token, id, 0).unwrap());
+    let spread = [1, 20, 1_000, 1_000_000][random.usize(..4)];
+    let priority = |token: &Vec<u8>| token.len() as u32 * spread / 3 + random.u32(..spread);
+    let priorities: Vec<u32> = tokens.iter().map(priority).collect();
+    if random.bool() {
+        return (builder.finish().unwrap(), Merges::ByScore(priorities));
+    }
+    let id_of = |text: &str| Some(tokens.iter().position(|token| token == text.as_bytes())? as u32);
+    let texts = tokens.iter().filter_map(|token| str::from_utf8(token).ok());
+    let splits =
+        texts.flat_map(|text| text.char_indices().skip(1).map(|(at, _)| text.split_at(at)));
+    let mut splits: Vec<_> = splits.collect();
+    splits.sort_by_cached_key(|&(left, right)| {
+        id_of(&[left, right].concat()).map(|id| priorities[id as usize])
+    });
+    let pairs = splits.iter().filter_map(|(left, right)| Some([id_of(left)?, id_of(right)?]));
+    let merges = Merges::Listed { pairs: pairs.collect(), whole_pieces_first: random.u8(..) < 50 };
     (builder.finish().unwrap(), merges)
 }

@@ -1,4 +1,4 @@
-"""An exact, fast, fork-safe byte-level BPE tokenizer, and a drop-in for tiktoken.
+"""An exact, fast, fork-safe BPE tokenizer, and a drop-in for tiktoken.
 
 >>> import corebpe
 >>> corebpe.get_encoding("o200k_base").encode("hello world")

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 def from_file(path: str | os.PathLike[str], *, name: str | None = None) -> Encoding:
     """Load a tokenizer from a model's folder, or from a file that is recognized by its contents.
 
-    The file may be a `tokenizer.json`, a `vocab.json` beside its `merges.txt`, a `tekken.json`,
-    Llama 3's or Llama 4's `tokenizer.model`, or a file from `Encoding.save`. Raises `ValueError` if
-    the file is damaged, or if corebpe cannot reproduce the tokenizer exactly.
+    The file may be a `tokenizer.json`, a SentencePiece model, a GGUF file, a `vocab.json` beside its
+    `merges.txt`, a `tekken.json`, the rank file of Llama 3, Llama 4 or Kimi, or a file from
+    `Encoding.save`. A folder also brings the special tokens in its `tokenizer_config.json`. Raises
+    `ValueError` if a file is damaged, or if corebpe cannot reproduce the tokenizer exactly.
     """
     core = _native.from_file(path)
     # The default name comes from the fingerprint, not the path. Equal tokenizers then have equal
@@ -30,33 +31,13 @@ def from_pretrained(repo_id: str | os.PathLike[str], **hub_options: Any) -> Enco
     """Load the tokenizer of a model on the Hugging Face Hub, or in a local folder.
 
     `hub_options`, such as `revision`, `token`, `cache_dir` and `local_files_only`, go to
-    `huggingface_hub.hf_hub_download`, whose cache and offline mode apply.
+    `huggingface_hub.hf_hub_download`, whose cache and offline mode apply. Raises `OSError` if a
+    file that the model may have can be neither downloaded nor found in the cache.
     """
     repo_id = os.fspath(repo_id)
     if os.path.exists(repo_id):
         return from_file(os.path.join(repo_id, hub_options.get("subfolder") or "").rstrip(os.sep))
-    try:
-        with importing:
-            from huggingface_hub import hf_hub_download
-            from huggingface_hub.utils import EntryNotFoundError
-    except ImportError as error:
-        raise ImportError("from_pretrained needs: pip install huggingface_hub") from error
+    with importing:
+        from corebpe import _hub
 
-    failures: list[Exception] = []
-
-    def download(name: str) -> str | None:
-        try:
-            return str(hf_hub_download(repo_id, name, **hub_options))
-        except EntryNotFoundError as error:
-            failures.append(error)
-            return None
-
-    for name in _native.FILES_OF_A_MODEL:
-        if path := download(name):
-            if name in ("vocab.json", "encoder.json"):
-                download("merges.txt" if name == "vocab.json" else "vocab.bpe")
-                download("tokenizer_config.json")
-            return from_file(path, name=repo_id)
-    raise FileNotFoundError(
-        f"No tokenizer was found for {repo_id!r}, on the Hub or in its cache: {failures[0]}"
-    ) from failures[0]
+    return _wrap(repo_id, _hub.load(repo_id, hub_options))

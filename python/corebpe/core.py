@@ -8,20 +8,22 @@ from __future__ import annotations
 from corebpe import _bulk
 from corebpe._budgets import Budgets
 from corebpe._forks import importing
-from corebpe._native import CoreBPE
+from corebpe._native import CoreBPE, from_ranks_like
 from corebpe._on_demand import on_demand
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
     from collections.abc import Callable, Iterable
-    from typing import Any, ClassVar, NoReturn
+    from typing import Any, ClassVar, NoReturn, TypeVar
 
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
     from corebpe._mapper import Mapper
     from corebpe._native import Ids, Marker, SpecialTokens
+
+    _SomePart = TypeVar("_SomePart", bound="_Part")
 
 
 class _Default(str):
@@ -31,6 +33,21 @@ class _Default(str):
 _ALL_BY_DEFAULT: Any = _Default("all")
 
 
+class _Part:
+    """A part of an encoding that normalizes text. tiktoken's arguments have no place for a
+    normalizer, so an encoding that is built from this part takes it from `original`."""
+
+    original: CoreBPE
+
+
+class _Pattern(_Part, str):
+    pass
+
+
+class _Ranks(_Part, dict[bytes, int]):
+    pass
+
+
 class Encoding(Budgets):
     """A tokenizer. It is immutable, threads can share it, and it can be pickled.
 
@@ -38,6 +55,9 @@ class Encoding(Budgets):
     `pat_str` is the regex that splits text into pieces. `mergeable_ranks` gives each token's id,
     which is also its merge priority. `explicit_n_vocab`, if given, is checked against the number of
     tokens.
+
+    If `pat_str` or `mergeable_ranks` is another encoding's `_pat_str` or `_mergeable_ranks`, the
+    new encoding also normalizes text as that one does.
     """
 
     _named: ClassVar[Callable[[str], Encoding]]
@@ -52,7 +72,11 @@ class Encoding(Budgets):
         special_tokens: dict[str, int],
         explicit_n_vocab: int | None = None,
     ) -> None:
-        self._adopt(name, CoreBPE(mergeable_ranks, special_tokens, pat_str))
+        parts = (part for part in (pat_str, mergeable_ranks) if isinstance(part, _Part))
+        original = next((part.original for part in parts), None)
+        self._adopt(name, from_ranks_like(original, mergeable_ranks, special_tokens, pat_str))
+        if original and type(self) is Encoding:
+            self.__class__ = _WiderEncoding
         count = len(mergeable_ranks) + len(special_tokens)
         if explicit_n_vocab and not explicit_n_vocab == count == self.n_vocab:
             raise AssertionError(
@@ -64,6 +88,7 @@ class Encoding(Budgets):
         self.name = name
         self._core_bpe = core
         self.max_token_value = core._max_token_id()
+        self._has_byte_tokens = core._has_byte_tokens()
 
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
@@ -256,6 +281,8 @@ class Encoding(Budgets):
         `skip_special` leaves out special tokens. `skip_padding` leaves out negative numbers, such
         as the -100 that trainers put in labels.
         """
+        if self._has_byte_tokens and errors == "replace":
+            return self._core_bpe._decode_lossy(tokens, skip_special, skip_padding)
         decoded = self._core_bpe.decode_bytes(tokens, skip_special, skip_padding)
         return decoded.decode("utf-8", errors)
 
@@ -291,14 +318,15 @@ class Encoding(Budgets):
         skip_padding: bool = False,
     ) -> list[str]:
         """`decode` for each row."""
-        rows = self._core_bpe._decode_batch(batch, num_threads, skip_special, skip_padding)
+        lossy = self._has_byte_tokens and errors == "replace"
+        rows = self._core_bpe._decode_batch(batch, num_threads, skip_special, skip_padding, lossy)
         return [row.decode("utf-8", errors) for row in rows]
 
     def decode_bytes_batch(
         self, batch: Iterable[Ids], *, num_threads: int | None = None
     ) -> list[bytes]:
         """`decode_bytes` for each row."""
-        return self._core_bpe._decode_batch(batch, num_threads, False, False)
+        return self._core_bpe._decode_batch(batch, num_threads, False, False, False)
 
     # The vocabulary
 
@@ -348,7 +376,19 @@ class Encoding(Budgets):
         """Write a file for `corebpe.from_file`.
 
         The file is replaced atomically, so other processes never find it half written or missing.
+        It is in corebpe's own format, so a name such as `tokenizer.json` gives a warning.
         """
+        with importing:
+            import os
+            import warnings
+
+        if os.fsdecode(path).lower().endswith((".json", ".model", ".gguf", ".tiktoken")):
+            warnings.warn(
+                f"save writes corebpe's own binary format, which other libraries cannot read, "
+                f"though the name {os.fsdecode(path)!r} suggests one of theirs. Use a name such "
+                f"as 'tokenizer.corebpe'.",
+                stacklevel=2,
+            )
         self._core_bpe._save(path)
 
     # The private names of tiktoken that other libraries use
@@ -357,7 +397,7 @@ class Encoding(Budgets):
     def _pat_str(self) -> str:
         if (pattern := self._core_bpe._pattern()) is None:
             raise AttributeError(f"{self!r} does not split by one pattern, so has no _pat_str")
-        return pattern
+        return self._as_part(_Pattern(pattern)) if self._core_bpe._normalizes() else pattern
 
     @on_demand
     def _special_tokens(self) -> dict[str, int]:
@@ -369,7 +409,12 @@ class Encoding(Budgets):
 
     @on_demand
     def _mergeable_ranks(self) -> dict[bytes, int]:
-        return self._core_bpe._ranks()
+        ranks = self._core_bpe._ranks()
+        return self._as_part(_Ranks(ranks)) if self._core_bpe._normalizes() else ranks
+
+    def _as_part(self, part: _SomePart) -> _SomePart:
+        part.original = self._core_bpe
+        return part
 
     def _encode_bytes(self, text: bytes) -> list[int]:
         return self._core_bpe._encode_bytes(text)

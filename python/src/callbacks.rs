@@ -72,6 +72,8 @@ returning_objects! {
     fn get_attribute(object, name) = PyObject_GetAttr;
     /// `function()`
     pub fn call(function) = PyObject_CallNoArgs;
+    /// `arguments` must be a tuple.
+    pub fn call_with(function, arguments) = PyObject_CallObject;
     fn get_iterator(iterable) = PyObject_GetIter;
     fn get_index(number) = PyNumber_Index;
     fn get_path(path) = PyOS_FSPath;

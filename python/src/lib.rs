@@ -10,6 +10,7 @@ mod callbacks;
 mod class;
 mod corpus;
 mod errors;
+mod hub;
 mod id_lists;
 mod indexes;
 mod objects;
@@ -34,18 +35,29 @@ mod native {
     #[pymodule_export]
     use crate::class::DecodeStream;
     #[pymodule_export]
-    use crate::class::{CoreBPE, from_bytes, from_file, from_name, from_tokenizer_json};
+    use crate::class::{
+        CoreBPE, from_bytes, from_file, from_name, from_ranks_like, from_tokenizer_json,
+    };
     #[pymodule_export]
     use crate::corpus::{CorpusJob, run_cli};
     use crate::errors::IntoPython;
+    #[pymodule_export]
+    use crate::hub::{from_model, is_recorded_as_missing, record_as_missing};
     use crate::objects::Any;
     use crate::{call, callbacks, results};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-    #[pymodule_export]
-    const FILES_OF_A_MODEL: &[&str] = internal::FILES_OF_A_MODEL;
+    #[pyfunction]
+    fn openai_models() -> Vec<(&'static str, &'static str)> {
+        internal::openai_models::names()
+    }
+
+    #[pyfunction]
+    fn openai_model_prefixes() -> Vec<(&'static str, &'static str)> {
+        internal::openai_models::prefixes()
+    }
 
     #[pyfunction]
     fn names() -> Vec<&'static str> {

@@ -8,6 +8,7 @@ use super::request::{EncodedTexts, Request};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Runner;
 use crate::error::{Error, Result};
+use crate::pipeline::Origin;
 use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
 use crate::sys::interrupt::interruptible;
 use crate::sys::threads::{pool, tasks};
@@ -47,6 +48,7 @@ impl<'a> Batch<'a> {
             suffix: &[],
             max_tokens: usize::MAX,
             keeps_ids: true,
+            origin: Origin::Start,
         };
         Self { request, threads, interrupt: None }
     }
@@ -89,6 +91,14 @@ impl<'a> Batch<'a> {
     /// returns `true`, the call fails with [`Error::Interrupted`].
     pub fn interrupt(mut self, interrupt: &'a dyn Fn() -> bool) -> Self {
         self.interrupt = Some(interrupt);
+        self
+    }
+
+    /// Sets whether each text goes on from an earlier one, at a
+    /// [cut](crate::CoreBPE::find_cut).
+    #[cfg(feature = "corpus")]
+    pub(crate) fn continuing(mut self, continues: bool) -> Self {
+        self.request.origin = if continues { Origin::Middle } else { Origin::Start };
         self
     }
 

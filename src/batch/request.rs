@@ -4,9 +4,11 @@
 use std::ops::Range;
 
 use super::plan::Position;
+use crate::definition::Dialect;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::{Encoder, Flow, Halt, Insertion, Runner, Sink, finished};
 use crate::error::{Result, refused};
+use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::{memory, pages};
 use crate::text::Text;
@@ -26,6 +28,8 @@ pub(super) struct Request<'a> {
     pub suffix: &'a [u32],
     pub max_tokens: usize,
     pub keeps_ids: bool,
+    /// What comes before each text.
+    pub origin: Origin,
 }
 
 /// The result of some consecutive tasks.
@@ -139,7 +143,14 @@ impl Request<'_> {
             self.encode_up_to(max_own_tokens, encoder, text, utf8, sink)?;
         } else {
             for span in engine.pipeline.spans(text, range.clone(), SPAN) {
-                encoder.queue(engine, text.slice(span).try_to_utf8(utf8)?, self.policy, sink)?;
+                let origin = self.origin.at(span.start);
+                encoder.queue(
+                    engine,
+                    text.slice(span).try_to_utf8(utf8)?,
+                    origin,
+                    self.policy,
+                    sink,
+                )?;
             }
         }
         if range.end == text.len() {
@@ -148,9 +159,14 @@ impl Request<'_> {
                 .try_for_each(|&id| encoder.queue_insertion(engine, Insertion::Id(id), sink))?;
             encoder.queue_insertion(engine, Insertion::EndOfText, sink)?;
         }
-        // If the vocabulary has no token for some byte, the error appears only at a flush. So flush
-        // after each text, to report the index of the text that caused it.
-        if engine.tables.ids.lacks_bytes() { encoder.flush(engine, sink) } else { Ok(()) }
+        // In tiktoken's dialect, a byte that has no token is an error, which appears only at a
+        // flush. So flush after each text, to report the index of the text that caused it.
+        let is_tiktoken = engine.definition.rules.dialect == Dialect::Tiktoken;
+        if is_tiktoken && engine.tables.ids.lacks_bytes() {
+            encoder.flush(engine, sink)
+        } else {
+            Ok(())
+        }
     }
 
     /// Encodes `text` one span at a time, and stops once it has `max_own_tokens` ids. A span is
@@ -170,7 +186,14 @@ impl Request<'_> {
             max_own_tokens.saturating_mul(MANY_BYTES_PER_TOKEN).clamp(SHORTEST_SPAN, SPAN);
         let mut spans = engine.pipeline.spans(text, 0..text.len(), span_len);
         let flow = spans.try_for_each(|span| {
-            encoder.queue(engine, text.slice(span).try_to_utf8(utf8)?, self.policy, sink)?;
+            let origin = self.origin.at(span.start);
+            encoder.queue(
+                engine,
+                text.slice(span).try_to_utf8(utf8)?,
+                origin,
+                self.policy,
+                sink,
+            )?;
             encoder.flush(engine, sink)
         });
         encoder.discard();

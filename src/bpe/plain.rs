@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// A byte (0 to 255) or the result of a merge. Merges are numbered from 256 in priority order. So
-/// one number says both what a pair becomes and how soon it merges. Symbols are converted to token
-/// ids only at the end.
+/// A byte (0 to 255), a longer atom, or the result of a merge. Merges are numbered last, in
+/// priority order. So one number says both what a pair becomes and how soon it merges. Symbols are
+/// converted to token ids only at the end.
 pub(crate) type Symbol = u32;
 
 /// The number of bits in a symbol. Three symbols fit in one 64-bit entry of the pair table.
@@ -17,8 +17,8 @@ pub(crate) const SYMBOL_BITS: u32 = 21;
 /// The result of joining a pair that has no merge. It is greater than every real symbol.
 pub(crate) const NO_MERGE: Symbol = (1 << SYMBOL_BITS) - 1;
 
-/// The symbol of the merge with the best priority.
-pub(crate) const FIRST_MERGE: Symbol = 256;
+/// The symbols below this are the single bytes.
+pub(crate) const BYTE_SYMBOLS: Symbol = 256;
 
 /// Merges `symbols` in place, in O(n log n) whatever the vocabulary.
 pub(crate) fn merge(symbols: &mut Vec<Symbol>, join: impl Fn(Symbol, Symbol) -> Symbol) {

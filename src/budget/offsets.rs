@@ -3,15 +3,14 @@
 //! The ids come from the fast path, which does not track offsets. So the text goes through the
 //! pipeline a second time, and each id is matched to the bytes that it spells.
 
+use std::iter::successors;
 use std::ops::Range;
 
-use crate::bpe::tables::NO_ID;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::pipeline::Piece;
 use crate::pipeline::added::{Part, Phase};
 use crate::pipeline::policy::SpecialPolicy;
-use crate::pipeline::unicode::normalize;
+use crate::pipeline::{Origin, Piece};
 use crate::sys::{interrupt, memory};
 
 /// Returns the byte range of `text` that each id came from, widened to whole characters. `ids` must
@@ -27,7 +26,10 @@ pub(crate) fn token_spans(
         let first = collector.spans.len();
         match part {
             Part::Token(_) => collector.spans.push(0..range.len()),
-            Part::Text => collector.add_normalized(&text[range.clone()], policy)?,
+            Part::Text => {
+                let origin = if range.start == 0 { Origin::Start } else { Origin::AfterToken };
+                collector.add_normalized(&text[range.clone()], origin, policy)?;
+            }
         }
         for (step, span) in collector.spans[first..].iter_mut().enumerate() {
             interrupt::poll_at(step)?;
@@ -36,6 +38,8 @@ pub(crate) fn token_spans(
         }
         Ok::<_, Error>(())
     })?;
+    // Only a vocabulary that is not consistent can leave an id with no span.
+    collector.spans.resize(ids.len(), text.len()..text.len());
     Ok(collector.spans)
 }
 
@@ -47,32 +51,33 @@ struct SpanCollector<'a> {
 }
 
 impl SpanCollector<'_> {
-    fn add_normalized(&mut self, text: &str, policy: &SpecialPolicy) -> Result<()> {
+    fn add_normalized(&mut self, text: &str, origin: Origin, policy: &SpecialPolicy) -> Result<()> {
         let (pipeline, first) = (&self.engine.pipeline, self.spans.len());
-        let normalized = normalize(pipeline.normalizer, text)?;
-        // If no byte is added or dropped, the tokens lie end to end, and the pieces do not matter.
-        let tokens_spell_text =
-            pipeline.splitter.keeps_every_byte() && !self.engine.tables.ids.lacks_bytes();
-        pipeline.added.for_each_part(
-            Phase::Normalized,
-            &normalized,
-            policy,
-            &mut |part, range| {
-                if let Part::Token(_) = part {
-                    self.spans.push(range);
-                    return Ok(());
-                }
-                let part = &normalized[range.clone()];
-                if tokens_spell_text && !part.is_empty() {
-                    return self.add_piece(Piece { start: range.start, ..Piece::whole(part) });
-                }
-                pipeline.splitter.for_each_piece(part, &mut |piece| {
-                    self.add_piece(Piece { start: range.start + piece.start, ..piece })
+        let normalized = pipeline.normalizer.normalize(text, origin)?;
+        let mut add_part = |part, range: Range<usize>| {
+            let origin = if range.start == 0 { origin } else { Origin::AfterToken };
+            if let Part::Token(_) = part {
+                self.spans.push(range);
+                return Ok(());
+            }
+            let part = &normalized[range.clone()];
+            // If no atom is unknown, the tokens of a stretch lie end to end, and its pieces do not
+            // matter.
+            if self.engine.tables.ids.lacks_bytes() {
+                pipeline
+                    .splitter
+                    .for_each_piece(part, origin, &mut |piece| self.add_piece(piece, range.start))
+            } else {
+                pipeline.splitter.for_each_stretch(part, origin, &mut |stretch| {
+                    self.add_piece(stretch.piece(0..stretch.text.len()), range.start)
                 })
-            },
-        )?;
-        if let Some(normalizer) = pipeline.normalizer.filter(|_| normalized != text) {
-            let alignment = normalizer.align(text)?;
+            }
+        };
+        pipeline.added.for_each_part(Phase::Normalized, &normalized, policy, &mut add_part)?;
+        if normalized == text {
+            return Ok(());
+        }
+        for alignment in pipeline.normalizer.align(text, origin)?.iter().rev() {
             for (step, span) in self.spans[first..].iter_mut().enumerate() {
                 interrupt::poll_at(step)?;
                 *span = alignment.original(span);
@@ -81,31 +86,62 @@ impl SpanCollector<'_> {
         Ok(())
     }
 
-    fn add_piece(&mut self, piece: Piece<'_>) -> Result<()> {
+    /// Adds the spans of the tokens of a piece. `base` is the offset of the text that was split.
+    fn add_piece(&mut self, Piece { bytes, place }: Piece<'_>, base: usize) -> Result<()> {
         let (engine, mut at) = (self.engine, 0);
-        let (place, piece) = (|at| piece.place_of(at), piece.text.as_bytes());
-        let ids = &self.ids[self.spans.len()..];
-        let tokens = ids.iter().map(|&id| engine.tokens().get(id).unwrap_or_default());
-        let is_missing = |&byte: &u8| engine.tables.ids.id(byte.into()) == NO_ID;
-        if engine.tables.ids.lacks_bytes() && piece.iter().any(is_missing) {
-            // Encoding may have dropped bytes that have no token, even from the middle of a token.
-            // So search the piece for each byte of each token in turn.
-            for token in tokens.take(engine.encode_piece_plainly(piece)?.len()) {
-                let skip_to =
-                    |at: usize, byte| at + piece[at..].iter().take_while(|&b| b != byte).count();
-                let first = skip_to(at, &token[0]);
-                at = token.iter().fold(first, |at, byte| skip_to(at, byte) + 1);
-                self.spans.push(place(first)..place(at));
+        let (alphabet, unknown) =
+            (&engine.definition.rules.alphabet, engine.definition.rules.unknown);
+        let mut mark = [0; char::MAX_LEN_UTF8];
+        let mark = alphabet.mark().unwrap_or(' ').encode_utf8(&mut mark).as_bytes();
+        let unknown_len = |at: usize| {
+            let atom = alphabet.atoms(bytes.get(at..)?).next()?;
+            (atom != mark || mark == b" ")
+                .then_some(atom)
+                .filter(|a| engine.is_unknown(a))
+                .map(<[u8]>::len)
+        };
+        let after_unknown =
+            |at| successors(Some(at), |&at| Some(at + unknown_len(at)?)).last().unwrap_or(at);
+        let may_be_unknown = engine.tables.ids.lacks_bytes();
+        while at < bytes.len() {
+            interrupt::poll_at(self.spans.len())?;
+            let id = self.ids.get(self.spans.len());
+            let token = id.and_then(|&id| engine.tokens().get(id)).unwrap_or_default();
+            let token = match alphabet.suffix() {
+                [] => token,
+                suffix => token.strip_suffix(suffix).filter(|t| !t.is_empty()).unwrap_or(token),
+            };
+            let start = at;
+            // An unknown atom may be part of a token only if that token is the whole piece, or if
+            // merging goes by score.
+            let is_spelled = || !token.is_empty() && bytes[at..].starts_with(token);
+            match (may_be_unknown.then(|| unknown_len(at)).flatten(), unknown) {
+                (Some(_), None) if !is_spelled() => {
+                    at = after_unknown(at);
+                    continue;
+                }
+                (Some(len), Some(unknown)) if id == Some(&unknown.id) => {
+                    at = if unknown.fuses { after_unknown(at) } else { at + len };
+                }
+                _ if token.is_empty() => return Ok(()),
+                _ if mark == b" " && !may_be_unknown || is_spelled() => at += token.len(),
+                // The piece has a mark for a space, or has unknown atoms that were dropped from
+                // the middle of the token.
+                _ => {
+                    for atom in alphabet.atoms(token) {
+                        at = if may_be_unknown && unknown.is_none() {
+                            after_unknown(at)
+                        } else {
+                            at
+                        };
+                        let is_mark = atom == b" "
+                            && bytes.get(at..).is_some_and(|rest| rest.starts_with(mark));
+                        at += if is_mark { mark.len() } else { atom.len() };
+                    }
+                }
             }
-            return Ok(());
-        }
-        for (step, token) in tokens.enumerate() {
-            interrupt::poll_at(step)?;
-            self.spans.push(place(at)..place(at + token.len()));
-            at += token.len();
-            if at >= piece.len() {
-                break;
-            }
+            at = at.min(bytes.len());
+            self.spans.push(base + place.of(start)..base + place.of(at));
         }
         Ok(())
     }

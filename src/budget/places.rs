@@ -7,6 +7,7 @@ use super::offsets::token_spans;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Runner;
 use crate::error::Result;
+use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::memory;
 use crate::text::Side;
@@ -20,7 +21,7 @@ pub(crate) struct Budget<'a> {
 
 impl Budget<'_> {
     pub(super) fn count(self, text: &str) -> Result<usize> {
-        self.runner.count(text, self.policy)
+        self.runner.count_from(Origin::Start, text, self.policy)
     }
 
     /// The bytes of `text` that each of its tokens came from.

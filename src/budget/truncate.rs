@@ -3,6 +3,7 @@
 
 use super::places::Budget;
 use crate::error::Result;
+use crate::pipeline::Origin;
 use crate::text::Side;
 
 /// How many bytes to search for a safe cut, which is a place where splitting the text does not
@@ -43,10 +44,12 @@ impl Budget<'_> {
             }
         };
         let open_part = |at| &text[side.cut(open.clone(), at)];
-        let open_budget = max_tokens - count + self.count(open_part(best))?;
+        let origin = Origin::Start.at(open.start);
+        let count_open = |at| self.runner.count_from(origin, open_part(at), self.policy);
+        let open_budget = max_tokens - count + count_open(best)?;
         let mut wasted = 0;
         for at in longer.filter(|&at| text.is_char_boundary(at)) {
-            if self.count(open_part(at))? <= open_budget {
+            if count_open(at)? <= open_budget {
                 (best, wasted) = (at, 0);
                 continue;
             }

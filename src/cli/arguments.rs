@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::encoding::load;
 use super::report::Report;
 use super::terminal;
 use crate::corpus::{InputFormat, Job, OnError, Options};
 use crate::internal::{self, Mention, Naming};
-use crate::{CoreBPE, Error, Result, SpecialPolicy};
+use crate::{CoreBPE, Result, SpecialPolicy};
 
 pub(super) const DEFAULT_ENCODING: &str = "o200k_base";
 
@@ -26,20 +27,10 @@ pub(super) const AS_FLAGS: Naming = Naming(|mention| {
     }
 });
 
-/// Loads the bundled encoding with this name, or else the tokenizer at this path.
-pub(super) fn load(encoding: &Path) -> Result<CoreBPE> {
-    let is_path = encoding.components().count() > 1 || encoding.extension().is_some();
-    match CoreBPE::from_name(&encoding.to_string_lossy()) {
-        Err(Error::UnknownEncoding { .. }) if is_path || encoding.exists() => {
-            CoreBPE::from_file(encoding)
-        }
-        bundled => bundled,
-    }
-}
-
 #[derive(Args)]
 pub(super) struct TokenizerFlags {
-    /// A bundled encoding (see `corebpe list`), a tokenizer's file, or a model's folder
+    /// A bundled encoding (see `corebpe list`), an OpenAI model such as gpt-4o, a tokenizer's file,
+    /// a model's folder, or an org/model that is in the Hugging Face cache
     #[arg(short, long, value_name = "NAME|PATH", default_value = DEFAULT_ENCODING)]
     pub encoding: PathBuf,
     /// Encode special tokens as their ids; by default they are ordinary text

@@ -7,6 +7,7 @@ mod arguments;
 mod chunk;
 mod count;
 mod decode;
+mod encoding;
 mod json;
 mod list;
 mod report;
@@ -26,7 +27,7 @@ use standard_output::Out;
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
 
-/// An exact, fast byte-level BPE tokenizer
+/// An exact, fast BPE tokenizer
 #[derive(Parser)]
 #[command(name = "corebpe", bin_name = "corebpe", version, after_help = EXAMPLES)]
 enum Command {

@@ -7,7 +7,8 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use clap::Args;
 
-use super::arguments::{TokenizerFlags, load, new_job, or_stdin};
+use super::arguments::{TokenizerFlags, new_job, or_stdin};
+use super::encoding::load;
 use super::standard_output::Out;
 use super::terminal;
 use crate::corpus::{InputFormat, Options};

@@ -64,6 +64,7 @@ pub(super) fn encode(
         let suffix = if documents.ends { &setup.suffix[..] } else { &[] };
         let texts: Vec<_> = documents.texts().map(Text::Utf8).collect();
         let call = setup.bpe.batch().threads(1).special(&policy).prefix(prefix).suffix(suffix);
+        let call = call.continuing(!documents.starts);
         *batch = call.encode_reusing(&texts, std::mem::take(batch).into_parts().0)?;
         Ok(())
     };

@@ -2,9 +2,11 @@
 //! caller's ids, even if some of them were skipped.
 
 use std::borrow::Cow;
+use std::iter::repeat_n;
 
 use super::gather::append_bytes;
 use super::rows::each_row;
+use super::{mend, surface};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -44,39 +46,74 @@ impl<'a> Decoder<'a> {
 
     /// The bytes of `ids`, which need not be UTF-8.
     pub fn decode_bytes(self, ids: &[u32]) -> Result<Vec<u8>> {
-        let ids = self.without_skipped(ids)?;
+        self.decode_part(ids, &mut true)
+    }
+
+    /// The bytes of the next ids of a text. `is_at_start` must be true for the first part, and is
+    /// updated for the next.
+    #[inline]
+    pub(crate) fn decode_part(self, ids: &[u32], is_at_start: &mut bool) -> Result<Vec<u8>> {
         // The capacity is only an estimate. If it cannot be allocated, the real result may still
         // fit, so go on with an empty vector.
         let mut bytes = memory::with_capacity(ids.len() * MANY_BYTES_PER_TOKEN).unwrap_or_default();
-        append_bytes(self.engine, &ids, &mut bytes).map(|()| bytes)
+        let mut done = 0;
+        while done < ids.len() && surface::needs_care(self.engine, *is_at_start) {
+            interrupt::poll_at(done)?;
+            memory::extend(&mut bytes, &self.next_bytes(ids[done], done, is_at_start)?)?;
+            done += 1;
+        }
+        let rest = self.without_skipped(&ids[done..]);
+        match rest.and_then(|ids| append_bytes(self.engine, &ids, &mut bytes)) {
+            Err(Error::UnknownId { id, position }) => {
+                Err(Error::UnknownId { id, position: done + position })
+            }
+            result => result.map(|()| bytes),
+        }
     }
 
     /// The text of `ids`. It is an error if they hold only part of a character.
     pub fn decode(self, ids: &[u32]) -> Result<String> {
         String::from_utf8(self.decode_bytes(ids)?).map_err(|error| {
-            let mut end = 0;
-            let position = ids.iter().position(|&id| {
-                end += self.len_of(id);
-                end > error.utf8_error().valid_up_to()
-            });
+            let position = self.ends(ids).position(|end| end > error.utf8_error().valid_up_to());
             Error::InvalidUtf8 { position: position.unwrap_or(0) }
         })
     }
 
     /// The text of `ids`, with U+FFFD where they hold only part of a character.
     pub fn decode_lossy(self, ids: &[u32]) -> Result<String> {
-        let text = String::from_utf8(self.decode_bytes(ids)?);
-        Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        let (rules, mut text) = (&self.engine.definition.rules, String::new());
+        let bytes = match String::from_utf8(self.decode_bytes(ids)?) {
+            Ok(text) => return Ok(text),
+            Err(error) => error.into_bytes(),
+        };
+        if !mend::spoils_runs(rules) {
+            mend::append(rules, &bytes, &mut text);
+            return Ok(text);
+        }
+        let kept = ids.iter().zip(self.ends(ids)).filter(|&(&id, _)| !self.skips(id));
+        let mut tokens = kept.map(|(&id, end)| (rules.byte_of(id).is_some(), end)).peekable();
+        let (mut start, mut run_len) = (0, 0);
+        while let Some((is_byte, end)) = tokens.next() {
+            run_len += 1;
+            if !(is_byte && tokens.peek().is_some_and(|&(is_byte, _)| is_byte)) {
+                interrupt::poll(end - start)?;
+                match str::from_utf8(&bytes[start..end]) {
+                    Ok(run) => memory::push_str(&mut text, run)?,
+                    Err(_) => text.extend(repeat_n(char::REPLACEMENT_CHARACTER, run_len)),
+                }
+                (start, run_len) = (end, 0);
+            }
+        }
+        Ok(text)
     }
 
     /// Like [`Self::decode`], but also returns each id's byte offset in the text. If an id starts
     /// in the middle of a character, its offset is the start of that character.
     pub fn decode_with_offsets(self, ids: &[u32]) -> Result<(String, Vec<usize>)> {
         let (text, mut offsets, mut at) = (self.decode(ids)?, memory::with_capacity(ids.len())?, 0);
-        for (step, &id) in ids.iter().enumerate() {
+        for (step, end) in self.ends(ids).enumerate() {
             interrupt::poll_at(step)?;
-            offsets.push(text.floor_char_boundary(at));
-            at += self.len_of(id);
+            offsets.push(text.floor_char_boundary(std::mem::replace(&mut at, end)));
         }
         Ok((text, offsets))
     }
@@ -102,17 +139,32 @@ impl<'a> Decoder<'a> {
         each_row(rows, self.threads, |ids| self.decode_lossy(ids))
     }
 
-    /// The bytes of `id`, which are empty if it is skipped. `position` is used only in the error
-    /// for an unknown id.
-    pub(crate) fn bytes_of(self, id: u32, position: usize) -> Result<&'a [u8]> {
-        if self.skipped_id == Some(id) || self.skips_special && self.engine.is_special(id) {
-            return Ok(&[]);
-        }
-        self.engine.token_bytes(id).ok_or(Error::UnknownId { id, position })
+    pub(super) fn skips(self, id: u32) -> bool {
+        self.skipped_id == Some(id) || self.skips_special && self.engine.is_special(id)
     }
 
-    fn len_of(self, id: u32) -> usize {
-        self.bytes_of(id, 0).map_or(0, <[u8]>::len)
+    /// The bytes that `id` adds next, which are none if it is skipped. `position` is used only in
+    /// the error for an unknown id.
+    #[inline]
+    pub(super) fn next_bytes(
+        self,
+        id: u32,
+        position: usize,
+        is_at_start: &mut bool,
+    ) -> Result<Cow<'a, [u8]>> {
+        if self.skips(id) {
+            return Ok(Cow::Borrowed(&[]));
+        }
+        surface::next(self.engine, id, is_at_start).ok_or(Error::UnknownId { id, position })
+    }
+
+    /// For each id, the length of the decoded bytes up to and including its own.
+    fn ends(self, ids: &[u32]) -> impl Iterator<Item = usize> {
+        let (mut end, mut is_at_start) = (0, true);
+        ids.iter().map(move |&id| {
+            end += self.next_bytes(id, 0, &mut is_at_start).map_or(0, |bytes| bytes.len());
+            end
+        })
     }
 
     /// Removes the skipped ids. This also reports unknown ids, because removing ids shifts the
@@ -124,7 +176,7 @@ impl<'a> Decoder<'a> {
         let mut kept = memory::with_capacity(ids.len())?;
         for (position, &id) in ids.iter().enumerate() {
             interrupt::poll_at(position)?;
-            if !self.bytes_of(id, position)?.is_empty() {
+            if !self.next_bytes(id, position, &mut false)?.is_empty() {
                 kept.push(id);
             }
         }

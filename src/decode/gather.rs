@@ -1,6 +1,7 @@
 //! Concatenates the bytes of many tokens. A short token is copied as a fixed [`PADDING`] bytes, and
 //! the excess is overwritten by the next token or ignored.
 
+use super::surface;
 use crate::definition::tokens::PADDING;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -34,7 +35,8 @@ pub(super) fn append_bytes(engine: &Engine, ids: &[u32], out: &mut Vec<u8>) -> R
                 len += count;
             } else {
                 let (id, position) = (ids[position], first + position);
-                let token = engine.token_bytes(id).ok_or(Error::UnknownId { id, position })?;
+                let token =
+                    surface::in_text(engine, id).ok_or(Error::UnknownId { id, position })?;
                 memory::extend(out, &gathered[..std::mem::take(&mut len)])?;
                 memory::extend(out, token)?;
             }

@@ -2,8 +2,10 @@
 
 mod decoder;
 mod gather;
+mod mend;
 mod rows;
 pub mod stream;
+mod surface;
 
 pub use decoder::Decoder;
 pub use stream::DecodeStream;

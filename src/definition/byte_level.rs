@@ -24,6 +24,19 @@ const BYTES: [Option<u8>; 256 + 68] = {
     bytes
 };
 
+/// The letter of each byte.
+pub(crate) const LETTERS: [char; 256] = {
+    let mut letters = ['\0'; 256];
+    let mut letter = 0;
+    while letter < BYTES.len() {
+        if let Some(byte) = BYTES[letter] {
+            letters[byte as usize] = char::from_u32(letter as u32).unwrap();
+        }
+        letter += 1;
+    }
+    letters
+};
+
 /// Converts `letters` to the bytes that they stand for. Returns `None` if any character is not in
 /// the byte-level alphabet.
 pub fn decode(letters: &str) -> Option<Vec<u8>> {

@@ -1,7 +1,7 @@
 //! Which pairs of tokens merge, and in what order.
 
 /// A vocabulary's merge order. With [`Merges::ByRank`], a token's id is also its merge priority.
-/// With [`Merges::Listed`], the two are unrelated.
+/// Otherwise the two are unrelated.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Merges {
     /// As in tiktoken. If a whole piece is in the vocabulary, it encodes as that one token.
@@ -16,10 +16,14 @@ pub(crate) enum Merges {
         /// would not produce it. `tokenizer.json` calls this `ignore_merges`.
         whole_pieces_first: bool,
     },
+    /// As in sentencepiece. Two adjacent parts merge if their joined bytes are a token. The token
+    /// with the lowest priority number goes first. Several tokens may have the same number, and
+    /// then the leftmost goes first. This list has the number for each id.
+    ByScore(Vec<u32>),
 }
 
 impl Merges {
     pub fn whole_pieces_first(&self) -> bool {
-        !matches!(self, Self::Listed { whole_pieces_first: false, .. })
+        matches!(self, Self::ByRank | Self::Listed { whole_pieces_first: true, .. })
     }
 }

@@ -1,15 +1,23 @@
 //! What a tokenizer is, as plain data, and the form in which users store it.
 
+pub mod alphabet;
 pub mod byte_level;
+mod decoding;
 pub mod merges;
 pub mod patterns;
+mod roles;
 mod rules;
+mod steps;
 pub mod stored;
 pub mod tokens;
 mod whole;
 
-pub(crate) use rules::{
-    AddedToken, Behavior, Dialect, Form, Normalization, Rules, SplitStep, Template,
+pub(crate) use alphabet::{Alphabet, Unknown};
+pub(crate) use decoding::{Decoding, FirstSpace};
+pub(crate) use roles::{Roles, Template};
+pub(crate) use rules::{AddedToken, Dialect, Rules};
+pub(crate) use steps::{
+    Behavior, Delimiter, Form, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax,
 };
 pub use stored::Fingerprint;
 pub(crate) use whole::Definition;

@@ -1,17 +1,21 @@
 //! Everything in a definition except its tokens and merges.
 
+use super::alphabet::{Alphabet, Unknown};
+use super::decoding::Decoding;
+use super::roles::{Roles, Template};
+use super::steps::{Behavior, Delimiter, NormalStep, Regex, SplitStep, Syntax};
 use crate::error::{Result, excerpt, invalid};
 
 /// The largest id allowed. Ids must fit in the signed 32-bit integers that Arrow and PyTorch use.
 pub(crate) const MAX_ID: u32 = i32::MAX as u32;
 
-/// Whose behaviour to follow where tiktoken and Hugging Face's tokenizers differ:
+/// Whose behaviour to follow where the libraries differ:
 ///
 /// |                            | tiktoken           | tokenizers               |
 /// |----------------------------|--------------------|--------------------------|
 /// | Regex syntax               | fancy-regex        | Oniguruma                |
 /// | Text that no match covers  | dropped            | a piece                  |
-/// | A byte with no token       | an error           | dropped                  |
+/// | An atom with no token      | an error           | dropped, or unknown      |
 /// | Overlapping added tokens   | each is considered | the longest hides others |
 /// | An added token decodes as  | UTF-8              | byte-level letters       |
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
@@ -19,60 +23,43 @@ pub(crate) enum Dialect {
     #[default]
     Tiktoken,
     Tokenizers,
+    /// tokenizers from version 1.0. An added token decodes as UTF-8. The search for the next one
+    /// starts after any white space that the last one stripped.
+    Tokenizers1,
+    /// Like `Tokenizers1`, with two differences. A normalized token is written as it appears in the
+    /// normalized text. Among byte tokens, only the invalid ones decode as U+FFFD.
+    SentencePiece,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Form {
-    Nfc,
-    Nfkc,
-}
-
-/// The Unicode normalization that a text gets before it is split.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct Normalization {
-    pub form: Form,
-    /// The major version of Unicode, within [`Normalization::VERSIONS`].
-    pub unicode: u8,
-}
-
-impl Normalization {
-    pub const VERSIONS: std::ops::RangeInclusive<u8> = 9..=16;
-}
-
-/// One step of splitting. It is applied to each piece that the earlier steps produced.
-#[derive(Clone, PartialEq, Eq, Debug)]
-pub(crate) enum SplitStep {
-    Pattern(String),
-    /// Splits digits off from other text. Each run of digits becomes a piece, or each single digit
-    /// if `individually` is set.
-    Digits {
-        individually: bool,
-    },
-    /// Puts a space before a piece that does not start with one.
-    PrefixSpace,
-    /// Splits at delimiters. The delimiters are the matches of `pattern`, or the text between the
-    /// matches if `invert` is set.
-    Delimiter {
-        pattern: String,
-        invert: bool,
-        behavior: Behavior,
-    },
-}
-
-/// What happens to a delimiter after a split. The names are those of Hugging Face's tokenizers.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Behavior {
-    Removed,
-    /// Each run of adjacent delimiters becomes one piece.
-    Contiguous,
-    MergedWithPrevious,
-    MergedWithNext,
-}
-
-impl Behavior {
-    /// Every behavior. The index of each is the number that represents it in the stored form.
+impl Dialect {
+    /// Every dialect. The index of each is the number that represents it in the stored form.
     pub const ALL: [Self; 4] =
-        [Self::Removed, Self::Contiguous, Self::MergedWithPrevious, Self::MergedWithNext];
+        [Self::Tiktoken, Self::Tokenizers, Self::Tokenizers1, Self::SentencePiece];
+
+    pub fn syntax(self) -> Syntax {
+        if self == Self::Tiktoken { Syntax::Fancy } else { Syntax::Oniguruma }
+    }
+
+    /// What `step` does in this dialect, if it is a split by a regex.
+    pub fn delimiter_of(self, step: &SplitStep) -> Option<Delimiter> {
+        /// tokenizers' digits are the `\p{N}` of Unicode 17, which has two more ranges than 16.
+        const DIGIT: &str = r"[\p{N}\x{11de0}-\x{11de9}\x{16ff4}-\x{16ff6}]";
+        let (regex, invert, behavior) = match step {
+            SplitStep::Delimiter(delimiter) => return Some(delimiter.clone()),
+            SplitStep::Pattern(pattern) if self == Self::Tiktoken => {
+                (Regex::fancy(pattern), true, Behavior::Removed)
+            }
+            SplitStep::Pattern(text) => {
+                (Regex { text: text.clone(), syntax: self.syntax() }, false, Behavior::Isolated)
+            }
+            SplitStep::Digits { individually: true } => {
+                (Regex::fancy(DIGIT), false, Behavior::Isolated)
+            }
+            SplitStep::Digits { .. } => (Regex::fancy(DIGIT), false, Behavior::Contiguous),
+            _ => return None,
+        };
+        Some(Delimiter { regex, invert, behavior })
+    }
 }
 
 /// A token that is found by searching the text before it is split. Merging plays no part in this.
@@ -93,29 +80,24 @@ pub(crate) struct AddedToken {
     pub rstrip: bool,
 }
 
-/// The ids that a model expects around each sequence.
-#[derive(Clone, PartialEq, Eq, Debug, Default)]
-pub(crate) struct Template {
-    pub prefix: Vec<u32>,
-    pub suffix: Vec<u32>,
-}
-
-impl Template {
-    pub fn starting_with(bos: Option<u32>) -> Self {
-        Self { prefix: bos.into_iter().collect(), suffix: Vec::new() }
-    }
-}
-
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
 pub(crate) struct Rules {
     pub dialect: Dialect,
-    pub normalization: Option<Normalization>,
+    pub normalize: Vec<NormalStep>,
     pub split: Vec<SplitStep>,
     /// Sorted by id, then by text.
     pub added: Vec<AddedToken>,
-    /// Ids that can be decoded but that encoding never produces, each with its text. Sorted by id.
+    /// Ids that can be decoded but that merging never produces, each with its text. Sorted by id.
     pub decode_only: Vec<(u32, String)>,
     pub template: Template,
+    /// The roles that the model names, where they are not the usual ones.
+    pub roles: Roles,
+    pub alphabet: Alphabet,
+    pub unknown: Option<Unknown>,
+    /// The *byte tokens*, such as `<0x0A>`, each with its byte. Sorted by id. Those that a
+    /// character can fall back to are ordinary tokens too.
+    pub byte_tokens: Vec<(u32, u8)>,
+    pub decoding: Decoding,
 }
 
 impl Rules {
@@ -133,11 +115,11 @@ impl Rules {
     pub(super) fn canonical(mut self) -> Result<Self> {
         /// Splitting recurses once for each step, so this limit bounds the depth of the stack.
         const MAX_STEPS: usize = 64;
-        if self.split.len() > MAX_STEPS {
-            let steps = self.split.len();
-            return Err(invalid(format!(
-                "there are {steps} split steps; the limit is {MAX_STEPS}"
-            )));
+        for (steps, kind) in [(self.split.len(), "split"), (self.normalize.len(), "normalizer")] {
+            if steps > MAX_STEPS {
+                let problem = format!("there are {steps} {kind} steps; the limit is {MAX_STEPS}");
+                return Err(invalid(problem));
+            }
         }
         self.added.sort_by(|a, b| a.text.cmp(&b.text));
         if let Some([token, _]) = self.added.array_windows().find(|[a, b]| a.text == b.text) {
@@ -148,11 +130,11 @@ impl Rules {
         }
         self.added.sort_by_key(|token| token.id);
         self.decode_only.sort();
-        let added = self.added.iter().map(|token| (token.id, &token.text));
-        for (id, text) in added.chain(self.decode_only.iter().map(|(id, text)| (*id, text))) {
-            if text.is_empty() {
-                return Err(invalid(format!("the special token with id {id} is empty; remove it")));
-            }
+        self.byte_tokens.sort_unstable();
+        if let Some(AddedToken { id, .. }) = self.added.iter().find(|token| token.text.is_empty()) {
+            return Err(invalid(format!("the special token with id {id} is empty; remove it")));
+        }
+        for (id, text) in self.other_tokens() {
             if id > MAX_ID {
                 let text = excerpt(text.as_bytes());
                 return Err(invalid(format!(
@@ -160,6 +142,22 @@ impl Rules {
                 )));
             }
         }
+        self.roles = self.roles.unusual(&self.template, |name| {
+            self.added.iter().find(|token| token.special && token.text == name).map(|t| t.id)
+        });
         Ok(self)
+    }
+
+    /// The id and text of each token that need not be an ordinary one. A byte token has no text.
+    pub fn other_tokens(&self) -> impl Iterator<Item = (u32, &str)> {
+        let added = self.added.iter().map(|token| (token.id, &*token.text));
+        let decode_only = self.decode_only.iter().map(|(id, text)| (*id, &**text));
+        added.chain(decode_only).chain(self.byte_tokens.iter().map(|&(id, _)| (id, "")))
+    }
+
+    /// The byte that `id` stands for, if it is a byte token.
+    pub fn byte_of(&self, id: u32) -> Option<u8> {
+        let at = self.byte_tokens.binary_search_by_key(&id, |&(id, _)| id).ok()?;
+        Some(self.byte_tokens[at].1)
     }
 }

@@ -5,13 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use once_cell::race::OnceBox;
 
-use crate::bpe::merge;
-use crate::bpe::tables::{NO_ID, Tables};
+use crate::bpe::tables::Tables;
 use crate::definition::tokens::Tokens;
-use crate::definition::{Definition, Dialect, Fingerprint};
-use crate::error::{Error, Result};
+use crate::definition::{Definition, Fingerprint};
+use crate::error::Result;
 use crate::pipeline::Pipeline;
-use crate::sys::{interrupt, memory};
 
 /// A definition, and the tables and pipeline that are derived from it.
 ///
@@ -76,32 +74,6 @@ impl Engine {
 
     pub fn max_token_id(&self) -> u32 {
         (self.tokens().id_limit() - 1).max(self.pipeline.added.largest_id().unwrap_or(0))
-    }
-
-    /// Encodes any bytes as one piece, without the cache or the fast merge.
-    pub fn encode_piece_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
-        match self.tables.token_id(self.tokens(), piece) {
-            Some(id) if self.definition.merges.whole_pieces_first() => Ok(vec![id]),
-            _ => self.merge_bytes(piece),
-        }
-    }
-
-    /// Like [`Self::encode_piece_plainly`], but it does not first look up the whole piece.
-    pub fn merge_bytes(&self, piece: &[u8]) -> Result<Vec<u32>> {
-        let id = |symbol| self.tables.ids.id(symbol);
-        // Before it merges, tokenizers drops any byte that has no token.
-        let drops_bytes = self.definition.rules.dialect == Dialect::Tokenizers;
-        let mut bytes = memory::with_capacity(piece.len())?;
-        bytes.extend(piece.iter().filter(|&&byte| !drops_bytes || id(byte.into()) != NO_ID));
-        let mut symbols = merge::long::merge_any_bytes(self.tokens(), &self.tables, &bytes)?;
-        for (step, symbol) in symbols.iter_mut().enumerate() {
-            interrupt::poll_at(step)?;
-            *symbol = match id(*symbol) {
-                NO_ID => return Err(Error::MissingByte(*symbol as u8)),
-                id => id,
-            };
-        }
-        Ok(symbols)
     }
 }
 

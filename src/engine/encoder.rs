@@ -10,11 +10,13 @@ use super::resolve::Resolver;
 use super::sink::{Flow, Sink, finished};
 use crate::bpe::merge::{self, Merger};
 use crate::bpe::tables::NO_ID;
+use crate::definition::merges::Merges;
 use crate::error::Result;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::pipeline::window::{MAX_PIECE, Window};
-use crate::pipeline::{Filled, Piece, Segment, Splitter, with_prefix_space};
+use crate::pipeline::{Filled, Finish, Origin, Segment};
 use crate::sys::interrupt::{self, STRETCH};
+use crate::sys::memory;
 use crate::sys::simd::Cpu;
 use crate::sys::timers::{Stage, timed};
 
@@ -118,12 +120,13 @@ impl Encoder {
         &mut self,
         engine: &Engine,
         text: &str,
+        origin: Origin,
         policy: &SpecialPolicy,
         sink: &mut dyn Sink,
     ) -> Flow {
-        engine.pipeline.for_each_segment(text, policy, |segment| match segment {
+        engine.pipeline.for_each_segment(text, origin, policy, |segment| match segment {
             Segment::AddedToken(id) => self.queue_insertion(engine, Insertion::Id(id), sink),
-            Segment::Text(text) => self.queue_plain(engine, text, sink),
+            Segment::Text(text, origin) => self.queue_plain(engine, text, origin, sink),
         })
     }
 
@@ -132,26 +135,66 @@ impl Encoder {
         &mut self,
         engine: &Engine,
         text: &str,
+        origin: Origin,
         policy: &SpecialPolicy,
         sink: &mut dyn Sink,
     ) -> Result<()> {
-        finished(self.queue(engine, text, policy, sink).and_then(|()| self.flush(engine, sink)))
+        finished(
+            self.queue(engine, text, origin, policy, sink).and_then(|()| self.flush(engine, sink)),
+        )
     }
 
     /// Queues text that is normalized and has no added tokens.
-    fn queue_plain(&mut self, engine: &Engine, text: &str, sink: &mut dyn Sink) -> Flow {
-        let Splitter::Grammar { grammar, prefix_space } = engine.pipeline.splitter else {
-            let mut queue =
-                |piece: Piece<'_>| self.queue_piece(engine, piece.text.as_bytes(), sink);
-            return engine.pipeline.splitter.for_each_piece(text, &mut queue);
-        };
-        if prefix_space && !text.is_empty() && !text.starts_with(' ') {
-            return self.queue_plain(engine, &with_prefix_space(text)?, sink);
+    fn queue_plain(
+        &mut self,
+        engine: &Engine,
+        text: &str,
+        origin: Origin,
+        sink: &mut dyn Sink,
+    ) -> Flow {
+        let (splitter, cpu) = (&engine.pipeline.splitter, self.cpu);
+        let suffix = engine.definition.rules.alphabet.suffix();
+        match &splitter.finish {
+            _ if !suffix.is_empty() => {
+                let mut word = Vec::new();
+                splitter.for_each_piece(text, origin, &mut |piece| {
+                    word.clear();
+                    memory::extend(&mut word, piece.bytes)?;
+                    memory::extend(&mut word, suffix)?;
+                    self.queue_piece(engine, &word, sink)
+                })
+            }
+            Finish::Grammar(grammar) => splitter.for_each_stretch(text, origin, &mut |stretch| {
+                self.queue_by(
+                    |rest, window| grammar.fill(cpu, rest, window),
+                    engine,
+                    stretch.text,
+                    sink,
+                )
+            }),
+            Finish::Seams(seams) => splitter.for_each_stretch(text, origin, &mut |stretch| {
+                let text = seams.unmarked(stretch.text)?;
+                self.queue_by(|rest, window| seams.fill(cpu, rest, window), engine, &text, sink)
+            }),
+            Finish::Whole | Finish::Letters(_) => {
+                splitter.for_each_piece(text, origin, &mut |piece| {
+                    self.queue_piece(engine, piece.bytes, sink)
+                })
+            }
         }
-        let mut rest = text;
+    }
+
+    /// Queues the pieces of `rest`, which `fill` writes straight into the window.
+    #[inline]
+    fn queue_by(
+        &mut self,
+        fill: impl Fn(&str, &mut Window) -> Filled,
+        engine: &Engine,
+        mut rest: &str,
+        sink: &mut dyn Sink,
+    ) -> Flow {
         while !rest.is_empty() {
-            let Filled { len, long_len } =
-                timed(Stage::Split, || grammar.fill(self.cpu, rest, &mut self.window));
+            let Filled { len, long_len } = timed(Stage::Split, || fill(rest, &mut self.window));
             if long_len > 0 {
                 self.queue_piece(engine, &rest.as_bytes()[len..len + long_len], sink)?;
             } else if self.window.is_full() {
@@ -162,6 +205,7 @@ impl Encoder {
         Ok(())
     }
 
+    #[inline]
     fn queue_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
         // The merger must take every piece that a window can hold.
         const { assert!(MAX_PIECE <= Merger::MAX_PIECE_BYTES) };
@@ -198,6 +242,9 @@ impl Encoder {
         let (tokens, tables) = (engine.tokens(), &engine.tables);
         if let Some(id) = tables.long_piece_id(tokens, piece) {
             return sink.ids(&[id]);
+        }
+        if let Merges::ByScore(_) = engine.definition.merges {
+            return sink.ids(&engine.merge_bytes(piece)?);
         }
         let mut symbols = merge::long::merge(self.cpu, tokens, tables, &mut self.merger, piece)?;
         if tables.ids.lacks_bytes() && symbols.iter().any(|&symbol| tables.ids.id(symbol) == NO_ID)

@@ -11,6 +11,7 @@ mod resolve;
 pub mod roles;
 mod runner;
 mod sink;
+mod slow_path;
 #[cfg(test)]
 mod tests;
 

@@ -1,13 +1,14 @@
 //! Encodes text that may still be continued, such as a prompt that stops inside a word, or bytes
 //! that stop inside a character. The results match tiktoken's, including its heuristics.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::compiled::Engine;
 use super::runner::Runner;
 use crate::error::Result;
 use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
-use crate::pipeline::{Pipeline, Segment};
+use crate::pipeline::{Origin, Segment};
 use crate::sys::{interrupt, memory};
 
 /// An encoded text in two parts. `stable` holds the ids that more text cannot change. `rest` is the
@@ -28,7 +29,7 @@ impl OpenEnd {
         policy: &SpecialPolicy,
         mut ids: Vec<u32>,
     ) -> Result<Self> {
-        let open_ids = engine.encode_piece_plainly(&last_piece(&engine.pipeline, text, policy)?)?;
+        let open_ids = engine.encode_piece_plainly(&last_piece(engine, text, policy)?)?;
         let mut stable = ids.len().saturating_sub(open_ids.len());
         let is_blank = |id: &u32| {
             let token = engine.tokens().get(*id);
@@ -67,7 +68,7 @@ impl OpenEnd {
                 interrupt::poll(continued.len())?;
                 let mut ids = match str::from_utf8(&continued) {
                     _ if start == 0 => vec![id],
-                    Ok(continued) => runner.encode(continued, &AS_TEXT)?,
+                    Ok(continued) => runner.encode_from(Origin::Middle, continued, &AS_TEXT)?,
                     Err(_) => engine.merge_bytes(&continued)?,
                 };
                 let mut covered = 0;
@@ -100,18 +101,23 @@ fn tokens_starting_with<'a>(
     candidates.take_while(move |(_, token)| token.starts_with(start))
 }
 
-/// The last piece of `text`. The result is empty if `text` ends with an added token.
-fn last_piece(pipeline: &Pipeline, text: &str, policy: &SpecialPolicy) -> Result<Vec<u8>> {
+/// The last piece of `text`, as it is merged. The result is empty if `text` ends with an added token.
+fn last_piece(engine: &Engine, text: &str, policy: &SpecialPolicy) -> Result<Vec<u8>> {
+    let (pipeline, alphabet) = (&engine.pipeline, &engine.definition.rules.alphabet);
     let mut last = Vec::new();
-    pipeline.for_each_segment(text, policy, |segment| {
+    pipeline.for_each_segment(text, Origin::Start, policy, |segment| {
         last.clear();
-        let Segment::Text(text) = segment else { return Ok(()) };
-        pipeline.splitter.for_each_piece(text, &mut |piece| {
+        let Segment::Text(text, origin) = segment else { return Ok(()) };
+        pipeline.splitter.for_each_piece(text, origin, &mut |piece| {
             last.clear();
-            memory::extend(&mut last, piece.text.as_bytes())
+            memory::extend(&mut last, piece.bytes)?;
+            memory::extend(&mut last, alphabet.suffix())
         })
     })?;
-    Ok(last)
+    Ok(match str::from_utf8(&last).map(|text| alphabet.unmarked(text)) {
+        Ok(Cow::Owned(unmarked)) => unmarked.into_bytes(),
+        _ => last,
+    })
 }
 
 /// The offset and value of the last character of `bytes`, if they end with a complete character.

@@ -47,7 +47,7 @@ fn compile(mut definition: Definition) -> Result<Arc<Engine>> {
             definition.tokens = tokens;
             tables
         }
-        _ => Tables::compile(&definition.tokens, &definition.merges)?,
+        _ => Tables::compile(&definition.tokens, &definition.merges, &definition.rules.alphabet)?,
     };
     let engine = Arc::new(Engine::new(definition, tables)?);
     let fingerprint = engine.fingerprint();

@@ -214,7 +214,7 @@ impl Resolver {
             for job in 0..merger.len() {
                 let (index, out) = (self.merging[job].into(), &mut self.found[self.found_count..]);
                 let count = match merger.collect(job, out, |symbol| tables.ids.id(symbol)) {
-                    Some(count) if !(tables.ids.lacks_bytes() && out[..count].contains(&NO_ID)) => {
+                    Some(count) if !(tables.ids.is_partial() && out[..count].contains(&NO_ID)) => {
                         count
                     }
                     _ => self.merge_alone(engine, window, index)?,

@@ -1,14 +1,8 @@
-//! Finds the tokens that start, end and pad a sequence. The tokenizer's template decides where it
-//! can. Otherwise, special tokens are recognized by their usual names.
+//! Finds the ids that start and end a sequence.
 
 use super::compiled::Engine;
-use crate::definition::Template;
+use crate::definition::{Roles, Template};
 use crate::text::Side;
-
-const BOS_NAMES: [&str; 4] =
-    ["<|begin_of_text|>", "<|startoftext|>", "<s>", "<｜begin▁of▁sentence｜>"];
-const EOS_NAMES: [&str; 4] = ["<|endoftext|>", "<|end_of_text|>", "</s>", "<｜end▁of▁sentence｜>"];
-const PAD_NAMES: [&str; 3] = ["<pad>", "[PAD]", "<｜▁pad▁｜>"];
 
 /// A token that marks the start or the end of a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,18 +21,9 @@ pub enum Marker {
 }
 
 impl Engine {
-    pub fn bos_id(&self) -> Option<u32> {
-        let template = &self.definition.rules.template;
-        template.prefix.first().copied().or_else(|| self.first_special(&BOS_NAMES))
-    }
-
-    pub fn eos_id(&self) -> Option<u32> {
-        let template = &self.definition.rules.template;
-        template.suffix.last().copied().or_else(|| self.first_special(&EOS_NAMES))
-    }
-
-    pub fn pad_id(&self) -> Option<u32> {
-        self.first_special(&PAD_NAMES).or_else(|| self.eos_id())
+    pub fn roles(&self) -> Roles {
+        let rules = &self.definition.rules;
+        rules.roles.completed(&rules.template, |name| self.pipeline.added.special_id(name))
     }
 
     /// The ids that `marker` stands for on this side of a text.
@@ -47,15 +32,11 @@ impl Engine {
         let id = match (marker, side) {
             (Marker::Own, Side::Left) if !prefix.is_empty() => return Some(prefix.clone()),
             (Marker::Own, Side::Right) if !suffix.is_empty() => return Some(suffix.clone()),
-            (Marker::Own, Side::Left) => self.bos_id(),
-            (Marker::Own, Side::Right) => self.eos_id(),
+            (Marker::Own, Side::Left) => self.roles().bos,
+            (Marker::Own, Side::Right) => self.roles().eos,
             (Marker::Token(text), _) => self.token_id(text.as_bytes()),
             (&Marker::Id(id), _) => self.token_bytes(id).map(|_| id),
         };
         id.map(|id| vec![id])
-    }
-
-    fn first_special(&self, names: &[&str]) -> Option<u32> {
-        names.iter().find_map(|name| self.pipeline.added.special_id(name))
     }
 }

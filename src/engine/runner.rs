@@ -4,6 +4,7 @@ use super::compiled::Engine;
 use super::encoder::Encoder;
 use super::sink::{Counter, Sink};
 use crate::error::Result;
+use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 
 /// An engine, and the maximum size of each thread's cache for it.
@@ -24,22 +25,37 @@ impl Runner<'_> {
     #[inline]
     pub fn encode_into(self, text: &str, policy: &SpecialPolicy, ids: &mut Vec<u32>) -> Result<()> {
         let len = ids.len();
-        self.encode_to(text, policy, ids).inspect_err(|_| ids.truncate(len))
+        self.encode_to(text, Origin::Start, policy, ids).inspect_err(|_| ids.truncate(len))
     }
 
     pub fn encode(self, text: &str, policy: &SpecialPolicy) -> Result<Vec<u32>> {
-        let mut ids = Vec::new();
-        self.encode_to(text, policy, &mut ids).map(|()| ids)
+        self.encode_from(Origin::Start, text, policy)
     }
 
-    pub fn count(self, text: &str, policy: &SpecialPolicy) -> Result<usize> {
+    pub fn encode_from(
+        self,
+        origin: Origin,
+        text: &str,
+        policy: &SpecialPolicy,
+    ) -> Result<Vec<u32>> {
+        let mut ids = Vec::new();
+        self.encode_to(text, origin, policy, &mut ids).map(|()| ids)
+    }
+
+    pub fn count_from(self, origin: Origin, text: &str, policy: &SpecialPolicy) -> Result<usize> {
         let mut counter = Counter(0);
-        self.encode_to(text, policy, &mut counter).map(|()| counter.0)
+        self.encode_to(text, origin, policy, &mut counter).map(|()| counter.0)
     }
 
     #[inline]
-    fn encode_to(self, text: &str, policy: &SpecialPolicy, sink: &mut dyn Sink) -> Result<()> {
+    fn encode_to(
+        self,
+        text: &str,
+        origin: Origin,
+        policy: &SpecialPolicy,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
         self.engine.pipeline.added.check(policy)?;
-        self.with_encoder(|encoder| encoder.encode(self.engine, text, policy, sink))
+        self.with_encoder(|encoder| encoder.encode(self.engine, text, origin, policy, sink))
     }
 }

@@ -1,7 +1,6 @@
 //! Checks the whole fast path against a naive encoder that shares no BPE table with it.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use fastrand::Rng;
 
@@ -10,74 +9,108 @@ use super::compiled::Engine;
 use super::encoder::Encoder;
 use crate::bpe::tables::Tables;
 use crate::definition::merges::Merges;
-use crate::definition::{Definition, Rules, patterns};
+use crate::definition::{
+    AddedToken, Alphabet, Definition, Dialect, NormalStep, Prefixed, Rules, SplitStep, Unknown,
+    patterns,
+};
 use crate::error::Error;
-use crate::pipeline::Piece;
 use crate::pipeline::policy::AS_TEXT;
-use crate::pipeline::unicode::normalize;
+use crate::pipeline::{Origin, Piece};
 use crate::sys::simd::Cpu;
-use crate::testing::{ALPHABETS, random_vocabulary, text_of, tricky_text};
+use crate::testing::{
+    ALPHABETS, random_character_vocabulary, random_vocabulary, text_of, tricky_text,
+};
 use crate::text::Text;
 
 /// BPE straight from its definition, on byte strings.
-struct Naive {
-    ids: HashMap<Vec<u8>, u32>,
-    listed: Option<HashMap<[u32; 2], usize>>,
-    whole_pieces_first: bool,
+struct Naive<'a> {
+    definition: &'a Definition,
+    ids: HashMap<&'a [u8], u32>,
+    listed: HashMap<[u32; 2], usize>,
 }
 
-impl Naive {
-    fn new(definition: &Definition) -> Self {
+impl<'a> Naive<'a> {
+    fn new(definition: &'a Definition) -> Self {
         let listed = match &definition.merges {
-            Merges::ByRank => None,
-            Merges::Listed { pairs, .. } => Some(pairs.iter().copied().zip(0..).collect()),
+            Merges::Listed { pairs, .. } => pairs.iter().copied().zip(0..).collect(),
+            _ => HashMap::new(),
         };
-        let ids = definition.tokens.iter().map(|(id, token)| (token.to_vec(), id)).collect();
-        Self { ids, listed, whole_pieces_first: definition.merges.whole_pieces_first() }
+        let ids = definition.tokens.iter().map(|(id, token)| (token, id)).collect();
+        Self { definition, ids, listed }
     }
 
     fn priority(&self, piece: &[u8], [start, middle, end]: [usize; 3]) -> Option<usize> {
-        let id = |range: Range<usize>| self.ids.get(&piece[range]).copied();
-        match &self.listed {
-            None => id(start..end).map(|id| id as usize),
-            Some(listed) => listed.get(&[id(start..middle)?, id(middle..end)?]).copied(),
+        let id = |start: usize, end: usize| self.ids.get(&piece[start..end]).copied();
+        match &self.definition.merges {
+            Merges::ByRank => id(start, end).map(|id| id as usize),
+            Merges::ByScore(priorities) => Some(priorities[id(start, end)? as usize] as usize),
+            Merges::Listed { .. } => {
+                self.listed.get(&[id(start, middle)?, id(middle, end)?]).copied()
+            }
         }
     }
 
+    /// The ids of a merged part. It has `None` if it is an unknown atom.
+    fn ids_of(&self, part: &[u8]) -> Option<Vec<u32>> {
+        let bytes = || part.chunks(1).map(|byte| self.ids.get(byte).copied()).collect();
+        self.ids.get(part).map(|&id| vec![id]).or_else(bytes)
+    }
+
     fn encode_piece(&self, piece: &[u8]) -> Vec<u32> {
-        if let Some(&id) = self.ids.get(piece).filter(|_| self.whole_pieces_first) {
+        let Definition { merges, rules, .. } = self.definition;
+        if let Some(&id) = self.ids.get(piece).filter(|_| merges.whole_pieces_first()) {
             return vec![id];
         }
-        let mut bounds: Vec<usize> = (0..=piece.len()).collect();
+        let is_kept = |atom: &&[u8]| rules.unknown.is_some() || self.ids_of(atom).is_some();
+        let atoms: Vec<_> = rules.alphabet.atoms(piece).filter(is_kept).collect();
+        let (piece, mut bounds) = (atoms.concat(), vec![0]);
+        atoms.iter().for_each(|atom| bounds.push(bounds[bounds.len() - 1] + atom.len()));
+
         let priority = |bounds: &[usize], i: usize| {
             let pair = bounds[i..].first_chunk();
-            pair.and_then(|&pair| self.priority(piece, pair)).unwrap_or(usize::MAX)
+            pair.and_then(|&pair| self.priority(&piece, pair)).unwrap_or(usize::MAX)
         };
-        let mut priorities: Vec<usize> = (0..piece.len()).map(|i| priority(&bounds, i)).collect();
+        let mut priorities: Vec<usize> = (0..atoms.len()).map(|i| priority(&bounds, i)).collect();
         while let Some(&best) = priorities.iter().min().filter(|&&best| best < usize::MAX) {
             let at = priorities.iter().position(|&priority| priority == best).unwrap();
             bounds.remove(at + 1);
             priorities.remove(at + 1);
             (at.saturating_sub(1)..=at).for_each(|i| priorities[i] = priority(&bounds, i));
         }
-        bounds.array_windows().map(|&[start, end]| self.ids[&piece[start..end]]).collect()
+        let parts = bounds.array_windows().map(|&[start, end]| self.ids_of(&piece[start..end]));
+        let mut parts: Vec<_> = parts.collect();
+        parts.dedup_by(|a, b| a.is_none() && b.is_none() && rules.unknown.unwrap().fuses);
+        parts
+            .into_iter()
+            .flat_map(|ids| ids.unwrap_or_else(|| vec![rules.unknown.unwrap().id]))
+            .collect()
     }
 
+    /// Seams play no part here: each stretch of a SentencePiece-style text is merged whole.
     fn encode(&self, engine: &Engine, text: &str) -> Vec<u32> {
-        let mut ids = Vec::new();
-        let mut encode = |piece: Piece<'_>| {
-            ids.extend(self.encode_piece(piece.text.as_bytes()));
+        let (mut ids, splitter) = (Vec::new(), &engine.pipeline.splitter);
+        let mut encode = |piece: &[u8]| {
+            ids.extend(self.encode_piece(piece));
             Ok::<_, Error>(())
         };
-        let normalized = normalize(engine.pipeline.normalizer, text).unwrap();
-        engine.pipeline.splitter.for_each_piece(&normalized, &mut encode).unwrap();
+        let text = engine.pipeline.normalizer.normalize(text, Origin::Start).unwrap();
+        match &self.definition.rules.alphabet {
+            alphabet @ Alphabet::Characters { .. } => {
+                splitter.for_each_stretch(&text, Origin::Start, &mut |stretch| {
+                    encode(alphabet.unmarked(stretch.text).as_bytes())
+                })
+            }
+            _ => splitter
+                .for_each_piece(&text, Origin::Start, &mut |piece: Piece<'_>| encode(piece.bytes)),
+        }
+        .unwrap();
         ids
     }
 }
 
-fn encode(engine: &Engine, encoder: &mut Encoder, text: &str) -> Vec<u32> {
+fn encode(engine: &Engine, encoder: &mut Encoder, text: &str, origin: Origin) -> Vec<u32> {
     let mut ids = Vec::new();
-    encoder.encode(engine, text, &AS_TEXT, &mut ids).unwrap();
+    encoder.encode(engine, text, origin, &AS_TEXT, &mut ids).unwrap();
     ids
 }
 
@@ -89,7 +122,11 @@ fn check(engine: &Engine, texts: &[String], cache_bytes: usize) {
         let mut encoder = Encoder::new(cpu);
         encoder.select_cache(engine, cache_bytes);
         for (text, expected) in texts.iter().zip(&expected).cycle().take(2 * texts.len()) {
-            assert_eq!(&encode(engine, &mut encoder, text), expected, "{cpu:?} on {text:?}");
+            assert_eq!(
+                &encode(engine, &mut encoder, text, Origin::Start),
+                expected,
+                "{cpu:?} on {text:?}"
+            );
         }
     }
 }
@@ -97,8 +134,12 @@ fn check(engine: &Engine, texts: &[String], cache_bytes: usize) {
 fn random_engine(random: &mut Rng, alphabet: &[char]) -> Engine {
     let (tokens, merges) = random_vocabulary(random, alphabet);
     let pattern = [patterns::O200K, patterns::GPT2, r"[^ ]+| "][random.usize(..3)];
-    let definition = Definition::new(tokens, merges, Rules::tiktoken(pattern, [])).unwrap();
-    let tables = Tables::compile(&definition.tokens, &definition.merges).unwrap();
+    compile(Definition::new(tokens, merges, Rules::tiktoken(pattern, [])).unwrap())
+}
+
+fn compile(definition: Definition) -> Engine {
+    let Definition { tokens, merges, rules } = &definition;
+    let tables = Tables::compile(tokens, merges, &rules.alphabet).unwrap();
     Engine::new(definition, tables).unwrap()
 }
 
@@ -124,17 +165,86 @@ fn bundled_vocabularies_encode_as_defined_with_any_cache_size() {
     }
 }
 
+fn check_spans(engine: &Engine, texts: impl Iterator<Item = String>) -> usize {
+    let (mut encoder, mut cuts) = (Encoder::new(Cpu::fastest()), 0);
+    encoder.select_cache(engine, 0);
+    for text in texts {
+        let mut in_spans = Vec::new();
+        for span in engine.pipeline.spans(Text::from(&text), 0..text.len(), 1) {
+            cuts += usize::from(span.start > 0);
+            let origin = Origin::Start.at(span.start);
+            in_spans.extend(encode(engine, &mut encoder, &text[span], origin));
+        }
+        let rules = &engine.definition.rules;
+        assert_eq!(
+            in_spans,
+            encode(engine, &mut encoder, &text, Origin::Start),
+            "{text:?}, {rules:?}"
+        );
+    }
+    cuts
+}
+
 #[test]
 fn spans_encode_to_the_ids_of_the_whole() {
     let mut random = Rng::with_seed(8);
-    let engine = bundled::engine("qwen").unwrap();
-    let mut encoder = Encoder::new(Cpu::fastest());
-    encoder.select_cache(&engine, 0);
-    for _ in 0..20_000 {
-        let text = tricky_text(&mut random, 30);
-        let spans = engine.pipeline.spans(Text::from(&text), 0..text.len(), 1);
-        let in_spans: Vec<_> =
-            spans.flat_map(|span| encode(&engine, &mut encoder, &text[span])).collect();
-        assert_eq!(in_spans, encode(&engine, &mut encoder, &text), "{text:?}");
+    let texts = (0..20_000).map(|_| tricky_text(&mut random, 30));
+    assert!(check_spans(&bundled::engine("qwen").unwrap(), texts) > 10_000);
+}
+
+/// A SentencePiece-style definition, and the characters to make its texts of.
+fn random_character_definition(random: &mut Rng, round: usize) -> (Definition, Vec<char>) {
+    let mut alphabet: Vec<char> = ALPHABETS[round % ALPHABETS.len()].chars().collect();
+    alphabet.extend((!alphabet.contains(&' ')).then_some(' '));
+    let has_byte_tokens = random.bool();
+    let (tokens, merges) = random_character_vocabulary(random, &alphabet, has_byte_tokens);
+    let is_by_score = matches!(merges, Merges::ByScore(_));
+    let unknown = Unknown { id: 9_999, fuses: random.bool() };
+    let mut rules = Rules {
+        dialect: Dialect::Tokenizers,
+        alphabet: Alphabet::Characters { mark: Some('▁') },
+        unknown: (!has_byte_tokens && (is_by_score || random.bool())).then_some(unknown),
+        decode_only: vec![(unknown.id, "<unk>".into())],
+        ..Rules::default()
+    };
+    match Prefixed::ALL.get(random.usize(..4)) {
+        Some(&prefixed) => rules.split.push(SplitStep::MarkSpaces(prefixed)),
+        None => rules.normalize = vec![NormalStep::Prepend(" ".into()), NormalStep::MarkSpaces],
     }
+    alphabet.extend(['▁', 'z', '🦀'].into_iter().filter(|_| random.bool()));
+    (Definition::new(tokens, merges, rules).unwrap(), alphabet)
+}
+
+#[test]
+fn character_vocabularies_with_ties_and_unknown_characters_encode_as_defined() {
+    let mut random = Rng::with_seed(13);
+    for round in 0..600 {
+        let (definition, alphabet) = random_character_definition(&mut random, round);
+        let longest = if round % 10 == 0 { 3_000 } else { 300 };
+        let texts =
+            [3, 8, 8, 20, 20, 50, 100, longest].map(|len| text_of(&mut random, &alphabet, len));
+        check(&compile(definition), &texts, [0, 1024, 1 << 20][random.usize(..3)]);
+    }
+}
+
+#[test]
+fn spans_of_a_character_vocabulary_get_no_second_prefix_and_lose_none() {
+    let (mut random, mut cuts) = (Rng::with_seed(14), 0);
+    for round in 0..600 {
+        let (mut definition, mut alphabet) = random_character_definition(&mut random, round);
+        let [normalized, lstrip, rstrip] = [(); 3].map(|()| random.bool());
+        let token = AddedToken {
+            id: 10_000,
+            text: "#".into(),
+            normalized,
+            lstrip,
+            rstrip,
+            ..AddedToken::default()
+        };
+        definition.rules.added.push(token);
+        alphabet.extend(['#', '\n']);
+        let texts = (0..30).map(|_| text_of(&mut random, &alphabet, 30));
+        cuts += check_spans(&compile(definition), texts);
+    }
+    assert!(cuts > 10_000);
 }

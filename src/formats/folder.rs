@@ -1,8 +1,13 @@
-//! Finds the tokenizer's file in a model's folder.
+//! Finds the files that make up a model's tokenizer, in a folder or anywhere else that has files by
+//! name. A file is asked for only if it can matter, since asking may be a download.
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, invalid};
+use memchr::memmem;
+
+use super::file::with_file;
+use super::json::Object;
+use crate::error::{Error, Result, invalid};
 
 /// The files that may hold a model's tokenizer, in order of preference.
 pub const FILES_OF_A_MODEL: &[&str] = &[
@@ -13,19 +18,78 @@ pub const FILES_OF_A_MODEL: &[&str] = &[
     "encoder.json",
     "tokenizer.model",
     "original/tokenizer.model",
+    "tiktoken.model",
+    "tokenizer.model.v7m1",
+    "tokenizer.model.v7",
+    "tokenizer.model.v3",
+    "tokenizer.model.v2",
+    "tokenizer.model.v1",
 ];
 
-/// If `path` is a model's folder, returns the tokenizer file in it. Otherwise returns `path`
-/// itself.
-pub(crate) fn locate(path: &Path) -> Result<PathBuf> {
-    if !path.is_dir() {
-        return Ok(path.to_owned());
+/// The files that transformers reads only if `tokenizer_config.json` does not list the added tokens.
+pub(super) const OLDER_FILES: [&str; 2] = ["special_tokens_map.json", "added_tokens.json"];
+
+/// The paths of a model's files.
+pub struct ModelFiles {
+    pub(super) tokenizer: PathBuf,
+    pub(super) config: Option<PathBuf>,
+    pub(super) special_tokens_map: Option<PathBuf>,
+    pub(super) added_tokens: Option<PathBuf>,
+}
+
+impl ModelFiles {
+    /// Finds a model's files, or returns `None` if it has no tokenizer. `fetch` gives the path of
+    /// the file with some name. It must return `None` only if the model is known to lack that file.
+    pub fn find<E>(
+        mut fetch: impl FnMut(&str) -> Result<Option<PathBuf>, E>,
+    ) -> Result<Option<Self>, E> {
+        let mut names = FILES_OF_A_MODEL.iter();
+        let found = names.find_map(|&name| fetch(name).map(|path| Some((name, path?))).transpose());
+        let Some((name, mut tokenizer)) = found.transpose()? else { return Ok(None) };
+        // A file that cannot be read passes neither test here. Reading the model will report it.
+        let passes =
+            |path: &Path, test: fn(&[u8]) -> Result<bool>| with_file(path, test).unwrap_or(false);
+        match name {
+            "tokenizer.json" if passes(&tokenizer, |contents| Ok(may_be_from_tekken(contents))) => {
+                tokenizer = fetch("tekken.json")?.unwrap_or(tokenizer);
+            }
+            "vocab.json" => drop(fetch("merges.txt")?),
+            "encoder.json" => drop(fetch("vocab.bpe")?),
+            _ => {}
+        }
+        let config = fetch("tokenizer_config.json")?;
+        let lists_tokens =
+            |contents: &[u8]| Ok(Object::parse(contents)?.get("added_tokens_decoder").is_some());
+        let [special_tokens_map, added_tokens] = match &config {
+            Some(config) if passes(config, lists_tokens) => [None, None],
+            _ => [fetch(OLDER_FILES[0])?, fetch(OLDER_FILES[1])?],
+        };
+        Ok(Some(Self { tokenizer, config, special_tokens_map, added_tokens }))
     }
-    FILES_OF_A_MODEL.iter().map(|name| path.join(name)).find(|file| file.is_file()).ok_or_else(
-        || {
+
+    pub(crate) fn in_folder(folder: &Path) -> Result<Self> {
+        let has_tekken = folder.join("tekken.json").is_file();
+        // A link that leads nowhere is a download that failed, so it must not count as no file.
+        let fetch = |name: &str| {
+            let path =
+                Some(folder.join(name)).filter(|_| !(has_tekken && name == "tokenizer.json"));
+            Ok::<_, Error>(path.filter(|path| path.is_file() || path.is_symlink()))
+        };
+        Self::find(fetch)?.ok_or_else(|| {
             let names = FILES_OF_A_MODEL.join(", ");
             invalid(format!("this folder has none of {names}; name the tokenizer's file"))
-                .in_file(path)
-        },
-    )
+                .in_file(folder)
+        })
+    }
+
+    pub(super) fn has_configuration(&self) -> bool {
+        self.config.is_some() || self.special_tokens_map.is_some() || self.added_tokens.is_some()
+    }
+}
+
+/// Whether a `tokenizer.json` may have been converted from Mistral's `tekken.json`. Mistral treats
+/// the original as right, and some of the converted files have a wrong split pattern.
+fn may_be_from_tekken(contents: &[u8]) -> bool {
+    let has = |text: &str| memmem::find(contents, text.as_bytes()).is_some();
+    has("\"[INST]\"") && has("\"<SPECIAL_")
 }

@@ -54,6 +54,10 @@ impl<'a> Json<'a> {
         self.raw.get().starts_with('{')
     }
 
+    pub fn is_null(&self) -> bool {
+        self.raw.get() == "null"
+    }
+
     /// Parses the value as a `T`. `what` describes `T` for the error message, as in "a string".
     pub fn read<T: Deserialize<'a>>(&self, what: &str) -> Result<T> {
         serde_json::from_str(self.raw.get()).map_err(|_| {
@@ -63,6 +67,13 @@ impl<'a> Json<'a> {
 
     pub fn string(&self) -> Result<String> {
         self.read("a string")
+    }
+
+    /// The value that goes with this string in `choices`.
+    pub fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+        let name = self.string()?;
+        let found = choices.iter().find(|choice| choice.0 == name);
+        found.map(|choice| choice.1).ok_or_else(|| self.unsupported(excerpt(name.as_bytes())))
     }
 
     pub fn id(&self) -> Result<u32> {

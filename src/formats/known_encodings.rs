@@ -2,7 +2,9 @@
 //! we recognize the file by a checksum of its tokens and supply them from here.
 
 use crate::definition::tokens::Tokens;
-use crate::definition::{Fingerprint, Form, Normalization, Rules, Template, patterns};
+use crate::definition::{
+    Fingerprint, Form, NormalStep, Normalization, Roles, Rules, Template, patterns,
+};
 
 struct RankFile {
     /// The [checksum of its tokens](Fingerprint::of_tokens).
@@ -10,7 +12,7 @@ struct RankFile {
     rules: fn() -> Rules,
 }
 
-const RANK_FILES: [RankFile; 7] = [
+const RANK_FILES: [RankFile; 8] = [
     RankFile {
         sum: "554d680e9012cb2259ba17a5eef4c5c7c416a88782f0abced7fb4c1179a06563",
         rules: r50k_base,
@@ -38,6 +40,10 @@ const RANK_FILES: [RankFile; 7] = [
     RankFile {
         sum: "dc35fec12eb2da71e5beafc80badb3785cfc26cbd0ce8e242fcaf88fc66edd99",
         rules: llama4,
+    },
+    RankFile {
+        sum: "0723ed0e9b73890ea0fd8013ffb6e3875d0536ff014bfe105b7436388a608041",
+        rules: kimi,
     },
 ];
 
@@ -128,7 +134,8 @@ pub(crate) fn qwen() -> Rules {
         .numbered("extra", 0..205)
         .with_pattern(patterns::QWEN);
     // Qwen's wrapper calls Python's `unicodedata`, which had Unicode 14 when Qwen came out.
-    Rules { normalization: Some(Normalization { form: Form::Nfc, unicode: 14 }), ..rules }
+    let nfc = Normalization { form: Form::Nfc, unicode: 14 };
+    Rules { normalize: vec![NormalStep::Unicode(nfc)], ..rules }
 }
 
 fn llama3() -> Rules {
@@ -164,4 +171,15 @@ fn llama4() -> Rules {
         .numbered("reserved_special_token", 0..904)
         .with_pattern(patterns::O200K);
     Rules { template: Template::starting_with(Some(200000)), ..rules }
+}
+
+/// Kimi reserves 256 special tokens. Each model's configuration names its own, but these four are
+/// the same in all.
+fn kimi() -> Rules {
+    let (bos, eos, unknown, pad) = (163584, 163585, 163838, 163839);
+    let mut specials = Specials::from_id(eos + 1).numbered("reserved_token", eos + 1..unknown);
+    let named = [("[BOS]", bos), ("[EOS]", eos), ("[UNK]", unknown), ("[PAD]", pad)];
+    specials.tokens.extend(named.map(|(text, id)| (text.to_owned(), id)));
+    let roles = Roles { bos: Some(bos), eos: Some(eos), pad: Some(pad) };
+    Rules { roles, ..specials.with_pattern(patterns::KIMI) }
 }

@@ -1,29 +1,92 @@
 //! Reads the tokenizer files of other libraries. Each format is recognized by the file's contents,
 //! and has its own reader.
 
-mod byte_level_vocab;
-mod components;
+mod configuration;
 pub mod file;
 pub mod folder;
+mod gguf;
+pub mod hub_cache;
 mod json;
 pub mod known_encodings;
+mod oniguruma;
+pub mod openai_models;
+mod protobuf;
 pub mod rank_file;
+mod sentencepiece;
 mod tekken;
 mod tokenizer_json;
+mod vocab;
 mod vocab_and_merges;
 
+use std::fs::File;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
-use crate::definition::Definition;
 use crate::definition::merges::Merges;
-use crate::error::{Error, Result, invalid};
+use crate::definition::{Definition, stored};
+use crate::error::{Result, invalid};
 use file::without_bom;
+use folder::ModelFiles;
 use json::Object;
+
+/// What a tokenizer's file holds.
+pub(crate) enum Contents {
+    /// corebpe's own stored form. The process may have compiled it already, so it is not parsed.
+    Stored(Vec<u8>),
+    Definition(Box<Definition>),
+}
+
+/// Reads a model's folder, or a tokenizer's file by itself.
+pub(crate) fn read_path(path: &Path) -> Result<Contents> {
+    match path.is_dir() {
+        true => read_model(&ModelFiles::in_folder(path)?),
+        false => read_file(path, false).and_then(checked).map_err(|error| error.in_file(path)),
+    }
+}
+
+pub(crate) fn read_model(files: &ModelFiles) -> Result<Contents> {
+    let contents = read_file(&files.tokenizer, files.has_configuration()).and_then(checked);
+    let configured = contents.and_then(|contents| match contents {
+        Contents::Definition(definition) => {
+            Ok(Contents::Definition(Box::new(configuration::apply(files, *definition)?)))
+        }
+        stored => Ok(stored),
+    });
+    configured.map_err(|error| error.in_file(&files.tokenizer))
+}
+
+/// Reads one file, and does not check its regexes. `is_configured` says whether the model has
+/// transformers' configuration files too.
+pub(crate) fn read_file(path: &Path, is_configured: bool) -> Result<Contents> {
+    let (mut file, mut contents) = (File::open(path)?, Vec::new());
+    file.by_ref().take(gguf::header::MAGIC.len() as u64).read_to_end(&mut contents)?;
+    let definition = if contents == gguf::header::MAGIC {
+        let len = file.metadata().map(|file| if file.is_file() { file.len() } else { u64::MAX })?;
+        gguf::read(BufReader::new(contents.chain(file)), len)?
+    } else {
+        file.read_to_end(&mut contents)?;
+        if contents.starts_with(stored::MAGIC) {
+            return Ok(Contents::Stored(contents));
+        }
+        read(path, &contents, is_configured)?
+    };
+    Ok(Contents::Definition(Box::new(definition)))
+}
+
+fn checked(contents: Contents) -> Result<Contents> {
+    if let Contents::Definition(definition) = &contents {
+        oniguruma::check(definition)?;
+    }
+    Ok(contents)
+}
 
 /// Detects the format of `contents`, and reads the tokenizer. `path` is used to find a companion
 /// file, such as the `merges.txt` beside a `vocab.json`. The names `tokenizer.json` and
 /// `merges.txt` also select their formats.
-pub(crate) fn read(path: &Path, contents: &[u8]) -> Result<Definition> {
+fn read(path: &Path, contents: &[u8], is_configured: bool) -> Result<Definition> {
+    if sentencepiece::recognizes(contents) {
+        return sentencepiece::read(contents, is_configured);
+    }
     let text = without_bom(contents).trim_ascii_start();
     if text.starts_with(b"{") || path.ends_with("tokenizer.json") {
         let root = Object::parse(contents)?;
@@ -43,17 +106,12 @@ pub(crate) fn read(path: &Path, contents: &[u8]) -> Result<Definition> {
     if text.starts_with(b"#version") || path.ends_with("merges.txt") {
         return vocab_and_merges::from_merges(path);
     }
-    if is_sentencepiece(contents) {
-        return Err(Error::Unsupported(
-            "this is a SentencePiece model, not a byte-level BPE; use the sentencepiece library"
-                .into(),
-        ));
-    }
     read_known_ranks(contents)
 }
 
 pub(crate) fn read_tokenizer_json(contents: &[u8]) -> Result<Definition> {
-    tokenizer_json::read(&Object::parse(contents)?)
+    let definition = tokenizer_json::read(&Object::parse(contents)?)?;
+    oniguruma::check(&definition).map(|()| definition)
 }
 
 pub(crate) fn read_known_ranks(contents: &[u8]) -> Result<Definition> {
@@ -66,10 +124,4 @@ pub(crate) fn read_known_ranks(contents: &[u8]) -> Result<Definition> {
         ))
     })?;
     Definition::new(tokens, Merges::ByRank, rules)
-}
-
-/// A SentencePiece model is a protobuf that starts with its first piece. That piece is a control
-/// token, such as `<unk>` or `[PAD]`.
-fn is_sentencepiece(contents: &[u8]) -> bool {
-    matches!(contents, [b'\n', _, b'\n', _, b'<' | b'[', ..])
 }

@@ -8,11 +8,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::byte_level_vocab::ByteLevelVocab;
 use super::file::{mistaken_file, with_file, without_bom};
 use super::json::{Object, unsupported};
-use super::{components, known_encodings};
-use crate::definition::{AddedToken, Definition, Dialect, Rules, SplitStep, patterns};
+use super::known_encodings;
+use super::tokenizer_json::normalizer::unicode_step;
+use super::vocab::{Usage, Vocab, described_token};
+use crate::definition::{AddedToken, Definition, Dialect, Form, Rules, SplitStep, patterns};
 use crate::error::{Result, invalid};
 
 const ROBERTA_SPECIALS: [&str; 5] = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"];
@@ -43,7 +44,7 @@ fn beside(path: &Path, names: [&str; 2]) -> Result<PathBuf> {
 }
 
 fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
-    let mut builder = ByteLevelVocab::new(vocab)?;
+    let mut builder = Vocab::from_json(vocab)?;
     if !builder.has("Ġ") || builder.has("!</w>") {
         return Err(unsupported(
             "this vocabulary is SentencePiece-style or marks the ends of words",
@@ -52,7 +53,7 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
     with_file(merges, |contents| read_merges(contents, &mut builder))?;
 
     let mut rules = Rules { dialect: Dialect::Tokenizers, ..Rules::tiktoken(patterns::GPT2, []) };
-    let known = known_encodings::recognize(&builder.tokens);
+    let known = known_encodings::recognize(&builder.letter_tokens()?);
     if known.is_some_and(|known| known.split == [SplitStep::Pattern(patterns::QWEN.into())]) {
         split_as_qwen(&mut rules);
     }
@@ -74,10 +75,10 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
             configure(&Object::parse(contents)?, &mut builder, &mut rules)
         })?;
     }
-    builder.finish(false, rules)
+    builder.finish(&Usage::default(), rules)
 }
 
-fn read_merges(file: &[u8], builder: &mut ByteLevelVocab<'_>) -> Result<()> {
+fn read_merges(file: &[u8], builder: &mut Vocab<'_>) -> Result<()> {
     // `mistaken_file` takes a leading `<` to mean HTML. But a merges file may start with a merge
     // such as `< /`, so `<` followed by a space is allowed.
     let file = without_bom(file);
@@ -97,14 +98,10 @@ fn read_merges(file: &[u8], builder: &mut ByteLevelVocab<'_>) -> Result<()> {
 
 fn split_as_qwen(rules: &mut Rules) {
     rules.split = vec![SplitStep::Pattern(patterns::QWEN.into())];
-    rules.normalization = Some(components::nfc());
+    rules.normalize = vec![unicode_step(Form::Nfc, rules.dialect)];
 }
 
-fn configure(
-    config: &Object<'_>,
-    builder: &mut ByteLevelVocab<'_>,
-    rules: &mut Rules,
-) -> Result<()> {
+fn configure(config: &Object<'_>, builder: &mut Vocab<'_>, rules: &mut Rules) -> Result<()> {
     if let Some(class) = config.get("tokenizer_class") {
         let name = class.string()?;
         match name.trim_end_matches("Fast").trim_end_matches("Tokenizer") {
@@ -124,7 +121,7 @@ fn configure(
         added.iter().map(|(id, token)| (id.parse::<u32>().ok(), token)).collect();
     by_id.sort_by_key(|&(id, _)| id);
     for (listed, token) in by_id {
-        let id = builder.add_described(&token.object()?)?;
+        let id = builder.add(described_token(&token.object()?)?);
         if listed != Some(id) {
             return Err(token.invalid(format!("would get the id {id}; list it under that")));
         }

@@ -7,7 +7,9 @@ mod jobs;
 use std::path::Path;
 
 use crate::batch::{Batch, EncodedBatch};
+use crate::decode::Decoder;
 use crate::error::{Error, Result};
+use crate::formats::{self, folder::FILES_OF_A_MODEL};
 use crate::text::Text;
 use crate::tokenizer::CoreBPE;
 
@@ -18,7 +20,9 @@ pub use crate::batch::padded::{Margins, Padding};
 pub use crate::decode::stream::incomplete_tail;
 pub use crate::definition::byte_level::decode as bytes_of_letters;
 pub use crate::error::excerpt;
-pub use crate::formats::folder::FILES_OF_A_MODEL;
+pub use crate::formats::folder::ModelFiles;
+pub use crate::formats::hub_cache::CachedModel;
+pub use crate::formats::openai_models;
 pub use crate::sys::atomic_file::write as write_whole;
 pub use crate::sys::interrupt::interruptible;
 pub use crate::sys::memory;
@@ -54,4 +58,43 @@ pub fn try_to_utf8<'a>(text: Text<'a>, buffer: &'a mut Vec<u8>) -> Result<&'a st
 /// Whether tiktoken would give the same ids from the ranks, special tokens and pattern of `bpe`.
 pub fn fits_tiktoken(bpe: &CoreBPE) -> bool {
     bpe.fits_tiktoken()
+}
+
+/// Whether `bpe` changes a text before it splits it.
+pub fn normalizes(bpe: &CoreBPE) -> bool {
+    bpe.normalizes()
+}
+
+/// Whether `bpe` has SentencePiece's byte tokens. If so, [`Decoder::decode_lossy`] differs from
+/// decoding the bytes with replacement.
+pub fn has_byte_tokens(bpe: &CoreBPE) -> bool {
+    bpe.has_byte_tokens()
+}
+
+/// Like [`CoreBPE::new`], but the result normalizes text as `original` does.
+pub fn new_like(
+    original: Option<&CoreBPE>,
+    ranks: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>,
+    special_tokens: impl IntoIterator<Item = (String, u32)>,
+    pattern: &str,
+) -> Result<CoreBPE> {
+    CoreBPE::new_like(original, ranks, special_tokens, pattern)
+}
+
+/// Decodes the next ids of a text. `is_at_start` must be true for the first part, and is updated
+/// for the next.
+pub fn decode_part(decoder: Decoder<'_>, ids: &[u32], is_at_start: &mut bool) -> Result<Vec<u8>> {
+    decoder.decode_part(ids, is_at_start)
+}
+
+/// Loads a model from its files, as [`CoreBPE::from_file`] does from its folder.
+pub fn load_model(files: &ModelFiles) -> Result<CoreBPE> {
+    CoreBPE::from_contents(formats::read_model(files)?)
+}
+
+/// Loads a folder or a file as the first release did, to decode the shards that it made. That
+/// release read one file of a folder by itself, and accepted more regexes.
+pub fn load_as_first_released(path: &Path) -> Result<CoreBPE> {
+    let in_folder = FILES_OF_A_MODEL.iter().map(|name| path.join(name)).find(|file| file.is_file());
+    CoreBPE::from_contents(formats::read_file(in_folder.as_deref().unwrap_or(path), false)?)
 }

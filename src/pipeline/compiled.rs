@@ -1,21 +1,22 @@
 //! One tokenizer's pipeline, compiled from its definition. The order is fixed: find added tokens in
 //! the raw text, normalize, find added tokens in the normalized text, and split.
 
+use std::mem::replace;
 use std::ops::Range;
 
 use super::added::{AddedTokens, Part, Phase};
+use super::normalizer::Normalizer;
+use super::piece::Origin;
 use super::policy::SpecialPolicy;
 use super::splitter::Splitter;
-use super::unicode::{Normalizer, normalize};
 use crate::definition::{Definition, SplitStep};
 use crate::error::{Error, Result};
 
 pub(crate) struct Pipeline {
     pub added: AddedTokens,
-    pub normalizer: Option<Normalizer>,
+    pub normalizer: Normalizer,
     pub splitter: Splitter,
-    /// An upper bound on growth: `n` bytes of text give at most `n * max_expansion` bytes of
-    /// pieces.
+    /// An upper bound on growth: `n` bytes of text give at most `n * max_expansion` ids.
     pub max_expansion: usize,
 }
 
@@ -23,22 +24,22 @@ pub(crate) struct Pipeline {
 pub(crate) enum Segment<'a> {
     AddedToken(u32),
     /// Normalized text that contains no added token.
-    Text(&'a str),
+    Text(&'a str, Origin),
 }
 
 impl Pipeline {
     pub fn new(definition: &Definition) -> Result<Self> {
-        /// Unicode guarantees that NFKC makes UTF-8 text at most this many times longer.
-        const NFKC_EXPANSION: usize = 11;
-        let rules = &definition.rules;
-        let normalizer = rules.normalization.map(Normalizer);
-        let spaces = rules.split.iter().filter(|&step| *step == SplitStep::PrefixSpace).count();
-        let by_normalizing = if normalizer.is_some() { NFKC_EXPANSION } else { 1 };
+        let normalizer = Normalizer::compile(&definition.rules)?;
+        let splitter = Splitter::compile(definition)?;
+        let adds_space =
+            |step: &&_| matches!(step, SplitStep::PrefixSpace | SplitStep::MarkSpaces(_));
+        let spaces = definition.rules.split.iter().filter(adds_space).count();
+        let by_splitting = 2usize.saturating_pow(spaces as u32);
         Ok(Self {
-            splitter: Splitter::compile(&rules.split, rules.dialect)?,
-            added: AddedTokens::new(definition, normalizer)?,
+            added: AddedTokens::new(definition, &normalizer, splitter.adds_spaces())?,
+            max_expansion: normalizer.max_expansion().saturating_mul(by_splitting),
             normalizer,
-            max_expansion: 2usize.saturating_pow(spaces as u32).saturating_mul(by_normalizing),
+            splitter,
         })
     }
 
@@ -47,19 +48,24 @@ impl Pipeline {
     pub fn for_each_segment<E: From<Error>>(
         &self,
         text: &str,
+        mut origin: Origin,
         policy: &SpecialPolicy,
         mut visit: impl FnMut(Segment<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.added.for_each_part(Phase::Raw, text, policy, &mut |part, range| match part {
-            Part::Token(id) => visit(Segment::AddedToken(id)),
-            Part::Text => {
-                let text = normalize(self.normalizer, &text[range])?;
-                let mut visit_part = |part, range: Range<usize>| match part {
-                    Part::Token(id) => visit(Segment::AddedToken(id)),
-                    Part::Text => visit(Segment::Text(&text[range])),
-                };
-                self.added.for_each_part(Phase::Normalized, &text, policy, &mut visit_part)
+        self.added.for_each_part(Phase::Raw, text, policy, &mut |part, range| {
+            let mut origin = replace(&mut origin, Origin::AfterToken);
+            if let Part::Token(id) = part {
+                return visit(Segment::AddedToken(id));
             }
+            let text = self.normalizer.normalize(&text[range], origin)?;
+            let mut visit_part = |part, range: Range<usize>| {
+                let origin = replace(&mut origin, Origin::AfterToken);
+                match part {
+                    Part::Token(id) => visit(Segment::AddedToken(id)),
+                    Part::Text => visit(Segment::Text(&text[range], origin)),
+                }
+            };
+            self.added.for_each_part(Phase::Normalized, &text, policy, &mut visit_part)
         })
     }
 }

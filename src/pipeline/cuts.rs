@@ -1,16 +1,16 @@
 //! Finds places to cut a text, so that encoding the parts separately gives the same ids as encoding
-//! the whole.
+//! the whole. Each part after the first must be encoded as an [`Origin::Middle`](super::Origin).
 //!
 //! A cut is safe when three things hold:
 //!
-//! 1. The grammar always ends a piece there.
+//! 1. The splitter always ends a piece there.
 //! 2. Normalization leaves the characters on both sides unchanged.
 //! 3. No added token can span the cut, or depend on the character across it.
 
 use std::ops::Range;
 
 use super::compiled::Pipeline;
-use super::splitter::Splitter;
+
 use crate::sys::interrupt::{self, STRETCH};
 use crate::text::Text;
 
@@ -19,15 +19,12 @@ impl Pipeline {
     /// third matters because normalization could combine it with the second.
     fn can_cut(&self, adjacent @ [before, after, _]: [char; 3]) -> bool {
         self.splitter.can_cut(before, after)
-            && self.normalizer.is_none_or(|form| adjacent.iter().all(|&c| form.is_stable(c)))
+            && self.normalizer.leaves_alone(adjacent)
             && !self.added.reach_across(before, after)
     }
 
     /// The first place within `range` where `text` can be cut, if there is one.
     pub fn find_cut(&self, text: Text<'_>, range: Range<usize>) -> Option<usize> {
-        if !matches!(self.splitter, Splitter::Grammar { .. }) {
-            return None;
-        }
         let starts = range.clone().step_by(STRETCH);
         starts
             .take_while(|&start| start == range.start || interrupt::poll(STRETCH).is_ok())

@@ -2,12 +2,15 @@
 //! then split.
 
 pub mod added;
+mod alignment;
 mod compiled;
 mod cuts;
 mod grammars;
+mod normalizer;
 mod piece;
 pub mod policy;
 mod regex;
+mod seams;
 mod splitter;
 #[cfg(test)]
 mod tests;
@@ -16,5 +19,6 @@ pub mod window;
 
 pub(crate) use compiled::{Pipeline, Segment};
 pub(crate) use grammars::Filled;
-pub(crate) use piece::{Piece, with_prefix_space};
-pub(crate) use splitter::Splitter;
+pub(crate) use grammars::recognize::means_the_same_in_tiktoken;
+pub(crate) use piece::{Origin, Piece};
+pub(crate) use splitter::Finish;

@@ -1,45 +1,85 @@
-//! A piece is one part of a split text. No merge crosses the edge of a piece.
+//! A piece is one part of a split text. No merge crosses the edge of a piece. A stretch is a part
+//! that may still be split further.
 
 use std::ops::Range;
 
 use crate::error::Result;
 use crate::sys::memory;
 
+/// What comes before some text. It decides whether a space is put before that text.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Origin {
+    /// Nothing.
+    Start,
+    /// An added token.
+    AfterToken,
+    /// More of the same text, which was [cut](super::Pipeline::find_cut) here.
+    Middle,
+}
+
+impl Origin {
+    /// The origin of the part of a text that starts at `offset`, at a cut or at its start.
+    pub fn at(self, offset: usize) -> Self {
+        if offset == 0 { self } else { Self::Middle }
+    }
+}
+
+/// Where a stretch or a piece is in the text that was split.
 #[derive(Clone, Copy)]
-pub(crate) struct Piece<'a> {
-    pub text: &'a str,
-    /// The byte offset of the piece in the whole text.
+pub(crate) struct Place {
+    /// The byte offset.
     pub start: usize,
     /// Whether the first byte is a prefix space. A split step adds that space, so it is not in the
-    /// whole text.
+    /// text.
     pub has_prefix: bool,
 }
 
-/// Receives pieces in order.
-pub(crate) type Visit<'a, E> = dyn FnMut(Piece<'_>) -> Result<(), E> + 'a;
-
-impl<'a> Piece<'a> {
-    pub fn whole(text: &'a str) -> Self {
-        Self { text, start: 0, has_prefix: false }
-    }
-
-    /// Returns a byte range of this piece as a new piece.
-    #[inline]
-    pub fn part(self, bytes: Range<usize>) -> Self {
-        Self {
-            start: self.place_of(bytes.start),
-            has_prefix: self.has_prefix && bytes.start == 0,
-            text: &self.text[bytes],
-        }
-    }
-
-    /// Converts a byte offset in this piece to an offset in the whole text.
-    pub fn place_of(self, byte: usize) -> usize {
+impl Place {
+    /// Converts a byte offset in the stretch or piece to an offset in the text.
+    pub fn of(self, byte: usize) -> usize {
         self.start + byte.saturating_sub(self.has_prefix.into())
+    }
+
+    fn skipping(self, bytes: usize) -> Self {
+        Self { start: self.of(bytes), has_prefix: self.has_prefix && bytes == 0 }
     }
 }
 
-pub(crate) fn with_prefix_space(text: &str) -> Result<String> {
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch<'a> {
+    pub text: &'a str,
+    pub place: Place,
+}
+
+/// Its bytes are as in the text. They still have any marks, and no end-of-word suffix yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Piece<'a> {
+    pub bytes: &'a [u8],
+    pub place: Place,
+}
+
+impl<'a> Stretch<'a> {
+    pub fn whole(text: &'a str) -> Self {
+        Self { text, place: Place { start: 0, has_prefix: false } }
+    }
+
+    /// This stretch with a prefix space. `text` is its new text.
+    pub fn prefixed(self, text: &str) -> Stretch<'_> {
+        Stretch { text, place: Place { has_prefix: true, ..self.place } }
+    }
+
+    #[inline]
+    pub fn part(self, bytes: Range<usize>) -> Self {
+        Self { place: self.place.skipping(bytes.start), text: &self.text[bytes] }
+    }
+
+    #[inline]
+    pub fn piece(self, bytes: Range<usize>) -> Piece<'a> {
+        Piece { place: self.place.skipping(bytes.start), bytes: &self.text.as_bytes()[bytes] }
+    }
+}
+
+pub(super) fn with_prefix_space(text: &str) -> Result<String> {
     let mut prefixed = String::from(" ");
     memory::push_str(&mut prefixed, text).map(|()| prefixed)
 }

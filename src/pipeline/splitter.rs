@@ -1,89 +1,231 @@
-//! Splits text into pieces. A well-known pattern runs on a grammar, which is that pattern written
-//! as bit-mask arithmetic. Any other pattern runs on a regex engine. Both give the same pieces.
+//! Splits text into pieces. Some *stages* run first, each on what the one before it left. They are
+//! regexes, and rules that add a space. Then a [`Finish`] takes each stretch that they leave.
+//!
+//! Most tokenizers have no stage, and finish with a grammar or with seams. That is the fast path.
 
 use super::grammars::{KnownGrammar, recognize};
-use super::piece::{Piece, Visit};
-use super::regex::{self, CompiledStep};
-use super::unicode::{Class, class_of};
-use crate::definition::{Dialect, SplitStep};
-use crate::error::{Error, Result};
+use super::piece::{Origin, Piece, Stretch, with_prefix_space};
+use super::regex::{Cascade, Cut, Machine, Matcher, needs_machine};
+use super::seams::Seams;
+use crate::definition::{
+    Alphabet, Behavior, Definition, Delimiter, NormalStep, Prefixed, Regex, Rules, SplitStep,
+};
+use crate::error::{Error, Result, invalid};
 use crate::sys::interrupt::{self, STRETCH};
 
-pub(crate) enum Splitter {
-    Grammar {
-        grammar: KnownGrammar,
-        /// Whether to put a space in front of a text that does not start with one.
-        prefix_space: bool,
+pub(crate) struct Splitter {
+    stages: Vec<Stage>,
+    pub finish: Finish,
+}
+
+enum Stage {
+    /// Puts a space before a stretch that starts with neither a space nor the `mark`.
+    Prefix {
+        only_at_start: bool,
+        mark: Option<char>,
     },
-    Steps(Vec<CompiledStep>),
+    Split(Matcher),
+}
+
+/// The last way of splitting. Its pieces, joined, are always the whole stretch.
+pub(crate) enum Finish {
+    /// Each stretch is one piece.
+    Whole,
+    Grammar(KnownGrammar),
+    Seams(Seams),
+    /// Steps that see byte-level letters, and so may end a piece inside a character.
+    Letters(Cascade),
 }
 
 impl Splitter {
-    pub fn compile(steps: &[SplitStep], dialect: Dialect) -> Result<Self> {
-        let rest = steps.strip_prefix(&[SplitStep::PrefixSpace]);
-        match recognize::grammar(rest.unwrap_or(steps), dialect) {
-            Some(grammar) => Ok(Self::Grammar { grammar, prefix_space: rest.is_some() }),
-            None => Self::compile_steps(steps, dialect),
+    pub fn compile(definition: &Definition) -> Result<Self> {
+        let rules = &definition.rules;
+        let steps = rules.split.as_slice();
+        if let Alphabet::Characters { .. } = rules.alphabet {
+            let earlier = steps.strip_suffix(&[SplitStep::BeforeMarks]);
+            let seams = Seams::new(definition, earlier.is_some());
+            Self::new(earlier.unwrap_or(steps), rules, Finish::Seams(seams))
+        } else if let Some(at) = steps.iter().position(|step| *step == SplitStep::Letters) {
+            Self::new(&steps[..at], rules, Finish::Whole)?.then_on_letters(&steps[at + 1..], rules)
+        } else if let Some((earlier, grammar)) = recognize::grammar(steps, rules.dialect) {
+            Self::new(earlier, rules, Finish::Grammar(grammar))
+        } else {
+            Self::new(steps, rules, Finish::Whole)
         }
     }
 
-    pub(super) fn compile_steps(steps: &[SplitStep], dialect: Dialect) -> Result<Self> {
-        steps
-            .iter()
-            .map(|step| CompiledStep::compile(step, dialect))
-            .collect::<Result<_>>()
-            .map(Self::Steps)
+    pub(super) fn new(steps: &[SplitStep], rules: &Rules, finish: Finish) -> Result<Self> {
+        let (mut stages, mark) = (Vec::new(), rules.alphabet.mark());
+        let mut are_spaces_marked = rules.normalize.contains(&NormalStep::MarkSpaces);
+        for step in steps {
+            are_spaces_marked |= matches!(step, SplitStep::MarkSpaces(_));
+            let delimiter = match step {
+                SplitStep::MarkSpaces(Prefixed::Never) => continue,
+                SplitStep::PrefixSpace | SplitStep::MarkSpaces(_) => {
+                    let only_at_start = *step == SplitStep::MarkSpaces(Prefixed::First);
+                    stages.push(Stage::Prefix { only_at_start, mark });
+                    continue;
+                }
+                SplitStep::BeforeMarks => Delimiter {
+                    regex: Regex::fancy(&format!(r"\x{{{:x}}}", u32::from(mark.unwrap_or(' ')))),
+                    invert: false,
+                    behavior: Behavior::MergedWithNext,
+                },
+                _ => rules.dialect.delimiter_of(step).ok_or_else(out_of_place)?,
+            };
+            let matcher = Matcher::compile(&delimiter, mark.filter(|_| are_spaces_marked))?;
+            match (stages.last_mut(), matcher) {
+                (Some(Stage::Split(Matcher::Machines(earlier))), Matcher::Machines(later)) => {
+                    earlier.append(later);
+                }
+                (_, matcher) => stages.push(Stage::Split(matcher)),
+            }
+        }
+        Ok(Self { stages, finish })
     }
 
-    /// Whether the pieces of every text join to give exactly that text.
-    pub fn keeps_every_byte(&self) -> bool {
-        matches!(self, Self::Grammar { prefix_space: false, .. })
+    fn then_on_letters(mut self, steps: &[SplitStep], rules: &Rules) -> Result<Self> {
+        let drops = |step: &Delimiter| step.behavior == Behavior::Removed;
+        let mut delimiters = rules.split.iter().filter_map(|step| rules.dialect.delimiter_of(step));
+        // The last stage is faster as a part of the finish, which is possible if it drops nothing.
+        let mut cascade = match self.stages.last_mut() {
+            Some(Stage::Split(Matcher::Machines(last))) if !delimiters.any(|step| drops(&step)) => {
+                let last = std::mem::take(last);
+                self.stages.pop();
+                last
+            }
+            _ => Cascade::default(),
+        };
+        for step in steps {
+            let step = rules.dialect.delimiter_of(step).filter(|step| !drops(step));
+            let step = step.ok_or_else(out_of_place)?;
+            let machine = Machine::compile(&step, None);
+            cascade
+                .on_letters
+                .push(machine.ok_or_else(|| needs_machine(&step, "after ByteLevel"))?);
+        }
+        Ok(Self { finish: Finish::Letters(cascade), ..self })
     }
 
-    /// Visits the pieces of `text` one by one. With a grammar, [`KnownGrammar::fill`] finds the
-    /// same pieces much faster.
+    /// Whether no regex runs.
+    pub fn is_vectorized(&self) -> bool {
+        matches!(self.finish, Finish::Grammar(_) | Finish::Seams(_))
+            && self.stages.iter().all(|stage| matches!(stage, Stage::Prefix { .. }))
+    }
+
+    pub fn adds_spaces(&self) -> bool {
+        self.stages.iter().any(|stage| matches!(stage, Stage::Prefix { .. }))
+    }
+
+    /// Runs the stages on `text`, and visits the stretches that they leave. None is empty.
+    #[inline]
+    pub fn for_each_stretch<E: From<Error>>(
+        &self,
+        text: &str,
+        origin: Origin,
+        visit: &mut impl FnMut(Stretch<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match &self.stages[..] {
+            _ if text.is_empty() => Ok(()),
+            [] => visit(Stretch::whole(text)),
+            [Stage::Prefix { .. }, later @ ..] if origin == Origin::Middle => {
+                run_stages(later, Stretch::whole(text), origin, visit)
+            }
+            stages => run_stages(stages, Stretch::whole(text), origin, visit),
+        }
+    }
+
+    /// Visits the pieces of `text` one by one. A grammar or seams can find the same pieces much
+    /// faster, by filling a window.
     pub fn for_each_piece<E: From<Error>>(
         &self,
         text: &str,
-        visit: &mut Visit<'_, E>,
+        origin: Origin,
+        visit: &mut impl FnMut(Piece<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        match *self {
-            _ if text.is_empty() => Ok(()),
-            Self::Steps(ref steps) => regex::for_each_piece(steps, Piece::whole(text), visit),
-            Self::Grammar { grammar, prefix_space } => {
-                let steps = if prefix_space { &[CompiledStep::PrefixSpace][..] } else { &[] };
-                regex::for_each_piece(steps, Piece::whole(text), &mut |whole| {
-                    let mut at = 0;
-                    while at < whole.text.len() {
-                        let stop = whole.text.len().min(at + STRETCH);
-                        interrupt::poll(stop - at)?;
-                        while at < stop {
-                            let len = grammar.first_piece(&whole.text[at..]);
-                            visit(whole.part(at..at + len))?;
-                            at += len;
-                        }
-                    }
-                    Ok(())
-                })
+        self.for_each_stretch(text, origin, &mut |stretch| match &self.finish {
+            Finish::Whole => visit(stretch.piece(0..stretch.text.len())),
+            Finish::Grammar(grammar) => {
+                one_by_one(stretch, |text| grammar.first_piece(text), visit)
             }
-        }
+            Finish::Seams(seams) => one_by_one(stretch, |text| seams.first_piece(text), visit),
+            Finish::Letters(cascade) => {
+                cascade.for_each_part(stretch.text, &mut |part, _| visit(stretch.piece(part)))
+            }
+        })
     }
 
-    /// Whether it is always safe to cut a text between these two characters and split each side
-    /// separately.
+    /// Whether it is always safe to cut a text between these two characters, and to split each side
+    /// separately. The right side must then be split as an [`Origin::Middle`].
     ///
-    /// Every grammar ends a piece at the end of a word or a number. It also ends one before a
-    /// space, unless white space precedes that space. No pattern looks ahead or behind across such
-    /// a point.
+    /// Some step must always end a piece there, and the cut must not disturb the steps before it.
     pub fn can_cut(&self, before: char, after: char) -> bool {
-        let Self::Grammar { prefix_space, .. } = *self else { return false };
-        match (class_of(before), class_of(after)) {
-            (before, _) if after == ' ' => !before.is_white_space(),
-            _ if prefix_space => false,
-            (Class::Number, after) => after != Class::Number,
-            (before, class) => {
-                before.is_letter() && !class.is_letter() && class != Class::Mark && after != '\''
+        for (index, stage) in self.stages.iter().enumerate() {
+            match stage {
+                Stage::Prefix { .. } if index == 0 => {}
+                Stage::Prefix { .. } => return false,
+                Stage::Split(matcher) => match matcher.cut(before, after) {
+                    Cut::Harmless | Cut::Inside => {}
+                    cut => return cut == Cut::Boundary,
+                },
             }
         }
+        match &self.finish {
+            Finish::Whole => false,
+            Finish::Grammar(grammar) => grammar.can_cut(before, after),
+            Finish::Seams(seams) => seams.is_between(before, after),
+            Finish::Letters(cascade) => cascade.cut(before, after) == Cut::Boundary,
+        }
     }
+}
+
+fn out_of_place() -> Error {
+    invalid("a split step is in a place where it cannot run")
+}
+
+fn run_stages<E: From<Error>>(
+    stages: &[Stage],
+    stretch: Stretch<'_>,
+    origin: Origin,
+    visit: &mut dyn FnMut(Stretch<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let Some((stage, later)) = stages.split_first() else { return visit(stretch) };
+    match *stage {
+        Stage::Prefix { only_at_start, mark } => {
+            let is_at_start = origin == Origin::Start && stretch.place.start == 0;
+            let has_one = stretch.text.starts_with([' ', mark.unwrap_or(' ')]);
+            if has_one || only_at_start && !is_at_start {
+                return run_stages(later, stretch, origin, visit);
+            }
+            let text = with_prefix_space(stretch.text)?;
+            run_stages(later, stretch.prefixed(&text), origin, visit)
+        }
+        Stage::Split(ref matcher) => {
+            matcher.for_each_part(stretch.text, &mut |part, is_dropped| {
+                if is_dropped {
+                    Ok(())
+                } else {
+                    run_stages(later, stretch.part(part), origin, visit)
+                }
+            })
+        }
+    }
+}
+
+fn one_by_one<E: From<Error>>(
+    stretch: Stretch<'_>,
+    first_piece: impl Fn(&str) -> usize,
+    visit: &mut impl FnMut(Piece<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut at = 0;
+    while at < stretch.text.len() {
+        let stop = stretch.text.len().min(at + STRETCH);
+        interrupt::poll(stop - at)?;
+        while at < stop {
+            let len = first_piece(&stretch.text[at..]);
+            visit(stretch.piece(at..at + len))?;
+            at += len;
+        }
+    }
+    Ok(())
 }

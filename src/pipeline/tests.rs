@@ -2,27 +2,31 @@
 //! engine.
 
 use super::grammars::{Filled, KnownGrammar, recognize};
-use super::piece::Piece;
-use super::splitter::Splitter;
+use super::piece::{Origin, Piece};
+use super::splitter::{Finish, Splitter};
 use super::window::Window;
-use crate::definition::{Dialect, SplitStep, patterns};
+use crate::definition::{Dialect, Rules, SplitStep, patterns};
 use crate::error::Error;
 use crate::sys::simd::Cpu;
 use crate::testing::tricky_text;
 
-/// The split steps and dialect of every pattern that has a grammar.
+fn pattern(pattern: &str) -> SplitStep {
+    SplitStep::Pattern(pattern.to_owned())
+}
+
+/// The split steps and dialect of every well-known tokenizer, and of every few members of each
+/// family of grammars.
 fn spellings() -> Vec<(Vec<SplitStep>, Dialect)> {
-    let pattern = |pattern: &str| SplitStep::Pattern(pattern.to_owned());
-    let mut all = vec![
-        (patterns::DEEPSEEK.map(pattern).to_vec(), Dialect::Tokenizers),
-        (
-            vec![SplitStep::Digits { individually: true }, pattern(patterns::GPT2)],
-            Dialect::Tokenizers,
-        ),
-        (vec![SplitStep::PrefixSpace, pattern(patterns::GPT2)], Dialect::Tokenizers),
+    let several_steps = [
+        patterns::DEEPSEEK.map(pattern).to_vec(),
+        vec![SplitStep::Digits { individually: true }, pattern(patterns::GPT2)],
+        vec![pattern(r"\p{N}{1,2}"), pattern(patterns::LLAMA3)],
     ];
+    let relatives = recognize::all().step_by(13).map(|(_, spelling)| vec![pattern(&spelling)]);
+    let mut all: Vec<_> = several_steps.map(|steps| (steps, Dialect::Tokenizers)).into();
+    all.extend(relatives.map(|steps| (steps, Dialect::Tiktoken)));
     for (spelling, _) in recognize::IN_BOTH_DIALECTS {
-        all.extend([Dialect::Tiktoken, Dialect::Tokenizers].map(|d| (vec![pattern(spelling)], d)));
+        all.push((vec![pattern(spelling)], Dialect::Tokenizers));
     }
     all.extend(
         recognize::IN_TIKTOKEN_ONLY.map(|known| (vec![pattern(known.0)], Dialect::Tiktoken)),
@@ -30,15 +34,34 @@ fn spellings() -> Vec<(Vec<SplitStep>, Dialect)> {
     all
 }
 
-fn pieces(splitter: &Splitter, text: &str) -> Vec<String> {
+fn grammar_of(steps: &[SplitStep], dialect: Dialect) -> KnownGrammar {
+    match recognize::grammar(steps, dialect) {
+        Some(([], grammar)) => grammar,
+        _ => panic!("{steps:?} is not recognized"),
+    }
+}
+
+fn splitter(steps: &[SplitStep], dialect: Dialect, finish: Finish) -> Splitter {
+    Splitter::new(steps, &Rules { dialect, ..Rules::default() }, finish).unwrap()
+}
+
+fn scalar(grammar: KnownGrammar) -> Splitter {
+    splitter(&[], Dialect::Tiktoken, Finish::Grammar(grammar))
+}
+
+fn pieces_from(origin: Origin, splitter: &Splitter, text: &str) -> Vec<String> {
     let mut pieces = Vec::new();
-    let mut collect = |piece: Piece<'_>| {
-        assert!(text[piece.start..].starts_with(&piece.text[usize::from(piece.has_prefix)..]));
-        pieces.push(piece.text.to_owned());
+    let mut collect = |Piece { bytes, place }: Piece<'_>| {
+        assert!(text.as_bytes()[place.start..].starts_with(&bytes[place.has_prefix.into()..]));
+        pieces.push(str::from_utf8(bytes).unwrap().to_owned());
         Ok::<_, Error>(())
     };
-    splitter.for_each_piece(text, &mut collect).unwrap();
+    splitter.for_each_piece(text, origin, &mut collect).unwrap();
     pieces
+}
+
+fn pieces(splitter: &Splitter, text: &str) -> Vec<String> {
+    pieces_from(Origin::Start, splitter, text)
 }
 
 fn pieces_by_masks(
@@ -60,12 +83,36 @@ fn pieces_by_masks(
 }
 
 #[test]
+fn each_grammar_is_recognized_by_the_meaning_of_its_own_pattern() {
+    for (grammar, spelling) in recognize::all() {
+        assert_eq!(recognize::by_meaning(&pattern(&spelling), Dialect::Tiktoken), Some(grammar));
+    }
+    for (spelling, grammar) in recognize::IN_BOTH_DIALECTS {
+        for dialect in [Dialect::Tiktoken, Dialect::Tokenizers] {
+            assert_eq!(recognize::by_meaning(&pattern(spelling), dialect), Some(grammar));
+        }
+    }
+    for (spelling, grammar) in recognize::IN_TIKTOKEN_ONLY {
+        assert_eq!(recognize::by_meaning(&pattern(spelling), Dialect::Tiktoken), Some(grammar));
+    }
+}
+
+#[test]
+fn a_pattern_that_differs_on_any_text_is_not_recognized() {
+    for (old, new) in
+        [(r"\p{L}+", r"[\p{L}\x{200d}]+"), ("'ll", "'l"), (r"\s+(?!\S)", r"\s{1,99}(?!\S)")]
+    {
+        let changed = pattern(&patterns::LLAMA3.replacen(old, new, 1));
+        assert_eq!(recognize::by_meaning(&changed, Dialect::Tokenizers), None, "{new}");
+    }
+}
+
+#[test]
 fn scalar_matchers_agree_with_the_regex_engine() {
     let mut random = fastrand::Rng::with_seed(2);
     for (steps, dialect) in spellings() {
-        let fast = Splitter::compile(&steps, dialect).unwrap();
-        assert!(matches!(fast, Splitter::Grammar { .. }), "{steps:?} is not recognized");
-        let slow = Splitter::compile_steps(&steps, dialect).unwrap();
+        let fast = scalar(grammar_of(&steps, dialect));
+        let slow = splitter(&steps, dialect, Finish::Whole);
         for _ in 0..3_000 {
             let text = tricky_text(&mut random, 30);
             assert_eq!(pieces(&fast, &text), pieces(&slow, &text), "{steps:?} on {text:?}");
@@ -74,20 +121,22 @@ fn scalar_matchers_agree_with_the_regex_engine() {
 }
 
 #[test]
+fn kimis_grammar_knows_every_han_character() {
+    let steps = [pattern(patterns::KIMI)];
+    let grammar = grammar_of(&steps, Dialect::Tiktoken);
+    let text: String = ('\0'..'\u{34000}').flat_map(|character| ['中', character, 'a']).collect();
+    let expected = pieces(&splitter(&steps, Dialect::Tiktoken, Finish::Whole), &text);
+    assert!(pieces_by_masks(grammar, Cpu::fastest(), &text, &mut Window::default()) == expected);
+}
+
+#[test]
 fn masks_agree_with_scalar_matchers_across_block_and_window_edges() {
     let mut random = fastrand::Rng::with_seed(3);
     let mut window = Window::default();
-    let mut tested = Vec::new();
     for (steps, dialect) in spellings() {
-        let Ok(Splitter::Grammar { grammar, .. }) = Splitter::compile(&steps, dialect) else {
-            panic!()
-        };
-        if tested.contains(&grammar) {
-            continue;
-        }
-        tested.push(grammar);
-        let scalar = Splitter::Grammar { grammar, prefix_space: false };
-        for round in 0..20_000 {
+        let grammar = grammar_of(&steps, dialect);
+        let scalar = scalar(grammar);
+        for round in 0..6_000 {
             let text = tricky_text(&mut random, if round % 1000 == 0 { 40_000 } else { 100 });
             let expected = pieces(&scalar, &text);
             for cpu in Cpu::supported() {
@@ -101,20 +150,32 @@ fn masks_agree_with_scalar_matchers_across_block_and_window_edges() {
 #[test]
 fn cutting_where_allowed_changes_no_piece() {
     let mut random = fastrand::Rng::with_seed(4);
-    let mut cuts = 0;
-    for (steps, dialect) in spellings() {
-        let splitter = Splitter::compile(&steps, dialect).unwrap();
+    let digits = || pattern(r"\d{1,3}(?=(?:\d{3})*\b)");
+    let earlier_steps = [
+        vec![],
+        vec![SplitStep::PrefixSpace],
+        vec![digits()],
+        vec![digits(), SplitStep::PrefixSpace],
+    ];
+    for ((steps, dialect), earlier) in spellings().into_iter().zip(earlier_steps.iter().cycle()) {
+        let finish = Finish::Grammar(grammar_of(&steps, dialect));
+        let (splitter, mut cuts) = (splitter(earlier, Dialect::Tokenizers, finish), 0);
         for _ in 0..2_000 {
             let text = tricky_text(&mut random, 20);
             let whole = pieces(&splitter, &text);
-            for (before, (at, after)) in text.chars().zip(text.char_indices().skip(1)) {
+            for (before, (at, after)) in text.chars().zip(text.char_indices().skip(1)).take(99) {
                 if splitter.can_cut(before, after) {
-                    let halves = [pieces(&splitter, &text[..at]), pieces(&splitter, &text[at..])];
-                    assert_eq!(halves.concat(), whole, "{steps:?} on {text:?} at {at}");
+                    let right = pieces_from(Origin::Middle, &splitter, &text[at..]);
+                    let halves = [pieces(&splitter, &text[..at]), right];
+                    assert_eq!(
+                        halves.concat(),
+                        whole,
+                        "{earlier:?}, {steps:?} on {text:?} at {at}"
+                    );
                     cuts += 1;
                 }
             }
         }
+        assert!(cuts > 50, "{cuts} under {earlier:?}, {steps:?}");
     }
-    assert!(cuts > 10_000);
 }

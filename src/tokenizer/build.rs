@@ -5,11 +5,11 @@ use std::path::Path;
 use super::handle::CoreBPE;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::{Tokens, TokensBuilder};
-use crate::definition::{Definition, Rules, stored};
+use crate::definition::{Definition, Rules};
 use crate::engine::{bundled, registry};
 use crate::error::Result;
 use crate::formats::file::with_file;
-use crate::formats::{self, folder, rank_file};
+use crate::formats::{self, Contents, rank_file};
 
 impl CoreBPE {
     /// A bundled encoding, by one of its [names](Self::names). This reads no file, and takes
@@ -45,15 +45,30 @@ impl CoreBPE {
         special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
         pattern: &str,
     ) -> Result<Self> {
+        Self::new_like(None, ranks, special_tokens, pattern)
+    }
+
+    /// Like [`Self::new`], but the result normalizes text as `original` does.
+    pub(crate) fn new_like(
+        original: Option<&Self>,
+        ranks: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>,
+        special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
+        pattern: &str,
+    ) -> Result<Self> {
         let mut tokens = TokensBuilder::default();
         for (token, rank) in ranks {
             tokens.push(token.as_ref(), rank.into(), 0)?;
         }
-        Self::from_ranks(tokens.finish()?, tiktoken_rules(special_tokens, pattern))
+        let normalize = original.map(|original| original.engine.definition.rules.normalize.clone());
+        let rules = tiktoken_rules(special_tokens, pattern);
+        Self::from_ranks(
+            tokens.finish()?,
+            Rules { normalize: normalize.unwrap_or_default(), ..rules },
+        )
     }
 
     /// Loads a well-known `.tiktoken` rank file, which is recognized by its contents. The known
-    /// files are those of the bundled encodings, Llama 3 and Llama 4. For any other, use
+    /// files are those of the bundled encodings, Llama 3, Llama 4 and Kimi. For any other, use
     /// [`Self::from_rank_file_with`].
     pub fn from_rank_file(path: impl AsRef<Path>) -> Result<Self> {
         with_file(path.as_ref(), |file| Self::from_definition(formats::read_known_ranks(file)?))
@@ -74,19 +89,28 @@ impl CoreBPE {
     /// file's contents, and may be:
     ///
     /// - a file that [`Self::save`] wrote;
-    /// - Hugging Face's `tokenizer.json`;
+    /// - Hugging Face's `tokenizer.json`, in format 1.0 or 2.0;
+    /// - SentencePiece's `tokenizer.model`, of the BPE kind;
+    /// - a GGUF file, of which only the header is read;
     /// - `vocab.json` or `merges.txt`, with the other beside it;
     /// - Mistral's `tekken.json`;
     /// - a rank file that [`Self::from_rank_file`] knows, such as Llama 3's `tokenizer.model`.
     ///
+    /// A folder also brings transformers' configuration files. They name the start, end and padding
+    /// tokens, and may add tokens. A file that is named alone means what it does in its own library.
+    ///
     /// If corebpe cannot reproduce the tokenizer exactly, this fails with
     /// [`Error::Unsupported`](crate::Error::Unsupported).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let path = folder::locate(path.as_ref())?;
-        with_file(&path, |file| match file.starts_with(stored::MAGIC) {
-            true => Self::from_bytes(file),
-            false => Self::from_definition(formats::read(&path, file)?),
-        })
+        let path = path.as_ref();
+        Self::from_contents(formats::read_path(path)?).map_err(|error| error.in_file(path))
+    }
+
+    pub(crate) fn from_contents(contents: Contents) -> Result<Self> {
+        match contents {
+            Contents::Stored(bytes) => Self::from_bytes(&bytes),
+            Contents::Definition(definition) => Self::from_definition(*definition),
+        }
     }
 
     /// A tokenizer from the contents of a Hugging Face `tokenizer.json`.

@@ -13,7 +13,7 @@ use crate::sys::threads::pool;
 /// `docs/performance.md` has the measurements behind this value.
 const DEFAULT_CACHE_BYTES: usize = 4 << 20;
 
-/// A byte-level BPE tokenizer.
+/// A BPE tokenizer.
 ///
 /// It is an immutable handle: cloning it is cheap, and any number of threads can share one.
 /// Two are equal if they have the same [fingerprint](Self::fingerprint).

@@ -1,9 +1,9 @@
 //! The methods of [`CoreBPE`] that look up its tokens and describe how it splits text.
 
 use super::handle::CoreBPE;
-use crate::definition::{Dialect, SplitStep, Template};
+use crate::definition::{AddedToken, Alphabet, Dialect, Roles, SplitStep, Template};
 use crate::engine::roles::Marker;
-use crate::pipeline::Splitter;
+use crate::pipeline::means_the_same_in_tiktoken;
 use crate::text::Side;
 
 impl CoreBPE {
@@ -43,24 +43,25 @@ impl CoreBPE {
         self.engine.max_token_id()
     }
 
-    /// The id that marks the start of a sequence, if the vocabulary has one. It is the first id
-    /// that the [template](Self::template) puts before a text. If there is none, it is the special
-    /// token with a usual name, such as `<s>`.
+    /// The id that marks the start of a sequence, if the vocabulary has one. It is the token
+    /// that the model's files name. Failing that, it is the first id that the
+    /// [template](Self::template) puts before a text, or the special token with a usual name, such
+    /// as `<s>`.
     pub fn bos_id(&self) -> Option<u32> {
-        self.engine.bos_id()
+        self.engine.roles().bos
     }
 
-    /// The id that marks the end of a sequence, if the vocabulary has one. It is the last id that
-    /// the [template](Self::template) puts after a text. If there is none, it is the special token
-    /// with a usual name, such as `<|endoftext|>`.
+    /// The id that marks the end of a sequence, if the vocabulary has one. It is the token that
+    /// the model's files name. Failing that, it is the last id that the [template](Self::template)
+    /// puts after a text, or the special token with a usual name, such as `<|endoftext|>`.
     pub fn eos_id(&self) -> Option<u32> {
-        self.engine.eos_id()
+        self.engine.roles().eos
     }
 
-    /// The id to pad rows with. It is the special token with a usual name, such as `<pad>`. If
-    /// there is none, it is [`Self::eos_id`].
+    /// The id to pad rows with. It is the token that the model's files name. Failing that, it is
+    /// the special token with a usual name, such as `<pad>`, or [`Self::eos_id`].
     pub fn pad_id(&self) -> Option<u32> {
-        self.engine.pad_id()
+        self.engine.roles().pad
     }
 
     /// The ids to put before a text for this marker, or `None` if the vocabulary has no such token.
@@ -93,9 +94,13 @@ impl CoreBPE {
     /// pattern means the same in tiktoken's regex dialect.
     pub fn pattern(&self) -> Option<&str> {
         let rules = &self.engine.definition.rules;
-        let is_portable = rules.dialect == Dialect::Tiktoken || self.is_vectorized();
+        let is_portable = |step| {
+            rules.dialect == Dialect::Tiktoken
+                || rules.alphabet == Alphabet::Bytes
+                    && means_the_same_in_tiktoken(step, rules.dialect)
+        };
         match rules.split.as_slice() {
-            [SplitStep::Pattern(pattern)] if is_portable => Some(pattern),
+            [step @ SplitStep::Pattern(pattern)] if is_portable(step) => Some(pattern),
             _ => None,
         }
     }
@@ -104,13 +109,26 @@ impl CoreBPE {
     /// tokenizer. If so, tiktoken gives the same ids from those three.
     pub(crate) fn fits_tiktoken(&self) -> bool {
         let rules = &self.engine.definition.rules;
-        rules.dialect == Dialect::Tiktoken && rules.normalization.is_none()
+        let is_plain = |token: &AddedToken| {
+            token.special && !(token.lstrip || token.rstrip || token.single_word)
+        };
+        rules.dialect == Dialect::Tiktoken
+            && rules.normalize.is_empty()
+            && rules.roles == Roles::default()
+            && rules.added.iter().all(is_plain)
     }
 
-    /// Whether splitting runs on a vectorized grammar. If not, it runs on a regex engine. That
-    /// gives the same ids, but it is several times slower, and one text cannot be shared among
-    /// threads.
+    pub(crate) fn normalizes(&self) -> bool {
+        !self.engine.definition.rules.normalize.is_empty()
+    }
+
+    pub(crate) fn has_byte_tokens(&self) -> bool {
+        !self.engine.definition.rules.byte_tokens.is_empty()
+    }
+
+    /// Whether splitting is on the fast path, which needs no regex engine. If not, the ids are just
+    /// as exact, but encoding is about half as fast.
     pub fn is_vectorized(&self) -> bool {
-        matches!(self.engine.pipeline.splitter, Splitter::Grammar { .. })
+        self.engine.pipeline.splitter.is_vectorized()
     }
 }

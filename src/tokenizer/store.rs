@@ -37,6 +37,8 @@ impl CoreBPE {
 
     /// Writes [`Self::to_bytes`] to a file, which [`Self::from_file`] reads. The file is replaced
     /// atomically, so other processes never find it half written or missing.
+    ///
+    /// The file is in corebpe's own format, whatever its name. No other library reads it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         atomic_file::write(path, &self.to_bytes()).map_err(|cause| Error::Io(cause).in_file(path))

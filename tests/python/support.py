@@ -52,6 +52,12 @@ def tricky_texts(seed, count, atoms=40, extra=()):
         yield "".join(part * (rng.randrange(60) if rng.random() < 0.02 else 1) for part in parts)
 
 
+def every_character(between, end=0x20000):
+    """Texts that hold each character below `end`."""
+    characters = [chr(c) for c in [*range(0xD800), *range(0xE000, end), sys.maxunicode]]
+    return [between.join(characters[at : at + 512]) for at in range(0, len(characters), 512)]
+
+
 @functools.cache
 def corpus():
     """Real text: the JSON Lines files in $COREBPE_CORPUS, or else Python's own modules."""

@@ -1,75 +1,13 @@
-"""Each component of a tokenizer.json, on a small trained vocabulary, against tokenizers."""
+"""Each component of a byte-level tokenizer.json, on a small vocabulary, against tokenizers."""
 
-import copy
-import functools
 import json
 import random
-import sys
 
 import pytest
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import corebpe
-from support import elsewhere, ids_of, rows, tricky_texts
-
-
-@functools.cache
-def trained():
-    """It has merges across words, so that a wrong boundary changes ids."""
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=4000, initial_alphabet=alphabet, max_token_length=8)
-    tokenizer.train_from_iterator(tricky_texts(0, 6000), trainer)
-    return json.loads(tokenizer.to_str())
-
-
-def spec(**parts):
-    return copy.deepcopy(trained()) | parts
-
-
-def load(tmp_path, spec):
-    (tmp_path / "tokenizer.json").write_text(json.dumps(spec), encoding="utf-8")
-    return corebpe.from_file(tmp_path)
-
-
-def check(tmp_path, spec, texts=None, extra=()):
-    ours, theirs = load(tmp_path, spec), Tokenizer.from_str(json.dumps(spec))
-    ours.save(tmp_path / "saved")
-    texts = texts or list(tricky_texts(9, 500, extra=extra))
-    assert elsewhere(ids_of, tmp_path / "saved", texts[:500]) == ids_of(ours, texts[:500])
-    expected = theirs.encode_batch(texts, add_special_tokens=False)
-    batch = rows(ours.encode_batch_flat(texts, allowed_special="all"))
-    for text, ids, right in zip(texts, batch, expected, strict=True):
-        assert ids == right.ids, text
-        assert ours.decode(ids) == theirs.decode(ids, skip_special_tokens=False), text
-        with_offsets, spans = ours.encode_with_offsets(text, allowed_special="all")
-        assert (with_offsets, len(spans)) == (ids, len(ids))
-        assert all(0 <= start <= end <= len(text) for start, end in spans)
-    return ours, theirs
-
-
-def byte_level(prefix=False, regex=False):
-    return {
-        "type": "ByteLevel",
-        "add_prefix_space": prefix,
-        "trim_offsets": True,
-        "use_regex": regex,
-    }
-
-
-def steps(*parts):
-    return {"type": "Sequence", "pretokenizers": list(parts)}
-
-
-def split(pattern, behavior="Isolated", invert=False, kind="Regex"):
-    return {"type": "Split", "pattern": {kind: pattern}, "behavior": behavior, "invert": invert}
-
-
-def added(content, special=True, **flags):
-    plain = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
-    return {"id": 0, "content": content, "special": special} | plain | flags
+from specs import added, byte_level, check, load, metaspace, replace, sequence, spec, split, steps
+from support import every_character, tricky_texts
 
 
 @pytest.mark.parametrize("prefix", [False, True])
@@ -96,29 +34,45 @@ def test_split_behaviours(tmp_path, behavior, invert):
         )
 
 
-@pytest.mark.parametrize(
-    "pattern",
-    [r"\p{N}{1,3}+", r"\s+$|^\S", r"\p{L}{2}?\s", r"(?i:'s|'ll)|.", r"\w+|[^\w\s]+", r"\b", r"\B."],
-)
-def test_the_regex_dialect_is_onigurumas(tmp_path, pattern):
-    check(tmp_path, spec(pre_tokenizer=steps(split(pattern), byte_level())))
+@pytest.mark.parametrize("behavior", ["Isolated", "Removed", "Contiguous"])
+def test_punctuation(tmp_path, behavior):
+    parts = steps({"type": "Punctuation", "behavior": behavior}, byte_level(regex=True))
+    texts = every_character("") if behavior == "Removed" else None
+    check(tmp_path, spec(pre_tokenizer=parts), texts, reloads=False)
 
 
-@pytest.mark.parametrize(
-    "pattern", [r"\w", r"[\w]", r"[\W]", r"\d", r"\s", r"\p{L}", r"\p{P}", "."]
-)
-def test_classes_agree_on_every_code_point(tmp_path, pattern):
-    characters = [chr(c) for c in [*range(0xD800), *range(0xE000, 0x34000), sys.maxunicode]]
-    texts = ["".join(characters[at : at + 4096]) for at in range(0, len(characters), 4096)]
-    check(tmp_path, spec(pre_tokenizer=steps(split(pattern, "Removed"), byte_level())), texts)
+@pytest.mark.parametrize("first", [split(r"\p{P}", "Contiguous"), split(r"\s", "Removed")])
+def test_steps_after_byte_level_see_its_letters_as_in_falcon(tmp_path, first):
+    """The letter of the byte 0xB9 is a digit, so this splits characters such as 乐."""
+    later = [{"type": "Digits", "individual_digits": False}, split("[0-9][0-9][0-9]|Ġw")]
+    parts = steps(first, byte_level(regex=True), *later)
+    check(tmp_path, spec(pre_tokenizer=parts), extra=["乐", "²", "1234"])
+
+
+def test_a_suffix_on_the_last_byte_of_each_word_as_in_clip(tmp_path):
+    normalizers = [{"type": "NFC"}, replace(r"\s+", " ", "Regex"), {"type": "Lowercase"}]
+    words = split(r"'s|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+", "Removed", invert=True)
+    changed = spec(
+        normalizer=sequence("normalizers", normalizers),
+        pre_tokenizer=steps(words, byte_level(regex=True)),
+        added_tokens=[added("<A>", normalized=True)],
+    )
+    model = changed["model"]
+    model["merges"] = [m for a, b in model["merges"] for m in ([a, b + "</w>"], [a, b])]
+    size = len(model["vocab"])
+    model["vocab"] |= {token + "</w>": id + size for token, id in model["vocab"].items()}
+    model["end_of_word_suffix"] = "</w>"
+    ours, _ = check(tmp_path, changed, extra=["<a>", "</w>", "İ", "Σ", "a" * 1500])
+    assert ours.encode_with_offsets("X \t\nİy")[1][0] == (0, 1)
+    assert ours.encode_with_offsets("X \t\nİy")[1][-1][1] == 6
+    check(tmp_path, changed, every_character(""), reloads=False)
 
 
 @pytest.mark.parametrize("forms", [["NFC"], ["NFKC"], ["NFKC", "NFC"], []])
 def test_normalizers(tmp_path, forms):
     normalizer = {"type": "Sequence", "normalizers": [{"type": form} for form in forms]}
     check(tmp_path, spec(normalizer=normalizer))
-    characters = [chr(c) for c in [*range(0xD800), *range(0xE000, 0x20000)]]
-    texts = ["\u0323e".join(characters[at : at + 512]) for at in range(0, len(characters), 512)]
+    texts = every_character("\u0323e")
     check(tmp_path, spec(normalizer=normalizer, pre_tokenizer=byte_level(regex=True)), texts)
 
 
@@ -136,8 +90,8 @@ def test_added_tokens_with_random_flags(tmp_path, seed):
     flags = ["special", "single_word", "lstrip", "rstrip", "normalized"]
     tokens = [added(c, **{flag: rng.random() < 0.3 for flag in flags}) for c in contents]
     for token in tokens:
-        # tokenizers panics where white space that one token strips is another token.
-        token["lstrip"] &= not token["content"].isspace()
+        # tokenizers panics if white space that one token strips is another, which ends before it.
+        token["lstrip"] &= token["rstrip"] or not token["content"].isspace()
     parts = {"added_tokens": tokens, "pre_tokenizer": byte_level(seed % 3 == 0, True)}
     ours, theirs = check(tmp_path, spec(normalizer={"type": "NFKC"}, **parts), extra=contents)
     theirs.encode_special_tokens = True
@@ -167,6 +121,29 @@ def test_missing_bytes_are_left_out_as_in_tokenizers(tmp_path):
     assert ours.encode_with_offsets("x!y")[1] == [(0, 1), (2, 3)]
 
 
+@pytest.mark.parametrize("fuses", [False, True])
+def test_missing_bytes_become_the_unknown_token(tmp_path, fuses):
+    changed = spec(pre_tokenizer=byte_level(regex=True))
+    model = changed["model"]
+    model["vocab"] = {token: id for token, id in model["vocab"].items() if "!" not in token}
+    model["merges"] = [pair for pair in model["merges"] if "!" not in "".join(pair)]
+    model["vocab"]["<unk>"] = 5000
+    model.update(unk_token="<unk>", fuse_unk=fuses)
+    ours, theirs = check(tmp_path, changed)
+    assert ours.encode_with_offsets("x!!y")[1] == theirs.encode("x!!y").offsets
+
+
+def test_an_added_token_that_strips_on_both_sides(tmp_path):
+    tokens = [added("\n\n", special=False, lstrip=True, rstrip=True)]
+    check(tmp_path, spec(added_tokens=tokens), ["a\n\n\n\nb", "a\n\n \n\n b"], reloads=False)
+
+
+def test_settings_that_byte_level_never_needs_change_nothing(tmp_path):
+    changed = spec()
+    changed["model"].update(byte_fallback=True, unk_token="<unk>", fuse_unk=True)
+    assert load(tmp_path, changed).fingerprint() == load(tmp_path, spec()).fingerprint()
+
+
 def edited(path, value):
     changed = place = spec(added_tokens=[added("<a>")])
     for key in path[:-1]:
@@ -181,14 +158,16 @@ def edited(path, value):
         (["model", "type"], "WordPiece", "`model.type`.*WordPiece"),
         (["model", "type"], "Unigram", "Unigram"),
         (["model", "dropout"], 0.1, "`model.dropout`"),
-        (["model", "byte_fallback"], True, "SentencePiece"),
+        (["model", "continuing_subword_prefix"], "##", "continuing_subword_prefix"),
+        (["version"], "3.0", "`version`"),
         (["model", "end_of_word_suffix"], "</w>", "end_of_word_suffix"),
-        (["pre_tokenizer"], {"type": "Metaspace"}, "Metaspace.*SentencePiece"),
+        (["pre_tokenizer"], steps(metaspace(), byte_level()), "Metaspace.*another way"),
         (["pre_tokenizer"], steps({"type": "Whitespace"}, byte_level()), r"\[0\].*Whitespace"),
-        (["pre_tokenizer"], steps(byte_level(), split("a")), "after ByteLevel"),
+        (["pre_tokenizer"], steps(byte_level(), split("a", "Removed")), "after ByteLevel"),
         (["pre_tokenizer"], steps(split("[[:alpha:]]"), byte_level()), "POSIX"),
         (["pre_tokenizer"], steps(split("("), byte_level()), "`pre_tokenizer`.*not valid"),
-        (["normalizer"], {"type": "Lowercase"}, "`normalizer`.*Lowercase"),
+        (["normalizer"], {"type": "NFD"}, "`normalizer`.*NFD"),
+        (["normalizer"], replace("a*", "b", "Regex"), "`normalizer`.*empty"),
         (["decoder"], {"type": "Strip"}, "`decoder`.*Strip"),
         (["model", "vocab"], [], "`model.vocab`.*an object"),
         (["model", "vocab", "a"], "one", r"`model\.vocab\.a`"),

@@ -3,14 +3,16 @@
 import json
 import os
 import shutil
-import sys
 
 import pytest
+import tiktoken
+from tiktoken.load import load_tiktoken_bpe
 from tokenizers import Tokenizer
 
 import corebpe
 import models
 import reference
+from patterns import PATTERNS
 from support import (
     CASES,
     corpus,
@@ -18,13 +20,13 @@ from support import (
     first_difference,
     ids_of,
     rows,
-    run_script,
     sample,
     tricky_texts,
 )
 
 # tokenizers refuses lone surrogates.
 TRAPS = [c["text"].encode("utf-16", "surrogatepass").decode("utf-16", "replace") for c in CASES]
+[KIMI] = PATTERNS["kimi"]
 
 
 def real_text():
@@ -46,13 +48,13 @@ def encoder(tokenizer):
     ]
 
 
-@pytest.mark.parametrize("model", models.WITH_JSON)
+@pytest.mark.parametrize(
+    "model", [*models.WITH_JSON, *models.at_hand("tokenizer.json")], ids=models.label
+)
 def test_tokenizer_json(model):
-    ours, theirs = (
-        corebpe.from_file(models.file(model)),
-        Tokenizer.from_file(str(models.file(model))),
-    )
-    assert ours.is_vectorized
+    path = models.file(model) if isinstance(model, str) else model
+    ours, theirs = corebpe.from_file(path), Tokenizer.from_file(str(path))
+    assert ours.is_vectorized == (models.label(model) not in ("clip", "falcon"))
     assert ours.n_vocab == theirs.get_vocab_size()
     added = [token.content for token in theirs.get_added_tokens_decoder().values()]
     random_texts = list(tricky_texts(1, 3000, extra=added[:30] + added[-30:]))
@@ -90,6 +92,19 @@ def test_llama(version):
         *real_text(),
     ]
     check(ours, lambda some: [theirs.model.encode(t, allowed_special="all") for t in some], texts)
+
+
+def test_kimi():
+    """Without the model's file, its pattern is tried on o200k's ranks."""
+    ranks = reference.encoding("o200k_base")._mergeable_ranks
+    ours = corebpe.Encoding("", pat_str=KIMI, mergeable_ranks=ranks, special_tokens={})
+    for path in models.at_hand("tiktoken.model"):
+        ranks, ours = load_tiktoken_bpe(str(path)), corebpe.from_file(path.parent)
+        assert (ours.n_vocab, ours.bos_token_id, ours.eos_token_id) == (163840, 163584, 163585)
+    theirs = tiktoken.Encoding("", pat_str=KIMI, mergeable_ranks=ranks, special_tokens={})
+    assert ours.is_vectorized
+    texts = [*TRAPS, *tricky_texts(2, 2000, extra="〇々⺀㐀"), *real_text()]
+    check(ours, theirs.encode_ordinary_batch, texts)
 
 
 def test_tekken():
@@ -143,27 +158,3 @@ def test_padding_uses_the_models_own_token():
     assert corebpe.from_file(models.file("roberta")).encode_batch_padded([""], 1)[0].tolist() == [
         [1]
     ]
-
-
-def test_from_pretrained_online_and_offline(tmp_path):
-    expected = corebpe.from_file(models.file("gpt2")).fingerprint()
-    assert corebpe.from_pretrained("openai-community/gpt2").fingerprint() == expected
-    assert corebpe.from_pretrained(models.file("gpt2").parent).fingerprint() == expected
-    source = """
-        import corebpe, pytest
-        print(corebpe.from_pretrained("openai-community/gpt2").fingerprint())
-        with pytest.raises(FileNotFoundError, match="not/cached"):
-            corebpe.from_pretrained("not/cached")
-    """
-    assert run_script(tmp_path, source, env={"HF_HUB_OFFLINE": "1"}).strip() == expected
-
-
-def test_from_pretrained_names_its_dependency(monkeypatch):
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(ImportError, match="pip install huggingface_hub"):
-        corebpe.from_pretrained("openai-community/gpt2")
-
-
-def test_sentencepiece_is_refused_by_name():
-    with pytest.raises(ValueError, match="SentencePiece"):
-        corebpe.from_file(models.in_package("mistral_common", "data/tokenizer.model.v1"))

@@ -36,18 +36,34 @@ impl CoreBPE {
         results::bytes(py, &bytes?)
     }
 
+    /// Like `decode_bytes`, with U+FFFD wherever the tokenizer's own library puts it.
+    fn _decode_lossy<'py>(
+        &self,
+        tokens: Any<'_, 'py>,
+        skip_special: bool,
+        skip_padding: bool,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let (py, ids) = (tokens.py(), id_lists::extract(tokens, skip_padding)?);
+        let decoder = decoder(&self.bpe, skip_special, skip_padding);
+        results::string(py, &call::interruptible(py, ids.len(), || decoder.decode_lossy(&ids))?)
+    }
+
     fn _decode_batch<'py>(
         &self,
         rows: Any<'_, 'py>,
         num_threads: Option<i64>,
         skip_special: bool,
         skip_padding: bool,
+        is_lossy: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, rows) = (rows.py(), id_lists::extract_rows(rows, skip_padding)?);
         let size = rows.iter().map(Vec::len).sum();
         let bpe = self.bpe.with_threads(call::threads(py, size, num_threads)?);
         let decoder = decoder(&bpe, skip_special, skip_padding);
-        let decoded = call::interruptible(py, size, || decoder.decode_bytes_batch(&rows))?;
+        let decoded = call::interruptible(py, size, || match is_lossy {
+            true => Ok(decoder.decode_lossy_batch(&rows)?.into_iter().map(Vec::from).collect()),
+            false => decoder.decode_bytes_batch(&rows),
+        })?;
         results::list(py, decoded, |bytes| results::bytes(py, &bytes))
     }
 

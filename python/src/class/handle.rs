@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use corebpe::SpecialPolicy;
+use corebpe::internal::new_like;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
@@ -63,6 +64,31 @@ pub fn from_file(path: Any<'_, '_>) -> PyResult<CoreBPE> {
     call::abandonable(py, move || corebpe::CoreBPE::from_file(path)).map(CoreBPE::from)
 }
 
+/// `CoreBPE(ranks, special_tokens, pattern)`, which normalizes text as `original` does.
+#[pyfunction]
+pub fn from_ranks_like(
+    original: Option<&CoreBPE>,
+    ranks: &Bound<'_, PyDict>,
+    special_tokens: HashMap<String, u32>,
+    pattern: String,
+) -> PyResult<CoreBPE> {
+    let original = original.map(|original| original.bpe.clone());
+    // Iterate over a copy, because another thread could change the caller's dict meanwhile.
+    let tokens = ranks
+        .copy()?
+        .iter()
+        .map(|(token, rank)| token_and_rank(&token, &rank))
+        .collect::<PyResult<Vec<_>>>()?;
+    // This thread keeps a reference, so that it frees the tokens. Without the GIL that is slow.
+    let tokens = Arc::new(tokens);
+    let shared = Arc::clone(&tokens);
+    let make = move || {
+        let ranks = shared.iter().map(|(token, rank)| (token, *rank));
+        new_like(original.as_ref(), ranks, special_tokens, &pattern)
+    };
+    call::abandonable(ranks.py(), make).map(CoreBPE::from)
+}
+
 impl CoreBPE {
     pub fn policy_for(
         &self,
@@ -84,20 +110,7 @@ impl CoreBPE {
         special_tokens: HashMap<String, u32>,
         pattern: String,
     ) -> PyResult<Self> {
-        // Iterate over a copy, because another thread could change the caller's dict meanwhile.
-        let tokens = ranks
-            .copy()?
-            .iter()
-            .map(|(token, rank)| token_and_rank(&token, &rank))
-            .collect::<PyResult<Vec<_>>>()?;
-        // This thread keeps a reference, so that it frees the tokens. Without the GIL that is slow.
-        let tokens = Arc::new(tokens);
-        let shared = Arc::clone(&tokens);
-        let make = move || {
-            let ranks = shared.iter().map(|(token, rank)| (token, *rank));
-            corebpe::CoreBPE::new(ranks, special_tokens, &pattern)
-        };
-        call::abandonable(ranks.py(), make).map(Self::from)
+        from_ranks_like(None, ranks, special_tokens, pattern)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {

@@ -1,7 +1,7 @@
 //! The methods of `CoreBPE` that look up its vocabulary.
 
 use corebpe::Marker;
-use corebpe::internal::fits_tiktoken;
+use corebpe::internal::{fits_tiktoken, has_byte_tokens, normalizes};
 use pyo3::exceptions::{PyKeyError, PyOverflowError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
@@ -32,6 +32,14 @@ impl CoreBPE {
 
     fn _fits_tiktoken(&self) -> bool {
         fits_tiktoken(&self.bpe)
+    }
+
+    fn _has_byte_tokens(&self) -> bool {
+        has_byte_tokens(&self.bpe)
+    }
+
+    fn _normalizes(&self) -> bool {
+        normalizes(&self.bpe)
     }
 
     fn _special_tokens(&self) -> Vec<(&str, u32)> {

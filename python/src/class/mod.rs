@@ -10,4 +10,4 @@ mod look_up;
 mod side;
 
 pub use decode::DecodeStream;
-pub use handle::{CoreBPE, from_bytes, from_file, from_name, from_tokenizer_json};
+pub use handle::{CoreBPE, from_bytes, from_file, from_name, from_ranks_like, from_tokenizer_json};

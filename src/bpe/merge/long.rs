@@ -7,7 +7,7 @@
 //! proportional to the progress.
 
 use super::merger::{Merger, merge_plainly};
-use crate::bpe::plain::{FIRST_MERGE, Symbol};
+use crate::bpe::plain::{BYTE_SYMBOLS, Symbol};
 use crate::bpe::tables::Tables;
 use crate::definition::tokens::Tokens;
 use crate::error::Result;
@@ -51,7 +51,7 @@ pub(crate) fn merge(
     merger: &mut Merger,
     piece: &[u8],
 ) -> Result<Vec<Symbol>> {
-    splice(tokens, tables, piece, |stretch| merge_stretch(cpu, tables, merger, stretch))
+    splice(piece, byte_len(tokens, tables), |stretch| merge_stretch(cpu, tables, merger, stretch))
 }
 
 /// Merges bytes that need not be UTF-8. Each stretch goes through [`merge_plainly`].
@@ -60,24 +60,28 @@ pub(crate) fn merge_any_bytes(
     tables: &Tables,
     piece: &[u8],
 ) -> Result<Vec<Symbol>> {
-    let plainly = |stretch: &[u8]| merge_plainly(tables, stretch.iter().copied());
+    let plainly = |stretch: &[u8]| merge_plainly(tables, stretch);
     if piece.len() <= STRETCH_BYTES {
         Ok(plainly(piece))
     } else {
-        splice(tokens, tables, piece, plainly)
+        splice(piece, byte_len(tokens, tables), plainly)
     }
 }
 
-fn splice(
-    tokens: &Tokens,
-    tables: &Tables,
+fn byte_len(tokens: &Tokens, tables: &Tables) -> impl Fn(Symbol) -> usize {
+    |symbol| match symbol {
+        ..BYTE_SYMBOLS => 1,
+        _ => tokens.get(tables.ids.id(symbol)).map_or(0, <[u8]>::len),
+    }
+}
+
+/// Merges `piece` by calling `merge_stretch` on stretches of it. Any numbers may stand for the
+/// tokens, if `byte_len` gives the length of each.
+pub(crate) fn splice(
     piece: &[u8],
+    byte_len: impl Fn(Symbol) -> usize,
     mut merge_stretch: impl FnMut(&[u8]) -> Vec<Symbol>,
 ) -> Result<Vec<Symbol>> {
-    let byte_len = |symbol: Symbol| match symbol {
-        ..FIRST_MERGE => 1,
-        _ => tokens.get(tables.ids.id(symbol)).map_or(0, <[u8]>::len),
-    };
     let mut merged: Vec<Symbol> = Vec::new();
     let mut recent = Recent::default();
     let (mut done, mut overlap) = (0, OVERLAP);
@@ -105,7 +109,7 @@ fn splice(
 fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8]) -> Vec<Symbol> {
     let mut padded = [0; STRETCH_BYTES + BLOCK];
     if stretch.len() > STRETCH_BYTES {
-        return merge_plainly(tables, stretch.iter().copied());
+        return merge_plainly(tables, stretch);
     }
     padded[..stretch.len()].copy_from_slice(stretch);
     let mut symbols = [0; STRETCH_BYTES];

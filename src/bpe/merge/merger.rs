@@ -157,8 +157,9 @@ impl Merger {
 }
 
 /// Merges any bytes with [`plain::merge`], using no shortcut.
-pub(crate) fn merge_plainly(tables: &Tables, bytes: impl Iterator<Item = u8>) -> Vec<Symbol> {
-    let mut symbols = bytes.map(Symbol::from).collect();
+pub(crate) fn merge_plainly(tables: &Tables, bytes: &[u8]) -> Vec<Symbol> {
+    let mut symbols = Vec::with_capacity(bytes.len());
+    tables.atoms.for_each_symbol(bytes, |symbol| symbols.push(symbol));
     let pairs = &tables.pairs;
     plain::merge(&mut symbols, |left, right| pairs.join(left, right));
     symbols

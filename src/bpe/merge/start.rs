@@ -1,5 +1,5 @@
 //! Chooses the initial symbols of a piece. It uses a byte pair or a whole character where a table
-//! proves that the result of merging stays the same. Elsewhere it uses single bytes.
+//! proves that the result of merging stays the same. Elsewhere it uses single atoms.
 
 use std::hint::select_unpredictable;
 
@@ -20,6 +20,9 @@ pub(super) fn write_symbols(
     len: usize,
     out: &mut [Symbol],
 ) -> usize {
+    if !tables.atoms.are_bytes_in(&padded[..len]) {
+        return from_atoms(tables, &padded[..len], out);
+    }
     let block: &[u8; BLOCK] = leading(padded);
     let non_ascii = simd.non_ascii(simd.load(block)) & !u64::MAX.unbounded_shl(len as u32);
     if 2 * non_ascii.count_ones() as usize <= len.min(BLOCK) {
@@ -27,6 +30,15 @@ pub(super) fn write_symbols(
     } else {
         from_characters(tables.characters.view(), padded, len, out)
     }
+}
+
+fn from_atoms(tables: &Tables, piece: &[u8], out: &mut [Symbol]) -> usize {
+    let mut count = 0;
+    tables.atoms.for_each_symbol(piece, |symbol| {
+        out[count] = symbol;
+        count += 1;
+    });
+    count
 }
 
 #[inline(always)]

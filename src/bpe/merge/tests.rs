@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::long;
 use super::merger::{Merger, merge_plainly};
 use crate::bpe::tables::Tables;
+use crate::definition::Alphabet;
 use crate::definition::tokens::Tokens;
 use crate::sys::simd::{BLOCK, Cpu, vectorized};
 use crate::testing::{ALPHABETS, random_vocabulary, text_of};
@@ -14,7 +15,12 @@ fn for_each_vocabulary(seed: u64, mut check: impl FnMut(&mut Rng, &[char], &Toke
     for alphabet in ALPHABETS.iter().cycle().take(90) {
         let alphabet: Vec<char> = alphabet.chars().collect();
         let (tokens, merges) = random_vocabulary(&mut random, &alphabet);
-        check(&mut random, &alphabet, &tokens, &Tables::compile(&tokens, &merges).unwrap());
+        check(
+            &mut random,
+            &alphabet,
+            &tokens,
+            &Tables::compile(&tokens, &merges, &Alphabet::Bytes).unwrap(),
+        );
     }
 }
 
@@ -35,7 +41,7 @@ fn a_full_merger_gives_each_piece_its_own_symbols() {
             }
             vectorized!(cpu, |simd| merger.run(simd, tables));
             for (index, piece) in pieces.iter().enumerate() {
-                let (expected, mut found) = (merge_plainly(tables, piece.bytes()), [0; 1024]);
+                let (expected, mut found) = (merge_plainly(tables, piece.as_bytes()), [0; 1024]);
                 assert_eq!(merger.collect_slowly(index, tables), expected, "{cpu:?}: {piece}");
                 let Some(count) = merger.collect(index, &mut found, |symbol| symbol) else {
                     unspliced += 1;
@@ -55,7 +61,7 @@ fn long_pieces_are_spliced_exactly() {
     for_each_vocabulary(2, |random, alphabet, tokens, tables| {
         let repeated = text_of(random, alphabet, 5).repeat(random.usize(..2_000));
         let piece = text_of(random, alphabet, 4_000) + &repeated + &text_of(random, alphabet, 50);
-        let expected = merge_plainly(tables, piece.bytes());
+        let expected = merge_plainly(tables, piece.as_bytes());
         for cpu in Cpu::supported() {
             let found = long::merge(cpu, tokens, tables, &mut merger, piece.as_bytes());
             assert!(found.unwrap() == expected, "{cpu:?}: {piece}");
@@ -68,7 +74,7 @@ fn bytes_that_are_not_utf8_are_spliced_exactly() {
     for_each_vocabulary(3, |random, alphabet, tokens, tables| {
         let mut piece = text_of(random, alphabet, 4_000).into_bytes();
         piece.retain(|_| random.u8(..) > 10);
-        let expected = merge_plainly(tables, piece.iter().copied());
+        let expected = merge_plainly(tables, &piece);
         assert!(long::merge_any_bytes(tokens, tables, &piece).unwrap() == expected);
     });
 }

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 
 use super::derivation::Join;
 use super::image;
-use crate::bpe::plain::{FIRST_MERGE, Symbol};
+use crate::bpe::plain::{BYTE_SYMBOLS, Symbol};
 use crate::definition::tokens::Tokens;
 use crate::sys::slices::leading;
 
@@ -66,7 +66,7 @@ impl BytePairTable {
             let token = tokens.get(join.id).expect("a join makes a token");
             let across = u16::from_be_bytes(*leading(&token[join.left_len as usize - 1..]));
             let may_start =
-                join.left | join.right < FIRST_MERGE && !is_used_early[join.symbol as usize];
+                join.left | join.right < BYTE_SYMBOLS && !is_used_early[join.symbol as usize];
             let earliest = &mut crossings[usize::from(across)];
             *earliest = (*earliest).min(2 * join.symbol as u16 + u16::from(!may_start));
         }

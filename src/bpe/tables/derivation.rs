@@ -7,17 +7,18 @@
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::bpe::plain::{self, FIRST_MERGE, NO_MERGE, Symbol};
+use super::atoms::AtomTable;
+use crate::bpe::plain::{self, BYTE_SYMBOLS, NO_MERGE, Symbol};
 use crate::definition::merges::Merges;
 use crate::definition::tokens::Tokens;
 use crate::error::{Result, invalid};
 
-/// The id of a byte that the vocabulary lacks.
+/// Stands for the id of a symbol that has none, such as a byte that the vocabulary lacks.
 pub(crate) const NO_ID: u32 = u32::MAX;
 
 /// The maximum number of merges in a vocabulary. One symbol is reserved for `WALL`, which joins
 /// with nothing.
-const MAX_MERGES: usize = (NO_MERGE - 1 - FIRST_MERGE) as usize;
+const MAX_MERGES: usize = (NO_MERGE - 1 - BYTE_SYMBOLS) as usize;
 
 /// `left` and `right` join to make `symbol`, which is token `id`.
 #[derive(Clone, Copy)]
@@ -35,58 +36,75 @@ pub(super) struct Derivation {
     pub joins: Vec<Join>,
     /// The id of each symbol, or [`NO_ID`].
     pub ids: Vec<u32>,
+    /// Whether some symbol has [`NO_ID`] because it is [in doubt](Self::withhold_doubtful).
+    pub has_doubts: bool,
     /// The length of the longest token that has no join, or 0.
     pub longest_unreachable: usize,
 }
 
-pub(super) fn check_size(tokens: &Tokens, merges: &Merges) -> Result<()> {
+pub(super) fn check_size(tokens: &Tokens, merges: &Merges, atoms: usize) -> Result<()> {
     let count = match merges {
-        Merges::ByRank => tokens.iter().filter(|(_, token)| token.len() > 1).count(),
         Merges::Listed { pairs, .. } => pairs.len(),
+        _ => tokens.iter().filter(|(_, token)| token.len() > 1).count(),
     };
-    if count > MAX_MERGES {
-        return Err(invalid(format!("there are {count} merges; the limit is {MAX_MERGES}")));
+    let limit = MAX_MERGES - atoms;
+    if count > limit {
+        return Err(invalid(format!("there are {count} merges; the limit is {limit}")));
     }
     Ok(())
 }
 
-/// Derives the join of every reachable token. The vocabulary must have passed [`check_size`].
-pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
-    let mut ids = vec![NO_ID; FIRST_MERGE as usize];
-    let mut multibyte_tokens = Vec::new();
+/// Derives the join of every reachable token. `long_atoms` has the bytes of each atom in the table.
+/// The vocabulary must have passed [`check_size`].
+pub(super) fn derive(
+    tokens: &Tokens,
+    merges: &Merges,
+    atoms: &AtomTable,
+    long_atoms: &[Vec<u8>],
+) -> Derivation {
+    let first_merge = BYTE_SYMBOLS + long_atoms.len() as Symbol;
+    let atom_symbols: FxHashMap<&[u8], Symbol> =
+        long_atoms.iter().map(Vec::as_slice).zip(BYTE_SYMBOLS..).collect();
+    let mut ids = vec![NO_ID; first_merge as usize];
+    let mut merged_tokens = Vec::new();
     for (id, token) in tokens.iter() {
-        if let &[byte] = token {
-            ids[usize::from(byte)] = id;
-        } else {
-            multibyte_tokens.push((token, id, FIRST_MERGE + multibyte_tokens.len() as Symbol));
+        match (token, atom_symbols.get(token)) {
+            (&[byte], _) => ids[usize::from(byte)] = id,
+            (_, Some(&symbol)) => ids[symbol as usize] = id,
+            _ => merged_tokens.push((token, id)),
         }
     }
+    if let Merges::ByScore(priorities) = merges {
+        merged_tokens.sort_by_key(|&(_, id)| priorities[id as usize]);
+    }
     let listed: Option<FxHashMap<[u32; 2], Symbol>> = match merges {
-        Merges::ByRank => {
-            // Unreachable tokens get a symbol too, so that consecutive ids have consecutive
-            // symbols.
-            ids.extend(multibyte_tokens.iter().map(|&(_, id, _)| id));
-            None
-        }
         Merges::Listed { pairs, .. } => {
             ids.resize(ids.len() + pairs.len(), NO_ID);
-            Some(pairs.iter().copied().zip(FIRST_MERGE..).collect())
+            Some(pairs.iter().copied().zip(first_merge..).collect())
+        }
+        _ => {
+            // Unreachable tokens get a symbol too, so that consecutive ids have consecutive
+            // symbols.
+            ids.extend(merged_tokens.iter().map(|&(_, id)| id));
+            None
         }
     };
 
     // Every merge inside a token makes a shorter token. Going from short to long means that those
     // merges are known by the time they are needed.
-    multibyte_tokens.sort_by_key(|(token, ..)| token.len());
-    let mut known = KnownPairs::new(multibyte_tokens.len());
+    let mut merged_tokens: Vec<_> = merged_tokens.into_iter().zip(first_merge..).collect();
+    merged_tokens.sort_by_key(|((token, _), _)| token.len());
+    let mut known = KnownPairs::new(merged_tokens.len());
     let mut lengths = vec![1; ids.len()];
-    let mut joins = Vec::with_capacity(multibyte_tokens.len());
+    atom_symbols.iter().for_each(|(atom, &symbol)| lengths[symbol as usize] = atom.len() as u32);
+    let mut joins = Vec::with_capacity(merged_tokens.len());
     let (mut parts, mut longest_unreachable) = (Vec::new(), 0);
-    for (token, id, symbol_by_rank) in multibyte_tokens {
+    for ((token, id), own_symbol) in merged_tokens {
         parts.clear();
-        parts.extend(token.iter().map(|&byte| Symbol::from(byte)));
+        atoms.for_each_symbol(token, |symbol| parts.push(symbol));
         plain::merge(&mut parts, |left, right| known.join(left, right));
         let join = match (parts.as_slice(), &listed) {
-            (&[left, right], None) => Some((left, right, symbol_by_rank)),
+            (&[left, right], None) => Some((left, right, own_symbol)),
             (&[left, right], Some(listed)) => {
                 listed.get(&[ids[left as usize], ids[right as usize]]).map(|&s| (left, right, s))
             }
@@ -101,8 +119,36 @@ pub(super) fn derive(tokens: &Tokens, merges: &Merges) -> Derivation {
         lengths[symbol as usize] = token.len() as u32;
         joins.push(Join { left, right, symbol, id, left_len: lengths[left as usize] });
     }
-    joins.sort_by_key(|join| join.symbol);
-    Derivation { joins, ids, longest_unreachable }
+    let has_doubts = ids[BYTE_SYMBOLS as usize..first_merge as usize].contains(&NO_ID);
+    let mut derivation = Derivation { joins, ids, has_doubts, longest_unreachable };
+    if let Merges::ByScore(priorities) = merges {
+        derivation.withhold_doubtful(priorities, first_merge as usize);
+    }
+    derivation.joins.sort_by_key(|join| join.symbol);
+    derivation
+}
+
+impl Derivation {
+    /// Takes the id away from each symbol that may be wrong because scores are tied. A piece that
+    /// ends with such a symbol is then merged again, by [`crate::bpe::scored`]. The joins must still
+    /// be in order of length.
+    ///
+    /// Among tied merges the leftmost goes first, but symbols have one fixed order. The two agree
+    /// until a tied merge is the best. So a result is right if no tied merge went into it.
+    fn withhold_doubtful(&mut self, priorities: &[u32], first_merge: usize) {
+        let priority = |id: &u32| priorities[*id as usize];
+        for tied in self.ids[first_merge..].chunk_by_mut(|a, b| priority(a) == priority(b)) {
+            if tied.len() > 1 {
+                tied.fill(NO_ID);
+                self.has_doubts = true;
+            }
+        }
+        for join in &self.joins {
+            if self.ids[join.left as usize] == NO_ID || self.ids[join.right as usize] == NO_ID {
+                self.ids[join.symbol as usize] = NO_ID;
+            }
+        }
+    }
 }
 
 /// The merges found so far. Half of all look-ups are for a pair of single bytes, so those use a
@@ -119,7 +165,7 @@ impl KnownPairs {
     }
 
     fn insert(&mut self, left: Symbol, right: Symbol, symbol: Symbol) {
-        if left | right < FIRST_MERGE {
+        if left | right < BYTE_SYMBOLS {
             self.of_bytes[(left << 8 | right) as usize] = symbol;
         } else {
             self.others.insert(u64::from(left) << 32 | u64::from(right), symbol);
@@ -127,7 +173,7 @@ impl KnownPairs {
     }
 
     fn join(&self, left: Symbol, right: Symbol) -> Symbol {
-        if left | right < FIRST_MERGE {
+        if left | right < BYTE_SYMBOLS {
             self.of_bytes[(left << 8 | right) as usize]
         } else {
             self.others.get(&(u64::from(left) << 32 | u64::from(right))).map_or(NO_MERGE, |&s| s)

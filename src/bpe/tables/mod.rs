@@ -5,6 +5,7 @@
 //! library reads those in place from the binary. Users never store tables, so their layout is free
 //! to change.
 
+mod atoms;
 mod byte_pairs;
 mod characters;
 mod derivation;
@@ -19,11 +20,15 @@ use std::panic::resume_unwind;
 use std::sync::OnceLock;
 use std::thread;
 
+use super::plain::BYTE_SYMBOLS;
+use crate::definition::alphabet::Alphabet;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::Tokens;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use atoms::AtomTable;
 use byte_pairs::BytePairTable;
 use characters::CharacterTable;
+use derivation::Derivation;
 use spellings::SpellingTable;
 use words::WordTable;
 
@@ -38,6 +43,7 @@ pub(crate) use spellings::hash_bytes;
 
 #[derive(Clone)]
 pub(crate) struct Tables {
+    pub atoms: AtomTable,
     pub words: WordTable,
     spellings: SpellingTable,
     pub pairs: PairTable,
@@ -51,20 +57,25 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    pub fn compile(tokens: &Tokens, merges: &Merges) -> Result<Self> {
-        derivation::check_size(tokens, merges)?;
+    pub fn compile(tokens: &Tokens, merges: &Merges, alphabet: &Alphabet) -> Result<Self> {
+        let (atoms, long_atoms) = AtomTable::compile(tokens, merges, alphabet)?;
+        derivation::check_size(tokens, merges, long_atoms.len())?;
         let derived = OnceLock::new();
-        let derivation = || derived.get_or_init(|| derivation::derive(tokens, merges));
+        let derivation =
+            || derived.get_or_init(|| derivation::derive(tokens, merges, &atoms, &long_atoms));
         let by_spelling = || {
             let mut is_whole_piece = vec![merges.whole_pieces_first(); tokens.id_limit() as usize];
             if !merges.whole_pieces_first() {
-                derivation().joins.iter().for_each(|join| is_whole_piece[join.id as usize] = true);
+                let Derivation { joins, ids, .. } = derivation();
+                let of_atoms = &ids[..BYTE_SYMBOLS as usize + long_atoms.len()];
+                let of_joins = joins.iter().map(|join| &ids[join.symbol as usize]);
+                for &id in of_atoms.iter().chain(of_joins).filter(|&&id| id != NO_ID) {
+                    is_whole_piece[id as usize] = true;
+                }
             }
-            let is_whole_piece =
-                |id: u32, token: &[u8]| token.len() == 1 || is_whole_piece[id as usize];
-            let (words, others): (Vec<_>, Vec<_>) = tokens
-                .iter()
-                .partition(|&(id, token)| words::fits(token) && is_whole_piece(id, token));
+            let is_whole_piece = |id: u32| is_whole_piece[id as usize];
+            let (words, others): (Vec<_>, Vec<_>) =
+                tokens.iter().partition(|&(id, token)| words::fits(token) && is_whole_piece(id));
             (WordTable::compile(&words), SpellingTable::compile(&others, is_whole_piece))
         };
         // A second thread builds the word table and the spelling table. If it cannot be started,
@@ -72,6 +83,14 @@ impl Tables {
         thread::scope(|scope| {
             let helper = thread::Builder::new().spawn_scoped(scope, by_spelling);
             let joins = &derivation().joins;
+            let atom_ids = &derivation().ids[..BYTE_SYMBOLS as usize + long_atoms.len()];
+            if matches!(alphabet, Alphabet::EndOfWord(_)) && atom_ids.contains(&NO_ID) {
+                return Err(Error::Unsupported(
+                    "a vocabulary with an `end_of_word_suffix` must have a token for every byte, \
+                     with and without the suffix; use the tokenizers library for this model"
+                        .into(),
+                ));
+            }
             let pairs = PairTable::compile(joins)?;
             let byte_pairs = BytePairTable::compile(tokens, joins);
             let characters = CharacterTable::compile(tokens, joins);
@@ -83,7 +102,17 @@ impl Tables {
             let longest_unreachable =
                 if merges.whole_pieces_first() { derivation().longest_unreachable } else { 0 };
             let (words, spellings) = (words?, spellings?);
-            Ok(Self { words, spellings, pairs, byte_pairs, characters, ids, longest_unreachable })
+            let atoms = atoms.clone();
+            Ok(Self {
+                atoms,
+                words,
+                spellings,
+                pairs,
+                byte_pairs,
+                characters,
+                ids,
+                longest_unreachable,
+            })
         })
     }
 
@@ -99,6 +128,7 @@ impl Tables {
         self.spellings.get(tokens, piece).filter(|found| found.is_whole_piece).map(|found| found.id)
     }
 
+    /// Writes the tables of a vocabulary whose atoms are bytes.
     #[allow(dead_code, reason = "only the build script writes")]
     pub fn write(&self, image: &mut image::Writer) {
         self.words.write(image);
@@ -112,6 +142,7 @@ impl Tables {
 
     pub fn read(image: &mut image::Reader) -> Self {
         Self {
+            atoms: AtomTable::Bytes,
             words: WordTable::read(image),
             spellings: SpellingTable::read(image),
             pairs: PairTable::read(image),

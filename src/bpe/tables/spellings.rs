@@ -35,13 +35,8 @@ pub(crate) fn hash_bytes(bytes: &[u8], seed: u64) -> u64 {
 }
 
 impl SpellingTable {
-    pub fn compile(
-        tokens: &[(u32, &[u8])],
-        is_whole_piece: impl Fn(u32, &[u8]) -> bool,
-    ) -> Result<Self> {
-        let entry = |&(id, token): &(u32, &[u8])| {
-            id | if is_whole_piece(id, token) { WHOLE_PIECE } else { 0 }
-        };
+    pub fn compile(tokens: &[(u32, &[u8])], is_whole_piece: impl Fn(u32) -> bool) -> Result<Self> {
+        let entry = |&(id, _): &(u32, &[u8])| id | if is_whole_piece(id) { WHOLE_PIECE } else { 0 };
         // A vacant entry may name any token, since a look-up compares the bytes.
         perfect_hash::place(
             tokens,

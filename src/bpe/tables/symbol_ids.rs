@@ -5,26 +5,28 @@ use std::borrow::Cow;
 
 use super::derivation::{Derivation, NO_ID};
 use super::image;
-use crate::bpe::plain::{FIRST_MERGE, Symbol};
+use crate::bpe::plain::{BYTE_SYMBOLS, Symbol};
 
 #[derive(Clone)]
 pub(crate) struct IdTable {
     /// Past the last entry, each symbol's id is one more than the one before.
     ids: Cow<'static, [u32]>,
     lacks_bytes: bool,
+    has_doubts: bool,
 }
 
 impl IdTable {
     pub(super) fn compile(derivation: &Derivation) -> Self {
         let mut ids = derivation.ids.clone();
-        while matches!(ids[FIRST_MERGE as usize - 1..], [.., a, b] if a.checked_add(1) == Some(b)) {
+        while matches!(ids[BYTE_SYMBOLS as usize - 1..], [.., a, b] if a.checked_add(1) == Some(b))
+        {
             ids.pop();
         }
-        Self::new(ids.into())
+        Self { has_doubts: derivation.has_doubts, ..Self::new(ids.into()) }
     }
 
     fn new(ids: Cow<'static, [u32]>) -> Self {
-        Self { lacks_bytes: ids[..FIRST_MERGE as usize].contains(&NO_ID), ids }
+        Self { lacks_bytes: ids[..BYTE_SYMBOLS as usize].contains(&NO_ID), has_doubts: false, ids }
     }
 
     #[inline(always)]
@@ -33,8 +35,14 @@ impl IdTable {
         self.ids[listed].wrapping_add(symbol - listed as Symbol)
     }
 
-    /// Whether some byte has no token. Only then can merging leave a symbol for which [`Self::id`]
-    /// is [`NO_ID`].
+    /// Whether merging can leave a symbol for which [`Self::id`] is [`NO_ID`]. Such a piece must be
+    /// encoded on the slow path.
+    #[inline(always)]
+    pub fn is_partial(&self) -> bool {
+        self.lacks_bytes | self.has_doubts
+    }
+
+    /// Whether some byte has no token.
     pub fn lacks_bytes(&self) -> bool {
         self.lacks_bytes
     }

@@ -8,10 +8,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::arguments::{AS_FLAGS, DEFAULT_ENCODING, load, new_job, or_stdin, unescape};
+use super::arguments::{AS_FLAGS, DEFAULT_ENCODING, new_job, or_stdin, unescape};
+use super::encoding::load;
 use super::standard_output::Out;
 use crate::corpus::Options;
-use crate::internal::{MANIFEST, Shards, for_each_stream, in_file, is_output_name};
+use crate::internal::{
+    MANIFEST, Shards, for_each_stream, in_file, is_output_name, load_as_first_released,
+};
 use crate::{CoreBPE, Error, Result};
 use printer::{Frame, Printer};
 
@@ -83,11 +86,21 @@ impl Decode {
 
     fn maker_of(&self, shards: &Shards) -> Result<CoreBPE> {
         let is_right = |bpe: &CoreBPE| shards.are_made_by(bpe);
+        let try_loading = |encoding: &Path| {
+            let now = load(encoding).map(|bpe| Some(bpe).filter(is_right));
+            match now {
+                Ok(Some(_)) => now,
+                _ => load_as_first_released(encoding)
+                    .ok()
+                    .filter(is_right)
+                    .map_or(now, |bpe| Ok(Some(bpe))),
+            }
+        };
         let found = match &self.encoding {
-            Some(encoding) => Some(load(encoding)?).filter(is_right),
+            Some(encoding) => try_loading(encoding)?,
             None => {
                 (shards.encoding().into_iter().chain(CoreBPE::names().map(|name| name as &str)))
-                    .find_map(|name| load(Path::new(name)).ok().filter(is_right))
+                    .find_map(|name| try_loading(Path::new(name)).ok().flatten())
             }
         };
         found.ok_or_else(|| {

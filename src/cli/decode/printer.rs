@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use crate::cli::standard_output::Out;
 use crate::cli::{json, terminal};
-use crate::internal::incomplete_tail;
+use crate::internal::{decode_part, incomplete_tail};
 use crate::{Decoder, Error, Result};
 
 /// What goes around each document.
@@ -23,6 +23,7 @@ pub(super) struct Printer<'a> {
     is_terminal: bool,
     /// If a document is partly printed, the number of its ids so far.
     position: Option<usize>,
+    is_at_start: bool,
     /// Bytes that are decoded but not yet written, such as a character that is split between two
     /// parts.
     bytes: Vec<u8>,
@@ -31,13 +32,23 @@ pub(super) struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(decoder: Decoder<'a>, frame: Frame<'a>, out: &'a mut Out) -> Self {
         let is_terminal = io::stdout().is_terminal();
-        Self { decoder, frame, out, is_terminal, position: None, bytes: Vec::new() }
+        Self {
+            decoder,
+            frame,
+            out,
+            is_terminal,
+            position: None,
+            is_at_start: true,
+            bytes: Vec::new(),
+        }
     }
 
     /// Prints a document, or the next part of one.
     pub fn print(&mut self, ids: &[u32], ends: bool) -> Result<()> {
         let earlier = self.position.take();
-        self.bytes.extend(self.decoder.decode_bytes(ids).map_err(|error| match error {
+        self.is_at_start |= earlier.is_none();
+        let decoded = decode_part(self.decoder, ids, &mut self.is_at_start);
+        self.bytes.extend(decoded.map_err(|error| match error {
             Error::UnknownId { id, position } => {
                 Error::UnknownId { id, position: earlier.unwrap_or(0) + position }
             }

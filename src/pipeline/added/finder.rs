@@ -9,7 +9,7 @@ use once_cell::race::OnceBox;
 use crate::definition::{AddedToken, Dialect};
 use crate::error::{Error, Result, invalid};
 use crate::pipeline::policy::{Action, SpecialPolicy};
-use crate::pipeline::unicode::{Class, class_of, is_word_character};
+use crate::pipeline::unicode::{class_of, is_word_character};
 use crate::sys::interrupt;
 
 /// What a range of the text holds: ordinary text, or the added token with this id.
@@ -32,11 +32,13 @@ pub(super) struct Finder {
     /// For each token, the index of the longest other token that is a prefix of it.
     prefixes: Vec<Option<usize>>,
     pub are_all_special: bool,
+    /// Whether a space in the text stands for a mark, which is not white space.
+    are_spaces_marked: bool,
     automaton: OnceBox<AhoCorasick>,
 }
 
 impl Finder {
-    pub fn new(mut tokens: Vec<Sought>) -> Self {
+    pub fn new(mut tokens: Vec<Sought>, are_spaces_marked: bool) -> Self {
         tokens.sort_by(|a, b| a.text.cmp(&b.text));
         // The tokens are sorted. So if one token is a prefix of this one, it is either the previous
         // token or a prefix of the previous token.
@@ -47,7 +49,7 @@ impl Finder {
             prefixes.push(prefix);
         }
         let are_all_special = tokens.iter().all(|sought| sought.token.special);
-        Self { tokens, prefixes, are_all_special, automaton: OnceBox::new() }
+        Self { tokens, prefixes, are_all_special, are_spaces_marked, automaton: OnceBox::new() }
     }
 
     pub fn get(&self, text: &str) -> Option<&AddedToken> {
@@ -77,14 +79,15 @@ impl Finder {
         visit: &mut dyn FnMut(Part, Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
         let automaton = self.automaton()?;
+        let is_newer = !matches!(dialect, Dialect::Tiktoken | Dialect::Tokenizers);
         let (mut from, mut done) = (0, 0);
         while let Some(found) = automaton.find(Input::new(text).range(from..)) {
             // tiktoken finds every token that is allowed or refused, even inside another token.
             // tokenizers considers only the longest match. If it rejects that match, it skips all
-            // of it.
+            // of it. From version 1.0, it skips only one byte of a match that is inside a word.
             let (candidates, next) = match dialect {
                 Dialect::Tiktoken => (usize::MAX, found.start() + 1),
-                Dialect::Tokenizers => (1, found.end()),
+                _ => (1, found.end()),
             };
             interrupt::poll(next - std::mem::replace(&mut from, next))?;
             let mut chosen = None;
@@ -93,16 +96,24 @@ impl Finder {
             {
                 let range = found.start()..found.start() + spelled.len();
                 match if token.special { policy.action(&token.text) } else { Action::Allow } {
-                    _ if token.single_word && touches_word(text, &range) => {}
+                    Action::AsText => {}
+                    _ if token.single_word && touches_word(text, &range) => {
+                        from = if is_newer { range.start + 1 } else { from };
+                    }
                     Action::Refuse => Err(Error::RefusedSpecial { token: token.text.clone() })?,
                     Action::Allow if dialect == Dialect::Tokenizers || range.start >= done => {
                         chosen.get_or_insert((token, range));
                     }
-                    Action::Allow | Action::AsText => {}
+                    Action::Allow => {}
                 }
             }
             if let Some((token, range)) = chosen {
-                let range = with_white_space(token, text, range, done);
+                let range = self.with_white_space(token, text, range, done);
+                from = if is_newer { range.end } else { from };
+                // The previous token may have stripped all of this one.
+                if range.is_empty() {
+                    continue;
+                }
                 if done < range.start {
                     visit(Part::Text, done..range.start)?;
                 }
@@ -112,30 +123,32 @@ impl Finder {
         }
         visit(Part::Text, done..text.len())
     }
+
+    /// Widens `range` over the white space that `token` strips on either side. The text before `done`
+    /// has already been consumed.
+    fn with_white_space(
+        &self,
+        token: &AddedToken,
+        text: &str,
+        range: Range<usize>,
+        done: usize,
+    ) -> Range<usize> {
+        let is_white_space =
+            |c| class_of(c).is_white_space() && !(self.are_spaces_marked && c == ' ');
+        let Range { mut start, mut end } = range;
+        if token.lstrip {
+            start = done + text[done..start.max(done)].trim_end_matches(is_white_space).len();
+        }
+        if token.rstrip {
+            // Skip the white space that the previous token consumed. Scanning it again would make a run
+            // of such tokens quadratic.
+            end = text.len() - text[end.max(done)..].trim_start_matches(is_white_space).len();
+        }
+        start..end
+    }
 }
 
 fn touches_word(text: &str, range: &Range<usize>) -> bool {
     text[..range.start].ends_with(is_word_character)
         || text[range.end..].starts_with(is_word_character)
-}
-
-/// Widens `range` over the white space that `token` strips on either side. The text before `done`
-/// has already been consumed.
-fn with_white_space(
-    token: &AddedToken,
-    text: &str,
-    range: Range<usize>,
-    done: usize,
-) -> Range<usize> {
-    let is_white_space = |character| Class::is_white_space(class_of(character));
-    let Range { mut start, mut end } = range;
-    if token.lstrip && done < start {
-        start = done + text[done..start].trim_end_matches(is_white_space).len();
-    }
-    if token.rstrip {
-        // Skip the white space that the previous token consumed. Scanning it again would make a run
-        // of such tokens quadratic.
-        end = text.len() - text[end.max(done)..].trim_start_matches(is_white_space).len();
-    }
-    start..end
 }

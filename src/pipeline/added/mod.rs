@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use once_cell::race::OnceBox;
 
+use super::normalizer::Normalizer;
+use super::piece::Origin;
 use super::policy::SpecialPolicy;
-use super::unicode::{Normalizer, normalize};
-use crate::definition::tokens::Tokens;
-use crate::definition::{AddedToken, Definition, Dialect, byte_level};
+use crate::definition::{AddedToken, Alphabet, Definition, Dialect, NormalStep, Rules, byte_level};
 use crate::error::{Error, Result, excerpt, invalid, refused};
 use finder::{Finder, Sought};
 use reach::Reach;
@@ -32,33 +32,50 @@ pub(crate) struct AddedTokens {
     /// The bytes that each id decodes to, sorted by id. If two tokens share an id, the one whose
     /// text sorts first is kept.
     decoded: Vec<(u32, Vec<u8>)>,
+    adds_prefix: bool,
     reach: OnceBox<Reach>,
 }
 
 impl AddedTokens {
-    pub fn new(definition: &Definition, normalizer: Option<Normalizer>) -> Result<Self> {
+    /// `splitter_adds_spaces` says whether the text after a token may get a space when it is split.
+    pub fn new(
+        definition: &Definition,
+        normalizer: &Normalizer,
+        splitter_adds_spaces: bool,
+    ) -> Result<Self> {
         let rules = &definition.rules;
         let sought = |token: &AddedToken| {
-            let text = normalize(normalizer.filter(|_| token.normalized), &token.text)?;
+            let text = match rules.dialect {
+                _ if !token.normalized => token.text.as_str().into(),
+                Dialect::SentencePiece => rules.alphabet.unmarked(&token.text),
+                _ => normalizer.normalize(&token.text, Origin::Start)?,
+            };
+            if text.is_empty() {
+                let text = excerpt(token.text.as_bytes());
+                return Err(invalid(format!("the normalizer erases the token {text}; remove it")));
+            }
             Ok(Sought { token: token.clone(), text: text.into_owned() })
         };
         let tokens = rules.added.iter().map(sought).collect::<Result<Vec<_>>>()?;
         if rules.dialect == Dialect::Tokenizers {
-            tokens.iter().try_for_each(|sought| check_id(sought, &definition.tokens))?;
+            tokens.iter().try_for_each(|sought| check_id(sought, definition))?;
         }
         let finders = [false, true].map(|normalized| {
             let tokens = tokens.iter().filter(|sought| sought.token.normalized == normalized);
-            Finder::new(tokens.cloned().collect())
+            let are_spaces_marked = normalized && rules.normalize.contains(&NormalStep::MarkSpaces);
+            Finder::new(tokens.cloned().collect(), are_spaces_marked)
         });
 
-        let spelled = tokens.into_iter().map(|sought| (sought.token.id, sought.text));
+        let spelled = tokens.iter().map(|sought| (sought.token.id, &sought.text));
         let mut decoded: Vec<_> = spelled
-            .chain(rules.decode_only.iter().cloned())
-            .map(|(id, text)| (id, bytes_of(text, rules.dialect)))
+            .chain(rules.decode_only.iter().map(|(id, text)| (*id, text)))
+            .map(|(id, text)| (id, bytes_of(text, rules)))
+            .chain(rules.byte_tokens.iter().map(|&(id, byte)| (id, vec![byte])))
             .collect();
         decoded.sort_by_key(|&(id, _)| id);
         decoded.dedup_by_key(|&mut (id, _)| id);
-        Ok(Self { dialect: rules.dialect, finders, decoded, reach: OnceBox::new() })
+        let adds_prefix = splitter_adds_spaces || normalizer.prepends();
+        Ok(Self { dialect: rules.dialect, finders, decoded, adds_prefix, reach: OnceBox::new() })
     }
 
     pub fn decoded(&self, id: u32) -> Option<&[u8]> {
@@ -73,7 +90,9 @@ impl AddedTokens {
     /// Whether cutting a text between these characters could change which added tokens are found.
     pub fn reach_across(&self, before: char, after: char) -> bool {
         let tokens = self.finders.iter().flat_map(|finder| &finder.tokens);
-        self.reach.get_or_init(|| Box::new(Reach::of(tokens))).crosses(before, after)
+        self.reach
+            .get_or_init(|| Box::new(Reach::of(tokens, self.adds_prefix)))
+            .crosses(before, after)
     }
 
     pub fn get(&self, text: &str) -> Option<&AddedToken> {
@@ -114,26 +133,25 @@ impl AddedTokens {
 }
 
 /// What an added token decodes to.
-fn bytes_of(text: String, dialect: Dialect) -> Vec<u8> {
-    match dialect {
+fn bytes_of(text: &str, rules: &Rules) -> Vec<u8> {
+    match (&rules.alphabet, rules.dialect) {
+        (Alphabet::Characters { .. }, _) => rules.alphabet.unmarked(text).as_bytes().to_vec(),
         // tokenizers applies byte-level decoding to added tokens too, where it can. For example,
         // `Ġ` becomes a space.
-        Dialect::Tokenizers => byte_level::decode(&text).unwrap_or(text.into_bytes()),
-        Dialect::Tiktoken => text.into_bytes(),
+        (_, Dialect::Tokenizers) => byte_level::decode(text).unwrap_or_else(|| text.into()),
+        _ => text.into(),
     }
 }
 
 /// An added token may share its id with an ordinary token only if both decode to the same bytes.
-fn check_id(Sought { token, text }: &Sought, ordinary: &Tokens) -> Result<()> {
-    match ordinary.get(token.id) {
-        Some(bytes) if bytes != bytes_of(text.clone(), Dialect::Tokenizers) => {
-            Err(invalid(format!(
-                "`added_tokens` gives {} the id {}, which in the vocabulary is another text; \
+fn check_id(Sought { token, text }: &Sought, definition: &Definition) -> Result<()> {
+    match definition.tokens.get(token.id) {
+        Some(bytes) if bytes != bytes_of(text, &definition.rules) => Err(invalid(format!(
+            "`added_tokens` gives {} the id {}, which in the vocabulary is another text; \
              number the vocabulary without gaps, and write added tokens normalized",
-                excerpt(token.text.as_bytes()),
-                token.id,
-            )))
-        }
+            excerpt(token.text.as_bytes()),
+            token.id,
+        ))),
         _ => Ok(()),
     }
 }

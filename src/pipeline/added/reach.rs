@@ -4,6 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use super::finder::Sought;
+use crate::pipeline::unicode::class_of;
 
 #[derive(Default)]
 pub(super) struct Reach {
@@ -11,12 +12,15 @@ pub(super) struct Reach {
     between: FxHashSet<[char; 2]>,
     /// The first character of each token that looks at the text before it.
     before: FxHashSet<char>,
-    /// The last character of each token that looks at the text after it.
+    /// The last character of each token that looks at the text after it, or changes it.
     after: FxHashSet<char>,
+    /// Whether some token takes the white space beside it.
+    strips: bool,
 }
 
 impl Reach {
-    pub fn of<'a>(tokens: impl Iterator<Item = &'a Sought>) -> Self {
+    /// `adds_prefix` says whether the text after a token gets a prefix, such as a space.
+    pub fn of<'a>(tokens: impl Iterator<Item = &'a Sought>, adds_prefix: bool) -> Self {
         let mut reach = Self::default();
         for Sought { token, text } in tokens {
             let pairs = text.chars().zip(text.chars().skip(1));
@@ -24,7 +28,8 @@ impl Reach {
             if token.lstrip || token.single_word {
                 reach.before.extend(text.chars().next());
             }
-            if token.rstrip || token.single_word {
+            reach.strips |= token.lstrip || token.rstrip;
+            if token.rstrip || token.single_word || adds_prefix {
                 reach.after.extend(text.chars().next_back());
             }
         }
@@ -35,5 +40,6 @@ impl Reach {
         self.between.contains(&[before, after])
             || self.before.contains(&after)
             || self.after.contains(&before)
+            || self.strips && class_of(before).is_white_space()
     }
 }

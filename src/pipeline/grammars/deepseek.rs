@@ -26,7 +26,7 @@ fn is_word(class: Class) -> bool {
 
 impl Grammar for DeepSeek {
     fn first_piece(self, text: &str) -> usize {
-        if let Some(len) = scan::number(text, 3) {
+        if let Some(len) = scan::number(text, Some(3)) {
             return len;
         }
         // The first two steps divide the text into parts. The pattern cannot see past the end of
@@ -93,7 +93,7 @@ impl Grammar for DeepSeek {
         let starts = word_starts
             | symbol_starts
             | heads(cjk)
-            | masks.number_starts(3)
+            | masks.number_starts(Some(3))
             | masks.white_space_starts(symbol_tails, letters | symbols)
             | masks.end;
 

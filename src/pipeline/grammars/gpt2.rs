@@ -51,8 +51,11 @@ impl Grammar for Gpt2 {
         let masks = &block.masks;
         let (letters, symbols) = (masks.letters(), masks.symbols | masks.marks);
         let white_space = masks.blanks | masks.newlines;
-        let (numbers, digits) =
-            if self.isolates_digits { (0, masks.number_starts(1)) } else { (masks.numbers, 0) };
+        let (numbers, digits) = if self.isolates_digits {
+            (0, masks.number_starts(Some(1)))
+        } else {
+            (masks.numbers, 0)
+        };
         let solid = letters | numbers | symbols;
 
         let words = (heads(letters) | heads(numbers) | heads(symbols)) & !after(masks.spaces);

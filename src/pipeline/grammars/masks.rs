@@ -90,9 +90,10 @@ impl Masks {
         after(firsts).wrapping_add(self.continuations) & !self.continuations
     }
 
-    /// Where `\p{N}{1,digits}` starts pieces.
+    /// Where `\p{N}{1,digits}` starts pieces, or `\p{N}+` if there is no limit.
     #[inline(always)]
-    pub fn number_starts(&self, digits: u8) -> u64 {
+    pub fn number_starts(&self, digits: Option<u8>) -> u64 {
+        let Some(digits) = digits else { return heads(self.numbers) };
         if digits == 1 {
             return self.numbers & !self.continuations;
         }

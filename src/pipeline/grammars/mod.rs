@@ -5,9 +5,11 @@ mod cl100k;
 mod deepseek;
 mod gpt2;
 mod grammar;
+mod han;
 mod known;
 mod masks;
 mod o200k;
+mod parts;
 pub mod recognize;
 mod scan;
 

@@ -1,5 +1,5 @@
-//! The grammar of o200k and Llama 4. Tekken uses it too, with other values for its two parameters.
-//! Below, `UP` stands for `[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]` and `LOW` stands for
+//! The grammar of o200k and Llama 4. Tekken and Kimi use it too, with other values for its
+//! parameters. Below, `UP` stands for `[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]` and `LOW` stands for
 //! `[\p{Ll}\p{Lm}\p{Lo}\p{M}]`.
 //!
 //! ```text
@@ -9,7 +9,9 @@
 //! ```
 
 use super::grammar::{Grammar, MaskedBlock};
+use super::han::{HanMasks, is_han};
 use super::masks::{after, before_first, bit, heads, runs_before, spread};
+use super::parts::{Contractions, DIGITS, number_pattern};
 use super::scan;
 use crate::pipeline::unicode::{Class, class_of};
 use crate::sys::interrupt;
@@ -18,14 +20,59 @@ use crate::sys::simd::{Simd, positions};
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct O200k {
     /// The maximum number of digits in a piece.
-    pub digits: u8,
-    /// Whether a contraction such as `'s` belongs to the word before it.
-    pub contractions: bool,
+    pub digits: Option<u8>,
+    /// The contractions that belong to the word before them.
+    pub contractions: Contractions,
+    /// Whether a run of symbols takes slashes after its newlines.
+    pub tail_has_slashes: bool,
+    /// Whether the pattern starts with `\p{Han}+`, and leaves Han out of `UP` and `LOW`, as Kimi's
+    /// does.
+    pub isolates_han: bool,
+}
+
+impl O200k {
+    pub const O200K: Self = Self {
+        digits: Some(3),
+        contractions: Contractions::AnyCase,
+        tail_has_slashes: true,
+        isolates_han: false,
+    };
+
+    /// Every member of the family.
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        Contractions::ALL.into_iter().flat_map(|contractions| {
+            DIGITS.into_iter().flat_map(move |digits| {
+                (0..4).map(move |flags| Self {
+                    digits,
+                    contractions,
+                    tail_has_slashes: flags & 1 != 0,
+                    isolates_han: flags & 2 != 0,
+                })
+            })
+        })
+    }
+
+    pub(super) fn pattern(self) -> String {
+        let (han, not_han) =
+            if self.isolates_han { (r"\p{Han}+|", r"&&\P{Han}") } else { ("", "") };
+        let [up, low] = [r"\p{Lu}\p{Lt}", r"\p{Ll}"]
+            .map(|cased| format!(r"[{cased}\p{{Lm}}\p{{Lo}}\p{{M}}{not_han}]"));
+        let (prefix, contraction) = (r"[^\r\n\p{L}\p{N}]?", self.contractions.pattern());
+        let (number, slash) =
+            (number_pattern(self.digits), if self.tail_has_slashes { "/" } else { "" });
+        format!("{han}(?:{prefix}{up}*{low}+|{prefix}{up}+{low}*)(?:{contraction})?|{number}")
+            + &format!(r"| ?[^\s\p{{L}}\p{{N}}]+[\r\n{slash}]*|\s*[\r\n]+|\s+(?!\S)|\s+")
+    }
+
+    /// Whether `character` belongs in a run of Han, and not in a word.
+    pub(super) fn is_apart(self, character: char) -> bool {
+        self.isolates_han && is_han(character)
+    }
 }
 
 /// Returns the length that `UP*LOW+` matches, and the length that `UP+` matches. The second is used
 /// only if the first fails. Zero means no match.
-fn word(text: &str) -> (usize, usize) {
+fn word(text: &str, class_of: impl Fn(char) -> Class) -> (usize, usize) {
     // `UP*` is greedy. If no `LOW` follows, it backtracks to its last character that is also `LOW`.
     let mut after_last_low = 0;
     for (start, stretch) in interrupt::stretches(text) {
@@ -36,8 +83,8 @@ fn word(text: &str) -> (usize, usize) {
                 Class::Caseless | Class::Mark => after_last_low = at + character.len_utf8(),
                 Class::Lower => {
                     let is_low =
-                        |class| matches!(class, Class::Lower | Class::Caseless | Class::Mark);
-                    return (at + scan::run(&text[at..], is_low), at);
+                        |c| matches!(class_of(c), Class::Lower | Class::Caseless | Class::Mark);
+                    return (at + scan::run_while(&text[at..], is_low), at);
                 }
                 _ => return (after_last_low, at),
             }
@@ -48,20 +95,24 @@ fn word(text: &str) -> (usize, usize) {
 
 impl Grammar for O200k {
     fn first_piece(self, text: &str) -> usize {
+        if let len @ 1.. = scan::run_while(text, |character| self.is_apart(character)) {
+            return len;
+        }
+        let class_in_word = |c| if self.is_apart(c) { Class::Control } else { class_of(c) };
         // A leading mark could match as the prefix. It is also both `UP` and `LOW`, so treating it
         // as part of the word gives the same piece.
         let starts_with_mark = matches!(scan::peek(text), Some((Class::Mark, _)));
         let prefix = if starts_with_mark { 0 } else { scan::word_prefix(text) };
-        if let (len @ 1.., _) | (0, len @ 1..) = word(&text[prefix..]) {
+        if let (len @ 1.., _) | (0, len @ 1..) = word(&text[prefix..], class_in_word) {
             let end = prefix + len;
-            let contraction = scan::contraction_in_any_case(&text.as_bytes()[end..]);
-            return end + contraction.filter(|_| self.contractions).unwrap_or(0);
+            return end + self.contractions.first(&text.as_bytes()[end..]).unwrap_or(0);
         }
         if let Some(len) = scan::number(text, self.digits) {
             return len;
         }
         if let Some(len) = scan::spaced_run(text, Class::is_symbol) {
-            return len + scan::run_of(&text[len..], b"\r\n/");
+            let tail = if self.tail_has_slashes { &b"\r\n/"[..] } else { b"\r\n" };
+            return len + scan::run_of(&text[len..], tail);
         }
         let (run, rest) = scan::white_space(text);
         scan::lines_or_blanks(run, !rest.is_empty())
@@ -70,11 +121,12 @@ impl Grammar for O200k {
     #[inline(always)]
     fn piece_starts<S: Simd>(self, block: &MaskedBlock<'_, S>) -> u64 {
         let masks = &block.masks;
-        let either_case = masks.caseless | masks.marks;
+        let han = if self.isolates_han { HanMasks::new(block) } else { HanMasks::default() };
+        let either_case = masks.caseless & !han.common | masks.marks;
         let letters = masks.upper | masks.lower | either_case;
 
-        let symbol_tails =
-            spread(masks.newlines & after(masks.symbols), masks.newlines | block.equal(b'/'));
+        let slashes = if self.tail_has_slashes { block.equal(b'/') } else { 0 };
+        let symbol_tails = spread(masks.newlines & after(masks.symbols), masks.newlines | slashes);
         let symbols = masks.symbols & !symbol_tails;
         let symbol_starts = heads(symbols) & !after(masks.spaces);
         // The character before a word is its prefix if it is a blank, or a symbol that starts a
@@ -92,18 +144,21 @@ impl Grammar for O200k {
 
         let mut starts = word_starts
             | case_starts
+            | heads(han.common)
             | symbol_starts
             | masks.number_starts(self.digits)
-            | masks.white_space_starts(symbol_tails, letters | symbols | masks.numbers)
+            | masks
+                .white_space_starts(symbol_tails, letters | han.common | symbols | masks.numbers)
             | masks.end;
 
         // The masks above treat every mark as a letter. But if a mark follows a symbol that is not
-        // a word's prefix, the pattern treats it as one more symbol. Stop before such a mark.
-        let mut doubt = masks.marks & word_starts & after(symbols);
-        if self.contractions {
+        // a word's prefix, the pattern treats it as one more symbol. Stop before such a mark, and
+        // before a rare Han character.
+        let mut doubt = masks.marks & word_starts & after(symbols) | han.rare;
+        if self.contractions != Contractions::None {
             let apostrophes = block.equal(b'\'');
             for at in positions(apostrophes & after(letters) & before_first(doubt)) {
-                if let Some(len) = scan::contraction_in_any_case(&block.bytes[at..]) {
+                if let Some(len) = self.contractions.first(&block.bytes[at..]) {
                     let next = bit(at + len);
                     starts = starts & !next.wrapping_sub(bit(at)) | next;
                     // The masks above treated the text after the contraction as part of the same

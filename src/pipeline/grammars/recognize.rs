@@ -1,61 +1,140 @@
-//! Recognizes a split pattern by its exact text, and maps it to a grammar. Tests check every entry
-//! of these lists against the regex engine.
+//! Finds the grammar that does what the last split steps of a tokenizer do.
+//!
+//! A pattern is recognized by its meaning and not by its spelling. A probe text picks the one
+//! grammar that could fit. Then the pattern's machine is proved to split every text as that
+//! grammar's own pattern does. The best-known spellings skip this, so that they load at once.
 
 use super::cl100k::Cl100k;
 use super::deepseek::DeepSeek;
 use super::gpt2::Gpt2;
 use super::known::KnownGrammar;
 use super::o200k::O200k;
-use crate::definition::{Dialect, SplitStep, patterns};
+use super::parts::{Contractions, DIGITS, number_pattern};
+use crate::definition::{Delimiter, Dialect, Regex, SplitStep, patterns};
+use crate::error::Error;
+use crate::pipeline::regex::{Cascade, Machine};
 
 const GPT2: KnownGrammar = KnownGrammar::Gpt2(Gpt2 { isolates_digits: false });
-
-const fn cl100k(digits: u8, keeps_final_white_space_whole: bool) -> KnownGrammar {
-    KnownGrammar::Cl100k(Cl100k { digits, keeps_final_white_space_whole })
-}
 
 /// Patterns that mean the same in tiktoken and in tokenizers.
 pub(crate) const IN_BOTH_DIALECTS: [(&str, KnownGrammar); 7] = [
     (patterns::GPT2, GPT2),
-    (r"'s|'t|'re|'ve|'m|'ll|'d| ?[\p{L}]+| ?[\p{N}]+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+", GPT2),
-    (r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+", GPT2),
-    (patterns::LLAMA3, cl100k(3, false)),
-    (patterns::QWEN, cl100k(1, false)),
-    (patterns::O200K, KnownGrammar::O200k(O200k { digits: 3, contractions: true })),
-    (patterns::TEKKEN, KnownGrammar::O200k(O200k { digits: 1, contractions: false })),
+    (patterns::LLAMA3, KnownGrammar::Cl100k(Cl100k::LLAMA3)),
+    (patterns::QWEN, KnownGrammar::Cl100k(Cl100k { digits: Some(1), ..Cl100k::LLAMA3 })),
+    (
+        patterns::QWEN3_5,
+        KnownGrammar::Cl100k(Cl100k { digits: Some(1), marks_are_letters: true, ..Cl100k::LLAMA3 }),
+    ),
+    (patterns::O200K, KnownGrammar::O200k(O200k::O200K)),
+    (
+        patterns::TEKKEN,
+        KnownGrammar::O200k(O200k {
+            digits: Some(1),
+            contractions: Contractions::None,
+            ..O200k::O200K
+        }),
+    ),
+    (
+        patterns::KIMI,
+        KnownGrammar::O200k(O200k { tail_has_slashes: false, isolates_han: true, ..O200k::O200K }),
+    ),
 ];
 
 /// Patterns that tokenizers may read differently. In its regex engine, `{1,3}+` repeats `{1,3}` and
 /// is not possessive, and `$` matches at the end of every line.
-pub(crate) const IN_TIKTOKEN_ONLY: [(&str, KnownGrammar); 3] = [
+pub(crate) const IN_TIKTOKEN_ONLY: [(&str, KnownGrammar); 2] = [
     (patterns::R50K, GPT2),
-    (patterns::CL100K, cl100k(3, true)),
     (
-        concat!(
-            r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}",
-            r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
-        ),
-        cl100k(3, false),
+        patterns::CL100K,
+        KnownGrammar::Cl100k(Cl100k { keeps_final_white_space_whole: true, ..Cl100k::LLAMA3 }),
     ),
 ];
 
-pub(crate) fn grammar(steps: &[SplitStep], dialect: Dialect) -> Option<KnownGrammar> {
+/// Each parameter of each grammar changes how this text is split.
+const PROBE: &str = "it'Sx it'\u{17f}x 1234567 e\u{301}a camelCase中文!\n/ \n ";
+
+/// Every grammar that is one pattern, with that pattern.
+pub(crate) fn all() -> impl Iterator<Item = (KnownGrammar, String)> {
+    let cl100k = Cl100k::all().map(|grammar| (KnownGrammar::Cl100k(grammar), grammar.pattern()));
+    let o200k = O200k::all().map(|grammar| (KnownGrammar::O200k(grammar), grammar.pattern()));
+    [(GPT2, patterns::GPT2.to_owned())].into_iter().chain(cl100k).chain(o200k)
+}
+
+/// Returns the grammar for some last steps of `steps`, and the steps before those.
+pub(crate) fn grammar(
+    steps: &[SplitStep],
+    dialect: Dialect,
+) -> Option<(&[SplitStep], KnownGrammar)> {
     use SplitStep::{Digits, Pattern};
-    // Some files hold a literal CR and LF in place of the escapes `\r\n`.
-    let escaped = |pattern: &str| pattern.replace("\r\n", r"\r\n");
-    match steps {
-        [Pattern(pattern)] => {
-            let own = if dialect == Dialect::Tiktoken { &IN_TIKTOKEN_ONLY[..] } else { &[] };
-            let pattern = escaped(pattern);
-            IN_BOTH_DIALECTS.iter().chain(own).find(|known| known.0 == pattern).map(|known| known.1)
+    if let [earlier @ .., Pattern(numbers), Pattern(cjk), Pattern(rest)] = steps
+        && dialect != Dialect::Tiktoken
+        && [numbers, cjk, &escaped(rest)] == patterns::DEEPSEEK
+    {
+        return Some((earlier, KnownGrammar::DeepSeek(DeepSeek)));
+    }
+    let (last, earlier) = steps.split_last()?;
+    let grammar = by_spelling(last, dialect).or_else(|| by_meaning(last, dialect))?;
+    let with_step_before = earlier.split_last().and_then(|(step, earlier)| match (step, grammar) {
+        (Digits { individually: true }, GPT2) => {
+            Some((earlier, KnownGrammar::Gpt2(Gpt2 { isolates_digits: true })))
         }
-        [Digits { individually: true }, rest @ ..] if grammar(rest, dialect) == Some(GPT2) => {
-            Some(KnownGrammar::Gpt2(Gpt2 { isolates_digits: true }))
-        }
-        [Pattern(numbers), Pattern(cjk), Pattern(rest)] if dialect == Dialect::Tokenizers => {
-            ([numbers, cjk, &escaped(rest)] == patterns::DEEPSEEK)
-                .then_some(KnownGrammar::DeepSeek(DeepSeek))
+        (_, KnownGrammar::Cl100k(grammar)) if !grammar.keeps_final_white_space_whole => {
+            let machine = machine_of(step, dialect)?;
+            let fits = |digits: &Option<u8>| {
+                grammar.digits.is_none_or(|most| digits.is_some_and(|d| d <= most))
+            };
+            let digits = DIGITS
+                .into_iter()
+                .filter(fits)
+                .find(|&d| splits_like(&machine, &number_pattern(d)))?;
+            Some((
+                earlier,
+                KnownGrammar::Cl100k(Cl100k { digits, isolates_numbers: true, ..grammar }),
+            ))
         }
         _ => None,
-    }
+    });
+    with_step_before.or(Some((earlier, grammar)))
+}
+
+/// Whether `step` has a grammar in `dialect`, and the same one as a pattern of tiktoken.
+pub(crate) fn means_the_same_in_tiktoken(step: &SplitStep, dialect: Dialect) -> bool {
+    let [own, in_tiktoken] = [dialect, Dialect::Tiktoken]
+        .map(|dialect| grammar(std::slice::from_ref(step), dialect).map(|(_, grammar)| grammar));
+    own.is_some() && own == in_tiktoken
+}
+
+/// Some files hold a literal CR and LF in place of the escapes `\r\n`.
+fn escaped(pattern: &str) -> String {
+    pattern.replace("\r\n", r"\r\n")
+}
+
+fn by_spelling(step: &SplitStep, dialect: Dialect) -> Option<KnownGrammar> {
+    let SplitStep::Pattern(pattern) = step else { return None };
+    let own = if dialect == Dialect::Tiktoken { &IN_TIKTOKEN_ONLY[..] } else { &[] };
+    let pattern = escaped(pattern);
+    IN_BOTH_DIALECTS.iter().chain(own).find(|known| known.0 == pattern).map(|known| known.1)
+}
+
+pub(crate) fn by_meaning(step: &SplitStep, dialect: Dialect) -> Option<KnownGrammar> {
+    let cascade = Cascade::of(machine_of(step, dialect)?);
+    let mut parts = Vec::new();
+    let mut collect = |part, _| {
+        parts.push(part);
+        Ok::<_, Error>(())
+    };
+    cascade.for_each_part(PROBE, &mut collect).ok()?;
+    let (grammar, pattern) = all().find(|(grammar, _)| {
+        parts.iter().all(|part| grammar.first_piece(&PROBE[part.start..]) == part.len())
+    })?;
+    splits_like(cascade.first(), &pattern).then_some(grammar)
+}
+
+fn machine_of(step: &SplitStep, dialect: Dialect) -> Option<Machine> {
+    Machine::compile(&dialect.delimiter_of(step)?, None)
+}
+
+fn splits_like(machine: &Machine, pattern: &str) -> bool {
+    let other = Machine::compile(&Delimiter::isolating(Regex::fancy(pattern)), None);
+    other.is_some_and(|other| machine.splits_like(&other))
 }

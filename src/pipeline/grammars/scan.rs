@@ -52,10 +52,11 @@ pub(super) fn word_prefix(text: &str) -> usize {
     peek(text).filter(|&(class, _)| class.is_symbol() || class == Class::Blank).map_or(0, |c| c.1)
 }
 
-/// `\p{N}{1,digits}`
-pub(super) fn number(text: &str, digits: u8) -> Option<usize> {
-    let group = text.chars().take(digits.into()).take_while(|&c| class_of(c) == Class::Number);
-    Some(group.map(char::len_utf8).sum()).filter(|&len| len > 0)
+/// `\p{N}{1,digits}`, or `\p{N}+` if there is no limit.
+pub(super) fn number(text: &str, digits: Option<u8>) -> Option<usize> {
+    let end = digits.and_then(|digits| text.char_indices().nth(digits.into()));
+    let group = end.map_or(text, |(end, _)| &text[..end]);
+    Some(run(group, |class| class == Class::Number)).filter(|&len| len > 0)
 }
 
 /// `'s|'t|'re|'ve|'m|'ll|'d`
@@ -66,15 +67,6 @@ pub(super) fn contraction(bytes: &[u8]) -> Option<usize> {
         [b'\'', b'r' | b'v', b'e', ..] | [b'\'', b'l', b'l', ..] => Some(3),
         _ => None,
     }
-}
-
-/// `(?i:'s|'t|'re|'ve|'m|'ll|'d)`. Case folding makes the long s, U+017F, match `s` too.
-#[inline(always)]
-pub(super) fn contraction_in_any_case(bytes: &[u8]) -> Option<usize> {
-    if bytes.starts_with("'\u{17f}".as_bytes()) {
-        return Some(3);
-    }
-    contraction(&[0, 1, 2].map(|i| bytes.get(i).map_or(0, u8::to_ascii_lowercase)))
 }
 
 /// `\s+(?!\S)|\s+`. `run` is the whole run of white space, and `before_solid` says whether `\S`

@@ -1,146 +1,74 @@
-//! Splits text by any pattern, with fancy-regex. This is slower than a grammar, and is the oracle
-//! that every grammar is tested against.
+//! Splits text by any regex. A regex is compiled to a [`Machine`], which takes linear time and
+//! never backtracks. The few constructs that a machine cannot run, such as back-references, run on
+//! fancy-regex. That is also the oracle that machines are tested against.
 
+mod backtracking;
+mod cascade;
+mod classes;
+mod cuts;
+mod equivalence;
+mod machine;
 mod oniguruma;
+mod program;
+#[cfg(test)]
+mod tests;
 
-use std::mem::replace;
 use std::ops::Range;
 
-use fancy_regex::{Regex, RegexBuilder};
-
-use super::piece::{Piece, Visit, with_prefix_space};
-use super::unicode::is_numeric;
-use crate::definition::{Behavior, Dialect, SplitStep};
+use crate::definition::Delimiter;
 use crate::error::{Error, Result};
-use crate::sys::interrupt;
 
-pub(crate) enum CompiledStep {
-    /// Only matches are pieces; tiktoken drops the text between them.
-    Matches(Regex),
-    /// Matches are pieces, and so is the text between them.
-    Isolate(Regex),
-    Delimiter {
-        regex: Regex,
-        invert: bool,
-        behavior: Behavior,
-    },
-    Digits {
-        individually: bool,
-    },
-    PrefixSpace,
+pub(super) use backtracking::Backtracking;
+pub(crate) use cascade::Cascade;
+pub(super) use cuts::Cut;
+pub(super) use machine::Machine;
+pub(super) use program::may_match_nothing;
+
+/// Receives the parts of a text in order: the bytes of each, and whether it is dropped.
+pub(crate) type VisitPart<'a, E> = dyn FnMut(Range<usize>, bool) -> Result<(), E> + 'a;
+
+/// One or more split steps, ready to run.
+pub(crate) enum Matcher {
+    Machines(Cascade),
+    Backtracking(Backtracking),
 }
 
-impl CompiledStep {
-    pub fn compile(step: &SplitStep, dialect: Dialect) -> Result<Self> {
-        Ok(match *step {
-            SplitStep::Digits { individually } => Self::Digits { individually },
-            SplitStep::PrefixSpace => Self::PrefixSpace,
-            SplitStep::Pattern(ref pattern) => match dialect {
-                Dialect::Tiktoken => Self::Matches(compile(pattern, dialect)?),
-                Dialect::Tokenizers => Self::Isolate(compile(pattern, dialect)?),
-            },
-            SplitStep::Delimiter { ref pattern, invert, behavior } => {
-                Self::Delimiter { regex: compile(pattern, dialect)?, invert, behavior }
-            }
-        })
+impl Matcher {
+    /// Compiles one step. If there is a `mark`, the regex sees each space as that character.
+    pub fn compile(step: &Delimiter, mark: Option<char>) -> Result<Self> {
+        match Machine::compile(step, mark) {
+            Some(machine) => Ok(Self::Machines(Cascade::of(machine))),
+            None if mark.is_none() => Backtracking::compile(step).map(Self::Backtracking),
+            None => Err(needs_machine(step, "after spaces have been replaced")),
+        }
+    }
+
+    pub fn for_each_part<E: From<Error>>(
+        &self,
+        text: &str,
+        visit: &mut VisitPart<'_, E>,
+    ) -> Result<(), E> {
+        match self {
+            Self::Machines(cascade) => cascade.for_each_part(text, visit),
+            Self::Backtracking(regex) => regex.for_each_part(text, visit),
+        }
+    }
+
+    pub(super) fn cut(&self, before: char, after: char) -> Cut {
+        match self {
+            Self::Machines(cascade) => cascade.cut(before, after),
+            Self::Backtracking(_) => Cut::Unsafe,
+        }
     }
 }
 
-fn compile(pattern: &str, dialect: Dialect) -> Result<Regex> {
-    let (place, built) = match dialect {
-        Dialect::Tiktoken => ("", Regex::new(pattern)),
-        Dialect::Tokenizers => {
-            let mut builder = RegexBuilder::new(&oniguruma::translate(pattern)?);
-            (" `pre_tokenizer`", builder.oniguruma_mode(true).multi_line(true).build())
-        }
-    };
-    built.map_err(|cause| {
-        Error::Pattern(format!("the{place} pattern {pattern:?} is not valid: {cause}"))
+/// The error for a step that has no machine, at a `place` where it needs one.
+pub(super) fn needs_machine(step: &Delimiter, place: &str) -> Error {
+    Backtracking::compile(step).err().unwrap_or_else(|| {
+        Error::Unsupported(format!(
+            "the pattern {:?} needs backtracking, which corebpe cannot do {place}; use the \
+             tokenizers library for this model",
+            step.regex.text
+        ))
     })
-}
-
-/// Applies `steps` in turn to `piece`, and visits the resulting pieces.
-pub(crate) fn for_each_piece<E: From<Error>>(
-    steps: &[CompiledStep],
-    piece: Piece<'_>,
-    visit: &mut Visit<'_, E>,
-) -> Result<(), E> {
-    let Some((step, later_steps)) = steps.split_first() else { return visit(piece) };
-    let mut part = |start: usize, end: usize| {
-        if start < end {
-            for_each_piece(later_steps, piece.part(start..end), visit)
-        } else {
-            Ok(())
-        }
-    };
-    let (text, mut done) = (piece.text, 0);
-    match step {
-        CompiledStep::PrefixSpace if !text.starts_with(' ') => {
-            let prefixed = Piece { text: &with_prefix_space(text)?, has_prefix: true, ..piece };
-            return for_each_piece(later_steps, prefixed, visit);
-        }
-        CompiledStep::PrefixSpace => {}
-        CompiledStep::Digits { individually } => {
-            let mut after_digit = false;
-            for (step, (at, character)) in text.char_indices().enumerate() {
-                interrupt::poll_at(step)?;
-                let is_digit = is_numeric(character);
-                if is_digit != after_digit || is_digit && *individually {
-                    part(replace(&mut done, at), at)?;
-                }
-                after_digit = is_digit;
-            }
-        }
-        CompiledStep::Matches(regex) | CompiledStep::Isolate(regex) => {
-            let keeps_gaps = matches!(step, CompiledStep::Isolate(_));
-            return for_each_stretch(regex, text, |range, is_match| {
-                if is_match || keeps_gaps { part(range.start, range.end) } else { Ok(()) }
-            });
-        }
-        CompiledStep::Delimiter { regex, invert, behavior } => {
-            let mut after_delimiter = false;
-            for_each_stretch(regex, text, |Range { start, end }, is_match| {
-                let is_delimiter = is_match != *invert;
-                let joins = match (behavior, replace(&mut after_delimiter, is_delimiter)) {
-                    (Behavior::Removed, _) => false,
-                    (Behavior::Contiguous, before) => before == is_delimiter,
-                    (Behavior::MergedWithPrevious, before) => !before && is_delimiter,
-                    (Behavior::MergedWithNext, before) => before && !is_delimiter,
-                };
-                if !joins {
-                    let is_removed = is_delimiter && *behavior == Behavior::Removed;
-                    part(replace(&mut done, if is_removed { end } else { start }), start)?;
-                }
-                Ok::<_, E>(())
-            })?;
-        }
-    }
-    part(done, text.len())
-}
-
-/// Visits each match, even an empty one, and each gap between matches. The flag passed to `visit`
-/// is true for a match.
-fn for_each_stretch<E: From<Error>>(
-    regex: &Regex,
-    text: &str,
-    mut visit: impl FnMut(Range<usize>, bool) -> Result<(), E>,
-) -> Result<(), E> {
-    let mut done = 0;
-    for (step, found) in regex.find_iter(text).enumerate() {
-        interrupt::poll_at(step)?;
-        let found = found.map_err(|cause| gave_up(&cause))?;
-        if done < found.start() {
-            visit(done..found.start(), false)?;
-        }
-        visit(found.range(), true)?;
-        done = found.end();
-    }
-    if done < text.len() { visit(done..text.len(), false) } else { Ok(()) }
-}
-
-fn gave_up(cause: &fancy_regex::Error) -> Error {
-    Error::Pattern(format!(
-        "the split pattern gave up on this text ({cause}); shorten very long runs of one kind of \
-         character, or use a pattern that backtracks less"
-    ))
 }

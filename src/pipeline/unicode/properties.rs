@@ -21,7 +21,8 @@ impl<T: Copy> CharTable<T> {
 
 // Defines `CLASSES`, `WORD_CHARACTERS`, `NFC`, `NFKC` and `AGES`. `MAY_CHANGE` explains the entries
 // of `NFC` and `NFKC`. `AGES` holds the major version of Unicode that assigned each character. It
-// has 9 for any version up to 9, and 255 for an unassigned character.
+// has 9 for any version up to 9, and 255 for an unassigned character. Of Unicode 17, it has only
+// the characters that normalization or lowercasing can change.
 include!(concat!(env!("OUT_DIR"), "/unicode.rs"));
 
 #[inline(always)]
@@ -39,6 +40,11 @@ pub(crate) fn is_word_character(character: char) -> bool {
 pub(crate) fn is_numeric(character: char) -> bool {
     class_of(character) == Class::Number
         || matches!(character, '\u{11de0}'..='\u{11de9}' | '\u{16ff4}'..='\u{16ff6}')
+}
+
+/// Whether Unicode 17 has this character, if it is one that normalization or lowercasing changes.
+pub(crate) fn is_in_unicode_17(character: char) -> bool {
+    AGES.get(character.into()) <= 17
 }
 
 /// The code point and length of the non-ASCII character that `bytes` starts with.

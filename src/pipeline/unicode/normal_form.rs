@@ -5,10 +5,11 @@
 //! Unicode promises never to change how an assigned character normalizes. So to follow an older
 //! version, it is enough to skip the characters that were assigned after it.
 
-use std::borrow::Cow;
+use std::iter::once;
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::canonical_combining_class;
 
 use super::class::MAY_CHANGE;
 use super::properties::{AGES, CharTable, NFC, NFKC, decode_multibyte};
@@ -21,15 +22,9 @@ use crate::sys::slices::leading;
 
 /// Carries out a [`Normalization`].
 #[derive(Clone, Copy)]
-pub(crate) struct Normalizer(pub Normalization);
+pub(crate) struct NormalForm(pub Normalization);
 
-/// Normalizes `text`, or returns it unchanged if there is no `normalizer`.
-#[inline]
-pub(crate) fn normalize(normalizer: Option<Normalizer>, text: &str) -> Result<Cow<'_, str>> {
-    normalizer.map_or(Ok(Cow::Borrowed(text)), |normalizer| normalizer.normalize(text))
-}
-
-impl Normalizer {
+impl NormalForm {
     fn table(self) -> &'static CharTable<u8> {
         match self.0.form {
             Form::Nfc => &NFC,
@@ -47,17 +42,30 @@ impl Normalizer {
         self.table().get(character.into()) == 0 || self.is_too_new(character)
     }
 
-    pub fn normalize(self, text: &str) -> Result<Cow<'_, str>> {
-        let (mut normalized, mut done) = (String::new(), 0);
-        self.for_each_change(text, |range, replacement| {
-            let unchanged = &text[std::mem::replace(&mut done, range.end)..range.start];
-            memory::push_str(&mut normalized, unchanged)?;
-            memory::push_str(&mut normalized, replacement)
-        })?;
-        if done == 0 {
-            return Ok(Cow::Borrowed(text));
-        }
-        memory::push_str(&mut normalized, &text[done..]).map(|()| Cow::Owned(normalized))
+    /// Like [`Self::for_each_change`], but each range is as small as it can be.
+    pub fn for_each_smallest_change(
+        self,
+        text: &str,
+        mut visit: impl FnMut(Range<usize>, &str) -> Result<()>,
+    ) -> Result<()> {
+        let mut alone = String::new();
+        self.for_each_change(text, |stretch, mut replacement| {
+            // Split the changed stretch before each base character, unless that character combines
+            // with the text before it.
+            let is_base =
+                |c| once(c).nfkd().next().is_some_and(|c| canonical_combining_class(c) == 0);
+            let bases = text[stretch.clone()].char_indices().skip(1).filter(|&(_, c)| is_base(c));
+            let mut start = stretch.start;
+            for end in bases.map(|(at, _)| stretch.start + at).chain([stretch.end]) {
+                self.replace(&text[start..end], &mut alone)?;
+                let Some(rest) = replacement.strip_prefix(&alone) else { continue };
+                if alone != text[start..end] {
+                    visit(start..end, &alone)?;
+                }
+                (start, replacement) = (end, rest);
+            }
+            Ok(())
+        })
     }
 
     /// Visits, in order, each stretch of `text` that normalization changes, and what it becomes.
@@ -152,8 +160,21 @@ mod tests {
     use super::*;
     use crate::testing::tricky_text;
 
-    const NFC_16: Normalizer = Normalizer(Normalization { form: Form::Nfc, unicode: 16 });
-    const NFKC_16: Normalizer = Normalizer(Normalization { form: Form::Nfkc, unicode: 16 });
+    const NFC_16: NormalForm = NormalForm(Normalization { form: Form::Nfc, unicode: 16 });
+    const NFKC_16: NormalForm = NormalForm(Normalization { form: Form::Nfkc, unicode: 16 });
+
+    impl NormalForm {
+        fn normalize(self, text: &str) -> String {
+            let (mut normalized, mut done) = (String::new(), 0);
+            let replace = |range: Range<usize>, new: &str| {
+                normalized
+                    .extend([&text[std::mem::replace(&mut done, range.end)..range.start], new]);
+                Ok(())
+            };
+            self.for_each_change(text, replace).unwrap();
+            normalized + &text[done..]
+        }
+    }
 
     #[test]
     fn skipping_normalized_stretches_changes_nothing() {
@@ -161,8 +182,8 @@ mod tests {
         let random_texts = std::iter::repeat_with(|| tricky_text(&mut random, 60)).take(20_000);
         let assigned = ('\0'..=char::MAX).filter(|&c| !NFC_16.is_too_new(c));
         for text in random_texts.chain(assigned.map(|c| format!("e{c}\u{323}{c}"))) {
-            assert_eq!(NFC_16.normalize(&text).unwrap(), text.nfc().collect::<String>());
-            assert_eq!(NFKC_16.normalize(&text).unwrap(), text.nfkc().collect::<String>());
+            assert_eq!(NFC_16.normalize(&text), text.nfc().collect::<String>());
+            assert_eq!(NFKC_16.normalize(&text), text.nfkc().collect::<String>());
         }
     }
 
@@ -170,10 +191,7 @@ mod tests {
     fn characters_newer_than_the_version_are_left_alone() {
         // U+11935 U+11930 compose since Unicode 13, and U+1DF6 is a combining mark since 10.
         let text = "\u{11935}\u{11930} a\u{1df6}\u{323}";
-        assert_eq!(
-            Normalizer(Normalization { unicode: 9, ..NFC_16.0 }).normalize(text).unwrap(),
-            text
-        );
-        assert_eq!(NFC_16.normalize(text).unwrap(), "\u{11938} \u{1ea1}\u{1df6}");
+        assert_eq!(NormalForm(Normalization { unicode: 9, ..NFC_16.0 }).normalize(text), text);
+        assert_eq!(NFC_16.normalize(text), "\u{11938} \u{1ea1}\u{1df6}");
     }
 }

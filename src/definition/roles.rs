@@ -1,0 +1,55 @@
+//! The tokens that start, end and pad a sequence. A model may name them. If it does not, its
+//! template decides where it can. Otherwise, special tokens are recognized by their usual names.
+
+const BOS_NAMES: [&str; 4] =
+    ["<|begin_of_text|>", "<|startoftext|>", "<s>", "<｜begin▁of▁sentence｜>"];
+const EOS_NAMES: [&str; 4] = ["<|endoftext|>", "<|end_of_text|>", "</s>", "<｜end▁of▁sentence｜>"];
+const PAD_NAMES: [&str; 3] = ["<pad>", "[PAD]", "<｜▁pad▁｜>"];
+
+/// The ids that a model expects around each sequence.
+#[derive(Clone, PartialEq, Eq, Debug, Default)]
+pub(crate) struct Template {
+    pub prefix: Vec<u32>,
+    pub suffix: Vec<u32>,
+}
+
+impl Template {
+    pub fn starting_with(bos: Option<u32>) -> Self {
+        Self { prefix: bos.into_iter().collect(), suffix: Vec::new() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub(crate) struct Roles {
+    pub bos: Option<u32>,
+    pub eos: Option<u32>,
+    pub pad: Option<u32>,
+}
+
+impl Roles {
+    /// These roles, with a guess for each that is not named. `special_id` finds a special token.
+    pub fn completed(self, template: &Template, special_id: impl Fn(&str) -> Option<u32>) -> Self {
+        let usual = |names: &[&str]| names.iter().find_map(|name| special_id(name));
+        let eos = self.eos.or(template.suffix.last().copied()).or_else(|| usual(&EOS_NAMES));
+        Self {
+            bos: self.bos.or(template.prefix.first().copied()).or_else(|| usual(&BOS_NAMES)),
+            eos,
+            pad: self.pad.or_else(|| usual(&PAD_NAMES)).or(eos),
+        }
+    }
+
+    /// These roles, without those that [`Self::completed`] would guess right. So naming the usual
+    /// tokens does not change a tokenizer's fingerprint.
+    pub(super) fn unusual(
+        self,
+        template: &Template,
+        special_id: impl Fn(&str) -> Option<u32>,
+    ) -> Self {
+        let guess = |named: Self| named.completed(template, &special_id);
+        Self {
+            bos: self.bos.filter(|_| self.bos != guess(Self { bos: None, ..self }).bos),
+            eos: self.eos.filter(|_| self.eos != guess(Self { eos: None, ..self }).eos),
+            pad: self.pad.filter(|_| self.pad != guess(Self { pad: None, ..self }).pad),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Writes the body of the stored form, and notes which version can hold it.
+
+use crate::definition::alphabet::Alphabet;
+use crate::definition::merges::Merges;
+use crate::definition::rules::{Dialect, Rules};
+use crate::definition::steps::{Behavior, Delimiter, Form, NormalStep, Regex, SplitStep, Syntax};
+use crate::definition::tokens::Tokens;
+use crate::definition::whole::Definition;
+
+/// The last version of Unicode that version 1 of the stored form has.
+const UNICODE_OF_VERSION_1: u8 = 16;
+
+#[derive(Default)]
+pub(super) struct Writer {
+    pub bytes: Vec<u8>,
+    /// Whether something was written that version 1 does not have.
+    pub needs_version_2: bool,
+}
+
+impl Writer {
+    /// Writes a number as LEB128: seven bits per byte, lowest bits first. Every byte but the last
+    /// has its top bit set.
+    fn number(&mut self, number: impl Into<u32>) {
+        let mut number = number.into();
+        while number >= 0x80 {
+            self.bytes.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.bytes.push(number as u8);
+    }
+
+    fn string(&mut self, bytes: impl AsRef<[u8]>) {
+        self.number(bytes.as_ref().len() as u32);
+        self.bytes.extend_from_slice(bytes.as_ref());
+    }
+
+    /// Writes a tag that version 1 does not have.
+    fn new_tag(&mut self, tag: u8) {
+        self.needs_version_2 = true;
+        self.number(tag);
+    }
+
+    fn list<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
+        self.number(items.len() as u32);
+        items.iter().for_each(|item| write(self, item));
+    }
+
+    pub fn tokens(&mut self, tokens: &Tokens) {
+        self.number(tokens.iter().count() as u32);
+        let mut next_id = 0;
+        for (id, token) in tokens.iter() {
+            self.number(id - next_id);
+            self.string(token);
+            next_id = id + 1;
+        }
+    }
+
+    fn merges(&mut self, merges: &Merges) {
+        match merges {
+            Merges::ByRank => self.number(0u8),
+            Merges::Listed { pairs, whole_pieces_first } => {
+                self.number(1 + u8::from(*whole_pieces_first));
+                self.list(pairs, |out, pair| pair.iter().for_each(|&id| out.number(id)));
+            }
+            Merges::ByScore(priorities) => {
+                self.new_tag(3);
+                self.list(priorities, |out, &priority| out.number(priority));
+            }
+        }
+    }
+
+    fn flags(&mut self, flags: &[bool]) {
+        self.number(flags.iter().rfold(0, |bits, &flag| bits << 1 | u8::from(flag)));
+    }
+
+    fn regex(&mut self, regex: &Regex) {
+        self.string(&regex.text);
+        self.number(regex.syntax == Syntax::Oniguruma);
+    }
+
+    fn normal_step(&mut self, step: &NormalStep) {
+        match step {
+            NormalStep::Unicode(normalization) => {
+                self.needs_version_2 |= normalization.unicode > UNICODE_OF_VERSION_1;
+                self.number(normalization.form == Form::Nfkc);
+                self.number(normalization.unicode);
+            }
+            NormalStep::Lowercase => self.new_tag(2),
+            NormalStep::Prepend(text) => {
+                self.new_tag(3);
+                self.string(text);
+            }
+            NormalStep::Replace { text, with } => {
+                self.new_tag(4);
+                self.string(text);
+                self.string(with);
+            }
+            NormalStep::ReplaceMatches { regex, with } => {
+                self.new_tag(5);
+                self.regex(regex);
+                self.string(with);
+            }
+            NormalStep::MarkSpaces => self.new_tag(6),
+        }
+    }
+
+    fn split_step(&mut self, step: &SplitStep, dialect: Dialect) {
+        match step {
+            SplitStep::Pattern(pattern) => {
+                self.number(0u8);
+                self.string(pattern);
+            }
+            SplitStep::Digits { individually } => self.number(1 + u8::from(*individually)),
+            SplitStep::PrefixSpace => self.number(3u8),
+            SplitStep::Delimiter(Delimiter { regex, invert, behavior }) => {
+                if regex.syntax == dialect.syntax() && *behavior != Behavior::Isolated {
+                    self.number(4u8);
+                    self.string(&regex.text);
+                } else {
+                    self.new_tag(5);
+                    self.regex(regex);
+                }
+                self.number(*invert);
+                self.number(*behavior as u8);
+            }
+            SplitStep::MarkSpaces(prefixed) => {
+                self.new_tag(6);
+                self.number(*prefixed as u8);
+            }
+            SplitStep::BeforeMarks => self.new_tag(7),
+            SplitStep::Letters => self.new_tag(8),
+        }
+    }
+
+    pub fn definition(&mut self, Definition { tokens, merges, rules }: &Definition) {
+        self.tokens(tokens);
+        self.merges(merges);
+        self.number(rules.dialect as u8);
+        self.list(&rules.normalize, Self::normal_step);
+        self.list(&rules.split, |out, step| out.split_step(step, rules.dialect));
+        self.list(&rules.added, |out, token| {
+            out.number(token.id);
+            out.string(&token.text);
+            out.flags(&[
+                token.special,
+                token.normalized,
+                token.single_word,
+                token.lstrip,
+                token.rstrip,
+            ]);
+        });
+        self.list(&rules.decode_only, |out, (id, text)| {
+            out.needs_version_2 |= text.is_empty();
+            out.number(*id);
+            out.string(text);
+        });
+        for ids in [&rules.template.prefix, &rules.template.suffix] {
+            self.list(ids, |out, &id| out.number(id));
+        }
+
+        let appendix = Self::appendix(rules);
+        self.needs_version_2 |= !matches!(rules.dialect, Dialect::Tiktoken | Dialect::Tokenizers)
+            || rules.normalize.len() > 1
+            || appendix != Self::appendix(&Rules::default());
+        if self.needs_version_2 {
+            self.bytes.extend(appendix);
+        }
+    }
+
+    /// The parts that version 2 adds at the end.
+    fn appendix(Rules { roles, alphabet, unknown, byte_tokens, decoding, .. }: &Rules) -> Vec<u8> {
+        let mut out = Self::default();
+        for role in [roles.bos, roles.eos, roles.pad] {
+            out.list(role.as_slice(), |out, &id| out.number(id));
+        }
+        match alphabet {
+            Alphabet::Bytes => out.number(0u8),
+            Alphabet::EndOfWord(suffix) => {
+                out.number(1u8);
+                out.string(suffix);
+            }
+            Alphabet::Characters { mark } => {
+                out.number(2u8);
+                out.list(mark.as_slice(), |out, &mark| out.number(mark));
+            }
+        }
+        out.list(unknown.as_slice(), |out, unknown| {
+            out.number(unknown.id);
+            out.number(unknown.fuses);
+        });
+        out.list(byte_tokens, |out, &(id, byte)| {
+            out.number(id);
+            out.number(byte);
+        });
+        out.number(decoding.first_space as u8);
+        out.flags(&[decoding.hides_special, decoding.names_bytes]);
+        out.bytes
+    }
+}

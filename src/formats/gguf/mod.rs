@@ -1,0 +1,121 @@
+//! Reads the tokenizer of a GGUF file. The keys, and what each means, are those of llama.cpp.
+
+pub mod header;
+mod pre_tokenizers;
+
+use std::io::BufRead;
+
+use super::json::unsupported;
+use super::sentencepiece::{MARK, kind};
+use super::vocab::{Usage, Vocab};
+use crate::definition::{
+    AddedToken, Alphabet, Definition, Dialect, FirstSpace, NormalStep, Roles, Rules, SplitStep,
+    Template,
+};
+use crate::error::{Result, excerpt};
+use header::{Header, Texts, wrong};
+
+const NAME: &str = "general.name";
+const MODEL: &str = "tokenizer.ggml.model";
+const TOKENS: &str = "tokenizer.ggml.tokens";
+const KINDS: &str = "tokenizer.ggml.token_type";
+const SCORES: &str = "tokenizer.ggml.scores";
+const MERGES: &str = "tokenizer.ggml.merges";
+const PREPEND_SCHEME: &str = "tokenizer.ggml.metaspace.prepend_scheme";
+
+/// Reads a file of `len` bytes from its start.
+pub(super) fn read(file: impl BufRead, len: u64) -> Result<Definition> {
+    let header = Header::read(file, len, |key| key.starts_with("tokenizer.ggml.") || key == NAME)?;
+    let missing = |key| wrong(key, "is missing, so this file has no whole tokenizer");
+    let model = header.text(MODEL)?.ok_or_else(|| missing(MODEL))?;
+    let tokens = header.texts(TOKENS)?.ok_or_else(|| missing(TOKENS))?;
+    let for_each_token = |key| match header.numbers(key)? {
+        Some(numbers) if numbers.len() < tokens.iter().len() => {
+            Err(wrong(key, "has too few items"))
+        }
+        numbers => Ok(numbers),
+    };
+    let kinds = for_each_token(KINDS)?;
+    let kind_of = |id: usize| kinds.map_or(kind::NORMAL, |kinds| kinds[id] as u64);
+
+    let mut rules = Rules { dialect: Dialect::Tokenizers1, ..Rules::default() };
+    let mut usage = Usage { keeps_added_apart: true, ..Usage::default() };
+    let adds_bos = match model {
+        "gpt2" => pre_tokenizers::apply(header.text(pre_tokenizers::KEY)?, &mut rules, &mut usage)?,
+        "gemma4" => {
+            mark_spaces(&mut rules, &mut usage);
+            split_at_newlines(tokens, &mut rules);
+            true
+        }
+        "llama" => {
+            if header.flag("tokenizer.ggml.add_space_prefix")?.unwrap_or(true) {
+                rules.normalize.push(NormalStep::Prepend(" ".into()));
+                rules.decoding.first_space = FirstSpace::OfFirstToken;
+            }
+            rules.dialect = Dialect::SentencePiece;
+            mark_spaces(&mut rules, &mut usage);
+            let scores = for_each_token(SCORES)?.ok_or_else(|| missing(SCORES))?;
+            let can_merge = |id| !matches!(kind_of(id), kind::CONTROL | kind::UNKNOWN);
+            let score = |id| can_merge(id).then_some(scores[id] as f32);
+            usage.scores = Some((0..tokens.iter().len()).map(score).collect());
+            true
+        }
+        "bert" => return Err(unsupported(format!("`{MODEL}` is \"bert\", a WordPiece model"))),
+        "t5" => return Err(unsupported(format!("`{MODEL}` is \"t5\", a Unigram model"))),
+        other => return Err(unsupported(format!("`{MODEL}` is {}", excerpt(other.as_bytes())))),
+    };
+    if let Some(scheme) = header.text(PREPEND_SCHEME)?
+        && scheme != if rules.decoding.first_space == FirstSpace::Kept { "never" } else { "always" }
+    {
+        return Err(unsupported(format!("`{PREPEND_SCHEME}` is {}", excerpt(scheme.as_bytes()))));
+    }
+
+    let mut vocab = Vocab::from_list(tokens.iter())?;
+    if usage.scores.is_none() {
+        let merges = header.texts(MERGES)?.ok_or_else(|| missing(MERGES))?;
+        for (index, merge) in merges.iter().enumerate() {
+            let key = || format!("{MERGES}[{index}]");
+            vocab.merge_spelled(merge).map_err(|problem| wrong(&key(), &problem))?;
+        }
+    }
+    // GGUF has no place for a token's flags, so llama.cpp knows Phi-3's by the model's name.
+    let name = header.text(NAME)?.unwrap_or_default().to_lowercase();
+    let is_phi_3 = name.contains("phi-3") || name.contains("phi3");
+    for (id, text) in tokens.iter().enumerate() {
+        if let kind @ (kind::CONTROL | kind::UNKNOWN | kind::USER_DEFINED) = kind_of(id) {
+            let rstrip = is_phi_3 && !["<unk>", "<s>", "<|endoftext|>"].contains(&text);
+            let special = kind != kind::USER_DEFINED;
+            vocab.add(AddedToken { text: text.into(), special, rstrip, ..AddedToken::default() });
+        }
+    }
+    read_roles(&header, tokens.iter().len(), adds_bos, &mut rules)?;
+    vocab.finish(&usage, rules)
+}
+
+fn mark_spaces(rules: &mut Rules, usage: &mut Usage) {
+    rules.alphabet = Alphabet::Characters { mark: Some(MARK) };
+    rules.normalize.push(NormalStep::MarkSpaces);
+    usage.byte_fallback = true;
+}
+
+/// Splits runs of newlines from other text. That needs no step if no token has both.
+fn split_at_newlines(tokens: &Texts, rules: &mut Rules) {
+    if tokens.iter().any(|token| token.contains('\n') && token.contains(|c| c != '\n')) {
+        rules.split.push(SplitStep::Pattern(r"\n+".into()));
+    }
+}
+
+fn read_roles(header: &Header, tokens: usize, adds_bos: bool, rules: &mut Rules) -> Result<()> {
+    // As in llama.cpp, an id that is out of range is ignored. Converters write -1 for none.
+    let role = |name: &str| {
+        let id = header.number(&format!("tokenizer.ggml.{name}_token_id"));
+        id.map(|id| id.filter(|id| (0.0..tokens as f64).contains(id)).map(|id| id as u32))
+    };
+    let roles = Roles { bos: role("bos")?, eos: role("eos")?, pad: role("padding")? };
+    let adds_bos = header.flag("tokenizer.ggml.add_bos_token")?.unwrap_or(adds_bos);
+    let adds_eos = header.flag("tokenizer.ggml.add_eos_token")?.unwrap_or(false);
+    let [prefix, suffix] = [(roles.bos, adds_bos), (roles.eos, adds_eos)]
+        .map(|(id, is_added)| id.filter(|_| is_added).into_iter().collect());
+    (rules.roles, rules.template) = (roles, Template { prefix, suffix });
+    Ok(())
+}

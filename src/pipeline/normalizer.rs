@@ -1,0 +1,177 @@
+//! Runs a tokenizer's normalizer steps in turn. Each step only reports what it changes, so a text
+//! that needs no change is never copied.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+
+use super::alignment::Alignment;
+use super::piece::Origin;
+use super::regex::{Cut, Matcher, may_match_nothing};
+use super::unicode::{NormalForm, is_in_unicode_17};
+use crate::definition::{Behavior, Delimiter, NormalStep, Rules};
+use crate::error::{Error, Result};
+use crate::sys::{interrupt, memory};
+
+pub(crate) struct Normalizer(Vec<Step>);
+
+enum Step {
+    Form(NormalForm),
+    Lowercase,
+    Prepend(String),
+    Replace {
+        text: String,
+        finder: Box<Finder<'static>>,
+        with: String,
+    },
+    /// The matches are the parts that `matcher` drops.
+    ReplaceMatches {
+        matcher: Matcher,
+        with: String,
+    },
+}
+
+impl Normalizer {
+    pub fn compile(rules: &Rules) -> Result<Self> {
+        let replace = |text: &str, with: &str| Step::Replace {
+            text: text.to_owned(),
+            finder: Box::new(Finder::new(text).into_owned()),
+            with: with.to_owned(),
+        };
+        let matches_nothing = |pattern: &str| {
+            Err(Error::Unsupported(format!(
+                "the `normalizer` replaces {pattern:?}, which may match an empty text; use the \
+                 tokenizers library for this model"
+            )))
+        };
+        let compile = |step: &NormalStep| match step {
+            &NormalStep::Unicode(normalization) => Ok(Step::Form(NormalForm(normalization))),
+            NormalStep::Lowercase => Ok(Step::Lowercase),
+            NormalStep::Prepend(text) => Ok(Step::Prepend(text.clone())),
+            NormalStep::Replace { text, .. } if text.is_empty() => matches_nothing(text),
+            NormalStep::Replace { text, with } => Ok(replace(text, with)),
+            NormalStep::MarkSpaces => {
+                Ok(replace(&rules.alphabet.mark().unwrap_or(' ').to_string(), " "))
+            }
+            NormalStep::ReplaceMatches { regex, with } => {
+                let step =
+                    Delimiter { regex: regex.clone(), invert: false, behavior: Behavior::Removed };
+                let matcher = Matcher::compile(&step, None)?;
+                if may_match_nothing(regex) {
+                    return matches_nothing(&regex.text);
+                }
+                Ok(Step::ReplaceMatches { matcher, with: with.clone() })
+            }
+        };
+        rules.normalize.iter().map(compile).collect::<Result<_>>().map(Self)
+    }
+
+    #[inline]
+    pub fn normalize<'a>(&self, text: &'a str, origin: Origin) -> Result<Cow<'a, str>> {
+        let mut text = Cow::Borrowed(text);
+        for step in &self.0 {
+            text = step.apply(&text, origin)?.map_or(text, Cow::Owned);
+        }
+        Ok(text)
+    }
+
+    /// How each step that changes `text` moves its offsets, in the order of the steps.
+    pub fn align(&self, text: &str, origin: Origin) -> Result<Vec<Alignment>> {
+        let (mut text, mut alignments) = (Cow::Borrowed(text), Vec::new());
+        for step in &self.0 {
+            let Some(changed) = step.apply(&text, origin)? else { continue };
+            let mut alignment = Alignment::default();
+            let mut push = |range, new: &str| alignment.push(range, new.len());
+            match step {
+                Step::Form(form) => form.for_each_smallest_change(&text, push)?,
+                _ => step.for_each_change(&text, origin, &mut push)?,
+            }
+            alignments.push(alignment);
+            text = Cow::Owned(changed);
+        }
+        Ok(alignments)
+    }
+
+    /// Whether these adjacent characters are left as they are, and whether the text on either side
+    /// of the first two is normalized as it would be alone.
+    pub fn leaves_alone(&self, adjacent @ [first, second, third]: [char; 3]) -> bool {
+        self.0.iter().all(|step| match step {
+            Step::Form(form) => adjacent.iter().all(|&c| form.is_stable(c)),
+            Step::Lowercase => !adjacent.into_iter().any(changes_case),
+            Step::Prepend(_) => true,
+            Step::Replace { text, .. } => !text.contains(adjacent),
+            Step::ReplaceMatches { matcher, .. } => {
+                [matcher.cut(first, second), matcher.cut(second, third)] == [Cut::Inside; 2]
+            }
+        })
+    }
+
+    pub fn prepends(&self) -> bool {
+        self.0.iter().any(|step| matches!(step, Step::Prepend(_)))
+    }
+
+    /// An upper bound on how many times longer a text can get, in bytes.
+    pub fn max_expansion(&self) -> usize {
+        /// Unicode guarantees that NFKC makes UTF-8 text at most this many times longer.
+        const NFKC_EXPANSION: usize = 11;
+        let expansions = self.0.iter().map(|step| match step {
+            Step::Form(_) => NFKC_EXPANSION,
+            Step::Lowercase => 2,
+            Step::Prepend(text) => 1 + text.len(),
+            Step::Replace { with, .. } | Step::ReplaceMatches { with, .. } => with.len().max(1),
+        });
+        expansions.fold(1, usize::saturating_mul)
+    }
+}
+
+fn changes_case(character: char) -> bool {
+    match character.is_ascii() {
+        true => character.is_ascii_uppercase(),
+        false => is_in_unicode_17(character) && !character.to_lowercase().eq([character]),
+    }
+}
+
+impl Step {
+    /// The new text, or `None` if this step changes nothing.
+    fn apply(&self, text: &str, origin: Origin) -> Result<Option<String>> {
+        let (mut changed, mut done) = (None, 0);
+        self.for_each_change(text, origin, &mut |range, replacement| {
+            let changed = changed.get_or_insert_with(String::new);
+            memory::push_str(changed, &text[std::mem::replace(&mut done, range.end)..range.start])?;
+            memory::push_str(changed, replacement)
+        })?;
+        let Some(mut changed) = changed else { return Ok(None) };
+        memory::push_str(&mut changed, &text[done..]).map(|()| Some(changed))
+    }
+
+    /// Visits, in order, each range of `text` that this step replaces, and what it becomes.
+    fn for_each_change(
+        &self,
+        text: &str,
+        origin: Origin,
+        visit: &mut dyn FnMut(Range<usize>, &str) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Form(form) => form.for_each_change(text, visit),
+            Self::Lowercase => text.char_indices().enumerate().try_for_each(|(step, (at, c))| {
+                if changes_case(c) {
+                    visit(at..at + c.len_utf8(), &c.to_lowercase().to_string())?;
+                }
+                interrupt::poll_at(step)
+            }),
+            Self::Prepend(_) if text.is_empty() || origin == Origin::Middle => Ok(()),
+            Self::Prepend(prefix) => visit(0..0, prefix),
+            Self::Replace { text: old, finder, with } => {
+                finder.find_iter(text.as_bytes()).enumerate().try_for_each(|(step, at)| {
+                    interrupt::poll_at(step).and_then(|()| visit(at..at + old.len(), with))
+                })
+            }
+            Self::ReplaceMatches { matcher, with } => {
+                matcher.for_each_part(text, &mut |part, is_match| {
+                    if is_match && text[part.clone()] != *with { visit(part, with) } else { Ok(()) }
+                })
+            }
+        }
+    }
+}
