@@ -83,10 +83,11 @@ impl<'a> Decoder<'a> {
     pub fn decode_lossy(self, ids: &[u32]) -> Result<String> {
         let (rules, mut text) = (&self.engine.definition.rules, String::new());
         let bytes = match String::from_utf8(self.decode_bytes(ids)?) {
-            Ok(text) => return Ok(text),
+            Ok(text) if !self.may_hide_a_break(ids) => return Ok(text),
+            Ok(text) => text.into_bytes(),
             Err(error) => error.into_bytes(),
         };
-        if !mend::spoils_runs(rules) {
+        if rules.byte_tokens.is_empty() {
             mend::append(rules, &bytes, &mut text);
             return Ok(text);
         }
@@ -99,7 +100,8 @@ impl<'a> Decoder<'a> {
                 interrupt::poll(end - start)?;
                 match str::from_utf8(&bytes[start..end]) {
                     Ok(run) => memory::push_str(&mut text, run)?,
-                    Err(_) => text.extend(repeat_n(char::REPLACEMENT_CHARACTER, run_len)),
+                    Err(_) if mend::spoils_runs(rules) => text.extend(repeat_n(char::REPLACEMENT_CHARACTER, run_len)),
+                    Err(_) => mend::append(rules, &bytes[start..end], &mut text),
                 }
                 (start, run_len) = (end, 0);
             }
@@ -156,6 +158,16 @@ impl<'a> Decoder<'a> {
             return Ok(Cow::Borrowed(&[]));
         }
         surface::next(self.engine, id, is_at_start).ok_or(Error::UnknownId { id, position })
+    }
+
+    /// Whether a special token that decodes to nothing may stand between the byte tokens of one
+    /// character. It still breaks that character, though the bytes alone look whole.
+    fn may_hide_a_break(self, ids: &[u32]) -> bool {
+        let rules = &self.engine.definition.rules;
+        let is_break = |&[before, id]: &[u32; 2]| {
+            self.engine.tokens().get(id).is_none() && rules.byte_of(before).is_some()
+        };
+        rules.decoding.hides_special && ids.array_windows().any(is_break)
     }
 
     /// For each id, the length of the decoded bytes up to and including its own.

@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use super::alignment::Alignment;
 use super::piece::Origin;
 use super::regex::{Cut, Matcher, may_match_nothing};
-use super::unicode::{NormalForm, is_in_unicode_17};
+use super::unicode::{Casing, NormalForm};
 use crate::definition::{Behavior, Delimiter, NormalStep, Rules};
 use crate::error::{Error, Result};
 use crate::sys::{interrupt, memory};
@@ -18,7 +18,7 @@ pub(crate) struct Normalizer(Vec<Step>);
 
 enum Step {
     Form(NormalForm),
-    Lowercase,
+    Lowercase(Casing),
     Prepend(String),
     Replace {
         text: String,
@@ -47,7 +47,7 @@ impl Normalizer {
         };
         let compile = |step: &NormalStep| match step {
             &NormalStep::Unicode(normalization) => Ok(Step::Form(NormalForm(normalization))),
-            NormalStep::Lowercase => Ok(Step::Lowercase),
+            NormalStep::Lowercase => Ok(Step::Lowercase(Casing::of(rules.dialect))),
             NormalStep::Prepend(text) => Ok(Step::Prepend(text.clone())),
             NormalStep::Replace { text, .. } if text.is_empty() => matches_nothing(text),
             NormalStep::Replace { text, with } => Ok(replace(text, with)),
@@ -98,7 +98,7 @@ impl Normalizer {
     pub fn leaves_alone(&self, adjacent @ [first, second, third]: [char; 3]) -> bool {
         self.0.iter().all(|step| match step {
             Step::Form(form) => adjacent.iter().all(|&c| form.is_stable(c)),
-            Step::Lowercase => !adjacent.into_iter().any(changes_case),
+            Step::Lowercase(casing) => adjacent.iter().all(|&c| casing.lowercased(c).is_none()),
             Step::Prepend(_) => true,
             Step::Replace { text, .. } => !text.contains(adjacent),
             Step::ReplaceMatches { matcher, .. } => {
@@ -117,18 +117,11 @@ impl Normalizer {
         const NFKC_EXPANSION: usize = 11;
         let expansions = self.0.iter().map(|step| match step {
             Step::Form(_) => NFKC_EXPANSION,
-            Step::Lowercase => 2,
+            Step::Lowercase(_) => 2,
             Step::Prepend(text) => 1 + text.len(),
             Step::Replace { with, .. } | Step::ReplaceMatches { with, .. } => with.len().max(1),
         });
         expansions.fold(1, usize::saturating_mul)
-    }
-}
-
-fn changes_case(character: char) -> bool {
-    match character.is_ascii() {
-        true => character.is_ascii_uppercase(),
-        false => is_in_unicode_17(character) && !character.to_lowercase().eq([character]),
     }
 }
 
@@ -154,9 +147,9 @@ impl Step {
     ) -> Result<()> {
         match self {
             Self::Form(form) => form.for_each_change(text, visit),
-            Self::Lowercase => text.char_indices().enumerate().try_for_each(|(step, (at, c))| {
-                if changes_case(c) {
-                    visit(at..at + c.len_utf8(), &c.to_lowercase().to_string())?;
+            Self::Lowercase(casing) => text.char_indices().enumerate().try_for_each(|(step, (at, c))| {
+                if let Some(lowercase) = casing.lowercased(c) {
+                    visit(at..at + c.len_utf8(), &lowercase)?;
                 }
                 interrupt::poll_at(step)
             }),

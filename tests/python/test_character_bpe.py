@@ -91,7 +91,7 @@ def test_unknown_characters_and_whole_pieces(tmp_path, model, splits):
 @pytest.mark.parametrize("seed", range(8))
 def test_added_tokens_with_random_flags(tmp_path, seed):
     rng = random.Random(seed)
-    contents = ["<s>", "<a>", "<a>b", "z z", "y▁y", "\t\t", "[!]"]
+    contents = ["<s>", "<a>", "<a>b", "z z", "y▁y", "\f\f", "[!]"]
     flags = ["special", "single_word", "lstrip", "rstrip", "normalized"]
     tokens = [added(c, **{flag: rng.random() < 0.4 for flag in flags}) for c in contents]
     tokens[5]["lstrip"] = False
@@ -188,7 +188,8 @@ def test_files_that_tokenizers_1_saved(tmp_path):
 
     names = ["llama 2", "gemma", "mistral", "always", "never, split"]
     specs = [pipeline(*PIPELINES[name], added_tokens=tokens()) for name in names]
-    falcon = [{"type": "Punctuation", "behavior": "Contiguous"}, byte_level(regex=True), DIGITS]
+    falcon = [{"type": "Punctuation", "behavior": "Contiguous"}, byte_level(regex=True)]
+    falcon.append(DIGITS | {"individual_digits": False})
     for parts in ([byte_level(True, True)], [split(r"\p{N}{1,2}+|\w$"), byte_level()], falcon):
         specs.append(spec(pre_tokenizer=steps(*parts), added_tokens=tokens()))
     fancy = {"Regex": {"pattern": r"\p{N}{1,2}+|\w$|(?i)ss", "syntax": "fancy_regex"}}

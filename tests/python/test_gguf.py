@@ -24,7 +24,8 @@ def vocabulary(name, ending=""):
 @pytest.mark.parametrize("name", WITH_IDS)
 def test_llama_cpps_vocabularies(name):
     ours = corebpe.from_file(vocabulary(name))
-    texts = vocabulary(name, ".inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    mark, texts = "\n__ggml_vocab_test__\n", vocabulary(name, ".inp").read_bytes().decode()
+    texts = texts.removesuffix(mark).split(mark)
     lines = vocabulary(name, ".out").read_text().splitlines()
     expected = [[int(id) for id in line.split()] for line in lines]
     assert len(texts) > 40
@@ -38,6 +39,8 @@ def test_special_tokens_and_their_roles():
     assert phi.encode("<|end|>\n a", allowed_special="all") == [32007, *phi.encode("a")]
     assert gemma.encode_batch_flat([""], bos=True, eos=True)[0].tolist() == [2, 1]
     assert gemma.is_vectorized and len(gemma.encode("> </")) == 1
+    # llama.cpp looks a run of newlines up whole. Merging must reach the same token.
+    assert {len(gemma.encode("\n" * count)) for count in range(1, 32)} == {1}
     texts = list(tricky_texts(0, 200))
     assert elsewhere(ids_of, gemma, texts) == ids_of(gemma, texts)
 
@@ -78,7 +81,7 @@ def gguf(path, **changes):
 def test_every_pre_tokenizer_loads_and_those_of_known_models_split_as_they_do(tmp_path):
     source = (ROOT / "src/formats/gguf/pre_tokenizers.rs").read_text(encoding="utf-8")
     models = {"jais-2": "jais2", "tiny_aya": "tiny-aya", "kimi-k2": "kimi", "qwen35": "qwen3.5"}
-    models |= {name: name for name in PATTERNS if f'"{name}' in source}
+    models |= {name: name for name in PATTERNS if f'"{name}"' in source}
     texts = list(tricky_texts(0, 300, extra=["1234567", " " * 20]))
     for pre in [*models, "viking", "tekken", "gpt-4o", "deepseek-v3"]:
         ours = corebpe.from_file(gguf(tmp_path / "a.gguf", pre=pre))
