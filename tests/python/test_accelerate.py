@@ -1,6 +1,7 @@
 """An accelerated transformers tokenizer against a plain one."""
 
 import copy
+import json
 import pickle
 import pickletools
 
@@ -12,6 +13,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import corebpe
 import models
+from specs import character_spec
 from support import DATA, sample, tricky_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -60,6 +62,16 @@ def test_batches_are_equal_and_come_from_corebpe(model):
     assert fast.encode(TEXTS[0]) == plain.encode(TEXTS[0])
 
 
+@pytest.mark.parametrize("path", [None, *models.at_hand("tokenizer.json")], ids=str)
+def test_sentencepiece_style_and_other_models(path):
+    text = path.read_text(encoding="utf-8") if path else json.dumps(character_spec())
+    plain = PreTrainedTokenizerFast(tokenizer_object=tokenizers.Tokenizer.from_str(text))
+    fast = corebpe.accelerate(copy.deepcopy(plain))
+    for options in ({}, {"truncation": True, "max_length": 9}):
+        output = fast(TEXTS, **options)
+        assert output.data == plain(TEXTS, **options).data and is_fast(output)
+
+
 def test_all_else_is_left_to_the_real_one():
     plain, fast = pair()
     for arguments, options in [
@@ -93,8 +105,8 @@ def test_changes_to_the_tokenizer_are_followed():
         assert before != plain(TEXTS).data == fast(TEXTS).data
         assert is_fast(fast(TEXTS))
     for tokenizer in (plain, fast):
-        tokenizer.backend_tokenizer.normalizer = tokenizers.normalizers.Lowercase()
-    with pytest.warns(UserWarning, match="Lowercase") as caught:
+        tokenizer.backend_tokenizer.normalizer = tokenizers.normalizers.NFD()
+    with pytest.warns(UserWarning, match="NFD") as caught:
         assert fast(TEXTS).data == fast(TEXTS).data == plain(TEXTS).data
     assert len(caught) == 1
 

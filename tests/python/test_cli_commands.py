@@ -7,9 +7,11 @@ import subprocess
 import time
 
 import pytest
+import tiktoken
 
 import corebpe
-from command import COMMAND, as_jsonl, failure, id_lines, manifest_of, run
+from command import COMMAND, as_jsonl, documents_of, failure, id_lines, manifest_of, run
+from specs import character_spec, load
 from support import right_ids, sample
 
 needs_terminal = pytest.mark.skipif(os.name != "posix", reason="opens a pseudo-terminal")
@@ -64,6 +66,24 @@ def test_decode_checks_shards_against_their_manifest(tmp_path, tiny):
     assert second.name in failure("decode", out)
     (out / "manifest.json").write_text('{"version": 99}')
     assert "upgrade" in failure("decode", out)
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "gpt-4.1-mini", "gpt-3.5-turbo"])
+def test_an_openai_model_names_its_encoding(model):
+    expected = right_ids(tiktoken.encoding_name_for_model(model), "Grüße, world")
+    assert id_lines("-e", model, stdin="Grüße, world".encode()) == [expected]
+
+
+def test_a_sentencepiece_style_model_from_a_huge_text_to_shards_and_back(tmp_path):
+    """The text is read, encoded and decoded in many parts. Only the first gets a prefix."""
+    ours, text = load(tmp_path, character_spec()), "".join(sample()).replace("▁", "") * 8
+    (tmp_path / "a.txt").write_bytes(text.encode())
+    run("tokenize", tmp_path / "a.txt", "-e", tmp_path / "tokenizer.json", "-o", tmp_path / "out")
+    assert len(text) > 5_000_000
+    is_same = documents_of(tmp_path / "out") == [ours.encode(text)]
+    assert is_same and (run("decode", tmp_path / "out").stdout == text.encode()) is True
+    shown = run("show", "-e", tmp_path / "tokenizer.json", "word 文").stdout.decode()
+    assert all(str(id) in shown for id in ours.encode("word 文"))
 
 
 def test_chunk_writes_json_lines(enc):

@@ -11,7 +11,7 @@ import tiktoken
 
 import corebpe
 import reference
-from support import elsewhere, run_script, sample, tricky_texts
+from support import elsewhere, ids_of, right_ids, run_script, sample, tricky_texts
 
 
 def outcome(function, *arguments, **options):
@@ -100,6 +100,20 @@ def test_a_custom_encoding_is_tiktokens(tiny):
     assert elsewhere(getattr, ours, "_mergeable_ranks") == tiny["mergeable_ranks"]
     with pytest.raises(AssertionError):
         corebpe.Encoding(**tiny, explicit_n_vocab=5)
+
+
+@pytest.mark.parametrize("copied", ["neither", "the ranks", "the pattern"])
+def test_extending_qwen_in_tiktokens_way_keeps_its_normalizer(copied):
+    qwen = corebpe.get_encoding("qwen")
+    ranks, pattern = qwen._mergeable_ranks, qwen._pat_str
+    extended = corebpe.Encoding(
+        "extended",
+        pat_str=str(pattern) if copied == "the pattern" else pattern,
+        mergeable_ranks={**ranks} if copied == "the ranks" else ranks,
+        special_tokens=qwen._special_tokens | {"<|new|>": 160000},
+    )
+    expected = [[*right_ids("qwen", "e\u0301"), 160000]]
+    assert elsewhere(ids_of, extended, ["e\u0301<|new|>"])[0] == expected
 
 
 def test_rank_files_round_trip(tmp_path, tiny):

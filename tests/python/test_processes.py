@@ -85,6 +85,18 @@ def test_pickles_of_the_first_release_open(name):
         assert thing.encode("abc ab") == expected
 
 
+def test_a_pickle_of_version_2_opens():
+    assert pickle.loads((DATA / "v2" / "custom.pickle").read_bytes()).encode("abb1") == [4, 8, 9]
+
+
+def test_saving_under_the_name_of_another_format_warns(tmp_path, tiny):
+    ours = corebpe.Encoding(**tiny)
+    with pytest.warns(UserWarning, match="own binary format") as caught:
+        ours.save(tmp_path / "tokenizer.json")
+    assert caught[0].filename == __file__
+    assert corebpe.from_file(tmp_path / "tokenizer.json").fingerprint() == ours.fingerprint()
+
+
 @needs_fork
 def test_fifty_forks_in_mid_batch(tmp_path):
     source = """

@@ -29,6 +29,8 @@ def test_every_recorded_name_parameter_and_flag_is_still_there():
         "_packed:_vocab_from_json",
         "_row:as_row",
         "core:Encoding",
+        "core:_Pattern",
+        "core:_Ranks",
         "core:_WiderEncoding",
     ],
 )

@@ -82,14 +82,44 @@ fn rank_files() {
 
 #[test]
 fn stored_tokenizers_whose_checksum_is_right() {
-    let stored = std::fs::read(data("v1/saved.corebpe")).unwrap();
-    mutations(&stored[..stored.len() - 32], 3000, parsers::stored_form);
+    for name in ["v1/saved", "v2/characters", "v2/scored"] {
+        let stored = std::fs::read(data(name).with_extension("corebpe")).unwrap();
+        mutations(&stored[..stored.len() - 32], 3000, parsers::stored_form);
+    }
 }
 
 #[test]
 fn tokenizer_json() {
-    let good = std::fs::read(data("v1/tokenizer.json")).unwrap();
-    tokenizers(&good, 4000, |bytes| CoreBPE::from_tokenizer_json(bytes));
+    for name in ["v1/tokenizer.json", "v2/characters.json"] {
+        let good = std::fs::read(data(name)).unwrap();
+        tokenizers(&good, 4000, |bytes| CoreBPE::from_tokenizer_json(bytes));
+    }
+}
+
+#[test]
+fn sentencepiece_models() {
+    let good = std::fs::read(data("v2/scored.model")).unwrap();
+    through_a_file(&good, 3000, |path| CoreBPE::from_file(path));
+}
+
+#[test]
+fn gguf_headers() {
+    let size = |size: usize| (size as u64).to_le_bytes().to_vec();
+    let text = |text: &str| [size(text.len()), text.into()].concat();
+    let entry = |key, value: &[&[u8]]| [text(&format!("tokenizer.ggml.{key}")), value.concat()];
+    let (number, string, array) = (&[5, 0, 0, 0], &[8, 0, 0, 0], &[9, 0, 0, 0]);
+    let tokens = ["a", "b", "ab", "<s>"].map(text).concat();
+    let entries = [
+        entry("model", &[string, &text("gpt2")]),
+        entry("pre", &[string, &text("gpt-2")]),
+        entry("tokens", &[array, string, &size(4), &tokens]),
+        entry("token_type", &[array, &[0; 4], &size(4), &[1, 1, 1, 3]]),
+        entry("merges", &[array, string, &size(1), &text("a b")]),
+        entry("bos_token_id", &[number, &[3, 0, 0, 0]]),
+    ];
+    let start = [b"GGUF\x03\0\0\0".to_vec(), size(0), size(entries.len())];
+    let good = [start.concat(), entries.concat().concat()].concat();
+    through_a_file(&good, 3000, |path| CoreBPE::from_file(path));
 }
 
 #[test]

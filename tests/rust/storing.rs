@@ -63,6 +63,23 @@ fn a_tokenizer_saved_by_the_first_release_opens() {
     assert_eq!(saved.encode("ａb-b1 <s>", &SpecialPolicy::ALLOW).unwrap(), [3, 2, 3, 1, 3, 4, 6]);
 }
 
+/// Between them, the fixtures have the parts that version 2 added. The ids are those that tokenizers
+/// and sentencepiece give for the file that each was saved from.
+#[test]
+fn tokenizers_saved_in_version_2_open() {
+    let fixtures: [(&str, &str, &[u32]); 3] = [
+        ("characters.json", "Ａb  abb-c1 <s>", &[2, 5, 6, 7, 4, 2, 0, 2, 4, 5, 2, 1]),
+        ("suffixed.json", "Ａb  abb-c1", &[171, 120, 94, 321, 476, 220, 64, 65, 321, 268, 322, 272]),
+        ("scored.model", "Ａb  abb-c1", &[6, 0, 8, 4, 8, 0, 9]),
+    ];
+    for (source, text, ids) in fixtures {
+        let source = data("v2").join(source);
+        let saved = CoreBPE::from_file(source.with_extension("corebpe")).unwrap();
+        assert_eq!(saved.encode(text, &SpecialPolicy::ALLOW).unwrap(), ids);
+        assert_eq!(saved, CoreBPE::from_file(source).unwrap());
+    }
+}
+
 /// Manifests and caches hold these, so they must never change.
 #[test]
 fn bundled_fingerprints_are_those_of_the_first_release() {

@@ -1,0 +1,42 @@
+//! Lowercases a character as a version of tokenizers does, whichever compiler builds this crate.
+
+use super::properties::is_in_unicode_17;
+use crate::definition::Dialect;
+
+/// The capitals that Unicode 18 added.
+const NEW_CAPITALS: &str = "\u{a7dd}\u{a7e2}\u{ab6c}\u{ab6d}\u{1df40}\u{1df48}\u{1df4a}\u{1df4d}\
+    \u{1df51}\u{1df68}\u{1df6a}\u{1df6c}\u{1df6e}\u{1df72}\u{1df74}\u{1df76}\u{1df78}\u{1df7a}\
+    \u{1df7c}\u{1df7e}";
+
+/// The version of Unicode that gives each capital its lowercase letter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Casing {
+    Unicode17,
+    Unicode18,
+}
+
+impl Casing {
+    pub fn of(dialect: Dialect) -> Self {
+        if dialect == Dialect::Tokenizers1 { Self::Unicode18 } else { Self::Unicode17 }
+    }
+
+    /// What `character` becomes, or `None` if it stays as it is.
+    #[inline]
+    pub fn lowercased(self, character: char) -> Option<String> {
+        if character.is_ascii() || is_in_unicode_17(character) {
+            let lowercase = character.to_lowercase();
+            return lowercase.clone().ne([character]).then(|| lowercase.to_string());
+        }
+        if self == Self::Unicode17 || !NEW_CAPITALS.contains(character) {
+            return None;
+        }
+        let lowercase = match character {
+            '\u{a7dd}' => '\u{277}',
+            '\u{a7e2}' => '\u{27c}',
+            '\u{ab6c}' => '\u{ab4b}',
+            '\u{ab6d}' => '\u{ab4c}',
+            _ => (character..).nth(1)?,
+        };
+        Some(lowercase.into())
+    }
+}
