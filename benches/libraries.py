@@ -2,7 +2,9 @@
 
 import importlib
 import itertools
+import json
 import pickle
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -11,6 +13,7 @@ import harness
 import models
 import reference
 from harness import digest, fresh, megabytes, report, seconds, take_checked_turns, take_turns
+from patterns import PATTERNS
 
 PLACES = ("on disk", "in memory")
 
@@ -94,6 +97,10 @@ def accelerate(paths, rounds):
 
 def load(entrant, file):
     """A function that encodes a batch."""
+    if entrant == "tokenizers1":
+        sys.path.insert(0, str(Path(sys.prefix, entrant)))
+        tokenizer = importlib.import_module("tokenizers").Tokenizer.from_file(file).compile()
+        return partial(tokenizer.encode_batch, add_special_tokens=False)
     module = importlib.import_module(entrant)
     if entrant == "corebpe":
         return partial(module.from_file(file).encode_batch_flat, allowed_special="all")
@@ -109,6 +116,8 @@ def time_loading(entrant, file):
 
 
 def rows_of(entrant, batch):
+    if entrant == "tokenizers1":
+        return [row.ids for row in batch]
     if entrant == "gigatoken":
         return batch.tolist()
     ids, offsets = batch
@@ -121,7 +130,9 @@ def time_model(entrant, file, path, right):
     """MB/s; or 0 if it cannot load the file, or if the digest of its ids is not `right`."""
     try:
         batch = load(entrant, file)
-    except (RuntimeError, ValueError):
+    except KeyboardInterrupt:
+        raise
+    except BaseException:  # A Rust panic is not an `Exception`.
         return 0
     docs = reference.documents(path)
     batch(["hello world"] * 4)
@@ -129,26 +140,41 @@ def time_model(entrant, file, path, right):
     return figure if digest(rows_of(entrant, batch(docs[-SAMPLE:]))) == right else 0
 
 
-def open_models(paths, rounds):
-    """Milliseconds to load a tokenizer.json, and MB/s on one core; 0 for no ids or wrong ones."""
+def race_on(name, file, paths, rounds):
     from tokenizers import Tokenizer
 
+    encode = partial(Tokenizer.from_file(str(file)).encode, add_special_tokens=False)
+    for path in paths:
+        right = digest(encode(doc).ids for doc in reference.documents(path)[-SAMPLE:])
+        peers = ("gigatoken", "fastokens", "tokenizers1")
+        runs = {n: partial(fresh, time_model, n, file, path, right) for n in ("corebpe", *peers)}
+        found = take_turns(rounds, runs)
+        best = max(found[peer] for peer in peers) or float("nan")
+        report(f"{name} {harness.label(path)}", found, found["corebpe"] / best)
+
+
+def open_models(paths, rounds):
+    """Milliseconds to load a tokenizer.json, and MB/s on one core; 0 for no ids or wrong ones."""
     files = {model: models.file(model) for model in models.WITH_JSON}
+    files |= {models.label(file): file for file in models.at_hand("tokenizer.json")}
     for model, file in (files | {"qwen": reference.tokenizer_json("qwen")}).items():
         runs = {n: partial(fresh, time_loading, n, file) for n in ("corebpe", "tokenizers")}
         found = take_turns(rounds, runs)
         report(f"{model} load", found, found["tokenizers"] / found["corebpe"])
+        race_on(model, file, paths, rounds)
 
-        encode = partial(Tokenizer.from_file(str(file)).encode, add_special_tokens=False)
-        for path in paths:
-            right = digest(encode(doc).ids for doc in reference.documents(path)[-SAMPLE:])
-            peers = ("gigatoken", "fastokens")
-            runs = {
-                n: partial(fresh, time_model, n, file, path, right) for n in ("corebpe", *peers)
-            }
-            found = take_turns(rounds, runs)
-            best = max(found[peer] for peer in peers) or float("nan")
-            report(f"{model} {harness.label(path)}", found, found["corebpe"] / best)
+
+def patterns(paths, rounds):
+    """MB/s on one core of Qwen's tokens under the split patterns of other models."""
+    spec = json.loads(reference.tokenizer_json("qwen").read_bytes())
+    split, byte_level = spec["pre_tokenizer"]["pretokenizers"]
+    for name, regexes in PATTERNS.items():
+        splits = [split | {"pattern": {"Regex": regex}} for regex in regexes]
+        spec["pre_tokenizer"]["pretokenizers"] = [*splits, byte_level]
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "tokenizer.json")
+            file.write_text(json.dumps(spec), encoding="utf-8")
+            race_on(name, file, paths, rounds)
 
 
 def time_building(entrant, vocab, path):
@@ -203,4 +229,4 @@ def worker(paths, rounds):
 
 
 if __name__ == "__main__":
-    harness.main(__doc__, [mapper, accelerate, open_models, building, worker])
+    harness.main(__doc__, [mapper, accelerate, open_models, patterns, building, worker])

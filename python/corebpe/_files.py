@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 def from_file(path: str | os.PathLike[str], *, name: str | None = None) -> Encoding:
     """Load a tokenizer from a model's folder, or from a file that is recognized by its contents.
 
-    The file may be a `tokenizer.json`, a SentencePiece model, a GGUF file, a `vocab.json` beside its
-    `merges.txt`, a `tekken.json`, the rank file of Llama 3, Llama 4 or Kimi, or a file from
+    The file may be a `tokenizer.json`, a SentencePiece model, a GGUF file, a `vocab.json` beside
+    its `merges.txt`, a `tekken.json`, the rank file of Llama 3, Llama 4 or Kimi, or a file from
     `Encoding.save`. A folder also brings the special tokens in its `tokenizer_config.json`. Raises
     `ValueError` if a file is damaged, or if corebpe cannot reproduce the tokenizer exactly.
     """

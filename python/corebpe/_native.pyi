@@ -14,7 +14,6 @@ BatchOptions: TypeAlias = tuple[
 
 VERSION: str
 
-
 # This has the buffer protocol, which type hints cannot express before Python 3.12.
 Buffer: TypeAlias = Any
 
@@ -80,7 +79,12 @@ class CoreBPE:
         self, texts: Iterable[str], allowed: SpecialTokens, num_threads: int | None
     ) -> list[int]: ...
     def _decode_batch(
-        self, rows: Iterable[Ids], num_threads: int | None, skip_special: bool, skip_padding: bool, is_lossy: bool
+        self,
+        rows: Iterable[Ids],
+        num_threads: int | None,
+        skip_special: bool,
+        skip_padding: bool,
+        is_lossy: bool,
     ) -> list[bytes]: ...
     def _decode_lossy(self, tokens: Ids, skip_special: bool, skip_padding: bool) -> str: ...
     def _decode_with_offsets(self, tokens: Ids) -> tuple[str, list[int]]: ...

@@ -100,7 +100,9 @@ impl<'a> Decoder<'a> {
                 interrupt::poll(end - start)?;
                 match str::from_utf8(&bytes[start..end]) {
                     Ok(run) => memory::push_str(&mut text, run)?,
-                    Err(_) if mend::spoils_runs(rules) => text.extend(repeat_n(char::REPLACEMENT_CHARACTER, run_len)),
+                    Err(_) if mend::spoils_runs(rules) => {
+                        text.extend(repeat_n(char::REPLACEMENT_CHARACTER, run_len))
+                    }
                     Err(_) => mend::append(rules, &bytes[start..end], &mut text),
                 }
                 (start, run_len) = (end, 0);

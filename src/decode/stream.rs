@@ -62,12 +62,14 @@ impl DecodeStream {
         self.pending.extend_from_slice(&bytes);
         let is_in_run = rules.byte_of(id).is_some() || decoder.skips(id);
         let is_invalid = || str::from_utf8(&self.pending).is_err_and(|e| e.error_len().is_some());
-        self.is_run_spoiled = is_in_run && mend::spoils_runs(rules) && (self.is_run_spoiled || is_invalid());
+        self.is_run_spoiled =
+            is_in_run && mend::spoils_runs(rules) && (self.is_run_spoiled || is_invalid());
         if self.is_run_spoiled {
             return Ok(self.pending.drain(..).map(|_| char::REPLACEMENT_CHARACTER).collect());
         }
         let may_go_on = is_in_run || rules.byte_tokens.is_empty();
-        let settled = self.pending.len() - if may_go_on { incomplete_tail(&self.pending) } else { 0 };
+        let settled =
+            self.pending.len() - if may_go_on { incomplete_tail(&self.pending) } else { 0 };
         mend::append(rules, self.pending.drain(..settled).as_slice(), &mut text);
         Ok(text)
     }

@@ -42,8 +42,15 @@ impl Dialect {
 
     /// What `step` does in this dialect, if it is a split by a regex.
     pub fn delimiter_of(self, step: &SplitStep) -> Option<Delimiter> {
-        /// tokenizers' digits are the `\p{N}` of Unicode 17, which has two more ranges than 16.
-        const DIGIT: &str = r"[\p{N}\x{11de0}-\x{11de9}\x{16ff4}-\x{16ff6}]";
+        // tokenizers' digits are the `\p{N}` of Unicode 17, and of Unicode 18 from its version 1.0.
+        let digit = || {
+            let of_17 = r"\p{N}\x{11de0}-\x{11de9}\x{16ff4}-\x{16ff6}";
+            let of_18 = r"\x{1246f}\x{12475}-\x{1247f}\x{12550}-\x{12686}";
+            Regex::fancy(&format!(
+                "[{of_17}{}]",
+                if self == Self::Tokenizers1 { of_18 } else { "" }
+            ))
+        };
         let (regex, invert, behavior) = match step {
             SplitStep::Delimiter(delimiter) => return Some(delimiter.clone()),
             SplitStep::Pattern(pattern) if self == Self::Tiktoken => {
@@ -52,10 +59,8 @@ impl Dialect {
             SplitStep::Pattern(text) => {
                 (Regex { text: text.clone(), syntax: self.syntax() }, false, Behavior::Isolated)
             }
-            SplitStep::Digits { individually: true } => {
-                (Regex::fancy(DIGIT), false, Behavior::Isolated)
-            }
-            SplitStep::Digits { .. } => (Regex::fancy(DIGIT), false, Behavior::Contiguous),
+            SplitStep::Digits { individually: true } => (digit(), false, Behavior::Isolated),
+            SplitStep::Digits { .. } => (digit(), false, Behavior::Contiguous),
             _ => return None,
         };
         Some(Delimiter { regex, invert, behavior })

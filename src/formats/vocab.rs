@@ -204,7 +204,8 @@ impl<'a> Vocab<'a> {
             if let Some(&byte) = byte_tokens.get(&id) {
                 let character = if byte == b' ' { space } else { byte.into() };
                 let is_scored = |id| usage.scores.as_ref().is_none_or(|s| s[id as usize].is_some());
-                let is_shadowed = byte.is_ascii() && self.id(&character.to_string()).is_some_and(is_scored);
+                let is_shadowed =
+                    byte.is_ascii() && self.id(&character.to_string()).is_some_and(is_scored);
                 return (usage.byte_fallback && !is_shadowed).then(|| vec![byte].into());
             }
             let is_reachable = match &usage.scores {

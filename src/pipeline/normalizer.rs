@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use super::alignment::Alignment;
 use super::piece::Origin;
 use super::regex::{Cut, Matcher, may_match_nothing};
-use super::unicode::{Casing, NormalForm};
+use super::unicode::{Edition, NormalForm};
 use crate::definition::{Behavior, Delimiter, NormalStep, Rules};
 use crate::error::{Error, Result};
 use crate::sys::{interrupt, memory};
@@ -18,7 +18,7 @@ pub(crate) struct Normalizer(Vec<Step>);
 
 enum Step {
     Form(NormalForm),
-    Lowercase(Casing),
+    Lowercase(Edition),
     Prepend(String),
     Replace {
         text: String,
@@ -47,7 +47,7 @@ impl Normalizer {
         };
         let compile = |step: &NormalStep| match step {
             &NormalStep::Unicode(normalization) => Ok(Step::Form(NormalForm(normalization))),
-            NormalStep::Lowercase => Ok(Step::Lowercase(Casing::of(rules.dialect))),
+            NormalStep::Lowercase => Ok(Step::Lowercase(Edition::of(rules.dialect))),
             NormalStep::Prepend(text) => Ok(Step::Prepend(text.clone())),
             NormalStep::Replace { text, .. } if text.is_empty() => matches_nothing(text),
             NormalStep::Replace { text, with } => Ok(replace(text, with)),
@@ -98,7 +98,7 @@ impl Normalizer {
     pub fn leaves_alone(&self, adjacent @ [first, second, third]: [char; 3]) -> bool {
         self.0.iter().all(|step| match step {
             Step::Form(form) => adjacent.iter().all(|&c| form.is_stable(c)),
-            Step::Lowercase(casing) => adjacent.iter().all(|&c| casing.lowercased(c).is_none()),
+            Step::Lowercase(edition) => adjacent.iter().all(|&c| edition.lowercased(c).is_none()),
             Step::Prepend(_) => true,
             Step::Replace { text, .. } => !text.contains(adjacent),
             Step::ReplaceMatches { matcher, .. } => {
@@ -147,12 +147,14 @@ impl Step {
     ) -> Result<()> {
         match self {
             Self::Form(form) => form.for_each_change(text, visit),
-            Self::Lowercase(casing) => text.char_indices().enumerate().try_for_each(|(step, (at, c))| {
-                if let Some(lowercase) = casing.lowercased(c) {
-                    visit(at..at + c.len_utf8(), &lowercase)?;
-                }
-                interrupt::poll_at(step)
-            }),
+            Self::Lowercase(edition) => {
+                text.char_indices().enumerate().try_for_each(|(step, (at, c))| {
+                    if let Some(lowercase) = edition.lowercased(c) {
+                        visit(at..at + c.len_utf8(), &lowercase)?;
+                    }
+                    interrupt::poll_at(step)
+                })
+            }
             Self::Prepend(_) if text.is_empty() || origin == Origin::Middle => Ok(()),
             Self::Prepend(prefix) => visit(0..0, prefix),
             Self::Replace { text: old, finder, with } => {

@@ -189,7 +189,7 @@ def test_files_that_tokenizers_1_saved(tmp_path):
     names = ["llama 2", "gemma", "mistral", "always", "never, split"]
     specs = [pipeline(*PIPELINES[name], added_tokens=tokens()) for name in names]
     falcon = [{"type": "Punctuation", "behavior": "Contiguous"}, byte_level(regex=True)]
-    falcon.append(DIGITS | {"individual_digits": False})
+    falcon.append(split("[0-9][0-9][0-9]"))
     for parts in ([byte_level(True, True)], [split(r"\p{N}{1,2}+|\w$"), byte_level()], falcon):
         specs.append(spec(pre_tokenizer=steps(*parts), added_tokens=tokens()))
     fancy = {"Regex": {"pattern": r"\p{N}{1,2}+|\w$|(?i)ss", "syntax": "fancy_regex"}}
@@ -202,4 +202,5 @@ def test_tokenizers_1_has_a_newer_unicode(tmp_path):
     specs = [spec(normalizer={"type": kind}) for kind in ("NFC", "NFKC", "Lowercase")]
     steps_ = [DIGITS, {"type": "Punctuation", "behavior": "Removed"}]
     specs += [spec(pre_tokenizer=steps(step, byte_level())) for step in steps_]
+    specs.append(spec(pre_tokenizer=steps(DIGITS, byte_level(regex=True))))
     compare_with_tokenizers_1(tmp_path, specs, every_character("\u0323\u0334e"))

@@ -82,7 +82,7 @@ def test_a_sentencepiece_style_model_from_a_huge_text_to_shards_and_back(tmp_pat
     assert len(text) > 5_000_000
     is_same = documents_of(tmp_path / "out") == [ours.encode(text)]
     assert is_same and (run("decode", tmp_path / "out").stdout == text.encode()) is True
-    shown = run("show", "-e", tmp_path / "tokenizer.json", "word 文").stdout.decode()
+    shown = run("show", "-e", tmp_path / "tokenizer.json", stdin="word 文".encode()).stdout.decode()
     assert all(str(id) in shown for id in ours.encode("word 文"))
 
 

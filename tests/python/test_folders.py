@@ -150,4 +150,5 @@ def test_shards_that_the_first_release_made_from_a_folder_decode(tmp_path):
     assert corebpe.from_file(model).fingerprint() not in (shards / "manifest.json").read_text()
     assert run("decode", shards, cwd=tmp_path).stdout == b" ab b<s>"
     assert run("decode", shards, "-e", model).stdout == b" ab b<s>"
-    assert "made with model" in failure("decode", shards, "-e", folder_of(model, tokenizer=spec()))
+    folder_of(model, tokenizer=spec())
+    assert "made with model" in failure("decode", shards, "-e", model, code=2)

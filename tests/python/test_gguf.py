@@ -74,7 +74,9 @@ def gguf(path, **changes):
     keys = {"model": "gpt2", "pre": "gpt-2", "tokens": tokens, "merges": merges} | changes
     entries = [string(f"tokenizer.ggml.{key}") + value(item) for key, item in keys.items()]
     nested = string("other") + struct.pack("<IIQIQh", 9, 9, 1, 3, 1, 7)
-    path.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 0, len(keys) + 1) + nested + b"".join(entries))
+    path.write_bytes(
+        b"GGUF" + struct.pack("<IQQ", 3, 0, len(keys) + 1) + nested + b"".join(entries)
+    )
     return path
 
 

@@ -1,4 +1,4 @@
-"""Models by their name on the Hub: from the real one, from a local mock of it, and from its cache."""
+"""Models by their name on the Hub: from the real one, a local mock of it, and its cache."""
 
 import hashlib
 import http.server
@@ -27,7 +27,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
         body = b"" if isinstance(file, int) else file.encode()
         self.send_response(file if isinstance(file, int) else 200)
         self.send_header("Content-Length", str(len(body)))
-        if body or file == 404 and not self.server.is_mirror:
+        if body or (file == 404 and not self.server.is_mirror):
             self.send_header("X-Repo-Commit", COMMIT)
             self.send_header(*("ETag", sha(body)) if body else ("X-Error-Code", "EntryNotFound"))
         self.end_headers()

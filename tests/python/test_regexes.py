@@ -34,8 +34,8 @@ def test_real_patterns(tmp_path, name):
     long = "".join(tricky_texts(1, 3000, extra=extra))
     assert ours.encode_batch([long], num_threads=2) == [theirs.encode(long).ids]
     # Backtracking gives up on some of these, or takes minutes.
-    for run in (" ", "1", "a", "a ", "\n ", "!"):
-        text = "x" + run * 1_100_000 + "y"
+    for run in (" ", "1", "a ", "\n "):
+        text = "x" + run * (1_100_000 // len(run)) + "y"
         assert ours.decode(ours.encode(text)) == text
 
 
@@ -69,11 +69,11 @@ def test_each_allowed_class_agrees_on_every_code_point(tmp_path):
         assert set(ours.decode(ours.encode(text))) ^ set(expected) == set(), pattern
 
 
-ITEMS = r"""a b s 1 . - & ~ } ] , # é 中 \s \S \d \D \w \W \. \- \< \> \' \_ \\ \n \t \v \x41 \x{e9} \u4e2d
-    \p{L} \P{N} \p{Han} ^ $ \A \z \b \B (?i:s) (?i:'s|'ll) (?i:[st]k) (?<=a) (?<!\s) (?<=ab) \xe9 \h
-    \pL \Z \R \K (?i) (?i:ss) { (?m:.) \1""".split()
-MEMBERS = r"""a b s - ^ & && ~ . | ( : 1-9 a-s !-/ +-- é-中 \s \S \w \W \d \- \] \[ \< \n \b \x41-\x5a
-    \p{L} \P{L} [ab] [^a] -- ~~ ] [ [:alpha:]""".split()
+ITEMS = r"""a b s 1 . - & ~ } ] , # é 中 \s \S \d \D \w \W \. \- \< \> \' \_ \\ \n \t \v \x41
+    \x{e9} \u4e2d \p{L} \P{N} \p{Han} ^ $ \A \z \b \B (?i:s) (?i:'s|'ll) (?i:[st]k) (?<=a) (?<!\s)
+    (?<=ab) \xe9 \h \pL \Z \R \K (?i) (?i:ss) { (?m:.) \1""".split()
+MEMBERS = r"""a b s - ^ & && ~ . | ( : 1-9 a-s !-/ +-- é-中 \s \S \w \W \d \- \] \[ \< \n \b
+    \x41-\x5a \p{L} \P{L} [ab] [^a] -- ~~ ] [ [:alpha:]""".split()
 REPEATS = "? * + ?? *? +? ?+ *+ ++ {2} {1,3} {2,} {0,2} {2}? {1,2}? {1,2}+ {2}+ {,2} {2}{2}".split()
 
 

@@ -69,7 +69,11 @@ fn a_tokenizer_saved_by_the_first_release_opens() {
 fn tokenizers_saved_in_version_2_open() {
     let fixtures: [(&str, &str, &[u32]); 3] = [
         ("characters.json", "Ａb  abb-c1 <s>", &[2, 5, 6, 7, 4, 2, 0, 2, 4, 5, 2, 1]),
-        ("suffixed.json", "Ａb  abb-c1", &[171, 120, 94, 321, 476, 220, 64, 65, 321, 268, 322, 272]),
+        (
+            "suffixed.json",
+            "Ａb  abb-c1",
+            &[171, 120, 94, 321, 476, 220, 64, 65, 321, 268, 322, 272],
+        ),
         ("scored.model", "Ａb  abb-c1", &[6, 0, 8, 4, 8, 0, 9]),
     ];
     for (source, text, ids) in fixtures {

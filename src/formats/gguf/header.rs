@@ -9,7 +9,7 @@ use crate::definition::tokens::ID_LIMIT;
 use crate::error::{Error, Result, excerpt, invalid};
 use crate::sys::memory;
 
-pub(in crate::formats) const MAGIC: &[u8; 4] = b"GGUF";
+pub(crate) const MAGIC: &[u8; 4] = b"GGUF";
 
 /// The limit on the size of the metadata. The largest real vocabularies take about 16 MB.
 const MAX_BYTES: u64 = 256 << 20;

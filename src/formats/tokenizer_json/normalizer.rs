@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::formats::json::Object;
 
 /// Normalization to `form`, in the version of Unicode that the dialect's library has.
-pub(in crate::formats) fn unicode_step(form: Form, dialect: Dialect) -> NormalStep {
+pub(crate) fn unicode_step(form: Form, dialect: Dialect) -> NormalStep {
     let unicode = if dialect == Dialect::Tokenizers { 9 } else { 17 };
     NormalStep::Unicode(Normalization { form, unicode })
 }

@@ -3,14 +3,20 @@
 
 use super::components::{Component, Pattern, components};
 use crate::definition::{
-    Alphabet, Behavior, Delimiter, NormalStep, Prefixed, Regex, Rules, SplitStep, Syntax, patterns,
+    Alphabet, Behavior, Delimiter, Dialect, NormalStep, Prefixed, Regex, Rules, SplitStep, Syntax,
+    patterns,
 };
 use crate::error::Result;
 use crate::formats::json::Object;
 
-/// What tokenizers takes for punctuation: the ASCII symbols, and the `\p{P}` of Unicode 8. Two of
-/// those characters have since moved to another category.
-const PUNCTUATION: &str = r"[!-/:-@\[-`{-~\x{166d}\x{111c9}[\p{P}&&\p{Age=8.0}]]";
+/// What tokenizers takes for punctuation: the ASCII symbols and `\p{P}`. Before version 1.0, that is
+/// the `\p{P}` of Unicode 8. Two of its characters have since moved to another category.
+fn punctuation(dialect: Dialect) -> Regex {
+    Regex::fancy(match dialect {
+        Dialect::Tokenizers => r"[!-/:-@\[-`{-~\x{166d}\x{111c9}[\p{P}&&\p{Age=8.0}]]",
+        _ => r"[!-/:-@\[-`{-~\p{P}]",
+    })
+}
 
 /// Whether a file of format 1.0 writes its tokens in byte-level letters.
 pub(super) fn has_byte_level(root: &Object<'_>) -> Result<bool> {
@@ -57,7 +63,7 @@ pub(super) fn read(root: &Object<'_>, rules: &mut Rules) -> Result<()> {
                 Some(SplitStep::Digits { individually })
             }
             "Punctuation" => {
-                let (regex, behavior) = (Regex::fancy(PUNCTUATION), behavior(settings)?);
+                let (regex, behavior) = (punctuation(rules.dialect), behavior(settings)?);
                 Some(SplitStep::Delimiter(Delimiter { regex, invert: false, behavior }))
             }
             _ => return Err(component.unsupported()),

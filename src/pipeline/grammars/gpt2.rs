@@ -7,19 +7,19 @@
 use super::grammar::{Grammar, MaskedBlock};
 use super::masks::{after, before_first, bit, heads};
 use super::scan;
-use crate::pipeline::unicode::{Class, class_of, is_numeric};
+use crate::pipeline::unicode::{Class, Edition, class_of};
 use crate::sys::simd::{Simd, positions};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Gpt2 {
-    /// Whether each digit is cut out before the pattern runs, as in SmolLM2. The pattern then sees
-    /// a digit as the end of the text.
-    pub isolates_digits: bool,
+    /// Set if each digit of this edition is cut out before the pattern runs, as in SmolLM2. The
+    /// pattern then sees a digit as the end of the text.
+    pub isolated_digits: Option<Edition>,
 }
 
 impl Gpt2 {
     fn is_cut_out(self, character: char) -> bool {
-        self.isolates_digits && is_numeric(character)
+        self.isolated_digits.is_some_and(|edition| edition.is_numeric(character))
     }
 }
 
@@ -51,7 +51,7 @@ impl Grammar for Gpt2 {
         let masks = &block.masks;
         let (letters, symbols) = (masks.letters(), masks.symbols | masks.marks);
         let white_space = masks.blanks | masks.newlines;
-        let (numbers, digits) = if self.isolates_digits {
+        let (numbers, digits) = if self.isolated_digits.is_some() {
             (0, masks.number_starts(Some(1)))
         } else {
             (masks.numbers, 0)
@@ -67,7 +67,7 @@ impl Grammar for Gpt2 {
                 starts = starts & !bit(at + 1) | bit(at + len);
             }
         }
-        if self.isolates_digits {
+        if self.isolated_digits.is_some() {
             // A digit that is newer than our Unicode tables is classed as a control character. A
             // digit also changes how the white space before it is split. So stop before any
             // non-ASCII control, and before the white space character that precedes it.

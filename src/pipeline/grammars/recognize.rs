@@ -13,8 +13,9 @@ use super::parts::{Contractions, DIGITS, number_pattern};
 use crate::definition::{Delimiter, Dialect, Regex, SplitStep, patterns};
 use crate::error::Error;
 use crate::pipeline::regex::{Cascade, Machine};
+use crate::pipeline::unicode::Edition;
 
-const GPT2: KnownGrammar = KnownGrammar::Gpt2(Gpt2 { isolates_digits: false });
+const GPT2: KnownGrammar = KnownGrammar::Gpt2(Gpt2 { isolated_digits: None });
 
 /// Patterns that mean the same in tiktoken and in tokenizers.
 pub(crate) const IN_BOTH_DIALECTS: [(&str, KnownGrammar); 7] = [
@@ -75,9 +76,10 @@ pub(crate) fn grammar(
     let (last, earlier) = steps.split_last()?;
     let grammar = by_spelling(last, dialect).or_else(|| by_meaning(last, dialect))?;
     let with_step_before = earlier.split_last().and_then(|(step, earlier)| match (step, grammar) {
-        (Digits { individually: true }, GPT2) => {
-            Some((earlier, KnownGrammar::Gpt2(Gpt2 { isolates_digits: true })))
-        }
+        (Digits { individually: true }, GPT2) => Some((
+            earlier,
+            KnownGrammar::Gpt2(Gpt2 { isolated_digits: Some(Edition::of(dialect)) }),
+        )),
         (_, KnownGrammar::Cl100k(grammar)) if !grammar.keeps_final_white_space_whole => {
             let machine = machine_of(step, dialect)?;
             let fits = |digits: &Option<u8>| {

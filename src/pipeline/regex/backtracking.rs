@@ -5,7 +5,8 @@ use std::mem::replace;
 
 use fancy_regex::{Regex, RegexBuilder};
 
-use super::{VisitPart, oniguruma};
+use super::cascade::VisitPart;
+use super::oniguruma;
 use crate::definition::{Delimiter, Syntax};
 use crate::error::{Error, Result};
 use crate::sys::interrupt;

@@ -2,14 +2,17 @@
 //! edges of the earlier steps' parts as flags on the characters.
 
 use std::mem::replace;
+use std::ops::Range;
 
-use super::VisitPart;
 use super::cuts::{Cut, Cuts};
 use super::machine::{DROPPED, Machine, STARTS};
 use crate::definition::byte_level::LETTERS;
 use crate::error::{Error, Result};
 use crate::sys::interrupt;
 use crate::sys::memory;
+
+/// Receives the parts of a text in order: the bytes of each, and whether it is dropped.
+pub(crate) type VisitPart<'a, E> = dyn FnMut(Range<usize>, bool) -> Result<(), E> + 'a;
 
 /// A text is taken in spans of about this many bytes, so that the working memory stays in the CPU's
 /// cache. A span is longer where the text has no safe cut.
@@ -44,7 +47,7 @@ impl Cascade {
         self.machines.append(&mut later.machines);
     }
 
-    pub(in crate::pipeline) fn cut(&self, before: char, after: char) -> Cut {
+    pub(crate) fn cut(&self, before: char, after: char) -> Cut {
         let mut so_far = Cut::Inside;
         for (machine, cuts) in &self.machines {
             let [before, after] = [before, after].map(|c| machine.classes.of_character(c));

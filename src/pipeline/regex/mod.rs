@@ -13,19 +13,14 @@ mod program;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
 use crate::definition::Delimiter;
 use crate::error::{Error, Result};
 
 pub(super) use backtracking::Backtracking;
-pub(crate) use cascade::Cascade;
+pub(crate) use cascade::{Cascade, VisitPart};
 pub(super) use cuts::Cut;
 pub(super) use machine::Machine;
 pub(super) use program::may_match_nothing;
-
-/// Receives the parts of a text in order: the bytes of each, and whether it is dropped.
-pub(crate) type VisitPart<'a, E> = dyn FnMut(Range<usize>, bool) -> Result<(), E> + 'a;
 
 /// One or more split steps, ready to run.
 pub(crate) enum Matcher {

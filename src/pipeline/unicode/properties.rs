@@ -35,13 +35,6 @@ pub(crate) fn is_word_character(character: char) -> bool {
     WORD_CHARACTERS.get(character.into())
 }
 
-/// Whether tokenizers' `Digits` step cuts out this character. That step uses the `\p{N}` of Unicode
-/// 17, which has two more ranges than Unicode 16.
-pub(crate) fn is_numeric(character: char) -> bool {
-    class_of(character) == Class::Number
-        || matches!(character, '\u{11de0}'..='\u{11de9}' | '\u{16ff4}'..='\u{16ff6}')
-}
-
 /// Whether Unicode 17 has this character, if it is one that normalization or lowercasing changes.
 pub(crate) fn is_in_unicode_17(character: char) -> bool {
     AGES.get(character.into()) <= 17
