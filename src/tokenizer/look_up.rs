@@ -127,7 +127,7 @@ impl CoreBPE {
     }
 
     /// Whether splitting is on the fast path, which needs no regex engine. If not, the ids are just
-    /// as exact, but encoding is about half as fast.
+    /// as exact, but encoding is up to several times slower.
     pub fn is_vectorized(&self) -> bool {
         self.engine.pipeline.splitter.is_vectorized()
     }
