@@ -176,7 +176,7 @@ impl Encoder {
                 let text = seams.unmarked(stretch.text)?;
                 self.queue_by(|rest, window| seams.fill(cpu, rest, window), engine, &text, sink)
             }),
-            Finish::Whole | Finish::Letters(_) => {
+            Finish::Whole | Finish::Machines(_) => {
                 splitter.for_each_piece(text, origin, &mut |piece| {
                     self.queue_piece(engine, piece.bytes, sink)
                 })

@@ -213,12 +213,10 @@ impl Resolver {
             merger.run(simd, tables);
             for job in 0..merger.len() {
                 let (index, out) = (self.merging[job].into(), &mut self.found[self.found_count..]);
-                let count = match merger.collect(job, out, |symbol| tables.ids.id(symbol)) {
-                    Some(count) if !(tables.ids.is_partial() && out[..count].contains(&NO_ID)) => {
-                        count
-                    }
-                    _ => self.merge_alone(engine, window, index)?,
-                };
+                let mut count = merger.collect(tables, job, out, |symbol| tables.ids.id(symbol));
+                if tables.ids.is_partial() && out[..count].contains(&NO_ID) {
+                    count = self.merge_alone(engine, window, index)?;
+                }
                 self.settle(index, count, cache);
             }
         }

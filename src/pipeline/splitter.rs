@@ -33,8 +33,9 @@ pub(crate) enum Finish {
     Whole,
     Grammar(KnownGrammar),
     Seams(Seams),
-    /// Steps that see byte-level letters, and so may end a piece inside a character.
-    Letters(Cascade),
+    /// Regexes that drop nothing. Those that see byte-level letters may end a piece inside a
+    /// character.
+    Machines(Cascade),
 }
 
 impl Splitter {
@@ -46,11 +47,12 @@ impl Splitter {
             let seams = Seams::new(definition, earlier.is_some());
             Self::new(earlier.unwrap_or(steps), rules, Finish::Seams(seams))
         } else if let Some(at) = steps.iter().position(|step| *step == SplitStep::Letters) {
-            Self::new(&steps[..at], rules, Finish::Whole)?.then_on_letters(&steps[at + 1..], rules)
+            Self::new(&steps[..at], rules, Finish::Whole)?
+                .finished_by_machines(&steps[at + 1..], rules)
         } else if let Some((earlier, grammar)) = recognize::grammar(steps, rules.dialect) {
             Self::new(earlier, rules, Finish::Grammar(grammar))
         } else {
-            Self::new(steps, rules, Finish::Whole)
+            Self::new(steps, rules, Finish::Whole)?.finished_by_machines(&[], rules)
         }
     }
 
@@ -84,7 +86,8 @@ impl Splitter {
         Ok(Self { stages, finish })
     }
 
-    fn then_on_letters(mut self, steps: &[SplitStep], rules: &Rules) -> Result<Self> {
+    /// Makes a finish of the last stage, and then of the steps that see byte-level letters.
+    fn finished_by_machines(mut self, on_letters: &[SplitStep], rules: &Rules) -> Result<Self> {
         let drops = |step: &Delimiter| step.behavior == Behavior::Removed;
         let mut delimiters = rules.split.iter().filter_map(|step| rules.dialect.delimiter_of(step));
         // The last stage is faster as a part of the finish, which is possible if it drops nothing.
@@ -94,9 +97,10 @@ impl Splitter {
                 self.stages.pop();
                 last
             }
+            _ if on_letters.is_empty() => return Ok(self),
             _ => Cascade::default(),
         };
-        for step in steps {
+        for step in on_letters {
             let step = rules.dialect.delimiter_of(step).filter(|step| !drops(step));
             let step = step.ok_or_else(out_of_place)?;
             let machine = Machine::compile(&step, None);
@@ -104,7 +108,7 @@ impl Splitter {
                 .on_letters
                 .push(machine.ok_or_else(|| needs_machine(&step, "after ByteLevel"))?);
         }
-        Ok(Self { finish: Finish::Letters(cascade), ..self })
+        Ok(Self { finish: Finish::Machines(cascade), ..self })
     }
 
     /// Whether no regex runs.
@@ -149,7 +153,7 @@ impl Splitter {
                 one_by_one(stretch, |text| grammar.first_piece(text), visit)
             }
             Finish::Seams(seams) => one_by_one(stretch, |text| seams.first_piece(text), visit),
-            Finish::Letters(cascade) => {
+            Finish::Machines(cascade) => {
                 cascade.for_each_part(stretch.text, &mut |part, _| visit(stretch.piece(part)))
             }
         })
@@ -174,7 +178,7 @@ impl Splitter {
             Finish::Whole => false,
             Finish::Grammar(grammar) => grammar.can_cut(before, after),
             Finish::Seams(seams) => seams.is_between(before, after),
-            Finish::Letters(cascade) => cascade.cut(before, after) == Cut::Boundary,
+            Finish::Machines(cascade) => cascade.cut(before, after) == Cut::Boundary,
         }
     }
 }

@@ -117,7 +117,7 @@ fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8])
         merger.clear();
         merger.push(simd, tables, &padded, stretch.len());
         merger.run(simd, tables);
-        merger.collect(0, &mut symbols, |symbol| symbol)
+        merger.collect(tables, 0, &mut symbols, |symbol| symbol)
     });
-    count.map_or_else(|| merger.collect_slowly(0, tables), |count| symbols[..count].to_vec())
+    symbols[..count].to_vec()
 }

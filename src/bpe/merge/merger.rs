@@ -119,11 +119,25 @@ impl Merger {
 
     /// Writes the merged symbols of piece `index` to `out` through `convert`, and returns their
     /// number. `out` must have room for one symbol for each byte of the piece.
-    ///
-    /// Returns `None` if two adjacent lanes of the piece share no token. That happens where tokens
-    /// are longer than the overlap. [`Self::collect_slowly`] can then give the result.
     #[inline(always)]
     pub fn collect(
+        &self,
+        tables: &Tables,
+        index: usize,
+        out: &mut [u32],
+        convert: impl Fn(Symbol) -> u32,
+    ) -> usize {
+        self.splice_lanes(index, out, &convert).unwrap_or_else(|| {
+            let symbols = self.merge_without_lanes(index, tables);
+            out.iter_mut().zip(&symbols).for_each(|(out, &symbol)| *out = convert(symbol));
+            symbols.len()
+        })
+    }
+
+    /// Returns `None` if two adjacent lanes of the piece share no token. That happens where tokens
+    /// are longer than the overlap.
+    #[inline(always)]
+    pub(super) fn splice_lanes(
         &self,
         index: usize,
         out: &mut [u32],
@@ -148,7 +162,7 @@ impl Merger {
     }
 
     #[cold]
-    pub fn collect_slowly(&self, index: usize, tables: &Tables) -> Vec<Symbol> {
+    pub(super) fn merge_without_lanes(&self, index: usize, tables: &Tables) -> Vec<Symbol> {
         let mut symbols = self.symbols[self.pieces[index].symbols.clone()].to_vec();
         let pairs = &tables.pairs;
         plain::merge(&mut symbols, |left, right| pairs.join(left, right));

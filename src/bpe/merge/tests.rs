@@ -42,8 +42,8 @@ fn a_full_merger_gives_each_piece_its_own_symbols() {
             vectorized!(cpu, |simd| merger.run(simd, tables));
             for (index, piece) in pieces.iter().enumerate() {
                 let (expected, mut found) = (merge_plainly(tables, piece.as_bytes()), [0; 1024]);
-                assert_eq!(merger.collect_slowly(index, tables), expected, "{cpu:?}: {piece}");
-                let Some(count) = merger.collect(index, &mut found, |symbol| symbol) else {
+                assert_eq!(merger.merge_without_lanes(index, tables), expected, "{cpu:?}: {piece}");
+                let Some(count) = merger.splice_lanes(index, &mut found, |symbol| symbol) else {
                     unspliced += 1;
                     continue;
                 };

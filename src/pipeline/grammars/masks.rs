@@ -7,7 +7,7 @@
 //! A *run* is a maximal sequence of set bits. Examples show masks in text order, with bit 0 on the
 //! left.
 
-use crate::pipeline::unicode::{CLASSES, Class, decode_multibyte};
+use crate::pipeline::unicode::{CLASSES, Class, common, decode_multibyte};
 use crate::sys::simd::{BLOCK, Simd, positions};
 
 /// A block and four more bytes. A character or contraction that starts in the block may end in
@@ -139,14 +139,15 @@ fn classify_non_ascii<S: Simd>(
     text: u64,
 ) -> [u64; Class::COUNT] {
     let mut classes = [0; Class::COUNT];
-    // Two common ranges are recognized from their UTF-8 bytes, with no table look-up. They are the
-    // ideographs U+4E00 to U+9FFF, and the lowercase Cyrillic letters U+0430 to U+045F.
+    // The lowercase Cyrillic letters U+0430 to U+045F need no table look-up either. Punctuation
+    // needs no mask, since the symbols are what the other classes leave.
     let second = |low, high| simd.between(block, low, high) >> 1;
-    let ideographs = simd.between(block, 0xe5, 0xe9) | simd.equal(block, 0xe4) & second(0xb8, 0xbf);
+    let ideographs = common::ideographs(simd, block);
+    let punctuation = if ideographs == 0 { 0 } else { common::punctuation(simd, block) };
     let cyrillic =
         simd.equal(block, 0xd0) & second(0xb0, 0xbf) | simd.equal(block, 0xd1) & second(0x80, 0x9f);
 
-    let mut leads = simd.between(block, 0xc0, 0xff) & text & !(ideographs | cyrillic);
+    let mut leads = simd.between(block, 0xc0, 0xff) & text & !(ideographs | punctuation | cyrillic);
     while leads != 0 {
         let at = leads.trailing_zeros() as usize;
         let (code_point, len) = decode_multibyte(bytemuck::pod_read_unaligned(&bytes[at..at + 4]));

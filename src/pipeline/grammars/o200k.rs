@@ -65,6 +65,7 @@ impl O200k {
     }
 
     /// Whether `character` belongs in a run of Han, and not in a word.
+    #[inline]
     pub(super) fn is_apart(self, character: char) -> bool {
         self.isolates_han && is_han(character)
     }

@@ -62,7 +62,7 @@ impl Cascade {
     pub fn for_each_part<E: From<Error>>(
         &self,
         text: &str,
-        visit: &mut VisitPart<'_, E>,
+        visit: &mut (impl FnMut(Range<usize>, bool) -> Result<(), E> + ?Sized),
     ) -> Result<(), E> {
         let mut scratch = Scratch::default();
         // The part that is not yet known to end. It may go on in the next span.

@@ -1,6 +1,7 @@
 //! The parts of Unicode that the pipeline needs: character classes, case and normalization.
 
 mod class;
+pub mod common;
 mod edition;
 mod normal_form;
 mod properties;

@@ -12,6 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::canonical_combining_class;
 
 use super::class::MAY_CHANGE;
+use super::common;
 use super::properties::{AGES, CharTable, NFC, NFKC, decode_multibyte};
 use crate::definition::{Form, Normalization};
 use crate::error::Result;
@@ -137,8 +138,11 @@ impl NormalForm {
             let block = simd.load(leading(bytes));
             // Skip the lead bytes of basic Cyrillic and of the common ideographs. All those
             // characters are stable.
-            let leads = simd.between(block, first_unstable_lead, 0xff)
+            let mut leads = simd.between(block, first_unstable_lead, 0xff)
                 & !(simd.between(block, 0xd0, 0xd1) | simd.between(block, 0xe4, 0xe9));
+            if self.0.form == Form::Nfc && simd.non_ascii(block) != 0 {
+                leads &= !common::punctuation(simd, block);
+            }
             for at in positions(leads) {
                 let (code_point, len) = decode_multibyte(*leading(&bytes[at..]));
                 let class = table.get(code_point);
