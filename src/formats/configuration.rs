@@ -3,13 +3,11 @@
 //! tokens that the tokenizer's own file lacks. They never change its steps.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::file::with_file;
 use super::folder::ModelFiles;
-use super::json::{Json, Object};
+use super::json::{Json, Object, with_settings};
 use super::vocab::described_token;
 use crate::definition::tokens::Tokens;
 use crate::definition::{AddedToken, Alphabet, Definition, Dialect, Roles, Rules, byte_level};
@@ -33,10 +31,10 @@ struct Configuration {
 pub(super) fn apply(files: &ModelFiles, definition: Definition) -> Result<Definition> {
     let mut configuration = Configuration::default();
     for path in [&files.config, &files.special_tokens_map].into_iter().flatten() {
-        with_json(path, |root| configuration.read_settings(root))?;
+        with_settings(path, |root| configuration.read_settings(root))?;
     }
     if let Some(path) = &files.added_tokens {
-        with_json(path, |root| {
+        with_settings(path, |root| {
             for (text, id) in root.iter() {
                 configuration.listed_texts.insert(id.id()?, text.to_owned());
             }
@@ -46,10 +44,6 @@ pub(super) fn apply(files: &ModelFiles, definition: Definition) -> Result<Defini
     let Definition { tokens, merges, mut rules } = definition;
     configuration.apply(&tokens, &mut rules)?;
     Definition::new(tokens, merges, rules)
-}
-
-fn with_json(path: &Path, read: impl FnOnce(&Object<'_>) -> Result<()>) -> Result<()> {
-    with_file(path, |contents| read(&Object::parse(contents)?))
 }
 
 /// Reads a special token that is given as its text, or as an object with its flags.

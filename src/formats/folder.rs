@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::file::with_file;
-use super::json::Object;
+use super::json::{Object, with_settings};
 use crate::error::{Error, Result, invalid};
 
 /// The files that may hold a model's tokenizer, in order of preference.
@@ -46,11 +46,9 @@ impl ModelFiles {
         let mut names = FILES_OF_A_MODEL.iter();
         let found = names.find_map(|&name| fetch(name).map(|path| Some((name, path?))).transpose());
         let Some((name, mut tokenizer)) = found.transpose()? else { return Ok(None) };
-        // A file that cannot be read passes neither test here. Reading the model will report it.
-        let passes =
-            |path: &Path, test: fn(&[u8]) -> Result<bool>| with_file(path, test).unwrap_or(false);
+        // An error in a file is ignored here. Reading the model will report it.
         match name {
-            "tokenizer.json" if passes(&tokenizer, |contents| Ok(may_be_from_tekken(contents))) => {
+            "tokenizer.json" if with_file(&tokenizer, may_be_from_tekken).unwrap_or(false) => {
                 tokenizer = fetch("tekken.json")?.unwrap_or(tokenizer);
             }
             "vocab.json" => drop(fetch("merges.txt")?),
@@ -58,10 +56,9 @@ impl ModelFiles {
             _ => {}
         }
         let config = fetch("tokenizer_config.json")?;
-        let lists_tokens =
-            |contents: &[u8]| Ok(Object::parse(contents)?.get("added_tokens_decoder").is_some());
+        let lists_tokens = |root: &Object<'_>| Ok(root.get("added_tokens_decoder").is_some());
         let [special_tokens_map, added_tokens] = match &config {
-            Some(config) if passes(config, lists_tokens) => [None, None],
+            Some(config) if with_settings(config, lists_tokens).unwrap_or(false) => [None, None],
             _ => [fetch(OLDER_FILES[0])?, fetch(OLDER_FILES[1])?],
         };
         Ok(Some(Self { tokenizer, config, special_tokens_map, added_tokens }))
@@ -89,7 +86,7 @@ impl ModelFiles {
 
 /// Whether a `tokenizer.json` may have been converted from Mistral's `tekken.json`. Mistral treats
 /// the original as right, and some of the converted files have a wrong split pattern.
-fn may_be_from_tekken(contents: &[u8]) -> bool {
+fn may_be_from_tekken(contents: &[u8]) -> Result<bool> {
     let has = |text: &str| memmem::find(contents, text.as_bytes()).is_some();
-    has("\"[INST]\"") && has("\"<SPECIAL_")
+    Ok(has("\"[INST]\"") && has("\"<SPECIAL_"))
 }

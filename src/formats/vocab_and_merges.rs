@@ -9,7 +9,7 @@
 use std::path::{Path, PathBuf};
 
 use super::file::{mistaken_file, with_file, without_bom};
-use super::json::{Object, unsupported};
+use super::json::{Object, unsupported, with_settings};
 use super::known_encodings;
 use super::tokenizer_json::normalizer::unicode_step;
 use super::vocab::{Usage, Vocab, described_token};
@@ -71,9 +71,7 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
     }
     let config = merges.with_file_name("tokenizer_config.json");
     if config.is_file() {
-        with_file(&config, |contents| {
-            configure(&Object::parse(contents)?, &mut builder, &mut rules)
-        })?;
+        with_settings(&config, |root| configure(root, &mut builder, &mut rules))?;
     }
     builder.finish(&Usage::default(), rules)
 }

@@ -69,7 +69,8 @@ CONFIGURATIONS = {
             "eos_token": "<end>",
             "bos_token": "word",
             "unk_token": None,
-            "additional_special_tokens": ["<a>", "<old>"],
+            "model_max_length": float("inf"),
+            "additional_special_tokens": ["<a>", "<old>", '{"a": NaN}'],
         }
     },
     "the older files": {
