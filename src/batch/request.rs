@@ -143,14 +143,8 @@ impl Request<'_> {
             self.encode_up_to(max_own_tokens, encoder, text, utf8, sink)?;
         } else {
             for span in engine.pipeline.spans(text, range.clone(), SPAN) {
-                let origin = self.origin.at(span.start);
-                encoder.queue(
-                    engine,
-                    text.slice(span).try_to_utf8(utf8)?,
-                    origin,
-                    self.policy,
-                    sink,
-                )?;
+                let (origin, text) = (self.origin.at(span.start), text.slice(span));
+                encoder.queue(engine, text.try_to_utf8(utf8)?, origin, self.policy, sink)?;
             }
         }
         if range.end == text.len() {
@@ -186,14 +180,8 @@ impl Request<'_> {
             max_own_tokens.saturating_mul(MANY_BYTES_PER_TOKEN).clamp(SHORTEST_SPAN, SPAN);
         let mut spans = engine.pipeline.spans(text, 0..text.len(), span_len);
         let flow = spans.try_for_each(|span| {
-            let origin = self.origin.at(span.start);
-            encoder.queue(
-                engine,
-                text.slice(span).try_to_utf8(utf8)?,
-                origin,
-                self.policy,
-                sink,
-            )?;
+            let (origin, text) = (self.origin.at(span.start), text.slice(span));
+            encoder.queue(engine, text.try_to_utf8(utf8)?, origin, self.policy, sink)?;
             encoder.flush(engine, sink)
         });
         encoder.discard();

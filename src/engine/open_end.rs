@@ -56,7 +56,10 @@ impl OpenEnd {
     /// Lists the ways in which the open end could be encoded once more text follows, in sorted
     /// order. Each completion has just enough ids to cover the open end.
     pub fn completions(&self, runner: Runner<'_>) -> Result<Vec<Vec<u32>>> {
-        let (engine, rest, mut completions) = (runner.engine, &self.rest, BTreeSet::new());
+        let (engine, mut completions) = (runner.engine, BTreeSet::new());
+        // The last word may go on, so it has no end-of-word suffix yet. A token may bring one.
+        let suffix = engine.definition.rules.alphabet.suffix();
+        let rest = self.rest.strip_suffix(suffix).unwrap_or(&self.rest);
         // Try each token that could begin at `start` and cover the rest of the open end. The
         // token's extra bytes may move a piece boundary, so the text is split again if it is valid
         // UTF-8.
@@ -68,8 +71,10 @@ impl OpenEnd {
                 interrupt::poll(continued.len())?;
                 let mut ids = match str::from_utf8(&continued) {
                     _ if start == 0 => vec![id],
-                    Ok(continued) => runner.encode_from(Origin::Middle, continued, &AS_TEXT)?,
-                    Err(_) => engine.merge_bytes(&continued)?,
+                    Ok(continued) if suffix.is_empty() => {
+                        runner.encode_from(Origin::Middle, continued, &AS_TEXT)?
+                    }
+                    _ => engine.merge_bytes(&continued)?,
                 };
                 let mut covered = 0;
                 ids.retain(|&id| {

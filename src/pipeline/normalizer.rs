@@ -101,8 +101,17 @@ impl Normalizer {
             Step::Lowercase(edition) => adjacent.iter().all(|&c| edition.lowercased(c).is_none()),
             Step::Prepend(_) => true,
             Step::Replace { text, .. } => !text.contains(adjacent),
-            Step::ReplaceMatches { matcher, .. } => {
-                [matcher.cut(first, second), matcher.cut(second, third)] == [Cut::Inside; 2]
+            Step::ReplaceMatches { matcher, with } => {
+                // A space stays a space if runs of white space are replaced by one space. The third
+                // character matters only to Unicode normalization.
+                let stay = matcher.never_matches(first)
+                    && (matcher.never_matches(second) || with.chars().eq([second]))
+                    && (matcher.never_matches(third)
+                        || !self.0.iter().any(|step| matches!(step, Step::Form(_))));
+                match matcher.cut(first, second) {
+                    Cut::Unsafe => false,
+                    cut => stay || [cut, matcher.cut(second, third)] == [Cut::Inside; 2],
+                }
             }
         })
     }

@@ -3,8 +3,10 @@
 import random
 
 import pytest
+from tokenizers import Tokenizer
 
 import corebpe
+from command import run
 from specs import (
     BYTE_FALLBACK,
     FUSE,
@@ -23,7 +25,7 @@ from specs import (
     steps,
     with_tokenizers_1,
 )
-from support import every_character, first_difference, tricky_texts
+from support import DATA, every_character, first_difference, tricky_texts
 
 EXTRA = ["▁", "<s>", " <s> ", "<0x41>", "<unk>", "Z"]
 DIGITS = {"type": "Digits", "individual_digits": True}
@@ -58,6 +60,32 @@ def test_pipelines(tmp_path, name):
     expected = theirs.encode(long).ids
     assert ours.encode_batch([long], num_threads=2, allowed_special="all") == [expected]
     assert ours.encode(long, max_tokens=500, allowed_special="all") == expected[:500]
+
+
+@pytest.mark.parametrize("model", ["bytes", "characters", "sentencepiece"])
+def test_a_text_is_still_cut_into_parts_if_white_space_is_squeezed(tmp_path, model):
+    squeeze = replace(r"\s+", " ", "Regex")
+    path = DATA / "v2" / "scored.model" if model == "sentencepiece" else tmp_path / "tokenizer.json"
+    if model != "sentencepiece":
+        changed = pipeline([squeeze], [metaspace(split=True)])
+        if model == "bytes":
+            changed = spec(normalizer=squeeze, pre_tokenizer=byte_level(regex=True))
+        ours, theirs = check(tmp_path, changed)
+        text = "".join(tricky_texts(1, 6000))
+        expected = theirs.encode(text).ids
+        assert all(ours.encode(text, max_tokens=n) == expected[:n] for n in range(1, 3000, 7))
+        assert ours.encode_batch([text], num_threads=2) == [expected]
+    text = "ab ba " * 200_000
+    counted = run("count", "-e", path, "--max-record-bytes", 100_000, stdin=text.encode())
+    assert int(counted.stdout.split()[0]) == corebpe.from_file(path).count(text)
+
+
+def test_an_open_word_has_no_end_of_word_suffix_yet():
+    path = DATA / "v2" / "suffixed.json"
+    stable, completions = corebpe.from_file(path).encode_with_unstable("a")
+    theirs = Tokenizer.from_file(str(path))
+    assert stable == []
+    assert completions == sorted(theirs.encode(text).ids[:1] for text in ("a", "aa", "ab"))
 
 
 def test_a_vocabulary_with_real_spaces(tmp_path):

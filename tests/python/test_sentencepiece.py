@@ -77,7 +77,10 @@ def test_settings(tmp_path, byte_fallback, add_dummy_prefix, remove_extra_whites
         split_by_whitespace=False,
         user_defined_symbols=["<x>", "▁<x>", "\t", "-▁"],
     )
-    check(path, [*tricky_texts(2, 1000, extra=EXTRA), "".join(tricky_texts(3, 4000, extra=EXTRA))])
+    long = "".join(tricky_texts(3, 4000, extra=EXTRA))
+    ours, theirs = check(path, [*tricky_texts(2, 1000, extra=EXTRA), long])
+    expected = theirs.encode(long)
+    assert all(ours.encode(long, max_tokens=n) == expected[:n] for n in range(1, 3000, 13))
 
 
 @pytest.mark.parametrize("byte_fallback", [False, True])

@@ -47,6 +47,11 @@ impl Cascade {
         self.machines.append(&mut later.machines);
     }
 
+    /// Whether no regex has a set with `character` in it, so that it is never in a match.
+    pub fn never_matches(&self, character: char) -> bool {
+        self.machines.iter().all(|(machine, _)| machine.classes.is_in_no_set(character))
+    }
+
     pub(crate) fn cut(&self, before: char, after: char) -> Cut {
         let mut so_far = Cut::Inside;
         for (machine, cuts) in &self.machines {

@@ -49,6 +49,10 @@ impl Matcher {
         }
     }
 
+    pub(super) fn never_matches(&self, character: char) -> bool {
+        matches!(self, Self::Machines(cascade) if cascade.never_matches(character))
+    }
+
     pub(super) fn cut(&self, before: char, after: char) -> Cut {
         match self {
             Self::Machines(cascade) => cascade.cut(before, after),
