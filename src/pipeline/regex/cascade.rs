@@ -47,9 +47,11 @@ impl Cascade {
         self.machines.append(&mut later.machines);
     }
 
-    /// Whether no regex has a set with `character` in it, so that it is never in a match.
+    /// Whether `character` can be in no match of any regex.
     pub fn never_matches(&self, character: char) -> bool {
-        self.machines.iter().all(|(machine, _)| machine.classes.is_in_no_set(character))
+        self.machines.iter().all(|(machine, _)| {
+            !machine.is_taken[usize::from(machine.classes.of_character(character))]
+        })
     }
 
     pub(crate) fn cut(&self, before: char, after: char) -> Cut {

@@ -56,10 +56,6 @@ impl Classes {
         self.members.len()
     }
 
-    pub fn is_in_no_set(&self, character: char) -> bool {
-        self.of_character(character) == 0
-    }
-
     pub fn is_in(&self, class: usize, set: usize) -> bool {
         self.members[class][set]
     }

@@ -57,6 +57,8 @@ pub(crate) struct Machine {
     pub(super) rightward: Vec<Rightward>,
     /// For each class, the rows that a match can have after a last character of that class.
     pub(super) last_rows: Vec<Vec<u16>>,
+    /// For each class, whether any node takes it into a match, and does not only look at it.
+    pub(super) is_taken: Vec<bool>,
 }
 
 impl Machine {
@@ -65,9 +67,14 @@ impl Machine {
     pub fn compile(step: &Delimiter, mark: Option<char>) -> Option<Self> {
         let program = Program::compile(&step.regex)?;
         let classes = Classes::of(&program.sets, mark)?;
-        Builder::new(step, &program, &classes).build().map(|(leftward, rightward, last_rows)| {
-            Self { classes, leftward, rightward, last_rows }
-        })
+        let (leftward, rightward, last_rows) = Builder::new(step, &program, &classes).build()?;
+        let is_taken = |class| {
+            program.nodes.iter().zip(&program.only_looks).any(|(node, &only_looks)| {
+                !only_looks && matches!(*node, Node::Take { set, .. } if classes.is_in(class, set))
+            })
+        };
+        let is_taken = (0..classes.count()).map(is_taken).collect();
+        Some(Self { classes, leftward, rightward, last_rows, is_taken })
     }
 
     #[inline(always)]
