@@ -3,11 +3,12 @@
 //!
 //! The vocabularies are compiled by the library's own code. `shared.rs` lists those source files.
 
+mod identity;
 mod shared;
 mod unicode;
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, thread};
+use std::{env, fs, io, thread};
 
 use bpe::tables::{Tables, image};
 use definition::alphabet::Alphabet;
@@ -24,18 +25,37 @@ const VOCABULARIES: [(&str, &str); 5] = [
     ("qwen", "qwen"),
 ];
 
+/// The file of Unicode tables. It is written last.
+const UNICODE: &str = "unicode.rs";
+
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=vocab");
     let out = &PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    thread::scope(|scope| {
+    println!("cargo::rustc-env=COREBPE_BUILD={}", identity::of_this_build()?);
+    if is_up_to_date(&out.join(UNICODE)).unwrap_or(false) {
+        return Ok(());
+    }
+    let unicode = thread::scope(|scope| {
         let jobs = VOCABULARIES.map(|(feature, file)| {
             scope.spawn(move || {
                 fs::write(out.join(feature), image_of(feature, file)?).map_err(Into::into)
             })
         });
-        fs::write(out.join("unicode.rs"), unicode::source())?;
-        jobs.into_iter().try_for_each(|job| job.join().expect("compiling tables does not panic"))
-    })
+        let unicode = unicode::source();
+        let mut results = jobs.into_iter().map(|job| job.join().expect("compiling does not panic"));
+        results.try_for_each(|result: Result<()>| result).map(|()| unicode)
+    })?;
+    Ok(fs::write(out.join(UNICODE), unicode)?)
+}
+
+/// Whether `output` is newer than this script and the vocabularies. The script runs after every
+/// change to the library, but most changes leave the tables as they are.
+fn is_up_to_date(output: &Path) -> io::Result<bool> {
+    let written = output.metadata()?.modified()?;
+    let vocabularies = Path::new("vocab").read_dir()?.map(|entry| Ok(entry?.path()));
+    vocabularies
+        .chain([env::current_exe()])
+        .try_fold(true, |is_newer, input| Ok(is_newer && input?.metadata()?.modified()? < written))
 }
 
 /// Serializes the tokens and compiled tables of one vocabulary. The result is empty if the

@@ -11,6 +11,7 @@ pub mod error;
 
 #[path = "../src/sys"]
 pub mod sys {
+    pub mod array;
     pub mod slices;
 }
 

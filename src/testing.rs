@@ -74,7 +74,7 @@ pub(crate) fn random_vocabulary(random: &mut Rng, alphabet: &[char]) -> (Tokens,
         let pairs =
             splits.filter_map(|(left, right)| Some([*id_of.get(left)?, *id_of.get(right)?]));
         let pairs = pairs.filter(|_| random.u8(..) > 40).collect();
-        merges = Merges::Listed { pairs, whole_pieces_first: random.bool() };
+        merges = Merges::Listed { pairs: Vec::into(pairs), whole_pieces_first: random.bool() };
     }
     let mut builder = TokensBuilder::default();
     tokens.iter().zip(ids).for_each(|(token, id)| builder.push(token, id.into(), 0).unwrap());
@@ -107,7 +107,7 @@ pub(crate) fn random_character_vocabulary(
     let priority = |token: &Vec<u8>| token.len() as u32 * spread / 3 + random.u32(..spread);
     let priorities: Vec<u32> = tokens.iter().map(priority).collect();
     if random.bool() {
-        return (builder.finish().unwrap(), Merges::ByScore(priorities));
+        return (builder.finish().unwrap(), Merges::ByScore(Vec::into(priorities)));
     }
     let id_of = |text: &str| Some(tokens.iter().position(|token| token == text.as_bytes())? as u32);
     let texts = tokens.iter().filter_map(|token| str::from_utf8(token).ok());
@@ -118,6 +118,9 @@ pub(crate) fn random_character_vocabulary(
         id_of(&[left, right].concat()).map(|id| priorities[id as usize])
     });
     let pairs = splits.iter().filter_map(|(left, right)| Some([id_of(left)?, id_of(right)?]));
-    let merges = Merges::Listed { pairs: pairs.collect(), whole_pieces_first: random.u8(..) < 50 };
+    let merges = Merges::Listed {
+        pairs: Vec::from_iter(pairs).into(),
+        whole_pieces_first: random.u8(..) < 50,
+    };
     (builder.finish().unwrap(), merges)
 }

@@ -4,6 +4,7 @@
 #![allow(clippy::field_reassign_with_default, reason = "users cannot write these as literals")]
 
 mod arguments;
+mod cache;
 mod chunk;
 mod count;
 mod decode;
@@ -38,6 +39,7 @@ enum Command {
     Show(show::Show),
     /// List the bundled encodings
     List,
+    Cache(cache::Cache),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(corebpe completions bash)")]
     Completions {
@@ -90,6 +92,7 @@ impl Command {
             Self::Decode(command) => command.run(out),
             Self::Chunk(command) => command.run(out),
             Self::Show(command) => command.run(out),
+            Self::Cache(command) => command.run(out),
             Self::List => list::run(out),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -2,11 +2,10 @@
 //!
 //! No token is empty, and no two tokens have the same id or the same bytes.
 
-use std::borrow::Cow;
-
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::error::{Error, Result, excerpt, invalid};
+use crate::sys::array::Array;
 
 /// Ids of ordinary tokens are below this limit, so that an id fits beside its key in an entry of
 /// the word table.
@@ -26,8 +25,8 @@ pub(crate) const PADDING: usize = 16;
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Tokens {
     /// Token `id` is `bytes[offsets[id]..offsets[id + 1]]`, which is empty if the id is unused.
-    pub offsets: Cow<'static, [u32]>,
-    pub bytes: Cow<'static, [u8]>,
+    pub offsets: Array<u32>,
+    pub bytes: Array<u8>,
 }
 
 impl Tokens {

@@ -13,6 +13,7 @@ use crate::definition::tokens::Tokens;
 use crate::definition::{Definition, Rules};
 use crate::error::{Error, Result};
 use crate::formats::known_encodings;
+use crate::sys::array::Array;
 
 /// The compiled tokens and tables of one rank file. `bytes` is empty if the cargo feature is off.
 struct Image {
@@ -37,7 +38,7 @@ static QWEN: Image = image!("qwen");
 
 impl Image {
     fn read(&self) -> Option<(Tokens, Tables)> {
-        let mut reader = Reader::new(self.bytes);
+        let mut reader = Reader::new(Array::new(&self.bytes.0));
         (!self.bytes.0.is_empty()).then(|| (reader.tokens(), Tables::read(&mut reader)))
     }
 }

@@ -38,6 +38,11 @@ impl Engine {
         })
     }
 
+    /// Sets the fingerprint, which saves computing it.
+    pub fn with_fingerprint(self, fingerprint: Fingerprint) -> Self {
+        Self { fingerprint: OnceBox::with_value(Box::new(fingerprint)), ..self }
+    }
+
     pub fn tokens(&self) -> &Tokens {
         &self.definition.tokens
     }

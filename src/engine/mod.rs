@@ -12,6 +12,7 @@ pub mod roles;
 mod runner;
 mod sink;
 mod slow_path;
+pub mod table_cache;
 #[cfg(test)]
 mod tests;
 

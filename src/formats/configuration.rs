@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::folder::ModelFiles;
 use super::json::{Json, Object, with_settings};
+use super::sources::Sources;
 use super::vocab::described_token;
 use crate::definition::tokens::Tokens;
 use crate::definition::{AddedToken, Alphabet, Definition, Dialect, Roles, Rules, byte_level};
@@ -28,13 +29,17 @@ struct Configuration {
     other_specials: Vec<AddedToken>,
 }
 
-pub(super) fn apply(files: &ModelFiles, definition: Definition) -> Result<Definition> {
+pub(super) fn apply(
+    files: &ModelFiles,
+    definition: Definition,
+    sources: &Sources,
+) -> Result<Definition> {
     let mut configuration = Configuration::default();
     for path in [&files.config, &files.special_tokens_map].into_iter().flatten() {
-        with_settings(path, |root| configuration.read_settings(root))?;
+        with_settings(sources, path, |root| configuration.read_settings(root))?;
     }
     if let Some(path) = &files.added_tokens {
-        with_settings(path, |root| {
+        with_settings(sources, path, |root| {
             for (text, id) in root.iter() {
                 configuration.listed_texts.insert(id.id()?, text.to_owned());
             }

@@ -7,6 +7,7 @@ use memchr::memmem;
 
 use super::file::with_file;
 use super::json::{Object, with_settings};
+use super::sources::Sources;
 use crate::error::{Error, Result, invalid};
 
 /// The files that may hold a model's tokenizer, in order of preference.
@@ -41,14 +42,22 @@ impl ModelFiles {
     /// Finds a model's files, or returns `None` if it has no tokenizer. `fetch` gives the path of
     /// the file with some name. It must return `None` only if the model is known to lack that file.
     pub fn find<E>(
+        fetch: impl FnMut(&str) -> Result<Option<PathBuf>, E>,
+    ) -> Result<Option<Self>, E> {
+        // An error in a file is ignored while searching. Reading the model will report it.
+        Self::search(fetch, |json| with_file(json, may_be_from_tekken).unwrap_or(false))
+    }
+
+    /// `asks_for_tekken` says whether a `tekken.json` is worth fetching beside a `tokenizer.json`.
+    fn search<E>(
         mut fetch: impl FnMut(&str) -> Result<Option<PathBuf>, E>,
+        asks_for_tekken: impl Fn(&Path) -> bool,
     ) -> Result<Option<Self>, E> {
         let mut names = FILES_OF_A_MODEL.iter();
         let found = names.find_map(|&name| fetch(name).map(|path| Some((name, path?))).transpose());
         let Some((name, mut tokenizer)) = found.transpose()? else { return Ok(None) };
-        // An error in a file is ignored here. Reading the model will report it.
         match name {
-            "tokenizer.json" if with_file(&tokenizer, may_be_from_tekken).unwrap_or(false) => {
+            "tokenizer.json" if asks_for_tekken(&tokenizer) => {
                 tokenizer = fetch("tekken.json")?.unwrap_or(tokenizer);
             }
             "vocab.json" => drop(fetch("merges.txt")?),
@@ -58,25 +67,33 @@ impl ModelFiles {
         let config = fetch("tokenizer_config.json")?;
         let lists_tokens = |root: &Object<'_>| Ok(root.get("added_tokens_decoder").is_some());
         let [special_tokens_map, added_tokens] = match &config {
-            Some(config) if with_settings(config, lists_tokens).unwrap_or(false) => [None, None],
+            Some(config)
+                if with_settings(&Sources::default(), config, lists_tokens).unwrap_or(false) =>
+            {
+                [None, None]
+            }
             _ => [fetch(OLDER_FILES[0])?, fetch(OLDER_FILES[1])?],
         };
         Ok(Some(Self { tokenizer, config, special_tokens_map, added_tokens }))
     }
 
     pub(crate) fn in_folder(folder: &Path) -> Result<Self> {
-        let has_tekken = folder.join("tekken.json").is_file();
         // A link that leads nowhere is a download that failed, so it must not count as no file.
         let fetch = |name: &str| {
-            let path =
-                Some(folder.join(name)).filter(|_| !(has_tekken && name == "tokenizer.json"));
-            Ok::<_, Error>(path.filter(|path| path.is_file() || path.is_symlink()))
+            Ok::<_, Error>(
+                Some(folder.join(name)).filter(|path| path.is_file() || path.is_symlink()),
+            )
         };
-        Self::find(fetch)?.ok_or_else(|| {
+        Self::search(fetch, |_| true)?.ok_or_else(|| {
             let names = FILES_OF_A_MODEL.join(", ");
             invalid(format!("this folder has none of {names}; name the tokenizer's file"))
                 .in_file(folder)
         })
+    }
+
+    pub(super) fn all(&self) -> [Option<&PathBuf>; 4] {
+        let Self { tokenizer, config, special_tokens_map, added_tokens } = self;
+        [Some(tokenizer), config.as_ref(), special_tokens_map.as_ref(), added_tokens.as_ref()]
     }
 
     pub(super) fn has_configuration(&self) -> bool {

@@ -8,7 +8,8 @@ use std::path::Path;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::file::{mistaken_file, with_file, without_bom};
+use super::file::{mistaken_file, without_bom};
+use super::sources::Sources;
 use crate::error::{Error, Result, excerpt, invalid};
 
 #[derive(Clone)]
@@ -177,12 +178,13 @@ pub(super) fn unsupported(what: impl Display) -> Error {
 /// Passes the settings in one of transformers' files to `read`. Python writes an endless number, as
 /// in `"model_max_length": Infinity`, in a way that JSON does not allow. It is read as `null`.
 pub(super) fn with_settings<T>(
+    sources: &Sources,
     path: &Path,
     read: impl FnOnce(&Object<'_>) -> Result<T>,
 ) -> Result<T> {
     // Inside a string, these quotes would have backslashes before them.
     const ENDLESS: &str = r#"([{,]\s*"\w+"\s*:\s*)(?:-?Infinity|NaN)"#;
-    with_file(path, |contents| {
+    sources.with_file(path, |contents| {
         let text =
             str::from_utf8(contents).ok().filter(|t| t.contains("Infinity") || t.contains("NaN"));
         let mended = text.and_then(|text| {

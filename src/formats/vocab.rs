@@ -244,10 +244,13 @@ impl<'a> Vocab<'a> {
         rules.decode_only.extend(others.map(|&(id, text)| (id, text.to_owned())));
         rules.added = self.added.into_values().collect();
         let merges = match &usage.scores {
-            Some(scores) => Merges::ByScore(priorities(&scores[..tokens.id_limit() as usize])),
-            None => {
-                Merges::Listed { pairs: self.pairs, whole_pieces_first: usage.whole_pieces_first }
+            Some(scores) => {
+                Merges::ByScore(priorities(&scores[..tokens.id_limit() as usize]).into())
             }
+            None => Merges::Listed {
+                pairs: self.pairs.into(),
+                whole_pieces_first: usage.whole_pieces_first,
+            },
         };
         Definition::new(tokens, merges, rules)
     }

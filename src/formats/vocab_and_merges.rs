@@ -8,9 +8,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::file::{mistaken_file, with_file, without_bom};
+use super::file::{mistaken_file, without_bom};
 use super::json::{Object, unsupported, with_settings};
 use super::known_encodings;
+use super::sources::Sources;
 use super::tokenizer_json::normalizer::unicode_step;
 use super::vocab::{Usage, Vocab, described_token};
 use crate::definition::{AddedToken, Definition, Dialect, Form, Rules, SplitStep, patterns};
@@ -23,34 +24,34 @@ const ROBERTA_SPECIALS: [&str; 5] = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"];
 const LIKE_GPT2: [&str; 8] =
     ["GPT2", "Roberta", "Bart", "Longformer", "LED", "CodeGen", "Deberta", "Whisper"];
 
-pub(super) fn from_merges(merges: &Path) -> Result<Definition> {
-    let vocab = beside(merges, ["vocab.json", "encoder.json"])?;
-    with_file(&vocab, |contents| read(&Object::parse(contents)?, merges))
+pub(super) fn from_merges(merges: &Path, sources: &Sources) -> Result<Definition> {
+    let vocab = beside(merges, ["vocab.json", "encoder.json"], sources)?;
+    sources.with_file(&vocab, |contents| read(&Object::parse(contents)?, merges, sources))
 }
 
-pub(super) fn from_vocab(path: &Path, vocab: &Object<'_>) -> Result<Definition> {
-    read(vocab, &beside(path, ["merges.txt", "vocab.bpe"])?)
+pub(super) fn from_vocab(path: &Path, vocab: &Object<'_>, sources: &Sources) -> Result<Definition> {
+    read(vocab, &beside(path, ["merges.txt", "vocab.bpe"], sources)?, sources)
 }
 
 /// Finds the other file of the pair, which has one of `names`. Trainers may put the same prefix
 /// before both names, as in `my-vocab.json` and `my-merges.txt`.
-fn beside(path: &Path, names: [&str; 2]) -> Result<PathBuf> {
+fn beside(path: &Path, names: [&str; 2], sources: &Sources) -> Result<PathBuf> {
     let own = path.file_name().unwrap_or_default().to_string_lossy();
     let prefix = own.strip_suffix("vocab.json").or(own.strip_suffix("merges.txt")).unwrap_or("");
     let mut candidates = names.iter().map(|name| path.with_file_name(format!("{prefix}{name}")));
-    candidates.find(|other| other.is_file()).ok_or_else(|| {
+    candidates.find(|other| sources.is_file(other)).ok_or_else(|| {
         invalid(format!("this is half of a tokenizer; put its {prefix}{} beside it", names[0]))
     })
 }
 
-fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
+fn read(vocab: &Object<'_>, merges: &Path, sources: &Sources) -> Result<Definition> {
     let mut builder = Vocab::from_json(vocab)?;
     if !builder.has("Ġ") || builder.has("!</w>") {
         return Err(unsupported(
             "this vocabulary is SentencePiece-style or marks the ends of words",
         ));
     }
-    with_file(merges, |contents| read_merges(contents, &mut builder))?;
+    sources.with_file(merges, |contents| read_merges(contents, &mut builder))?;
 
     let mut rules = Rules { dialect: Dialect::Tokenizers, ..Rules::tiktoken(patterns::GPT2, []) };
     let known = known_encodings::recognize(&builder.letter_tokens()?);
@@ -70,8 +71,8 @@ fn read(vocab: &Object<'_>, merges: &Path) -> Result<Definition> {
         }
     }
     let config = merges.with_file_name("tokenizer_config.json");
-    if config.is_file() {
-        with_settings(&config, |root| configure(root, &mut builder, &mut rules))?;
+    if sources.is_file(&config) {
+        with_settings(sources, &config, |root| configure(root, &mut builder, &mut rules))?;
     }
     builder.finish(&Usage::default(), rules)
 }

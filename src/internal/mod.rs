@@ -9,7 +9,7 @@ use std::path::Path;
 use crate::batch::{Batch, EncodedBatch};
 use crate::decode::Decoder;
 use crate::error::{Error, Result};
-use crate::formats::{self, folder::FILES_OF_A_MODEL};
+use crate::formats::{self, Request, folder::FILES_OF_A_MODEL};
 use crate::text::Text;
 use crate::tokenizer::CoreBPE;
 
@@ -19,6 +19,7 @@ pub use jobs::*;
 pub use crate::batch::padded::{Margins, Padding};
 pub use crate::decode::stream::incomplete_tail;
 pub use crate::definition::byte_level::decode as bytes_of_letters;
+pub use crate::engine::table_cache::{CacheFolder, Usage};
 pub use crate::error::excerpt;
 pub use crate::formats::folder::ModelFiles;
 pub use crate::formats::hub_cache::CachedModel;
@@ -89,12 +90,13 @@ pub fn decode_part(decoder: Decoder<'_>, ids: &[u32], is_at_start: &mut bool) ->
 
 /// Loads a model from its files, as [`CoreBPE::from_file`] does from its folder.
 pub fn load_model(files: &ModelFiles) -> Result<CoreBPE> {
-    CoreBPE::from_contents(formats::read_model(files)?)
+    CoreBPE::from_request(Request::Model(files))
 }
 
 /// Loads a folder or a file as the first release did, to decode the shards that it made. That
 /// release read one file of a folder by itself, and accepted more regexes.
 pub fn load_as_first_released(path: &Path) -> Result<CoreBPE> {
     let in_folder = FILES_OF_A_MODEL.iter().map(|name| path.join(name)).find(|file| file.is_file());
-    CoreBPE::from_contents(formats::read_file(in_folder.as_deref().unwrap_or(path), false)?)
+    let file = in_folder.as_deref().unwrap_or(path);
+    CoreBPE::from_contents(formats::read_file(file, false, &Default::default())?)
 }

@@ -2,11 +2,13 @@
 //!
 //! Nothing here knows about tokenizers. All of the crate's unsafe code is in this folder.
 
+pub mod array;
 pub mod atomic_file;
 pub mod interrupt;
 pub mod memory;
 pub mod pages;
 pub mod per_process;
+pub mod private_file;
 pub mod simd;
 pub mod slices;
 pub mod threads;

@@ -9,7 +9,8 @@ use crate::definition::{Definition, Rules};
 use crate::engine::{bundled, registry};
 use crate::error::Result;
 use crate::formats::file::with_file;
-use crate::formats::{self, Contents, rank_file};
+use crate::formats::folder::ModelFiles;
+use crate::formats::{self, Contents, Request, rank_file};
 
 impl CoreBPE {
     /// A bundled encoding, by one of its [names](Self::names). This reads no file, and takes
@@ -99,23 +100,31 @@ impl CoreBPE {
     /// A folder also brings transformers' configuration files. They name the start, end and padding
     /// tokens, and may add tokens. A file that is named alone means what it does in its own library.
     ///
+    /// The compiled tables are kept in the user's cache folder, so a later process loads the same
+    /// files in milliseconds. `COREBPE_CACHE_DIR` names another folder, or `off`.
+    ///
     /// If corebpe cannot reproduce the tokenizer exactly, this fails with
     /// [`Error::Unsupported`](crate::Error::Unsupported).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::from_contents(formats::read_path(path)?).map_err(|error| error.in_file(path))
+        let loaded = match path.is_dir() {
+            true => Self::from_request(Request::Model(&ModelFiles::in_folder(path)?)),
+            false => Self::from_request(Request::File(path)),
+        };
+        loaded.map_err(|error| error.in_file(path))
+    }
+
+    pub(crate) fn from_request(request: Request<'_>) -> Result<Self> {
+        registry::from_request(request).map(Self::from_engine)
     }
 
     pub(crate) fn from_contents(contents: Contents) -> Result<Self> {
-        match contents {
-            Contents::Stored(bytes) => Self::from_bytes(&bytes),
-            Contents::Definition(definition) => Self::from_definition(*definition),
-        }
+        registry::from_contents(contents).map(Self::from_engine)
     }
 
     /// A tokenizer from the contents of a Hugging Face `tokenizer.json`.
     pub fn from_tokenizer_json(contents: impl AsRef<[u8]>) -> Result<Self> {
-        Self::from_definition(formats::read_tokenizer_json(contents.as_ref())?)
+        Self::from_request(Request::Json(contents.as_ref()))
     }
 
     fn from_ranks(tokens: Tokens, rules: Rules) -> Result<Self> {

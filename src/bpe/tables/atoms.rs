@@ -6,11 +6,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::image;
 use crate::bpe::plain::{BYTE_SYMBOLS, NO_MERGE, Symbol};
 use crate::definition::alphabet::{Alphabet, first_character};
 use crate::definition::merges::Merges;
 use crate::definition::tokens::Tokens;
 use crate::error::{Result, invalid};
+use crate::sys::array::Array;
 
 #[derive(Clone)]
 pub(crate) enum AtomTable {
@@ -19,7 +21,7 @@ pub(crate) enum AtomTable {
     EndOfWord(Vec<u8>),
     Characters {
         /// The symbol of each character up to U+FFFF, or [`NO_MERGE`].
-        common: Vec<Symbol>,
+        common: Array<Symbol>,
         rare: FxHashMap<char, Symbol>,
     },
 }
@@ -62,7 +64,35 @@ impl AtomTable {
                 atoms.push(character.to_string().into_bytes());
             }
         }
-        (Self::Characters { common, rare }, atoms)
+        (Self::Characters { common: common.into(), rare }, atoms)
+    }
+
+    pub(super) fn write(&self, image: &mut image::Writer) {
+        match self {
+            Self::Bytes => image.number(0),
+            Self::EndOfWord(suffix) => {
+                image.number(1);
+                image.array(suffix);
+            }
+            Self::Characters { common, rare } => {
+                image.number(2);
+                image.array(common);
+                image.array(&Vec::from_iter(rare.iter().map(|(&c, &symbol)| [c.into(), symbol])));
+            }
+        }
+    }
+
+    pub(super) fn read(image: &mut image::Reader) -> Self {
+        match image.number() {
+            0 => Self::Bytes,
+            1 => Self::EndOfWord(image.array().to_vec()),
+            _ => {
+                let (common, rare) = (image.array(), image.array::<[u32; 2]>());
+                let rare =
+                    rare.iter().filter_map(|&[c, symbol]| Some((c.try_into().ok()?, symbol)));
+                Self::Characters { common, rare: rare.collect() }
+            }
+        }
     }
 
     /// Whether each byte of `piece` is an atom.

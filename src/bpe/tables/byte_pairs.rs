@@ -14,12 +14,11 @@
 //! so it is checked during encoding. For that, the table records the earliest merge that crosses
 //! the boundary between each pair of bytes.
 
-use std::borrow::Cow;
-
 use super::derivation::Join;
 use super::image;
 use crate::bpe::plain::{BYTE_SYMBOLS, Symbol};
 use crate::definition::tokens::Tokens;
+use crate::sys::array::Array;
 use crate::sys::slices::leading;
 
 /// Only symbols below this fit in a [`Crossing`].
@@ -51,7 +50,7 @@ impl Crossing {
 
 /// The [`Crossing`] of every byte pair, indexed by the two bytes as a big-endian number.
 #[derive(Clone)]
-pub(crate) struct BytePairTable(Cow<'static, [u16]>);
+pub(crate) struct BytePairTable(Array<u16>);
 
 impl BytePairTable {
     pub(super) fn compile(tokens: &Tokens, joins: &[Join]) -> Self {

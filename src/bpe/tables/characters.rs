@@ -16,22 +16,21 @@
 //! bytes, so it is checked during encoding. For that, the table records the earliest theft across
 //! each pair of bytes.
 
-use std::borrow::Cow;
-
 use super::derivation::Join;
 use super::image;
 use crate::bpe::plain::{NO_MERGE, Symbol};
 use crate::definition::tokens::Tokens;
+use crate::sys::array::Array;
 use crate::sys::slices::leading;
 
 #[derive(Clone)]
 pub(crate) struct CharacterTable {
     /// The symbol of each character, indexed by code point. It is [`NO_MERGE`] unless the character
     /// is one symbol that meets conditions 1 and 2.
-    symbols: Cow<'static, [Symbol]>,
+    symbols: Array<Symbol>,
     /// The earliest theft across each byte pair, indexed by the two bytes as a little-endian
     /// number.
-    thefts: Cow<'static, [Symbol]>,
+    thefts: Array<Symbol>,
 }
 
 /// A view of the table that needs no bounds checks, for hot loops.

@@ -1,14 +1,14 @@
-//! An image is a set of tables as one run of bytes. The build script writes it, and the library
-//! reads it in place.
+//! An image is a set of tables as one run of bytes. The build script and the table cache write
+//! images, and the library reads them in place.
 //!
 //! An array is stored as its length in bytes, followed by its items. Both parts are padded to a
 //! whole number of cache lines, so every array is aligned.
 
-use std::borrow::Cow;
-
 use bytemuck::Pod;
 
+use crate::definition::merges::Merges;
 use crate::definition::tokens::Tokens;
+use crate::sys::array::Array;
 
 #[cfg(target_endian = "big")]
 compile_error!("corebpe's tables are little-endian; big-endian targets are not supported");
@@ -32,10 +32,23 @@ impl Writer {
         self.padded(bytemuck::cast_slice(items));
     }
 
-    #[allow(dead_code, reason = "only the build script writes")]
     pub fn tokens(&mut self, tokens: &Tokens) {
         self.array(&tokens.offsets);
         self.array(&tokens.bytes);
+    }
+
+    pub fn merges(&mut self, merges: &Merges) {
+        match merges {
+            Merges::ByRank => self.number(0),
+            Merges::ByScore(priorities) => {
+                self.number(1);
+                self.array(priorities);
+            }
+            Merges::Listed { pairs, whole_pieces_first } => {
+                self.number(2 + u64::from(*whole_pieces_first));
+                self.array(pairs);
+            }
+        }
     }
 
     fn padded(&mut self, bytes: &[u8]) {
@@ -45,29 +58,41 @@ impl Writer {
 }
 
 /// Reads an image without validating it. The image comes from [`Writer`] in the same build.
-pub(crate) struct Reader(&'static [u8]);
+pub(crate) struct Reader {
+    image: Array<u8>,
+    done: usize,
+}
 
 impl Reader {
-    pub fn new(image: &'static Aligned<[u8]>) -> Self {
-        Self(&image.0)
+    /// `image` must start on a cache-line boundary.
+    pub fn new(image: Array<u8>) -> Self {
+        Self { image, done: 0 }
     }
 
     pub fn number(&mut self) -> u64 {
-        bytemuck::pod_read_unaligned(self.padded(size_of::<u64>()))
+        self.padded(size_of::<u64>())[0]
     }
 
-    pub fn array<T: Pod>(&mut self) -> Cow<'static, [T]> {
+    pub fn array<T: Pod>(&mut self) -> Array<T> {
         let len = self.number() as usize;
-        Cow::Borrowed(bytemuck::cast_slice(self.padded(len)))
+        self.padded(len)
     }
 
     pub fn tokens(&mut self) -> Tokens {
         Tokens { offsets: self.array(), bytes: self.array() }
     }
 
-    fn padded(&mut self, len: usize) -> &'static [u8] {
-        let (part, rest) = self.0.split_at(len.next_multiple_of(LINE));
-        self.0 = rest;
-        &part[..len]
+    pub fn merges(&mut self) -> Merges {
+        match self.number() {
+            0 => Merges::ByRank,
+            1 => Merges::ByScore(self.array()),
+            kind => Merges::Listed { pairs: self.array(), whole_pieces_first: kind == 3 },
+        }
+    }
+
+    fn padded<T: Pod>(&mut self, len: usize) -> Array<T> {
+        let start = self.done;
+        self.done += len.next_multiple_of(LINE);
+        self.image.part(start..start + len)
     }
 }

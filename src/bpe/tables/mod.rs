@@ -2,8 +2,8 @@
 //! arrays of integers, with no pointers.
 //!
 //! The build script includes this module to compile the tables of the bundled vocabularies. The
-//! library reads those in place from the binary. Users never store tables, so their layout is free
-//! to change.
+//! library reads those in place from the binary, and others from the table cache. Only the build
+//! that wrote tables reads them, so their layout is free to change.
 
 mod atoms;
 mod byte_pairs;
@@ -128,9 +128,8 @@ impl Tables {
         self.spellings.get(tokens, piece).filter(|found| found.is_whole_piece).map(|found| found.id)
     }
 
-    /// Writes the tables of a vocabulary whose atoms are bytes.
-    #[allow(dead_code, reason = "only the build script writes")]
     pub fn write(&self, image: &mut image::Writer) {
+        self.atoms.write(image);
         self.words.write(image);
         self.spellings.write(image);
         self.pairs.write(image);
@@ -142,7 +141,7 @@ impl Tables {
 
     pub fn read(image: &mut image::Reader) -> Self {
         Self {
-            atoms: AtomTable::Bytes,
+            atoms: AtomTable::read(image),
             words: WordTable::read(image),
             spellings: SpellingTable::read(image),
             pairs: PairTable::read(image),

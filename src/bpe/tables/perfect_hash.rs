@@ -7,13 +7,14 @@
 //! Many pilots would work for a bucket. The builder prefers one that puts the most common keys at
 //! the front of the table, where they share cache lines and pages.
 
-use std::borrow::Cow;
 use std::hint::select_unpredictable;
+use std::panic::RefUnwindSafe;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::image;
 use crate::error::{Result, invalid};
+use crate::sys::array::Array;
 use crate::sys::slices::{pick, scale};
 
 /// One key in this many counts as common.
@@ -38,7 +39,7 @@ fn slot_of([_, slot_hash]: Hash, pilot: u16, slots: usize) -> usize {
 }
 
 /// What a table keeps for each bucket.
-pub(super) trait Bucket: Pod {
+pub(super) trait Bucket: Pod + Send + Sync + RefUnwindSafe {
     /// The average number of keys in a bucket. Larger buckets save memory, but take longer to
     /// place.
     const KEYS: usize;
@@ -97,8 +98,8 @@ impl Bucket for Filtered {
 #[derive(Clone)]
 pub(super) struct Placed<B: Bucket, Entry: Pod> {
     pub seed: u64,
-    pub buckets: Cow<'static, [B]>,
-    pub entries: Cow<'static, [Entry]>,
+    pub buckets: Array<B>,
+    pub entries: Array<Entry>,
 }
 
 impl<B: Bucket, Entry: Pod> Placed<B, Entry> {
@@ -126,7 +127,7 @@ pub(super) fn seeds() -> impl Iterator<Item = u64> {
 
 /// Builds a table of `keys`, which must be distinct and have the most common first. `hash` takes a
 /// key and a seed.
-pub(super) fn place<Key, B: Bucket, Entry: Pod>(
+pub(super) fn place<Key, B: Bucket, Entry: Pod + Send + Sync + RefUnwindSafe>(
     keys: &[Key],
     hash: impl Fn(&Key, u64) -> Hash,
     entry: impl Fn(&Key) -> Entry,
@@ -142,9 +143,9 @@ pub(super) fn place<Key, B: Bucket, Entry: Pod>(
             for (key, hash) in keys.iter().zip(hashes) {
                 entries[slot_of(hash, pilots[bucket_of(hash, count)], slots)] = entry(key);
             }
-            let buckets =
+            let buckets: Vec<B> =
                 (0..count).map(|bucket| B::new(pilots[bucket], buckets.get(bucket))).collect();
-            return Ok(Placed { seed, buckets, entries: entries.into() });
+            return Ok(Placed { seed, buckets: buckets.into(), entries: entries.into() });
         }
     }
     Err(invalid("the vocabulary's tokens collide under every hash seed"))

@@ -1,16 +1,15 @@
 //! Maps symbols to token ids. In most vocabularies, the ids are consecutive from some early symbol
 //! on. The table leaves out that consecutive tail, so it is small enough for the L1 cache.
 
-use std::borrow::Cow;
-
 use super::derivation::{Derivation, NO_ID};
 use super::image;
 use crate::bpe::plain::{BYTE_SYMBOLS, Symbol};
+use crate::sys::array::Array;
 
 #[derive(Clone)]
 pub(crate) struct IdTable {
     /// Past the last entry, each symbol's id is one more than the one before.
-    ids: Cow<'static, [u32]>,
+    ids: Array<u32>,
     lacks_bytes: bool,
     has_doubts: bool,
 }
@@ -25,7 +24,7 @@ impl IdTable {
         Self { has_doubts: derivation.has_doubts, ..Self::new(ids.into()) }
     }
 
-    fn new(ids: Cow<'static, [u32]>) -> Self {
+    fn new(ids: Array<u32>) -> Self {
         Self { lacks_bytes: ids[..BYTE_SYMBOLS as usize].contains(&NO_ID), has_doubts: false, ids }
     }
 
@@ -48,10 +47,11 @@ impl IdTable {
     }
 
     pub(super) fn write(&self, image: &mut image::Writer) {
+        image.number(self.has_doubts.into());
         image.array(&self.ids);
     }
 
     pub(super) fn read(image: &mut image::Reader) -> Self {
-        Self::new(image.array())
+        Self { has_doubts: image.number() != 0, ..Self::new(image.array()) }
     }
 }

@@ -12,6 +12,7 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
+use super::rules::Rules;
 use super::tokens::Tokens;
 use super::whole::Definition;
 use crate::error::{Error, Result, invalid};
@@ -23,7 +24,7 @@ const NEWEST_VERSION: u32 = 2;
 
 /// The SHA-256 checksum of a tokenizer's stored form. It prints as 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Fingerprint([u8; 32]);
+pub struct Fingerprint(pub(crate) [u8; 32]);
 
 impl Fingerprint {
     fn of(bytes: &[u8]) -> Self {
@@ -67,6 +68,19 @@ impl Definition {
         let version: u32 = if out.needs_version_2 { 2 } else { 1 };
         out.bytes[MAGIC.len()..][..4].copy_from_slice(&version.to_le_bytes());
         out.bytes
+    }
+}
+
+impl Rules {
+    /// The rules alone, as the newest version writes them, with no header and no checksum.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut out = Writer { bytes: Vec::new(), needs_version_2: true };
+        out.rules(self);
+        out.bytes
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Reader(bytes).rules(NEWEST_VERSION)
     }
 }
 

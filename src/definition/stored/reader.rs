@@ -84,9 +84,9 @@ impl<'a> Reader<'a> {
     fn merges(&mut self) -> Result<Merges> {
         Ok(match self.choice(4)? {
             0 => Merges::ByRank,
-            3 => Merges::ByScore(self.list(Self::number)?),
+            3 => Merges::ByScore(self.list(Self::number)?.into()),
             kind => Merges::Listed {
-                pairs: self.list(|input| Ok([input.number()?, input.number()?]))?,
+                pairs: self.list(|input| Ok([input.number()?, input.number()?]))?.into(),
                 whole_pieces_first: kind == 2,
             },
         })
@@ -167,6 +167,10 @@ impl<'a> Reader<'a> {
 
     pub fn definition(mut self, version: u32) -> Result<Definition> {
         let (tokens, merges) = (self.tokens()?, self.merges()?);
+        Definition::new(tokens, merges, self.rules(version)?)
+    }
+
+    pub fn rules(mut self, version: u32) -> Result<Rules> {
         let dialect = self.one_of(&Dialect::ALL)?;
         let mut rules = Rules {
             dialect,
@@ -186,6 +190,6 @@ impl<'a> Reader<'a> {
         if !self.0.is_empty() {
             return Err(damaged("it has bytes left over"));
         }
-        Definition::new(tokens, merges, rules)
+        Ok(rules)
     }
 }

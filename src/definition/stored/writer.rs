@@ -135,6 +135,10 @@ impl Writer {
     pub fn definition(&mut self, Definition { tokens, merges, rules }: &Definition) {
         self.tokens(tokens);
         self.merges(merges);
+        self.rules(rules);
+    }
+
+    pub fn rules(&mut self, rules: &Rules) {
         self.number(rules.dialect as u8);
         self.list(&rules.normalize, Self::normal_step);
         self.list(&rules.split, |out, step| out.split_step(step, rules.dialect));

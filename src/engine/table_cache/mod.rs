@@ -1,0 +1,62 @@
+//! Keeps compiled tokenizers in the user's cache folder, so that a later process maps their tables
+//! and compiles nothing. The cache only saves time: any failure counts as a miss.
+//!
+//! There are two kinds of entry. *Tables* hold a compiled tokenizer, under its fingerprint. A
+//! *shortcut* says which fingerprint some files gave, so that they need not be parsed again. It is
+//! followed only if those files still have the same contents.
+
+mod entry;
+mod folder;
+
+use super::compiled::Engine;
+use crate::bpe::tables::{Tables, image};
+use crate::definition::{Definition, Fingerprint, Rules};
+use crate::formats::sources::{self, Fact};
+use entry::Key;
+
+pub use folder::{CacheFolder, Usage};
+
+/// A vocabulary with fewer ids than this compiles in a millisecond or two, and is not kept.
+const FEWEST_IDS: u32 = 2048;
+
+fn folder_for(engine: &Engine) -> Option<CacheFolder> {
+    CacheFolder::current().filter(|_| engine.tokens().id_limit() >= FEWEST_IDS)
+}
+
+pub(super) fn load(fingerprint: Fingerprint) -> Option<Engine> {
+    let mut image = image::Reader::new(CacheFolder::current()?.get(&Key::tables(fingerprint))?);
+    let (tokens, merges) = (image.tokens(), image.merges());
+    let definition = Definition::new(tokens, merges, Rules::from_bytes(&image.array()).ok()?);
+    let engine = Engine::new(definition.ok()?, Tables::read(&mut image)).ok()?;
+    Some(engine.with_fingerprint(fingerprint))
+}
+
+/// Stores `engine`, and returns its mapped copy, which shares its memory with other processes.
+pub(super) fn store(engine: &Engine) -> Option<Engine> {
+    let (folder, fingerprint) = (folder_for(engine)?, engine.fingerprint());
+    // Workers often start together, so another may have stored it meanwhile.
+    load(fingerprint).or_else(|| {
+        let mut image = image::Writer::default();
+        image.tokens(engine.tokens());
+        image.merges(&engine.definition.merges);
+        image.array(&engine.definition.rules.to_bytes());
+        engine.tables.write(&mut image);
+        folder.put(&Key::tables(fingerprint), &image.0).ok()?;
+        load(fingerprint)
+    })
+}
+
+/// The fingerprint that `request` gave last time, if its files have not changed since.
+pub(super) fn follow_shortcut(request: &[u8]) -> Option<Fingerprint> {
+    let shortcut = CacheFolder::current()?.get(&Key::shortcut(request))?;
+    let (facts, fingerprint): (Vec<Fact>, _) = serde_json::from_slice(&shortcut).ok()?;
+    facts.iter().all(sources::holds).then_some(Fingerprint(fingerprint))
+}
+
+pub(super) fn add_shortcut(request: &[u8], facts: Vec<Fact>, engine: &Engine) {
+    if let Some(folder) = folder_for(engine)
+        && let Ok(shortcut) = serde_json::to_vec(&(facts, engine.fingerprint().0))
+    {
+        drop(folder.put(&Key::shortcut(request), &shortcut));
+    }
+}
