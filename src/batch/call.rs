@@ -3,15 +3,16 @@
 
 use super::encoded::EncodedBatch;
 use super::lots::for_each_lot;
-use super::plan;
 use super::request::{EncodedTexts, Request};
+use super::{parallel, plan};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Runner;
 use crate::error::{Error, Result};
 use crate::pipeline::Origin;
 use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
 use crate::sys::interrupt::interruptible;
-use crate::sys::threads::{pool, tasks};
+use crate::sys::threads::pool;
+use crate::sys::timers::{Stage, timed};
 use crate::sys::{memory, pages};
 use crate::text::Text;
 
@@ -201,17 +202,11 @@ impl<'a> Batch<'a> {
         let threads =
             if bytes < pool::PARALLEL_FROM { 1 } else { pool::thread_count(self.threads)? };
         let cutter = (request.max_tokens == usize::MAX).then_some(&request.runner.engine.pipeline);
-        let tasks = (threads > 1).then(|| plan::divide(texts, threads, cutter)).transpose()?;
-        match tasks.filter(|tasks| tasks.len() > 1) {
-            None => request.run(texts, plan::whole(texts), &mut all)?,
-            Some(tasks) => tasks::run(
-                tasks.len(),
-                threads,
-                |task, output| request.run(texts, tasks[task].clone(), output),
-                |output| all.append(output),
-            )?,
+        let divide = || timed(Stage::Serial, || plan::divide(texts, threads, cutter));
+        match (threads > 1).then(divide).transpose()?.filter(|tasks| tasks.len() > 1) {
+            None => request.run(texts, plan::whole(texts), &mut all).map(|()| all),
+            Some(tasks) => parallel::run(request, texts, &tasks, threads, all),
         }
-        Ok(all)
     }
 }
 

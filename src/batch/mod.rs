@@ -5,6 +5,7 @@ mod call;
 mod encoded;
 mod lots;
 pub mod padded;
+mod parallel;
 mod plan;
 mod request;
 

@@ -37,7 +37,7 @@ pub(super) struct Request<'a> {
 pub(super) struct EncodedTexts {
     pub ids: Vec<u32>,
     /// The number of ids, whether or not they are kept.
-    count: usize,
+    pub count: usize,
     /// What `count` was at the end of each text.
     pub ends: Vec<usize>,
     /// A buffer for converting a span to UTF-8. It lives here because later tasks reuse each

@@ -13,6 +13,7 @@ use super::standard_output::Out;
 use super::{json, terminal};
 use crate::Result;
 use crate::corpus::Summary;
+use crate::internal::count;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,11 +53,9 @@ impl Count {
         let paths = job.paths().map(Path::to_string_lossy);
         let mut files: Vec<_> =
             paths.map(|path| FileCount { path, tokens: 0, documents: 0 }).collect();
-        let summary = job.for_each(|document| {
-            let file = &mut files[document.input];
-            file.tokens += document.ids.len() as u64;
-            file.documents += u64::from(document.ends);
-            Ok(())
+        let summary = count(&job, |input, tokens, documents| {
+            files[input].tokens += tokens as u64;
+            files[input].documents += documents as u64;
         })?;
         report.finish(summary, None);
         Ok(if self.json {

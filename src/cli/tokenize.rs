@@ -9,7 +9,7 @@ use clap::Args;
 use super::arguments::{CorpusFlags, amount};
 use super::standard_output::Out;
 use crate::corpus::{Dtype, Existing, Format, Output};
-use crate::internal::{MANIFEST, write_decimal};
+use crate::internal::{MANIFEST, for_each_in_decimal};
 use crate::{Marker, Result};
 
 const EXAMPLES: &str = "\
@@ -89,8 +89,11 @@ impl Tokenize {
 
         report.make_way_for_stdout();
         let mut line_has_ids = false;
-        let summary = job.for_each(|document| {
-            write_decimal(out, document.ids, b' ', line_has_ids)?;
+        let summary = for_each_in_decimal(&job, |document, digits| {
+            if line_has_ids && !digits.is_empty() {
+                out.write_all(b" ")?;
+            }
+            out.write_all(digits)?;
             line_has_ids = !document.ends && (line_has_ids || !document.ids.is_empty());
             if document.ends {
                 out.write_all(b"\n")?;

@@ -8,7 +8,7 @@ use super::options::Options;
 use super::output::Output;
 use super::reports::{Document, Event, Summary};
 use super::setup::Setup;
-use super::{run, write};
+use super::{encode, write};
 use crate::CoreBPE;
 use crate::error::Result;
 
@@ -23,6 +23,7 @@ impl Job {
     }
 
     /// Calls `observer` with the job's progress, its warnings, and each record that it skips.
+    /// [`Self::write_shards`] works on several files at once, so their events may be interleaved.
     #[must_use]
     pub fn observe(mut self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         self.0.observer = Arc::new(observer);
@@ -39,9 +40,9 @@ impl Job {
     /// It fails if an input changes during the job, or if there are records and all are skipped.
     pub fn for_each(
         &self,
-        visit: impl FnMut(Document<'_>) -> Result<()> + Send,
+        mut visit: impl FnMut(Document<'_>) -> Result<()> + Send,
     ) -> Result<Summary> {
-        run::for_each_document(&self.0, visit)
+        encode::for_each_document(&self.0, None, |document, _| visit(document))
     }
 
     /// Writes this rank's shards. If all the other ranks have finished, it also writes the

@@ -38,9 +38,15 @@ mod columns;
 
 pub(crate) mod read;
 
+mod schedule;
+
 mod relay;
 
 pub(crate) mod run;
+
+mod decimal;
+
+pub(crate) mod encode;
 
 pub(crate) mod write;
 

@@ -1,146 +1,172 @@
-//! One pass over a job's inputs: blocks are read, parsed and worked on, and delivered in order.
+//! One pass over a job's inputs: blocks are read, parsed and worked on, and each unit's blocks are
+//! delivered in order.
 
+use std::marker::PhantomData;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use super::plan::Unit;
-use super::read::{Block, Documents, Doubt, Parser, Pass, Reader};
-use super::relay;
-use super::reports::{Document, Event, Skip, Summary, Warning};
+use super::read::{Block, Documents, Doubt, Parser, Pass, Progress, Reader};
+use super::relay::{self, Stages};
+use super::reports::{Event, Skip, Summary, Warning};
 use super::setup::Setup;
-use crate::error::{Result, refused};
-use crate::{EncodedBatch, Text};
+use crate::error::Result;
+use crate::sys::threads::chores::Chores;
+use crate::sys::threads::mutex::lock;
 
 /// Below this many bytes of input, the job runs on one thread. Starting more would not pay.
 const THREADS_FROM: u64 = 32 << 10;
 
+#[derive(Default)]
 pub(crate) struct Outcome {
     pub summary: Summary,
     first_skip: Option<Skip>,
 }
 
-/// The reusable buffers for one block: its records, the documents parsed from them, and the result
-/// of the work on those.
-#[derive(Default)]
-struct Parcel<T> {
-    block: Block,
-    documents: Documents,
-    made: T,
+/// What the work on a block came to.
+pub(crate) struct Worked {
+    pub tokens: usize,
+    /// About how much memory the result holds.
+    pub bytes: usize,
 }
 
-/// Passes the ids of each document, or of each part of a large one, to `visit`.
-pub(super) fn for_each_document(
-    setup: &Setup,
-    mut visit: impl FnMut(Document<'_>) -> Result<()> + Send,
-) -> Result<Summary> {
-    if !setup.options.keep.is_empty() {
-        let (keep, parquet) =
-            (setup.naming.option("keep"), setup.naming.value("format", "parquet"));
-        return Err(refused(format!(
-            "{keep} needs shards to go in; write them with {parquet} or jsonl"
-        )));
+/// The units of a pass, and how their work may be shared among threads.
+pub(super) struct Run<'a> {
+    pub pass: Pass<'a>,
+    pub units: &'a [Unit],
+    pub chores: &'a Chores,
+    /// While this is true, each part is read only after the one before it has been delivered.
+    pub keeps_order: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Run<'_> {
+    /// Calls `work` on each block's documents, on any thread. `writer_for` makes a function for the
+    /// unit at some index, which gets that unit's results in order. If `work` fails
+    /// [on one document](crate::Error::InItem), the error names that document's file and line.
+    pub fn map_blocks<T: Default + Send, Writer: FnMut(&Documents, &T) -> Result<()> + Send>(
+        &self,
+        work: impl Fn(&Documents, &mut T) -> Result<Worked> + Sync,
+        writer_for: impl Fn(usize) -> Writer + Sync,
+    ) -> Result<Outcome> {
+        let (pass, setup) = (self.pass, self.pass.setup);
+        setup.announce();
+        let total = setup.can_read_again().then(|| self.units.iter().map(|unit| unit.bytes).sum());
+        (setup.observer)(Event::Started(total));
+        let is_small = total.is_some_and(|bytes: u64| bytes < THREADS_FROM);
+        let threads = if is_small { 1 } else { setup.bpe.thread_count()? };
+
+        let stopped = Arc::new(AtomicBool::new(false));
+        let units = self.units.iter().enumerate();
+        let units =
+            units.map(|(at, unit)| (Reader::of_parts(pass, unit, &stopped), writer_for(at)));
+        let summary = Summary { is_complete: true, ..Summary::default() };
+        let stages = BlockStages {
+            run: self,
+            parser: Parser::new(pass),
+            // A pipe may have nothing to give until the one before it has been read.
+            has_pipes: total.is_none(),
+            work,
+            outcome: Mutex::new(Outcome { summary, first_skip: None }),
+            types: PhantomData,
+        };
+        relay::run(&stages, units, threads, self.chores, &stopped)?;
+        Ok(std::mem::take(&mut lock(&stages.outcome)))
     }
-    let pass = Pass { divides_files: true, ..Pass::new(setup) };
-    let outcome = encode(vec![Unit::whole(&setup.inputs)], pass, |documents, batch| {
-        let (input, ends) = (documents.input, documents.ends);
-        batch.iter().enumerate().try_for_each(|(index, ids)| {
-            visit(Document { input, ids, ends, is_last_ready: index + 1 == batch.len() })
-        })
-    })?;
-    outcome.conclude(setup)
 }
 
-/// Passes the ids of each block's documents to `deliver`.
-pub(super) fn encode(
-    units: Vec<Unit>,
+/// Runs [`Run::map_blocks`] on all the inputs as one unit, and concludes the pass.
+pub(crate) fn map_in_order<T: Default + Send>(
     pass: Pass<'_>,
-    mut deliver: impl FnMut(&Documents, &EncodedBatch) -> Result<()> + Send,
-) -> Result<Outcome> {
-    let (setup, mut tokens) = (pass.setup, 0);
-    let policy = setup.policy();
-    let encode = |documents: &Documents, batch: &mut EncodedBatch| {
-        let prefix = if documents.starts { &setup.prefix[..] } else { &[] };
-        let suffix = if documents.ends { &setup.suffix[..] } else { &[] };
-        let texts: Vec<_> = documents.texts().map(Text::Utf8).collect();
-        let call = setup.bpe.batch().threads(1).special(&policy).prefix(prefix).suffix(suffix);
-        let call = call.continuing(!documents.starts);
-        *batch = call.encode_reusing(&texts, std::mem::take(batch).into_parts().0)?;
-        Ok(())
-    };
-    let mut outcome = map_blocks(units, pass, encode, |documents, batch| {
-        tokens += batch.ids().len() as u64;
-        deliver(documents, batch)
-    })?;
-    outcome.summary.tokens = tokens;
-    Ok(outcome)
-}
-
-/// Runs [`map_blocks`] on all the inputs, and never splits a document into parts.
-#[cfg(feature = "cli")]
-pub(crate) fn map_whole_documents<T: Default + Send>(
-    setup: &Setup,
-    work: impl Fn(&Documents, &mut T) -> Result<()> + Sync,
+    work: impl Fn(&Documents, &mut T) -> Result<Worked> + Sync,
     deliver: impl FnMut(&Documents, &T) -> Result<()> + Send,
 ) -> Result<Summary> {
-    map_blocks(vec![Unit::whole(&setup.inputs)], Pass::new(setup), work, deliver)?.conclude(setup)
+    let (units, deliver) = (&[Unit::whole(&pass.setup.inputs)], &Mutex::new(deliver));
+    let run = Run { pass, units, chores: &Chores::default(), keeps_order: &|| false };
+    let writer = |_| move |documents: &Documents, made: &T| lock(deliver)(documents, made);
+    let Outcome { summary, first_skip } = run.map_blocks(work, writer)?;
+    pass.setup.check_inputs()?;
+    match first_skip {
+        Some(skip) if summary.documents == 0 => Err(skip.as_only_result()),
+        _ => Ok(summary),
+    }
 }
 
-/// Calls `work` on each block's documents, on any thread. Then calls `deliver` on the results, in
-/// input order. If `work` fails [on one document](crate::Error::InItem), the error names that
-/// document's file and line.
-fn map_blocks<T: Default + Send>(
-    units: Vec<Unit>,
-    pass: Pass<'_>,
-    work: impl Fn(&Documents, &mut T) -> Result<()> + Sync,
-    mut deliver: impl FnMut(&Documents, &T) -> Result<()> + Send,
-) -> Result<Outcome> {
-    let setup = pass.setup;
-    setup.announce();
-    let total = setup.can_read_again().then(|| units.iter().map(|unit| unit.bytes).sum());
-    (setup.observer)(Event::Started(total));
-    let is_small = total.is_some_and(|bytes: u64| bytes < THREADS_FROM);
-    let threads = if is_small { 1 } else { setup.bpe.thread_count()? };
+struct BlockStages<'a, Work, T, Writer> {
+    run: &'a Run<'a>,
+    parser: Parser<'a>,
+    has_pipes: bool,
+    work: Work,
+    outcome: Mutex<Outcome>,
+    types: PhantomData<fn(T, Writer)>,
+}
 
-    let stopped = Arc::new(AtomicBool::new(false));
-    let (mut reader, parser) = (Reader::new(pass, units, Arc::clone(&stopped)), Parser::new(pass));
-    let mut first_skip = None;
-    let mut summary = Summary { is_complete: true, ..Summary::default() };
-    relay::run(
-        threads,
-        &stopped,
-        |parcel: &mut Parcel<T>| reader.read(&mut parcel.block),
-        |Parcel { block, documents, made }| {
-            parser.parse(block, documents)?;
-            work(documents, made).map_err(|error| parser.locate(error, block, documents))?;
-            if block.is_outsized() {
-                block.bytes = Vec::new();
-                documents.free_texts();
-            }
-            Ok(())
-        },
-        |parcel| {
-            let Parcel { block, documents, made } = parcel;
-            if let Some(doubt) = block.doubt {
-                warn_about(setup, doubt, setup.inputs[block.input].name());
-            }
-            deliver(documents, made)?;
-            for skipped in &documents.skips {
-                first_skip.get_or_insert_with(|| skipped.skip.clone());
-                (setup.observer)(Event::Skipped(&skipped.skip));
-            }
-            documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
-            summary.documents += if documents.ends { documents.len() as u64 } else { 0 };
-            summary.skipped += documents.skips.len() as u64;
-            summary.bytes += block.stored_bytes;
-            (setup.observer)(Event::Advanced(block.stored_bytes));
-            if block.is_outsized() {
-                *parcel = Parcel::default();
-            }
-            Ok(())
-        },
-    )?;
-    Ok(Outcome { summary, first_skip })
+/// What is kept of a block until its turn comes.
+#[derive(Default)]
+struct Parcel<T> {
+    documents: Documents,
+    made: T,
+    tokens: usize,
+    doubt: Option<Doubt>,
+    stored_bytes: u64,
+}
+
+impl<'a, Work, T, Writer> Stages for BlockStages<'a, Work, T, Writer>
+where
+    Work: Fn(&Documents, &mut T) -> Result<Worked> + Sync,
+    T: Default + Send,
+    Writer: FnMut(&Documents, &T) -> Result<()> + Send,
+{
+    type Reader = Reader<'a>;
+    type Writer = Writer;
+    /// A block, and a buffer for the texts of its documents.
+    type Block = (Block, String);
+    type Parcel = Parcel<T>;
+
+    fn read(&self, reader: &mut Reader<'a>, (block, _): &mut Self::Block) -> bool {
+        reader.read(block) == Progress::Finished
+    }
+
+    fn work(&self, (block, texts): &mut Self::Block, parcel: &mut Parcel<T>) -> Result<usize> {
+        let documents = &mut parcel.documents;
+        documents.swap_texts(texts);
+        self.parser.parse(block, documents)?;
+        let worked = (self.work)(documents, &mut parcel.made);
+        let Worked { tokens, bytes } =
+            worked.map_err(|error| self.parser.locate(error, block, documents))?;
+        documents.swap_texts(texts);
+        (parcel.tokens, parcel.doubt, parcel.stored_bytes) =
+            (tokens, block.doubt, block.stored_bytes);
+        if block.is_outsized() {
+            (*block, *texts) = Default::default();
+        }
+        Ok(bytes + documents.bytes())
+    }
+
+    fn deliver(&self, writer: &mut Writer, parcel: &mut Parcel<T>) -> Result<()> {
+        let (setup, documents) = (self.run.pass.setup, &mut parcel.documents);
+        if let Some(doubt) = parcel.doubt {
+            warn_about(setup, doubt, setup.inputs[documents.input].name());
+        }
+        writer(documents, &parcel.made)?;
+        // The lock also keeps two units from calling the observer at once.
+        let Outcome { summary, first_skip } = &mut *lock(&self.outcome);
+        for skipped in &documents.skips {
+            first_skip.get_or_insert_with(|| skipped.skip.clone());
+            (setup.observer)(Event::Skipped(&skipped.skip));
+        }
+        documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
+        summary.documents += if documents.ends { documents.len() as u64 } else { 0 };
+        summary.tokens += parcel.tokens as u64;
+        summary.skipped += documents.skips.len() as u64;
+        summary.bytes += parcel.stored_bytes;
+        (setup.observer)(Event::Advanced(parcel.stored_bytes));
+        Ok(())
+    }
+
+    fn may_overlap(&self) -> bool {
+        !self.has_pipes && !(self.run.keeps_order)()
+    }
 }
 
 /// Warns that a file is being read as plain text, but may be something else.
@@ -150,17 +176,5 @@ fn warn_about(setup: &Setup, doubt: Doubt, path: &Path) {
     match doubt {
         Doubt::LooksLikeJson => (setup.observer)(Event::LooksLikeJson(path)),
         Doubt::IsNotText => setup.warn(&Warning { path: path.into(), message: message.into() }),
-    }
-}
-
-impl Outcome {
-    /// Returns the summary of a pass over all the inputs. Fails if an input has changed, or if
-    /// every record was skipped.
-    pub fn conclude(self, setup: &Setup) -> Result<Summary> {
-        setup.check_inputs()?;
-        match self.first_skip {
-            Some(skip) if self.summary.documents == 0 => Err(skip.as_only_result()),
-            _ => Ok(self.summary),
-        }
     }
 }

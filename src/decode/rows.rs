@@ -36,6 +36,7 @@ pub(super) fn each_row<T: Send>(
             all.append(decoded);
             Ok(())
         },
+        |_, ()| {},
     )?;
     Ok(all)
 }

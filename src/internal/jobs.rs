@@ -5,16 +5,16 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::corpus::inputs::{Identity, Input};
-use crate::corpus::read::Documents;
 use crate::corpus::read::source::Source;
+use crate::corpus::read::{Documents, Pass};
+use crate::corpus::run::{self, Worked};
 use crate::corpus::setup::Setup;
-use crate::corpus::{InputFormat, Job, Options, Summary, run};
+use crate::corpus::{Document, InputFormat, Job, Options, Summary, encode};
 use crate::error::{Error, Result};
 use crate::tokenizer::CoreBPE;
 
 pub use crate::corpus::naming::{Mention, Naming};
 pub use crate::corpus::shards::Shards;
-pub use crate::corpus::write::decimal::write_decimal;
 pub use crate::corpus::write::names::{MANIFEST, is_output_name};
 
 /// Like [`Job::new`], but `naming` decides how messages spell each option: for example, as a
@@ -38,6 +38,30 @@ pub fn tokenizer_of(job: &Job) -> &CoreBPE {
     &job.0.bpe
 }
 
+/// Like [`Job::for_each`], but `visit` also gets the ids in decimal, with spaces between them.
+pub fn for_each_in_decimal(
+    job: &Job,
+    visit: impl FnMut(Document<'_>, &[u8]) -> Result<()> + Send,
+) -> Result<Summary> {
+    encode::for_each_document(&job.0, Some(b' '), visit)
+}
+
+/// Counts tokens and documents. `add` gets an input's index, and more of its tokens and documents.
+pub fn count(job: &Job, mut add: impl FnMut(usize, usize, usize) + Send) -> Result<Summary> {
+    run::map_in_order(
+        Pass { divides_files: true, ..Pass::new(&job.0) },
+        |documents, tokens: &mut usize| {
+            let counts = encode::with_call(&job.0, documents, |call, texts| call.count(texts))?;
+            *tokens = counts.iter().sum();
+            Ok(Worked { tokens: *tokens, bytes: 0 })
+        },
+        |documents, &tokens| {
+            add(documents.input, tokens, if documents.ends { documents.len() } else { 0 });
+            Ok(())
+        },
+    )
+}
+
 /// Calls `work` on the text of each document, on any thread. `deliver` receives the results in
 /// document order, several at a time, with the index of the input that they came from.
 pub fn map_documents<T: Send>(
@@ -47,11 +71,13 @@ pub fn map_documents<T: Send>(
 ) -> Result<Summary> {
     let work_on_block = |documents: &Documents, made: &mut Vec<T>| {
         made.clear();
-        documents.texts().enumerate().try_for_each(|(index, text)| {
-            work(text).map(|one| made.push(one)).map_err(|error| error.in_item(index))
-        })
+        for (index, text) in documents.texts().enumerate() {
+            made.push(work(text).map_err(|error| error.in_item(index))?);
+        }
+        // The results are taken to be about as large as the texts.
+        Ok(Worked { tokens: 0, bytes: documents.texts().map(str::len).sum() })
     };
-    run::map_whole_documents(&job.0, work_on_block, |documents, made| {
+    run::map_in_order(Pass::new(&job.0), work_on_block, |documents, made| {
         deliver(documents.input, made)
     })
 }

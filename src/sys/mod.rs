@@ -3,6 +3,7 @@
 //! Nothing here knows about tokenizers. All of the crate's unsafe code is in this folder.
 
 pub mod array;
+pub mod assembly;
 pub mod atomic_file;
 pub mod interrupt;
 pub mod memory;

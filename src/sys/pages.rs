@@ -42,6 +42,13 @@ pub(crate) fn fault_in(ids: &mut Vec<u32>, more: usize) {
     }
 }
 
+/// Faults in `memory` at once, which is about to be written.
+pub(crate) fn fault_in_all<T>(memory: &mut [MaybeUninit<T>]) {
+    if size_of_val(memory) >= ANY_PAGE / 2 {
+        advise(memory, 4 << 10, Advice::FaultIn);
+    }
+}
+
 /// An owned slice, like `Box<[T]>`. A large one is aligned to a huge page, and asks the operating
 /// system for huge pages.
 pub(crate) struct Pages<T: Pod>(NonNull<[T]>);

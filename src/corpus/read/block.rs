@@ -88,7 +88,7 @@ impl Block {
     }
 
     /// Whether a large record has made this block's buffers too big to keep for reuse. The same
-    /// then holds for the buffers of its documents and ids.
+    /// then holds for the buffer of its texts.
     pub fn is_outsized(&self) -> bool {
         self.records.last().is_some_and(|record| record.bytes.end > OUTSIZED_BYTES)
     }

@@ -91,9 +91,17 @@ impl Documents {
         ends.map(move |end| &self.texts[std::mem::replace(&mut start, end)..end])
     }
 
-    /// Frees the texts. [`Self::texts`] must not be called afterwards.
-    pub fn free_texts(&mut self) {
-        self.texts = String::new();
+    /// Exchanges the buffer of the texts for another. A thread lends its own buffer in this way, so
+    /// that documents which wait for their turn hold no text.
+    pub fn swap_texts(&mut self, buffer: &mut String) {
+        std::mem::swap(&mut self.texts, buffer);
+    }
+
+    /// About how much memory they hold, without their texts.
+    pub fn bytes(&self) -> usize {
+        const SKIP_BYTES: usize = 1 << 10;
+        let kept = (0..self.len()).map(|index| self.kept(index).bytes()).sum::<usize>();
+        kept + size_of_val(&self.entries[..]) + SKIP_BYTES * self.skips.len()
     }
 
     pub fn kept(&self, index: usize) -> Kept<'_> {

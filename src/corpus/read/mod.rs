@@ -1,5 +1,5 @@
-//! Reads files into documents. One thread at a time cuts the input into blocks of whole records,
-//! which is cheap. Any thread then parses a block into [`Documents`].
+//! Reads files into documents. One thread at a time unpacks a file, and cuts it into blocks of whole
+//! records. Any thread then parses a block into [`Documents`].
 
 mod array;
 mod block;
@@ -19,7 +19,7 @@ pub mod source;
 pub mod stream;
 mod utf16;
 
-pub(crate) use block::{Block, Doubt, PartSum};
+pub(crate) use block::{Block, Doubt, PartSum, Progress};
 pub(crate) use documents::{Documents, Kept};
 pub(crate) use json::may_have_field;
 pub(crate) use parser::Parser;

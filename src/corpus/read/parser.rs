@@ -1,6 +1,7 @@
 //! Parses a block's records into documents. Each record becomes either a document, or a report that
 //! names its file and line.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::Mutex;
@@ -18,15 +19,8 @@ use crate::sys::threads::mutex::lock;
 
 pub(crate) struct Parser<'a> {
     pass: Pass<'a>,
-    counted: Mutex<LineCount>,
-}
-
-/// A cache for [`Parser::lines_before`]: input number `input` has `lines` lines before `byte`.
-#[derive(Default)]
-struct LineCount {
-    input: usize,
-    byte: u64,
-    lines: u64,
+    /// A cache for [`Self::lines_before`]: the number of lines before some offset of some input.
+    counted: Mutex<BTreeMap<(usize, u64), u64>>,
 }
 
 /// A running count of the lines in a block before offset `at`. It only moves forward, so many bad
@@ -150,20 +144,17 @@ impl<'a> Parser<'a> {
             return Ok(0);
         }
         let mut counted = lock(&self.counted);
-        let (from, known) =
-            if counted.input == block.input { (counted.byte, counted.lines) } else { (0, 0) };
+        let nearest = counted.range((block.input, 0)..=(block.input, block.origin)).next_back();
+        let (from, mut lines) = nearest.map_or((0, 0), |(&(_, from), &lines)| (from, lines));
         let mut file = File::open(&self.pass.setup.inputs[block.input].path)?;
-        file.seek(SeekFrom::Start(from.min(block.origin)))?;
-        let mut between =
-            BufReader::with_capacity(BLOCK_BYTES, file.take(from.abs_diff(block.origin)));
-        let mut lines = 0;
+        file.seek(SeekFrom::Start(from))?;
+        let mut between = BufReader::with_capacity(BLOCK_BYTES, file.take(block.origin - from));
         while let bytes @ [_, ..] = between.fill_buf()? {
             let len = bytes.len();
             lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
             between.consume(len);
         }
-        let lines = if from <= block.origin { known + lines } else { known.saturating_sub(lines) };
-        *counted = LineCount { input: block.input, byte: block.origin, lines };
+        counted.insert((block.input, block.origin), lines);
         Ok(lines)
     }
 }

@@ -1,10 +1,9 @@
-//! Reads the inputs of a list of units in order, one block at a time.
+//! Reads the part of one input that belongs to a unit, one block at a time.
 //!
 //! A fault in a file's contents becomes a bad record in the block, and may be skipped. An I/O error
 //! while reading a regular file always ends the job, and so does a change to the file. In those
 //! cases another run could read different data.
 
-use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -43,59 +42,56 @@ impl Records<'_> {
 
 pub(crate) struct Reader<'a> {
     pass: Pass<'a>,
-    units: VecDeque<Unit>,
+    unit: &'a Unit,
+    part: InputPart,
     pump: PumpLink,
-    /// How many parts of the current unit are finished, and their total size on disk.
-    parts_done: usize,
-    bytes_done: u64,
-    /// The open file of the current part. It is `None` for a pipe.
+    /// The open file. It is `None` for a pipe.
     file: Option<OpenInput>,
     records: Option<Records<'a>>,
-    /// How many bytes of the current part have been reported as progress.
+    /// How many bytes of the part have been reported as progress.
     reported: u64,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(pass: Pass<'a>, units: Vec<Unit>, stopped: Arc<AtomicBool>) -> Self {
-        let (parts_done, bytes_done, file, records, reported) = Default::default();
-        let pump = PumpLink::new(stopped);
-        Self { pass, units: units.into(), pump, parts_done, bytes_done, file, records, reported }
+    /// A reader for each part of `unit`. None opens its file until it is first read. A job with no
+    /// inputs gets one reader, which gives an empty block.
+    pub fn of_parts(
+        pass: Pass<'a>,
+        unit: &'a Unit,
+        stopped: &Arc<AtomicBool>,
+    ) -> impl ExactSizeIterator<Item = Self> + use<'a> {
+        let (stopped, mut bytes_before) = (Arc::clone(stopped), 0);
+        (unit.inputs.start..unit.inputs.end.max(1)).map(move |input| {
+            let range = unit.part(input);
+            let len = pass.setup.inputs.get(input).and_then(|found| found.bytes).unwrap_or(0);
+            let bytes = len.min(range.end) - range.start;
+            let part = InputPart { input, range, bytes, bytes_before };
+            bytes_before += bytes;
+            let pump = PumpLink::new(Arc::clone(&stopped));
+            Self { pass, unit, part, pump, file: None, records: None, reported: 0 }
+        })
     }
 
-    /// Fills `block`, or returns `false` at the end.
-    pub fn read(&mut self, block: &mut Block) -> bool {
-        let Some(unit) = self.units.front().cloned() else { return false };
-        let input = unit.inputs.start + self.parts_done;
+    /// Fills `block`. The reader must not be used after it has finished.
+    pub fn read(&mut self, block: &mut Block) -> Progress {
+        let (unit, part) = (self.unit, self.part.clone());
         reset(block);
-        block.input = input;
-        if let Some(found) = self.pass.setup.inputs.get(input) {
-            let range = unit.part(input);
-            let bytes = found.bytes.unwrap_or(0).min(range.end) - range.start;
-            let part = InputPart { input, range, bytes, bytes_before: self.bytes_done };
+        block.input = part.input;
+        if !unit.inputs.is_empty() {
             let is_new = |place: RecordEnd| {
                 unit.done.is_none_or(|done| (place.input, place.offset) > (done.input, done.offset))
             };
             let progress = self.advance(&part, is_new(part.end()), block);
             block.records.retain(|record| is_new(record.end));
             match progress {
-                Ok(Progress::More) => return true,
+                Ok(Progress::More) => return Progress::More,
                 Ok(Progress::Finished) => {}
-                Err(failure) => {
-                    block.failure = Some(failure);
-                    self.units.clear();
-                    return true;
-                }
+                Err(failure) => block.failure = Some(failure),
             }
-            block.stored_bytes += part.bytes.saturating_sub(std::mem::take(&mut self.reported));
-            (self.file, self.records, self.parts_done) = (None, None, self.parts_done + 1);
-            self.bytes_done += part.bytes;
+            block.stored_bytes += part.bytes.saturating_sub(self.reported);
         }
-        if input + 1 >= unit.inputs.end {
-            block.ends_unit = true;
-            (self.parts_done, self.bytes_done) = (0, 0);
-            self.units.pop_front();
-        }
-        true
+        block.ends_unit = part.input + 1 >= unit.inputs.end;
+        Progress::Finished
     }
 
     /// Reads the next block of `part`. If `is_new` is false, all of the part's records are already

@@ -1,8 +1,10 @@
-//! A thread that fsyncs and renames finished shards, so that the encoding threads need not wait for
-//! the disk. It writes each shard's receipt only after the shard is in place.
+//! Threads that finish, fsync and rename shards, so that the encoding threads need not wait for the
+//! disk. A receipt is written only after its shard is in place. All the shards of a unit go to the
+//! same committer, so their receipts appear in order.
 
 use std::fs::File;
-use std::sync::mpsc::{self, SyncSender};
+use std::panic::resume_unwind;
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::{io, thread};
 
 use super::folder::Folder;
@@ -36,20 +38,20 @@ impl Committer {
     }
 
     /// Queues a shard to be committed. This fails only if the thread has stopped, and then
-    /// [`with_committer`] returns the real cause.
+    /// [`with_committers`] returns the real cause.
     pub fn commit(&self, ended: Ended) -> io::Result<()> {
         self.0.send(Task::Commit(Box::new(ended))).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 
-/// Runs `work` with a committer. Then waits until every queued shard is committed, even if `work`
-/// failed.
-pub(super) fn with_committer<T>(
+/// Runs `work` with `count` committers. Then waits until every queued shard is committed, even if
+/// `work` failed.
+pub(super) fn with_committers<T>(
     folder: &Folder,
-    work: impl FnOnce(&Committer) -> Result<T>,
+    count: usize,
+    work: impl FnOnce(&[Committer]) -> Result<T>,
 ) -> Result<T> {
-    let (sender, tasks) = mpsc::sync_channel(1);
-    let carry_out = move || {
+    let carry_out = |tasks: Receiver<Task>| {
         tasks.into_iter().try_for_each(|task| match task {
             Task::Sync(file) => file.sync_data(),
             Task::Commit(ended) => {
@@ -64,9 +66,21 @@ pub(super) fn with_committer<T>(
         })
     };
     thread::scope(|scope| {
-        let committing = thread::Builder::new().spawn_scoped(scope, carry_out)?;
-        let result = work(&Committer(sender));
-        let committed = committing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        folder.writing(committed).and(result)
+        let (mut committers, mut threads) = (Vec::new(), Vec::new());
+        for _ in 0..count {
+            let (sender, tasks) = mpsc::sync_channel(1);
+            match thread::Builder::new().spawn_scoped(scope, move || carry_out(tasks)) {
+                Ok(thread) => threads.push(thread),
+                Err(cause) if threads.is_empty() => return Err(cause.into()),
+                Err(_) => break,
+            }
+            committers.push(Committer(sender));
+        }
+        let result = work(&committers);
+        drop(committers);
+        let ends = threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        folder.writing(ends.fold(Ok(()), io::Result::and)).and(result)
     })
 }

@@ -7,6 +7,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
@@ -22,6 +23,7 @@ use crate::corpus::output::Output;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 use crate::sys::atomic_file;
+use crate::sys::threads::mutex::lock;
 
 const STATE: &str = ".corebpe";
 const IN_USE: &str = "another run is writing here; wait for it, or choose another folder";
@@ -38,6 +40,8 @@ pub(super) struct Folder {
     /// Whether the folder still holds an earlier job's output that is to be overwritten. It is
     /// removed when this job's first shard is ready.
     has_earlier_work: AtomicBool,
+    /// Held while that output is removed, so that no committer adds a shard meanwhile.
+    removing: Mutex<()>,
     job_lock: Option<Lock>,
     rank_lock: Option<Lock>,
     naming: Naming,
@@ -58,6 +62,7 @@ impl Folder {
             started,
             finished: None,
             has_earlier_work: false.into(),
+            removing: Mutex::default(),
             job_lock,
             rank_lock: None,
             naming: setup.naming,
@@ -150,6 +155,7 @@ impl Folder {
     /// Removes the output that is to be overwritten. The manifest is removed first, so that a crash
     /// partway through leaves nothing that looks like a finished job.
     pub fn remove_earlier_work(&self) -> io::Result<()> {
+        let _removing = lock(&self.removing);
         if !self.has_earlier_work() {
             return Ok(());
         }

@@ -2,7 +2,6 @@
 //! with each other.
 
 mod committer;
-pub mod decimal;
 mod finish;
 mod folder;
 mod job_record;

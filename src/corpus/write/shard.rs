@@ -1,11 +1,11 @@
 //! Writes one shard, in any of the formats that `docs/formats.md` describes. Its files have
 //! temporary names until it is committed.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::decimal::write_decimal;
 use super::layouts::{Layout, llmc_header, npy_header, write_megatron_index};
 use super::manifest::Shard;
 #[cfg(feature = "parquet")]
@@ -13,6 +13,24 @@ use super::parquet::Table;
 use super::summed_file::SummedFile;
 use crate::corpus::choices::{Dtype, Format};
 use crate::corpus::read::Kept;
+use crate::sys::threads::chores::Chores;
+
+/// A document, or a part of one.
+pub(super) struct Row<'a> {
+    pub ids: Cow<'a, [u32]>,
+    /// For JSON Lines, the ids in decimal, with commas between them.
+    pub digits: Cow<'a, [u8]>,
+    pub kept: Kept<'a>,
+    /// Whether the document ends here.
+    pub ends: bool,
+}
+
+impl Row<'_> {
+    pub fn into_owned(self) -> Row<'static> {
+        let (ids, digits) = (self.ids.into_owned().into(), self.digits.into_owned().into());
+        Row { ids, digits, kept: self.kept.into_owned(), ends: self.ends }
+    }
+}
 
 #[allow(clippy::large_enum_variant, reason = "there is one for a whole shard")]
 enum Body {
@@ -46,7 +64,13 @@ pub(super) struct ShardWriter {
 }
 
 impl ShardWriter {
-    pub fn create(layout: &Layout, scratch: &Path, stem: PathBuf) -> io::Result<Self> {
+    #[cfg_attr(not(feature = "parquet"), allow(unused_variables))]
+    pub fn create(
+        layout: &Layout,
+        scratch: &Path,
+        stem: PathBuf,
+        chores: &Chores,
+    ) -> io::Result<Self> {
         let Layout { format, dtype, .. } = *layout;
         let data =
             SummedFile::create(scratch, stem.with_extension(format.ending()), format.header_len())?;
@@ -54,7 +78,7 @@ impl ShardWriter {
         let body = match format {
             Format::Jsonl => Body::Lines(data),
             #[cfg(feature = "parquet")]
-            Format::Parquet => Body::Table(Box::new(Table::new(data, &layout.columns)?)),
+            Format::Parquet => Body::Table(Box::new(Table::new(data, &layout.columns, chores)?)),
             _ => {
                 let mut offsets = SummedFile::create(scratch, stem.with_extension("offsets"), 0)?;
                 offsets.write_all(&0u64.to_le_bytes())?;
@@ -77,8 +101,7 @@ impl ShardWriter {
         })
     }
 
-    /// Adds a document, or the next part of one.
-    pub fn write(&mut self, ids: &[u32], kept: Kept<'_>, ends: bool) -> io::Result<()> {
+    pub fn write(&mut self, Row { ids, digits, kept, ends }: Row<'_>) -> io::Result<()> {
         let earlier = self.open_document.take();
         let document_tokens = earlier.unwrap_or(0) + ids.len() as u64;
         self.tokens += ids.len() as u64;
@@ -100,7 +123,7 @@ impl ShardWriter {
                     converted.extend(ids.iter().flat_map(|&id| (id as u16).to_le_bytes()));
                     data.write_all(converted)?;
                 } else {
-                    data.write_all(bytemuck::cast_slice(ids))?;
+                    data.write_all(bytemuck::cast_slice(&ids))?;
                 }
                 if ends { offsets.write_all(&self.tokens.to_le_bytes()) } else { Ok(()) }
             }
@@ -109,11 +132,14 @@ impl ShardWriter {
                 if earlier.is_none() {
                     write!(data, "{{{}\"input_ids\":[", kept.json())?;
                 }
-                write_decimal(data, ids, b',', earlier.is_some_and(|tokens| tokens > 0))?;
+                if earlier.is_some_and(|tokens| tokens > 0) && !ids.is_empty() {
+                    data.write_all(b",")?;
+                }
+                data.write_all(&digits)?;
                 if ends { data.write_all(b"]}\n") } else { Ok(()) }
             }
             #[cfg(feature = "parquet")]
-            Body::Table(table) => table.push(ids, kept),
+            Body::Table(table) => table.push(&ids, kept),
         }
     }
 

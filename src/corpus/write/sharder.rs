@@ -8,7 +8,6 @@
 //! for a new shard. If the unit ends first, they are added to the full shard.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::mem::take;
 
@@ -18,13 +17,14 @@ use super::layouts::Layout;
 use super::manifest::ListedSkip;
 use super::names::Name;
 use super::receipts::{Receipt, Remainder};
-use super::shard::ShardWriter;
+use super::shard::{Row, ShardWriter};
 use super::summed_file::SummedFile;
-use crate::EncodedBatch;
+use crate::corpus::encode::Encoded;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::read::{Documents, Kept, PartSum};
 use crate::corpus::reports::Skip;
 use crate::error::Result;
+use crate::sys::threads::chores::Chores;
 
 /// A background fsync is requested after this many tokens, so that the shard's final fsync is
 /// short.
@@ -39,16 +39,15 @@ const MAX_HELD_BYTES: usize = 32 << 20;
 
 /// A record, or a part of one, and where it ends in the input.
 enum Item<'a> {
-    Document { ids: Cow<'a, [u32]>, kept: Kept<'a>, starts: bool, ends: bool, end: RecordEnd },
+    Document { row: Row<'a>, starts: bool, end: RecordEnd },
     Skipped { skip: Cow<'a, Skip>, end: RecordEnd },
 }
 
 impl Item<'_> {
     fn into_owned(self) -> Item<'static> {
         match self {
-            Self::Document { ids, kept, starts, ends, end } => {
-                let (ids, kept) = (ids.into_owned().into(), kept.into_owned());
-                Item::Document { ids, kept, starts, ends, end }
+            Self::Document { row, starts, end } => {
+                Item::Document { row: row.into_owned(), starts, end }
             }
             Self::Skipped { skip, end } => {
                 Item::Skipped { skip: Cow::Owned(skip.into_owned()), end }
@@ -73,7 +72,7 @@ impl Held {
         const ITEM_BYTES: usize = 160;
         const SKIP_BYTES: usize = 1 << 10;
         match item {
-            Item::Document { ids, kept, starts, .. } => {
+            Item::Document { row: Row { ids, kept, .. }, starts, .. } => {
                 self.tokens += ids.len() as u64;
                 self.bytes += if *starts { ITEM_BYTES + kept.bytes() } else { 0 };
             }
@@ -82,12 +81,19 @@ impl Held {
     }
 }
 
+/// Where a unit's shards go, and in what form.
+pub(super) struct Outlet<'a> {
+    pub layout: &'a Layout,
+    pub shard_tokens: u64,
+    pub folder: &'a Folder,
+    pub committer: &'a Committer,
+    pub chores: &'a Chores,
+}
+
+/// Writes the shards of one unit.
 pub(super) struct Sharder<'a> {
-    units: VecDeque<Remainder>,
-    layout: &'a Layout,
-    shard_tokens: u64,
-    folder: &'a Folder,
-    committer: &'a Committer,
+    left: Remainder,
+    outlet: Outlet<'a>,
     shard: Option<ShardWriter>,
     skips: Option<SummedFile>,
     /// The end of the last record written.
@@ -99,35 +105,17 @@ pub(super) struct Sharder<'a> {
 }
 
 impl<'a> Sharder<'a> {
-    pub fn new(
-        units: Vec<Remainder>,
-        layout: &'a Layout,
-        shard_tokens: u64,
-        folder: &'a Folder,
-        committer: &'a Committer,
-    ) -> Self {
+    pub fn new(left: Remainder, outlet: Outlet<'a>) -> Self {
         let (shard, skips, place, held, sums, unsynced) = Default::default();
-        let units = units.into();
-        Self {
-            units,
-            layout,
-            shard_tokens,
-            folder,
-            committer,
-            shard,
-            skips,
-            place,
-            held,
-            sums,
-            unsynced,
-        }
+        Self { left, outlet, shard, skips, place, held, sums, unsynced }
     }
 
-    pub fn take(&mut self, documents: &Documents, batch: &EncodedBatch) -> Result<()> {
-        self.folder.writing(self.take_block(documents, batch))
+    pub fn take(&mut self, documents: &Documents, encoded: &Encoded) -> Result<()> {
+        self.outlet.folder.writing(self.take_block(documents, encoded))
     }
 
-    fn take_block(&mut self, documents: &Documents, batch: &EncodedBatch) -> io::Result<()> {
+    fn take_block(&mut self, documents: &Documents, encoded: &Encoded) -> io::Result<()> {
+        let batch = &encoded.batch;
         let mut skips = documents.skips.iter().peekable();
         for index in 0..=batch.len() {
             while let Some(skipped) = skips.next_if(|skipped| skipped.after == index) {
@@ -137,19 +125,20 @@ impl<'a> Sharder<'a> {
                 })?;
             }
             if index < batch.len() {
-                self.take_item(Item::Document {
-                    ids: Cow::Borrowed(&batch[index]),
+                let row = Row {
+                    ids: batch[index].into(),
+                    digits: encoded.digits(index).into(),
                     kept: documents.kept(index),
-                    starts: documents.starts,
                     ends: documents.ends,
-                    end: documents.end_of(index),
-                })?;
+                };
+                let (starts, end) = (documents.starts, documents.end_of(index));
+                self.take_item(Item::Document { row, starts, end })?;
             }
         }
         self.sums.extend(documents.sum);
         self.unsynced += batch.ids().len() as u64;
         if let Some(shard) = self.shard.as_ref().filter(|_| self.unsynced >= SYNC_TOKENS) {
-            self.committer.sync_soon(shard.file.try_clone()?);
+            self.outlet.committer.sync_soon(shard.file.try_clone()?);
             self.unsynced = 0;
         }
         if documents.ends_unit {
@@ -162,13 +151,14 @@ impl<'a> Sharder<'a> {
     fn take_item(&mut self, item: Item<'_>) -> io::Result<()> {
         // Only a document with tokens may start a shard, so that the new shard cannot be empty.
         let may_start_shard =
-            matches!(&item, Item::Document { starts: true, ids, .. } if !ids.is_empty());
+            matches!(&item, Item::Document { starts: true, row, .. } if !row.ids.is_empty());
         if self.held.is_none() && may_start_shard && self.is_full() {
             self.held = Some(Held::default());
         }
         if let Some(held) = &mut self.held {
             held.count(&item);
-            if held.tokens < ENOUGH_TOKENS.min(self.shard_tokens / 2) && held.bytes < MAX_HELD_BYTES
+            if held.tokens < ENOUGH_TOKENS.min(self.outlet.shard_tokens / 2)
+                && held.bytes < MAX_HELD_BYTES
             {
                 held.items.push(item.into_owned());
                 return Ok(());
@@ -195,32 +185,33 @@ impl<'a> Sharder<'a> {
                 self.place = Some(end);
                 self.record(&ListedSkip::new(&skip))
             }
-            Item::Document { ids, kept, ends, end, .. } => {
+            Item::Document { row, end, .. } => {
                 self.place = Some(end);
-                let (name, folder) = (self.name(), self.folder);
+                let (name, folder) = (self.name(), self.outlet.folder);
                 let shard = match &mut self.shard {
                     Some(shard) => shard,
                     none => none.insert(ShardWriter::create(
-                        self.layout,
+                        self.outlet.layout,
                         &folder.scratch,
                         folder.stem(name),
+                        self.outlet.chores,
                     )?),
                 };
-                shard.write(&ids, kept, ends)
+                shard.write(row)
             }
         }
     }
 
     fn name(&self) -> Name {
-        let Remainder { unit, next_shard } = &self.units[0];
+        let Remainder { unit, next_shard } = &self.left;
         Name { unit: unit.index, shard: *next_shard }
     }
 
     fn record(&mut self, skip: &ListedSkip) -> io::Result<()> {
-        let path = self.folder.receipts.skips_path(self.name());
+        let path = self.outlet.folder.receipts.skips_path(self.name());
         let skips = match &mut self.skips {
             Some(skips) => skips,
-            none => none.insert(SummedFile::create(&self.folder.scratch, path, 0)?),
+            none => none.insert(SummedFile::create(&self.outlet.folder.scratch, path, 0)?),
         };
         serde_json::to_writer(&mut *skips, skip)?;
         writeln!(skips)
@@ -238,10 +229,9 @@ impl<'a> Sharder<'a> {
         // whatever the estimate. An excess below `SLACK` is not worth another shard.
         const LARGEST_SHARD: f64 = 1.5;
         const SLACK: f64 = 0.25;
-        let (unit, tokens) =
-            (&self.units[0].unit, self.shard.as_ref().map_or(0, |shard| shard.tokens));
+        let (unit, tokens) = (&self.left.unit, self.shard.as_ref().map_or(0, |shard| shard.tokens));
         let start = unit.done.map_or(Some(0), |done| done.bytes);
-        let (tokens, target) = (tokens as f64, self.shard_tokens as f64);
+        let (tokens, target) = (tokens as f64, self.outlet.shard_tokens as f64);
         match start.zip(self.place.and_then(|place| place.bytes)) {
             Some((start, at))
                 if start < at && at <= unit.bytes && tokens < LARGEST_SHARD * target =>
@@ -260,7 +250,7 @@ impl<'a> Sharder<'a> {
         // Readers of the flat formats memory-map the shard, which fails if it has no ids. So such a
         // shard is dropped, and its documents are listed as skipped.
         if let Some(empty) =
-            shard.take_if(|shard| shard.tokens == 0 && self.layout.format.is_flat())
+            shard.take_if(|shard| shard.tokens == 0 && self.outlet.layout.format.is_flat())
         {
             let cause = format!("{} empty documents would make an empty shard", empty.documents);
             self.record(&ListedSkip { cause, line: 0, path: name.to_string(), remedy: None })?;
@@ -268,12 +258,8 @@ impl<'a> Sharder<'a> {
         let (end, sums) =
             (self.place.take(), if is_last { take(&mut self.sums) } else { Vec::new() });
         let receipt = Receipt { has_documents, end, is_last, sums, ..Receipt::default() };
-        self.committer.commit(Ended { name, shard, skips: self.skips.take(), receipt })?;
-        if is_last {
-            self.units.pop_front();
-        } else {
-            (self.units[0].unit.done, self.units[0].next_shard) = (end, name.shard + 1);
-        }
+        self.outlet.committer.commit(Ended { name, shard, skips: self.skips.take(), receipt })?;
+        (self.left.unit.done, self.left.next_shard) = (end, name.shard + 1);
         Ok(())
     }
 }

@@ -7,19 +7,21 @@ use super::folder::Folder;
 use super::job_record::JobRecord;
 use super::layouts::Layout;
 use super::manifest::Description;
-use super::sharder::Sharder;
+use super::sharder::{Outlet, Sharder};
 use super::{committer, finish, names, trial, verify};
 use crate::corpus::choices::{Existing, Format};
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::Columns;
+use crate::corpus::encode::Encoded;
 use crate::corpus::inputs::{Identity, Input};
 use crate::corpus::output::Output;
 use crate::corpus::plan::{self, Unit};
-use crate::corpus::read::Pass;
+use crate::corpus::read::{Documents, Pass};
 use crate::corpus::reports::Summary;
-use crate::corpus::run;
+use crate::corpus::run::Run;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result, refused};
+use crate::sys::threads::chores::Chores;
 
 /// A job that has passed every check, and has claimed its output folder.
 struct Prepared {
@@ -153,9 +155,24 @@ fn write_units(setup: &Setup, prepared: &Prepared, output: &Output) -> Result<Su
     let left =
         left.collect::<Result<Vec<_>>>().map_err(|error: Error| error.in_file(&folder.path))?;
     let pass = Pass { sums_inputs: true, ..pass_for(setup, layout) };
-    committer::with_committer(folder, |committer| {
-        let to_read = left.iter().map(|left| left.unit.clone()).collect();
-        let mut sharder = Sharder::new(left, layout, output.shard_tokens, folder, committer);
-        Ok(run::encode(to_read, pass, |documents, batch| sharder.take(documents, batch))?.summary)
+    let separator = (layout.format == Format::Jsonl).then_some(b',');
+    let (units, chores) =
+        (Vec::from_iter(left.iter().map(|left| left.unit.clone())), Chores::default());
+    // The first shard replaces any earlier output, so it must not come from a later unit while an
+    // earlier one may still fail.
+    let run =
+        Run { pass, units: &units, chores: &chores, keeps_order: &|| folder.has_earlier_work() };
+    committer::with_committers(folder, setup.bpe.thread_count()?.min(units.len()), |committers| {
+        let sharder_for = |index: usize| {
+            let (shard_tokens, committer) =
+                (output.shard_tokens, &committers[index % committers.len()]);
+            let outlet = Outlet { layout, shard_tokens, folder, committer, chores: &chores };
+            let mut sharder = Sharder::new(left[index].clone(), outlet);
+            move |documents: &Documents, encoded: &Encoded| sharder.take(documents, encoded)
+        };
+        let encode = |documents: &Documents, encoded: &mut Encoded| {
+            encoded.fill(setup, documents, separator)
+        };
+        Ok(run.map_blocks(encode, sharder_for)?.summary)
     })
 }

@@ -8,7 +8,7 @@ use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
 use crate::corpus::plan::Unit;
 use crate::corpus::read::source::Source;
-use crate::corpus::read::{Block, Documents, Parser, Pass, Reader, may_have_field};
+use crate::corpus::read::{Block, Documents, Parser, Pass, Progress, Reader, may_have_field};
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result};
 use crate::sys::interrupt::{self, STRETCH};
@@ -70,15 +70,18 @@ fn read_blocks(
     pass: Pass<'_>,
     mut visit: impl FnMut(&Block, &Documents) -> ControlFlow<()>,
 ) -> Result<()> {
-    let mut reader = Reader::new(pass, vec![Unit::whole(&pass.setup.inputs)], Arc::default());
-    let (parser, mut block, mut documents) =
-        (Parser::new(pass), Block::default(), Documents::default());
-    while reader.read(&mut block) {
-        interrupt::poll(STRETCH)?;
-        parser.parse(&mut block, &mut documents)?;
-        documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
-        if visit(&block, &documents).is_break() {
-            break;
+    let (parser, unit) = (Parser::new(pass), Unit::whole(&pass.setup.inputs));
+    let (mut block, mut documents) = Default::default();
+    for mut reader in Reader::of_parts(pass, &unit, &Arc::default()) {
+        let mut progress = Progress::More;
+        while progress == Progress::More {
+            progress = reader.read(&mut block);
+            interrupt::poll(STRETCH)?;
+            parser.parse(&mut block, &mut documents)?;
+            documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
+            if visit(&block, &documents).is_break() {
+                return Ok(());
+            }
         }
     }
     Ok(())

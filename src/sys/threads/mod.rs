@@ -1,6 +1,8 @@
 //! Runs work on several threads, and delivers the results in a fixed order.
 
+#[cfg(feature = "corpus")]
+pub mod chores;
 pub mod mutex;
 pub mod pool;
-pub mod reorder;
+mod reorder;
 pub mod tasks;

@@ -1,7 +1,7 @@
-//! Runs numbered tasks on several threads, and delivers their outputs in order.
+//! Runs numbered tasks on several threads, and puts their outputs in order.
 //!
 //! Each task fills a small, reused buffer that stays in the CPU's cache. So the large final result
-//! is written only once, on delivery.
+//! is written only once. Only finding an output's place in it must wait for the earlier tasks.
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,21 +13,26 @@ use super::pool;
 use super::reorder::Reorder;
 use crate::error::Result;
 use crate::sys::interrupt::{self, INTERVAL, STRETCH, interruptible};
+use crate::sys::timers::{Stage, timed};
 
-/// Calls `work` for each task in `0..tasks`, and calls `deliver` on the outputs in task order.
+/// Calls `work` for each task in `0..tasks`, and `claim` on the outputs in task order. Then any
+/// thread passes an output to `deliver`, with the place that was claimed for it.
 ///
 /// `deliver` must leave the output empty, because the buffer is reused for another task. If several
 /// tasks fail, the error of the lowest-numbered one is returned.
-pub(crate) fn run<T: Default + Send>(
+pub(crate) fn run<T: Default + Send, Place: Send>(
     tasks: usize,
     threads: usize,
     work: impl Fn(usize, &mut T) -> Result<()> + Sync,
-    mut deliver: impl FnMut(&mut T) -> Result<()> + Send,
+    mut claim: impl FnMut(&mut T) -> Result<Place> + Send,
+    deliver: impl Fn(&mut T, Place) + Sync,
 ) -> Result<()> {
-    let (spare, error) = (Mutex::new(Vec::new()), Mutex::new(None));
+    let (spare, placed, error) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()), Mutex::new(None));
     let (next_task, stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
-    let reorder =
-        Reorder::new(|mut output| deliver(&mut output).map(|()| lock(&spare).push(output)));
+    let reorder = Reorder::new(|mut output| {
+        claim(&mut output).map(|place| lock(&placed).push((output, place)))
+    });
+    let next_placed = || lock(&placed).pop();
     let is_stopped = || stopped.load(Relaxed);
     let stop = |cause| {
         lock(&error).get_or_insert(cause);
@@ -43,7 +48,11 @@ pub(crate) fn run<T: Default + Send>(
             let result = work(task, &mut output).map(|()| output);
             // Other errors are reported in task order, but an interruption is reported at once.
             interrupt::poll(0)?;
-            reorder.hand_in(task, result)?;
+            timed(Stage::Serial, || reorder.hand_in(task, result))?;
+            while let Some((mut output, place)) = next_placed() {
+                timed(Stage::Output, || deliver(&mut output, place));
+                lock(&spare).push(output);
+            }
         }
         Ok(())
     };

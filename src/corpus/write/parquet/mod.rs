@@ -1,5 +1,6 @@
 //! Writes Parquet shards.
 
+mod group;
 mod long_row;
 mod table;
 

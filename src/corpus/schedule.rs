@@ -1,0 +1,171 @@
+//! Decides what a free thread of a job does next. This is only bookkeeping, with no threads in it.
+//!
+//! A unit is a list of parts, and a part is a list of blocks. One thread at a time may read a part,
+//! and one at a time may deliver a unit's blocks, in order. All else can overlap. So if the first
+//! unit's reader is busy, a thread starts another unit. If none is left, it reads ahead in a later
+//! part, and the results wait in memory for their turn.
+
+use std::collections::BTreeMap;
+use std::iter::Enumerate;
+
+use crate::error::{Error, Result};
+
+/// How much memory each thread adds to the allowance for results that were read ahead.
+const READ_AHEAD_BYTES: usize = 8 << 20;
+
+/// The place of a block in a job. The fields are in the order of the input.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Turn {
+    unit: usize,
+    part: usize,
+    block: u64,
+}
+
+/// The outcome of the work on one block.
+pub(super) struct Finished<Parcel> {
+    pub parcel: Result<Parcel>,
+    /// About how much memory the parcel holds.
+    pub bytes: usize,
+    pub ends_part: bool,
+}
+
+/// A unit that has been started.
+struct Lane<Readers: Iterator, Writer, Parcel> {
+    parts: usize,
+    unopened: Enumerate<Readers>,
+    /// The readers that no thread is using, by the turn of their next block. The first part that
+    /// has not been started is always among them.
+    idle: BTreeMap<Turn, Readers::Item>,
+    waiting: BTreeMap<Turn, Finished<Parcel>>,
+    /// The next block to deliver.
+    due: Turn,
+    /// It is `None` while a thread is delivering.
+    writer: Option<Writer>,
+}
+
+impl<Readers: Iterator, Writer, Parcel> Lane<Readers, Writer, Parcel> {
+    fn open_next(&mut self) {
+        if let Some((part, reader)) = self.unopened.next() {
+            self.idle.insert(Turn { unit: self.due.unit, part, block: 0 }, reader);
+        }
+    }
+}
+
+pub(super) struct Schedule<Units, Readers: Iterator, Writer, Parcel> {
+    threads: usize,
+    unstarted: Enumerate<Units>,
+    lanes: BTreeMap<usize, Lane<Readers, Writer, Parcel>>,
+    /// The memory of all waiting results.
+    held: usize,
+    /// The error that is earliest in the input, so far.
+    pub failure: Option<Error>,
+}
+
+impl<Units, Readers, Writer, Parcel> Schedule<Units, Readers, Writer, Parcel>
+where
+    Units: ExactSizeIterator<Item = (Readers, Writer)>,
+    Readers: ExactSizeIterator,
+{
+    /// Each unit comes as a reader for each of its parts, of which there is at least one, and a
+    /// writer.
+    pub fn new(threads: usize, units: Units) -> Self {
+        let (lanes, held, failure) = Default::default();
+        Self { threads, unstarted: units.enumerate(), lanes, held, failure }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.lanes.is_empty() && (self.failure.is_some() || self.unstarted.len() == 0)
+    }
+
+    /// A result whose turn has come, and the writer to give it to. Call [`Self::delivered`] after.
+    pub fn next_delivery(&mut self) -> Option<(Turn, Writer, Result<Parcel>)> {
+        let mut lanes = self.lanes.values_mut();
+        let lane =
+            lanes.find(|lane| lane.writer.is_some() && lane.waiting.contains_key(&lane.due))?;
+        let (turn, finished) = lane.waiting.pop_first()?;
+        self.held -= finished.bytes;
+        lane.due = match finished.ends_part {
+            true => Turn { part: turn.part + 1, block: 0, ..turn },
+            false => Turn { block: turn.block + 1, ..turn },
+        };
+        Some((turn, lane.writer.take()?, finished.parcel))
+    }
+
+    /// After an error, the earlier units still finish. So the job reports the same error, and keeps
+    /// the same units, as it would on one thread.
+    pub fn delivered(&mut self, turn: Turn, writer: Writer, result: Result<()>) {
+        let Some(lane) = self.lanes.get_mut(&turn.unit) else { return };
+        match result {
+            Err(error) => self.give_up_from(turn.unit, error),
+            Ok(()) if lane.due.part == lane.parts => drop(self.lanes.remove(&turn.unit)),
+            Ok(()) => lane.writer = Some(writer),
+        }
+    }
+
+    pub fn give_up_from(&mut self, unit: usize, error: Error) {
+        let dropped = self.lanes.split_off(&unit);
+        let waiting = dropped.values().flat_map(|lane| lane.waiting.values());
+        self.held -= waiting.map(|finished| finished.bytes).sum::<usize>();
+        self.failure = Some(error);
+    }
+
+    /// A reader to take one block from. Call [`Self::read`] and [`Self::finished`] after. Unless
+    /// `may_overlap` is set, parts are read strictly one after another.
+    pub fn next_read(&mut self, may_overlap: bool) -> Option<(Turn, Readers::Item)> {
+        let turn = self.turn_in_due_part().or_else(|| self.start_unit(may_overlap));
+        let turn = turn.or_else(|| self.turn_in_later_part().filter(|_| may_overlap))?;
+        let lane = self.lanes.get_mut(&turn.unit)?;
+        if turn.block == 0 {
+            lane.open_next();
+        }
+        lane.idle.remove_entry(&turn)
+    }
+
+    /// Takes back a reader that has more blocks.
+    pub fn read(&mut self, turn: Turn, reader: Readers::Item) {
+        if let Some(lane) = self.lanes.get_mut(&turn.unit) {
+            lane.idle.insert(Turn { block: turn.block + 1, ..turn }, reader);
+        }
+    }
+
+    pub fn finished(&mut self, turn: Turn, finished: Finished<Parcel>) {
+        if let Some(lane) = self.lanes.get_mut(&turn.unit) {
+            self.held += finished.bytes;
+            lane.waiting.insert(turn, finished);
+        }
+    }
+
+    fn turn_in_due_part(&self) -> Option<Turn> {
+        // The block that is due may always be read, or the job could not go on.
+        let has_room = self.held < 2 * self.threads * READ_AHEAD_BYTES;
+        let depth = if has_room { 2 * self.threads as u64 } else { 1 };
+        self.lanes.values().find_map(|Lane { idle, due, .. }| {
+            let turn = *idle.first_key_value()?.0;
+            (turn.part == due.part && turn.block < due.block + depth).then_some(turn)
+        })
+    }
+
+    fn start_unit(&mut self, may_overlap: bool) -> Option<Turn> {
+        let most = if may_overlap { self.threads } else { 1 };
+        if self.failure.is_some() || self.lanes.len() >= most {
+            return None;
+        }
+        let (unit, (readers, writer)) = self.unstarted.next()?;
+        let (due, (idle, waiting)) = (Turn { unit, ..Turn::default() }, Default::default());
+        let (parts, unopened) = (readers.len(), readers.enumerate());
+        let mut lane = Lane { parts, unopened, idle, waiting, due, writer: Some(writer) };
+        lane.open_next();
+        self.lanes.insert(unit, lane);
+        Some(due)
+    }
+
+    fn turn_in_later_part(&self) -> Option<Turn> {
+        if self.held >= self.threads * READ_AHEAD_BYTES {
+            return None;
+        }
+        let later = |lane: &Lane<Readers, _, _>| {
+            lane.idle.keys().copied().find(|turn| turn.part > lane.due.part)
+        };
+        self.lanes.values().find_map(later)
+    }
+}

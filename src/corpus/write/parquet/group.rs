@@ -1,0 +1,108 @@
+//! Collects the rows of one Parquet row group, and encodes them. Collecting is quick, and must
+//! happen in order. Encoding and compressing are slow, and any thread may do them.
+//!
+//! Rows are encoded in short runs, which bounds the library's memory. Where a run ends depends only
+//! on the group's own rows. So the bytes do not depend on how the rows were divided into blocks.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_array::builder::{Int32Builder, ListBuilder};
+use arrow_schema::{Field, FieldRef};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
+use parquet::errors::Result;
+
+use crate::corpus::columns::{Columns, KeptRow, json};
+use crate::corpus::read::Kept;
+
+const RUN_IDS: usize = 256 << 10;
+const RUN_WEIGHT: usize = 4 << 20;
+
+/// The overhead that each row adds to the size of its row group, on top of its values.
+const ROW_BYTES: usize = 16;
+
+/// The kept fields of some consecutive rows.
+enum Run {
+    Json { objects: String, rows: usize, weight: usize },
+    Arrow { first: KeptRow, rows: usize },
+}
+
+#[derive(Default)]
+pub(super) struct Group {
+    pub bytes: usize,
+    kept: Vec<Run>,
+    full_runs_of_ids: Vec<ArrayRef>,
+    ids: ListBuilder<Int32Builder>,
+}
+
+impl Group {
+    pub fn add_ids(&mut self, ids: &[u32]) {
+        self.bytes += size_of_val(ids);
+        self.ids.values().append_slice(bytemuck::cast_slice(ids));
+        self.ids.append(true);
+        if self.ids.values_ref().values_slice().len() >= RUN_IDS {
+            self.full_runs_of_ids.push(Arc::new(self.ids.finish()));
+        }
+    }
+
+    pub fn add_kept(&mut self, kept: Kept<'_>, columns: &Columns) {
+        self.bytes += kept.bytes() + ROW_BYTES;
+        match (self.kept.last_mut(), kept) {
+            (_, Kept::Json(json)) if json.is_empty() => {}
+            (Some(Run::Json { objects, rows, weight }), Kept::Json(json))
+                if *weight < RUN_WEIGHT =>
+            {
+                *objects += &json::as_object(&json);
+                (*rows, *weight) = (*rows + 1, *weight + columns.weight(&json));
+            }
+            (Some(Run::Arrow { first, rows }), Kept::Row(row))
+                if Arc::ptr_eq(&first.columns, &row.columns)
+                    && row.index == first.index + *rows =>
+            {
+                *rows += 1;
+            }
+            (_, Kept::Row(first)) => self.kept.push(Run::Arrow { first, rows: 1 }),
+            (_, Kept::Json(json)) => {
+                let weight = columns.weight(&json);
+                self.kept.push(Run::Json { objects: json::as_object(&json), rows: 1, weight });
+            }
+        }
+    }
+
+    /// `writers` has one for each leaf of the kept columns. If there is an `ids_field`, a last one
+    /// follows for the ids.
+    pub fn encode(
+        mut self,
+        columns: &Columns,
+        ids_field: Option<&FieldRef>,
+        mut writers: Vec<ArrowColumnWriter>,
+    ) -> Result<Vec<ArrowColumnChunk>> {
+        for run in take(&mut self.kept) {
+            let arrays = match run {
+                Run::Json { objects, rows, .. } => json::decode(&objects, rows, &columns.fields)?,
+                Run::Arrow { first, rows } => {
+                    first.columns.iter().map(|column| column.slice(first.index, rows)).collect()
+                }
+            };
+            let (mut writers, mut columns) =
+                (writers.iter_mut(), columns.fields.iter().zip(&arrays));
+            columns.try_for_each(|(field, array)| write(field, array, &mut writers))?;
+        }
+        if let Some(field) = ids_field {
+            self.full_runs_of_ids.push(Arc::new(self.ids.finish()));
+            let mut runs = self.full_runs_of_ids.into_iter();
+            runs.try_for_each(|ids| write(field, &ids, &mut writers.iter_mut().rev()))?;
+        }
+        writers.into_iter().map(ArrowColumnWriter::close).collect()
+    }
+}
+
+/// Writes each leaf column of `array` to the next of `writers`.
+fn write<'a>(
+    field: &Field,
+    array: &ArrayRef,
+    writers: &mut impl Iterator<Item = &'a mut ArrowColumnWriter>,
+) -> Result<()> {
+    compute_leaves(field, array)?.iter().zip(writers).try_for_each(|(leaf, out)| out.write(leaf))
+}
