@@ -1,137 +1,229 @@
-//! A per-thread cache from pieces to the ids that merging gave them. It is direct-mapped, so a new
-//! piece overwrites whatever was in its slot. A slot is one cache line that holds a key and its
-//! ids.
+//! A per-thread cache from pieces to the ids that merging gave them. It takes pieces of any length.
 //!
-//! Second-chance eviction is no faster, so a slot keeps no record of its use.
+//! Records are appended to a *log*, so they take no more room than they need. A small *index* maps
+//! a piece's hash to its record. The index only suggests a record: a hit compares all of the piece's
+//! bytes. A full log is either enlarged or emptied, and the index with it, so an index entry always
+//! points to the start of a record.
 
 use std::hint::select_unpredictable;
 
-use bytemuck::{Pod, Zeroable};
-
-use crate::bpe::tables::{fold, hash_bytes};
+use crate::bpe::tables::fold;
 use crate::sys::pages::Pages;
+use crate::sys::slices::{copy_in_steps, leading, pick, scale};
 
-pub(super) const KEY_BYTES: usize = 32;
+/// Bytes are compared and copied this many at a time, so a piece must have as many after it.
+const STEP: usize = 32;
 
-/// The piece's bytes, inverted and padded with zeros, as in the word table.
-pub(super) type Key = [u64; KEY_BYTES / 8];
+/// Ids are copied this many at a time, so a list of ids must have as many after it.
+const ID_STEP: usize = STEP / 4;
 
-/// Up to seven ids. The last element holds their count.
-pub(super) type Ids = [u32; 8];
-pub(super) const MAX_IDS: usize = 7;
+/// A log starts with this many words. Each size is a power of two.
+const FIRST_WORDS: usize = 4 << 10;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-pub(super) struct Slot {
-    pub key: Key,
-    pub ids: Ids,
-}
+/// A log grows fourfold to this many words whenever it is full. Beyond that it doubles, and only if
+/// its hits have paid for the memory.
+const FREE_WORDS: usize = 1 << 20;
 
-impl Slot {
-    /// Whether this slot holds the ids for `key`. A vacant slot has the all-zero key, as does a
-    /// piece that is too long. So the slot must also have at least one id.
-    #[inline(always)]
-    pub fn answers(&self, key: &Key) -> bool {
-        let difference = (0..key.len()).fold(0, |bits, i| bits | self.key[i] ^ key[i]);
-        (difference == 0) & (self.ids[MAX_IDS] != 0)
-    }
-}
+/// The index has one bucket for this many words of the log, which makes it a quarter as large.
+const WORDS_PER_BUCKET: usize = 16;
 
-/// The key of the piece `bytes[..len]`. A piece longer than [`KEY_BYTES`] gets the all-zero key,
-/// which is never cached.
-///
-/// If the piece ends in a Chinese or Japanese character, the limit is four such characters. A
-/// longer piece is a clause that is unlikely to recur, and it would only evict pieces that do.
+/// An index entry is the position of a record, and then this many bits of its piece's hash.
+const TAG_BITS: u32 = 9;
+const TAG: u32 = (1 << TAG_BITS) - 1;
+const MOST_WORDS: usize = 1 << (32 - TAG_BITS);
+
+/// The newest entry comes first. A vacant entry is zero, and so points to [`NO_RECORD`].
+type Bucket = [u32; 4];
+
+/// The position of a record whose piece is empty, and which therefore matches nothing.
+const NO_RECORD: u32 = 0;
+
+/// The end of the log stays unused, so that whole steps can be read and written.
+const SLACK_WORDS: usize = 2 * ID_STEP;
+
+/// The first [`STEP`] bytes of `padded`, with those from `len` on set to zero.
 #[inline(always)]
-pub(super) fn key(bytes: &[u8; KEY_BYTES], len: usize) -> Key {
-    const ONES_THEN_ZEROS: [[u8; KEY_BYTES]; 2] = [[0xff; KEY_BYTES], [0; KEY_BYTES]];
-    let ends_in_cjk = matches!(bytes[len.wrapping_sub(3) % KEY_BYTES], 0xe3..=0xe9);
-    let longest = select_unpredictable(ends_in_cjk, 4 * 3, KEY_BYTES);
-    let len = select_unpredictable(len <= longest, len, 0);
-    let mask = &ONES_THEN_ZEROS.as_flattened()[KEY_BYTES - len..][..KEY_BYTES];
-    let (mask, mut key): (Key, Key) = (bytemuck::pod_read_unaligned(mask), bytemuck::cast(*bytes));
-    for (word, mask) in key.iter_mut().zip(mask) {
-        *word = !*word & mask;
-    }
-    key
+fn head(padded: &[u8], len: usize) -> [u64; STEP / 8] {
+    const ONES_THEN_ZEROS: [[u8; STEP]; 2] = [[0xff; STEP], [0; STEP]];
+    let words = |bytes: &[u8]| bytemuck::cast::<[u8; STEP], [u64; STEP / 8]>(*leading(bytes));
+    let mask = words(&ONES_THEN_ZEROS.as_flattened()[STEP - len.min(STEP)..]);
+    let bytes = words(padded);
+    std::array::from_fn(|i| bytes[i] & mask[i])
 }
 
-/// The key of a piece that is longer than [`KEY_BYTES`], made of its length and its hash. Two long
-/// pieces can have the same key, so the caller must verify a hit. The first byte is zero, so the
-/// key never equals that of a short piece.
-pub(super) fn key_of_long(piece: &[u8]) -> Key {
-    [(piece.len() as u64) << 8, hash_bytes(piece, 1), 0, 0]
-}
-
-/// Whether `key` holds all the bytes of its piece. If so, equal keys mean equal pieces.
+/// The hash of the piece `padded[..len]`. To need no loop, it skips the middle of a long piece.
 #[inline(always)]
-pub(super) fn is_whole(key: &Key) -> bool {
-    key[0] as u8 != 0
+pub(super) fn hash(padded: &[u8], len: usize) -> u32 {
+    let [a, b, c, d] = head(padded, len);
+    let tail = u64::from_le_bytes(*leading(&padded[len.saturating_sub(8)..]));
+    let rest = select_unpredictable(len > STEP, tail, 0).wrapping_add(len as u64);
+    let hash = fold(a ^ 0xa076_1d64_78bd_642f, b ^ 0xe703_7ed1_a0b4_28db)
+        ^ fold(c ^ 0x8ebc_6af0_9c88_c6e3, d ^ rest ^ 0x5899_65cc_7537_4cc3);
+    hash as u32
 }
 
-const FIRST_SLOTS: usize = 256;
-const GROWTH: usize = 4;
+/// The length of a record's piece, and its number of ids.
+#[inline(always)]
+fn sizes(header: u32) -> (usize, usize) {
+    ((header & 0xffff) as usize, (header >> 16) as usize)
+}
 
 pub(super) struct Cache {
-    /// The number of slots is a power of two. A cache of size zero has one slot, which stays
-    /// vacant.
-    slots: Pages<Slot>,
-    max_slots: usize,
-    insertions: usize,
+    index: Pages<Bucket>,
+    /// A record is a header, the bytes of its piece padded to whole words, and its ids.
+    log: Pages<u32>,
+    used: usize,
+    max_words: usize,
+    /// The number of ids that hits have given, since the log was last enlarged or emptied.
+    pub ids_found: usize,
 }
 
 impl Cache {
     pub fn new(max_bytes: usize) -> Self {
-        let max_slots = (max_bytes / size_of::<Slot>()).checked_ilog2().map_or(0, |bits| 1 << bits);
-        Self { slots: Pages::zeroed(max_slots.clamp(1, FIRST_SLOTS)), max_slots, insertions: 0 }
+        let fitting = max_bytes / (size_of::<u32>() + size_of::<Bucket>() / WORDS_PER_BUCKET);
+        let max_words = 1 << fitting.clamp(SLACK_WORDS, MOST_WORDS).ilog2();
+        let words = FIRST_WORDS.min(max_words);
+        let (index, log) = (Pages::zeroed(words / WORDS_PER_BUCKET), Pages::zeroed(words));
+        Self { index, log, used: NO_RECORD as usize + 1, max_words, ids_found: 0 }
     }
 
+    /// The memory that [`Self::suggest`] will read.
     #[inline(always)]
-    pub fn index(&self, key: &Key) -> usize {
-        let hash = fold(key[0] ^ 0xa076_1d64_78bd_642f, key[1] ^ 0xe703_7ed1_a0b4_28db)
-            ^ fold(key[2] ^ 0x8ebc_6af0_9c88_c6e3, key[3] ^ 0x5899_65cc_7537_4cc3);
-        hash as usize & (self.slots.len() - 1)
+    pub fn bucket(&self, hash: u32) -> &Bucket {
+        pick(&self.index, hash)
     }
 
+    /// The position of the record that may hold the piece with this hash.
     #[inline(always)]
-    pub fn slot(&self, index: usize) -> &Slot {
-        &self.slots[index]
+    pub fn suggest(&self, hash: u32) -> u32 {
+        let choose =
+            |best, &entry: &u32| select_unpredictable((entry ^ hash) & TAG == 0, entry, best);
+        self.bucket(hash).iter().rfold(NO_RECORD, choose) >> TAG_BITS
     }
 
-    /// Stores the first `count` of `ids`. It does nothing if there are too many ids, or if the
-    /// piece has the all-zero key.
+    /// The memory that [`Self::copy_ids`] will read, unless the record is long.
     #[inline(always)]
-    pub fn insert(&mut self, index: usize, key: &Key, ids: &Ids, count: usize) {
-        if count <= MAX_IDS && key[0] != 0 && self.max_slots > 0 {
-            let slot = &mut self.slots[index];
-            slot.key = *key;
-            slot.ids = *ids;
-            slot.ids[MAX_IDS] = count as u32;
-            self.insertions += 1;
+    pub fn start_of(&self, record: u32) -> &[u32; SLACK_WORDS] {
+        leading(&self.log[record as usize..])
+    }
+
+    /// If `record` holds the piece `padded[..len]`, copies its ids to `out` and returns their
+    /// number. Otherwise it returns 0. Either way, it may overwrite a step beyond them.
+    #[inline(always)]
+    pub fn copy_ids(&self, record: u32, padded: &[u8], len: usize, out: &mut [u32]) -> usize {
+        let record = &self.log[record as usize..];
+        let ((own_len, count), rest) = (sizes(record[0]), &record[1..]);
+        let bytes: &[u8] = bytemuck::cast_slice(rest);
+        let (own, wanted) = (head(bytes, len), head(padded, len));
+        let difference = (0..own.len()).fold(0, |bits, i| bits | own[i] ^ wanted[i]);
+        let mut is_hit = (difference == 0) & (own_len == len);
+        if is_hit & (len > STEP) {
+            is_hit = bytes[STEP..len] == padded[STEP..len];
         }
+        let count = select_unpredictable(is_hit, count, 0);
+        copy_in_steps::<_, ID_STEP>(&rest[own_len.div_ceil(4)..], out, count)
     }
 
-    /// Grows the cache once it has had enough insertions. Growing changes what [`Self::index`]
-    /// returns.
-    ///
-    /// The threshold rises with the square of the size, because a larger cache has two costs to
-    /// repay. Its new pages must be faulted in, and it fits only in slower levels of the CPU cache.
-    #[inline]
-    pub fn grow_if_crowded(&mut self) {
-        if self.slots.len() < self.max_slots
-            && self.insertions > (self.slots.len() / 64).saturating_pow(2)
-        {
-            self.grow();
+    /// Stores the first `count` of `ids` for the piece `padded[..len]`.
+    #[inline(always)]
+    pub fn insert(&mut self, hash: u32, padded: &[u8], len: usize, ids: &[u32], count: usize) {
+        let words = 1 + len.div_ceil(4) + count;
+        if self.used + words + SLACK_WORDS > self.log.len() {
+            self.make_room();
+            if self.used + words + SLACK_WORDS > self.log.len() {
+                return;
+            }
         }
+        let record = &mut self.log[self.used..];
+        record[0] = (count << 16 | len) as u32;
+        copy_in_steps::<_, STEP>(padded, bytemuck::cast_slice_mut(&mut record[1..]), len);
+        copy_in_steps::<_, ID_STEP>(ids, &mut record[words - count..], count);
+        self.add_to_index(hash, self.used);
+        self.used += words;
+    }
+
+    #[inline(always)]
+    fn add_to_index(&mut self, hash: u32, record: usize) {
+        let at = scale(hash, self.index.len());
+        let [first, second, third, _] = self.index[at];
+        self.index[at] = [(record as u32) << TAG_BITS | hash & TAG, first, second, third];
     }
 
     #[cold]
-    fn grow(&mut self) {
-        let len = self.max_slots.min(GROWTH * self.slots.len());
-        let Some(larger) = Pages::try_zeroed(len) else { return };
-        for &slot in &*std::mem::replace(&mut self.slots, larger) {
-            let index = self.index(&slot.key);
-            self.slots[index] = slot;
+    fn make_room(&mut self) {
+        // About half of a log's words are ids. So this asks for as many ids found as were merged.
+        let has_paid = std::mem::take(&mut self.ids_found) >= self.log.len() / 2;
+        let growth = if self.log.len() < FREE_WORDS { 4 } else { 1 + usize::from(has_paid) };
+        let words = self.max_words.min(growth * self.log.len());
+        if words == self.log.len() || self.grow_to(words).is_none() {
+            self.index.fill(Bucket::default());
+            self.used = NO_RECORD as usize + 1;
+        }
+    }
+
+    fn grow_to(&mut self, words: usize) -> Option<()> {
+        let (index, mut log) =
+            (Pages::try_zeroed(words / WORDS_PER_BUCKET)?, Pages::try_zeroed(words)?);
+        log[..self.used].copy_from_slice(&self.log[..self.used]);
+        (self.index, self.log) = (index, log);
+        let mut record = NO_RECORD as usize + 1;
+        while record < self.used {
+            let (len, count) = sizes(self.log[record]);
+            self.add_to_index(hash(bytemuck::cast_slice(&self.log[record + 1..]), len), record);
+            record += 1 + len.div_ceil(4) + count;
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn padded(piece: &[u8]) -> Vec<u8> {
+        [piece, &[b'?'; STEP]].concat()
+    }
+
+    fn insert(cache: &mut Cache, piece: &[u8], ids: &[u32]) {
+        let (text, padded_ids) = (padded(piece), [ids, &[0; ID_STEP]].concat());
+        cache.insert(hash(&text, piece.len()), &text, piece.len(), &padded_ids, ids.len());
+    }
+
+    fn get(cache: &Cache, piece: &[u8]) -> Vec<u32> {
+        let (text, mut out) = (padded(piece), [0; 64]);
+        let record = cache.suggest(hash(&text, piece.len()));
+        let count = cache.copy_ids(record, &text, piece.len(), &mut out);
+        out[..count].to_vec()
+    }
+
+    #[test]
+    fn pieces_that_differ_only_where_the_hash_does_not_look_are_told_apart() {
+        let (mut cache, piece, ids) = (Cache::new(1 << 20), [b'a'; 100], Vec::from_iter(0..20));
+        insert(&mut cache, &piece, &ids);
+        assert_eq!(get(&cache, &piece), ids);
+        for at in 0..piece.len() {
+            let mut other = piece;
+            other[at] = b'b';
+            assert_eq!(
+                (get(&cache, &other), get(&cache, &piece[..at + 1]).len()),
+                (vec![], 20 * (at / 99))
+            );
+        }
+    }
+
+    #[test]
+    fn it_grows_past_its_free_size_only_while_hits_pay_and_never_past_its_limit() {
+        for (ids_found_each, max_bytes, words) in
+            [(0, 20 << 20, FREE_WORDS), (9, 10 << 20, 2 * FREE_WORDS)]
+        {
+            let mut cache = Cache::new(max_bytes);
+            for number in 0..300_000u32 {
+                insert(&mut cache, format!("{number:30}").as_bytes(), &[number; 8]);
+                cache.ids_found += ids_found_each;
+                let earlier = get(&cache, format!("{:30}", number / 2).as_bytes());
+                assert!(earlier == [number / 2; 8] || earlier.is_empty() && number > 100);
+            }
+            assert_eq!(cache.log.len(), words);
         }
     }
 }

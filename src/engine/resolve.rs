@@ -20,7 +20,7 @@ use crate::bpe::tables::words::{self, GROUP};
 use crate::error::Result;
 use crate::pipeline::window::{LIMIT, Window};
 use crate::sys::simd::{BLOCK, Cpu, Simd, vectorized};
-use crate::sys::slices::{leading, leading_mut};
+use crate::sys::slices::{copy_in_steps, leading, leading_mut};
 use crate::sys::timers::{Stage, timed};
 
 /// Ids are copied this many at a time.
@@ -30,10 +30,13 @@ const STEP: usize = 16;
 /// `index % ROOM` is a cheap mask that removes the bounds check.
 const ROOM: usize = (LIMIT + 2 * GROUP).next_power_of_two();
 
+/// An ASCII piece of more than this many bytes is looked up as a token before it is merged.
+const LONG_ASCII: usize = 32;
+
 /// The size of the small hash table that finds repeated pieces within one window.
 const RECENT_SLOTS: usize = 2048;
 
-/// How many cache slots are prefetched before the first is read.
+/// How many cache records are prefetched before the first is read.
 const CACHE_GROUP: usize = 128;
 
 /// The range of [`Resolver::found`] that holds the ids of one miss.
@@ -46,8 +49,7 @@ struct Answer {
 /// An open miss: a piece that is in neither the word table nor the cache.
 #[derive(Clone, Copy, Zeroable)]
 struct Open {
-    key: cache::Key,
-    slot: u32,
+    hash: u32,
     miss: u16,
     /// The index of the earlier open miss that this one repeats, or else its own index.
     first: u16,
@@ -70,7 +72,7 @@ pub(super) struct Resolver {
     miss_count: usize,
     open: [Open; ROOM],
     open_count: usize,
-    /// A hash table of open misses, indexed by the low bits of their cache slots. Each entry is the
+    /// A hash table of open misses, indexed by the low bits of their hashes. Each entry is the
     /// index of the latest distinct piece with those bits.
     recent: [u16; RECENT_SLOTS],
     /// For each piece in the merger, its index in `open`.
@@ -100,7 +102,6 @@ impl Resolver {
                     vectorized!(cpu.without_gathers(), |simd| self
                         .merge(simd, engine, window, cache, merger))
                 })?;
-                timed(Stage::Cache, || cache.grow_if_crowded());
             }
             timed(Stage::Output, || vectorized!(cpu, |_| self.put_in_order()));
         }
@@ -150,32 +151,35 @@ impl Resolver {
     }
 
     #[inline(always)]
-    fn look_up_cache(&mut self, simd: impl Simd, window: &Window, cache: &Cache) {
+    fn look_up_cache(&mut self, simd: impl Simd, window: &Window, cache: &mut Cache) {
         let (mut found_count, mut open_count) = (0, 0);
-        for first in (0..self.miss_count).step_by(CACHE_GROUP) {
-            // First list every miss of the group as open, and prefetch its slot. The second loop
-            // then removes those that the cache has.
-            let group = open_count..open_count + CACHE_GROUP.min(self.miss_count - first);
-            for (miss, open) in (first..).zip(&mut self.open[group.clone()]) {
-                let (text, len) = window.piece(self.misses[miss % ROOM]);
-                let key = cache::key(leading(text), len);
-                let slot = cache.index(&key);
-                simd.prefetch(cache.slot(slot));
-                *open = Open { key, slot: slot as u32, miss: miss as u16, first: 0 };
+        let (mut hashes, mut records) = ([0; CACHE_GROUP], [0; CACHE_GROUP]);
+        let groups = self.misses[..self.miss_count].chunks(CACHE_GROUP);
+        for (first, pieces) in (0..).step_by(CACHE_GROUP).zip(groups) {
+            for (&piece, hash) in pieces.iter().zip(&mut hashes) {
+                let (text, len) = window.piece(piece);
+                *hash = cache::hash(text, len);
+                simd.prefetch(cache.bucket(*hash));
             }
-            for index in group {
-                let open = self.open[index % ROOM];
-                let slot = cache.slot(open.slot as usize);
-                let is_known = slot.answers(&open.key);
-                let len = slot.ids[cache::MAX_IDS] as usize * usize::from(is_known);
-                *leading_mut(&mut self.found[found_count % ROOM..]) = slot.ids;
-                let answer = Answer { start: found_count as u16, len: len as u16 };
-                self.answers[usize::from(open.miss) % ROOM] = answer;
-                found_count += len;
-                self.open[open_count % ROOM] = open;
-                open_count += usize::from(!is_known);
+            for (&hash, record) in hashes[..pieces.len()].iter().zip(&mut records) {
+                *record = cache.suggest(hash);
+                let [first, .., last] = cache.start_of(*record);
+                simd.prefetch(first);
+                simd.prefetch(last);
+            }
+            for (i, &piece) in pieces.iter().enumerate() {
+                let ((text, len), miss) = (window.piece(piece), first + i);
+                let out = &mut self.found[found_count % ROOM..];
+                let count = cache.copy_ids(records[i % CACHE_GROUP], text, len, out);
+                self.answers[miss % ROOM] = Answer { start: found_count as u16, len: count as u16 };
+                found_count += count;
+                // Every miss is listed as open, but the next overwrites one that the cache has.
+                let hash = hashes[i % CACHE_GROUP];
+                self.open[open_count % ROOM] = Open { hash, miss: miss as u16, first: 0 };
+                open_count += usize::from(count == 0);
             }
         }
+        cache.ids_found += found_count;
         (self.found_count, self.open_count) = (found_count, open_count);
     }
 
@@ -200,9 +204,9 @@ impl Resolver {
             merger.clear();
             while next < self.open_count && !merger.is_full() {
                 let (text, len) = self.text_of(window, next);
-                if !self.is_repeat(next) {
-                    if let Some(count) = self.look_up_long(engine, &text[..len], next, cache) {
-                        self.settle(next, count, cache);
+                if !self.is_repeat(window, next) {
+                    if let Some(count) = self.look_up_long(engine, &text[..len]) {
+                        self.settle(window, next, count, cache);
                     } else {
                         self.merging[merger.len()] = next as u16;
                         merger.push(simd, tables, text, len);
@@ -217,7 +221,7 @@ impl Resolver {
                 if tables.ids.is_partial() && out[..count].contains(&NO_ID) {
                     count = self.merge_alone(engine, window, index)?;
                 }
-                self.settle(index, count, cache);
+                self.settle(window, index, count, cache);
             }
         }
         for open in &self.open[..self.open_count] {
@@ -234,11 +238,16 @@ impl Resolver {
     /// A rare word often recurs within a few lines. The cache cannot help with that, because all of
     /// a window's cache look-ups run before any of its merges.
     #[inline(always)]
-    fn is_repeat(&mut self, index: usize) -> bool {
-        let Open { key, slot, .. } = self.open[index % ROOM];
-        let recent = &mut self.recent[slot as usize % self.recent.len()];
-        let earlier = usize::from(*recent) % ROOM;
-        let is_repeat = earlier < index && cache::is_whole(&key) && self.open[earlier].key == key;
+    fn is_repeat(&mut self, window: &Window, index: usize) -> bool {
+        let hash = self.open[index % ROOM].hash;
+        let earlier = usize::from(self.recent[hash as usize % RECENT_SLOTS]) % ROOM;
+        let piece = |index| {
+            let (text, len) = self.text_of(window, index);
+            &text[..len]
+        };
+        let is_repeat =
+            (earlier < index) & (self.open[earlier].hash == hash) && piece(earlier) == piece(index);
+        let recent = &mut self.recent[hash as usize % RECENT_SLOTS];
         if !is_repeat {
             *recent = index as u16;
         }
@@ -249,38 +258,17 @@ impl Resolver {
     /// Tries to find the ids of a piece that is too long for the word table, without merging it. On
     /// success, it writes them at the end of `found` and returns their number.
     #[inline(always)]
-    fn look_up_long(
-        &mut self,
-        engine: &Engine,
-        piece: &[u8],
-        index: usize,
-        cache: &Cache,
-    ) -> Option<usize> {
-        // Long ASCII pieces, such as `-----` lines and indentation, recur often. Their tokens are
-        // long, which lanes handle badly, so they are always looked up. Any other piece is looked
-        // up only if it could be a token that merging cannot reach.
-        let is_long_ascii = piece.len() > cache::KEY_BYTES && piece[piece.len() / 2].is_ascii();
+    fn look_up_long(&mut self, engine: &Engine, piece: &[u8]) -> Option<usize> {
+        // Long ASCII pieces, such as `-----` lines and indentation, have long tokens, which lanes
+        // handle badly. So they are always looked up. Any other piece is looked up only if it could
+        // be a token that merging cannot reach.
+        let is_long_ascii = piece.len() > LONG_ASCII && piece[piece.len() / 2].is_ascii();
         let searched = words::KEY_BYTES + 1..=engine.tables.longest_unreachable;
-        if (is_long_ascii || searched.contains(&piece.len()))
-            && let Some(id) = engine.tables.long_piece_id(engine.tokens(), piece)
-        {
-            self.found[self.found_count] = id;
-            return Some(1);
-        }
-        if !is_long_ascii {
+        if !(is_long_ascii || searched.contains(&piece.len())) {
             return None;
         }
-        // The piece is too long for a cache key, so it is cached under its hash. Hashes can
-        // collide, so a hit counts only if its ids spell the piece.
-        let open = &mut self.open[index % ROOM];
-        open.key = cache::key_of_long(piece);
-        open.slot = cache.index(&open.key) as u32;
-        let slot = Some(cache.slot(open.slot as usize)).filter(|slot| slot.answers(&open.key))?;
-        let ids = &slot.ids[..slot.ids[cache::MAX_IDS] as usize];
-        let rest =
-            ids.iter().try_fold(piece, |rest, &id| rest.strip_prefix(engine.tokens().get(id)?))?;
-        self.found[self.found_count..][..ids.len()].copy_from_slice(ids);
-        rest.is_empty().then_some(ids.len())
+        self.found[self.found_count] = engine.tables.long_piece_id(engine.tokens(), piece)?;
+        Some(1)
     }
 
     #[cold]
@@ -293,17 +281,18 @@ impl Resolver {
 
     /// Records the next `count` ids in `found` as the answer for an open miss, and caches them.
     #[inline(always)]
-    fn settle(&mut self, index: usize, count: usize, cache: &mut Cache) {
+    fn settle(&mut self, window: &Window, index: usize, count: usize, cache: &mut Cache) {
         let (open, start) = (&self.open[index % ROOM], self.found_count % ROOM);
         self.answers[usize::from(open.miss) % ROOM] =
             Answer { start: start as u16, len: count as u16 };
-        cache.insert(open.slot as usize, &open.key, leading(&self.found[start..]), count);
+        let (text, len) = self.text_of(window, index);
+        cache.insert(open.hash, text, len, &self.found[start..], count);
         self.found_count += count;
     }
 
     #[inline(always)]
     fn put_in_order(&mut self) {
-        let (mut len, mut next_piece) = (0, 0);
+        let (copy, mut len, mut next_piece) = (copy_in_steps::<_, STEP>, 0, 0);
         for miss in 0..self.miss_count.min(ROOM) {
             let (piece, answer) = (usize::from(self.misses[miss]), self.answers[miss]);
             len += copy(&self.word_ids[next_piece..], &mut self.ordered[len..], piece - next_piece);
@@ -315,19 +304,5 @@ impl Resolver {
             (self.ends[miss], next_piece) = (len as u16, piece + 1);
         }
         copy(&self.word_ids[next_piece..], &mut self.ordered[len..], self.pieces - next_piece);
-    }
-}
-
-/// Copies `count` ids and returns `count`. It copies in whole steps of [`STEP`], so it may write
-/// past them.
-#[inline(always)]
-fn copy(from: &[u32], to: &mut [u32], count: usize) -> usize {
-    let mut done = 0;
-    loop {
-        to[done..done + STEP].copy_from_slice(&from[done..done + STEP]);
-        done += STEP;
-        if done >= count {
-            return count;
-        }
     }
 }

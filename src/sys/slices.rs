@@ -15,6 +15,24 @@ pub(crate) fn leading_mut<T, const N: usize>(items: &mut [T]) -> &mut [T; N] {
     items.first_chunk_mut().expect("the buffer is padded")
 }
 
+/// Copies `count` items and returns `count`. It copies at least one whole step, so it may read and
+/// write up to `STEP` items past them. That saves the unpredictable branches of a general copy.
+#[inline(always)]
+pub(crate) fn copy_in_steps<T: Copy, const STEP: usize>(
+    from: &[T],
+    to: &mut [T],
+    count: usize,
+) -> usize {
+    let mut done = 0;
+    loop {
+        to[done..done + STEP].copy_from_slice(&from[done..done + STEP]);
+        done += STEP;
+        if done >= count {
+            return count;
+        }
+    }
+}
+
 /// Maps a uniform 32-bit number onto `0..len` without a division.
 #[inline(always)]
 pub(crate) fn scale(uniform: u32, len: usize) -> usize {

@@ -11,7 +11,7 @@ use crate::sys::threads::pool;
 
 /// The default size limit of a cache. Each thread has one cache for each tokenizer.
 /// `docs/performance.md` has the measurements behind this value.
-const DEFAULT_CACHE_BYTES: usize = 4 << 20;
+const DEFAULT_CACHE_BYTES: usize = 20 << 20;
 
 /// A BPE tokenizer.
 ///
@@ -49,8 +49,9 @@ impl CoreBPE {
 
     /// The same tokenizer, with each thread's cache of merged words limited to `bytes`.
     ///
-    /// A cache starts at 16 KiB and grows with use. The default limit is 4 MiB, and 0 turns the
-    /// cache off. Ids never depend on it.
+    /// A cache starts at 20 KiB and grows with use, but beyond 5 MiB only while it has many hits.
+    /// The default limit is 20 MiB, more than 40 MiB is never used, and 0 turns the cache off. Ids
+    /// never depend on it.
     #[must_use]
     pub fn with_cache_bytes(&self, bytes: usize) -> Self {
         Self { cache_bytes: bytes, ..self.clone() }

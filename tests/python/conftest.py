@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 
 import pytest
 
@@ -7,6 +8,8 @@ for name in ("COREBPE_NUM_THREADS", "LOCAL_WORLD_SIZE", "NO_COLOR"):
     os.environ.pop(name, None)
 # A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+TABLE_CACHE = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ["COREBPE_CACHE_DIR"] = TABLE_CACHE.name
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 

@@ -117,11 +117,12 @@ def private_mib():
 
 
 def elsewhere(function, *arguments):
-    """`function(*arguments)` in a new process.
+    """`function(*arguments)` in a new process, which has no table cache.
 
     Within one process, unpickling or loading a tokenizer that is still in use just hands it back.
     """
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    spawn, setting = multiprocessing.get_context("spawn"), ("COREBPE_CACHE_DIR", "off")
+    with ProcessPoolExecutor(1, spawn, os.putenv, setting) as pool:
         return pool.submit(function, *arguments).result()
 
 

@@ -39,7 +39,6 @@ pub(crate) use symbol_ids::IdTable;
 
 pub(crate) use pairs::{AT_ONCE, PairTable, WALL};
 pub(crate) use perfect_hash::fold;
-pub(crate) use spellings::hash_bytes;
 
 #[derive(Clone)]
 pub(crate) struct Tables {

@@ -22,7 +22,7 @@ pub(super) struct SpellingTable(Placed<Filtered, u32>);
 /// Hashes bytes the same way on every target. The build script and the library must get the same
 /// hash even if their word sizes differ, so this does not use a library's hasher.
 #[inline(always)]
-pub(crate) fn hash_bytes(bytes: &[u8], seed: u64) -> u64 {
+fn hash_bytes(bytes: &[u8], seed: u64) -> u64 {
     let mix =
         |state: u64, word: [u8; 8]| fold(state ^ u64::from_le_bytes(word), 0xe703_7ed1_a0b4_28db);
     let last = bytes.last_chunk().copied().unwrap_or_else(|| {

@@ -21,7 +21,7 @@ use super::shard::{Row, ShardWriter};
 use super::summed_file::SummedFile;
 use crate::corpus::encode::Encoded;
 use crate::corpus::plan::RecordEnd;
-use crate::corpus::read::{Documents, Kept, PartSum};
+use crate::corpus::read::{Documents, PartSum};
 use crate::corpus::reports::Skip;
 use crate::error::Result;
 use crate::sys::threads::chores::Chores;
