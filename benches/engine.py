@@ -9,8 +9,8 @@ import unicodedata
 from functools import partial
 
 import awkward_texts
+import entrants
 import harness
-import race
 import reference
 from harness import fresh, megabytes, report, seconds, take_turns
 
@@ -55,7 +55,7 @@ def qwen(paths, rounds):
 
 
 def time_awkward(entrant, vocab, kind, size):
-    _, batch, _ = race.load(entrant, vocab, 1)
+    batch = entrants.load(entrant, vocab).batch
     batch(["hello"])
     return seconds(partial(batch, [awkward_texts.texts(size, [kind])[kind]]))
 
@@ -83,7 +83,7 @@ def odd_texts(paths, rounds):
 
 
 def time_long_job(entrant, path):
-    docs, (_, batch, _) = reference.documents(path), race.load(entrant, "o200k_base", 1)
+    docs, batch = reference.documents(path), entrants.load(entrant, "o200k_base").batch
     parts = [docs[at : at + 2000] for at in range(0, len(docs), 2000)]
     return megabytes(docs) / sum(seconds(partial(batch, part)) for part in parts)
 

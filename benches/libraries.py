@@ -1,14 +1,16 @@
 """corebpe within datasets and transformers, on open models, and in a new worker."""
 
+import contextlib
 import importlib
 import itertools
 import json
+import os
 import pickle
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
+import entrants
 import harness
 import models
 import reference
@@ -95,41 +97,24 @@ def accelerate(paths, rounds):
         report(f"{model} {harness.label(path)}", found, found["accelerated"] / found["plain"])
 
 
-def load(entrant, file):
-    """A function that encodes a batch."""
-    if entrant == "tokenizers1":
-        sys.path.insert(0, str(Path(sys.prefix, entrant)))
-        tokenizer = importlib.import_module("tokenizers").Tokenizer.from_file(file).compile()
-        return partial(tokenizer.encode_batch, add_special_tokens=False)
-    module = importlib.import_module(entrant)
-    if entrant == "corebpe":
-        return partial(module.from_file(file).encode_batch_flat, allowed_special="all")
-    if entrant == "gigatoken":
-        return partial(module.Tokenizer(file).encode_batch, parallel=False)
-    tokenizer = module.Tokenizer.from_file(file)
-    return tokenizer.encode_batch_flat if entrant == "fastokens" else tokenizer.encode_batch_fast
+@contextlib.contextmanager
+def empty_cache():
+    """Makes corebpe compile its tables, and store them, as it does on first use."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["COREBPE_CACHE_DIR"] = folder
+        yield
 
 
 def time_loading(entrant, file):
-    importlib.import_module(entrant)
-    return 1e3 * seconds(lambda: load(entrant, file))
-
-
-def rows_of(entrant, batch):
-    if entrant == "tokenizers1":
-        return [row.ids for row in batch]
-    if entrant == "gigatoken":
-        return batch.tolist()
-    ids, offsets = batch
-    if entrant == "fastokens":
-        ids, offsets = memoryview(ids).cast("I"), memoryview(offsets).cast("Q")
-    return [ids[start:end].tolist() for start, end in itertools.pairwise(offsets)]
+    entrants.import_library(entrant)
+    with empty_cache():
+        return 1e3 * seconds(lambda: entrants.load(entrant, file))
 
 
 def time_model(entrant, file, path, right):
     """MB/s; or 0 if it cannot load the file, or if the digest of its ids is not `right`."""
     try:
-        batch = load(entrant, file)
+        batch = entrants.load(entrant, file).batch
     except KeyboardInterrupt:
         raise
     except BaseException:  # A Rust panic is not an `Exception`.
@@ -137,7 +122,7 @@ def time_model(entrant, file, path, right):
     docs = reference.documents(path)
     batch(["hello world"] * 4)
     figure = megabytes(docs) / seconds(lambda: batch(docs))
-    return figure if digest(rows_of(entrant, batch(docs[-SAMPLE:]))) == right else 0
+    return figure if digest(entrants.rows(entrant, batch(docs[-SAMPLE:]))) == right else 0
 
 
 def race_on(name, file, paths, rounds):
@@ -154,7 +139,7 @@ def race_on(name, file, paths, rounds):
 
 
 def open_models(paths, rounds):
-    """Milliseconds to load a tokenizer.json, and MB/s on one core; 0 for no ids or wrong ones."""
+    """Milliseconds for a first load of a tokenizer.json, and MB/s on one core; 0 for bad ids."""
     files = {model: models.file(model) for model in models.WITH_JSON}
     files |= {models.label(file): file for file in models.at_hand("tokenizer.json")}
     for model, file in (files | {"qwen": reference.tokenizer_json("qwen")}).items():
@@ -182,7 +167,8 @@ def time_building(entrant, vocab, path):
     # One token fewer than a bundled vocabulary, whose tables corebpe would otherwise reuse.
     arguments["mergeable_ranks"].popitem()
     made = []
-    taken = seconds(lambda: made.append(module.Encoding(**arguments)))
+    with empty_cache():
+        taken = seconds(lambda: made.append(module.Encoding(**arguments)))
     return 1e3 * taken, digest(map(made[0].encode_ordinary, reference.documents(path)[-SAMPLE:]))
 
 

@@ -16,8 +16,8 @@ from harness import fresh, report, seconds, take_turns
 NATIVE = reference.ROOT / "target" / "release" / "corebpe"
 
 
-def run(*command):
-    options = {"check": True, "stdout": subprocess.DEVNULL} | harness.pinned(2)
+def run(*command, cores=2):
+    options = {"check": True, "stdout": subprocess.DEVNULL} | harness.pinned(cores)
     return seconds(lambda: subprocess.run(command, **options))
 
 
@@ -75,6 +75,18 @@ def shards(paths, rounds):
         )
 
 
+def cores(paths, rounds):
+    """Seconds for a job over all the files as they are, on one core and on two, in each format."""
+
+    def job(form, cores):
+        with tempfile.TemporaryDirectory() as out:
+            return run(NATIVE, "tokenize", *paths, "-q", "-o", out, "--format", form, cores=cores)
+
+    for form in ("bin", "npy", "llmc", "megatron", "jsonl", "parquet"):
+        found = take_turns(rounds, {"one": partial(job, form, 1), "two": partial(job, form, 2)})
+        report(form, found, found["one"] / found["two"])
+
+
 def count(paths, rounds):
     """Milliseconds to count the tokens of a small file."""
     file = reference.ROOT / "README.md"
@@ -96,4 +108,4 @@ def count(paths, rounds):
 
 
 if __name__ == "__main__":
-    harness.main(__doc__, [shards, count])
+    harness.main(__doc__, [shards, cores, count])

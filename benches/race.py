@@ -1,80 +1,70 @@
 """Race corebpe against its peers from Python, and print its lead over the best of them.
 
-An entrant whose ids differ from tiktoken's is marked, and cannot be the best peer. The events:
+An entrant whose ids differ from the reference's is marked, and cannot be the best peer. The events:
 
   batch1  MB/s, a list of str to id arrays, on 1 core
   batch2  MB/s, the same on 2 cores
+  again   MB/s, as batch1 with warm caches: the lines of 1 MB that it has seen, in new orders
   list    MB/s, one call a document, each giving a list of int
+  marked  MB/s, as list with a special token after every line, as in chats (only for a file)
   short   thousand calls/s, one call a line of 20 to 100 characters
   decode  MB/s, one call a list of int, giving str
-  start   ms from before the import to the first ids
+  start   ms from before the import to the first ids, after an earlier process has done the same
 """
 
-import importlib
-import importlib.util
 import itertools
+import json
+import random
 from functools import partial
+from pathlib import Path
 
+import entrants
 import harness
 import reference
+from entrants import BUNDLED, FILE_PEERS, PEERS
 from harness import digest, megabytes, seconds
 
-EVENTS = ["batch1", "batch2", "list", "short", "decode", "start"]
-PEERS = ["tiktoken", "tokenizers", "gigatoken", "fastokens", "quicktok", "splintr", "tuetoken"]
+EVENTS = ["batch1", "batch2", "again", "list", "marked", "short", "decode", "start"]
 
 SLOW = {"tiktoken": 4, "tokenizers": 16}
 """These have no warm-up to speak of, so only this fraction of the text is timed."""
 
 
-def load(entrant, vocab, threads):
-    """An entrant's fastest (text to list, texts to arrays, list to text) functions."""
-    module = importlib.import_module(entrant)
-    ranks = str(reference.rank_file(vocab))
-    if entrant == "corebpe":
-        e = module.get_encoding(vocab)
-        return e.encode_ordinary, lambda d: e.encode_batch_flat(d, num_threads=threads), e.decode
-    if entrant == "tiktoken":
-        e = reference.encoding(vocab)
-        if threads == 1:  # A plain loop beats its thread pool.
-            return e.encode_ordinary, lambda d: [e.encode_ordinary(s) for s in d], e.decode
-        return e.encode_ordinary, partial(e.encode_ordinary_batch, num_threads=threads), e.decode
-    if entrant == "tokenizers":
-        e = module.Tokenizer.from_file(str(reference.tokenizer_json(vocab)))
-        return lambda s: e.encode(s).ids, e.encode_batch_fast, e.decode
-    if entrant == "gigatoken":
-        e = module.Tokenizer.from_tiktoken(ranks)
-        return (
-            lambda s: e.encode(s).tolist(),
-            lambda d: e.encode_batch(d, parallel=threads > 1),
-            lambda i: e.decode(i).decode(errors="replace"),
-        )
-    if entrant == "fastokens":
-        e = module.Tokenizer.from_tiktoken(ranks, encoding=vocab)
-        return lambda s: e.encode_ordinary(s).ids, e.encode_batch_flat, e.decode
-    if entrant == "quicktok":
-        e = module.get_encoding(vocab)
-        return e.encode_ordinary, lambda d: e.encode_batch(d, threads), e.decode
-    if entrant == "splintr":
-        e = module.Tokenizer.from_pretrained(vocab)
-        return e.encode_ordinary, e.encode_batch_flat, e.decode
-    e = module.Tokenizer(str(reference.tokenizer_json(vocab)))
-    return e.encode_ordinary, lambda d: e.encode_ordinary_batch(d, threads), e.decode
+def documents(vocab, path, event):
+    docs = reference.documents(path)
+    if event != "marked":
+        return docs
+    added = json.loads(Path(vocab).read_bytes())["added_tokens"]
+    mark = [token["content"] for token in added if token["special"]][-1]
+    return [doc.replace("\n", mark + "\n") for doc in docs]
+
+
+def reordered(docs, seed):
+    """As many new documents, made of the same lines."""
+    lines = [line for doc in docs for line in doc.splitlines(keepends=True)]
+    random.Random(seed).shuffle(lines)
+    return ["".join(lines[first :: len(docs)]) for first in range(len(docs))]
 
 
 def heat(entrant, vocab, path, event):
     """One entrant's figure for one event, and a digest of its ids."""
     if event == "start":
-        return seconds(lambda: load(entrant, vocab, 1)[0]("hello world")) * 1e3, None
+        return seconds(lambda: entrants.load(entrant, vocab).encode("hello world")) * 1e3, None
 
-    docs = reference.documents(path)
+    docs = documents(vocab, path, event)
     sample = docs[-100:]
     docs = docs[: len(docs) // SLOW.get(entrant, 1) + 1]
-    encode, batch, decode = load(entrant, vocab, 2 if event == "batch2" else 1)
+    encode, batch, decode = entrants.load(entrant, vocab, 2 if event == "batch2" else 1)
     decode(encode("hello world"))
     batch(["hello world"] * 4)
     if event.startswith("batch"):
         figure = megabytes(docs) / seconds(lambda: batch(docs))
-    elif event == "list":
+    elif event == "again":
+        docs = docs[: max(1, int(len(docs) / megabytes(docs)))]
+        passes = [reordered(docs, seed) for seed in range(10)]
+        batch(docs)
+        figure = 10 * megabytes(docs) / seconds(lambda: [len(batch(texts)) for texts in passes])
+    elif event in ("list", "marked"):
         docs = docs[: len(docs) // 2 + 1]
         figure = megabytes(docs) / seconds(lambda: [len(encode(doc)) for doc in docs])
     elif event == "short":
@@ -86,14 +76,15 @@ def heat(entrant, vocab, path, event):
         rows = [encode(doc) for doc in docs]
         figure = megabytes(docs) / seconds(lambda: [len(decode(row)) for row in rows])
     if entrant == "corebpe" and event.startswith("batch"):
-        ids, offsets = batch(sample)
-        return figure, digest(ids[a:b].tolist() for a, b in itertools.pairwise(offsets))
+        return figure, digest(entrants.rows(entrant, batch(sample)))
     return figure, digest(map(encode, sample))
 
 
 def race(peers, vocab, path, event, rounds):
     """Prints one line of results, and returns the figures of the entrants whose ids are right."""
-    right = digest(map(reference.encoding(vocab).encode_ordinary, reference.documents(path)[-100:]))
+    encode = entrants.load("tiktoken" if vocab in BUNDLED else "tokenizers", vocab).encode
+    right = digest(map(encode, documents(vocab, path, event)[-100:]))
+    peers = [name for name in peers if vocab in BUNDLED or name in FILE_PEERS]
     wrong = set()
 
     def measure(name):
@@ -101,29 +92,37 @@ def race(peers, vocab, path, event, rounds):
         wrong.update([name] if ids not in (right, None) else [])
         return figure
 
-    found = harness.take_turns(rounds, {n: partial(measure, n) for n in ["corebpe", *peers]})
+    measures = {name: partial(measure, name) for name in ["corebpe", *peers]}
+    if event == "start":
+        harness.take_turns(1, measures)
+    found = harness.take_turns(rounds, measures)
     exact = {name: figure for name, figure in found.items() if name not in wrong}
     speeds = {name: 1 / figure if event == "start" else figure for name, figure in exact.items()}
     lead = speeds.pop("corebpe", 0) / max(speeds.values(), default=float("inf"))
     marked = {name + " (WRONG IDS)" * (name in wrong): figure for name, figure in found.items()}
-    harness.report(f"{vocab} {harness.label(path)} {event}", marked, lead)
+    harness.report(
+        f"{Path(vocab).parent.name or vocab} {harness.label(path)} {event}", marked, lead
+    )
     return exact
 
 
 def main():
-    vocabs = ["o200k_base", "cl100k_base"]
     parser = harness.arguments(__doc__)
-    parser.add_argument("--vocab", nargs="+", default=vocabs[:1], choices=vocabs)
+    parser.add_argument(
+        "--vocab", nargs="+", default=BUNDLED[:1], help=f"{BUNDLED} or a tokenizer.json"
+    )
     parser.add_argument("--events", nargs="+", default=EVENTS, choices=EVENTS)
     parser.add_argument("--peers", nargs="+", default=PEERS, choices=PEERS)
     parser.add_argument("--chart", help="draw the first vocabulary's batch1 into this image")
     options = parser.parse_args()
-    peers = [name for name in options.peers if importlib.util.find_spec(name)]
+    peers = list(filter(entrants.is_installed, options.peers))
     for name in sorted(set(options.peers) - set(peers)):
         print(f"{name} is not installed, and is left out")
     charted = {}
     for vocab, event in itertools.product(options.vocab, options.events):
-        if {"tokenizers", "tuetoken"} & set(peers):
+        if vocab in BUNDLED and event == "marked":
+            continue
+        if vocab in BUNDLED and {"tokenizers", "tokenizers1", "tuetoken"} & set(peers):
             reference.tokenizer_json(vocab)
         for path in options.texts[: 1 if event == "start" else None]:
             figures = race(peers, vocab, path, event, options.rounds)

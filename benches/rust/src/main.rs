@@ -1,7 +1,11 @@
-//! corebpe from Rust, on one thread. Each figure is from one pass over text that is new to it.
+//! corebpe from Rust. Each figure is from one pass over text that is new to it.
 //!
-//! `peers FILE...` races it; `caches FILE...` sweeps the cache's size; and with the feature
-//! `stage-timers`, `stages FILE...` shows where its time goes.
+//! `peers FILE...` races it, and `caches FILE...` sweeps the cache's size. With the feature
+//! `stage-timers`, `stages FILE...` shows where its time goes, and `serial FILE...` shows what
+//! limits it on many threads.
+
+#[cfg(feature = "stage-timers")]
+mod serial;
 
 use std::error::Error;
 use std::fs::File;
@@ -78,7 +82,7 @@ fn peers(documents: &[String]) -> Result<()> {
 }
 
 fn caches(documents: &[String]) -> Result<()> {
-    for kib in [0, 64, 256, 1024, 4096, 16384, 65536] {
+    for kib in [0, 80, 320, 1280, 5120, 20480, 40960] {
         let bpe = CoreBPE::from_name("o200k_base")?.with_threads(1).with_cache_bytes(kib << 10);
         println!("  {kib} KiB: {:.0} MB/s", in_batches(documents, &bpe)?);
     }
@@ -88,7 +92,9 @@ fn caches(documents: &[String]) -> Result<()> {
 #[cfg(feature = "stage-timers")]
 fn stages(documents: &[String]) -> Result<()> {
     let speed = in_batches(documents, &CoreBPE::from_name("o200k_base")?.with_threads(1))?;
-    for (stage, time) in corebpe::internal::take_stage_times() {
+    for (stage, time) in
+        corebpe::internal::take_stage_times().into_iter().filter(|stage| !stage.1.is_zero())
+    {
         print!("  {stage} {:.2}", time.as_secs_f64() * 1e9 / bytes(documents));
     }
     println!("  of {:.2} ns a byte", 1e3 / speed);
@@ -102,7 +108,9 @@ fn main() -> Result<()> {
         Some("caches") => caches,
         #[cfg(feature = "stage-timers")]
         Some("stages") => stages,
-        _ => return Err("say peers, caches or (with stage-timers) stages, and then files".into()),
+        #[cfg(feature = "stage-timers")]
+        Some("serial") => return serial::shares(&Vec::from_iter(arguments)),
+        _ => return Err("say peers, caches, stages or serial, and then files".into()),
     };
     for path in arguments {
         println!("{path}");
