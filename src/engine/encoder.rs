@@ -224,9 +224,10 @@ impl Encoder {
         self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.merger)?;
         self.window.clear();
         timed(Stage::Output, || {
-            let (ids, mut done) = (self.resolver.ids(), 0);
+            let (ids, mut ids_before) = (self.resolver.ids(), self.resolver.ids_before());
+            let mut done = 0;
             for (pieces, insertion) in self.insertions.drain(..) {
-                let end = self.resolver.ids_before(pieces);
+                let end = ids_before(pieces);
                 sink.ids(&ids[std::mem::replace(&mut done, end)..end])?;
                 match insertion {
                     Insertion::Id(id) => sink.ids(&[id])?,

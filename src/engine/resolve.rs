@@ -111,16 +111,25 @@ impl Resolver {
     /// The ids of the window last resolved.
     pub fn ids(&self) -> &[u32] {
         let ids = if self.miss_count == 0 { &self.word_ids } else { &self.ordered };
-        &ids[..self.ids_before(self.pieces)]
+        &ids[..self.count_ids(self.pieces, self.miss_count)]
     }
 
-    /// How many ids the first `pieces` pieces have.
-    pub fn ids_before(&self, pieces: usize) -> usize {
-        let misses = &self.misses[..self.miss_count];
-        match misses.partition_point(|&piece| usize::from(piece) < pieces).checked_sub(1) {
-            None => pieces,
-            Some(last) => usize::from(self.ends[last]) + pieces - usize::from(misses[last]) - 1,
+    /// Returns a function that says how many ids the first so many pieces have. Its argument must
+    /// never decrease.
+    pub fn ids_before(&self) -> impl FnMut(usize) -> usize {
+        let mut misses = 0;
+        move |pieces| {
+            let later = self.misses[misses..self.miss_count].iter();
+            misses += later.take_while(|&&piece| usize::from(piece) < pieces).count();
+            self.count_ids(pieces, misses)
         }
+    }
+
+    /// How many ids the first `pieces` pieces have, given how many of them are misses.
+    fn count_ids(&self, pieces: usize, misses: usize) -> usize {
+        misses.checked_sub(1).map_or(pieces, |last| {
+            usize::from(self.ends[last]) + pieces - usize::from(self.misses[last]) - 1
+        })
     }
 
     #[inline(always)]

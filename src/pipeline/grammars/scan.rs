@@ -19,19 +19,30 @@ pub(super) fn run(text: &str, is_in_class: impl Fn(Class) -> bool) -> usize {
 /// it returns the length of `text`.
 #[inline]
 pub(super) fn run_while(text: &str, is_wanted: impl Fn(char) -> bool) -> usize {
-    let mut next_poll = STRETCH;
-    for (at, character) in text.char_indices() {
-        if !is_wanted(character) {
-            return at;
+    let (mut start, mut len) = (0, PERIOD);
+    while start < text.len() {
+        let end = text.floor_char_boundary(start + len);
+        if let Some(at) = text[start..end].find(|character| !is_wanted(character)) {
+            return start + at;
         }
-        if at >= next_poll {
-            if interrupt::poll(STRETCH).is_err() {
-                break;
-            }
-            next_poll += STRETCH;
+        let next = end + repeats(text.as_bytes(), end);
+        if start > 0 && interrupt::poll(next - start).is_err() {
+            break;
         }
+        (start, len) = (next, STRETCH.min(2 * len));
     }
     text.len()
+}
+
+/// A multiple of every character's length, so a run of any one character repeats with this period.
+const PERIOD: usize = 48;
+
+/// How many bytes from `at` on only repeat the [`PERIOD`] bytes before it, in whole periods. They
+/// hold no new character, and end between two characters if `at` does.
+fn repeats(text: &[u8], at: usize) -> usize {
+    let Some(period) = text[..at].last_chunk::<PERIOD>() else { return 0 };
+    let later = text[at..].as_chunks().0.iter().take(STRETCH);
+    PERIOD * later.take_while(|&bytes| bytes == period).count()
 }
 
 /// `[bytes]*`, where `bytes` are ASCII characters.
@@ -87,4 +98,21 @@ pub(super) fn lines_or_blanks(run: &str, before_solid: bool) -> usize {
 /// Splits off the leading `\s*`.
 pub(super) fn white_space(text: &str) -> (&str, &str) {
     text.split_at(run(text, Class::is_white_space))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_ends_at_the_first_other_character_however_it_repeats() {
+        for unit in ["a", "é", "中", "😀", "a中", "é中", "aé中😀😀é"] {
+            for count in 0..300 {
+                let run = unit.repeat(count);
+                for rest in ["", "!", "丮", &format!("!{run}")] {
+                    assert_eq!(run_while(&format!("{run}{rest}"), |c| unit.contains(c)), run.len());
+                }
+            }
+        }
+    }
 }
