@@ -12,6 +12,12 @@ pub mod error;
 #[path = "../src/sys"]
 pub mod sys {
     pub mod array;
+    pub mod simd {
+        mod backend;
+        mod lanes;
+        pub(crate) use backend::{Gathered, Row, Simd, from_memory};
+        pub(crate) use lanes::{LANES, Lanes, each};
+    }
     pub mod slices;
 }
 

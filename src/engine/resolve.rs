@@ -7,8 +7,7 @@
 //! 4. The ids are put in the order of the text.
 //!
 //! Each stage is a short loop over all the pieces that are left. So CPU cache misses overlap, and
-//! branches stay predictable. Because they overlap already, fusing or pipelining the loops gains
-//! nothing. Neither does a filter in front of the word table.
+//! branches stay predictable.
 
 use bytemuck::Zeroable;
 
@@ -16,11 +15,11 @@ use super::cache::{self, Cache};
 use super::compiled::Engine;
 use crate::bpe::merge::Merger;
 use crate::bpe::tables::NO_ID;
-use crate::bpe::tables::words::{self, GROUP};
+use crate::bpe::tables::words;
 use crate::error::Result;
 use crate::pipeline::window::{LIMIT, Window};
-use crate::sys::simd::{BLOCK, Cpu, Simd, vectorized};
-use crate::sys::slices::{copy_in_steps, leading, leading_mut};
+use crate::sys::simd::{BLOCK, Cpu, LANES, Simd, vectorized};
+use crate::sys::slices::{copy_in_steps, leading};
 use crate::sys::timers::{Stage, timed};
 
 /// Ids are copied this many at a time.
@@ -28,7 +27,7 @@ const STEP: usize = 16;
 
 /// The size of the working arrays, with room to spare above [`LIMIT`]. It is a power of two, so
 /// `index % ROOM` is a cheap mask that removes the bounds check.
-const ROOM: usize = (LIMIT + 2 * GROUP).next_power_of_two();
+const ROOM: usize = (LIMIT + 2 * BLOCK).next_power_of_two();
 
 /// An ASCII piece of more than this many bytes is looked up as a token before it is merged.
 const LONG_ASCII: usize = 32;
@@ -99,8 +98,7 @@ impl Resolver {
             });
             if self.open_count > 0 {
                 timed(Stage::Merge, || {
-                    vectorized!(cpu.without_gathers(), |simd| self
-                        .merge(simd, engine, window, cache, merger))
+                    vectorized!(cpu, |simd| self.merge(simd, engine, window, cache, merger))
                 })?;
             }
             timed(Stage::Output, || vectorized!(cpu, |_| self.put_in_order()));
@@ -135,15 +133,9 @@ impl Resolver {
     #[inline(always)]
     fn look_up_words(&mut self, simd: impl Simd, engine: &Engine, window: &Window) {
         (self.pieces, self.miss_count) = (window.pieces(), 0);
-        for first in (0..self.pieces).step_by(GROUP) {
-            let count = GROUP.min(self.pieces - first);
-            let bounds = leading(&window.bounds()[first..]);
-            let ids = leading_mut(&mut self.word_ids[first..]);
-            let text = leading(window.bytes());
-            engine.tables.words.look_up(text, bounds, count, &mut self.words, ids, |bytes| {
-                simd.prefetch(&bytes[0])
-            });
-        }
+        let ids = &mut self.word_ids.as_chunks_mut().0[..self.pieces.div_ceil(LANES)];
+        let (text, bounds) = (leading(window.bytes()), window.bounds());
+        engine.tables.words.look_up(simd, text, bounds, &mut self.words, ids);
         for (first, ids) in
             (0..self.pieces).step_by(BLOCK).zip(self.word_ids.as_chunks::<BLOCK>().0)
         {
@@ -224,6 +216,9 @@ impl Resolver {
                 next += 1;
             }
             merger.run(simd, tables);
+            for &index in &self.merging[..merger.len()] {
+                simd.prefetch(cache.bucket(self.open[usize::from(index) % ROOM].hash));
+            }
             for job in 0..merger.len() {
                 let (index, out) = (self.merging[job].into(), &mut self.found[self.found_count..]);
                 let mut count = merger.collect(tables, job, out, |symbol| tables.ids.id(symbol));

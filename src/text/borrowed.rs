@@ -9,6 +9,7 @@ use super::transcode::transcode;
 use crate::error::Result;
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
+use crate::sys::simd::Cpu;
 use crate::sys::slices::as_ascii;
 
 const HIGH_SURROGATES: Range<u32> = 0xd800..0xdc00;
@@ -74,10 +75,10 @@ impl<'a> Text<'a> {
             Self::Utf8(text) => return text,
             Self::Latin1(units) => match as_ascii(units) {
                 Some(text) => return text,
-                None => transcode(units, buffer),
+                None => transcode(Cpu::fastest(), units, buffer),
             },
-            Self::Utf16(units) => transcode(units, buffer),
-            Self::Utf32(units) => transcode(units, buffer),
+            Self::Utf16(units) => transcode(Cpu::fastest(), units, buffer),
+            Self::Utf32(units) => transcode(Cpu::fastest(), units, buffer),
         };
         utf8(&buffer[..len])
     }

@@ -4,26 +4,25 @@
 //! converts all three forms with the rule that Python strings need: a surrogate pair becomes one
 //! character, and a lone surrogate becomes U+FFFD.
 
-use std::hint::select_unpredictable;
-
-use crate::sys::simd::{Cpu, vectorized};
+use crate::sys::simd::{BLOCK, Cpu, LANES, Lanes, Simd, vectorized};
+use crate::sys::slices::leading_mut;
 
 /// Writes `units` as UTF-8 at the start of `buffer`, and returns the number of bytes written.
-pub(super) fn transcode<T: Copy + Into<u32>>(units: &[T], buffer: &mut Vec<u8>) -> usize {
-    let room = units.len() * (size_of::<T>() + 1).min(4) + GROUP;
+pub(super) fn transcode<T: Copy + Into<u32>>(cpu: Cpu, units: &[T], buffer: &mut Vec<u8>) -> usize {
+    let room = units.len() * (size_of::<T>() + 1).min(4) + BLOCK;
     if buffer.len() < room {
         *buffer = vec![0; room.max(2 * buffer.len())];
     }
-    vectorized!(Cpu::fastest(), |_| {
+    vectorized!(cpu, |simd| {
         let (mut at, mut len) = (0, 0);
         while at < units.len() {
             if let Some(group) = units[at..].first_chunk()
-                && let Some(written) = write_group(group, &mut buffer[len..])
+                && let Some(written) = write_group(simd, group, leading_mut(&mut buffer[len..]))
             {
-                (at, len) = (at + GROUP, len + written);
+                (at, len) = (at + LANES, len + written);
                 continue;
             }
-            let stop = units.len().min(at + GROUP);
+            let stop = units.len().min(at + LANES);
             while at < stop {
                 let (character, used) = first_character(&units[at..]);
                 len += character.encode_utf8(&mut buffer[len..len + 4]).len();
@@ -34,40 +33,31 @@ pub(super) fn transcode<T: Copy + Into<u32>>(units: &[T], buffer: &mut Vec<u8>) 
     })
 }
 
-const GROUP: usize = 16;
-
 /// Writes a group of code units as UTF-8, without branching on individual characters. Returns the
-/// number of bytes written.
-///
-/// If the group contains a surrogate or a four-byte character, this writes nothing and returns
-/// `None`.
+/// number of bytes written, or `None` if some unit is not a character, as a surrogate is not.
 #[inline(always)]
-fn write_group<T: Copy + Into<u32>>(group: &[T; GROUP], out: &mut [u8]) -> Option<usize> {
+fn write_group<T: Copy + Into<u32>>(
+    simd: impl Simd,
+    group: &[T; LANES],
+    out: &mut [u8; BLOCK],
+) -> Option<usize> {
     if group.iter().fold(0, |bits, &unit| bits | unit.into()) < 0x80 {
         out.iter_mut().zip(group).for_each(|(byte, &unit)| *byte = unit.into() as u8);
-        return Some(GROUP);
+        return Some(LANES);
     }
-    // Each entry has a character's UTF-8 bytes in its low three bytes, and their count in its top
-    // byte.
-    let mut encoded = [0; GROUP];
-    let mut is_rare = false;
-    for (encoded, &unit) in encoded.iter_mut().zip(group) {
-        let unit: u32 = unit.into();
-        let two = 0x0200_80c0 | unit >> 6 | (unit & 0x3f) << 8;
-        let three = 0x0380_80e0 | unit >> 12 | (unit & 0xfc0) << 2 | (unit & 0x3f) << 16;
-        let wide = select_unpredictable(unit < 0x800, two, three);
-        *encoded = select_unpredictable(unit < 0x80, 0x0100_0000 | unit, wide);
-        is_rare |= (unit > 0xffff) | (unit >> 11 == 0xd800 >> 11);
-    }
-    if is_rare {
+    let units = simd.widen(group);
+    if group.iter().fold(false, |any, &unit| any | char::from_u32(unit.into()).is_none()) {
         return None;
     }
-    let mut len = 0;
-    for encoded in encoded {
-        out[len..len + 4].copy_from_slice(&encoded.to_le_bytes());
-        len += (encoded >> 24) as usize;
-    }
-    Some(len)
+    // Each lane gets its character's bytes, with the first one lowest.
+    let last = units.and(0x3f).shl(8);
+    let last_two = units.and(0xfc0).shl(2).or(last.shl(8));
+    let last_three = units.and(0x3_f000).shr(4).or(last_two.shl(8));
+    let two = units.shr(6).or(last).or(0x80c0);
+    let three = units.shr(12).or(last_two).or(0x80_80e0);
+    let four = units.shr(18).or(last_three).or(0x8080_80f0);
+    let wide = units.if_below(0x800, two, units.if_below(0x1_0000, three, four));
+    Some(simd.write_bytes(units.if_below(0x80, units, wide), out))
 }
 
 /// Decodes the first character of `units`. Also returns how many code units it occupies.

@@ -4,13 +4,11 @@
 //! Merging one sequence is a chain of dependent cache misses and unpredictable branches. Here,
 //! every lane does one merge in each round, without a branch. So the cache misses of different
 //! lanes overlap.
-//!
-//! AVX-512 gains nothing here, because compilers turn the look-ups into slow gather instructions.
 
 use std::hint::select_unpredictable;
 
 use crate::bpe::plain::{NO_MERGE, Symbol};
-use crate::bpe::tables::{AT_ONCE, PairTable, WALL};
+use crate::bpe::tables::{PairScratch, PairTable, WALL};
 use crate::sys::simd::Simd;
 
 /// The number of positions in a lane. Each has one bit in [`Lane::alive`].
@@ -110,6 +108,7 @@ pub(super) struct RoundScratch {
     positions: [[u8; 2]; GROUP],
     best: [Bid; GROUP],
     lanes: [u8; GROUP],
+    pub pairs: PairScratch,
 }
 
 impl RoundScratch {
@@ -149,12 +148,11 @@ impl RoundScratch {
                 (self.lefts[i], self.rights[i]) = ([left, middle], [middle, right]);
                 self.positions[i] = positions;
             }
-            let joined =
-                &mut self.joined.as_flattened_mut()[..(2 * count).next_multiple_of(AT_ONCE)];
-            let (lefts, rights) = (self.lefts.as_flattened(), self.rights.as_flattened());
+            let sides = [self.lefts.as_flattened(), self.rights.as_flattened()];
+            let joined = self.joined.as_flattened_mut();
             simd.run(
                 #[inline(always)]
-                || pairs.join_all(lefts, rights, joined, |entry| simd.prefetch(entry)),
+                || pairs.join_all(simd, sides, 2 * count, &mut self.pairs, joined),
             );
             for i in 0..count.min(GROUP) {
                 lanes[usize::from(self.lanes[i]) % GROUP].update(self.positions[i], self.joined[i]);

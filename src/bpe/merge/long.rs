@@ -113,7 +113,7 @@ fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8])
     }
     padded[..stretch.len()].copy_from_slice(stretch);
     let mut symbols = [0; STRETCH_BYTES];
-    let count = vectorized!(cpu.without_gathers(), |simd| {
+    let count = vectorized!(cpu, |simd| {
         merger.clear();
         merger.push(simd, tables, &padded, stretch.len());
         merger.run(simd, tables);

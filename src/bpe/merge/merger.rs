@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::lanes::{CAPACITY, GROUP, Lane, RoundScratch, WIDTH};
 use super::start;
 use crate::bpe::plain::{self, Symbol};
-use crate::bpe::tables::{AT_ONCE, Tables, WALL};
+use crate::bpe::tables::{Tables, WALL};
 use crate::sys::simd::{BLOCK, Simd, positions};
 use crate::sys::slices::leading;
 
@@ -95,11 +95,10 @@ impl Merger {
             return;
         }
         let pairs = &tables.pairs;
-        let (lefts, rights) = (&self.symbols[..], &self.symbols[1..]);
-        let joined = &mut self.joined[..self.used.next_multiple_of(AT_ONCE)];
+        let sides = [&self.symbols[..], &self.symbols[1..]];
         simd.run(
             #[inline(always)]
-            || pairs.join_all(lefts, rights, joined, |entry| simd.prefetch(entry)),
+            || pairs.join_all(simd, sides, self.used, &mut self.busy.pairs, &mut self.joined),
         );
 
         for piece in &self.pieces {

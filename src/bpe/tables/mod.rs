@@ -37,7 +37,7 @@ pub(crate) use characters::Characters;
 pub(crate) use derivation::NO_ID;
 pub(crate) use symbol_ids::IdTable;
 
-pub(crate) use pairs::{AT_ONCE, PairTable, WALL};
+pub(crate) use pairs::{PairScratch, PairTable, WALL};
 pub(crate) use perfect_hash::fold;
 
 #[derive(Clone)]

@@ -7,7 +7,6 @@
 //! Many pilots would work for a bucket. The builder prefers one that puts the most common keys at
 //! the front of the table, where they share cache lines and pages.
 
-use std::hint::select_unpredictable;
 use std::panic::RefUnwindSafe;
 
 use bytemuck::{Pod, Zeroable};
@@ -15,6 +14,7 @@ use bytemuck::{Pod, Zeroable};
 use super::image;
 use crate::error::{Result, invalid};
 use crate::sys::array::Array;
+use crate::sys::simd::{Gathered, LANES, Lanes, Simd, each};
 use crate::sys::slices::{pick, scale};
 
 /// One key in this many counts as common.
@@ -28,7 +28,7 @@ pub(crate) fn fold(a: u64, b: u64) -> u64 {
 }
 
 /// Two uniform hashes of a key. The first picks its bucket, and the second picks its slot.
-pub(super) type Hash = [u32; 2];
+pub(super) type Hash<L = u32> = [L; 2];
 
 fn bucket_of([bucket_hash, _]: Hash, buckets: usize) -> usize {
     scale(bucket_hash, buckets)
@@ -39,30 +39,34 @@ fn slot_of([_, slot_hash]: Hash, pilot: u16, slots: usize) -> usize {
 }
 
 /// What a table keeps for each bucket.
-pub(super) trait Bucket: Pod + Send + Sync + RefUnwindSafe {
+pub(super) trait Bucket: Pod + Into<u32> + Send + Sync + RefUnwindSafe {
     /// The average number of keys in a bucket. Larger buckets save memory, but take longer to
     /// place.
     const KEYS: usize;
 
+    /// Whether the buckets are too many to stay near the CPU, so that prefetching them pays.
+    const IS_PREFETCHED: bool;
+
     fn new(pilot: u16, keys: &[Hash]) -> Self;
 
-    /// Applies the pilot to a key's slot hash. Passing the result to [`pick`] gives the key's
+    /// Applies a bucket's pilot to a key's slot hash. Passing the result to [`pick`] gives the key's
     /// entry.
-    fn steer(self, slot_hash: u32) -> u32;
+    fn steer<L: Lanes>(bucket: L, slot_hash: L) -> L;
 }
 
 /// A bucket that holds only its pilot, and so takes the least room in the CPU cache. It suits a
 /// table whose look-ups mostly succeed.
 impl Bucket for u16 {
     const KEYS: usize = 4;
+    const IS_PREFETCHED: bool = false;
 
     fn new(pilot: u16, _: &[Hash]) -> Self {
         pilot
     }
 
     #[inline(always)]
-    fn steer(self, slot_hash: u32) -> u32 {
-        slot_hash.wrapping_mul(self.into())
+    fn steer<L: Lanes>(pilot: L, slot_hash: L) -> L {
+        slot_hash.times(pilot)
     }
 }
 
@@ -72,27 +76,56 @@ impl Bucket for u16 {
 /// is sent to the first entry, which stays in the CPU cache.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub(super) struct Filtered(pub u32);
+pub(super) struct Filtered(u32);
+
+impl From<Filtered> for u32 {
+    #[inline(always)]
+    fn from(bucket: Filtered) -> Self {
+        bucket.0
+    }
+}
 
 impl Filtered {
     #[inline(always)]
-    fn bits(slot_hash: u32) -> u32 {
-        0x1_0000 << (slot_hash >> 28) | 0x1_0000 << (slot_hash >> 24 & 15)
+    fn bits<L: Lanes>(slot_hash: L) -> L {
+        let lowest = slot_hash.splat(0x1_0000);
+        lowest.shl(slot_hash.shr(28)).or(lowest.shl(slot_hash.shr(24).and(15)))
     }
 }
 
 impl Bucket for Filtered {
     const KEYS: usize = 3;
+    const IS_PREFETCHED: bool = true;
 
     fn new(pilot: u16, keys: &[Hash]) -> Self {
         Self(keys.iter().fold(pilot.into(), |bits, &[_, slot_hash]| bits | Self::bits(slot_hash)))
     }
 
     #[inline(always)]
-    fn steer(self, slot_hash: u32) -> u32 {
-        let may_be_there = Self::bits(slot_hash) & !self.0 == 0;
-        select_unpredictable(may_be_there, slot_hash.wrapping_mul(self.0 & 0xffff), 0)
+    fn steer<L: Lanes>(bucket: L, slot_hash: L) -> L {
+        let missing_bits = Self::bits(slot_hash).and(bucket.xor(u32::MAX));
+        missing_bits.if_below(1, slot_hash.times(bucket.and(0xffff)), 0)
     }
+}
+
+/// In [`Placed::locate_all`], a vector's buckets are read this many turns after its keys are hashed,
+/// and its entries this many more turns after that. Meanwhile they are being prefetched.
+const BUCKET_LAG: usize = 3;
+const ENTRY_LAG: usize = 8;
+
+/// Working memory for [`Placed::locate_all`]: a ring of the vectors of keys that are under way.
+#[derive(Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Underway<const WORDS: usize>(
+    [Probes<WORDS>; (BUCKET_LAG + ENTRY_LAG + 1).next_power_of_two()],
+);
+
+#[derive(Zeroable)]
+struct Probes<const WORDS: usize> {
+    keys: [[u32; LANES]; WORDS],
+    slot_hashes: [u32; LANES],
+    /// First of the buckets, and then of the entries.
+    indexes: [u32; LANES],
 }
 
 #[derive(Clone)]
@@ -106,7 +139,55 @@ impl<B: Bucket, Entry: Pod> Placed<B, Entry> {
     /// The only entry that can hold the key with this hash.
     #[inline(always)]
     pub fn locate(&self, [bucket_hash, slot_hash]: Hash) -> Entry {
-        *pick(&self.entries, pick(&self.buckets, bucket_hash).steer(slot_hash))
+        *pick(&self.entries, B::steer((*pick(&self.buckets, bucket_hash)).into(), slot_hash))
+    }
+
+    /// Runs [`Self::locate`] on `count` vectors of keys. `keys(i)` gives vector `i` and its hashes.
+    /// `visit` gets each vector in order, with its number and its entries.
+    ///
+    /// The three steps of a look-up run at once, on different vectors. So the CPU computes while it
+    /// waits for memory.
+    #[inline(always)]
+    pub fn locate_all<S: Simd, const WORDS: usize>(
+        &self,
+        simd: S,
+        count: usize,
+        Underway(ring): &mut Underway<WORDS>,
+        keys: impl Fn(usize) -> ([S::Lanes; WORDS], Hash<S::Lanes>),
+        mut visit: impl FnMut(usize, [S::Lanes; WORDS], Gathered<'_, Entry>),
+    ) {
+        let (buckets, entries) = (&*self.buckets, &*self.entries);
+        let (bucket_lag, entry_lag) = (BUCKET_LAG.min(count), ENTRY_LAG.min(count));
+        for turn in 0..count + bucket_lag + entry_lag {
+            if turn < count {
+                let probes = &mut ring[turn % ring.len()];
+                let (keys, [bucket_hash, slot_hash]) = keys(turn);
+                probes.keys = each(|word| simd.numbers(keys[word]));
+                probes.slot_hashes = simd.numbers(slot_hash);
+                let indexes = bucket_hash.times_high(buckets.len() as u32);
+                probes.indexes = simd.numbers(indexes);
+                if B::IS_PREFETCHED {
+                    simd.prefetch_each(buckets, indexes);
+                }
+            }
+            let vector = turn.wrapping_sub(bucket_lag);
+            if vector < count {
+                let probes = &mut ring[vector % ring.len()];
+                let found = simd.gather(buckets, simd.lanes(probes.indexes));
+                let found = simd.widen(&each(|lane| *found.get(lane)));
+                let steered = B::steer(found, simd.lanes(probes.slot_hashes));
+                probes.indexes = simd.numbers(steered.times_high(entries.len() as u32));
+            }
+            if vector.wrapping_sub(1) < count {
+                simd.prefetch_each(entries, simd.lanes(ring[(vector - 1) % ring.len()].indexes));
+            }
+            let vector = vector.wrapping_sub(entry_lag);
+            if vector < count {
+                let probes = &ring[vector % ring.len()];
+                let keys = each(|word| simd.lanes(probes.keys[word]));
+                visit(vector, keys, simd.gather(entries, simd.lanes(probes.indexes)));
+            }
+        }
     }
 
     pub fn write(&self, image: &mut image::Writer) {

@@ -2,7 +2,10 @@
 
 use std::arch::x86_64::*;
 
-use super::backend::{BLOCK, Simd};
+use bytemuck::cast;
+
+use super::backend::{BLOCK, Row, Simd};
+use super::lanes::{LANES, Lanes, Operand, intrinsics};
 
 /// A value of this type exists only if the CPU has AVX2, BMI1, BMI2, LZCNT and POPCNT.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +21,26 @@ impl Avx2 {
         supported.then_some(Self(()))
     }
 
+    /// The columns of the eight rows from `first` on.
+    #[inline(always)]
+    fn short_columns(self, first: usize, row: &impl Fn(usize) -> Row) -> [Eight; 4] {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let a = _mm256_set_m128i(cast(row(first + 4)), cast(row(first)));
+            let b = _mm256_set_m128i(cast(row(first + 5)), cast(row(first + 1)));
+            let c = _mm256_set_m128i(cast(row(first + 6)), cast(row(first + 2)));
+            let d = _mm256_set_m128i(cast(row(first + 7)), cast(row(first + 3)));
+            let (ab_low, ab_high) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+            let (cd_low, cd_high) = (_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+            [
+                Eight(_mm256_unpacklo_epi64(ab_low, cd_low)),
+                Eight(_mm256_unpackhi_epi64(ab_low, cd_low)),
+                Eight(_mm256_unpacklo_epi64(ab_high, cd_high)),
+                Eight(_mm256_unpackhi_epi64(ab_high, cd_high)),
+            ]
+        }
+    }
+
     /// Packs the top bit of each of the 64 bytes into a mask.
     #[inline(always)]
     fn mask(self, [low, high]: [__m256i; 2]) -> u64 {
@@ -29,6 +52,7 @@ impl Avx2 {
 
 impl Simd for Avx2 {
     type Block = [__m256i; 2];
+    type Lanes = [Eight; 2];
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -43,7 +67,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn load(self, bytes: &[u8; BLOCK]) -> Self::Block {
-        bytemuck::cast(*bytes)
+        cast(*bytes)
     }
 
     #[inline(always)]
@@ -78,8 +102,71 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn prefetch<T>(self, value: &T) {
+    fn lanes(self, numbers: [u32; LANES]) -> Self::Lanes {
+        let [low, high] = cast(numbers);
+        [Eight(low), Eight(high)]
+    }
+
+    #[inline(always)]
+    fn numbers(self, lanes: Self::Lanes) -> [u32; LANES] {
+        cast([lanes[0].0, lanes[1].0])
+    }
+
+    #[inline(always)]
+    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4] {
+        let (low, high) = (self.short_columns(0, &row), self.short_columns(8, &row));
+        [[low[0], high[0]], [low[1], high[1]], [low[2], high[2]], [low[3], high[3]]]
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, value: *const T) {
         // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(value.cast()) }
+    }
+}
+
+/// Eight lanes. Only an [`Avx2`] makes them.
+#[derive(Clone, Copy)]
+pub(crate) struct Eight(__m256i);
+
+impl Operand<Self> for Eight {
+    #[inline(always)]
+    fn like(self, _: Self) -> Self {
+        self
+    }
+}
+
+impl Lanes for Eight {
+    #[inline(always)]
+    fn splat(self, value: u32) -> Self {
+        // SAFETY: `self` proves the features.
+        Self(unsafe { _mm256_set1_epi32(value as i32) })
+    }
+
+    intrinsics! { |a, b|
+        and => _mm256_and_si256(a, b),
+        or => _mm256_or_si256(a, b),
+        xor => _mm256_xor_si256(a, b),
+        plus => _mm256_add_epi32(a, b),
+        minus => _mm256_sub_epi32(a, b),
+        at_most => _mm256_min_epu32(a, b),
+        times => _mm256_mullo_epi32(a, b),
+        times_high => {
+            let even = _mm256_srli_epi64::<32>(_mm256_mul_epu32(a, b));
+            let odd = _mm256_mul_epu32(_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(b));
+            _mm256_blend_epi32::<0xaa>(even, odd)
+        },
+        shl => _mm256_sllv_epi32(a, b),
+        shr => _mm256_srlv_epi32(a, b),
+    }
+
+    #[inline(always)]
+    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
+        let (limit, then, otherwise) = (self.splat(limit), then.like(self), otherwise.like(self));
+        // SAFETY: `self` proves the features.
+        Self(unsafe {
+            let is_not_below = _mm256_cmpeq_epi32(self.at_most(limit).0, limit.0);
+            _mm256_blendv_epi8(then.0, otherwise.0, is_not_below)
+        })
     }
 }

@@ -4,7 +4,8 @@
 use std::arch::x86_64::*;
 
 use super::avx2::Avx2;
-use super::backend::{BLOCK, Simd};
+use super::backend::{BLOCK, Row, Simd};
+use super::lanes::{LANES, Lanes, Operand, intrinsics};
 
 /// A value of this type exists only if the CPU has AVX-512 F, BW, VL and VBMI2, as well as
 /// everything that [`Avx2`] needs.
@@ -19,10 +20,23 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vbmi2");
         Avx2::detect().filter(|_| supported).map(Self)
     }
+
+    /// Row `first` and every fourth row after it, in one register.
+    #[inline(always)]
+    fn every_fourth(self, first: usize, row: &impl Fn(usize) -> Row) -> __m512i {
+        // SAFETY: `self` proves AVX-512.
+        unsafe {
+            let rows = _mm512_castsi128_si512(bytemuck::cast(row(first)));
+            let rows = _mm512_inserti32x4::<1>(rows, bytemuck::cast(row(first + 4)));
+            let rows = _mm512_inserti32x4::<2>(rows, bytemuck::cast(row(first + 8)));
+            _mm512_inserti32x4::<3>(rows, bytemuck::cast(row(first + 12)))
+        }
+    }
 }
 
 impl Simd for Avx512 {
     type Block = __m512i;
+    type Lanes = Sixteen;
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -83,7 +97,90 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn prefetch<T>(self, value: &T) {
+    fn lanes(self, numbers: [u32; LANES]) -> Self::Lanes {
+        Sixteen(bytemuck::cast(numbers))
+    }
+
+    #[inline(always)]
+    fn numbers(self, lanes: Self::Lanes) -> [u32; LANES] {
+        bytemuck::cast(lanes.0)
+    }
+
+    #[inline(always)]
+    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4] {
+        // SAFETY: `self` proves AVX-512.
+        unsafe {
+            let (a, b) = (self.every_fourth(0, &row), self.every_fourth(1, &row));
+            let (c, d) = (self.every_fourth(2, &row), self.every_fourth(3, &row));
+            let (ab_low, ab_high) = (_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
+            let (cd_low, cd_high) = (_mm512_unpacklo_epi32(c, d), _mm512_unpackhi_epi32(c, d));
+            [
+                Sixteen(_mm512_unpacklo_epi64(ab_low, cd_low)),
+                Sixteen(_mm512_unpackhi_epi64(ab_low, cd_low)),
+                Sixteen(_mm512_unpacklo_epi64(ab_high, cd_high)),
+                Sixteen(_mm512_unpackhi_epi64(ab_high, cd_high)),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn write_bytes(self, Sixteen(bytes): Self::Lanes, out: &mut [u8; BLOCK]) -> usize {
+        const FIRST_BYTES: u64 = 0x1111_1111_1111_1111;
+        // SAFETY: `self` proves AVX-512.
+        unsafe {
+            let kept = _mm512_test_epi8_mask(bytes, bytes) | FIRST_BYTES;
+            *out = bytemuck::cast(_mm512_maskz_compress_epi8(kept, bytes));
+            kept.count_ones() as usize
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, value: *const T) {
         self.0.prefetch(value);
+    }
+}
+
+/// Sixteen lanes. Only an [`Avx512`] makes them.
+#[derive(Clone, Copy)]
+pub(crate) struct Sixteen(__m512i);
+
+impl Operand<Self> for Sixteen {
+    #[inline(always)]
+    fn like(self, _: Self) -> Self {
+        self
+    }
+}
+
+impl Lanes for Sixteen {
+    #[inline(always)]
+    fn splat(self, value: u32) -> Self {
+        // SAFETY: `self` proves the features.
+        Self(unsafe { _mm512_set1_epi32(value as i32) })
+    }
+
+    intrinsics! { |a, b|
+        and => _mm512_and_si512(a, b),
+        or => _mm512_or_si512(a, b),
+        xor => _mm512_xor_si512(a, b),
+        plus => _mm512_add_epi32(a, b),
+        minus => _mm512_sub_epi32(a, b),
+        at_most => _mm512_min_epu32(a, b),
+        times => _mm512_mullo_epi32(a, b),
+        times_high => {
+            let even = _mm512_srli_epi64::<32>(_mm512_mul_epu32(a, b));
+            let odd = _mm512_mul_epu32(_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(b));
+            _mm512_mask_blend_epi32(0xaaaa, even, odd)
+        },
+        shl => _mm512_sllv_epi32(a, b),
+        shr => _mm512_srlv_epi32(a, b),
+    }
+
+    #[inline(always)]
+    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
+        let (limit, then, otherwise) = (self.splat(limit), then.like(self), otherwise.like(self));
+        // SAFETY: `self` proves the features.
+        Self(unsafe {
+            _mm512_mask_blend_epi32(_mm512_cmplt_epu32_mask(self.0, limit.0), otherwise.0, then.0)
+        })
     }
 }

@@ -1,10 +1,15 @@
 //! The trait that every back end implements, with default methods that most of them share.
 
+use super::lanes::{LANES, Lanes, each};
+
 /// The number of bytes that are classified at once: one for each bit of a mask.
 pub(crate) const BLOCK: usize = 64;
 
 pub(crate) trait Simd: Copy {
     type Block: Copy;
+
+    /// A vector of [`LANES`] numbers.
+    type Lanes: Lanes;
 
     /// Runs `kernel` with this back end's CPU features enabled.
     ///
@@ -50,9 +55,82 @@ pub(crate) trait Simd: Copy {
         count
     }
 
-    /// Hints that `value` will be read soon.
+    fn lanes(self, numbers: [u32; LANES]) -> Self::Lanes;
+
+    fn numbers(self, lanes: Self::Lanes) -> [u32; LANES];
+
+    /// Puts each of `units` in a lane.
     #[inline(always)]
-    fn prefetch<T>(self, _value: &T) {}
+    fn widen<T: Copy + Into<u32>>(self, units: &[T; LANES]) -> Self::Lanes {
+        self.lanes(each(|i| units[i].into()))
+    }
+
+    /// Transposes a table. Lane `i` of column `j` is number `j` of `row(i)`.
+    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4];
+
+    /// Writes the bytes of each lane to `out`, lowest first, and returns their number. A lane's
+    /// first byte always counts, and the others count until one is zero. None may follow a zero.
+    /// The rest of `out` may be overwritten.
+    #[inline(always)]
+    fn write_bytes(self, lanes: Self::Lanes, out: &mut [u8; BLOCK]) -> usize {
+        let longer = lanes.if_below(1 << 24, 3, 4);
+        let lens = lanes.if_below(1 << 8, 1, lanes.if_below(1 << 16, 2, longer));
+        let (bytes, lens, mut len) = (self.numbers(lanes), self.numbers(lens), 0);
+        for i in 0..LANES {
+            out[len..len + 4].copy_from_slice(&from_memory(&bytes[i]).to_le_bytes());
+            len += from_memory(&lens[i]) as usize;
+        }
+        len
+    }
+
+    /// Finds the item for each lane of `indexes`. An index that is too large gives the last item, so
+    /// that one vector instruction replaces every bounds check.
+    ///
+    /// The items are loaded one by one, because a gather instruction is slower on many CPUs.
+    #[inline(always)]
+    fn gather<'a, T>(self, items: &'a [T], indexes: Self::Lanes) -> Gathered<'a, T> {
+        assert!(!items.is_empty());
+        let size = size_of::<T>() as u32;
+        let last = (items.len() - 1).min((u32::MAX / size) as usize) as u32;
+        Gathered { items, offsets: self.numbers(indexes.at_most(last).times(size)) }
+    }
+
+    /// Hints that `value` will be read soon. It need not point to anything.
+    #[inline(always)]
+    fn prefetch<T>(self, _value: *const T) {}
+
+    /// Hints that `items` will soon be read at `indexes`.
+    #[inline(always)]
+    fn prefetch_each<T>(self, items: &[T], indexes: Self::Lanes) {
+        for offset in &self.numbers(indexes.times(size_of::<T>() as u32)) {
+            self.prefetch(items.as_ptr().wrapping_byte_add(from_memory(offset) as usize));
+        }
+    }
+}
+
+/// Four little-endian numbers.
+pub(crate) type Row = [u8; 16];
+
+/// One item of a table for each lane. Each offset is where an item starts, in bytes.
+pub(crate) struct Gathered<'a, T> {
+    items: &'a [T],
+    offsets: [u32; LANES],
+}
+
+impl<'a, T> Gathered<'a, T> {
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> &'a T {
+        // SAFETY: `Simd::gather` has made each offset from an index within `items`, without overflow.
+        unsafe { &*self.items.as_ptr().byte_add(from_memory(&self.offsets[lane]) as usize) }
+    }
+}
+
+/// Reads one number of a vector with a load. The compiler would extract it from a register, which
+/// takes several slower instructions.
+#[inline(always)]
+pub(crate) fn from_memory<T: Copy>(number: &T) -> T {
+    // SAFETY: a reference is valid for reading.
+    unsafe { std::ptr::read_volatile(number) }
 }
 
 /// The position of each set bit of `mask`, lowest first.

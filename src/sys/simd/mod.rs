@@ -13,9 +13,11 @@ mod avx2;
 mod avx512;
 mod backend;
 mod cpu;
+mod lanes;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
 
-pub(crate) use backend::{BLOCK, Simd, positions};
+pub(crate) use backend::{BLOCK, Gathered, Row, Simd, from_memory, positions};
 pub(crate) use cpu::{Cpu, vectorized};
+pub(crate) use lanes::{LANES, Lanes, each};

@@ -2,7 +2,8 @@
 
 use std::arch::aarch64::*;
 
-use super::backend::{BLOCK, Simd};
+use super::backend::{BLOCK, Row, Simd};
+use super::lanes::{LANES, Lanes, Operand, each, intrinsics};
 
 /// A value of this type exists only if the CPU has NEON.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +19,7 @@ impl Neon {
 impl Simd for Neon {
     /// Vector `k` holds bytes `k`, `k + 4`, `k + 8` and so on.
     type Block = uint8x16x4_t;
+    type Lanes = [Four; 4];
 
     #[inline(never)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -48,14 +50,79 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn prefetch<T>(self, value: &T) {
+    fn lanes(self, numbers: [u32; LANES]) -> Self::Lanes {
+        let quarters: [uint32x4_t; 4] = bytemuck::cast(numbers);
+        each(|i| Four(quarters[i]))
+    }
+
+    #[inline(always)]
+    fn numbers(self, lanes: Self::Lanes) -> [u32; LANES] {
+        bytemuck::cast::<[uint32x4_t; 4], _>(each(|i| lanes[i].0))
+    }
+
+    #[inline(always)]
+    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4] {
+        // SAFETY: `self` proves NEON.
+        let quarters: [_; 4] = each(|quarter| unsafe {
+            let [a, b, c, d] = each(|i| bytemuck::cast(row(4 * quarter + i)));
+            let (ac, bd) = (vzipq_u32(a, c), vzipq_u32(b, d));
+            let (low, high) = (vzipq_u32(ac.0, bd.0), vzipq_u32(ac.1, bd.1));
+            [low.0, low.1, high.0, high.1]
+        });
+        each(|column| each(|quarter| Four(quarters[quarter][column])))
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, value: *const T) {
         // SAFETY: the instruction is a hint; it changes no state and cannot fault.
         unsafe {
             std::arch::asm!(
                 "prfm pldl1keep, [{}]",
-                in(reg) std::ptr::from_ref(value),
+                in(reg) value,
                 options(nostack, readonly, preserves_flags),
             );
         }
+    }
+}
+
+/// Four lanes. Only a [`Neon`] makes them.
+#[derive(Clone, Copy)]
+pub(crate) struct Four(uint32x4_t);
+
+impl Operand<Self> for Four {
+    #[inline(always)]
+    fn like(self, _: Self) -> Self {
+        self
+    }
+}
+
+impl Lanes for Four {
+    #[inline(always)]
+    fn splat(self, value: u32) -> Self {
+        // SAFETY: `self` proves the features.
+        Self(unsafe { vdupq_n_u32(value) })
+    }
+
+    intrinsics! { |a, b|
+        and => vandq_u32(a, b),
+        or => vorrq_u32(a, b),
+        xor => veorq_u32(a, b),
+        plus => vaddq_u32(a, b),
+        minus => vsubq_u32(a, b),
+        at_most => vminq_u32(a, b),
+        times => vmulq_u32(a, b),
+        times_high => {
+            let (low, high) = (vmull_u32(vget_low_u32(a), vget_low_u32(b)), vmull_high_u32(a, b));
+            vuzp2q_u32(vreinterpretq_u32_u64(low), vreinterpretq_u32_u64(high))
+        },
+        shl => vshlq_u32(a, vreinterpretq_s32_u32(b)),
+        shr => vshlq_u32(a, vnegq_s32(vreinterpretq_s32_u32(b))),
+    }
+
+    #[inline(always)]
+    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
+        let (limit, then, otherwise) = (self.splat(limit), then.like(self), otherwise.like(self));
+        // SAFETY: `self` proves the features.
+        Self(unsafe { vbslq_u32(vcltq_u32(self.0, limit.0), then.0, otherwise.0) })
     }
 }
