@@ -18,7 +18,7 @@ use crate::bpe::tables::NO_ID;
 use crate::bpe::tables::words;
 use crate::error::Result;
 use crate::pipeline::window::{LIMIT, Window};
-use crate::sys::simd::{BLOCK, Cpu, LANES, Simd, vectorized};
+use crate::sys::simd::{BLOCK, Cpu, LANES, Simd, each, vectorized};
 use crate::sys::slices::{copy_in_steps, leading};
 use crate::sys::timers::{Stage, timed};
 
@@ -140,14 +140,11 @@ impl Resolver {
             (0..self.pieces).step_by(BLOCK).zip(self.word_ids.as_chunks::<BLOCK>().0)
         {
             // Only `NO_ID` has its top bit set.
-            let mut top_bytes = [0; BLOCK];
-            for (byte, id) in top_bytes.iter_mut().zip(ids) {
-                *byte = (id >> 24) as u8;
-            }
+            let missed = each(|i| simd.top_bits(simd.lanes(*leading(&ids[i * LANES..]))));
+            let missed: u64 = bytemuck::cast::<[u16; BLOCK / LANES], _>(missed);
             let pieces = u64::MAX >> BLOCK.saturating_sub(self.pieces - first);
-            let missed = simd.non_ascii(simd.load(&top_bytes)) & pieces;
             self.miss_count +=
-                simd.write_positions(missed, first, &mut self.misses[self.miss_count..]);
+                simd.write_positions(missed & pieces, first, &mut self.misses[self.miss_count..]);
         }
     }
 
@@ -219,9 +216,11 @@ impl Resolver {
             for &index in &self.merging[..merger.len()] {
                 simd.prefetch(cache.bucket(self.open[usize::from(index) % ROOM].hash));
             }
+            merger.convert_to_ids(simd, tables);
             for job in 0..merger.len() {
                 let (index, out) = (self.merging[job].into(), &mut self.found[self.found_count..]);
-                let mut count = merger.collect(tables, job, out, |symbol| tables.ids.id(symbol));
+                let (ids, count) = merger.result(job);
+                let mut count = copy_in_steps::<_, STEP>(ids, out, count);
                 if tables.ids.is_partial() && out[..count].contains(&NO_ID) {
                     count = self.merge_alone(engine, window, index)?;
                 }

@@ -5,14 +5,13 @@
 //! every lane does one merge in each round, without a branch. So the cache misses of different
 //! lanes overlap.
 
-use std::hint::select_unpredictable;
-
 use crate::bpe::plain::{NO_MERGE, Symbol};
 use crate::bpe::tables::{PairScratch, PairTable, WALL};
-use crate::sys::simd::Simd;
+use crate::sys::simd::{LANES, Lanes, Simd, each};
+use crate::sys::slices::{leading, leading_mut};
 
 /// The number of positions in a lane. Each has one bit in [`Lane::alive`].
-pub(super) const WIDTH: usize = 32;
+pub(super) const WIDTH: usize = 2 * LANES;
 
 /// The maximum number of symbols in a lane. The other two positions hold a wall at each end, so
 /// that every symbol has two neighbours.
@@ -30,7 +29,7 @@ const fn bid(joined: Symbol, position: usize) -> Bid {
 }
 
 #[derive(bytemuck::Zeroable)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub(super) struct Lane {
     pub symbols: [Symbol; WIDTH],
     /// For each live symbol, the bid to merge it with the next live symbol.
@@ -43,12 +42,26 @@ impl Lane {
     /// Loads `symbols[1..=len]` into the lane. `joined[i]` is what symbols `i` and `i + 1` would
     /// become.
     #[inline(always)]
-    pub fn load(&mut self, symbols: &[Symbol; WIDTH], joined: &[Symbol; WIDTH], len: usize) {
-        self.symbols = *symbols;
-        (self.symbols[0], self.symbols[len + 1]) = (WALL, WALL);
-        for (position, slot) in self.bids.iter_mut().enumerate() {
-            let is_pair = (position as u32).wrapping_sub(1) < len as u32 - 1;
-            *slot = select_unpredictable(is_pair, bid(joined[position], position), NO_BID);
+    pub fn load(
+        &mut self,
+        simd: impl Simd,
+        symbols: &[Symbol; WIDTH],
+        joined: &[Symbol; WIDTH],
+        len: usize,
+    ) {
+        let len32 = len as u32;
+        for first in [0, LANES] {
+            let positions = simd.lanes(each(|i| (first + i) as u32));
+            let (own, joined) = (*leading(&symbols[first..]), *leading(&joined[first..]));
+            let bids = simd.lanes(joined).times(WIDTH as u32).plus(positions);
+            // Position 0 wraps around, and so counts as outside too.
+            let index = positions.minus(1);
+            let (own, bids) = (
+                index.if_below(len32, simd.lanes(own), WALL),
+                index.if_below(len32 - 1, bids, NO_BID),
+            );
+            *leading_mut(&mut self.symbols[first..]) = simd.numbers(own);
+            *leading_mut(&mut self.bids[first..]) = simd.numbers(bids);
         }
         self.alive = u32::MAX >> (CAPACITY - len);
     }

@@ -112,12 +112,11 @@ fn merge_stretch(cpu: Cpu, tables: &Tables, merger: &mut Merger, stretch: &[u8])
         return merge_plainly(tables, stretch);
     }
     padded[..stretch.len()].copy_from_slice(stretch);
-    let mut symbols = [0; STRETCH_BYTES];
-    let count = vectorized!(cpu, |simd| {
+    vectorized!(cpu, |simd| {
         merger.clear();
         merger.push(simd, tables, &padded, stretch.len());
         merger.run(simd, tables);
-        merger.collect(tables, 0, &mut symbols, |symbol| symbol)
     });
+    let (symbols, count) = merger.result(0);
     symbols[..count].to_vec()
 }

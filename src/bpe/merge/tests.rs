@@ -41,14 +41,14 @@ fn a_full_merger_gives_each_piece_its_own_symbols() {
             }
             vectorized!(cpu, |simd| merger.run(simd, tables));
             for (index, piece) in pieces.iter().enumerate() {
-                let (expected, mut found) = (merge_plainly(tables, piece.as_bytes()), [0; 1024]);
-                assert_eq!(merger.merge_without_lanes(index, tables), expected, "{cpu:?}: {piece}");
-                let Some(count) = merger.splice_lanes(index, &mut found, |symbol| symbol) else {
-                    unspliced += 1;
-                    continue;
-                };
+                let (expected, (found, count)) =
+                    (merge_plainly(tables, piece.as_bytes()), merger.result(index));
                 assert_eq!(found[..count], expected, "{cpu:?}: {piece}");
-                spliced += usize::from(merger.pieces[index].lanes.len() > 1);
+                assert_eq!(merger.merge_without_lanes(index, tables), expected, "{cpu:?}: {piece}");
+                match vectorized!(cpu, |simd| merger.splice_lanes(simd, index)) {
+                    Some(_) => spliced += usize::from(merger.pieces[index].lanes.len() > 1),
+                    None => unspliced += 1,
+                }
             }
         }
     });

@@ -19,6 +19,7 @@ use super::image;
 use crate::bpe::plain::{BYTE_SYMBOLS, Symbol};
 use crate::definition::tokens::Tokens;
 use crate::sys::array::Array;
+use crate::sys::simd::{Lanes, from_memory};
 use crate::sys::slices::leading;
 
 /// Only symbols below this fit in a [`Crossing`].
@@ -29,26 +30,36 @@ const EARLY_SYMBOLS: Symbol = 1 << 15;
 /// The value is `2 * symbol` if that merge joins just these two bytes and meets condition 2.
 /// Otherwise it is `2 * symbol + 1`. If there is no such merge, or its value does not fit in 16
 /// bits, the value is [`Crossing::LATE`].
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(crate) struct Crossing(u16);
 
 impl Crossing {
-    pub const LATE: Self = Self(u16::MAX);
+    const LATE: Self = Self(u16::MAX);
 
-    /// Whether the two bytes are certain to join, given the crossings on either side. On a tie, the
-    /// left merge goes first.
+    /// Takes the crossings before, at and after the middle of a byte pair. Gives the pair's symbol if
+    /// its bytes are certain to join, or else a number with its top bit set. On a tie, the left
+    /// merge goes first.
     #[inline(always)]
-    pub fn is_sure_between(self, before: Self, after: Self) -> bool {
-        self.0.is_multiple_of(2) & (self < before) & (self <= after)
-    }
-
-    #[inline(always)]
-    pub fn symbol(self) -> Symbol {
-        Symbol::from(self.0 / 2)
+    pub fn sure_symbols<L: Lanes>([before, here, after]: [L; 3]) -> L {
+        let symbols = here.and(1).if_below(1, here.shr(1), UNSURE);
+        here.if_below(before, after.if_below(here, UNSURE, symbols), UNSURE)
     }
 }
 
-/// The [`Crossing`] of every byte pair, indexed by the two bytes as a big-endian number.
+impl From<Crossing> for u32 {
+    #[inline(always)]
+    fn from(crossing: Crossing) -> Self {
+        crossing.0.into()
+    }
+}
+
+/// Unlike any symbol, it has its top bit set.
+const UNSURE: u32 = u32::MAX;
+
+/// The [`Crossing`] of every byte pair, indexed by the two bytes as a little-endian number.
+///
+/// The table serves only UTF-8, which never has the byte 0xff. A crossing beside that byte is always
+/// late, so it can separate pieces.
 #[derive(Clone)]
 pub(crate) struct BytePairTable(Array<u16>);
 
@@ -63,7 +74,10 @@ impl BytePairTable {
         let mut crossings = vec![Crossing::LATE.0; 1 << 16];
         for join in joins.iter().take_while(|join| join.symbol < EARLY_SYMBOLS) {
             let token = tokens.get(join.id).expect("a join makes a token");
-            let across = u16::from_be_bytes(*leading(&token[join.left_len as usize - 1..]));
+            if token.contains(&0xff) {
+                continue;
+            }
+            let across = u16::from_le_bytes(*leading(&token[join.left_len as usize - 1..]));
             let may_start =
                 join.left | join.right < BYTE_SYMBOLS && !is_used_early[join.symbol as usize];
             let earliest = &mut crossings[usize::from(across)];
@@ -74,9 +88,9 @@ impl BytePairTable {
 
     /// Returns a look-up function that needs no bounds check, for hot loops.
     #[inline(always)]
-    pub fn view(&self) -> impl Fn(u8, u8) -> Crossing {
+    pub fn view(&self) -> impl Fn([u8; 2]) -> Crossing {
         let crossings: &[u16; 1 << 16] = leading(&self.0);
-        |first, second| Crossing(crossings[usize::from(first) << 8 | usize::from(second)])
+        |across| Crossing(from_memory(&crossings[usize::from(u16::from_le_bytes(across))]))
     }
 
     pub(super) fn write(&self, image: &mut image::Writer) {

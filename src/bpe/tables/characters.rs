@@ -21,6 +21,7 @@ use super::image;
 use crate::bpe::plain::{NO_MERGE, Symbol};
 use crate::definition::tokens::Tokens;
 use crate::sys::array::Array;
+use crate::sys::simd::Simd;
 use crate::sys::slices::leading;
 
 #[derive(Clone)]
@@ -41,16 +42,17 @@ pub(crate) struct Characters<'a> {
 }
 
 impl Characters<'_> {
-    /// A character's symbol. Merging may start from it only if it is less than [`Self::theft`] at
-    /// both edges of the character.
+    /// Each character's symbol. Merging may start from it only if it is less than the
+    /// [theft](Self::thefts) at both edges of the character.
     #[inline(always)]
-    pub fn symbol(self, code_point: u16) -> Symbol {
-        self.symbols[usize::from(code_point)]
+    pub fn symbols<S: Simd>(self, simd: S, code_points: S::Lanes) -> S::Lanes {
+        simd.look_up(self.symbols, code_points)
     }
 
+    /// The earliest theft across each pair of bytes, of which the first is the lower.
     #[inline(always)]
-    pub fn theft(self, across: [u8; 2]) -> Symbol {
-        self.thefts[usize::from(u16::from_le_bytes(across))]
+    pub fn thefts<S: Simd>(self, simd: S, across: S::Lanes) -> S::Lanes {
+        simd.look_up(self.thefts, across)
     }
 }
 

@@ -173,8 +173,7 @@ impl<B: Bucket, Entry: Pod> Placed<B, Entry> {
             let vector = turn.wrapping_sub(bucket_lag);
             if vector < count {
                 let probes = &mut ring[vector % ring.len()];
-                let found = simd.gather(buckets, simd.lanes(probes.indexes));
-                let found = simd.widen(&each(|lane| *found.get(lane)));
+                let found = simd.look_up(buckets, simd.lanes(probes.indexes));
                 let steered = B::steer(found, simd.lanes(probes.slot_hashes));
                 probes.indexes = simd.numbers(steered.times_high(entries.len() as u32));
             }

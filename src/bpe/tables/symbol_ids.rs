@@ -5,6 +5,7 @@ use super::derivation::{Derivation, NO_ID};
 use super::image;
 use crate::bpe::plain::{BYTE_SYMBOLS, Symbol};
 use crate::sys::array::Array;
+use crate::sys::simd::{Lanes, Simd};
 
 #[derive(Clone)]
 pub(crate) struct IdTable {
@@ -32,6 +33,13 @@ impl IdTable {
     pub fn id(&self, symbol: Symbol) -> u32 {
         let listed = (symbol as usize).min(self.ids.len() - 1);
         self.ids[listed].wrapping_add(symbol - listed as Symbol)
+    }
+
+    /// [`Self::id`] for each lane.
+    #[inline(always)]
+    pub fn ids<S: Simd>(&self, simd: S, symbols: S::Lanes) -> S::Lanes {
+        let listed = symbols.at_most(self.ids.len() as Symbol - 1);
+        simd.look_up(&self.ids, listed).plus(symbols.minus(listed))
     }
 
     /// Whether merging can leave a symbol for which [`Self::id`] is [`NO_ID`]. Such a piece must be

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::backend::{BLOCK, Row, Simd};
+use super::backend::{BLOCK, POSITIONS, Row, Simd};
 use super::lanes::{LANES, Lanes, Operand, intrinsics};
 
 /// A value of this type exists only if the CPU has AVX2, BMI1, BMI2, LZCNT and POPCNT.
@@ -119,6 +119,26 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn top_bits(self, [low, high]: Self::Lanes) -> u16 {
+        // SAFETY: `self` proves AVX2.
+        unsafe { (_mm256_movemask_ps(cast(low.0)) | _mm256_movemask_ps(cast(high.0)) << 8) as u16 }
+    }
+
+    #[inline(always)]
+    fn write_kept(self, lanes: Self::Lanes, kept: u16, out: &mut [u32; LANES]) -> usize {
+        let mut count = 0;
+        for (half, kept) in lanes.into_iter().zip(kept.to_le_bytes()) {
+            let order = cast(POSITIONS[usize::from(kept)]);
+            // SAFETY: `self` proves AVX2.
+            let packed =
+                unsafe { _mm256_permutevar8x32_epi32(half.0, _mm256_cvtepu16_epi32(order)) };
+            out[count..count + 8].copy_from_slice(&cast::<_, [u32; 8]>(packed));
+            count += kept.count_ones() as usize;
+        }
+        count
+    }
+
+    #[inline(always)]
     fn prefetch<T>(self, value: *const T) {
         // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(value.cast()) }
@@ -161,8 +181,13 @@ impl Lanes for Eight {
     }
 
     #[inline(always)]
-    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
-        let (limit, then, otherwise) = (self.splat(limit), then.like(self), otherwise.like(self));
+    fn if_below(
+        self,
+        limit: impl Operand<Self>,
+        then: impl Operand<Self>,
+        otherwise: impl Operand<Self>,
+    ) -> Self {
+        let (limit, then, otherwise) = (limit.like(self), then.like(self), otherwise.like(self));
         // SAFETY: `self` proves the features.
         Self(unsafe {
             let is_not_below = _mm256_cmpeq_epi32(self.at_most(limit).0, limit.0);

@@ -124,6 +124,19 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn top_bits(self, lanes: Self::Lanes) -> u16 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_cmplt_epi32_mask(lanes.0, _mm512_setzero_si512()) }
+    }
+
+    #[inline(always)]
+    fn write_kept(self, lanes: Self::Lanes, kept: u16, out: &mut [u32; LANES]) -> usize {
+        // SAFETY: `self` proves AVX-512.
+        *out = bytemuck::cast(unsafe { _mm512_maskz_compress_epi32(kept, lanes.0) });
+        kept.count_ones() as usize
+    }
+
+    #[inline(always)]
     fn write_bytes(self, Sixteen(bytes): Self::Lanes, out: &mut [u8; BLOCK]) -> usize {
         const FIRST_BYTES: u64 = 0x1111_1111_1111_1111;
         // SAFETY: `self` proves AVX-512.
@@ -176,8 +189,13 @@ impl Lanes for Sixteen {
     }
 
     #[inline(always)]
-    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
-        let (limit, then, otherwise) = (self.splat(limit), then.like(self), otherwise.like(self));
+    fn if_below(
+        self,
+        limit: impl Operand<Self>,
+        then: impl Operand<Self>,
+        otherwise: impl Operand<Self>,
+    ) -> Self {
+        let (limit, then, otherwise) = (limit.like(self), then.like(self), otherwise.like(self));
         // SAFETY: `self` proves the features.
         Self(unsafe {
             _mm512_mask_blend_epi32(_mm512_cmplt_epu32_mask(self.0, limit.0), otherwise.0, then.0)

@@ -68,6 +68,25 @@ pub(crate) trait Simd: Copy {
     /// Transposes a table. Lane `i` of column `j` is number `j` of `row(i)`.
     fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4];
 
+    /// A mask whose bit `i` is the top bit of lane `i`.
+    #[inline(always)]
+    fn top_bits(self, lanes: Self::Lanes) -> u16 {
+        let numbers = self.numbers(lanes);
+        (0..LANES).fold(0, |bits, i| bits | ((numbers[i] >> 31) as u16) << i)
+    }
+
+    /// Writes the lanes whose bits are set in `kept` to the start of `out`, and returns their number.
+    /// The rest of `out` may be overwritten.
+    #[inline(always)]
+    fn write_kept(self, lanes: Self::Lanes, kept: u16, out: &mut [u32; LANES]) -> usize {
+        let mut count = 0;
+        for (lane, number) in self.numbers(lanes).iter().enumerate() {
+            out[count % LANES] = from_memory(number);
+            count += usize::from(kept >> lane & 1);
+        }
+        count
+    }
+
     /// Writes the bytes of each lane to `out`, lowest first, and returns their number. A lane's
     /// first byte always counts, and the others count until one is zero. None may follow a zero.
     /// The rest of `out` may be overwritten.
@@ -93,6 +112,13 @@ pub(crate) trait Simd: Copy {
         let size = size_of::<T>() as u32;
         let last = (items.len() - 1).min((u32::MAX / size) as usize) as u32;
         Gathered { items, offsets: self.numbers(indexes.at_most(last).times(size)) }
+    }
+
+    /// The number in `table` for each lane of `indexes`, as [`Self::gather`] finds it.
+    #[inline(always)]
+    fn look_up<T: Copy + Into<u32>>(self, table: &[T], indexes: Self::Lanes) -> Self::Lanes {
+        let found = self.gather(table, indexes);
+        self.widen(&each(|lane| *found.get(lane)))
     }
 
     /// Hints that `value` will be read soon. It need not point to anything.
@@ -144,7 +170,7 @@ pub(crate) fn positions(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 /// For each byte value, the [`positions`] of its set bits, padded with zeros.
-static POSITIONS: [[u16; 8]; 256] = {
+pub(super) static POSITIONS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
     while byte < 256 {

@@ -31,7 +31,12 @@ pub(crate) trait Lanes: Operand<Self> {
     fn shr(self, bits: impl Operand<Self>) -> Self;
 
     /// `then` where `self` is less than `limit`, and `otherwise` elsewhere.
-    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self;
+    fn if_below(
+        self,
+        limit: impl Operand<Self>,
+        then: impl Operand<Self>,
+        otherwise: impl Operand<Self>,
+    ) -> Self;
 }
 
 /// Either lanes, or one number for all of them.
@@ -93,8 +98,13 @@ impl Lanes for u32 {
     }
 
     #[inline(always)]
-    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
-        select_unpredictable(self < limit, then.like(self), otherwise.like(self))
+    fn if_below(
+        self,
+        limit: impl Operand<Self>,
+        then: impl Operand<Self>,
+        otherwise: impl Operand<Self>,
+    ) -> Self {
+        select_unpredictable(self < limit.like(self), then.like(self), otherwise.like(self))
     }
 }
 
@@ -136,11 +146,16 @@ impl<L: Lanes, const N: usize> Lanes for [L; N] {
     }
 
     #[inline(always)]
-    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
-        let (then, otherwise) = (then.like(self), otherwise.like(self));
+    fn if_below(
+        self,
+        limit: impl Operand<Self>,
+        then: impl Operand<Self>,
+        otherwise: impl Operand<Self>,
+    ) -> Self {
+        let (limit, then, otherwise) = (limit.like(self), then.like(self), otherwise.like(self));
         each(
             #[inline(always)]
-            |i| self[i].if_below(limit, then[i], otherwise[i]),
+            |i| self[i].if_below(limit[i], then[i], otherwise[i]),
         )
     }
 }

@@ -73,6 +73,13 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
+    fn top_bits(self, lanes: Self::Lanes) -> u16 {
+        let [a, b, c, d] = lanes.shr(31).shl(self.lanes(each(|i| i as u32)));
+        // SAFETY: `self` proves NEON.
+        unsafe { vaddvq_u32(a.or(b).or(c.or(d)).0) as u16 }
+    }
+
+    #[inline(always)]
     fn prefetch<T>(self, value: *const T) {
         // SAFETY: the instruction is a hint; it changes no state and cannot fault.
         unsafe {
@@ -120,8 +127,13 @@ impl Lanes for Four {
     }
 
     #[inline(always)]
-    fn if_below(self, limit: u32, then: impl Operand<Self>, otherwise: impl Operand<Self>) -> Self {
-        let (limit, then, otherwise) = (self.splat(limit), then.like(self), otherwise.like(self));
+    fn if_below(
+        self,
+        limit: impl Operand<Self>,
+        then: impl Operand<Self>,
+        otherwise: impl Operand<Self>,
+    ) -> Self {
+        let (limit, then, otherwise) = (limit.like(self), then.like(self), otherwise.like(self));
         // SAFETY: `self` proves the features.
         Self(unsafe { vbslq_u32(vcltq_u32(self.0, limit.0), then.0, otherwise.0) })
     }
