@@ -55,7 +55,7 @@ pub(super) fn divide(
     for (index, &text) in texts.iter().enumerate() {
         let mut rest = text.len();
         if let Some(cutter) = cutter.filter(|_| rest > SMALLEST) {
-            let spans = cutter.spans(text, 0..text.len(), SMALLEST);
+            let spans = cutter.rough_spans(text, 0..text.len(), SMALLEST);
             for span in spans.filter(|span| span.end < text.len()) {
                 add(span.len(), Position { text: index, offset: span.end })?;
                 rest -= span.len();

@@ -142,7 +142,7 @@ impl Request<'_> {
         {
             self.encode_up_to(max_own_tokens, encoder, text, utf8, sink)?;
         } else {
-            for span in engine.pipeline.spans(text, range.clone(), SPAN) {
+            for span in engine.pipeline.rough_spans(text, range.clone(), SPAN) {
                 let (origin, text) = (self.origin.at(span.start), text.slice(span));
                 encoder.queue(engine, text.try_to_utf8(utf8)?, origin, self.policy, sink)?;
             }

@@ -51,15 +51,14 @@ fn head(padded: &[u8], len: usize) -> [u64; STEP / 8] {
     std::array::from_fn(|i| bytes[i] & mask[i])
 }
 
-/// The hash of the piece `padded[..len]`. To need no loop, it skips the middle of a long piece.
+/// The hash of the piece `padded[..len]`. To need no loop, it reads only the first, middle and last
+/// eight bytes.
 #[inline(always)]
 pub(super) fn hash(padded: &[u8], len: usize) -> u32 {
-    let [a, b, c, d] = head(padded, len);
-    let tail = u64::from_le_bytes(*leading(&padded[len.saturating_sub(8)..]));
-    let rest = select_unpredictable(len > STEP, tail, 0).wrapping_add(len as u64);
-    let hash = fold(a ^ 0xa076_1d64_78bd_642f, b ^ 0xe703_7ed1_a0b4_28db)
-        ^ fold(c ^ 0x8ebc_6af0_9c88_c6e3, d ^ rest ^ 0x5899_65cc_7537_4cc3);
-    hash as u32
+    let (last, mask) = (len.saturating_sub(8), !u64::MAX.unbounded_shl(8 * len as u32));
+    let word = |at: usize| u64::from_le_bytes(*leading(&padded[at..])) & mask;
+    let ends = fold(word(0) ^ 0xa076_1d64_78bd_642f, word(last) ^ 0xe703_7ed1_a0b4_28db);
+    fold(ends ^ word(last / 2), 0x8ebc_6af0_9c88_c6e3 + 2 * len as u64) as u32
 }
 
 /// The length of a record's piece, and its number of ids.
@@ -96,9 +95,12 @@ impl Cache {
     /// The position of the record that may hold the piece with this hash.
     #[inline(always)]
     pub fn suggest(&self, hash: u32) -> u32 {
-        let choose =
-            |best, &entry: &u32| select_unpredictable((entry ^ hash) & TAG == 0, entry, best);
-        self.bucket(hash).iter().rfold(NO_RECORD, choose) >> TAG_BITS
+        // This turns a matching tag into ones, and moves it above the position. So the largest
+        // number is the newest match, if there is one.
+        let rank = |entry: u32| (entry ^ !hash & TAG).rotate_right(TAG_BITS);
+        let [a, b, c, d] = *self.bucket(hash);
+        let best = rank(a).max(rank(b)).max(rank(c).max(rank(d)));
+        best.saturating_sub(TAG.rotate_right(TAG_BITS))
     }
 
     /// The memory that [`Self::copy_ids`] will read, unless the record is long.

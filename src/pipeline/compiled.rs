@@ -52,12 +52,18 @@ impl Pipeline {
         policy: &SpecialPolicy,
         mut visit: impl FnMut(Segment<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        // A chat has many short parts, which are much quicker to check together.
+        let mut is_normal = None;
         self.added.for_each_part(Phase::Raw, text, policy, &mut |part, range| {
             let mut origin = replace(&mut origin, Origin::AfterToken);
             if let Part::Token(id) = part {
                 return visit(Segment::AddedToken(id));
             }
-            let text = self.normalizer.normalize(&text[range], origin)?;
+            let check = || self.normalizer.leaves_every_part_alone(text);
+            let text = match range.len() < text.len() && *is_normal.get_or_insert_with(check) {
+                true => text[range].into(),
+                false => self.normalizer.normalize(&text[range], origin)?,
+            };
             let mut visit_part = |part, range: Range<usize>| {
                 let origin = replace(&mut origin, Origin::AfterToken);
                 match part {

@@ -14,6 +14,14 @@ use super::compiled::Pipeline;
 use crate::sys::interrupt::{self, STRETCH};
 use crate::text::Text;
 
+/// A rough search tests every place this near to its start, and only samples beyond.
+const NEAR: usize = 16 << 10;
+
+/// The length of a sample, and the distance between samples. The distance is a prime, so that the
+/// samples do not keep missing the ends of lines that all have one length.
+const SAMPLE: usize = 64;
+const SAMPLED_EVERY: usize = 2039;
+
 impl Pipeline {
     /// Whether a text can be cut between the first two of these three adjacent characters. The
     /// third matters because normalization could combine it with the second.
@@ -34,20 +42,51 @@ impl Pipeline {
             })
     }
 
+    /// Like [`Self::find_cut`], but it may pass over cuts that are far from the start of `range`.
+    /// Testing a place costs more than encoding it, so a text that has no cut is only sampled.
+    fn find_some_cut(&self, text: Text<'_>, range: Range<usize>) -> Option<usize> {
+        let near_end = range.end.min(range.start + NEAR);
+        self.find_cut(text, range.start..near_end).or_else(|| {
+            (near_end..range.end)
+                .step_by(SAMPLED_EVERY)
+                .take_while(|_| interrupt::poll(SAMPLED_EVERY).is_ok())
+                .find_map(|start| self.find_cut(text, start..range.end.min(start + SAMPLE)))
+        })
+    }
+
     /// Divides `range` of `text` into consecutive spans. Each span ends at the first cut that is at
     /// least `size` code units from its start, or else at the end of `range`.
     pub fn spans(
         &self,
         text: Text<'_>,
-        mut range: Range<usize>,
+        range: Range<usize>,
         size: usize,
     ) -> impl Iterator<Item = Range<usize>> {
-        std::iter::from_fn(move || {
-            let from = range.start.saturating_add(size);
-            let cut = (from < range.end).then(|| self.find_cut(text, from..range.end)).flatten();
-            let span = range.start..cut.unwrap_or(range.end);
-            range.start = span.end;
-            (!span.is_empty()).then_some(span)
-        })
+        divide(range, size, move |rest| self.find_cut(text, rest))
     }
+
+    /// Like [`Self::spans`], for a caller that will encode all of `range`. Where cuts are rare, a
+    /// span may be longer than it need be.
+    pub fn rough_spans(
+        &self,
+        text: Text<'_>,
+        range: Range<usize>,
+        size: usize,
+    ) -> impl Iterator<Item = Range<usize>> {
+        divide(range, size, move |rest| self.find_some_cut(text, rest))
+    }
+}
+
+fn divide(
+    mut range: Range<usize>,
+    size: usize,
+    find_cut: impl Fn(Range<usize>) -> Option<usize>,
+) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let from = range.start.saturating_add(size);
+        let cut = (from < range.end).then(|| find_cut(from..range.end)).flatten();
+        let span = range.start..cut.unwrap_or(range.end);
+        range.start = span.end;
+        (!span.is_empty()).then_some(span)
+    })
 }

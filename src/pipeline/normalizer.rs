@@ -76,6 +76,11 @@ impl Normalizer {
         Ok(text)
     }
 
+    /// Whether it is sure that no part of `text` would change, if it were normalized alone.
+    pub fn leaves_every_part_alone(&self, text: &str) -> bool {
+        self.0.iter().all(|step| matches!(step, Step::Form(form) if form.is_surely_normal(text)))
+    }
+
     /// How each step that changes `text` moves its offsets, in the order of the steps.
     pub fn align(&self, text: &str, origin: Origin) -> Result<Vec<Alignment>> {
         let (mut text, mut alignments) = (Cow::Borrowed(text), Vec::new());

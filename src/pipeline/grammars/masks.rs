@@ -139,23 +139,23 @@ fn classify_non_ascii<S: Simd>(
     text: u64,
 ) -> [u64; Class::COUNT] {
     let mut classes = [0; Class::COUNT];
-    // The lowercase Cyrillic letters U+0430 to U+045F need no table look-up either. Punctuation
-    // needs no mask, since the symbols are what the other classes leave.
-    let second = |low, high| simd.between(block, low, high) >> 1;
-    let ideographs = common::ideographs(simd, block);
-    let punctuation = if ideographs == 0 { 0 } else { common::punctuation(simd, block) };
-    let cyrillic =
-        simd.equal(block, 0xd0) & second(0xb0, 0xbf) | simd.equal(block, 0xd1) & second(0x80, 0x9f);
-
-    let mut leads = simd.between(block, 0xc0, 0xff) & text & !(ideographs | punctuation | cyrillic);
+    // The most common characters need no table look-up. Punctuation needs no mask either, since the
+    // symbols are what the other classes leave.
+    let (mut caseless, mut punctuation) = (0, 0);
+    if simd.between(block, 0xe3, 0xe9) != 0 {
+        caseless = common::ideographs(simd, block) | common::kana(simd, block);
+        punctuation = common::punctuation(simd, block);
+    }
+    let lowercase = common::lowercase(simd, block);
+    let mut leads = simd.between(block, 0xc0, 0xff) & text & !(caseless | punctuation | lowercase);
     while leads != 0 {
         let at = leads.trailing_zeros() as usize;
         let (code_point, len) = decode_multibyte(bytemuck::pod_read_unaligned(&bytes[at..at + 4]));
         classes[CLASSES.get(code_point) as usize] |= ((1 << len) - 1) << at;
         leads &= leads - 1;
     }
-    classes[Class::Caseless as usize] |= ideographs.wrapping_mul(0b111);
-    classes[Class::Lower as usize] |= cyrillic.wrapping_mul(0b11);
+    classes[Class::Caseless as usize] |= caseless.wrapping_mul(0b111);
+    classes[Class::Lower as usize] |= lowercase.wrapping_mul(0b11);
     classes
 }
 

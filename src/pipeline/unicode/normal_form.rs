@@ -43,6 +43,12 @@ impl NormalForm {
         self.table().get(character.into()) == 0 || self.is_too_new(character)
     }
 
+    /// Whether `text` passes Unicode's quick check. Every part of it then passes too, since the
+    /// check looks only at single characters and at adjacent marks.
+    pub fn is_surely_normal(self, text: &str) -> bool {
+        vectorized!(Cpu::fastest(), |simd| self.next_suspect(simd, text, 0)).is_none()
+    }
+
     /// Like [`Self::for_each_change`], but each range is as small as it can be.
     pub fn for_each_smallest_change(
         self,
