@@ -17,7 +17,7 @@ use crate::pipeline::window::{MAX_PIECE, Window};
 use crate::pipeline::{Filled, Finish, Origin, Segment};
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
-use crate::sys::simd::Cpu;
+use crate::sys::simd::{Cpu, vectorized};
 use crate::sys::timers::{Stage, timed};
 
 /// A thread keeps caches for this many tokenizers. Beyond that, it drops the least recently used.
@@ -254,7 +254,7 @@ impl Encoder {
         }
         symbols.chunks_mut(STRETCH).try_for_each(|ids| {
             interrupt::poll(ids.len())?;
-            ids.iter_mut().for_each(|symbol| *symbol = tables.ids.id(*symbol));
+            vectorized!(self.cpu, |simd| tables.ids.convert(simd, ids));
             sink.ids(ids)
         })
     }

@@ -12,7 +12,7 @@ use crate::bpe::tables::Tables;
 use crate::definition::tokens::Tokens;
 use crate::error::Result;
 use crate::sys::simd::{BLOCK, Cpu, vectorized};
-use crate::sys::{interrupt, memory};
+use crate::sys::{interrupt, memory, pages};
 
 const STRETCH_BYTES: usize = Merger::MAX_PIECE_BYTES;
 
@@ -82,7 +82,8 @@ pub(crate) fn splice(
     byte_len: impl Fn(Symbol) -> usize,
     mut merge_stretch: impl FnMut(&[u8]) -> Vec<Symbol>,
 ) -> Result<Vec<Symbol>> {
-    let mut merged: Vec<Symbol> = Vec::new();
+    // There is at most one symbol for each byte, and pages that are never written cost nothing.
+    let mut merged: Vec<Symbol> = memory::with_capacity(piece.len()).unwrap_or_default();
     let mut recent = Recent::default();
     let (mut done, mut overlap) = (0, OVERLAP);
     while done < piece.len() {
@@ -97,6 +98,7 @@ pub(crate) fn splice(
         let symbols = recent.get_or_merge(stretch, || merge_stretch(stretch));
         if kept == 0 || symbols[0] == merged[kept] {
             merged.truncate(kept);
+            pages::fault_in(&mut merged, symbols.len());
             memory::extend(&mut merged, symbols)?;
             (done, overlap) = (end, OVERLAP);
         } else {

@@ -150,9 +150,7 @@ impl Merger {
     /// Replaces each merged symbol with its id.
     #[inline(always)]
     pub fn convert_to_ids(&mut self, simd: impl Simd, tables: &Tables) {
-        for symbols in &mut self.memory.merged.as_chunks_mut().0[..self.used.div_ceil(LANES)] {
-            *symbols = simd.numbers(tables.ids.ids(simd, simd.lanes(*symbols)));
-        }
+        tables.ids.convert(simd, &mut self.memory.merged[..self.used]);
     }
 
     /// The merged symbols or ids of piece `index` with a block of padding, and their number.

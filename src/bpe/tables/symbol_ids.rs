@@ -35,11 +35,16 @@ impl IdTable {
         self.ids[listed].wrapping_add(symbol - listed as Symbol)
     }
 
-    /// [`Self::id`] for each lane.
+    /// Replaces each of `symbols` with its [id](Self::id).
     #[inline(always)]
-    pub fn ids<S: Simd>(&self, simd: S, symbols: S::Lanes) -> S::Lanes {
-        let listed = symbols.at_most(self.ids.len() as Symbol - 1);
-        simd.look_up(&self.ids, listed).plus(symbols.minus(listed))
+    pub fn convert(&self, simd: impl Simd, symbols: &mut [Symbol]) {
+        let (vectors, rest) = symbols.as_chunks_mut();
+        for vector in vectors {
+            let symbols = simd.lanes(*vector);
+            let listed = symbols.at_most(self.ids.len() as Symbol - 1);
+            *vector = simd.numbers(simd.look_up(&self.ids, listed).plus(symbols.minus(listed)));
+        }
+        rest.iter_mut().for_each(|symbol| *symbol = self.id(*symbol));
     }
 
     /// Whether merging can leave a symbol for which [`Self::id`] is [`NO_ID`]. Such a piece must be

@@ -4,7 +4,7 @@
 //! therefore begins at the last piece start that the previous block found. No other state passes
 //! between blocks.
 
-use super::masks::{Bytes, Masks};
+use super::masks::{Bytes, Masks, is_ascii};
 use crate::pipeline::window::{CAPACITY, MAX_PIECE, Window};
 use crate::sys::simd::{BLOCK, Simd};
 use crate::sys::slices::leading;
@@ -75,8 +75,14 @@ pub(super) fn fill<S: Simd>(
         }
         let bytes: &Bytes = leading(&window.bytes[base + at..]);
         let loaded = simd.load(leading(bytes));
-        let masks = Masks::new(simd, bytes, loaded, text.len() - at);
-        let ends = grammar.piece_starts(&MaskedBlock { simd, loaded, bytes, masks }) & !1;
+        // The grammar is compiled twice. For ASCII, many masks are known to be empty.
+        let ends = if is_ascii(simd, loaded, text.len() - at) {
+            let masks = Masks::new::<S, true>(simd, bytes, loaded, text.len() - at);
+            grammar.piece_starts(&MaskedBlock { simd, loaded, bytes, masks }) & !1
+        } else {
+            let masks = Masks::new::<S, false>(simd, bytes, loaded, text.len() - at);
+            grammar.piece_starts(&MaskedBlock { simd, loaded, bytes, masks }) & !1
+        };
         if ends != 0 {
             window.push_ends(simd, base + at, ends);
             at += BLOCK - 1 - ends.leading_zeros() as usize;

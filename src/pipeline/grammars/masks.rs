@@ -40,14 +40,20 @@ pub(super) struct Masks {
 }
 
 impl Masks {
-    /// Classifies the first `len` bytes, or the whole block if there are more.
+    /// Classifies the first `len` bytes, or the whole block if there are more. `IS_ASCII` promises
+    /// that [`is_ascii`] holds.
     #[inline(always)]
-    pub fn new<S: Simd>(simd: S, bytes: &Bytes, block: S::Block, len: usize) -> Self {
+    pub fn new<S: Simd, const IS_ASCII: bool>(
+        simd: S,
+        bytes: &Bytes,
+        block: S::Block,
+        len: usize,
+    ) -> Self {
         let end = if len < BLOCK { 1 << len } else { 0 };
         let text = u64::wrapping_sub(end, 1);
         let mut wide = [0; Class::COUNT];
         let mut continuations = 0;
-        if simd.non_ascii(block) & text != 0 {
+        if !IS_ASCII {
             continuations = simd.between(block, 0x80, 0xbf) & text;
             wide = classify_non_ascii(simd, bytes, block, text);
         }
@@ -131,6 +137,12 @@ impl Masks {
     }
 }
 
+/// Whether the first `len` bytes of the block, or all if there are more, are ASCII.
+#[inline(always)]
+pub(super) fn is_ascii<S: Simd>(simd: S, block: S::Block, len: usize) -> bool {
+    simd.non_ascii(block).trailing_zeros() as usize >= len.min(BLOCK)
+}
+
 #[inline(always)]
 fn classify_non_ascii<S: Simd>(
     simd: S,
@@ -141,12 +153,14 @@ fn classify_non_ascii<S: Simd>(
     let mut classes = [0; Class::COUNT];
     // The most common characters need no table look-up. Punctuation needs no mask either, since the
     // symbols are what the other classes leave.
-    let (mut caseless, mut punctuation) = (0, 0);
+    let (mut caseless, mut punctuation, mut lowercase) = (0, 0, 0);
     if simd.between(block, 0xe3, 0xe9) != 0 {
         caseless = common::ideographs(simd, block) | common::kana(simd, block);
         punctuation = common::punctuation(simd, block);
     }
-    let lowercase = common::lowercase(simd, block);
+    if simd.between(block, 0xc3, 0xd1) != 0 {
+        lowercase = common::lowercase(simd, block);
+    }
     let mut leads = simd.between(block, 0xc0, 0xff) & text & !(caseless | punctuation | lowercase);
     while leads != 0 {
         let at = leads.trailing_zeros() as usize;
