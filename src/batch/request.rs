@@ -111,6 +111,7 @@ impl Request<'_> {
         self.runner.with_encoder(|encoder| {
             let last = task.end.text + usize::from(task.end.offset > 0);
             for (index, &text) in texts.iter().enumerate().take(last).skip(task.start.text) {
+                texts.get(index + 1).inspect(|next| next.prefetch());
                 let start = if index == task.start.text { task.start.offset } else { 0 };
                 let end = if index == task.end.text { task.end.offset } else { text.len() };
                 finished(self.queue_part(encoder, text, start..end, &mut utf8, sink))

@@ -14,7 +14,7 @@ use crate::definition::{
     patterns,
 };
 use crate::error::Error;
-use crate::pipeline::policy::AS_TEXT;
+use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
 use crate::pipeline::{Origin, Piece};
 use crate::sys::simd::Cpu;
 use crate::testing::{
@@ -190,6 +190,32 @@ fn spans_encode_to_the_ids_of_the_whole() {
     let mut random = Rng::with_seed(8);
     let texts = (0..20_000).map(|_| tricky_text(&mut random, 30));
     assert!(check_spans(&bundled::engine("qwen").unwrap(), texts) > 10_000);
+}
+
+#[test]
+fn rough_spans_end_only_at_cuts_and_find_some_after_a_long_piece() {
+    let pipeline = &bundled::engine("qwen").unwrap().pipeline;
+    for run in [10, 16_383, 16_384, 16_385, 50_000] {
+        let text = "a".repeat(run) + &" word".repeat(2_000);
+        let ends = pipeline.rough_spans(Text::from(&text), 0..text.len(), 1).map(|span| span.end);
+        let cuts = Vec::from_iter(ends.filter(|&end| end < text.len()));
+        assert!(cuts.len() > 1_500 && cuts.iter().all(|&cut| text[cut..].starts_with(' ')));
+    }
+}
+
+#[test]
+fn the_parts_between_tokens_are_normalized_as_they_would_be_alone() {
+    let (engine, mut random) = (bundled::engine("qwen").unwrap(), Rng::with_seed(15));
+    let id = engine.pipeline.added.special_id("<|endoftext|>").unwrap();
+    let mut encoder = Encoder::new(Cpu::fastest());
+    encoder.select_cache(&engine, 0);
+    for _ in 0..5_000 {
+        let (parts, mut found) = ([(); 3].map(|()| tricky_text(&mut random, 4)), Vec::new());
+        let text = parts.join("<|endoftext|>");
+        encoder.encode(&engine, &text, Origin::Start, &SpecialPolicy::ALLOW, &mut found).unwrap();
+        let alone = parts.map(|part| encode(&engine, &mut encoder, &part, Origin::Start));
+        assert_eq!(found, alone.join(&id), "{text:?}");
+    }
 }
 
 /// A SentencePiece-style definition, and the characters to make its texts of.

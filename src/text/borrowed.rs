@@ -9,7 +9,7 @@ use super::transcode::transcode;
 use crate::error::Result;
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
-use crate::sys::simd::Cpu;
+use crate::sys::simd::{BLOCK, Cpu, Simd, vectorized};
 use crate::sys::slices::as_ascii;
 
 const HIGH_SURROGATES: Range<u32> = 0xd800..0xdc00;
@@ -63,6 +63,20 @@ impl<'a> Text<'a> {
                 Self::Utf16(_) => 3,
                 Self::Utf32(_) => 4,
             }
+    }
+
+    /// Hints that the start of the text will be read soon. Texts lie scattered over the heap, where
+    /// the CPU cannot guess the next one.
+    pub(crate) fn prefetch(self) {
+        const MOST: usize = 2 << 10;
+        let bytes = match self {
+            Self::Utf8(text) => text.as_bytes(),
+            Self::Latin1(units) => units,
+            Self::Utf16(units) => bytemuck::cast_slice(units),
+            Self::Utf32(units) => bytemuck::cast_slice(units),
+        };
+        let lines = bytes[..bytes.len().min(MOST)].iter().step_by(BLOCK);
+        vectorized!(Cpu::fastest(), |simd| lines.for_each(|byte| simd.prefetch(byte)));
     }
 
     /// Returns the text as UTF-8. If it needs converting, the result is written into `buffer`.

@@ -75,3 +75,39 @@ fn first_character<T: Copy + Into<u32>>(units: &[T]) -> (char, usize) {
         _ => (char::REPLACEMENT_CHARACTER, 1),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<T: Copy + Into<u32>>(units: &[T]) {
+        let (mut expected, mut rest) = (String::new(), units);
+        while !rest.is_empty() {
+            let (character, used) = first_character(rest);
+            expected.push(character);
+            rest = &rest[used..];
+        }
+        for cpu in Cpu::supported() {
+            let mut buffer = Vec::new();
+            let len = transcode(cpu, units, &mut buffer);
+            assert_eq!(&buffer[..len], expected.as_bytes(), "{cpu:?}");
+        }
+    }
+
+    #[test]
+    fn groups_give_the_bytes_that_single_characters_do() {
+        const EDGES: [u32; 9] =
+            [0, 0x80, 0x100, 0x800, 0xd800, 0xdc00, 0xe000, 0x1_0000, 0x11_0000];
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..20_000 {
+            let edges = [(); 3].map(|()| EDGES[random.usize(..EDGES.len())]);
+            let units = Vec::from_iter((0..random.usize(..70)).map(|_| {
+                let distance = random.i32(-2_000..2_000) >> random.u32(..12);
+                edges[random.usize(..3)].wrapping_add_signed(distance)
+            }));
+            check(&units);
+            check(&Vec::from_iter(units.iter().map(|&unit| unit as u16)));
+            check(&Vec::from_iter(units.iter().map(|&unit| unit as u8)));
+        }
+    }
+}

@@ -79,29 +79,3 @@ macro_rules! vectorized {
     };
 }
 pub(crate) use vectorized;
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::sys::simd::{BLOCK, Simd};
-
-    #[test]
-    fn every_back_end_agrees_with_comparing_bytes_one_by_one() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let bytes: [u8; BLOCK] = std::array::from_fn(|_| random.u8(..));
-            let low = random.u8(..);
-            let high = random.u8(low..);
-            let mask = |low, high| {
-                (0..BLOCK).map(|i| u64::from((low..=high).contains(&bytes[i])) << i).sum::<u64>()
-            };
-            for cpu in Cpu::supported() {
-                let found = vectorized!(cpu, |simd| {
-                    let block = simd.load(&bytes);
-                    [simd.between(block, low, high), simd.equal(block, low), simd.non_ascii(block)]
-                });
-                assert_eq!(found, [mask(low, high), mask(low, low), mask(0x80, 0xff)], "{cpu:?}");
-            }
-        }
-    }
-}

@@ -17,6 +17,8 @@ mod lanes;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use backend::{BLOCK, Gathered, Row, Simd, from_memory, positions};
 pub(crate) use cpu::{Cpu, vectorized};
