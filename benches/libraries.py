@@ -39,41 +39,37 @@ def time_map(path, place, function, form=None, num_proc=None):
         return megabytes(docs) / taken, digest(made[0].with_format(None)[-SAMPLE:]["input_ids"])
 
 
-def map_with_tiktoken(path, place, num_proc):
+def map_with_tiktoken(path, place):
     from tiktoken import registry
 
-    # Registered, it pickles as its name, as it does after `get_encoding`.
-    encoding = registry.ENCODINGS["o200k_base"] = reference.encoding("o200k_base")
+    # It has gpt2's tokens. Registered, it pickles as its name, as it does after `get_encoding`.
+    encoding = registry.ENCODINGS["r50k_base"] = reference.encoding("r50k_base")
 
-    def in_workers(batch):
+    def encode(batch):
         return {"input_ids": [encoding.encode_ordinary(text) for text in batch["text"]]}
 
-    def on_threads(batch):
-        return {"input_ids": encoding.encode_ordinary_batch(batch["text"], num_threads=2)}
-
-    return time_map(path, place, in_workers if num_proc else on_threads, num_proc=num_proc)
+    return time_map(path, place, encode)
 
 
 def map_with_mapper(path, place, form, num_proc):
     import corebpe
 
-    return time_map(path, place, corebpe.get_encoding("o200k_base").mapper(), form, num_proc)
+    return time_map(path, place, corebpe.get_encoding("gpt2").mapper(), form, num_proc)
 
 
 def mapper(paths, rounds):
-    """MB/s of a batched datasets.map on 2 cores, against the faster way to use tiktoken."""
+    """MB/s of a batched datasets.map with gpt2 on 2 cores, against tiktoken in one process."""
     for place in PLACES:
-        theirs = partial(fresh, map_with_tiktoken, paths[0], place, cores=2)
         ours = partial(fresh, map_with_mapper, paths[0], place, cores=2)
-        peers = {"tiktoken num_proc": partial(theirs, 2), "tiktoken threads": partial(theirs, None)}
         ways = {
             "mapper": partial(ours, None, None),
             "mapper num_proc": partial(ours, None, 2),
             "arrow": partial(ours, "arrow", None),
         }
-        found = take_checked_turns(rounds, peers | ways)
+        theirs = partial(fresh, map_with_tiktoken, paths[0], place, cores=2)
+        found = take_checked_turns(rounds, {"tiktoken": theirs} | ways)
         for way in ways:
-            report(f"{way}, {place}", found, found[way] / max(found[peer] for peer in peers))
+            report(f"{way}, {place}", found, found[way] / found["tiktoken"])
 
 
 def map_with_transformers(path, place, model, is_accelerated):
