@@ -36,7 +36,7 @@ pub(super) struct Run<'a> {
     pub pass: Pass<'a>,
     pub units: &'a [Unit],
     pub chores: &'a Chores,
-    /// While this is true, each part is read only after the one before it has been delivered.
+    /// While this is true, each part is read only once the one before it is being delivered.
     pub keeps_order: &'a (dyn Fn() -> bool + Sync),
 }
 

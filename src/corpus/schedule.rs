@@ -9,9 +9,20 @@ use std::collections::BTreeMap;
 use std::iter::Enumerate;
 
 use crate::error::{Error, Result};
+use crate::sys::limits;
 
-/// How much memory each thread adds to the allowance for results that were read ahead.
+/// How much memory each thread adds to the allowance for results that were read ahead in later parts.
+/// Results in the parts that are due may take as much again.
 const READ_AHEAD_BYTES: usize = 8 << 20;
+
+/// An upper bound on the files that one unit keeps open: its input, an input that is read ahead, the
+/// shard that it is writing, and two more that wait to be committed.
+const FILES_PER_UNIT: u64 = 32;
+
+/// How many units may be under way at once, without running out of open files.
+pub(super) fn units_at_once(threads: usize) -> usize {
+    (limits::open_files() / FILES_PER_UNIT).clamp(1, threads as u64) as usize
+}
 
 /// The place of a block in a job. The fields are in the order of the input.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +64,9 @@ impl<Readers: Iterator, Writer, Parcel> Lane<Readers, Writer, Parcel> {
 
 pub(super) struct Schedule<Units, Readers: Iterator, Writer, Parcel> {
     threads: usize,
+    most_lanes: usize,
+    /// The number of parts that have been started and not finished.
+    open_parts: usize,
     unstarted: Enumerate<Units>,
     lanes: BTreeMap<usize, Lane<Readers, Writer, Parcel>>,
     /// The memory of all waiting results.
@@ -69,8 +83,9 @@ where
     /// Each unit comes as a reader for each of its parts, of which there is at least one, and a
     /// writer.
     pub fn new(threads: usize, units: Units) -> Self {
-        let (lanes, held, failure) = Default::default();
-        Self { threads, unstarted: units.enumerate(), lanes, held, failure }
+        let (open_parts, lanes, held, failure) = Default::default();
+        let (most_lanes, unstarted) = (units_at_once(threads), units.enumerate());
+        Self { threads, most_lanes, open_parts, unstarted, lanes, held, failure }
     }
 
     pub fn is_over(&self) -> bool {
@@ -91,8 +106,8 @@ where
         Some((turn, lane.writer.take()?, finished.parcel))
     }
 
-    /// After an error, the earlier units still finish. So the job reports the same error, and keeps
-    /// the same units, as it would on one thread.
+    /// After an error, the earlier units still finish. So the job reports the same error as it would
+    /// on one thread, and keeps at least the same units.
     pub fn delivered(&mut self, turn: Turn, writer: Writer, result: Result<()>) {
         let Some(lane) = self.lanes.get_mut(&turn.unit) else { return };
         match result {
@@ -116,6 +131,7 @@ where
         let turn = turn.or_else(|| self.turn_in_later_part().filter(|_| may_overlap))?;
         let lane = self.lanes.get_mut(&turn.unit)?;
         if turn.block == 0 {
+            self.open_parts += 1;
             lane.open_next();
         }
         lane.idle.remove_entry(&turn)
@@ -129,6 +145,7 @@ where
     }
 
     pub fn finished(&mut self, turn: Turn, finished: Finished<Parcel>) {
+        self.open_parts -= usize::from(finished.ends_part);
         if let Some(lane) = self.lanes.get_mut(&turn.unit) {
             self.held += finished.bytes;
             lane.waiting.insert(turn, finished);
@@ -146,7 +163,7 @@ where
     }
 
     fn start_unit(&mut self, may_overlap: bool) -> Option<Turn> {
-        let most = if may_overlap { self.threads } else { 1 };
+        let most = if may_overlap { self.most_lanes } else { 1 };
         if self.failure.is_some() || self.lanes.len() >= most {
             return None;
         }
@@ -164,7 +181,8 @@ where
             return None;
         }
         let later = |lane: &Lane<Readers, _, _>| {
-            lane.idle.keys().copied().find(|turn| turn.part > lane.due.part)
+            let may_read = |turn: &Turn| turn.block > 0 || self.open_parts < self.most_lanes;
+            lane.idle.keys().copied().find(|turn| turn.part > lane.due.part).filter(may_read)
         };
         self.lanes.values().find_map(later)
     }

@@ -6,6 +6,7 @@ pub mod array;
 pub mod assembly;
 pub mod atomic_file;
 pub mod interrupt;
+pub mod limits;
 pub mod memory;
 pub mod pages;
 pub mod per_process;

@@ -12,22 +12,17 @@ use std::path::Path;
 use memmap2::MmapOptions;
 
 use super::array::Array;
-use super::atomic_file;
+use super::{atomic_file, limits};
 
 /// Creates or replaces the file at `path` atomically, with any missing folders. Only this user can
 /// open what is created.
 pub(crate) fn write(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let (folder, mut builder) = (path.parent().unwrap_or(path), DirBuilder::new());
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, getrlimit};
-        // Writing past this limit would kill the process with a signal.
-        let len = parts.iter().map(|part| part.len() as u64).sum();
-        if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < len) {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    if limits::file_bytes() < parts.iter().map(|part| part.len() as u64).sum() {
+        return Err(io::ErrorKind::FileTooLarge.into());
     }
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)?;
     let prefix = format!("{}.", path.file_name().unwrap_or_default().display());
     let mut file =
@@ -66,19 +61,21 @@ pub(crate) fn map(mut file: &File, len: usize) -> io::Result<Array<u8>> {
         return Ok(Array::new(copy));
     }
     // SAFETY: the file must not change while it is mapped. No other user can write to it, and this
-    // module never writes to a file that has its final name.
+    // module never writes to a file that has its final name. The manual tells users not to, as for a
+    // shared library.
     unsafe { MmapOptions::new().len(len).populate().map(file) }.map(Array::new)
 }
 
 /// Whether another machine could remove `file`. That would crash a process that has mapped it.
 #[cfg(target_os = "linux")]
 fn is_on_a_network(file: &File) -> bool {
-    /// The `statfs` numbers of NFS, SMB (three), FUSE, Ceph, Lustre, GPFS, BeeGFS and WekaFS.
-    const KINDS: [u32; 10] = [
+    /// The `statfs` numbers of NFS, SMB (three), FUSE, Ceph, Lustre, GPFS, BeeGFS, WekaFS, 9P, AFS,
+    /// PanFS and GFS2.
+    const KINDS: [u32; 14] = [
         0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x65735546, 0xc36400, 0x0bd00bd0, 0x47504653,
-        0x19830326, 0x18031977,
+        0x19830326, 0x18031977, 0x01021997, 0x5346414f, 0xaad7aaea, 0x01161970,
     ];
-    rustix::fs::fstatfs(file).is_ok_and(|system| KINDS.contains(&(system.f_type as u32)))
+    rustix::fs::fstatfs(file).map_or(true, |system| KINDS.contains(&(system.f_type as u32)))
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -179,6 +179,19 @@ def test_the_longest_rows_take_little_memory(tmp_path):
     assert peak_megabytes(*job) < 300
 
 
+@needs_linux
+def test_the_kept_fields_of_skipped_rows_are_not_held(tmp_path):
+    fields = [str(n).zfill(5_000) for n in range(100)]
+    rows = pa.table({"text": ["a", *[None] * 99], "page": fields})
+    with pq.ParquetWriter(tmp_path / "a.parquet", rows.schema, compression="zstd") as writer:
+        for _ in range(800):
+            writer.write_table(rows)
+    job = ["tokenize", tmp_path / "a.parquet", "-o", tmp_path / "out", "-f", "parquet", "-j2"]
+    assert peak_megabytes(*job, "--keep=page", "--on-error=skip", "-q") < 160
+    row = {"page": fields[0], "input_ids": right_ids("o200k_base", "a")}
+    assert table_of(tmp_path / "out").to_pylist() == [row] * 800
+
+
 def test_a_row_that_spans_pages_opens_everywhere_in_polars_too(tmp_path):
     import polars
 

@@ -67,6 +67,20 @@ def test_every_format_holds_the_documents_on_any_number_of_threads(tmp_path, inp
     assert [json.loads(line)["text"] for line in lines] == TEXTS
 
 
+@needs_unix
+def test_many_threads_stay_within_the_limit_on_open_files(tmp_path):
+    import resource
+
+    packed = gzip.compress(as_jsonl(TEXTS), 1)
+    for number in range(80):
+        (tmp_path / f"{number:02}.jsonl.gz").write_bytes(packed)
+    job = ["tokenize", tmp_path / "*.gz", "--shard-tokens=20k", "-o"]
+    run(*job, tmp_path / "one", "-j1")
+    limit = (resource.RLIMIT_NOFILE, (64, 64))
+    run(*job, tmp_path / "many", "-j64", preexec_fn=lambda: resource.setrlimit(*limit))
+    assert contents(tmp_path / "many") == contents(tmp_path / "one")
+
+
 def test_shards_are_of_about_the_size_asked_for(tmp_path):
     (tmp_path / "a.jsonl").write_bytes(as_jsonl(text[:300] for text in sample(2000)))
     run("tokenize", tmp_path / "a.jsonl", "-o", tmp_path / "out", "--shard-tokens=10_000")

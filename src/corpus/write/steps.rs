@@ -19,6 +19,7 @@ use crate::corpus::plan::{self, Unit};
 use crate::corpus::read::{Documents, Pass};
 use crate::corpus::reports::Summary;
 use crate::corpus::run::Run;
+use crate::corpus::schedule;
 use crate::corpus::setup::Setup;
 use crate::error::{Error, Result, refused};
 use crate::sys::threads::chores::Chores;
@@ -162,7 +163,8 @@ fn write_units(setup: &Setup, prepared: &Prepared, output: &Output) -> Result<Su
     // earlier one may still fail.
     let run =
         Run { pass, units: &units, chores: &chores, keeps_order: &|| folder.has_earlier_work() };
-    committer::with_committers(folder, setup.bpe.thread_count()?.min(units.len()), |committers| {
+    let count = schedule::units_at_once(setup.bpe.thread_count()?).min(units.len());
+    committer::with_committers(folder, count, |committers| {
         let sharder_for = |index: usize| {
             let (shard_tokens, committer) =
                 (output.shard_tokens, &committers[index % committers.len()]);

@@ -2,13 +2,14 @@
 //! happen in order. Encoding and compressing are slow, and any thread may do them.
 //!
 //! Rows are encoded in short runs, which bounds the library's memory. Where a run ends depends only
-//! on the group's own rows. So the bytes do not depend on how the rows were divided into blocks.
+//! on the group's own rows, and on the batches of a Parquet input.
+//! So the bytes do not depend on how the rows were divided into blocks.
 
 use std::mem::take;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use arrow_array::builder::{Int32Builder, ListBuilder};
+use arrow_array::{Array, ArrayRef};
 use arrow_schema::{Field, FieldRef};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::errors::Result;
@@ -28,9 +29,25 @@ enum Run {
     Arrow { first: KeptRow, rows: usize },
 }
 
+impl Run {
+    fn encode(self, columns: &Columns, writers: &mut [ArrowColumnWriter]) -> Result<()> {
+        let arrays = match self {
+            Self::Json { objects, rows, .. } => json::decode(&objects, rows, &columns.fields)?,
+            Self::Arrow { first, rows } => {
+                first.columns.iter().map(|column| column.slice(first.index, rows)).collect()
+            }
+        };
+        let (mut writers, mut columns) = (writers.iter_mut(), columns.fields.iter().zip(&arrays));
+        columns.try_for_each(|(field, array)| write(field, array, &mut writers))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Group {
     pub bytes: usize,
+    /// The size of the input batches that `kept` keeps alive. If most of their rows were skipped, it
+    /// is far more than `bytes`.
+    pub borrowed_bytes: usize,
     kept: Vec<Run>,
     full_runs_of_ids: Vec<ArrayRef>,
     ids: ListBuilder<Int32Builder>,
@@ -62,12 +79,30 @@ impl Group {
             {
                 *rows += 1;
             }
-            (_, Kept::Row(first)) => self.kept.push(Run::Arrow { first, rows: 1 }),
+            (last, Kept::Row(row)) => {
+                if !matches!(last, Some(Run::Arrow { first, .. }) if Arc::ptr_eq(&first.columns, &row.columns))
+                {
+                    self.borrowed_bytes += row.bytes * row.columns.first().map_or(0, Array::len);
+                }
+                self.kept.push(Run::Arrow { first: row, rows: 1 });
+            }
             (_, Kept::Json(json)) => {
                 let weight = columns.weight(&json);
                 self.kept.push(Run::Json { objects: json::as_object(&json), rows: 1, weight });
             }
         }
+    }
+
+    /// Encodes the runs of kept fields that can grow no more, which frees their input batches. The
+    /// same `writers` must later go to [`Self::encode`].
+    pub fn encode_ended_runs(
+        &mut self,
+        columns: &Columns,
+        writers: &mut [ArrowColumnWriter],
+    ) -> Result<()> {
+        self.borrowed_bytes = 0;
+        let mut ended = self.kept.drain(..self.kept.len().saturating_sub(1));
+        ended.try_for_each(|run| run.encode(columns, writers))
     }
 
     /// `writers` has one for each leaf of the kept columns. If there is an `ids_field`, a last one
@@ -78,17 +113,7 @@ impl Group {
         ids_field: Option<&FieldRef>,
         mut writers: Vec<ArrowColumnWriter>,
     ) -> Result<Vec<ArrowColumnChunk>> {
-        for run in take(&mut self.kept) {
-            let arrays = match run {
-                Run::Json { objects, rows, .. } => json::decode(&objects, rows, &columns.fields)?,
-                Run::Arrow { first, rows } => {
-                    first.columns.iter().map(|column| column.slice(first.index, rows)).collect()
-                }
-            };
-            let (mut writers, mut columns) =
-                (writers.iter_mut(), columns.fields.iter().zip(&arrays));
-            columns.try_for_each(|(field, array)| write(field, array, &mut writers))?;
-        }
+        take(&mut self.kept).into_iter().try_for_each(|run| run.encode(columns, &mut writers))?;
         if let Some(field) = ids_field {
             self.full_runs_of_ids.push(Arc::new(self.ids.finish()));
             let mut runs = self.full_runs_of_ids.into_iter();

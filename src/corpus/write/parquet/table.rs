@@ -9,7 +9,9 @@ use std::mem::take;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory,
+};
 use parquet::basic::Compression;
 use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -35,6 +37,8 @@ pub(crate) struct Table<W: Write + Send> {
     /// The groups that are full but not yet written, in order.
     encoding: VecDeque<Chore<Result<Vec<ArrowColumnChunk>>>>,
     open: Group,
+    /// The writers of the open group, if some of it had to be encoded early.
+    early_writers: Option<Vec<ArrowColumnWriter>>,
 }
 
 impl<W: Write + Send> Table<W> {
@@ -53,7 +57,7 @@ impl<W: Write + Send> Table<W> {
         let (file, factory) = writer.into_serialized_writer()?;
         let (columns, chores, (encoding, open)) =
             (columns.clone(), chores.clone(), Default::default());
-        Ok(Self { file, factory, columns, ids_field, chores, encoding, open })
+        Ok(Self { file, factory, columns, ids_field, chores, encoding, open, early_writers: None })
     }
 
     pub fn push(&mut self, ids: &[u32], kept: Kept<'_>) -> io::Result<()> {
@@ -71,6 +75,10 @@ impl<W: Write + Send> Table<W> {
         self.open.add_ids(ids);
         if self.open.bytes >= GROUP_BYTES {
             self.end_group()?;
+        } else if self.open.borrowed_bytes >= 3 * GROUP_BYTES {
+            let mut writers = self.take_writers()?;
+            self.open.encode_ended_runs(&self.columns, &mut writers)?;
+            self.early_writers = Some(writers);
         }
         while let Some(group) = self.encoding.pop_front_if(|group| group.is_done()) {
             self.write_group(group.wait()?, None)?;
@@ -80,17 +88,21 @@ impl<W: Write + Send> Table<W> {
 
     fn add_long_row(&mut self, ids: &[u32], kept: Kept<'_>) -> Result<()> {
         self.write_all()?;
-        let mut writers =
-            self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
+        let mut writers = self.take_writers()?;
         writers.pop();
         self.open.add_kept(kept, &self.columns);
         let chunks = take(&mut self.open).encode(&self.columns, None, writers)?;
         self.write_group(chunks, Some(ids))
     }
 
-    fn end_group(&mut self) -> Result<()> {
+    /// The column writers of the open group.
+    fn take_writers(&mut self) -> Result<Vec<ArrowColumnWriter>> {
         let index = self.file.flushed_row_groups().len() + self.encoding.len();
-        let (group, writers) = (take(&mut self.open), self.factory.create_column_writers(index)?);
+        self.early_writers.take().map_or_else(|| self.factory.create_column_writers(index), Ok)
+    }
+
+    fn end_group(&mut self) -> Result<()> {
+        let (group, writers) = (take(&mut self.open), self.take_writers()?);
         let (columns, ids_field) = (self.columns.clone(), self.ids_field.clone());
         let encode = move || group.encode(&columns, Some(&ids_field), writers);
         self.encoding.push_back(self.chores.add(encode));
