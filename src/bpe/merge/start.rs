@@ -79,8 +79,8 @@ impl Strip {
         mut count: usize,
     ) -> usize {
         let end = (self.len + 1) % ROOM;
-        for at in 1..end {
-            crossings[at] = crossing(*leading(&self.bytes[at..]));
+        for (slot, pair) in crossings[1..end].iter_mut().zip(self.bytes[1..].array_windows()) {
+            *slot = crossing(*pair);
         }
         // A crossing beside a separator is late, so the garbage beyond either end cannot matter.
         let mut pairs = 0u16;
