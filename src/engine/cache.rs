@@ -68,9 +68,9 @@ fn sizes(header: u32) -> (usize, usize) {
 }
 
 pub(super) struct Cache {
-    index: Pages<Bucket>,
+    index: Pages<[Bucket]>,
     /// A record is a header, the bytes of its piece padded to whole words, and its ids.
-    log: Pages<u32>,
+    log: Pages<[u32]>,
     used: usize,
     max_words: usize,
     /// The number of ids that hits have given, since the log was last enlarged or emptied.

@@ -17,6 +17,7 @@ use crate::pipeline::window::{MAX_PIECE, Window};
 use crate::pipeline::{Filled, Finish, Origin, Segment};
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
+use crate::sys::pages::Pages;
 use crate::sys::simd::{Cpu, vectorized};
 use crate::sys::timers::{Stage, timed};
 
@@ -48,7 +49,7 @@ pub(crate) struct Encoder {
     window: Window,
     /// The queued insertions, each with the number of pieces that come before it in the window.
     insertions: Vec<(usize, Insertion)>,
-    resolver: Box<Resolver>,
+    resolver: Pages<Resolver>,
     merger: Merger,
     /// Ordered from most to least recently used. The first is the current cache.
     caches: Vec<(CacheOwner, Cache)>,
@@ -62,8 +63,8 @@ struct CacheOwner {
 
 impl Encoder {
     pub(super) fn new(cpu: Cpu) -> Self {
-        let (window, insertions, merger, caches) = Default::default();
-        Self { cpu, window, insertions, resolver: bytemuck::zeroed_box(), merger, caches }
+        let (window, insertions, resolver, merger, caches) = Default::default();
+        Self { cpu, window, insertions, resolver, merger, caches }
     }
 
     /// Calls `work` with this thread's encoder, set up for `engine`.

@@ -1,6 +1,7 @@
 //! A window is a buffer that holds about 30 KB of text and the bounds of its pieces. The buffer is
 //! padded, so it is always safe to read past the end of a piece.
 
+use crate::sys::pages::Pages;
 use crate::sys::simd::{BLOCK, Simd};
 
 /// A window takes no more pieces once it holds this many bytes. A smaller window is no faster.
@@ -15,16 +16,11 @@ pub(crate) const LIMIT: usize = CAPACITY + MAX_PIECE;
 /// The text buffer. Two whole blocks follow any `u16` index, so hot loops need no bounds checks.
 pub(crate) type Padded = [u8; (1 << 16) + 2 * BLOCK];
 
+#[derive(Default)]
 pub(crate) struct Window {
-    pub(super) bytes: Box<Padded>,
-    bounds: Box<[u16; (1 << 16) + 1]>,
+    pub(super) bytes: Pages<Padded>,
+    bounds: Pages<[u16; (1 << 16) + 1]>,
     pieces: usize,
-}
-
-impl Default for Window {
-    fn default() -> Self {
-        Self { bytes: bytemuck::zeroed_box(), bounds: bytemuck::zeroed_box(), pieces: 0 }
-    }
 }
 
 impl Window {

@@ -1,5 +1,5 @@
-//! Paging hints (`madvise`) for large buffers. A hint never changes a buffer's contents, and the
-//! operating system is free to ignore it.
+//! Large buffers, page by page: memory straight from the operating system, and paging hints
+//! (`madvise`). A hint never changes a buffer's contents, and the system is free to ignore it.
 //!
 //! By default, Linux maps one small page per page fault, and each page needs its own TLB entry. On
 //! English text, those faults and TLB misses cost more than splitting does.
@@ -9,17 +9,20 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, needs_drop};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
+use memmap2::MmapMut;
 
 /// The size of a huge page on x86-64, and on ARM with its usual small pages.
 const HUGE: usize = 2 << 20;
 
 /// A multiple of the small page size on every platform.
 const ANY_PAGE: usize = 64 << 10;
+
+const SMALLEST_PAGE: usize = 4 << 10;
 
 /// Asks for huge pages wherever they fit in `memory`, which should not have been touched yet.
 pub(crate) fn prefer_huge<T>(memory: &mut [MaybeUninit<T>]) {
@@ -45,60 +48,61 @@ pub(crate) fn fault_in(ids: &mut Vec<u32>, more: usize) {
 /// Faults in `memory` at once, which is about to be written.
 pub(crate) fn fault_in_all<T>(memory: &mut [MaybeUninit<T>]) {
     if size_of_val(memory) >= ANY_PAGE / 2 {
-        advise(memory, 4 << 10, Advice::FaultIn);
+        advise(memory, SMALLEST_PAGE, Advice::FaultIn);
     }
 }
 
-/// An owned slice, like `Box<[T]>`. A large one is aligned to a huge page, and asks the operating
-/// system for huge pages.
-pub(crate) struct Pages<T: Pod>(NonNull<[T]>);
+/// An owned value that starts as zeros, like a `Box` with pages of its own. A page costs nothing
+/// until it is touched, and goes back to the system when the value is dropped. The allocator promises
+/// neither.
+pub(crate) struct Pages<T: ?Sized> {
+    value: NonNull<T>,
+    _owner: MmapMut,
+}
 
-impl<T: Pod> Pages<T> {
+impl<T: Zeroable> Default for Pages<T> {
+    fn default() -> Self {
+        const { assert!(align_of::<T>() <= SMALLEST_PAGE && !needs_drop::<T>()) };
+        let mut map = MmapMut::map_anon(size_of::<T>())
+            .unwrap_or_else(|_| alloc::handle_alloc_error(Layout::new::<T>()));
+        Self { value: NonNull::from(&mut *map).cast(), _owner: map }
+    }
+}
+
+impl<T: Pod> Pages<[T]> {
     pub fn zeroed(len: usize) -> Self {
-        Self::try_zeroed(len).unwrap_or_else(|| alloc::handle_alloc_error(Self::layout(len)))
+        let layout = Layout::array::<T>(len).expect("it fits in memory");
+        Self::try_zeroed(len).unwrap_or_else(|| alloc::handle_alloc_error(layout))
     }
 
-    /// Allocates `len` zeroed items. Returns `None` if there is not enough memory.
+    /// `len` items that will all be used soon, so they are faulted in at once, and in huge pages
+    /// where those fit. Returns `None` if there is not enough memory.
     pub fn try_zeroed(len: usize) -> Option<Self> {
-        // SAFETY: the layout has a non-zero size, and has room for `len` items. All-zero bytes are
-        // a valid `T`, because `T` is `Pod`.
-        unsafe {
-            let first = NonNull::new(alloc::alloc(Self::layout(len)))?.cast::<T>();
-            let memory = std::slice::from_raw_parts_mut(first.cast().as_ptr(), len);
-            prefer_huge::<T>(memory);
-            advise(memory, ANY_PAGE, Advice::FaultIn);
-            first.write_bytes(0, len);
-            Some(Self(NonNull::slice_from_raw_parts(first, len)))
-        }
-    }
-
-    fn layout(len: usize) -> Layout {
-        let size = (len * size_of::<T>()).max(1);
-        let align = if size >= HUGE { HUGE } else { align_of::<T>() };
-        Layout::from_size_align(size, align).expect("it fits in memory")
+        let size = len * size_of::<T>();
+        let (align, slack) = if size >= HUGE { (HUGE, HUGE) } else { (SMALLEST_PAGE, 0) };
+        let mut map = MmapMut::map_anon(size + slack).ok()?;
+        let skipped = map.as_ptr().addr().wrapping_neg() % align;
+        let items: &mut [T] = bytemuck::cast_slice_mut(&mut map[skipped..][..size]);
+        advise(items, HUGE, Advice::Huge);
+        advise(items, ANY_PAGE, Advice::FaultIn);
+        Some(Self { value: items.into(), _owner: map })
     }
 }
 
-impl<T: Pod> Deref for Pages<T> {
-    type Target = [T];
+impl<T: ?Sized> Deref for Pages<T> {
+    type Target = T;
 
-    fn deref(&self) -> &[T] {
-        // SAFETY: `self` owns these items, and `try_zeroed` has initialized them.
-        unsafe { self.0.as_ref() }
+    fn deref(&self) -> &T {
+        // SAFETY: the value lies aligned in a mapping that `self` owns, and that never moves. A new
+        // mapping holds zeros, and each constructor takes only types for which those are valid.
+        unsafe { self.value.as_ref() }
     }
 }
 
-impl<T: Pod> DerefMut for Pages<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
+impl<T: ?Sized> DerefMut for Pages<T> {
+    fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as for `deref`.
-        unsafe { self.0.as_mut() }
-    }
-}
-
-impl<T: Pod> Drop for Pages<T> {
-    fn drop(&mut self) {
-        // SAFETY: `try_zeroed` allocated this pointer with the same layout.
-        unsafe { alloc::dealloc(self.0.as_ptr().cast(), Self::layout(self.0.len())) }
+        unsafe { self.value.as_mut() }
     }
 }
 
@@ -110,7 +114,7 @@ enum Advice {
 /// Applies `advice` to the largest part of `memory` that starts and ends at a multiple of `unit`
 /// bytes.
 #[cfg(target_os = "linux")]
-fn advise<T>(memory: &mut [MaybeUninit<T>], unit: usize, advice: Advice) {
+fn advise<T>(memory: &mut [T], unit: usize, advice: Advice) {
     let advice = match advice {
         Advice::Huge => rustix::mm::Advice::LinuxHugepage,
         Advice::FaultIn => rustix::mm::Advice::LinuxPopulateWrite,
@@ -128,4 +132,4 @@ fn advise<T>(memory: &mut [MaybeUninit<T>], unit: usize, advice: Advice) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise<T>(_: &mut [MaybeUninit<T>], _: usize, _: Advice) {}
+fn advise<T>(_: &mut [T], _: usize, _: Advice) {}

@@ -9,6 +9,7 @@ use super::lanes::{CAPACITY, GROUP, Lane, RoundScratch};
 use super::start::{self, Padded, Strip, first_lanes};
 use crate::bpe::plain::{self, Symbol};
 use crate::bpe::tables::{Tables, WALL};
+use crate::sys::pages::Pages;
 use crate::sys::simd::{LANES, Lanes, Simd, each, positions};
 use crate::sys::slices::{leading, leading_mut};
 
@@ -17,6 +18,7 @@ const STRIDE: usize = 20;
 
 /// Merges a batch of pieces. Call [`Self::push`] for each piece, then [`Self::run`] once, then
 /// [`Self::result`] for each piece.
+#[derive(Default)]
 pub(crate) struct Merger {
     pub(super) pieces: Vec<Pushed>,
     /// The most lanes that the pieces can need.
@@ -24,10 +26,10 @@ pub(crate) struct Merger {
     /// The number of initial symbols, and later of merged ones.
     used: usize,
     pushed_as_atoms: usize,
-    memory: Box<Memory>,
+    memory: Pages<Memory>,
 }
 
-/// Pages of it that are never touched cost nothing.
+/// The arrays are sized for the worst case.
 #[derive(Zeroable)]
 struct Memory {
     /// The pieces that start from byte pairs, and those that start from characters.
@@ -42,13 +44,6 @@ struct Memory {
     lanes: [Lane; GROUP],
     busy: RoundScratch,
     merged: Padded<Symbol>,
-}
-
-impl Default for Merger {
-    fn default() -> Self {
-        let (pieces, lanes_reserved, used, pushed_as_atoms) = Default::default();
-        Self { pieces, lanes_reserved, used, pushed_as_atoms, memory: bytemuck::zeroed_box() }
-    }
 }
 
 /// What belongs to one piece.
