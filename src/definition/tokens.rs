@@ -18,10 +18,6 @@ pub(crate) const MAX_TOKEN_BYTES: usize = 1 << 16;
 /// sizes.
 pub(crate) const MANY_BYTES_PER_TOKEN: usize = 5;
 
-/// The number of zero bytes after the last token. They let any short token be copied with one
-/// fixed-size move, without reading past the end of the array.
-pub(crate) const PADDING: usize = 16;
-
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Tokens {
     /// Token `id` is `bytes[offsets[id]..offsets[id + 1]]`, which is empty if the id is unused.
@@ -94,7 +90,7 @@ impl TokensBuilder {
         self.entries.sort_by_key(|entry| entry.id);
         let last = self.entries.last().ok_or_else(|| invalid("the vocabulary has no tokens"))?;
         let mut offsets = Vec::with_capacity(last.id as usize + 2);
-        let mut bytes = Vec::with_capacity(self.bytes.len() + PADDING);
+        let mut bytes = Vec::with_capacity(self.bytes.len());
         let mut seen = FxHashMap::with_capacity_and_hasher(self.entries.len(), FxBuildHasher);
         let mut previous = None;
         for entry in &self.entries {
@@ -109,7 +105,6 @@ impl TokensBuilder {
             bytes.extend_from_slice(token);
         }
         offsets.push(bytes.len() as u32);
-        bytes.extend([0; PADDING]);
         Ok(Tokens { offsets: offsets.into(), bytes: bytes.into() })
     }
 }

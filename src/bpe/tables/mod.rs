@@ -12,6 +12,7 @@ mod derivation;
 pub(crate) mod image;
 mod pairs;
 mod perfect_hash;
+pub(crate) mod slots;
 mod spellings;
 mod symbol_ids;
 pub(crate) mod words;
@@ -29,6 +30,7 @@ use atoms::AtomTable;
 use byte_pairs::BytePairTable;
 use characters::CharacterTable;
 use derivation::Derivation;
+use slots::SlotTable;
 use spellings::SpellingTable;
 use words::WordTable;
 
@@ -49,6 +51,7 @@ pub(crate) struct Tables {
     pub byte_pairs: BytePairTable,
     pub characters: CharacterTable,
     pub ids: IdTable,
+    pub slots: SlotTable,
     /// The length of the longest token that only a whole-piece look-up can find, because no merge
     /// makes it. A longer piece can be merged without a look-up. It is 0 if the vocabulary does not
     /// look up whole pieces.
@@ -110,6 +113,7 @@ impl Tables {
                 byte_pairs,
                 characters,
                 ids,
+                slots: SlotTable::compile(tokens),
                 longest_unreachable,
             })
         })
@@ -135,6 +139,7 @@ impl Tables {
         self.byte_pairs.write(image);
         self.characters.write(image);
         self.ids.write(image);
+        self.slots.write(image);
         image.number(self.longest_unreachable as u64);
     }
 
@@ -147,6 +152,7 @@ impl Tables {
             byte_pairs: BytePairTable::read(image),
             characters: CharacterTable::read(image),
             ids: IdTable::read(image),
+            slots: SlotTable::read(image),
             longest_unreachable: image.number() as usize,
         }
     }
