@@ -33,6 +33,8 @@ def load(repo_id: str, options: dict[str, Any]) -> _native.CoreBPE:
             # A mirror answers with a plain 404, which huggingface_hub takes for a failure.
             if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
                 missing_on_mirror.append(file)
+            elif name.endswith(".jinja"):
+                pass  # Only chats need a template, and they fail without one.
             elif not _native.is_recorded_as_missing(cache, repo_id, revision, file):
                 raise FileNotFoundError(
                     f"{file} of {repo_id!r} is not in the cache and could not be downloaded, so "

@@ -56,7 +56,10 @@ impl Shards {
 
     /// Whether `bpe` is the tokenizer that made these shards.
     pub fn are_made_by(&self, bpe: &CoreBPE) -> bool {
-        bpe.fingerprint().to_string() == self.manifest.job.fingerprint
+        let recorded = &self.manifest.job.fingerprint;
+        // Chat templates change no id, and the first release did not read them.
+        bpe.fingerprint().to_string() == *recorded
+            || bpe.fingerprint_without_chat().to_string() == *recorded
     }
 
     /// Passes each document's ids to `visit`. A long document may come in several parts. The second

@@ -2,6 +2,7 @@
 
 pub mod alphabet;
 pub mod byte_level;
+mod chat_templates;
 mod decoding;
 pub mod merges;
 pub mod patterns;
@@ -13,6 +14,7 @@ pub mod tokens;
 mod whole;
 
 pub(crate) use alphabet::{Alphabet, Unknown};
+pub(crate) use chat_templates::{ChatTemplates, DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 pub(crate) use decoding::{Decoding, FirstSpace};
 pub(crate) use roles::{Roles, Template};
 pub(crate) use rules::{AddedToken, Dialect, Rules};

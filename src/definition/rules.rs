@@ -1,6 +1,7 @@
 //! Everything in a definition except its tokens and merges.
 
 use super::alphabet::{Alphabet, Unknown};
+use super::chat_templates::ChatTemplates;
 use super::decoding::Decoding;
 use super::roles::{Roles, Template};
 use super::steps::{Behavior, Delimiter, NormalStep, Regex, SplitStep, Syntax};
@@ -103,6 +104,7 @@ pub(crate) struct Rules {
     /// character can fall back to are ordinary tokens too.
     pub byte_tokens: Vec<(u32, u8)>,
     pub decoding: Decoding,
+    pub chat: ChatTemplates,
 }
 
 impl Rules {
@@ -134,6 +136,7 @@ impl Rules {
             )));
         }
         self.added.sort_by_key(|token| token.id);
+        self.chat = self.chat.canonical();
         self.decode_only.sort();
         self.byte_tokens.sort_unstable();
         if let Some(AddedToken { id, .. }) = self.added.iter().find(|token| token.text.is_empty()) {

@@ -1,17 +1,22 @@
 //! Applies a model's `tokenizer_config.json`, `special_tokens_map.json` and `added_tokens.json` to
 //! its tokenizer, as transformers does. They name the start, end and padding tokens, and may list
-//! tokens that the tokenizer's own file lacks. They never change its steps.
+//! tokens that the tokenizer's own file lacks. They never change its steps. Chat templates come
+//! from the first of these files too, unless they have files of their own.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::file::without_bom;
 use super::folder::ModelFiles;
 use super::json::{Json, Object, with_settings};
 use super::sources::Sources;
 use super::vocab::described_token;
 use crate::definition::tokens::Tokens;
-use crate::definition::{AddedToken, Alphabet, Definition, Dialect, Roles, Rules, byte_level};
+use crate::definition::{
+    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Dialect, Roles, Rules,
+    byte_level,
+};
 use crate::error::{Result, excerpt, invalid};
 
 /// transformers adds the tokens under these keys first, in this order.
@@ -27,6 +32,7 @@ struct Configuration {
     /// The token under each key of [`ROLES`].
     roles: [Option<AddedToken>; ROLES.len()],
     other_specials: Vec<AddedToken>,
+    chat: ChatTemplates,
 }
 
 pub(super) fn apply(
@@ -46,9 +52,42 @@ pub(super) fn apply(
             Ok(())
         })?;
     }
+    if !files.chat_templates.is_empty() {
+        configuration.chat.sources.clear();
+    }
+    for (name, path) in &files.chat_templates {
+        configuration.chat.sources.insert(name.clone(), sources.with_file(path, template_text)?);
+    }
     let Definition { tokens, merges, mut rules } = definition;
     configuration.apply(&tokens, &mut rules)?;
     Definition::new(tokens, merges, rules)
+}
+
+/// The source in a template's file. Its line ends are LF, as when Python reads the file.
+pub fn template_text(file: &[u8]) -> Result<String> {
+    let text = str::from_utf8(without_bom(file)).map_err(|cause| {
+        invalid(format!("this chat template is not UTF-8: {cause}; save it as UTF-8"))
+    })?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Reads one template, a list of named templates, or an object of them.
+fn template_sources(value: &Json<'_>) -> Result<BTreeMap<String, String>> {
+    if value.is_object() {
+        let templates = value.object()?;
+        return templates
+            .iter()
+            .map(|(name, text)| Ok((name.to_owned(), text.string()?)))
+            .collect();
+    }
+    let Ok(templates) = value.items() else {
+        return Ok([(DEFAULT_TEMPLATE.to_owned(), value.string()?)].into());
+    };
+    let named = |template: Json<'_>| {
+        let template = template.object()?;
+        Ok((template.require("name")?.string()?, template.require("template")?.string()?))
+    };
+    templates.map(named).collect()
 }
 
 /// Reads a special token that is given as its text, or as an object with its flags.
@@ -66,14 +105,22 @@ impl Configuration {
         let mut extras = Vec::new();
         for (key, value) in root.iter().filter(|(_, value)| !value.is_null()) {
             if let Some(role) = ROLES.iter().position(|role| *role == key) {
-                self.roles[role] = Some(special_token(&value)?);
+                self.roles[role] = Some(self.named_token(key, &value)?);
             } else if key.ends_with("_token") && value.string().is_ok() {
-                self.other_specials.push(special_token(&value)?);
+                let token = self.named_token(key, &value)?;
+                self.other_specials.push(token);
             } else if key == "additional_special_tokens" || key == "extra_special_tokens" {
-                match value.is_object() {
-                    true => extras.extend(value.object()?.iter().map(|(_, token)| token)),
-                    false => extras.extend(value.items()?),
+                if value.is_object() {
+                    for (name, token) in value.object()?.iter() {
+                        extras.push(self.named_token(name, &token)?);
+                    }
+                } else {
+                    extras.extend(
+                        value.items()?.map(|t| special_token(&t)).collect::<Result<Vec<_>>>()?,
+                    );
                 }
+            } else if key == "chat_template" {
+                self.chat.sources = template_sources(&value)?;
             } else if key == "added_tokens_decoder" {
                 for (id, token) in value.object()?.iter() {
                     let id = id.parse().map_err(|_| token.invalid("must be under its id"))?;
@@ -81,9 +128,15 @@ impl Configuration {
                 }
             }
         }
-        extras
-            .iter()
-            .try_for_each(|token| special_token(token).map(|t| self.other_specials.push(t)))
+        self.other_specials.extend(extras);
+        Ok(())
+    }
+
+    /// Reads a special token that a template may refer to as `name`.
+    fn named_token(&mut self, name: &str, token: &Json<'_>) -> Result<AddedToken> {
+        let token = special_token(token)?;
+        self.chat.named_tokens.insert(name.to_owned(), token.text.clone());
+        Ok(token)
     }
 
     fn apply(self, tokens: &Tokens, rules: &mut Rules) -> Result<()> {
@@ -119,6 +172,9 @@ impl Configuration {
         let own = rules.roles;
         rules.roles = Roles { bos: bos.or(own.bos), eos: eos.or(own.eos), pad: pad.or(own.pad) };
         rules.added = added.into_values().collect();
+        if !self.chat.is_empty() {
+            rules.chat = self.chat;
+        }
         Ok(())
     }
 }

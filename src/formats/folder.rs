@@ -1,6 +1,8 @@
 //! Finds the files that make up a model's tokenizer, in a folder or anywhere else that has files by
 //! name. A file is asked for only if it can matter, since asking may be a download.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
@@ -8,6 +10,7 @@ use memchr::memmem;
 use super::file::with_file;
 use super::json::{Object, with_settings};
 use super::sources::Sources;
+use crate::definition::{DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 use crate::error::{Error, Result, invalid};
 
 /// The files that may hold a model's tokenizer, in order of preference.
@@ -30,12 +33,19 @@ pub const FILES_OF_A_MODEL: &[&str] = &[
 /// The files that transformers reads only if `tokenizer_config.json` does not list the added tokens.
 pub(super) const OLDER_FILES: [&str; 2] = ["special_tokens_map.json", "added_tokens.json"];
 
+const CHAT_TEMPLATE: &str = "chat_template.jinja";
+
+/// The folder that has a model's other templates. Each is in a file `NAME.jinja`.
+const MORE_TEMPLATES: &str = "additional_chat_templates";
+
 /// The paths of a model's files.
 pub struct ModelFiles {
     pub(super) tokenizer: PathBuf,
     pub(super) config: Option<PathBuf>,
     pub(super) special_tokens_map: Option<PathBuf>,
     pub(super) added_tokens: Option<PathBuf>,
+    /// The file of each chat template, by the template's name.
+    pub(super) chat_templates: BTreeMap<String, PathBuf>,
 }
 
 impl ModelFiles {
@@ -74,7 +84,13 @@ impl ModelFiles {
             }
             _ => [fetch(OLDER_FILES[0])?, fetch(OLDER_FILES[1])?],
         };
-        Ok(Some(Self { tokenizer, config, special_tokens_map, added_tokens }))
+        let mut chat_templates = BTreeMap::new();
+        if let Some(default) = fetch(CHAT_TEMPLATE)? {
+            chat_templates.insert(DEFAULT_TEMPLATE.to_owned(), default);
+            let for_tools = fetch(&format!("{MORE_TEMPLATES}/{TOOL_TEMPLATE}.jinja"))?;
+            chat_templates.extend(for_tools.map(|file| (TOOL_TEMPLATE.to_owned(), file)));
+        }
+        Ok(Some(Self { tokenizer, config, special_tokens_map, added_tokens, chat_templates }))
     }
 
     pub(crate) fn in_folder(folder: &Path) -> Result<Self> {
@@ -84,16 +100,25 @@ impl ModelFiles {
                 Some(folder.join(name)).filter(|path| path.is_file() || path.is_symlink()),
             )
         };
-        Self::search(fetch, |_| true)?.ok_or_else(|| {
+        let mut files = Self::search(fetch, |_| true)?.ok_or_else(|| {
             let names = FILES_OF_A_MODEL.join(", ");
             invalid(format!("this folder has none of {names}; name the tokenizer's file"))
                 .in_file(folder)
-        })
+        })?;
+        for entry in fs::read_dir(folder.join(MORE_TEMPLATES)).into_iter().flatten() {
+            let entry = entry?;
+            if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".jinja") {
+                files.chat_templates.insert(name.to_owned(), entry.path());
+            }
+        }
+        Ok(files)
     }
 
-    pub(super) fn all(&self) -> [Option<&PathBuf>; 4] {
-        let Self { tokenizer, config, special_tokens_map, added_tokens } = self;
+    pub(super) fn all(&self) -> impl Iterator<Item = Option<&PathBuf>> {
+        let Self { tokenizer, config, special_tokens_map, added_tokens, chat_templates } = self;
         [Some(tokenizer), config.as_ref(), special_tokens_map.as_ref(), added_tokens.as_ref()]
+            .into_iter()
+            .chain(chat_templates.values().map(Some))
     }
 
     pub(super) fn has_configuration(&self) -> bool {

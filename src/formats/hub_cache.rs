@@ -85,6 +85,8 @@ impl CachedModel {
         ModelFiles::find(|file| match self.has(file) {
             _ if self.path_of(file).is_file() => Ok(Some(self.path_of(file))),
             Some(false) => Ok(None),
+            // Only chats need a template, and they fail without one.
+            None if file.ends_with(".jinja") => Ok(None),
             None if OLDER_FILES.contains(&file) => {
                 in_doubt(file);
                 Ok(None)

@@ -26,7 +26,7 @@ pub(super) struct Object<'a> {
 
 /// An object's names and unparsed values, in the file's order. Nothing is hashed, and a name is
 /// copied only if it contains an escape.
-struct Entries<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub(crate) struct Entries<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Entries<'de> {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
@@ -161,7 +161,7 @@ impl<'a> Object<'a> {
 
 /// The text of a JSON string, or `None` if `raw` is not a valid string. The text is borrowed unless
 /// it contains an escape.
-pub(super) fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
+pub(crate) fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
     let inside = raw.get().strip_prefix('"')?.strip_suffix('"')?;
     match inside.contains('\\') {
         true => serde_json::from_str(raw.get()).ok().map(Cow::Owned),

@@ -1,12 +1,12 @@
 //! Reads the tokenizer files of other libraries. Each format is recognized by the file's contents,
 //! and has its own reader.
 
-mod configuration;
+pub mod configuration;
 pub mod file;
 pub mod folder;
 mod gguf;
 pub mod hub_cache;
-mod json;
+pub mod json;
 pub mod known_encodings;
 mod oniguruma;
 pub mod openai_models;
@@ -57,7 +57,8 @@ impl Request<'_> {
             Self::Json(contents) => Sha256::digest(contents).to_vec(),
             Self::File(path) => format!("{:?}", path::absolute(path)).into(),
             Self::Model(files) => {
-                format!("{:?}", files.all().map(|file| file.map(path::absolute))).into()
+                let paths = files.all().map(|file| file.map(path::absolute));
+                format!("{:?}", Vec::from_iter(paths)).into()
             }
         }
     }

@@ -115,6 +115,7 @@ impl CoreBPE {
         rules.dialect == Dialect::Tiktoken
             && rules.normalize.is_empty()
             && rules.roles == Roles::default()
+            && rules.chat.is_empty()
             && rules.added.iter().all(is_plain)
     }
 

@@ -48,6 +48,13 @@ impl CoreBPE {
     pub fn fingerprint(&self) -> Fingerprint {
         self.engine.fingerprint()
     }
+
+    #[cfg(feature = "corpus")]
+    pub(crate) fn fingerprint_without_chat(&self) -> Fingerprint {
+        let mut definition = self.engine.definition.clone();
+        definition.rules.chat = Default::default();
+        definition.fingerprint()
+    }
 }
 
 /// Writes [`CoreBPE::to_bytes`]: in base64 for text formats, and as bytes for the others.

@@ -20,7 +20,7 @@ use reader::{Reader, damaged};
 use writer::Writer;
 
 pub(crate) const MAGIC: &[u8; 8] = b"\x89corebpe";
-const NEWEST_VERSION: u32 = 2;
+const NEWEST_VERSION: u32 = 3;
 
 /// The SHA-256 checksum of a tokenizer's stored form. It prints as 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,10 +63,9 @@ impl Definition {
     }
 
     fn contents(&self) -> Vec<u8> {
-        let mut out = Writer { bytes: [&MAGIC[..], &[0; 4]].concat(), needs_version_2: false };
+        let mut out = Writer { bytes: [&MAGIC[..], &[0; 4]].concat(), version: 1 };
         out.definition(self);
-        let version: u32 = if out.needs_version_2 { 2 } else { 1 };
-        out.bytes[MAGIC.len()..][..4].copy_from_slice(&version.to_le_bytes());
+        out.bytes[MAGIC.len()..][..4].copy_from_slice(&out.version.to_le_bytes());
         out.bytes
     }
 }
@@ -74,7 +73,7 @@ impl Definition {
 impl Rules {
     /// The rules alone, as the newest version writes them, with no header and no checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Writer { bytes: Vec::new(), needs_version_2: true };
+        let mut out = Writer { bytes: Vec::new(), version: NEWEST_VERSION };
         out.rules(self);
         out.bytes
     }

@@ -1,6 +1,8 @@
 //! Parses the body of the stored form, and validates every field. The checksum catches accidental
 //! damage, but another program could write invalid data with a correct checksum.
 
+use std::collections::BTreeMap;
+
 use crate::definition::alphabet::{Alphabet, Unknown};
 use crate::definition::decoding::{Decoding, FirstSpace};
 use crate::definition::merges::Merges;
@@ -165,6 +167,10 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    fn named_texts(&mut self) -> Result<BTreeMap<String, String>> {
+        Ok(self.list(|input| Ok((input.string()?, input.string()?)))?.into_iter().collect())
+    }
+
     pub fn definition(mut self, version: u32) -> Result<Definition> {
         let (tokens, merges) = (self.tokens()?, self.merges()?);
         Definition::new(tokens, merges, self.rules(version)?)
@@ -186,6 +192,10 @@ impl<'a> Reader<'a> {
         };
         if version > 1 {
             self.appendix(&mut rules)?;
+        }
+        if version > 2 {
+            rules.chat.sources = self.named_texts()?;
+            rules.chat.named_tokens = self.named_texts()?;
         }
         if !self.0.is_empty() {
             return Err(damaged("it has bytes left over"));

@@ -1,5 +1,7 @@
 //! Writes the body of the stored form, and notes which version can hold it.
 
+use std::collections::BTreeMap;
+
 use crate::definition::alphabet::Alphabet;
 use crate::definition::merges::Merges;
 use crate::definition::rules::{Dialect, Rules};
@@ -13,11 +15,17 @@ const UNICODE_OF_VERSION_1: u8 = 16;
 #[derive(Default)]
 pub(super) struct Writer {
     pub bytes: Vec<u8>,
-    /// Whether something was written that version 1 does not have.
-    pub needs_version_2: bool,
+    /// The lowest version that has everything that was written.
+    pub version: u32,
 }
 
 impl Writer {
+    fn require(&mut self, version: u32, is_needed: bool) {
+        if is_needed {
+            self.version = self.version.max(version);
+        }
+    }
+
     /// Writes a number as LEB128: seven bits per byte, lowest bits first. Every byte but the last
     /// has its top bit set.
     fn number(&mut self, number: impl Into<u32>) {
@@ -36,7 +44,7 @@ impl Writer {
 
     /// Writes a tag that version 1 does not have.
     fn new_tag(&mut self, tag: u8) {
-        self.needs_version_2 = true;
+        self.require(2, true);
         self.number(tag);
     }
 
@@ -81,7 +89,7 @@ impl Writer {
     fn normal_step(&mut self, step: &NormalStep) {
         match step {
             NormalStep::Unicode(normalization) => {
-                self.needs_version_2 |= normalization.unicode > UNICODE_OF_VERSION_1;
+                self.require(2, normalization.unicode > UNICODE_OF_VERSION_1);
                 self.number(normalization.form == Form::Nfkc);
                 self.number(normalization.unicode);
             }
@@ -154,7 +162,7 @@ impl Writer {
             ]);
         });
         self.list(&rules.decode_only, |out, (id, text)| {
-            out.needs_version_2 |= text.is_empty();
+            out.require(2, text.is_empty());
             out.number(*id);
             out.string(text);
         });
@@ -163,12 +171,23 @@ impl Writer {
         }
 
         let appendix = Self::appendix(rules);
-        self.needs_version_2 |= !matches!(rules.dialect, Dialect::Tiktoken | Dialect::Tokenizers)
-            || rules.normalize.len() > 1
-            || appendix != Self::appendix(&Rules::default());
-        if self.needs_version_2 {
+        self.require(2, !matches!(rules.dialect, Dialect::Tiktoken | Dialect::Tokenizers));
+        self.require(2, rules.normalize.len() > 1 || appendix != Self::appendix(&Rules::default()));
+        self.require(3, !rules.chat.is_empty());
+        if self.version >= 2 {
             self.bytes.extend(appendix);
         }
+        if self.version >= 3 {
+            self.named_texts(&rules.chat.sources);
+            self.named_texts(&rules.chat.named_tokens);
+        }
+    }
+
+    fn named_texts(&mut self, texts: &BTreeMap<String, String>) {
+        self.list(&Vec::from_iter(texts), |out, (name, text)| {
+            out.string(name);
+            out.string(text);
+        });
     }
 
     /// The parts that version 2 adds at the end.

@@ -74,6 +74,10 @@ impl Header {
         Ok(Self(values))
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub fn texts(&self, key: &str) -> Result<Option<&Texts>> {
         self.0.get(key).map_or(Ok(None), |value| match value {
             Value::Texts(texts) => Ok(Some(texts)),

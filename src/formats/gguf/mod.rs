@@ -9,8 +9,8 @@ use super::json::unsupported;
 use super::sentencepiece::{MARK, kind};
 use super::vocab::{Usage, Vocab};
 use crate::definition::{
-    AddedToken, Alphabet, Definition, Dialect, FirstSpace, NormalStep, Roles, Rules, SplitStep,
-    Template,
+    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Dialect, FirstSpace,
+    NormalStep, Roles, Rules, SplitStep, Template,
 };
 use crate::error::{Result, excerpt};
 use header::{Header, Texts, wrong};
@@ -21,11 +21,14 @@ const TOKENS: &str = "tokenizer.ggml.tokens";
 const KINDS: &str = "tokenizer.ggml.token_type";
 const SCORES: &str = "tokenizer.ggml.scores";
 const MERGES: &str = "tokenizer.ggml.merges";
+const CHAT_TEMPLATE: &str = "tokenizer.chat_template";
 const PREPEND_SCHEME: &str = "tokenizer.ggml.metaspace.prepend_scheme";
 
 /// Reads a file of `len` bytes from its start.
 pub(super) fn read(file: impl BufRead, len: u64) -> Result<Definition> {
-    let header = Header::read(file, len, |key| key.starts_with("tokenizer.ggml.") || key == NAME)?;
+    let header = Header::read(file, len, |key| {
+        key.starts_with("tokenizer.ggml.") || key.starts_with(CHAT_TEMPLATE) || key == NAME
+    })?;
     let missing = |key| wrong(key, "is missing, so this file has no whole tokenizer");
     let model = header.text(MODEL)?.ok_or_else(|| missing(MODEL))?;
     let tokens = header.texts(TOKENS)?.ok_or_else(|| missing(TOKENS))?;
@@ -89,6 +92,7 @@ pub(super) fn read(file: impl BufRead, len: u64) -> Result<Definition> {
         }
     }
     read_roles(&header, tokens.iter().len(), adds_bos, &mut rules)?;
+    rules.chat = read_chat_templates(&header, tokens)?;
     vocab.finish(&usage, rules)
 }
 
@@ -105,12 +109,34 @@ fn split_at_newlines(tokens: &Texts, rules: &mut Rules) {
     }
 }
 
+/// The id of the token that has a role, such as `bos`. As in llama.cpp, an id that is out of range is
+/// ignored. Converters write -1 for none.
+fn id_with_role(header: &Header, role: &str, tokens: usize) -> Result<Option<u32>> {
+    let id = header.number(&format!("tokenizer.ggml.{role}_token_id"))?;
+    Ok(id.filter(|id| (0.0..tokens as f64).contains(id)).map(|id| id as u32))
+}
+
+fn read_chat_templates(header: &Header, tokens: &Texts) -> Result<ChatTemplates> {
+    let mut chat = ChatTemplates::default();
+    for key in header.keys() {
+        let name = match key.strip_prefix(CHAT_TEMPLATE) {
+            Some("") => Some(DEFAULT_TEMPLATE),
+            rest => rest.and_then(|rest| rest.strip_prefix('.')),
+        };
+        if let Some(name) = name {
+            chat.sources.insert(name.into(), header.text(key)?.unwrap_or_default().into());
+        }
+    }
+    for (name, role) in [("bos", "bos"), ("eos", "eos"), ("unk", "unknown"), ("pad", "padding")] {
+        let id = id_with_role(header, role, tokens.iter().len())?;
+        let text = id.and_then(|id| tokens.iter().nth(id as usize));
+        chat.named_tokens.extend(text.map(|text| (format!("{name}_token"), text.into())));
+    }
+    Ok(chat)
+}
+
 fn read_roles(header: &Header, tokens: usize, adds_bos: bool, rules: &mut Rules) -> Result<()> {
-    // As in llama.cpp, an id that is out of range is ignored. Converters write -1 for none.
-    let role = |name: &str| {
-        let id = header.number(&format!("tokenizer.ggml.{name}_token_id"));
-        id.map(|id| id.filter(|id| (0.0..tokens as f64).contains(id)).map(|id| id as u32))
-    };
+    let role = |name| id_with_role(header, name, tokens);
     let roles = Roles { bos: role("bos")?, eos: role("eos")?, pad: role("padding")? };
     let adds_bos = header.flag("tokenizer.ggml.add_bos_token")?.unwrap_or(adds_bos);
     let adds_eos = header.flag("tokenizer.ggml.add_eos_token")?.unwrap_or(false);
