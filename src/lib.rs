@@ -40,6 +40,9 @@ mod batch;
 mod budget;
 mod decode;
 
+#[cfg(feature = "chat")]
+pub mod chat;
+
 mod tokenizer;
 
 #[cfg(feature = "corpus")]

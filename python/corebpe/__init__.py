@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from corebpe import load, model
     from corebpe._accelerate import accelerate
+    from corebpe._chat_mapper import ChatMapper
     from corebpe._files import from_file, from_pretrained
     from corebpe._mapper import Mapper
     from corebpe._patch import patch_tiktoken
@@ -23,6 +24,7 @@ else:
     # Imports take most of a new worker's time to its first ids. So these names are imported on
     # first use.
     _MODULES = {
+        "ChatMapper": "_chat_mapper",
         "Mapper": "_mapper",
         "accelerate": "_accelerate",
         "encoding_for_model": "model",
@@ -48,6 +50,7 @@ else:
 __version__ = _native.VERSION
 
 __all__ = [
+    "ChatMapper",
     "CoreBPE",
     "DecodeStream",
     "Encoding",

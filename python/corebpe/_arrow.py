@@ -1,4 +1,4 @@
-"""Encodes an Arrow column of strings to a column of ids, with no Python object for any row."""
+"""Passes Arrow columns to the binding and back, with no Python object for any row."""
 
 from __future__ import annotations
 
@@ -62,21 +62,33 @@ class Rows:
         return pa.array(np.diff(self._offsets).astype(np.int32), mask=self._nulls)
 
     def _lists(self, values: NDArray[Any]) -> Any:
-        offsets, rows = self._offsets, len(self._offsets) - 1
-        chunks: list[Any] = []
-        first = 0
-        while first < rows or not chunks:
-            end = int(np.searchsorted(offsets, offsets[first] + MAX_IDS_PER_CHUNK, "right")) - 1
-            if first == end < rows:
-                raise ValueError(f"The text at index {first} has too many ids for Arrow; split it")
-            chunk = pa.ListArray.from_arrays(
-                (offsets[first : end + 1] - offsets[first]).astype(np.int32),
-                _without_copy(values[offsets[first] : offsets[end]]),
-                mask=None if self._nulls is None else pa.array(self._nulls[first:end]),
-            )
-            chunks.append(chunk)
-            first = end
-        return pa.chunked_array(chunks) if self._is_chunked or len(chunks) > 1 else chunks[0]
+        column = lists(values, self._offsets, self._nulls)
+        return (
+            pa.chunked_array([column])
+            if self._is_chunked and isinstance(column, pa.Array)
+            else column
+        )
+
+
+def lists(
+    values: NDArray[Any], offsets: NDArray[np.int64], nulls: NDArray[np.bool_] | None = None
+) -> Any:
+    """An array of lists, which is chunked only if it has too many values for one chunk."""
+    rows = len(offsets) - 1
+    chunks: list[Any] = []
+    first = 0
+    while first < rows or not chunks:
+        end = int(np.searchsorted(offsets, offsets[first] + MAX_IDS_PER_CHUNK, "right")) - 1
+        if first == end < rows:
+            raise ValueError(f"The text at index {first} has too many ids for Arrow; split it")
+        chunk = pa.ListArray.from_arrays(
+            (offsets[first : end + 1] - offsets[first]).astype(np.int32),
+            _without_copy(values[offsets[first] : offsets[end]]),
+            mask=None if nulls is None else pa.array(nulls[first:end]),
+        )
+        chunks.append(chunk)
+        first = end
+    return pa.chunked_array(chunks) if len(chunks) > 1 else chunks[0]
 
 
 def _without_copy(values: NDArray[Any]) -> Any:
@@ -110,6 +122,19 @@ def as_bytes(strings: Any) -> Any:
     except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
         raise _damaged(error) from None
     return binary
+
+
+def as_structs(table: Any) -> list[Any]:
+    """The rows of a Table or RecordBatch, as struct arrays.
+
+    Each is a copy. A slice of a list array refers to the values of the whole array, and validating
+    all of those for each batch would take quadratic time.
+    """
+    batches = table.to_batches() if isinstance(table, pa.Table) else [table]
+    try:
+        return [pa.concat_arrays([batch.to_struct_array()]) for batch in batches]
+    except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
+        raise _damaged(error) from None
 
 
 def _damaged(cause: Exception) -> ValueError:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from itertools import pairwise
 
 from corebpe import _bulk
+from corebpe._batches import as_batch, import_arrow, is_from, object_array, unread_table
 from corebpe._forks import importing
 
 TYPE_CHECKING = False
@@ -58,17 +58,17 @@ class Mapper:
         return f"<Mapper {self._column!r} to {self._output!r}>"
 
     def __call__(self, batch: Any) -> Any:
-        batch = self._as_batch(batch)
-        if _is_from(batch, "pyarrow", "Table", "RecordBatch"):
+        batch = as_batch(batch, self._column)
+        if is_from(batch, "pyarrow", "Table", "RecordBatch"):
             self._check_column(batch.schema.names)
-            return _import_arrow().with_columns(batch, self._map_arrow(batch.column(self._column)))
-        if _is_from(batch, "polars", "DataFrame"):
+            return import_arrow().with_columns(batch, self._map_arrow(batch.column(self._column)))
+        if is_from(batch, "polars", "DataFrame"):
             self._check_column(batch.columns)
             made = self._map_arrow(batch.get_column(self._column).to_arrow())
             return batch.with_columns(type(batch)(made).get_columns())
         self._check_column(batch.keys())
         if (column := self._unread_column(batch)) is not None:
-            return self._columns(self._core._encode_arrow(column, self._options), _object_array)
+            return self._columns(self._core._encode_arrow(column, self._options), object_array)
         texts = _as_python(batch[self._column])
         if isinstance(texts, str):
             return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
@@ -77,34 +77,18 @@ class Mapper:
                 f"The column {self._column!r} holds {texts!r}, not a str; drop such rows"
             )
         columns = self._map_texts(texts)
-        return batch.assign(**columns) if _is_from(batch, "pandas", "DataFrame") else columns
-
-    def _as_batch(self, given: Any) -> Any:
-        """Wrap a bare column or text as a batch. `datasets` passes those with `input_columns`."""
-        if _is_from(given, "pyarrow", "Array", "ChunkedArray"):
-            return sys.modules["pyarrow"].table({self._column: given})
-        # A pandas Series with an integer index is a column. One indexed by names is a row.
-        is_pandas_column = _is_from(given, "pandas", "Series") and given.index.dtype.kind in "iu"
-        if is_pandas_column or _is_from(given, "polars", "Series"):
-            return given.to_frame(self._column)
-        is_batch = hasattr(given, "keys") or hasattr(given, "columns")
-        return given if is_batch else {self._column: given}
+        return batch.assign(**columns) if is_from(batch, "pandas", "DataFrame") else columns
 
     def _check_column(self, names: Iterable[str]) -> None:
         if self._column not in names:
             raise KeyError(f"There is no column {self._column!r}; pass mapper one of {list(names)}")
 
     def _unread_column(self, batch: Any) -> list[Any] | None:
-        """Return the Arrow chunks of a `datasets` column that has not been read yet, or `None`.
-
-        A lazy batch keeps a column as Arrow until it is read. Reading it would convert the text
-        twice: to Python strings, and then back to UTF-8.
-        """
-        is_lazy = type(batch).__name__ == "LazyBatch" and hasattr(batch, "pa_table")
-        if not (is_lazy and self._column in getattr(batch, "keys_to_format", ())):
+        """Return the Arrow chunks of a `datasets` column that has not been read yet, or `None`."""
+        if (table := unread_table(batch, [self._column])) is None:
             return None
-        _arrow = _import_arrow()
-        column = batch.pa_table.column(self._column)
+        _arrow = import_arrow()
+        column = table.column(self._column)
         is_plain = str(column.type) in _arrow.STRING_TYPES and not column.null_count
         return list(map(_arrow.as_bytes, column.chunks)) if is_plain else None
 
@@ -134,7 +118,7 @@ class Mapper:
         return columns
 
     def _map_arrow(self, column: Any) -> dict[str, Any]:
-        rows = _import_arrow().Rows(self._core, column, self._options)
+        rows = import_arrow().Rows(self._core, column, self._options)
         wanted = (
             (self._output, rows.ids),
             (self._mask, lambda: rows.ones(self._mask_dtype)),
@@ -143,15 +127,9 @@ class Mapper:
         return {name: make() for name, make in wanted if name}
 
 
-def _is_from(value: Any, library: str, *classes: str) -> bool:
-    """`isinstance` for classes of `library`, without importing it if it is not yet loaded."""
-    module = sys.modules.get(library)
-    return module is not None and isinstance(value, tuple(getattr(module, c, ()) for c in classes))
-
-
 def _as_python(texts: Any) -> Any:
     """Convert a TensorFlow string tensor, which holds bytes, or a 0-d array to Python text."""
-    if _is_from(texts, "tensorflow", "Tensor") and texts.dtype.name == "string":
+    if is_from(texts, "tensorflow", "Tensor") and texts.dtype.name == "string":
         held = texts.numpy()
         return held.decode() if isinstance(held, bytes) else [text.decode() for text in held]
     return texts.item() if getattr(texts, "ndim", None) == 0 else texts
@@ -164,22 +142,3 @@ def _mask_dtype(dtype: DTypeLike) -> str:
     if (checked := np.dtype(dtype)).kind not in "iub":
         raise ValueError(f'mask_dtype is {dtype!r}; pass an integer type such as "int8", or "bool"')
     return checked.name
-
-
-def _import_arrow() -> Any:
-    with importing:
-        from corebpe import _arrow
-
-    return _arrow
-
-
-def _object_array(rows: Iterable[Any]) -> Any:
-    """Collect `rows` in a NumPy object array.
-
-    `datasets` converts such an array to Arrow in one call. It would convert a list of arrays one
-    row at a time.
-    """
-    with importing:
-        import numpy as np
-
-    return np.fromiter(rows, object)

@@ -4,13 +4,14 @@ from typing import Any, Literal, SupportsIndex, TypeAlias, final
 
 from typing_extensions import Self
 
-# These four exist only for type checkers.
+# These exist only for type checkers.
 Ids: TypeAlias = Iterable[SupportsIndex]
 Marker: TypeAlias = bool | str | int | None
 SpecialTokens: TypeAlias = Literal["all"] | Collection[str]
 BatchOptions: TypeAlias = tuple[
     SpecialTokens, SpecialTokens, int | None, Sequence[int], Sequence[int], int | None
 ]
+ChatColumns: TypeAlias = tuple[list[tuple[str, Buffer, Buffer]], Buffer]
 
 VERSION: str
 
@@ -114,6 +115,27 @@ class CoreBPE:
     def _fingerprint(self) -> str: ...
     def _to_bytes(self) -> bytes: ...
     def _save(self, path: str | os.PathLike[str]) -> None: ...
+
+@final
+class Chat:
+    def __new__(
+        cls,
+        core: CoreBPE,
+        simplify: Callable[[Any], Any],
+        template: str | None,
+        continued_field: str | None,
+        allowed_special: SpecialTokens,
+        variables: dict[str, Any],
+    ) -> Self: ...
+    def render(self, messages: Sequence[Any]) -> str: ...
+    def encode(self, messages: Sequence[Any]) -> list[int]: ...
+
+@final
+class ChatMapper:
+    def __new__(cls, chat: Chat, options: dict[str, Any]) -> Self: ...
+    def columns_read(self, names: list[str]) -> list[str]: ...
+    def map_rows(self, names: list[str], rows: list[list[Any]], indices: Any) -> ChatColumns: ...
+    def map_arrow(self, names: list[str], batches: list[Any], indices: Any) -> ChatColumns: ...
 
 @final
 class CorpusJob:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from corebpe import _bulk
 from corebpe._budgets import Budgets
+from corebpe._chats import Chats
 from corebpe._forks import importing
 from corebpe._native import CoreBPE, from_ranks_like
 from corebpe._on_demand import on_demand
@@ -48,7 +49,7 @@ class _Ranks(_Part, dict[bytes, int]):
     pass
 
 
-class Encoding(Budgets):
+class Encoding(Budgets, Chats):
     """A tokenizer. It is immutable, threads can share it, and it can be pickled.
 
     Get one from `corebpe.get_encoding` or `corebpe.from_file`, or construct one as in tiktoken.

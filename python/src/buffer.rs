@@ -40,13 +40,21 @@ impl Buffer {
         Self::new(ids, Recycled)
     }
 
+    pub fn of_int32(numbers: Vec<i32>) -> Self {
+        Self::new(numbers, std::convert::identity)
+    }
+
+    pub fn of_indexes(indexes: Vec<usize>) -> Self {
+        Self::of_int64(indexes.into_iter().map(|at| at as i64).collect())
+    }
+
     pub fn of_int64(numbers: Vec<i64>) -> Self {
         Self::new(numbers, std::convert::identity)
     }
 
     pub fn of_batch(batch: EncodedBatch) -> (Self, Self) {
         let (ids, offsets) = batch.into_parts();
-        (Self::of_ids(ids), Self::of_int64(offsets.into_iter().map(|at| at as i64).collect()))
+        (Self::of_ids(ids), Self::of_indexes(offsets))
     }
 }
 

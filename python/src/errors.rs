@@ -20,7 +20,7 @@ impl<T> IntoPython<T> for corebpe::Result<T> {
     }
 }
 
-fn exception(error: &Error) -> PyErr {
+pub fn exception(error: &Error) -> PyErr {
     match error.root_cause() {
         Error::UnknownEncoding { name, advice } => {
             PyValueError::new_err(format!("Unknown encoding {name}; {advice}"))

@@ -7,6 +7,7 @@ mod arrow;
 mod buffer;
 mod call;
 mod callbacks;
+mod chat;
 mod class;
 mod corpus;
 mod errors;
@@ -32,6 +33,8 @@ mod native {
 
     #[pymodule_export]
     use crate::buffer::Buffer;
+    #[pymodule_export]
+    use crate::chat::{Chat, ChatMapper};
     #[pymodule_export]
     use crate::class::DecodeStream;
     #[pymodule_export]

@@ -78,3 +78,11 @@ impl Policy {
         Ok(())
     }
 }
+
+/// The policy for a conversation, in which any added token may be guarded.
+pub fn allowing(allowed: &Bound<'_, PyAny>) -> PyResult<SpecialPolicy> {
+    let Selection::Some(names) = Selection::extract("allowed_special", Some(allowed))? else {
+        return Ok(SpecialPolicy::ALLOW);
+    };
+    Ok(names.iter().fold(SpecialPolicy::AS_TEXT, |all, name| all.allow(name)))
+}

@@ -9,26 +9,28 @@ use std::ops::Range;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::pipeline::added::{Part, Phase};
-use crate::pipeline::policy::SpecialPolicy;
+use crate::pipeline::gate::{Gate, Realigned};
 use crate::pipeline::{Origin, Piece};
 use crate::sys::{interrupt, memory};
 
 /// Returns the byte range of `text` that each id came from, widened to whole characters. `ids` must
-/// be the encoding of `text` under `policy`.
+/// be the encoding of `text` under `gate`.
 pub(crate) fn token_spans(
     engine: &Engine,
     text: &str,
-    policy: &SpecialPolicy,
+    gate: &impl Gate,
     ids: &[u32],
 ) -> Result<Vec<Range<usize>>> {
     let mut collector = SpanCollector { engine, ids, spans: memory::with_capacity(ids.len())? };
-    engine.pipeline.added.for_each_part(Phase::Raw, text, policy, &mut |part, range| {
+    engine.pipeline.added.for_each_part(Phase::Raw, text, gate, &mut |part, range| {
         let first = collector.spans.len();
         match part {
             Part::Token(_) => collector.spans.push(0..range.len()),
             Part::Text => {
                 let origin = if range.start == 0 { Origin::Start } else { Origin::AfterToken };
-                collector.add_normalized(&text[range.clone()], origin, policy)?;
+                let gate =
+                    Realigned::new(gate, &engine.pipeline.normalizer, text, range.clone(), origin);
+                collector.add_normalized(&text[range.clone()], origin, &gate)?;
             }
         }
         for (step, span) in collector.spans[first..].iter_mut().enumerate() {
@@ -51,7 +53,7 @@ struct SpanCollector<'a> {
 }
 
 impl SpanCollector<'_> {
-    fn add_normalized(&mut self, text: &str, origin: Origin, policy: &SpecialPolicy) -> Result<()> {
+    fn add_normalized(&mut self, text: &str, origin: Origin, gate: &impl Gate) -> Result<()> {
         let (pipeline, first) = (&self.engine.pipeline, self.spans.len());
         let normalized = pipeline.normalizer.normalize(text, origin)?;
         let mut add_part = |part, range: Range<usize>| {
@@ -73,7 +75,7 @@ impl SpanCollector<'_> {
                 })
             }
         };
-        pipeline.added.for_each_part(Phase::Normalized, &normalized, policy, &mut add_part)?;
+        pipeline.added.for_each_part(Phase::Normalized, &normalized, gate, &mut add_part)?;
         if normalized == text {
             return Ok(());
         }

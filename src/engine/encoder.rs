@@ -12,7 +12,7 @@ use crate::bpe::merge::{self, Merger};
 use crate::bpe::tables::NO_ID;
 use crate::definition::merges::Merges;
 use crate::error::Result;
-use crate::pipeline::policy::SpecialPolicy;
+use crate::pipeline::gate::Gate;
 use crate::pipeline::window::{MAX_PIECE, Window};
 use crate::pipeline::{Filled, Finish, Origin, Segment};
 use crate::sys::interrupt::{self, STRETCH};
@@ -122,10 +122,10 @@ impl Encoder {
         engine: &Engine,
         text: &str,
         origin: Origin,
-        policy: &SpecialPolicy,
+        gate: &impl Gate,
         sink: &mut dyn Sink,
     ) -> Flow {
-        engine.pipeline.for_each_segment(text, origin, policy, |segment| match segment {
+        engine.pipeline.for_each_segment(text, origin, gate, |segment| match segment {
             Segment::AddedToken(id) => self.queue_insertion(engine, Insertion::Id(id), sink),
             Segment::Text(text, origin) => self.queue_plain(engine, text, origin, sink),
         })
@@ -137,11 +137,11 @@ impl Encoder {
         engine: &Engine,
         text: &str,
         origin: Origin,
-        policy: &SpecialPolicy,
+        gate: &impl Gate,
         sink: &mut dyn Sink,
     ) -> Result<()> {
         finished(
-            self.queue(engine, text, origin, policy, sink).and_then(|()| self.flush(engine, sink)),
+            self.queue(engine, text, origin, gate, sink).and_then(|()| self.flush(engine, sink)),
         )
     }
 

@@ -138,6 +138,13 @@ pub(crate) fn qwen() -> Rules {
     Rules { normalize: vec![NormalStep::Unicode(nfc)], ..rules }
 }
 
+/// Whether these are the rules of [`qwen`].
+#[cfg(feature = "chat")]
+pub(crate) fn is_qwen(rules: &Rules) -> bool {
+    static QWEN: once_cell::race::OnceBox<Rules> = once_cell::race::OnceBox::new();
+    rules == QWEN.get_or_init(|| Box::new(qwen()))
+}
+
 fn llama3() -> Rules {
     let rules = Specials::from_id(128000)
         .named("begin_of_text end_of_text")

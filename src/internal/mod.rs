@@ -2,6 +2,8 @@
 //! the public API, and may change in any release.
 
 #[cfg(feature = "cli")]
+mod chats;
+#[cfg(feature = "cli")]
 mod jobs;
 
 use std::path::Path;
@@ -13,6 +15,8 @@ use crate::formats::{self, Request, folder::FILES_OF_A_MODEL};
 use crate::text::Text;
 use crate::tokenizer::CoreBPE;
 
+#[cfg(feature = "cli")]
+pub use chats::*;
 #[cfg(feature = "cli")]
 pub use jobs::*;
 

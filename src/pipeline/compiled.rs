@@ -5,9 +5,9 @@ use std::mem::replace;
 use std::ops::Range;
 
 use super::added::{AddedTokens, Part, Phase};
+use super::gate::{Gate, Realigned};
 use super::normalizer::Normalizer;
 use super::piece::Origin;
-use super::policy::SpecialPolicy;
 use super::splitter::Splitter;
 use crate::definition::{Definition, SplitStep};
 use crate::error::{Error, Result};
@@ -49,16 +49,17 @@ impl Pipeline {
         &self,
         text: &str,
         mut origin: Origin,
-        policy: &SpecialPolicy,
+        gate: &impl Gate,
         mut visit: impl FnMut(Segment<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         // A chat has many short parts, which are much quicker to check together.
         let mut is_normal = None;
-        self.added.for_each_part(Phase::Raw, text, policy, &mut |part, range| {
+        self.added.for_each_part(Phase::Raw, text, gate, &mut |part, range| {
             let mut origin = replace(&mut origin, Origin::AfterToken);
             if let Part::Token(id) = part {
                 return visit(Segment::AddedToken(id));
             }
+            let gate = Realigned::new(gate, &self.normalizer, text, range.clone(), origin);
             let check = || self.normalizer.leaves_every_part_alone(text);
             let text = match range.len() < text.len() && *is_normal.get_or_insert_with(check) {
                 true => text[range].into(),
@@ -71,7 +72,7 @@ impl Pipeline {
                     Part::Text => visit(Segment::Text(&text[range], origin)),
                 }
             };
-            self.added.for_each_part(Phase::Normalized, &text, policy, &mut visit_part)
+            self.added.for_each_part(Phase::Normalized, &text, &gate, &mut visit_part)
         })
     }
 }

@@ -5,6 +5,7 @@ pub mod added;
 mod alignment;
 mod compiled;
 mod cuts;
+pub mod gate;
 mod grammars;
 mod normalizer;
 mod piece;

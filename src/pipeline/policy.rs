@@ -64,7 +64,7 @@ impl SpecialPolicy {
         self
     }
 
-    pub(crate) fn action(&self, token: &str) -> Action {
+    pub(crate) fn action_for(&self, token: &str) -> Action {
         self.exceptions.get(token).copied().unwrap_or(self.default)
     }
 

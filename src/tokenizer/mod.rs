@@ -2,6 +2,8 @@
 //! that does the work.
 
 mod build;
+#[cfg(feature = "chat")]
+mod chat;
 mod decode;
 mod encode;
 mod fit;

@@ -19,6 +19,7 @@ LAYERS = [
     {"bpe"},
     {"engine"},
     {"batch", "budget", "decode"},
+    {"chat"},
     {"tokenizer"},
     {"corpus"},
     {"internal"},

@@ -8,7 +8,8 @@ use once_cell::race::OnceBox;
 
 use crate::definition::{AddedToken, Dialect};
 use crate::error::{Error, Result, invalid};
-use crate::pipeline::policy::{Action, SpecialPolicy};
+use crate::pipeline::gate::Gate;
+use crate::pipeline::policy::Action;
 use crate::pipeline::unicode::{class_of, is_word_character};
 use crate::sys::interrupt;
 
@@ -75,7 +76,7 @@ impl Finder {
         &self,
         dialect: Dialect,
         text: &str,
-        policy: &SpecialPolicy,
+        gate: &impl Gate,
         visit: &mut dyn FnMut(Part, Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
         let automaton = self.automaton()?;
@@ -95,7 +96,7 @@ impl Finder {
                 self.with_prefixes(found.pattern().as_usize()).take(candidates)
             {
                 let range = found.start()..found.start() + spelled.len();
-                match if token.special { policy.action(&token.text) } else { Action::Allow } {
+                match gate.action(token, || Ok(range.clone()))? {
                     Action::AsText => {}
                     _ if token.single_word && touches_word(text, &range) => {
                         from = if is_newer { range.start + 1 } else { from };

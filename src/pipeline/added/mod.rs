@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use once_cell::race::OnceBox;
 
+use super::gate::Gate;
 use super::normalizer::Normalizer;
 use super::piece::Origin;
 use super::policy::SpecialPolicy;
@@ -115,20 +116,30 @@ impl AddedTokens {
         }
     }
 
+    /// Like [`Self::check`], but accepts any added token.
+    #[cfg(feature = "chat")]
+    pub fn check_added(&self, policy: &SpecialPolicy) -> Result<()> {
+        if policy.named_tokens().all(|name| self.get(name).is_some()) {
+            Ok(())
+        } else {
+            self.check(policy)
+        }
+    }
+
     /// Visits the tokens of `phase` in `text`, and the text between them, in order.
     #[inline]
     pub fn for_each_part<E: From<Error>>(
         &self,
         phase: Phase,
         text: &str,
-        policy: &SpecialPolicy,
+        gate: &impl Gate,
         visit: &mut impl FnMut(Part, Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
         let finder = &self.finders[phase as usize];
-        if finder.tokens.is_empty() || finder.are_all_special && policy.is_all_text() {
+        if finder.tokens.is_empty() || finder.are_all_special && gate.hides_special_tokens() {
             return visit(Part::Text, 0..text.len());
         }
-        finder.for_each_part(self.dialect, text, policy, visit)
+        finder.for_each_part(self.dialect, text, gate, visit)
     }
 }
 

@@ -1,0 +1,168 @@
+"""`ChatMapper`, the callable that `Encoding.chat_mapper` returns. Its pickles must always load."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+from corebpe import _native
+from corebpe._batches import as_batch, import_arrow, is_from, object_array, unread_table
+from corebpe._chat_values import simplified
+from corebpe._forks import importing
+
+with importing:
+    import numpy as np
+
+    from corebpe._row import as_row
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from corebpe._native import ChatColumns, CoreBPE, SpecialTokens
+
+
+class ChatMapper:
+    """Labels the conversations of a row or a batch. Make one with `Encoding.chat_mapper`.
+
+    It takes and returns what a `Mapper` does. Rows that are dropped leave every column. When rows
+    are packed, only the new columns are returned. With `with_indices=True`, `datasets` passes the
+    rows' indices too, and an error then names the row's index in the whole data set.
+    """
+
+    def __init__(
+        self,
+        core: CoreBPE,
+        template: str | None,
+        allowed_special: SpecialTokens,
+        variables: dict[str, Any],
+        options: dict[str, Any],
+    ) -> None:
+        # Pickles hold this tuple, so its order and meaning are fixed.
+        self._arguments = core, template, allowed_special, variables, options
+        self._options = options
+        chat = _native.Chat(core, simplified, template, None, allowed_special, variables)
+        self._native = _native.ChatMapper(chat, options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChatMapper, self._arguments
+
+    def __repr__(self) -> str:
+        return f"<ChatMapper {self._options['column']!r}>"
+
+    def __call__(self, batch: Any, indices: Any = None) -> Any:
+        batch = as_batch(batch, self._options["column"])
+        if is_from(batch, "pyarrow", "Table", "RecordBatch"):
+            return self._map_table(batch, indices)
+        if is_from(batch, "polars", "DataFrame"):
+            made = self._map_arrow(batch.to_arrow(), indices)
+            new = type(batch)(made.as_arrow())
+            return new if self._options["pack"] else batch[made.kept].with_columns(new)
+
+        names = self._native.columns_read(_names(batch.keys()))
+        if (table := unread_table(batch, names)) is not None:
+            return self._into_mapping(batch, self._map_arrow(table, indices), len(table))
+        if _is_one_row(batch, names):
+            return self._map_row([batch[name] for name in names], names, indices)
+        rows = [
+            [_or_none(value) for value in row]
+            for row in zip(*map(batch.__getitem__, names), strict=True)
+        ]
+        made = _Made(self._native.map_rows(names, rows, indices))
+        if not is_from(batch, "pandas", "DataFrame"):
+            return self._into_mapping(batch, made, len(rows))
+        columns = made.as_numpy(object_array)
+        return (
+            type(batch)(columns)
+            if self._options["pack"]
+            else batch.iloc[made.kept].assign(**columns)
+        )
+
+    def _map_arrow(self, table: Any, indices: Any) -> _Made:
+        names = self._native.columns_read(table.schema.names)
+        return _Made(
+            self._native.map_arrow(names, import_arrow().as_structs(table.select(names)), indices)
+        )
+
+    def _map_table(self, table: Any, indices: Any) -> Any:
+        made = self._map_arrow(table, indices)
+        if self._options["pack"]:
+            return type(table).from_pydict(made.as_arrow())
+        kept = table if len(made.kept) == len(table) else table.take(made.kept)
+        return import_arrow().with_columns(kept, made.as_arrow())
+
+    def _map_row(self, row: list[Any], names: list[str], index: Any) -> dict[str, Any]:
+        made = _Made(
+            self._native.map_rows(
+                names, [list(map(_or_none, row))], None if index is None else [index]
+            )
+        )
+        if self._options["pack"] or not len(made.kept):
+            doing = "packed" if self._options["pack"] else "dropped"
+            raise ValueError(f"A row cannot be {doing} by itself; pass batched=True")
+        return {name: rows[0] for name, rows in made.as_numpy(list).items()}
+
+    def _into_mapping(self, batch: Any, made: _Made, count: int) -> dict[str, Any]:
+        """`datasets` joins the result to what is left in `batch`, so their rows must match."""
+        is_lazy = type(batch).__name__ == "LazyBatch"
+        columns = made.as_numpy(object_array if is_lazy else list)
+        if self._options["pack"]:
+            for name in list(batch) if is_lazy else ():
+                del batch[name]
+        elif len(made.kept) < count:
+            kept = {name: _take(batch, name, made.kept) for name in list(batch.keys())}
+            if not is_lazy:
+                return kept | columns
+            batch.update(kept)
+        return columns
+
+
+class _Made:
+    """The new columns of a batch, and the indices of the rows that were kept."""
+
+    def __init__(self, mapped: ChatColumns) -> None:
+        columns, kept = mapped
+        self.kept = np.frombuffer(kept, np.int64)
+        self._columns = {
+            name: (np.frombuffer(values, np.int32), np.frombuffer(offsets, np.int64))
+            for name, values, offsets in columns
+        }
+
+    def as_arrow(self) -> dict[str, Any]:
+        return {name: import_arrow().lists(*column) for name, column in self._columns.items()}
+
+    def as_numpy(self, gather: Callable[[Iterable[Any]], Any]) -> dict[str, Any]:
+        def rows(values: Any, offsets: Any) -> Any:
+            return gather(values[start:end] for start, end in pairwise(offsets.tolist()))
+
+        return {name: rows(as_row(column[0]), column[1]) for name, column in self._columns.items()}
+
+
+def _names(keys: Iterable[Any]) -> list[str]:
+    return [key for key in keys if isinstance(key, str)]
+
+
+def _is_one_row(batch: Any, names: list[str]) -> bool:
+    if type(batch).__name__ == "LazyRow" or is_from(batch, "pandas", "Series"):
+        return True
+    if not names or is_from(batch, "pandas", "DataFrame"):
+        return False
+    value = batch[names[0]]
+    if isinstance(value, str | Mapping) or not hasattr(value, "__len__"):
+        return True
+    first = next(iter(value), None)
+    return isinstance(first, Mapping) or isinstance(simplified(first), dict)
+
+
+def _or_none(value: Any) -> Any:
+    """pandas marks a missing value with NaN or NA."""
+    is_nan = isinstance(value, float) and value != value
+    return None if is_nan or type(value).__name__ == "NAType" else value
+
+
+def _take(batch: Any, name: str, kept: Any) -> Any:
+    if (table := unread_table(batch, [name])) is not None:
+        return table.column(name).take(kept)
+    column = batch[name]
+    return column[kept] if hasattr(column, "ndim") else [column[index] for index in kept]

@@ -1,0 +1,51 @@
+"""Turns the objects that people put in conversations into JSON's types, as transformers does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import FunctionType, MethodType
+
+from corebpe._forks import importing
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def simplified(value: Any) -> Any:
+    """One level of `value` as a dict, a list or a scalar. The binding calls it for other types."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, FunctionType | MethodType):
+        return _schema(value)
+    if not isinstance(value, type):
+        if hasattr(value, "__dataclass_fields__"):
+            return {name: getattr(value, name) for name in value.__dataclass_fields__}
+        if hasattr(value, "model_dump"):
+            return value.model_dump()
+        # NumPy and pandas hold lists as arrays. One with more dimensions is an image or a sound.
+        if hasattr(value, "tolist") and (getattr(value, "ndim", 0) < 2 or value.dtype.kind in "OU"):
+            return value.tolist()
+    # Templates only check whether a part has an image, and never print it.
+    return f"<{type(value).__name__}>"
+
+
+def frozen(value: Any) -> Any:
+    """A copy of `value` in JSON's types, which later changes to `value` do not reach."""
+    if isinstance(value, dict):
+        return {key: frozen(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [frozen(item) for item in value]
+    is_scalar = value is None or isinstance(value, str | int | float)
+    return value if is_scalar else frozen(simplified(value))
+
+
+def _schema(function: Any) -> Any:
+    try:
+        with importing:
+            from transformers.utils.chat_template_utils import get_json_schema
+    except ImportError as error:
+        raise ImportError(
+            "A function as a tool needs: pip install transformers. Or pass its JSON schema."
+        ) from error
+    return get_json_schema(function)

@@ -1,0 +1,164 @@
+//! The class that maps the rows of a table.
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use corebpe::Error;
+use corebpe::chat::{Data, Layout, NoLabels, Overflow, TrainOn, TrainingRows};
+use corebpe::internal::{ChatRows, check_mapper, columns_read, map_chats};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::conversation::Chat;
+use super::data::Converter;
+use crate::buffer::Buffer;
+use crate::errors::{IntoPython, exception};
+use crate::objects::Any;
+use crate::{arrow, call, callbacks};
+
+/// The options of `chat_mapper` that are not those of a `Chat`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Options {
+    column: String,
+    tools_column: Option<String>,
+    layout: Option<String>,
+    parse_arguments: bool,
+    train_on: String,
+    max_length: Option<usize>,
+    overflow: String,
+    no_labels: String,
+    pack: bool,
+}
+
+/// Each column's name, `int32` values and `int64` offsets, and the `int64` indexes of the rows kept.
+type Mapped = (Vec<(&'static str, Buffer, Buffer)>, Buffer);
+
+#[pyclass(frozen, module = "corebpe._native")]
+pub struct ChatMapper {
+    mapper: corebpe::chat::ChatMapper,
+    simplify: Py<PyAny>,
+}
+
+fn choice<T: Copy>(argument: &str, given: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    let found = choices.iter().find(|choice| choice.0 == given).map(|choice| choice.1);
+    found.ok_or_else(|| {
+        let names = Vec::from_iter(choices.iter().map(|choice| choice.0));
+        PyValueError::new_err(format!("{argument} is {given:?}; it must be one of {names:?}"))
+    })
+}
+
+#[pymethods]
+impl ChatMapper {
+    #[new]
+    fn new(py: Python<'_>, chat: &Chat, options: Options) -> PyResult<Self> {
+        let train_on =
+            [("assistant", TrainOn::Assistant), ("last", TrainOn::Last), ("all", TrainOn::All)];
+        let overflow =
+            [("cut", Overflow::Cut), ("drop", Overflow::Drop), ("error", Overflow::Error)];
+        let no_labels = [("error", NoLabels::Error), ("drop", NoLabels::Drop)];
+        let layouts = [
+            ("messages", Layout::Messages),
+            ("alpaca", Layout::Alpaca),
+            ("completion", Layout::Completion),
+            ("preference", Layout::Preference),
+        ];
+        let mut mapper = corebpe::chat::ChatMapper::new(chat.chat.clone())
+            .column(options.column)
+            .parse_arguments(options.parse_arguments)
+            .train_on(choice("train_on", &options.train_on, &train_on)?)
+            .overflow(choice("overflow", &options.overflow, &overflow)?)
+            .no_labels(choice("no_labels", &options.no_labels, &no_labels)?)
+            .pack(options.pack);
+        if let Some(name) = options.tools_column {
+            mapper = mapper.tools_column(name);
+        }
+        if let Some(layout) = options.layout {
+            mapper = mapper.layout(choice("layout", &layout, &layouts)?);
+        }
+        if let Some(max_length) = options.max_length {
+            mapper = mapper.max_length(max_length);
+        }
+        check_mapper(&mapper).into_python()?;
+        Ok(Self { mapper, simplify: chat.simplify.clone_ref(py) })
+    }
+
+    fn columns_read(&self, names: Vec<String>) -> PyResult<Vec<String>> {
+        let read = columns_read(&self.mapper, &Vec::from_iter(names.iter().map(String::as_str)));
+        let read =
+            read.map_err(|error| pyo3::exceptions::PyKeyError::new_err(error.to_string()))?;
+        Ok(read.into_iter().map(str::to_owned).collect())
+    }
+
+    /// Each of `rows` has a value for each of `names`. `indices` number the rows in an error.
+    fn map_rows(
+        &self,
+        names: Vec<String>,
+        rows: Any<'_, '_>,
+        indices: Any<'_, '_>,
+    ) -> PyResult<Mapped> {
+        let mut converter = Converter::new(self.simplify.bind(rows.py()));
+        let mut converted = Vec::new();
+        for row in callbacks::enumerate(rows)? {
+            let (index, row) = row?;
+            let values = converter.data(&row).map_err(|error| {
+                match error.is_instance_of::<PyValueError>(rows.py()) {
+                    true => in_row(index, indices, error.value(rows.py())),
+                    false => error,
+                }
+            })?;
+            let Data::List(values) = values else { continue };
+            converted.push(Data::object(names.iter().map(String::as_str).zip(values)));
+        }
+        self.map(&names, ChatRows::Objects(&converted), converter.size, indices)
+    }
+
+    /// Each of `batches` is a struct array, with the fields `names`.
+    fn map_arrow(
+        &self,
+        names: Vec<String>,
+        batches: Vec<Bound<'_, PyAny>>,
+        indices: Any<'_, '_>,
+    ) -> PyResult<Mapped> {
+        let arrays = batches.iter().map(arrow::import).collect::<PyResult<Vec<_>>>()?;
+        let damaged = |cause: String| {
+            PyValueError::new_err(format!("This Arrow column is damaged ({cause}); make it again"))
+        };
+        let checked = arrays.iter().map(|array| {
+            array.to_data().validate_full().map_err(|cause| damaged(cause.to_string()))?;
+            array.as_struct_opt().cloned().ok_or_else(|| damaged("it has no fields".into()))
+        });
+        let batches = indices.py().detach(|| checked.collect::<PyResult<Vec<_>>>())?;
+        let size = batches.iter().map(Array::get_buffer_memory_size).sum();
+        self.map(&names, ChatRows::Arrow(&batches), size, indices)
+    }
+}
+
+impl ChatMapper {
+    fn map(
+        &self,
+        names: &[String],
+        rows: ChatRows<'_>,
+        size: usize,
+        indices: Any<'_, '_>,
+    ) -> PyResult<Mapped> {
+        let (py, names) = (indices.py(), Vec::from_iter(names.iter().map(String::as_str)));
+        let threads = call::threads(py, size, None)?;
+        let mapped =
+            call::interruptible(py, size, || Ok(map_chats(&self.mapper, &names, rows, threads)))?;
+        let TrainingRows { columns, kept, .. } = mapped.map_err(|error| match error {
+            Error::InItem { index, cause } => in_row(index, indices, cause),
+            other => exception(&other),
+        })?;
+        let columns = columns.into_iter().map(|column| {
+            (column.name, Buffer::of_int32(column.values), Buffer::of_indexes(column.offsets))
+        });
+        Ok((columns.collect(), Buffer::of_indexes(kept)))
+    }
+}
+
+fn in_row(index: usize, indices: Any<'_, '_>, cause: impl std::fmt::Display) -> PyErr {
+    PyValueError::new_err(match indices.get_item(index) {
+        Ok(index) => format!("The row at index {index}: {cause}"),
+        Err(_) => format!("The row at index {index} of the batch: {cause}"),
+    })
+}

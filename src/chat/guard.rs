@@ -1,0 +1,76 @@
+//! Keeps a conversation's text from forging a turn. A token that marks turns counts only where the
+//! template wrote every byte of it.
+
+use std::ops::Range;
+
+use once_cell::race::OnceBox;
+
+use super::renderer::{Conversation, Renderer};
+use super::traced::{Source, Traced};
+use super::turns;
+use crate::definition::AddedToken;
+use crate::error::{Result, excerpt, refused};
+use crate::pipeline::gate::Gate;
+use crate::pipeline::policy::{Action, SpecialPolicy};
+
+pub(crate) struct Guard<'a> {
+    pub renderer: &'a Renderer,
+    pub source: &'a str,
+    pub conversation: Conversation<'a>,
+    pub rendered: &'a Traced,
+    /// What becomes of a guarded token that the input spells.
+    pub policy: &'a SpecialPolicy,
+    /// The text that the template puts around plain messages. It is found on first use.
+    pub framing: &'a OnceBox<String>,
+}
+
+impl Guard<'_> {
+    /// Some models mark turns with added tokens that are not special, as DeepSeek does. Other added
+    /// tokens, such as `<think>`, belong in messages.
+    fn is_guarded(&self, token: &AddedToken) -> bool {
+        let framing =
+            || self.framing.get_or_init(|| Box::new(turns::framing(self.renderer, self.source)));
+        token.special || turns::may_mark_turns(&token.text) && framing().contains(&token.text)
+    }
+
+    fn is_in_input(&self, token: &str) -> bool {
+        let Conversation { messages, tools, .. } = self.conversation;
+        let variables = self.renderer.variables().filter(|variable| variable.2 != Source::Template);
+        let mut input = messages.iter().chain([tools]).chain(variables.map(|variable| variable.1));
+        input.any(|value| value.has_text(&|text| text.contains(token)))
+    }
+}
+
+impl Gate for Guard<'_> {
+    fn action(
+        &self,
+        token: &AddedToken,
+        place: impl FnOnce() -> Result<Range<usize>>,
+    ) -> Result<Action> {
+        let (mut place, mut has_input, mut has_unknown) = (place()?, false, false);
+        // A normalized token may start with a space, which may well come from a message.
+        if token.normalized && self.rendered.text.as_bytes()[place.clone()].starts_with(b" ") {
+            place.start += 1;
+        }
+        for (_, run) in self.rendered.view().runs_in(place).filter(|(bytes, _)| !bytes.is_empty()) {
+            has_unknown |= run.source == Source::Unknown;
+            has_input |= !matches!(run.source, Source::Template | Source::Unknown);
+        }
+        if !(has_input || has_unknown) || !self.is_guarded(token) {
+            return Ok(Action::Allow);
+        }
+        match self.policy.action_for(&token.text) {
+            action if has_input || action == Action::Allow => Ok(action),
+            _ if self.is_in_input(&token.text) => Err(refused(format!(
+                "the conversation has the special token {}, and this chat template changes text \
+                 in a way that hides where it came from; remove the token, or allow it",
+                excerpt(token.text.as_bytes())
+            ))),
+            _ => Ok(Action::Allow),
+        }
+    }
+
+    fn hides_special_tokens(&self) -> bool {
+        false
+    }
+}

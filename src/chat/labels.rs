@@ -1,0 +1,57 @@
+//! Turns the bytes that a model must generate into labels for its tokens.
+
+use std::ops::Range;
+
+use crate::budget::offsets::token_spans;
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::pipeline::gate::Gate;
+
+/// The label of a token that is not trained on. PyTorch's loss ignores it.
+pub const IGNORED: i32 = -100;
+
+/// The tokens that overlap each of `spans`, which are bytes of `text` in order. `ids` must be the
+/// encoding of `text` under `gate`.
+pub(crate) fn tokens_in(
+    engine: &Engine,
+    text: &str,
+    gate: &impl Gate,
+    ids: &[u32],
+    spans: &[Range<usize>],
+) -> Result<Vec<Range<usize>>> {
+    match end_to_end(engine, text, ids, spans) {
+        Some(tokens) => Ok(tokens),
+        None => Ok(by_offsets(&token_spans(engine, text, gate, ids)?, spans)),
+    }
+}
+
+fn by_offsets(offsets: &[Range<usize>], spans: &[Range<usize>]) -> Vec<Range<usize>> {
+    let tokens_of = |span: &Range<usize>| {
+        offsets.partition_point(|token| token.end <= span.start)
+            ..offsets.partition_point(|token| token.start < span.end)
+    };
+    spans.iter().map(tokens_of).collect()
+}
+
+/// Where the tokens spell the text exactly, their lengths give their offsets. Returns `None` if a
+/// step such as normalization has changed the text.
+fn end_to_end(
+    engine: &Engine,
+    text: &str,
+    ids: &[u32],
+    spans: &[Range<usize>],
+) -> Option<Vec<Range<usize>>> {
+    let (text, mut token, mut at) = (text.as_bytes(), 0, 0);
+    // Passes the tokens that start before `byte`, and returns how many end by then and start before.
+    let mut advance_to = |byte: usize| {
+        while at < byte {
+            let bytes = engine.token_bytes(*ids.get(token)?)?;
+            text[at..].starts_with(bytes).then_some(())?;
+            (token, at) = (token + 1, at + bytes.len());
+        }
+        Some((token - usize::from(at > byte), token))
+    };
+    let tokens = spans.iter().map(|span| Some(advance_to(span.start)?.0..advance_to(span.end)?.1));
+    let tokens = tokens.collect::<Option<Vec<_>>>()?;
+    (advance_to(text.len())?.1 == ids.len()).then_some(tokens)
+}

@@ -1,0 +1,33 @@
+//! Renders conversations with a model's chat template, encodes them, and labels them for training.
+//!
+//! ```
+//! use corebpe::CoreBPE;
+//! use corebpe::chat::{Data, IGNORED, TrainOn};
+//!
+//! let chat = CoreBPE::from_name("qwen")?.chat();
+//! let messages = [Data::message("user", "Hi"), Data::message("assistant", "Hello")];
+//! let text = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nHello<|im_end|>\n";
+//! assert_eq!(chat.render(&messages)?, text);
+//!
+//! let labels = chat.label(&messages, TrainOn::Assistant)?.labels;
+//! assert_eq!(labels[8..], [IGNORED, 9707, 151645, IGNORED]);
+//! # Ok::<(), corebpe::Error>(())
+//! ```
+//!
+//! [`Chat`] takes one conversation at a time, and [`ChatMapper`] the rows of a data set.
+
+mod continuation;
+pub(crate) mod data;
+mod guard;
+mod labels;
+mod renderer;
+mod request;
+pub(crate) mod rows;
+mod template;
+mod traced;
+mod turns;
+
+pub use data::Data;
+pub use labels::IGNORED;
+pub use request::{Chat, Labelled, TrainOn};
+pub use rows::{ChatMapper, Column, Layout, NoLabels, Overflow, TrainingRows};

@@ -1,0 +1,150 @@
+//! Chooses the template for a conversation, and renders it with the caller's variables.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::data::Data;
+use super::template::{Program, Variable};
+use super::traced::{Source, Traced};
+use crate::definition::{DEFAULT_TEMPLATE, TOOL_TEMPLATE};
+use crate::engine::Engine;
+use crate::error::{Result, excerpt, refused};
+use crate::formats::known_encodings;
+
+/// The template of the bundled `qwen` encoding.
+const CHATML: &str = "\
+    {% for message in messages %}\
+    {% if message.tool_calls or tools %}\
+    {{ raise_exception('ChatML has no tools; load the model itself, or give its template') }}\
+    {% endif %}\
+    {{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}\
+    {% endfor %}\
+    {% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
+
+/// A thread keeps this many compiled templates. Beyond that, it drops the least recently used.
+const PROGRAMS_KEPT: usize = 4;
+
+thread_local! {
+    /// Each program with its source, from the most to the least recently used.
+    static PROGRAMS: Cell<Vec<(String, Program)>> = const { Cell::new(Vec::new()) };
+}
+
+/// What a template is given.
+#[derive(Clone, Copy)]
+pub(crate) struct Conversation<'a> {
+    pub messages: &'a [Data<'a>],
+    /// Null if there are none.
+    pub tools: &'a Data<'a>,
+    pub add_generation_prompt: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Renderer {
+    pub engine: Arc<Engine>,
+    /// The caller's template, or the name of one of the model's.
+    pub template: Option<String>,
+    /// The model's named tokens, and then the caller's variables.
+    variables: Vec<(String, Data<'static>, Source)>,
+}
+
+impl Renderer {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        let mut renderer =
+            Self { engine: Arc::clone(&engine), template: None, variables: Vec::new() };
+        renderer.set_variable("documents", Data::Null);
+        let rules = &engine.definition.rules;
+        for (name, text) in &rules.chat.named_tokens {
+            renderer.set_variable(name, text.clone().into());
+        }
+        if rules.chat.is_empty() {
+            let roles = engine.roles();
+            for (name, id) in
+                [("bos_token", roles.bos), ("eos_token", roles.eos), ("pad_token", roles.pad)]
+            {
+                if let Some(token) = rules.added.iter().find(|token| Some(token.id) == id) {
+                    renderer.set_variable(name, token.text.clone().into());
+                }
+            }
+        }
+        renderer
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: Data<'static>) {
+        let source = if name.ends_with("_token") { Source::Template } else { Source::OtherInput };
+        self.variables.retain(|variable| variable.0 != name);
+        self.variables.push((name.to_owned(), value, source));
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Variable<'_>> {
+        self.variables.iter().map(|(name, value, source)| (&**name, value, *source))
+    }
+
+    /// The source of the template for a conversation with or without tools.
+    pub fn source(&self, has_tools: bool) -> Result<&str> {
+        let rules = &self.engine.definition.rules;
+        let own = |name: &str| rules.chat.sources.get(name).map(String::as_str);
+        let names = || {
+            Vec::from_iter(rules.chat.sources.keys().map(|name| excerpt(name.as_bytes())))
+                .join(", ")
+        };
+        if let Some(given) = &self.template {
+            let is_source = given.contains("{{") || given.contains("{%");
+            return own(given).or(is_source.then_some(given)).ok_or_else(|| {
+                refused(format!(
+                    "{} is not a Jinja template, nor the name of one of this model's [{}]; give the template's text",
+                    excerpt(given.as_bytes()),
+                    names()
+                ))
+            });
+        }
+        match own(TOOL_TEMPLATE).filter(|_| has_tools).or_else(|| own(DEFAULT_TEMPLATE)) {
+            Some(source) => Ok(source),
+            None if !rules.chat.is_empty() => Err(refused(format!(
+                "this model has no default chat template; give one of {} as `chat_template`",
+                names()
+            ))),
+            None if known_encodings::is_qwen(rules) => Ok(CHATML),
+            None => Err(refused(
+                "this tokenizer has no chat template; load the folder or the GGUF file of a chat \
+                 model, or give the text of a Jinja template as `chat_template`",
+            )),
+        }
+    }
+
+    /// Replaces `out` with `conversation` as the template `source` writes it.
+    pub fn render(
+        &self,
+        source: &str,
+        conversation: Conversation<'_>,
+        out: &mut Traced,
+    ) -> Result<()> {
+        let Conversation { messages, tools, add_generation_prompt } = conversation;
+        let add_generation_prompt = Data::Bool(add_generation_prompt);
+        let of_call = [
+            ("tools", tools, Source::OtherInput),
+            ("add_generation_prompt", &add_generation_prompt, Source::OtherInput),
+        ];
+        with_program(source, |program| {
+            program.render(messages, self.variables().chain(of_call), out)
+        })
+    }
+}
+
+/// Lends `work` this thread's compiled copy of the template `source`.
+pub(crate) fn with_program<T>(
+    source: &str,
+    work: impl FnOnce(&mut Program) -> Result<T>,
+) -> Result<T> {
+    let mut programs = PROGRAMS.try_with(Cell::take).unwrap_or_default();
+    match programs.iter().position(|(known, _)| known == source) {
+        Some(at) => programs[..=at].rotate_right(1),
+        None => {
+            programs.truncate(PROGRAMS_KEPT - 1);
+            programs.insert(0, (source.to_owned(), Program::compile(source)?));
+        }
+    }
+    let result = work(&mut programs[0].1);
+    // This fails only while the thread is exiting.
+    let _ = PROGRAMS.try_with(|kept| kept.set(programs));
+    result
+}

@@ -1,0 +1,140 @@
+//! The `tojson` filter. transformers defines it as Python's `json.dumps`.
+
+use std::borrow::Cow;
+
+use minijinja::value::ValueKind;
+use minijinja::{State, Value};
+
+use super::arguments::named;
+use super::printing::{entries, is_dict, number, replacing};
+use super::tracer::{Known, Outcome, Tracer, invalid};
+use crate::chat::traced::{Source, Traced};
+
+/// No real template indents by more.
+const MAX_INDENT: usize = 1024;
+
+pub(super) fn tojson(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+    let [value, ensure_ascii, indent, separators, sort_keys] =
+        named(arguments, ["value", "ensure_ascii", "indent", "separators", "sort_keys"])?;
+    let indent = match (indent.as_str(), indent.as_i64()) {
+        _ if indent.is_none() || indent.is_undefined() => None,
+        (Some(text), _) => Some(text.to_owned()),
+        (_, Some(width)) if width <= MAX_INDENT as i64 => Some(" ".repeat(width.max(0) as usize)),
+        _ => return Err(invalid("tojson's indent must be a small number or a string")),
+    };
+    let separator = |index, usual: &str| match separators.is_true() {
+        true => Ok(separators.get_item_by_index(index)?.to_string()),
+        false => Outcome::Ok(usual.to_owned()),
+    };
+    let style = Style {
+        comma: separator(0, if indent.is_some() { "," } else { ", " })?,
+        colon: separator(1, ": ")?,
+        indent,
+        is_ascii: ensure_ascii.is_true(),
+        is_sorted: sort_keys.is_true(),
+    };
+    Tracer::of(state).build(|known, out| Writer { style: &style, known, out }.value(&value, 0))
+}
+
+struct Style {
+    comma: String,
+    colon: String,
+    indent: Option<String>,
+    is_ascii: bool,
+    is_sorted: bool,
+}
+
+struct Writer<'a> {
+    style: &'a Style,
+    known: &'a Known,
+    out: &'a mut Traced,
+}
+
+impl Writer<'_> {
+    fn mark(&mut self, text: &str) {
+        self.out.push(text, Source::Unknown);
+    }
+
+    fn value(&mut self, value: &Value, depth: usize) -> Outcome<()> {
+        match value.kind() {
+            ValueKind::String => self.string(value.as_str().unwrap_or_default()),
+            ValueKind::Seq => {
+                self.container(["[", "]"], value.try_iter()?.map(|item| (None, item)), depth)?;
+            }
+            _ if is_dict(value) => {
+                let mut fields = Vec::from_iter(entries(value).map(|(key, v)| (Some(key), v)));
+                if self.style.is_sorted {
+                    fields.sort_by(|a, b| a.0.cmp(&b.0));
+                }
+                self.container(["{", "}"], fields.into_iter(), depth)?;
+            }
+            _ => self.mark(&scalar(value)?),
+        }
+        self.known.check(self.out)
+    }
+
+    fn container(
+        &mut self,
+        [open, close]: [&str; 2],
+        items: impl Iterator<Item = (Option<Value>, Value)>,
+        depth: usize,
+    ) -> Outcome<()> {
+        self.mark(open);
+        let mut is_empty = true;
+        for (key, item) in items {
+            self.mark(if std::mem::take(&mut is_empty) { "" } else { &self.style.comma });
+            self.new_line(depth + 1)?;
+            if let Some(key) = key {
+                match key.as_str() {
+                    Some(text) => self.string(text),
+                    None => self.string(&scalar(&key)?),
+                }
+                self.mark(&self.style.colon);
+            }
+            self.value(&item, depth + 1)?;
+        }
+        if !is_empty {
+            self.new_line(depth)?;
+        }
+        self.mark(close);
+        Ok(())
+    }
+
+    fn new_line(&mut self, depth: usize) -> Outcome<()> {
+        let Some(indent) = &self.style.indent else { return Ok(()) };
+        self.mark("\n");
+        (0..depth).try_for_each(|_| {
+            self.mark(indent);
+            self.known.check(self.out)
+        })
+    }
+
+    fn string(&mut self, text: &str) {
+        self.mark("\"");
+        let escape = |part| escaped(part, self.style.is_ascii);
+        self.out.append_changed(self.known.view(text), 0..text.len(), escape);
+        self.mark("\"");
+    }
+}
+
+fn scalar(value: &Value) -> Outcome<String> {
+    Ok(match value.kind() {
+        ValueKind::None => "null".into(),
+        ValueKind::Bool => value.is_true().to_string(),
+        ValueKind::Number => number(value).replace("inf", "Infinity").replace("nan", "NaN"),
+        kind => return Err(invalid(format!("tojson cannot write a value of the kind {kind}"))),
+    })
+}
+
+fn escaped(text: &str, is_ascii: bool) -> Cow<'_, str> {
+    replacing(text, |character| match character {
+        '"' | '\\' | '\n' | '\r' | '\t' => Some(character.escape_default().to_string()),
+        '\x08' => Some("\\b".into()),
+        '\x0c' => Some("\\f".into()),
+        ' '..='~' => None,
+        '\x7f'.. if !is_ascii => None,
+        _ => Some(
+            character.encode_utf16(&mut [0; 2]).iter().map(|u| format!("\\u{u:04x}")).collect(),
+        ),
+    })
+}

@@ -1,0 +1,21 @@
+//! Renders a Jinja template exactly as transformers does, and traces where each byte came from.
+//!
+//! minijinja parses the template and runs it. Its instructions are rewritten first, so that all
+//! text goes through this module's own operations.
+
+mod arguments;
+mod hooks;
+mod json;
+mod library;
+mod methods;
+mod operators;
+mod printing;
+mod program;
+mod rewrite;
+mod strings;
+mod tracer;
+mod values;
+
+pub(crate) use program::{Program, Variable};
+pub(crate) use strings::is_space;
+pub(crate) use values::REASONING_FIELDS;

@@ -1,0 +1,125 @@
+//! A compiled template. Rendering changes it, so each thread compiles its own.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use minijinja::machinery::{self, Instructions};
+use minijinja::{AutoEscape, Environment, ErrorKind, Value};
+
+use super::hooks::{Handover, TRACER_VARIABLE};
+use super::library::{self, RAISED};
+use super::rewrite;
+use super::tracer::{Strings, Tracer};
+use super::values::{Converter, dict};
+use crate::chat::data::Data;
+use crate::chat::traced::{Source, Traced};
+use crate::error::{Error, Result, refused};
+
+/// The limit on a template's size. The largest real ones have about 20 kB.
+const MAX_SOURCE_BYTES: usize = 256 << 10;
+
+/// A rendering may take this many of minijinja's steps, and more for a large input.
+const BASE_FUEL: u64 = 2_000_000;
+const FUEL_PER_BYTE: u64 = 32;
+/// Some real templates look at all earlier messages for each message.
+const FUEL_PER_PAIR_OF_MESSAGES: u64 = 16;
+
+self_cell::self_cell! {
+    struct Code {
+        owner: String,
+        #[covariant]
+        dependent: Instructions,
+    }
+}
+
+pub(crate) struct Program {
+    code: Code,
+    environment: Environment<'static>,
+    literals: Arc<Strings>,
+    /// It is kept for its buffers. A rendering that fails loses it.
+    tracer: Tracer,
+    pub has_generation_tags: bool,
+}
+
+/// A variable of a template, with its name and the source of its strings.
+pub(crate) type Variable<'a> = (&'a str, &'a Data<'a>, Source);
+
+impl Program {
+    pub fn compile(source: &str) -> Result<Self> {
+        if source.len() > MAX_SOURCE_BYTES {
+            let (len, limit) = (source.len(), MAX_SOURCE_BYTES >> 10);
+            return Err(refused(format!(
+                "the chat template has {len} bytes; the limit is {limit} KiB"
+            )));
+        }
+        // Jinja turns every line end into LF.
+        let source = source.replace("\r\n", "\n").replace('\r', "\n");
+        let untagged = rewrite::without_generation_tags(&source).map_err(explained)?;
+        let (has_generation_tags, mut literals) = (untagged.is_some(), Strings::default());
+        let code = Code::try_new(untagged.unwrap_or(source), |source| {
+            rewrite::compile(source, &mut literals).map_err(explained)
+        })?;
+        let (environment, literals) = (library::environment(), Arc::new(literals));
+        Ok(Self { code, environment, literals, tracer: Tracer::default(), has_generation_tags })
+    }
+
+    /// Replaces `out` with the rendering. Of two variables with one name, the last counts.
+    pub fn render<'a>(
+        &mut self,
+        messages: &[Data<'_>],
+        variables: impl Iterator<Item = Variable<'a>>,
+        out: &mut Traced,
+    ) -> Result<()> {
+        self.tracer.reset();
+        self.tracer.known.literals = Arc::clone(&self.literals);
+        let mut converter = Converter(&mut self.tracer.known.made);
+        let converted =
+            messages.iter().enumerate().map(|(at, message)| converter.message(at, message));
+        let mut scope = vec![("messages".into(), converted.collect::<Result<_>>()?)];
+        for (name, value, source) in variables {
+            scope.push((name.into(), converter.value(value, source)?));
+        }
+        let pairs = (messages.len() as u64).saturating_pow(2);
+        let for_input = FUEL_PER_BYTE * self.tracer.known.made.bytes as u64;
+        let for_pairs = FUEL_PER_PAIR_OF_MESSAGES.saturating_mul(pairs);
+        self.environment.set_fuel(Some((BASE_FUEL + for_input).saturating_add(for_pairs)));
+        self.tracer.start();
+
+        let handover = Handover(Mutex::new(std::mem::take(&mut self.tracer)));
+        scope.push((TRACER_VARIABLE.into(), Value::from_object(handover)));
+        let (no_blocks, mut unused) = (BTreeMap::new(), String::new());
+        let (_, mut state) = machinery::eval(
+            &self.environment,
+            self.code.borrow_dependent(),
+            dict(scope),
+            &no_blocks,
+            &mut machinery::make_string_output(&mut unused),
+            AutoEscape::None,
+        )
+        .map_err(explained)?;
+        std::mem::swap(&mut self.tracer, Tracer::of(&mut state));
+        std::mem::swap(&mut self.tracer.output, out);
+        Ok(())
+    }
+}
+
+fn explained(error: minijinja::Error) -> Error {
+    let line = error.line().map(|line| format!(" at line {line}")).unwrap_or_default();
+    let cause = error
+        .detail()
+        .map_or_else(|| error.kind().to_string(), |text| text.escape_debug().to_string());
+    refused(match error.kind() {
+        RAISED => format!("the chat template refuses this conversation{line}: {cause}"),
+        ErrorKind::SyntaxError | ErrorKind::BadEscape => {
+            format!("the chat template is not valid{line}: {cause}; mend it")
+        }
+        ErrorKind::OutOfFuel => {
+            format!(
+                "the chat template was stopped{line}, since it takes too many steps; mend its loops"
+            )
+        }
+        _ => format!(
+            "the chat template failed{line}: {cause}; check that the conversation has what it needs"
+        ),
+    })
+}

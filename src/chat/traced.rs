@@ -1,0 +1,128 @@
+//! Text that knows where each of its bytes came from. That tells a template's own special tokens
+//! from text that only looks like one, and shows where each message ended up.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Source {
+    /// The template's own text, or a token that the model names.
+    Template,
+    /// The body of the message with this index.
+    Message(u32),
+    /// A tool's result that is kept inside the assistant's message.
+    ToolResult,
+    /// Input that may appear anywhere, such as a tool, a name or a system prompt.
+    OtherInput,
+    /// A number, or text that an operation made without tracing it.
+    Unknown,
+}
+
+/// Consecutive bytes with one source. A run starts where the one before it ends. Only the run of an
+/// empty message may be empty.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct Run {
+    pub end: usize,
+    pub source: Source,
+    /// Whether the bytes were written inside a `generation` tag.
+    pub is_generated: bool,
+}
+
+impl Run {
+    pub fn new(end: usize, source: Source) -> Self {
+        Self { end, source, is_generated: false }
+    }
+}
+
+#[derive(Clone, Default, Debug)]
+pub(crate) struct Traced {
+    pub text: String,
+    pub runs: Vec<Run>,
+}
+
+/// Borrowed text with its runs. If there is no run, the text's source is unknown.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub text: &'a str,
+    pub runs: &'a [Run],
+}
+
+impl<'a> View<'a> {
+    /// The runs that overlap `range` or lie at its edges, each with its bytes within `range`.
+    pub fn runs_in(self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Run)> + 'a {
+        let first = self.runs.partition_point(|run| run.end < range.start);
+        let mut next = first.checked_sub(1).map_or(0, |before| self.runs[before].end);
+        self.runs[first..].iter().map_while(move |&run| {
+            let start = std::mem::replace(&mut next, run.end);
+            (start <= range.end).then(|| (start.max(range.start)..run.end.min(range.end), run))
+        })
+    }
+}
+
+impl Traced {
+    pub fn view(&self) -> View<'_> {
+        View { text: &self.text, runs: &self.runs }
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.runs.clear();
+    }
+
+    pub fn push(&mut self, text: &str, source: Source) {
+        self.push_like(text, Run::new(0, source));
+    }
+
+    /// Appends `text`, with the source of `like`.
+    #[inline]
+    pub fn push_like(&mut self, text: &str, like: Run) {
+        self.text.push_str(text);
+        let end = self.text.len();
+        match self.runs.last_mut() {
+            Some(last) if (last.source, last.is_generated) == (like.source, like.is_generated) => {
+                last.end = end;
+            }
+            _ if text.is_empty() && !matches!(like.source, Source::Message(_)) => {}
+            _ => self.runs.push(Run { end, ..like }),
+        }
+    }
+
+    #[inline]
+    pub fn append(&mut self, view: View<'_>) {
+        let mut start = 0;
+        for &run in view.runs {
+            self.push_like(&view.text[std::mem::replace(&mut start, run.end)..run.end], run);
+        }
+        if view.runs.is_empty() {
+            self.push(view.text, Source::Unknown);
+        }
+    }
+
+    pub fn append_part(&mut self, view: View<'_>, part: Range<usize>) {
+        self.append_changed(view, part, |text| text);
+    }
+
+    /// Appends `change` of each run's text within `part`.
+    pub fn append_changed<'a, T: AsRef<str>>(
+        &mut self,
+        view: View<'a>,
+        part: Range<usize>,
+        mut change: impl FnMut(&'a str) -> T,
+    ) {
+        if view.runs.is_empty() {
+            return self.push(change(&view.text[part]).as_ref(), Source::Unknown);
+        }
+        // If nothing is left of a message, an empty run still shows where it was.
+        let is_empty = part.is_empty();
+        for (bytes, run) in view.runs_in(part).filter(|(bytes, _)| is_empty || !bytes.is_empty()) {
+            self.push_like(change(&view.text[bytes]).as_ref(), run);
+        }
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.text.truncate(len);
+        self.runs.truncate(self.runs.partition_point(|run| run.end < len) + 1);
+        if let Some(last) = self.runs.last_mut() {
+            last.end = len;
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What the binding and the command need of chats.
+
+use arrow_array::{Array, StructArray};
+
+use crate::chat::rows::arrow;
+use crate::chat::{ChatMapper, Data, TrainingRows};
+use crate::error::Result;
+
+pub use crate::chat::data::{too_deep, too_large};
+pub use crate::formats::configuration::template_text;
+
+/// The rows of a table.
+pub enum ChatRows<'a> {
+    /// Objects of columns.
+    Objects(&'a [Data<'a>]),
+    /// Consecutive batches, which must be valid.
+    Arrow(&'a [StructArray]),
+}
+
+/// Fails if `mapper` cannot work on any data.
+pub fn check_mapper(mapper: &ChatMapper) -> Result<()> {
+    mapper.check()
+}
+
+/// Those of a table's columns that `mapper` may read. The first has text or messages.
+pub fn columns_read<'a>(mapper: &ChatMapper, names: &[&'a str]) -> Result<Vec<&'a str>> {
+    mapper.columns_read(names)
+}
+
+/// Maps a table that has the columns `names`.
+pub fn map_chats(
+    mapper: &ChatMapper,
+    names: &[&str],
+    rows: ChatRows<'_>,
+    threads: usize,
+) -> Result<TrainingRows> {
+    let is_paired = mapper.is_paired(|name| names.contains(&name));
+    match rows {
+        ChatRows::Objects(rows) => mapper
+            .map_rows(rows.len(), is_paired, threads, &|index| Ok(rows[index].without_nulls())),
+        ChatRows::Arrow(batches) => {
+            let mut starts = vec![0];
+            batches.iter().for_each(|batch| starts.push(starts[starts.len() - 1] + batch.len()));
+            mapper.map_rows(starts[batches.len()], is_paired, threads, &|index| {
+                let batch = starts.partition_point(|&start| start <= index) - 1;
+                arrow::value(&batches[batch], index - starts[batch])
+            })
+        }
+    }
+}
