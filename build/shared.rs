@@ -6,7 +6,7 @@
 
 #![allow(dead_code, unused_imports, reason = "the library uses the rest of each module")]
 
-#[path = "../src/error.rs"]
+#[path = "../src/error/mod.rs"]
 pub mod error;
 
 #[path = "../src/sys"]

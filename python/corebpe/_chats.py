@@ -92,7 +92,9 @@ class Chats:
         options = {
             "column": column,
             "train_on": train_on,
-            "max_length": max_length and _bulk.at_least(1, "max_length", max_length),
+            "max_length": None
+            if max_length is None
+            else _bulk.at_least(1, "max_length", max_length),
             "overflow": overflow,
             "no_labels": no_labels,
             "pack": bool(pack),

@@ -103,6 +103,19 @@ impl<'a> Data<'a> {
         }
     }
 
+    /// Like [`Self::without_nulls`], but in place.
+    #[cfg(feature = "corpus")]
+    pub(crate) fn drop_nulls(&mut self) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(Self::drop_nulls),
+            Self::Object(fields) => fields.retain_mut(|(_, value)| {
+                value.drop_nulls();
+                !value.is_null()
+            }),
+            _ => {}
+        }
+    }
+
     /// The field `name` of an object, unless it is missing or null. Of two with one name, the last
     /// counts.
     pub(crate) fn get(&self, name: &str) -> Option<&Self> {
@@ -131,6 +144,12 @@ impl<'a> Data<'a> {
                 None => fields.push((name.into(), value)),
             }
         }
+    }
+
+    /// The names of an object's fields.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let fields = if let Self::Object(fields) = self { &fields[..] } else { &[] };
+        fields.iter().map(|field| &*field.0)
     }
 
     pub(crate) fn is_null(&self) -> bool {

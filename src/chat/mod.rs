@@ -16,6 +16,7 @@
 //!
 //! [`Chat`] takes one conversation at a time, and [`ChatMapper`] the rows of a data set.
 
+mod choices;
 mod continuation;
 pub(crate) mod data;
 mod guard;
@@ -27,7 +28,8 @@ mod template;
 mod traced;
 mod turns;
 
+pub use choices::{Layout, NoLabels, Overflow, TrainOn};
 pub use data::Data;
 pub use labels::IGNORED;
-pub use request::{Chat, Labelled, TrainOn};
-pub use rows::{ChatMapper, Column, Layout, NoLabels, Overflow, TrainingRows};
+pub use request::{Chat, Labelled};
+pub use rows::{ChatMapper, Column, TrainingRows};

@@ -8,6 +8,7 @@ use super::template::{Program, Variable};
 use super::traced::{Source, Traced};
 use crate::definition::{DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 use crate::engine::Engine;
+use crate::error::naming::Naming;
 use crate::error::{Result, excerpt, refused};
 use crate::formats::known_encodings;
 
@@ -43,14 +44,15 @@ pub(crate) struct Renderer {
     pub engine: Arc<Engine>,
     /// The caller's template, or the name of one of the model's.
     pub template: Option<String>,
+    pub naming: Naming,
     /// The model's named tokens, and then the caller's variables.
     variables: Vec<(String, Data<'static>, Source)>,
 }
 
 impl Renderer {
     pub fn new(engine: Arc<Engine>) -> Self {
-        let mut renderer =
-            Self { engine: Arc::clone(&engine), template: None, variables: Vec::new() };
+        let (template, naming, variables) = Default::default();
+        let mut renderer = Self { engine: Arc::clone(&engine), template, naming, variables };
         renderer.set_variable("documents", Data::Null);
         let rules = &engine.definition.rules;
         for (name, text) in &rules.chat.named_tokens {
@@ -100,14 +102,16 @@ impl Renderer {
         match own(TOOL_TEMPLATE).filter(|_| has_tools).or_else(|| own(DEFAULT_TEMPLATE)) {
             Some(source) => Ok(source),
             None if !rules.chat.is_empty() => Err(refused(format!(
-                "this model has no default chat template; give one of {} as `chat_template`",
-                names()
+                "this model has no default chat template; give one of {} as {}",
+                names(),
+                self.naming.option("chat_template")
             ))),
             None if known_encodings::is_qwen(rules) => Ok(CHATML),
-            None => Err(refused(
+            None => Err(refused(format!(
                 "this tokenizer has no chat template; load the folder or the GGUF file of a chat \
-                 model, or give the text of a Jinja template as `chat_template`",
-            )),
+                 model, or give a Jinja template as {}",
+                self.naming.option("chat_template")
+            ))),
         }
     }
 

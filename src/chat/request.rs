@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
+use super::choices::TrainOn;
 use super::continuation;
 use super::data::Data;
 use super::guard::Guard;
@@ -13,24 +14,11 @@ use super::renderer::{Conversation, Renderer, with_program};
 use super::traced::Traced;
 use super::turns::{self, Marks, is_assistant};
 use crate::engine::{Engine, Runner};
+use crate::error::naming::Naming;
 use crate::error::{Result, refused};
 use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::{interrupt, memory};
-
-/// Which tokens of a conversation get a label.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum TrainOn {
-    /// Each turn of the assistant, from after its generation prompt through its end-of-turn token.
-    /// A message with `"weight": 0` is left out.
-    #[default]
-    Assistant,
-    /// The last turn of the assistant.
-    Last,
-    /// Every token.
-    All,
-}
 
 /// A conversation's ids, and what to train on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -154,6 +142,17 @@ impl Chat {
         Ok(labelled)
     }
 
+    /// Makes messages spell each option as `naming` does.
+    #[cfg(feature = "corpus")]
+    pub(crate) fn named_by(mut self, naming: Naming) -> Self {
+        self.renderer.naming = naming;
+        self
+    }
+
+    pub(super) fn naming(&self) -> Naming {
+        self.renderer.naming
+    }
+
     /// Fails if no conversation could be labelled with these options.
     pub(super) fn check(&self, train_on: TrainOn) -> Result<()> {
         self.check_options()?;
@@ -165,6 +164,9 @@ impl Chat {
 
     fn check_options(&self) -> Result<()> {
         self.renderer.engine.pipeline.added.check_added(&self.policy)?;
+        if self.renderer.variables().any(|(name, ..)| name == "messages") {
+            return Err(refused("a variable is named `messages`; give it another name"));
+        }
         if self.add_generation_prompt && self.continued_field.is_some() {
             return Err(refused(
                 "a conversation cannot both continue its final message and end with a generation \

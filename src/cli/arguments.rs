@@ -19,6 +19,7 @@ pub(super) const DEFAULT_ENCODING: &str = "o200k_base";
 pub(super) const AS_FLAGS: Naming = Naming(|mention| {
     let flag = |option: &str| format!("--{}", option.replace('_', "-"));
     match mention {
+        Mention::Option("variables") => flag("variable"),
         Mention::Option(option) => flag(option),
         Mention::Value { option: option @ ("bos" | "eos"), value } => format!("--{option}={value}"),
         Mention::Value { option, value } => format!("{} {value}", flag(option)),
@@ -58,7 +59,7 @@ pub(super) struct CorpusFlags {
     #[arg(short, long)]
     quiet: bool,
 
-    /// The field that holds the text, in JSON or Parquet [default: text]
+    /// The field that holds the text, in JSON or Parquet [default: text, or messages for chats]
     #[arg(long, value_name = "NAME", help_heading = "Input")]
     field: Option<String>,
     /// Treat each line of plain text as a document; by default each file is one document

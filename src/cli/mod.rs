@@ -5,6 +5,7 @@
 
 mod arguments;
 mod cache;
+mod chat;
 mod chunk;
 mod count;
 mod decode;
@@ -13,6 +14,7 @@ mod json;
 mod list;
 mod report;
 mod show;
+mod show_chat;
 mod standard_output;
 mod terminal;
 mod tokenize;

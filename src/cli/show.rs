@@ -7,17 +7,20 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use clap::Args;
 
-use super::arguments::{TokenizerFlags, new_job, or_stdin};
+use super::arguments::{TokenizerFlags, amount, new_job, or_stdin};
+use super::chat::ChatFlags;
 use super::encoding::load;
+use super::report::Report;
 use super::standard_output::Out;
-use super::terminal;
+use super::{show_chat, terminal};
 use crate::corpus::{InputFormat, Options};
 use crate::{CoreBPE, Result};
 
 const EXAMPLES: &str = "\
 Examples:
   corebpe show -t 'Grüße, 世界!'
-  head -3 main.rs | corebpe show -e cl100k_base";
+  head -3 main.rs | corebpe show -e cl100k_base
+  corebpe show --chat chats.jsonl -e path/to/model";
 
 const COLOURS: [AnsiColor; 2] = [AnsiColor::Cyan, AnsiColor::Yellow];
 
@@ -25,27 +28,42 @@ const COLOURS: [AnsiColor; 2] = [AnsiColor::Cyan, AnsiColor::Yellow];
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Show {
-    /// Text files; - or no input reads standard input
+    /// Text files, or with --chat JSON or Parquet files; - or no input reads standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Show this text instead of reading a file
-    #[arg(short, long, conflicts_with = "inputs", allow_hyphen_values = true)]
+    #[arg(short, long, conflicts_with_all = ["inputs", "chat"], allow_hyphen_values = true)]
     text: Option<String>,
     #[command(flatten)]
     tokenizer: TokenizerFlags,
+    #[command(flatten)]
+    chat: ChatFlags,
+    /// The field that holds the conversation [default: messages]
+    #[arg(long, value_name = "NAME", requires = "chat")]
+    field: Option<String>,
+    /// How many conversations to show [default: 5]
+    #[arg(short = 'n', long, value_name = "N", value_parser = amount, requires = "chat")]
+    limit: Option<u64>,
 }
 
 impl Show {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let bpe = load(&self.tokenizer.encoding)?;
         let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        let mut options = Options::default();
+        options.allow_special = self.tokenizer.allow_special;
+        options.chat = self.chat.options()?;
+        if options.chat.is_some() {
+            options.field = self.field;
+            let job = new_job(&bpe, &or_stdin(&self.inputs), options)?;
+            let job = job.observe(Report::new(true).observer());
+            return show_chat::show(&job, self.limit.unwrap_or(5), has_colour, out);
+        }
         let mut painter = Painter { bpe: &bpe, out, has_colour, count: 0, line_is_open: false };
         if let Some(text) = self.text {
             return painter.paint(&bpe.encode(&text, &self.tokenizer.policy())?, true);
         }
-        let mut options = Options::default();
         options.input_format = Some(InputFormat::Text);
-        options.allow_special = self.tokenizer.allow_special;
         let job = new_job(&bpe, &or_stdin(&self.inputs), options)?;
         job.for_each(|document| painter.paint(document.ids, document.ends)).map(drop)
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::arguments::{CorpusFlags, amount};
+use super::chat::ChatFlags;
 use super::standard_output::Out;
 use crate::corpus::{Dtype, Existing, Format, Output};
 use crate::internal::{MANIFEST, for_each_in_decimal};
@@ -18,6 +19,7 @@ Examples:
   corebpe tokenize --lines < prompts.txt | trainer
   corebpe tokenize 'data/*.jsonl.zst' -e gpt2 --eos -o shards --format llmc
   corebpe tokenize alpaca.json --field output --keep instruction -o out --format parquet
+  corebpe tokenize chats.jsonl -e path/to/model --chat --max-length 4096 --pack -o out
   corebpe tokenize data/ -e path/to/model -o shards --rank $SLURM_ARRAY_TASK_ID --world-size 64";
 
 /// Print a line of ids for each document, or write training shards
@@ -32,6 +34,11 @@ pub(super) struct Tokenize {
     /// End each document with the vocabulary's end token; --eos=TOKEN names another token
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
     eos: Option<Option<String>>,
+    #[command(flatten)]
+    chat: ChatFlags,
+    /// Fill rows of --max-length with whole conversations, and add position_ids and seq_lengths
+    #[arg(long, requires_all = ["max_length", "output"])]
+    pack: bool,
     #[command(flatten, next_help_heading = "Shards")]
     shards: ShardFlags,
 }
@@ -41,7 +48,7 @@ struct ShardFlags {
     /// Write shards and a manifest into this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// The file format of the shards [default: bin]
+    /// The file format of the shards [default: bin, or parquet for chats]
     #[arg(short, long, requires = "output")]
     format: Option<Format>,
     /// The target number of tokens in a shard [default: 100M]
@@ -72,9 +79,14 @@ impl Tokenize {
         let bos = marker("--bos=", self.bos, arguments, &mut self.corpus);
         let eos = marker("--eos=", self.eos, arguments, &mut self.corpus);
         let keep = self.shards.keep.clone();
-        let (job, report) = self
-            .corpus
-            .job(|options| (options.bos, options.eos, options.keep) = (bos, eos, keep))?;
+        let mut chat = self.chat.options()?;
+        if let Some(chat) = &mut chat {
+            chat.pack = self.pack;
+            self.shards.format.get_or_insert(Format::Parquet);
+        }
+        let (job, report) = self.corpus.job(|options| {
+            (options.bos, options.eos, options.keep, options.chat) = (bos, eos, keep, chat);
+        })?;
 
         if let Some(mut output) = self.shards.output() {
             output.encoding = Some(self.corpus.tokenizer.encoding.to_string_lossy().into_owned());

@@ -1,23 +1,31 @@
 //! Writes ids as decimal text.
 
+use crate::chat::IGNORED;
 use crate::error::Result;
 use crate::sys::memory;
 
 /// Ids below this have at most seven digits, which fit in one word with a separator.
 const SHORT_LIMIT: u32 = 10_000_000;
 
-/// Appends `ids`, with `separator` between them.
-pub(super) fn write_decimal(out: &mut Vec<u8>, ids: &[u32], separator: u8) -> Result<()> {
+/// Appends `ids` or labels, with `separator` between them.
+pub(super) fn write_decimal<T: Copy + Into<i64>>(
+    out: &mut Vec<u8>,
+    ids: &[T],
+    separator: u8,
+) -> Result<()> {
     const GROUP: usize = 256;
-    const LONGEST: usize = "4294967295,".len();
+    const LONGEST: usize = "-2147483648,".len();
     let mut text = [0; GROUP * LONGEST];
     for ids in ids.chunks(GROUP) {
         let mut len = 0;
-        for &id in ids {
-            if id < SHORT_LIMIT {
-                let (word, count) = short(id, separator);
+        for id in ids.iter().map(|&id| id.into()) {
+            if (0..SHORT_LIMIT.into()).contains(&id) {
+                let (word, count) = short(id as u32, separator);
                 text[len..len + 8].copy_from_slice(&word.to_le_bytes());
                 len += count;
+            } else if id == i64::from(IGNORED) {
+                text[len..len + 5].copy_from_slice(&[b'-', b'1', b'0', b'0', separator]);
+                len += 5;
             } else {
                 let digits = format!("{id}{}", char::from(separator));
                 text[len..len + digits.len()].copy_from_slice(digits.as_bytes());
@@ -56,7 +64,7 @@ mod tests {
         let edges = (0..10).flat_map(|power| [10u32.pow(power) - 1, 10u32.pow(power)]);
         let ids: Vec<u32> = (0..SHORT_LIMIT).step_by(37).chain(edges).chain([u32::MAX]).collect();
         let mut written = b"[".to_vec();
-        write_decimal(&mut written, &[], b',').unwrap();
+        write_decimal::<u32>(&mut written, &[], b',').unwrap();
         write_decimal(&mut written, &ids, b',').unwrap();
         let expected = Vec::from_iter(ids.iter().map(u32::to_string)).join(",");
         assert_eq!(String::from_utf8(written).unwrap(), format!("[{expected}"));

@@ -1,6 +1,8 @@
 //! The work on one block: its documents become ids, and perhaps decimal text. Any thread does this,
 //! so that little is left for the one that writes.
 
+use std::borrow::Cow;
+
 use super::decimal::write_decimal;
 use super::read::{Documents, Pass};
 use super::reports::{Document, Summary};
@@ -11,39 +13,85 @@ use crate::{Batch, EncodedBatch, Text};
 
 #[derive(Default)]
 pub(crate) struct Encoded {
-    pub batch: EncodedBatch,
-    /// The ids in decimal, if they were asked for, and where each document's end.
-    digits: Vec<u8>,
-    digit_ends: Vec<usize>,
+    /// The ids of texts. Conversations have theirs already.
+    batch: EncodedBatch,
+    /// One for each column of numbers.
+    digits: Vec<Digits>,
+}
+
+/// Rows in decimal, if they were asked for, and where each row ends.
+#[derive(Default)]
+struct Digits {
+    text: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+/// One row of a column of numbers.
+#[derive(Clone)]
+pub(crate) struct List<'a> {
+    pub values: Cow<'a, [i32]>,
+    /// The values in decimal, with the separator between them. It is empty if there is no separator.
+    pub digits: Cow<'a, [u8]>,
+}
+
+impl List<'_> {
+    pub fn into_owned(self) -> List<'static> {
+        List { values: self.values.into_owned().into(), digits: self.digits.into_owned().into() }
+    }
+}
+
+impl Digits {
+    fn fill<'a, T: Copy + Into<i64> + 'a>(
+        &mut self,
+        mut rows: impl Iterator<Item = &'a [T]>,
+        separator: Option<u8>,
+    ) -> Result<()> {
+        self.text.clear();
+        self.ends.clear();
+        let Some(separator) = separator else { return Ok(()) };
+        rows.try_for_each(|row| {
+            write_decimal(&mut self.text, row, separator).map(|()| self.ends.push(self.text.len()))
+        })
+    }
+
+    fn row(&self, index: usize) -> &[u8] {
+        let end = |index: Option<usize>| self.ends.get(index?).copied();
+        &self.text[end(index.checked_sub(1)).unwrap_or(0)..end(Some(index)).unwrap_or(0)]
+    }
 }
 
 impl Encoded {
-    /// Encodes `documents`. If there is a `separator`, it also writes their ids in decimal.
+    /// Encodes `documents`. If there is a `separator`, it also writes their numbers in decimal.
     pub fn fill(
         &mut self,
         setup: &Setup,
         documents: &Documents,
         separator: Option<u8>,
     ) -> Result<Worked> {
-        let spare = std::mem::take(&mut self.batch).into_parts().0;
-        self.batch = with_call(setup, documents, |call, texts| call.encode_reusing(texts, spare))?;
-        self.digits.clear();
-        self.digit_ends.clear();
-        if let Some(separator) = separator {
-            for ids in self.batch.iter() {
-                write_decimal(&mut self.digits, ids, separator)?;
-                self.digit_ends.push(self.digits.len());
-            }
+        self.digits.resize_with(setup.options.lists().len(), Digits::default);
+        let conversations = &documents.conversations;
+        if setup.labeller.is_none() {
+            let spare = std::mem::take(&mut self.batch).into_parts().0;
+            self.batch =
+                with_call(setup, documents, |call, texts| call.encode_reusing(texts, spare))?;
+            self.digits[0].fill(self.batch.iter(), separator)?;
         }
-        let ids = self.batch.ids();
-        Ok(Worked { tokens: ids.len(), bytes: size_of_val(ids) + self.digits.len() })
+        for (digits, column) in self.digits.iter_mut().zip(&conversations.columns) {
+            digits.fill(column.rows(), separator)?;
+        }
+        let (ids, digits) = (self.batch.ids(), self.digits.iter().map(|digits| digits.text.len()));
+        let of_conversations = conversations.id_columns().map(|ids| ids.values.len());
+        let tokens = ids.len() + of_conversations.sum::<usize>();
+        Ok(Worked { tokens, bytes: size_of_val(ids) + digits.sum::<usize>() })
     }
 
-    /// One document's ids in decimal, with the separator between them. It is empty if there was no
-    /// separator.
-    pub fn digits(&self, index: usize) -> &[u8] {
-        let end = |index: Option<usize>| self.digit_ends.get(index?).copied();
-        &self.digits[end(index.checked_sub(1)).unwrap_or(0)..end(Some(index)).unwrap_or(0)]
+    /// One document's row of a column. Column 0 has ids, and only conversations have more columns.
+    pub fn list<'a>(&'a self, documents: &'a Documents, column: usize, index: usize) -> List<'a> {
+        let values = match documents.conversations.columns.get(column) {
+            Some(column) => column.row(index),
+            None => bytemuck::cast_slice(&self.batch[index]),
+        };
+        List { values: values.into(), digits: self.digits[column].row(index).into() }
     }
 }
 
@@ -55,7 +103,8 @@ pub(crate) fn with_call<T>(
 ) -> Result<T> {
     let prefix = if documents.starts { &setup.prefix[..] } else { &[] };
     let suffix = if documents.ends { &setup.suffix[..] } else { &[] };
-    let (policy, texts) = (setup.policy(), Vec::from_iter(documents.texts().map(Text::Utf8)));
+    let (policy, texts) =
+        (setup.options.policy(), Vec::from_iter(documents.texts().map(Text::Utf8)));
     let call = setup.bpe.batch().threads(1).special(&policy).prefix(prefix).suffix(suffix);
     run(call.continuing(!documents.starts), &texts)
 }
@@ -67,22 +116,35 @@ pub(crate) fn for_each_document(
     separator: Option<u8>,
     mut visit: impl FnMut(Document<'_>, &[u8]) -> Result<()> + Send,
 ) -> Result<Summary> {
-    if !setup.options.keep.is_empty() {
-        let (keep, parquet) =
-            (setup.naming.option("keep"), setup.naming.value("format", "parquet"));
+    let needs_shards = [
+        ("keep", !setup.options.keep.is_empty()),
+        ("pack", setup.options.packed_length().is_some()),
+    ];
+    if let Some((option, _)) = needs_shards.into_iter().find(|&(_, is_set)| is_set) {
+        let (option, parquet) =
+            (setup.naming.option(option), setup.naming.value("format", "parquet"));
         return Err(refused(format!(
-            "{keep} needs shards to go in; write them with {parquet} or jsonl"
+            "{option} needs shards to go in; write them with {parquet} or jsonl"
         )));
     }
+    let columns = setup.options.lists().len();
     run::map_in_order(
         Pass { divides_files: true, ..Pass::new(setup) },
         |documents, encoded: &mut Encoded| encoded.fill(setup, documents, separator),
         |documents, encoded| {
             let (input, ends) = (documents.input, documents.ends);
-            encoded.batch.iter().enumerate().try_for_each(|(index, ids)| {
+            for index in 0..documents.len() {
                 let is_last_ready = index + 1 == documents.len();
-                visit(Document { input, ids, ends, is_last_ready }, encoded.digits(index))
-            })
+                // In a conversation's columns, ids and labels take turns.
+                for column in (0..columns).step_by(2) {
+                    let List { values, digits } = encoded.list(documents, column, index);
+                    let labels = documents.conversations.columns.get(column + 1);
+                    let labels = labels.map_or(&[][..], |labels| labels.row(index));
+                    let ids = bytemuck::cast_slice(&values);
+                    visit(Document { input, ids, labels, ends, is_last_ready }, &digits)?;
+                }
+            }
+            Ok(())
         },
     )
 }

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::naming::Naming;
 use super::options::Options;
 use super::output::Output;
 use super::reports::{Document, Event, Summary};
@@ -11,6 +10,7 @@ use super::setup::Setup;
 use super::{encode, write};
 use crate::CoreBPE;
 use crate::error::Result;
+use crate::error::naming::Naming;
 
 /// A corpus, ready to be encoded. Its memory does not grow with the size of the files.
 pub struct Job(pub(crate) Setup);

@@ -20,7 +20,7 @@
 // Each module may use only those above it.
 mod choices;
 
-pub(crate) mod naming;
+mod chats;
 
 mod options;
 mod output;
@@ -54,6 +54,7 @@ mod job;
 #[cfg(feature = "cli")]
 pub(crate) mod shards;
 
+pub use chats::ChatOptions;
 pub use choices::{Dtype, Existing, Format, InputFormat, OnError};
 pub use job::Job;
 pub use options::Options;

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::chats::ChatOptions;
 use super::choices::{InputFormat, OnError};
-use super::naming::Naming;
-use crate::Marker;
+use crate::error::naming::Naming;
 use crate::error::{Result, refused};
+use crate::{Marker, SpecialPolicy};
 
 /// How files become documents, and documents become ids. Start from the default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +20,8 @@ pub struct Options {
     pub lines: bool,
     /// The string that separates documents in plain text. A `\n` in it matches LF, CRLF or CR.
     pub separator: Option<String>,
-    /// The field of a record that holds its text; by default, `text`.
+    /// The field of a record that holds its text; by default, `text`. For conversations, the default
+    /// is `messages`.
     pub field: Option<String>,
     /// Other fields to copy into the shards, which must be Parquet or JSON Lines.
     pub keep: Vec<String>,
@@ -33,6 +35,9 @@ pub struct Options {
     pub bos: Option<Marker>,
     /// The token to put after each document.
     pub eos: Option<Marker>,
+    /// If this is set, each record is a conversation, and gets labels as well as ids.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<ChatOptions>,
 }
 
 impl Default for Options {
@@ -48,6 +53,7 @@ impl Default for Options {
             allow_special: false,
             bos: None,
             eos: None,
+            chat: None,
         }
     }
 }
@@ -57,12 +63,26 @@ impl Options {
         self.field.as_deref().unwrap_or("text")
     }
 
+    pub(super) fn policy(&self) -> SpecialPolicy {
+        if self.allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT }
+    }
+
+    /// The names of the columns of numbers that the job makes.
+    pub(super) fn lists(&self) -> &'static [&'static str] {
+        self.chat.as_ref().map_or(&["input_ids"], ChatOptions::columns)
+    }
+
+    /// The length to which rows are packed, if they are.
+    pub(super) fn packed_length(&self) -> Option<usize> {
+        self.chat.as_ref().filter(|chat| chat.pack)?.max_length
+    }
+
     pub(super) fn check(&self, naming: Naming) -> Result<()> {
-        let [keep, lines, separator] =
-            ["keep", "lines", "separator"].map(|name| naming.option(name));
+        let [keep, lines, separator, chat, bos, eos] =
+            ["keep", "lines", "separator", "chat", "bos", "eos"].map(|name| naming.option(name));
         let divides_text = self.lines || self.separator.is_some();
         let is_taken = |(index, name): &(usize, &String)| {
-            *name == "input_ids" || self.keep[..*index].contains(name)
+            self.lists().contains(&name.as_str()) || self.keep[..*index].contains(name)
         };
         Err(refused(match self.keep.iter().enumerate().find(is_taken) {
             Some((_, name)) => format!("the output would have {name:?} twice; drop it from {keep}"),
@@ -74,6 +94,16 @@ impl Options {
                 format!(
                     "{lines} and {separator} are for plain text, which has no fields; drop them"
                 )
+            }
+            _ if self.chat.is_none() => return Ok(()),
+            _ if divides_text || self.input_format == Some(InputFormat::Text) => {
+                format!("{chat} cannot read plain text; give it JSON or Parquet")
+            }
+            _ if self.bos.is_some() || self.eos.is_some() => {
+                format!("a chat template adds its own tokens; drop {bos} and {eos}")
+            }
+            _ if self.packed_length().is_some() && !self.keep.is_empty() => {
+                format!("a packed row comes from several records; drop {keep}")
             }
             _ => return Ok(()),
         }))

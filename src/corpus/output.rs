@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::choices::{Dtype, Existing, Format};
-use super::naming::Naming;
 use super::options::Options;
+use crate::error::naming::Naming;
 use crate::error::{Result, refused};
 
 /// Where shards go, and what they look like. Start from [`Output::new`].
@@ -70,9 +70,12 @@ impl Output {
             )
         } else if self.shard_tokens == 0 {
             format!("{} must be 1 or more", naming.option("shard_tokens"))
-        } else if !options.keep.is_empty() && !matches!(format, Format::Parquet | Format::Jsonl) {
-            let (keep, parquet) = (naming.option("keep"), naming.value("format", "parquet"));
-            format!("{format} shards hold only ids; for {keep}, use {parquet} or jsonl")
+        } else if (!options.keep.is_empty() || options.chat.is_some())
+            && !matches!(format, Format::Parquet | Format::Jsonl)
+        {
+            let option = naming.option(if options.chat.is_some() { "chat" } else { "keep" });
+            let parquet = naming.value("format", "parquet");
+            format!("{format} shards hold only ids; for {option}, use {parquet} or jsonl")
         } else {
             return Ok(());
         }))

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::choices::Format;
-use super::naming::Naming;
+use crate::chat::rows::misfit::Advice;
 use crate::error::excerpt;
+use crate::error::naming::Naming;
 
 /// What is wrong with a record. `at` is the byte offset of the fault within the record.
 #[derive(Clone)]
@@ -12,6 +13,8 @@ pub(crate) struct Problem {
     pub at: usize,
     pub message: String,
     pub remedy: Option<Remedy>,
+    /// Whether the options say to skip the record, even if bad records end the job.
+    pub is_dropped: bool,
 }
 
 /// A change of options that would fix a problem. Its wording depends on the caller's [`Naming`], so
@@ -25,12 +28,13 @@ pub(crate) enum Remedy {
     AllowLongerRecordsOrDivide,
     ReadAsText,
     WriteAs(Format),
+    ForChat(Advice),
 }
 
 impl Remedy {
     /// Builds a problem with this message, and with `self` as its remedy.
     pub fn mends(self, message: String) -> Problem {
-        Problem { at: 0, message, remedy: Some(self) }
+        Problem { remedy: Some(self), ..message.into() }
     }
 
     pub fn in_words(self, naming: Naming) -> String {
@@ -47,6 +51,7 @@ impl Remedy {
                 format!("for plain text, use {}", naming.value("input_format", "text"))
             }
             Self::WriteAs(format) => format!("use {}", naming.value("format", &format.to_string())),
+            Self::ForChat(advice) => advice.in_words(naming),
         }
     }
 }
@@ -54,7 +59,7 @@ impl Remedy {
 /// A problem with the whole record, which no option can fix.
 impl From<String> for Problem {
     fn from(message: String) -> Self {
-        Self { at: 0, message, remedy: None }
+        Self { at: 0, message, remedy: None, is_dropped: false }
     }
 }
 

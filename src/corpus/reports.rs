@@ -3,9 +3,9 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::naming::Naming;
 use super::problems::{Problem, Remedy};
 use crate::error::Error;
+use crate::error::naming::Naming;
 
 /// What a job reports as it goes, to [`Job::observe`](crate::corpus::Job::observe).
 #[derive(Clone, Copy, Debug)]
@@ -104,6 +104,8 @@ pub struct Document<'a> {
     pub input: usize,
     /// The ids.
     pub ids: &'a [u32],
+    /// The labels of a conversation. A preference pair comes as two documents. For text, it is empty.
+    pub labels: &'a [i32],
     /// Whether the document ends here. If not, the next part follows.
     pub ends: bool,
     /// Whether this is the last document of its block. The next one may have to wait for input, so

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::inputs::{self, Input, Listing};
-use super::naming::Naming;
 use super::options::Options;
 use super::reports::{Event, Warning};
+use crate::chat::rows::labeller::Labeller;
+use crate::error::naming::Naming;
 use crate::error::{Error, Result, refused};
-use crate::{CoreBPE, Marker, SpecialPolicy};
+use crate::{CoreBPE, Marker};
 
 #[derive(Clone)]
 pub(crate) struct Setup {
@@ -21,6 +22,8 @@ pub(crate) struct Setup {
     pub prefix: Vec<u32>,
     /// The ids after each document.
     pub suffix: Vec<u32>,
+    /// Set if the records are conversations.
+    pub labeller: Option<Labeller>,
     /// Warnings from listing the inputs, kept until [`Self::announce`] reports them.
     warnings: Vec<Warning>,
     pub observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
@@ -42,9 +45,15 @@ impl Setup {
         };
         let prefix = ids("bos", &options.bos, CoreBPE::bos_ids)?;
         let suffix = ids("eos", &options.eos, CoreBPE::eos_ids)?;
+        let labeller = options.chat.as_ref().map(|wanted| {
+            let chat = bpe.chat().named_by(naming).special(options.policy());
+            wanted.labeller(chat, options.field.as_deref())
+        });
+        let labeller = labeller.transpose()?;
         let Listing { inputs, warnings } = inputs::list(inputs)?;
         let observer = Arc::new(|_: Event<'_>| ());
-        Ok(Self { bpe: bpe.clone(), inputs, options, naming, prefix, suffix, warnings, observer })
+        let bpe = bpe.clone();
+        Ok(Self { bpe, inputs, options, naming, prefix, suffix, labeller, warnings, observer })
     }
 
     /// Returns a copy of the job without the inputs that are its own output, or `None` if there are
@@ -79,10 +88,6 @@ impl Setup {
     /// Fails if any input has been changed or replaced since it was listed.
     pub fn check_inputs(&self) -> Result<()> {
         self.inputs.iter().try_for_each(Input::check_unchanged)
-    }
-
-    pub fn policy(&self) -> SpecialPolicy {
-        if self.options.allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT }
     }
 
     /// Whether every input is a regular file. A pipe can be read only once.

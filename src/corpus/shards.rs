@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::choices::{Dtype, Format};
-use super::naming::Naming;
 use super::read::parquet::id_column::read_ids;
 use super::write::layouts::MEGATRON_HEADER;
 use super::write::manifest::{Description, Manifest, Shard};
 use super::write::names::MANIFEST;
 use crate::CoreBPE;
+use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 
 /// A long document in a flat shard is passed on this many ids at a time.

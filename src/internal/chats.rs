@@ -19,12 +19,12 @@ pub enum ChatRows<'a> {
 
 /// Fails if `mapper` cannot work on any data.
 pub fn check_mapper(mapper: &ChatMapper) -> Result<()> {
-    mapper.check()
+    mapper.0.check(mapper.0.is_paired(|_| false))
 }
 
 /// Those of a table's columns that `mapper` may read. The first has text or messages.
 pub fn columns_read<'a>(mapper: &ChatMapper, names: &[&'a str]) -> Result<Vec<&'a str>> {
-    mapper.columns_read(names)
+    mapper.0.columns_read(names)
 }
 
 /// Maps a table that has the columns `names`.
@@ -34,7 +34,7 @@ pub fn map_chats(
     rows: ChatRows<'_>,
     threads: usize,
 ) -> Result<TrainingRows> {
-    let is_paired = mapper.is_paired(|name| names.contains(&name));
+    let is_paired = mapper.0.is_paired(|name| names.contains(&name));
     match rows {
         ChatRows::Objects(rows) => mapper
             .map_rows(rows.len(), is_paired, threads, &|index| Ok(rows[index].without_nulls())),

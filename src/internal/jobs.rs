@@ -13,9 +13,9 @@ use crate::corpus::{Document, InputFormat, Job, Options, Summary, encode};
 use crate::error::{Error, Result};
 use crate::tokenizer::CoreBPE;
 
-pub use crate::corpus::naming::{Mention, Naming};
 pub use crate::corpus::shards::Shards;
 pub use crate::corpus::write::names::{MANIFEST, is_output_name};
+pub use crate::error::naming::{Mention, Naming};
 
 /// Like [`Job::new`], but `naming` decides how messages spell each option: for example, as a
 /// command-line flag or as a Python keyword.

@@ -46,7 +46,7 @@ TOOLS = [
         "type": "function",
         "function": {
             "name": "get_weather",
-            "description": "The <b>weather</b> & wind in a city, in °C. It's \"now\".",
+            "description": 'The <b>weather</b> & wind in a city, in °C. It\'s "now".',
             "parameters": {
                 "type": "object",
                 "properties": {
@@ -102,7 +102,9 @@ CASES = {
     "two calls": (
         [
             CALLING[0],
-            message("assistant", "Wait.", tool_calls=[call(ARGUMENTS), call({}, "now", "call00002")]),
+            message(
+                "assistant", "Wait.", tool_calls=[call(ARGUMENTS), call({}, "now", "call00002")]
+            ),
             result('{"t": 21}'),
             result("noon", "now", "call00002"),
             *chat("", "Warm.", "Thanks", "Bye")[1:],

@@ -2,13 +2,20 @@
 
 use super::packing;
 use crate::chat::labels::IGNORED;
+use crate::chat::request::Labelled;
 use crate::error::Result;
 use crate::sys::{interrupt, memory};
 
-pub(super) const PLAIN: [&str; 2] = ["input_ids", "labels"];
-pub(super) const PAIRED: [&str; 4] =
-    ["chosen_input_ids", "chosen_labels", "rejected_input_ids", "rejected_labels"];
-pub(super) const PACKED: [&str; 4] = ["input_ids", "labels", "position_ids", "seq_lengths"];
+/// The columns of rows for training. Pairs cannot be packed.
+pub(crate) fn column_names(is_paired: bool, is_packed: bool) -> &'static [&'static str] {
+    match (is_paired, is_packed) {
+        (true, _) => {
+            &["chosen_input_ids", "chosen_labels", "rejected_input_ids", "rejected_labels"]
+        }
+        (_, true) => &["input_ids", "labels", "position_ids", "seq_lengths"],
+        _ => &["input_ids", "labels"],
+    }
+}
 
 /// A column with a list of numbers in each row.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,8 +30,19 @@ pub struct Column {
 }
 
 impl Column {
-    pub(crate) fn new(name: &'static str) -> Self {
-        Self { name, values: Vec::new(), offsets: vec![0] }
+    /// Removes every row, and keeps the memory.
+    pub(crate) fn clear(&mut self) {
+        self.values.clear();
+        self.offsets.truncate(1);
+    }
+
+    /// Makes a row of the values that are in none yet.
+    pub(crate) fn end_row(&mut self) {
+        self.offsets.push(self.values.len());
+    }
+
+    pub(crate) fn row(&self, index: usize) -> &[i32] {
+        &self.values[self.offsets[index]..self.offsets[index + 1]]
     }
 
     /// The numbers of each row.
@@ -52,28 +70,42 @@ impl TrainingRows {
 
     /// Packs rows of ids and labels, none of which is longer than `max_length`.
     pub(crate) fn packed(&self, max_length: usize) -> Result<Self> {
-        let [ids, labels] = [0, 1].map(|at| Vec::from_iter(self.columns[at].rows()));
-        let (mut columns, mut kept) = (PACKED.map(Column::new), Vec::new());
-        let [all_ids, all_labels, positions, lengths] = &mut columns;
-        for column in [&mut *all_ids, all_labels, positions] {
-            memory::reserve(&mut column.values, self.columns[0].values.len())?;
+        let (ids, labels) = (&self.columns[0], &self.columns[1]);
+        let (mut columns, mut kept) = (empty_columns(column_names(false, true)), Vec::new());
+        for column in &mut columns[..3] {
+            memory::reserve(&mut column.values, ids.values.len())?;
         }
-        for members in packing::pack(&Vec::from_iter(ids.iter().map(|row| row.len())), max_length)?
-        {
+        for members in packing::pack(&Vec::from_iter(ids.rows().map(<[_]>::len)), max_length)? {
             for member in members {
-                let len = ids[member].len();
-                interrupt::poll(len)?;
-                all_ids.values.extend(ids[member]);
-                // A first token would be predicted from the end of another conversation.
-                all_labels.values.extend([IGNORED].iter().chain(&labels[member][1..]));
-                positions.values.extend(0..len as i32);
-                lengths.values.push(len as i32);
+                interrupt::poll(ids.row(member).len())?;
+                add_packed(&mut columns, ids.row(member), labels.row(member))?;
                 kept.push(self.kept[member]);
             }
-            for column in [&mut *all_ids, all_labels, positions, lengths] {
-                column.offsets.push(column.values.len());
-            }
+            columns.iter_mut().for_each(Column::end_row);
         }
-        Ok(Self { columns: columns.into(), kept })
+        Ok(Self { columns, kept })
     }
+}
+
+pub(crate) fn empty_columns(names: &[&'static str]) -> Vec<Column> {
+    names.iter().map(|name| Column { name, values: Vec::new(), offsets: vec![0] }).collect()
+}
+
+/// Adds a row with one conversation, or with a pair.
+pub(crate) fn add_plain(columns: &mut [Column], sides: &[Labelled]) -> Result<()> {
+    let lists = sides.iter().flat_map(|side| [bytemuck::cast_slice(&side.ids), &side.labels[..]]);
+    lists.zip(columns).try_for_each(|(list, column)| {
+        memory::extend(&mut column.values, list).map(|()| column.end_row())
+    })
+}
+
+/// Adds a conversation to a packed row, which has not ended yet.
+pub(crate) fn add_packed(columns: &mut [Column], ids: &[i32], labels: &[i32]) -> Result<()> {
+    columns[..3].iter_mut().try_for_each(|list| memory::reserve(&mut list.values, ids.len()))?;
+    columns[0].values.extend(ids);
+    // A first token would be predicted from the end of another conversation.
+    columns[1].values.extend([IGNORED].iter().chain(&labels[1..]));
+    columns[2].values.extend(0..ids.len() as i32);
+    columns[3].values.push(ids.len() as i32);
+    Ok(())
 }

@@ -1,25 +1,12 @@
 //! Recognizes how a row holds its conversation, and reads it.
 
 use super::messages::{self, is_sharegpt};
+use crate::chat::choices::Layout;
 use crate::chat::data::Data;
 use crate::chat::turns::is_assistant;
 use crate::error::{Error, Result, refused};
 
-/// How the rows of a data set hold conversations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Layout {
-    /// One column of messages, with `role` and `content`, or with ShareGPT's `from` and `value`.
-    Messages,
-    /// `instruction` and `output`, and perhaps `input`, `system` and `history`.
-    Alpaca,
-    /// `prompt` and `completion`, each a text or messages. Only the completion is trained on.
-    Completion,
-    /// `chosen` and `rejected`, and perhaps a prompt. Each gets its own ids and labels.
-    Preference,
-}
-
-pub(super) const DEFAULT_COLUMN: &str = "messages";
+pub(crate) const DEFAULT_COLUMN: &str = "messages";
 
 /// Every other column that may be read. Those that are sure to have text or messages come first.
 pub(super) const COLUMNS: [&str; 10] = [
@@ -100,7 +87,7 @@ impl Layout {
     }
 }
 
-pub(super) fn missing(name: &str) -> Error {
+fn missing(name: &str) -> Error {
     refused(format!("`{name}` is missing or null; drop such rows, or name the right column"))
 }
 

@@ -2,12 +2,13 @@
 
 #[cfg(feature = "parquet")]
 pub(crate) mod arrow;
-mod columns;
-mod layouts;
+pub(crate) mod columns;
+pub(crate) mod labeller;
+pub(crate) mod layouts;
 mod mapper;
 mod messages;
-mod packing;
+pub(crate) mod misfit;
+pub(crate) mod packing;
 
 pub use columns::{Column, TrainingRows};
-pub use layouts::Layout;
-pub use mapper::{ChatMapper, NoLabels, Overflow};
+pub use mapper::ChatMapper;

@@ -10,7 +10,7 @@ use crate::sys::interrupt;
 ///
 /// Best fit does well when some sequences are short enough to fill the gaps that others leave. When
 /// all have about one length, it leaves a gap in every row, and searching for exact sums does better.
-pub(super) fn pack(lengths: &[usize], capacity: usize) -> Result<Vec<Vec<usize>>> {
+pub(crate) fn pack(lengths: &[usize], capacity: usize) -> Result<Vec<Vec<usize>>> {
     let rows = best_fit(lengths, capacity)?;
     if rows.len() <= lengths.iter().sum::<usize>().div_ceil(capacity) {
         return Ok(rows);

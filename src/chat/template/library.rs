@@ -1,6 +1,7 @@
 //! The filters, tests and functions that a template may use. They are Jinja's, as transformers sets
 //! it up. None of them touches a file. minijinja's own are used where they equal Jinja's.
 
+use std::cmp::Ordering;
 use std::fmt::Write;
 
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
@@ -163,11 +164,12 @@ fn add_tests(environment: &mut Environment<'_>) {
     for name in ["ne", "!="] {
         environment.add_test(name, tests::is_ne);
     }
-    let orders: [(&[&str], fn(_) -> bool); 4] = [
-        (&["lt", "lessthan", "<"], std::cmp::Ordering::is_lt),
-        (&["le", "<="], std::cmp::Ordering::is_le),
-        (&["gt", "greaterthan", ">"], std::cmp::Ordering::is_gt),
-        (&["ge", ">="], std::cmp::Ordering::is_ge),
+    type Holds = fn(Ordering) -> bool;
+    let orders: [(&[&str], Holds); 4] = [
+        (&["lt", "lessthan", "<"], Ordering::is_lt),
+        (&["le", "<="], Ordering::is_le),
+        (&["gt", "greaterthan", ">"], Ordering::is_gt),
+        (&["ge", ">="], Ordering::is_ge),
     ];
     for (names, holds) in orders {
         for &name in names {

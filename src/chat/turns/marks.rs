@@ -32,7 +32,8 @@ impl Marks {
         Self::from_probes(&Prober { renderer, source }).map_err(|cause| {
             refused(format!(
                 "the assistant's part of this chat template cannot be found for certain: {cause}; \
-                 mark that part with {{% generation %}} and {{% endgeneration %}}, or set `train_on` to all"
+                 mark that part with {{% generation %}} and {{% endgeneration %}}, or use {}",
+                renderer.naming.value("train_on", "all")
             ))
         })
     }
@@ -92,7 +93,7 @@ fn opening(at_end: &str, prompted: &str, before_answers: [&str; 2]) -> Result<Op
     let shared = common_start(prompted, before_any_answer);
     if !is_only_reasoning(&prompted[shared.len()..]) {
         let [prompted, shown] =
-            [prompted, before_any_answer].map(|text| excerpt(text[shared.len()..].as_bytes()));
+            [prompted, before_any_answer].map(|text| excerpt(&text.as_bytes()[shared.len()..]));
         return Err(refused(format!(
             "its generation prompt has {prompted} where an answer has {shown}"
         )));

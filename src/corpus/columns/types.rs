@@ -7,8 +7,8 @@ use arrow_schema::{DataType, Field, Fields, Schema};
 use super::conform::{children, with_children};
 use super::json;
 use crate::corpus::choices::Format;
-use crate::corpus::naming::Naming;
 use crate::corpus::problems::{Problem, Remedy, shortened};
+use crate::error::naming::Naming;
 use crate::error::{Result, refused};
 
 /// JSON Lines can hold any value.

@@ -45,6 +45,9 @@ pub(crate) struct Block {
     /// The kept fields of its records, if they go from Parquet to Parquet.
     #[cfg(feature = "parquet")]
     pub kept_rows: Option<KeptRows>,
+    /// For conversations from Parquet: a batch of rows, and how many rows of the file come before it.
+    #[cfg(feature = "parquet")]
+    pub table: Option<(arrow_array::StructArray, u64)>,
 }
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::block::PartSum;
+use super::conversations::Conversations;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::{KeptRow, KeptRows};
 use crate::corpus::plan::RecordEnd;
@@ -17,6 +18,8 @@ pub(crate) struct Documents {
     pub ends: bool,
     pub ends_unit: bool,
     pub(super) texts: String,
+    /// In a job on conversations, these take the place of the texts.
+    pub conversations: Conversations,
     pub(super) kept: String,
     #[cfg(feature = "parquet")]
     pub(super) kept_rows: Option<KeptRows>,
@@ -101,7 +104,9 @@ impl Documents {
     pub fn bytes(&self) -> usize {
         const SKIP_BYTES: usize = 1 << 10;
         let kept = (0..self.len()).map(|index| self.kept(index).bytes()).sum::<usize>();
-        kept + size_of_val(&self.entries[..]) + SKIP_BYTES * self.skips.len()
+        let columns = self.conversations.columns.iter();
+        let lists = columns.map(|column| size_of_val(&*column.values)).sum::<usize>();
+        kept + lists + size_of_val(&self.entries[..]) + SKIP_BYTES * self.skips.len()
     }
 
     pub fn kept(&self, index: usize) -> Kept<'_> {

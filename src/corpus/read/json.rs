@@ -7,6 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visi
 use serde_json::value::RawValue;
 
 use super::block::{Block, Kind};
+use crate::chat::Data;
 use crate::corpus::options::Options;
 use crate::corpus::problems::{Problem, Remedy, as_utf8, shortened, wrong_field};
 use crate::error::excerpt;
@@ -23,6 +24,21 @@ pub(super) fn text(record: &[u8], options: &Options, text: &mut String) -> Resul
     match found.and_then(|found| parser.end().map(|()| found)) {
         Ok(true) => Ok(()),
         _ => Err(diagnose(record, options)),
+    }
+}
+
+/// The whole record, without the fields that are null.
+pub(super) fn row(record: &[u8]) -> Result<Data<'_>, Problem> {
+    match Data::from_json(as_utf8(record)?) {
+        Ok(mut row @ Data::Object(_)) => {
+            row.drop_nulls();
+            Ok(row)
+        }
+        Ok(other) => {
+            Err(format!("the record is {}; it must be an object with `messages`", other.kind())
+                .into())
+        }
+        Err(cause) => Err(fields(record).err().unwrap_or_else(|| cause.to_string().into())),
     }
 }
 

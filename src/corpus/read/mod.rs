@@ -3,6 +3,7 @@
 
 mod array;
 mod block;
+mod conversations;
 mod documents;
 mod framing;
 mod gzip;

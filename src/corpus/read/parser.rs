@@ -45,13 +45,20 @@ impl<'a> Parser<'a> {
         }
         (out.starts, out.ends) = (!block.continues, !block.is_continued);
         out.texts.clear();
+        if let Some(chat) = &self.pass.setup.options.chat {
+            out.conversations.clear(chat.columns());
+        }
         out.kept.clear();
         out.entries.clear();
         out.skips.clear();
         let mut counter = LineCounter::default();
         for (index, record) in block.records.iter().enumerate() {
             let (text_len, kept_len) = (out.texts.len(), out.kept.len());
-            let Err(problem) = self.parse_record(block, record, out) else {
+            let mut parsed = self.parse_record(block, record, out);
+            if let (Ok(()), Some(labeller)) = (&parsed, &self.pass.setup.labeller) {
+                parsed = out.conversations.add(labeller, block, record)?;
+            }
+            let Err(problem) = parsed else {
                 let (text_end, kept_end) = (out.texts.len(), out.kept.len());
                 out.entries.push(DocumentEnd {
                     text_end,
@@ -63,8 +70,9 @@ impl<'a> Parser<'a> {
             };
             out.texts.truncate(text_len);
             out.kept.truncate(kept_len);
+            let may_skip = self.pass.on_error == OnError::Skip || problem.is_dropped;
             let skip = self.describe(block, record, problem, &mut counter)?;
-            if self.pass.on_error == OnError::Stop || !(out.starts && out.ends) {
+            if !(may_skip && out.starts && out.ends) {
                 (out.fatal, out.ends_unit) = (Some(skip), false);
                 break;
             }
@@ -92,7 +100,9 @@ impl<'a> Parser<'a> {
                 out.kept += as_utf8(&block.bytes[record.bytes.end..][..record.kept_len])?;
             }
             Kind::Json => {
-                json::text(bytes, options, &mut out.texts)?;
+                if options.chat.is_none() {
+                    json::text(bytes, options, &mut out.texts)?;
+                }
                 if !options.keep.is_empty() {
                     let _start = out.kept.len();
                     json::kept(bytes, options, &mut out.kept)?;
@@ -119,7 +129,7 @@ impl<'a> Parser<'a> {
         &self,
         block: &Block,
         record: &Record,
-        Problem { at, message: problem, remedy }: Problem,
+        Problem { at, message: problem, remedy, .. }: Problem,
         counter: &mut LineCounter,
     ) -> Result<Skip> {
         let path = self.pass.setup.inputs[block.input].name();
@@ -134,7 +144,8 @@ impl<'a> Parser<'a> {
                 (line, format!("line {line}: {problem}"))
             }
         };
-        Ok(Skip::new(path.into(), line, Problem { at, message, remedy }, self.pass.setup.naming))
+        let problem = Problem { remedy, ..message.into() };
+        Ok(Skip::new(path.into(), line, problem, self.pass.setup.naming))
     }
 
     /// Counts the lines before the offset at which reading began, by reading that part of the file.

@@ -169,7 +169,8 @@ fn format_of(input: &Input, options: &Options, start: &[u8]) -> InputFormat {
     let name = input.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_packing = |ending: &&str| ["gz", "gzip", "zst", "zstd"].contains(ending);
     let mut endings = name.split('.').skip(1).filter(|ending| !is_packing(ending));
-    let wants_fields = options.field.is_some() || !options.keep.is_empty();
+    let wants_fields =
+        options.field.is_some() || !options.keep.is_empty() || options.chat.is_some();
     options.input_format.unwrap_or(match endings.by_ref().last() {
         // In Parquet, a page header that starts with 0x15 follows the magic number. Checking for it
         // keeps a text that starts with "PAR1" from being read as Parquet.

@@ -12,10 +12,10 @@ use super::layouts::Layout;
 use super::manifest::Description;
 use super::summed_file::hexadecimal;
 use crate::corpus::inputs::Input;
-use crate::corpus::naming::Naming;
 use crate::corpus::plan::Unit;
 use crate::corpus::setup::Setup;
 use crate::error::Error;
+use crate::error::naming::Naming;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct JobRecord {

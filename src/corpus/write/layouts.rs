@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 
 use super::summed_file::SummedFile;
 use crate::corpus::choices::{Dtype, Format};
+use crate::corpus::options::Options;
 
 const MEGATRON_MAGIC: &[u8; 9] = b"MMIDIDX\0\0";
 
@@ -26,15 +27,20 @@ pub(crate) const MEGATRON_HEADER: usize = 9 + 8 + 1 + 8 + 8;
 pub(super) struct Layout {
     pub format: Format,
     pub dtype: Dtype,
+    /// The names of the columns of numbers.
+    pub lists: &'static [&'static str],
+    pub packed_length: Option<usize>,
     #[cfg(feature = "parquet")]
     pub columns: crate::corpus::columns::Columns,
 }
 
 impl Layout {
-    pub fn new(format: Format, dtype: Dtype) -> Self {
+    pub fn new(format: Format, dtype: Dtype, options: &Options) -> Self {
         Self {
             format,
             dtype,
+            lists: options.lists(),
+            packed_length: options.packed_length(),
             #[cfg(feature = "parquet")]
             columns: Default::default(),
         }

@@ -12,11 +12,11 @@ use sha2::{Digest, Sha256};
 use super::names::MANIFEST;
 use super::summed_file::{Stored, hexadecimal};
 use crate::corpus::choices::{Dtype, Format};
-use crate::corpus::naming::Naming;
 use crate::corpus::output::Output;
-use crate::corpus::problems::{Problem, Remedy};
+use crate::corpus::problems::{Problem, Remedy, shortened};
 use crate::corpus::reports::Skip;
 use crate::corpus::setup::Setup;
+use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -108,6 +108,9 @@ fn sum_of_inputs(setup: &Setup) -> String {
 impl Description {
     pub(super) fn new(setup: &Setup, output: &Output, dtype: Dtype) -> Self {
         let mut options = serde_json::json!(setup.options).as_object().cloned().unwrap_or_default();
+        if let Some(Value::Object(of_chat)) = options.remove("chat") {
+            options.extend(of_chat.into_iter().chain([("chat".into(), true.into())]));
+        }
         options.insert("bos".into(), setup.prefix.clone().into());
         options.insert("eos".into(), setup.suffix.clone().into());
         options.insert("shard_tokens".into(), output.shard_tokens.into());
@@ -153,10 +156,14 @@ impl Description {
         if self.fingerprint != now.fingerprint {
             return Some("the tokenizer has changed".into());
         }
-        let after = now.all_options();
-        let (name, was) =
-            self.all_options().into_iter().find(|(name, was)| after.get(name) != Some(was))?;
-        Some(format!("{} has changed from {was}", naming.option(&name)))
+        let (mut before, mut after) = (self.all_options(), now.all_options());
+        for options in [&mut before, &mut after] {
+            options.entry("chat").or_insert(false.into());
+        }
+        let mut names = ["chat"].into_iter().chain(before.keys().map(String::as_str));
+        let name = names.find(|name| after.get(*name) != before.get(*name))?;
+        let was = shortened(&before[name].to_string());
+        Some(format!("{} has changed from {was}", naming.option(name)))
     }
 }
 

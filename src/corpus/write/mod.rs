@@ -4,11 +4,13 @@
 mod committer;
 mod finish;
 mod folder;
+mod item;
 mod job_record;
 pub mod layouts;
 mod locks;
 pub mod manifest;
 pub mod names;
+mod packer;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod receipts;

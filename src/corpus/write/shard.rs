@@ -1,46 +1,26 @@
 //! Writes one shard, in any of the formats that `docs/formats.md` describes. Its files have
 //! temporary names until it is committed.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::item::Row;
 use super::layouts::{Layout, llmc_header, npy_header, write_megatron_index};
 use super::manifest::Shard;
 #[cfg(feature = "parquet")]
 use super::parquet::Table;
 use super::summed_file::SummedFile;
 use crate::corpus::choices::{Dtype, Format};
-use crate::corpus::read::Kept;
 use crate::sys::threads::chores::Chores;
-
-/// A document, or a part of one.
-pub(super) struct Row<'a> {
-    pub ids: Cow<'a, [u32]>,
-    /// For JSON Lines, the ids in decimal, with commas between them.
-    pub digits: Cow<'a, [u8]>,
-    pub kept: Kept<'a>,
-    /// Whether the document ends here.
-    pub ends: bool,
-}
-
-impl Row<'_> {
-    pub fn into_owned(self) -> Row<'static> {
-        let (ids, digits) = (self.ids.into_owned().into(), self.digits.into_owned().into());
-        Row { ids, digits, kept: self.kept.into_owned(), ends: self.ends }
-    }
-}
 
 #[allow(clippy::large_enum_variant, reason = "there is one for a whole shard")]
 enum Body {
     /// `ids` is one flat array. `offsets` has the index at which each document starts, and then the
     /// total number of ids.
-    Flat {
-        ids: SummedFile,
-        offsets: SummedFile,
-    },
-    Lines(SummedFile),
+    Flat { ids: SummedFile, offsets: SummedFile },
+    /// It also has the name of each list of numbers.
+    Lines(SummedFile, &'static [&'static str]),
     #[cfg(feature = "parquet")]
     Table(Box<Table<SummedFile>>),
 }
@@ -76,9 +56,11 @@ impl ShardWriter {
             SummedFile::create(scratch, stem.with_extension(format.ending()), format.header_len())?;
         let file = data.file().try_clone()?;
         let body = match format {
-            Format::Jsonl => Body::Lines(data),
+            Format::Jsonl => Body::Lines(data, layout.lists),
             #[cfg(feature = "parquet")]
-            Format::Parquet => Body::Table(Box::new(Table::new(data, &layout.columns, chores)?)),
+            Format::Parquet => {
+                Body::Table(Box::new(Table::new(data, &layout.columns, layout.lists, chores)?))
+            }
             _ => {
                 let mut offsets = SummedFile::create(scratch, stem.with_extension("offsets"), 0)?;
                 offsets.write_all(&0u64.to_le_bytes())?;
@@ -101,10 +83,10 @@ impl ShardWriter {
         })
     }
 
-    pub fn write(&mut self, Row { ids, digits, kept, ends }: Row<'_>) -> io::Result<()> {
-        let earlier = self.open_document.take();
-        let document_tokens = earlier.unwrap_or(0) + ids.len() as u64;
-        self.tokens += ids.len() as u64;
+    pub fn write(&mut self, row: Row<'_>) -> io::Result<()> {
+        let (ids, ends, earlier) = (&*row.ids.values, row.ends, self.open_document.take());
+        let document_tokens = earlier.unwrap_or(0) + row.tokens as u64;
+        self.tokens += row.tokens as u64;
         self.documents += u64::from(ends);
         self.open_document = (!ends).then_some(document_tokens);
         let counted = if self.format == Format::Llmc { self.tokens } else { document_tokens };
@@ -123,23 +105,27 @@ impl ShardWriter {
                     converted.extend(ids.iter().flat_map(|&id| (id as u16).to_le_bytes()));
                     data.write_all(converted)?;
                 } else {
-                    data.write_all(bytemuck::cast_slice(&ids))?;
+                    data.write_all(bytemuck::cast_slice(ids))?;
                 }
                 if ends { offsets.write_all(&self.tokens.to_le_bytes()) } else { Ok(()) }
             }
-            Body::Lines(data) => {
+            Body::Lines(data, names) => {
                 // A row may arrive in parts, so it cannot be handed to serde as one value.
                 if earlier.is_none() {
-                    write!(data, "{{{}\"input_ids\":[", kept.json())?;
+                    write!(data, "{{{}\"{}\":[", row.kept.json(), names[0])?;
                 }
                 if earlier.is_some_and(|tokens| tokens > 0) && !ids.is_empty() {
                     data.write_all(b",")?;
                 }
-                data.write_all(&digits)?;
+                data.write_all(&row.ids.digits)?;
+                for (name, list) in names[1..].iter().zip(&row.more) {
+                    write!(data, "],\"{name}\":[")?;
+                    data.write_all(&list.digits)?;
+                }
                 if ends { data.write_all(b"]}\n") } else { Ok(()) }
             }
             #[cfg(feature = "parquet")]
-            Body::Table(table) => table.push(&ids, kept),
+            Body::Table(table) => table.push(row),
         }
     }
 
@@ -163,7 +149,7 @@ impl ShardWriter {
                 }
                 (ids, Some(offsets.commit()?))
             }
-            Body::Lines(data) => (data, None),
+            Body::Lines(data, _) => (data, None),
             #[cfg(feature = "parquet")]
             Body::Table(table) => (table.finish()?, None),
         };

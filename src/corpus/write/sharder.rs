@@ -13,16 +13,17 @@ use std::mem::take;
 
 use super::committer::{Committer, Ended};
 use super::folder::Folder;
+use super::item::{Item, Row};
 use super::layouts::Layout;
 use super::manifest::ListedSkip;
 use super::names::Name;
+use super::packer::Packer;
 use super::receipts::{Receipt, Remainder};
-use super::shard::{Row, ShardWriter};
+use super::shard::ShardWriter;
 use super::summed_file::SummedFile;
 use crate::corpus::encode::Encoded;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::read::{Documents, PartSum};
-use crate::corpus::reports::Skip;
 use crate::error::Result;
 use crate::sys::threads::chores::Chores;
 
@@ -36,25 +37,6 @@ const ENOUGH_TOKENS: u64 = 4 << 20;
 
 /// Held records also start a new shard once they take this much memory, not counting their ids.
 const MAX_HELD_BYTES: usize = 32 << 20;
-
-/// A record, or a part of one, and where it ends in the input.
-enum Item<'a> {
-    Document { row: Row<'a>, starts: bool, end: RecordEnd },
-    Skipped { skip: Cow<'a, Skip>, end: RecordEnd },
-}
-
-impl Item<'_> {
-    fn into_owned(self) -> Item<'static> {
-        match self {
-            Self::Document { row, starts, end } => {
-                Item::Document { row: row.into_owned(), starts, end }
-            }
-            Self::Skipped { skip, end } => {
-                Item::Skipped { skip: Cow::Owned(skip.into_owned()), end }
-            }
-        }
-    }
-}
 
 #[derive(Default)]
 struct Held {
@@ -72,8 +54,8 @@ impl Held {
         const ITEM_BYTES: usize = 160;
         const SKIP_BYTES: usize = 1 << 10;
         match item {
-            Item::Document { row: Row { ids, kept, .. }, starts, .. } => {
-                self.tokens += ids.len() as u64;
+            Item::Document { row: Row { tokens, kept, .. }, starts, .. } => {
+                self.tokens += *tokens as u64;
                 self.bytes += if *starts { ITEM_BYTES + kept.bytes() } else { 0 };
             }
             Item::Skipped { .. } => self.bytes += SKIP_BYTES,
@@ -94,6 +76,7 @@ pub(super) struct Outlet<'a> {
 pub(super) struct Sharder<'a> {
     left: Remainder,
     outlet: Outlet<'a>,
+    packer: Option<Packer>,
     shard: Option<ShardWriter>,
     skips: Option<SummedFile>,
     /// The end of the last record written.
@@ -107,36 +90,46 @@ pub(super) struct Sharder<'a> {
 impl<'a> Sharder<'a> {
     pub fn new(left: Remainder, outlet: Outlet<'a>) -> Self {
         let (shard, skips, place, held, sums, unsynced) = Default::default();
-        Self { left, outlet, shard, skips, place, held, sums, unsynced }
+        let packer = outlet.layout.packed_length.map(|len| Packer::new(len, outlet.shard_tokens));
+        Self { left, outlet, packer, shard, skips, place, held, sums, unsynced }
     }
 
     pub fn take(&mut self, documents: &Documents, encoded: &Encoded) -> Result<()> {
-        self.outlet.folder.writing(self.take_block(documents, encoded))
-    }
-
-    fn take_block(&mut self, documents: &Documents, encoded: &Encoded) -> io::Result<()> {
-        let batch = &encoded.batch;
+        let (folder, columns) = (self.outlet.folder, self.outlet.layout.lists.len());
         let mut skips = documents.skips.iter().peekable();
-        for index in 0..=batch.len() {
+        for index in 0..=documents.len() {
             while let Some(skipped) = skips.next_if(|skipped| skipped.after == index) {
-                self.take_item(Item::Skipped {
-                    skip: Cow::Borrowed(&skipped.skip),
-                    end: skipped.end,
-                })?;
+                self.pack(Item::Skipped { skip: Cow::Borrowed(&skipped.skip), end: skipped.end })?;
             }
-            if index < batch.len() {
-                let row = Row {
-                    ids: batch[index].into(),
-                    digits: encoded.digits(index).into(),
-                    kept: documents.kept(index),
-                    ends: documents.ends,
-                };
+            if index < documents.len() {
+                let list = |column| encoded.list(documents, column, index);
+                let (ids, more) = (list(0), (1..columns).map(list).collect());
+                let rejected = documents.conversations.id_columns().nth(1);
+                let tokens = ids.values.len() + rejected.map_or(0, |ids| ids.row(index).len());
+                let row =
+                    Row { ids, more, tokens, kept: documents.kept(index), ends: documents.ends };
                 let (starts, end) = (documents.starts, documents.end_of(index));
-                self.take_item(Item::Document { row, starts, end })?;
+                self.unsynced += tokens as u64;
+                self.pack(Item::Document { row, starts, end })?;
             }
         }
+        if let Some(packer) = self.packer.as_mut().filter(|_| documents.ends_unit) {
+            let mut items = packer.end_window()?.into_iter();
+            folder.writing(items.try_for_each(|item| self.take_item(item)))?;
+        }
+        folder.writing(self.end_block(documents))
+    }
+
+    /// Passes `item` on, through the packer if there is one.
+    fn pack(&mut self, item: Item<'_>) -> Result<()> {
+        self.outlet.folder.writing(match &mut self.packer {
+            Some(packer) => packer.take(item)?.into_iter().try_for_each(|row| self.take_item(row)),
+            None => self.take_item(item),
+        })
+    }
+
+    fn end_block(&mut self, documents: &Documents) -> io::Result<()> {
         self.sums.extend(documents.sum);
-        self.unsynced += batch.ids().len() as u64;
         if let Some(shard) = self.shard.as_ref().filter(|_| self.unsynced >= SYNC_TOKENS) {
             self.outlet.committer.sync_soon(shard.file.try_clone()?);
             self.unsynced = 0;
@@ -151,7 +144,7 @@ impl<'a> Sharder<'a> {
     fn take_item(&mut self, item: Item<'_>) -> io::Result<()> {
         // Only a document with tokens may start a shard, so that the new shard cannot be empty.
         let may_start_shard =
-            matches!(&item, Item::Document { starts: true, row, .. } if !row.ids.is_empty());
+            matches!(&item, Item::Document { starts: true, row, .. } if row.tokens > 0);
         if self.held.is_none() && may_start_shard && self.is_full() {
             self.held = Some(Held::default());
         }

@@ -92,7 +92,7 @@ fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
             "a pipe can be read only once; {resume} and {rank} need files"
         )));
     }
-    let layout = with_kept_fields(setup, Layout::new(output.format, dtype))?;
+    let layout = with_kept_fields(setup, Layout::new(output.format, dtype, &setup.options))?;
     let units = match setup.can_read_again() {
         true => plan::divide(&setup.inputs, output.shard_tokens, |input| {
             trial::is_divisible(setup, input)

@@ -55,7 +55,7 @@ pub(super) fn sample_kept_fields(setup: &Setup) -> Result<Vec<String>> {
 pub(super) fn check_that_it_reads(pass: Pass<'_>) -> Result<()> {
     let (mut has_text, mut first_skip) = (false, None);
     read_blocks(pass, |_, documents| {
-        has_text = documents.texts().any(|text| !text.is_empty());
+        has_text = documents.texts().any(|text| !text.is_empty() || pass.setup.labeller.is_some());
         first_skip = first_skip.take().or(documents.skips.first().map(|first| first.skip.clone()));
         if has_text { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;

@@ -7,10 +7,10 @@ use super::job_record::{cannot_go_on, changed_input};
 use super::manifest::{Description, ListedInput, Manifest};
 use super::names::MANIFEST;
 use crate::corpus::inputs::Input;
-use crate::corpus::naming::Naming;
 use crate::corpus::output::Output;
 use crate::corpus::reports::Warning;
 use crate::corpus::setup::Setup;
+use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 
 /// The quick check. It compares options, paths and sizes, and reads no file's contents.
@@ -23,7 +23,16 @@ pub(super) fn quickly(
     let differs = |(input, listed): &(&Input, &ListedInput)| {
         input.bytes != listed.bytes || input.path.to_string_lossy() != listed.path
     };
-    let change = manifest.job.change(now, setup.naming).or_else(|| {
+    // The first release did not read chat templates, and they change no id of a text.
+    let mut job = manifest.job.clone();
+    let without_chat = || setup.bpe.fingerprint_without_chat().to_string();
+    if job.fingerprint != now.fingerprint
+        && setup.labeller.is_none()
+        && job.fingerprint == without_chat()
+    {
+        job.fingerprint.clone_from(&now.fingerprint);
+    }
+    let change = job.change(now, setup.naming).or_else(|| {
         match setup.inputs.iter().zip(&manifest.inputs).find(differs) {
             Some((input, _)) => Some(changed_input(input)),
             None => (manifest.job.inputs_sha256 != now.inputs_sha256).then(|| {

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
 use arrow_json::writer::{EncoderOptions, make_encoder};
 use arrow_schema::{DataType, FieldRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::file::{ParquetFile, guarded};
+use crate::chat::rows::labeller::Labeller;
 use crate::corpus::choices::Format;
 use crate::corpus::columns::{KeptRows, json};
 use crate::corpus::inputs::open::OpenInput;
@@ -28,6 +29,8 @@ pub(crate) struct Rows<'a> {
     file: ParquetFile,
     pass: Pass<'a>,
     columns: Vec<usize>,
+    /// The names of the columns with the text or the conversation.
+    read: Vec<String>,
     part: InputPart,
     /// The row groups still to do, each with the number of rows before it in the file.
     groups: VecDeque<(usize, u64)>,
@@ -45,17 +48,26 @@ pub(crate) struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn open(pass: Pass<'a>, input: &OpenInput, part: InputPart) -> Result<Self, Problem> {
         let options = &pass.setup.options;
-        let as_written = if pass.columns.is_some() { &options.keep[..] } else { &[] };
-        let file = ParquetFile::new(input, as_written)?;
+        let mut as_written = if pass.columns.is_some() { options.keep.clone() } else { Vec::new() };
+        let read = match &pass.setup.labeller {
+            Some(labeller) => conversation_columns(labeller, input)?,
+            None => vec![options.field().to_owned()],
+        };
+        if options.chat.is_some() {
+            // Only Arrow's own schema says which strings are JSON.
+            as_written.extend_from_slice(&read);
+        }
+        let file = ParquetFile::new(input, &as_written)?;
         let (schema, field) = (file.schema(), options.field());
         let wrong =
             |message| wrong_field(message, schema.fields().iter().map(|field| field.name()));
         match schema.column_with_name(field).map(|(_, found)| found.data_type()) {
+            _ if options.chat.is_some() => {}
             Some(kind) if is_text(kind) => {}
             Some(other) => Err(wrong(format!("the field {field:?} is {other}, not a string")))?,
             None => Err(wrong(format!("there is no field {field:?}")))?,
         }
-        let names = options.keep.iter().map(String::as_str).chain([field]);
+        let names = options.keep.iter().chain(&read).map(String::as_str);
         let column = |name| {
             schema.index_of(name).map_err(|_| wrong(format!("there is no field {name:?} to keep")))
         };
@@ -81,6 +93,7 @@ impl<'a> Rows<'a> {
             file,
             pass,
             columns,
+            read,
             part,
             groups,
             batches,
@@ -148,13 +161,17 @@ impl<'a> Rows<'a> {
             kept.push((format!("{}:", serde_json::Value::from(&**field.name())), encoder));
         }
 
-        let texts = &batch.rows[field];
-        while batch.next < texts.len() && block.bytes.len() < 2 * BLOCK_BYTES {
+        let texts = options.chat.is_none().then(|| &batch.rows[field]);
+        if texts.is_none() {
+            let rows_before = self.row - batch.next as u64;
+            block.table = Some((as_structs(&batch.rows, &self.read), rows_before));
+        }
+        while batch.next < batch.rows.num_rows() && block.bytes.len() < 2 * BLOCK_BYTES {
             let index = batch.next;
             (batch.next, self.row, self.done) = (index + 1, self.row + 1, self.done + 1);
             let (start, end) =
                 (block.bytes.len(), self.part.place(self.row, Some(self.consumed())));
-            match text_at(texts, index) {
+            match texts.map_or(Some(&[][..]), |texts| text_at(texts, index)) {
                 None => {
                     let problem = format!("the field {field:?} is null, not a string");
                     block.push_problem(start, end, problem.into());
@@ -182,6 +199,22 @@ impl<'a> Rows<'a> {
         self.unfinished = (batch.next < batch.rows.num_rows()).then_some(batch);
         Ok(())
     }
+}
+
+fn conversation_columns(labeller: &Labeller, input: &OpenInput) -> Result<Vec<String>, String> {
+    let file = ParquetFile::new(input, &[])?;
+    let names = Vec::from_iter(file.schema().fields().iter().map(|field| &**field.name()));
+    let read = labeller.columns_read(&names).map_err(|cause| cause.to_string())?;
+    Ok(read.into_iter().map(str::to_owned).collect())
+}
+
+/// The columns `names` of `rows`, as one array.
+fn as_structs(rows: &RecordBatch, names: &[String]) -> StructArray {
+    let all = rows.schema_ref().fields().iter().cloned().zip(rows.columns().iter().cloned());
+    let (fields, columns): (Vec<_>, _) =
+        all.filter(|(field, _)| names.contains(field.name())).unzip();
+    StructArray::try_new_with_length(fields.into(), columns, None, rows.num_rows())
+        .expect("they come from one batch")
 }
 
 /// Returns the column `name`, cast to a type that can be written as JSON.

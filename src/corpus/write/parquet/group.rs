@@ -49,17 +49,24 @@ pub(super) struct Group {
     /// is far more than `bytes`.
     pub borrowed_bytes: usize,
     kept: Vec<Run>,
-    full_runs_of_ids: Vec<ArrayRef>,
-    ids: ListBuilder<Int32Builder>,
+    lists: Vec<ListColumn>,
+}
+
+#[derive(Default)]
+struct ListColumn {
+    full_runs: Vec<ArrayRef>,
+    open_run: ListBuilder<Int32Builder>,
 }
 
 impl Group {
-    pub fn add_ids(&mut self, ids: &[u32]) {
-        self.bytes += size_of_val(ids);
-        self.ids.values().append_slice(bytemuck::cast_slice(ids));
-        self.ids.append(true);
-        if self.ids.values_ref().values_slice().len() >= RUN_IDS {
-            self.full_runs_of_ids.push(Arc::new(self.ids.finish()));
+    pub fn add_list(&mut self, column: usize, values: &[i32]) {
+        self.bytes += size_of_val(values);
+        self.lists.resize_with(self.lists.len().max(column + 1), ListColumn::default);
+        let ListColumn { full_runs, open_run } = &mut self.lists[column];
+        open_run.values().append_slice(values);
+        open_run.append(true);
+        if open_run.values_ref().values_slice().len() >= RUN_IDS {
+            full_runs.push(Arc::new(open_run.finish()));
         }
     }
 
@@ -105,19 +112,19 @@ impl Group {
         ended.try_for_each(|run| run.encode(columns, writers))
     }
 
-    /// `writers` has one for each leaf of the kept columns. If there is an `ids_field`, a last one
-    /// follows for the ids.
+    /// `writers` has one for each leaf of the kept columns, and then one for each of `lists`.
     pub fn encode(
         mut self,
         columns: &Columns,
-        ids_field: Option<&FieldRef>,
+        lists: &[FieldRef],
         mut writers: Vec<ArrowColumnWriter>,
     ) -> Result<Vec<ArrowColumnChunk>> {
         take(&mut self.kept).into_iter().try_for_each(|run| run.encode(columns, &mut writers))?;
-        if let Some(field) = ids_field {
-            self.full_runs_of_ids.push(Arc::new(self.ids.finish()));
-            let mut runs = self.full_runs_of_ids.into_iter();
-            runs.try_for_each(|ids| write(field, &ids, &mut writers.iter_mut().rev()))?;
+        let first = writers.len() - lists.len();
+        for ((field, mut list), writer) in lists.iter().zip(self.lists).zip(&mut writers[first..]) {
+            list.full_runs.push(Arc::new(list.open_run.finish()));
+            let mut runs = list.full_runs.into_iter();
+            runs.try_for_each(|run| write(field, &run, &mut std::iter::once(&mut *writer)))?;
         }
         writers.into_iter().map(ArrowColumnWriter::close).collect()
     }

@@ -20,7 +20,7 @@ const STARTS_ROW: u8 = 0;
 const CONTINUES_ROW: u8 = 1;
 
 /// Returns the encoded column chunk and its metadata.
-pub(super) fn encode(ids: &[u32], column: ColumnDescPtr) -> Result<(Bytes, ColumnCloseResult)> {
+pub(super) fn encode(ids: &[i32], column: ColumnDescPtr) -> Result<(Bytes, ColumnCloseResult)> {
     let mut out = TrackedWrite::new(Vec::new());
     let (mut pages, mut unpacked_bytes) = (SerializedPageWriter::new(&mut out), 0);
     for (number, ids) in ids.chunks(PAGE_IDS).enumerate() {

@@ -1,4 +1,5 @@
-//! Writes one Parquet shard. It has any kept columns first, and then an `input_ids` column.
+//! Writes one Parquet shard. It has any kept columns first, and then the lists of numbers, such
+//! as `input_ids`.
 //!
 //! Each full row group is encoded as a chore, and written once the groups before it have been.
 //! Where a group ends depends only on the shard's own rows.
@@ -7,7 +8,7 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::mem::take;
 
-use arrow_schema::{DataType, Field, FieldRef, Schema};
+use arrow_schema::{DataType, Field, Fields, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory,
@@ -20,7 +21,7 @@ use parquet::file::writer::SerializedFileWriter;
 use super::group::Group;
 use super::long_row;
 use crate::corpus::columns::Columns;
-use crate::corpus::read::Kept;
+use crate::corpus::write::item::Row;
 use crate::sys::threads::chores::{Chore, Chores};
 
 const GROUP_BYTES: usize = 8 << 20;
@@ -32,7 +33,7 @@ pub(crate) struct Table<W: Write + Send> {
     file: SerializedFileWriter<W>,
     factory: ArrowRowGroupWriterFactory,
     columns: Columns,
-    ids_field: FieldRef,
+    lists: Fields,
     chores: Chores,
     /// The groups that are full but not yet written, in order.
     encoding: VecDeque<Chore<Result<Vec<ArrowColumnChunk>>>>,
@@ -42,10 +43,10 @@ pub(crate) struct Table<W: Write + Send> {
 }
 
 impl<W: Write + Send> Table<W> {
-    pub fn new(out: W, columns: &Columns, chores: &Chores) -> io::Result<Self> {
-        let ids_field: FieldRef =
-            Field::new("input_ids", DataType::new_list(DataType::Int32, true), true).into();
-        let fields: Vec<_> = columns.fields.iter().chain([&ids_field]).cloned().collect();
+    pub fn new(out: W, columns: &Columns, lists: &[&str], chores: &Chores) -> io::Result<Self> {
+        let list = |name: &&str| Field::new(*name, DataType::new_list(DataType::Int32, true), true);
+        let lists = Fields::from_iter(lists.iter().map(list));
+        let fields: Vec<_> = columns.fields.iter().chain(&lists).cloned().collect();
         // The offset index is off because it requires each page to start a row. The pages of a long
         // row do not.
         let properties = WriterProperties::builder()
@@ -57,22 +58,21 @@ impl<W: Write + Send> Table<W> {
         let (file, factory) = writer.into_serialized_writer()?;
         let (columns, chores, (encoding, open)) =
             (columns.clone(), chores.clone(), Default::default());
-        Ok(Self { file, factory, columns, ids_field, chores, encoding, open, early_writers: None })
+        Ok(Self { file, factory, columns, lists, chores, encoding, open, early_writers: None })
     }
 
-    pub fn push(&mut self, ids: &[u32], kept: Kept<'_>) -> io::Result<()> {
-        let is_long = ids.len() > LONG_ROW_IDS;
-        if is_long { self.add_long_row(ids, kept) } else { self.add_row(ids, kept) }
-            .map_err(system_cause)
+    pub(in crate::corpus::write) fn push(&mut self, row: Row<'_>) -> io::Result<()> {
+        let is_long = row.tokens > LONG_ROW_IDS;
+        if is_long { self.add_long_row(row) } else { self.add_row(row) }.map_err(system_cause)
     }
 
     pub fn finish(mut self) -> io::Result<W> {
         self.write_all().and_then(|()| self.file.into_inner()).map_err(system_cause)
     }
 
-    fn add_row(&mut self, ids: &[u32], kept: Kept<'_>) -> Result<()> {
-        self.open.add_kept(kept, &self.columns);
-        self.open.add_ids(ids);
+    fn add_row(&mut self, row: Row<'_>) -> Result<()> {
+        row.lists().enumerate().for_each(|(column, list)| self.open.add_list(column, &list.values));
+        self.open.add_kept(row.kept, &self.columns);
         if self.open.bytes >= GROUP_BYTES {
             self.end_group()?;
         } else if self.open.borrowed_bytes >= 3 * GROUP_BYTES {
@@ -86,13 +86,13 @@ impl<W: Write + Send> Table<W> {
         Ok(())
     }
 
-    fn add_long_row(&mut self, ids: &[u32], kept: Kept<'_>) -> Result<()> {
+    fn add_long_row(&mut self, row: Row<'_>) -> Result<()> {
         self.write_all()?;
         let mut writers = self.take_writers()?;
-        writers.pop();
-        self.open.add_kept(kept, &self.columns);
-        let chunks = take(&mut self.open).encode(&self.columns, None, writers)?;
-        self.write_group(chunks, Some(ids))
+        writers.truncate(writers.len() - self.lists.len());
+        self.open.add_kept(row.kept.clone(), &self.columns);
+        let chunks = take(&mut self.open).encode(&self.columns, &[], writers)?;
+        self.write_group(chunks, Some(&row))
     }
 
     /// The column writers of the open group.
@@ -103,8 +103,8 @@ impl<W: Write + Send> Table<W> {
 
     fn end_group(&mut self) -> Result<()> {
         let (group, writers) = (take(&mut self.open), self.take_writers()?);
-        let (columns, ids_field) = (self.columns.clone(), self.ids_field.clone());
-        let encode = move || group.encode(&columns, Some(&ids_field), writers);
+        let (columns, lists) = (self.columns.clone(), self.lists.clone());
+        let encode = move || group.encode(&columns, &lists, writers);
         self.encoding.push_back(self.chores.add(encode));
         Ok(())
     }
@@ -119,18 +119,13 @@ impl<W: Write + Send> Table<W> {
         groups.into_iter().rev().try_for_each(|chunks| self.write_group(chunks?, None))
     }
 
-    /// If the group is one long row, `long_ids` holds its ids, and `chunks` has none.
-    fn write_group(
-        &mut self,
-        chunks: Vec<ArrowColumnChunk>,
-        long_ids: Option<&[u32]>,
-    ) -> Result<()> {
-        let schema = self.file.schema_descr();
-        let ids_column = schema.column(schema.num_columns() - 1);
+    /// If the group is one `long` row, `chunks` has only its kept columns.
+    fn write_group(&mut self, chunks: Vec<ArrowColumnChunk>, long: Option<&Row<'_>>) -> Result<()> {
+        let other_columns = self.file.schema_descr().columns()[chunks.len()..].to_vec();
         let mut group = self.file.next_row_group()?;
         chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-        if let Some(ids) = long_ids {
-            let (bytes, description) = long_row::encode(ids, ids_column)?;
+        for (list, column) in long.into_iter().flat_map(Row::lists).zip(other_columns) {
+            let (bytes, description) = long_row::encode(&list.values, column)?;
             group.append_column(&bytes, description)?;
         }
         group.close().map(drop)

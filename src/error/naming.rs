@@ -2,14 +2,16 @@
 //!
 //! An error often suggests changing an option. A Rust program knows the option as a field, such as
 //! `shard_tokens`. A user of the command knows it as a flag, such as `--shard-tokens`. So messages
-//! never spell an option themselves. They ask the job's [`Naming`].
+//! never spell an option themselves. They ask a [`Naming`].
+
+#![cfg_attr(not(feature = "corpus"), allow(dead_code))]
 
 /// An option that a message asks the user to set, change or remove.
 #[derive(Clone, Copy, Debug)]
 pub enum Mention<'a> {
-    /// A field of `Options` or `Output`.
+    /// An option, by the name of its field.
     Option(&'a str),
-    /// A field of `Options` or `Output`, set to a particular value.
+    /// An option, set to a particular value.
     Value {
         /// The field.
         option: &'a str,

@@ -1,0 +1,73 @@
+//! The conversations of one block, labelled. That happens while the block is parsed, so that a
+//! conversation that cannot be labelled is a bad record like any other.
+
+use super::block::{Block, Record};
+use super::json;
+use crate::chat::rows::columns::{add_packed, add_plain, empty_columns};
+use crate::chat::rows::labeller::{Buffers, Labeller};
+use crate::chat::{Column, Data};
+use crate::corpus::problems::{Problem, Remedy};
+use crate::error::{Error, Result};
+
+#[derive(Default)]
+pub(crate) struct Conversations {
+    /// Each has a row for each conversation. In a job that packs, those rows are then joined.
+    pub columns: Vec<Column>,
+    buffers: Buffers,
+}
+
+impl Conversations {
+    /// Empties the columns, and keeps their memory.
+    pub fn clear(&mut self, names: &[&'static str]) {
+        if self.columns.is_empty() {
+            self.columns = empty_columns(names);
+        }
+        self.columns.iter_mut().for_each(Column::clear);
+    }
+
+    /// The columns of ids. There are two for preference pairs.
+    pub fn id_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| column.name.ends_with("input_ids"))
+    }
+
+    /// Labels one record. The outer error ends the job.
+    pub fn add(
+        &mut self,
+        labeller: &Labeller,
+        block: &Block,
+        record: &Record,
+    ) -> Result<Result<(), Problem>> {
+        let row = match row_of(block, record) {
+            Ok(row) => row,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        let is_paired = labeller.is_paired(|_| false);
+        match labeller.label(row, is_paired, &mut self.buffers) {
+            Ok(Ok([labelled])) if labeller.pack => {
+                let ids = bytemuck::cast_slice(&labelled.ids);
+                add_packed(&mut self.columns, ids, &labelled.labels)?;
+                self.columns.iter_mut().for_each(Column::end_row);
+            }
+            Ok(Ok(sides)) => add_plain(&mut self.columns, sides)?,
+            Ok(Err(misfit)) if misfit.is_dropped => {
+                return Ok(Err(Problem { is_dropped: true, ..misfit.cause.into() }));
+            }
+            Ok(Err(misfit)) => return Ok(Err(Remedy::ForChat(misfit.advice).mends(misfit.cause))),
+            // Another run might not meet these, so they must not decide what is skipped.
+            Err(failure @ (Error::Interrupted | Error::OutOfMemory)) => return Err(failure),
+            Err(cause) => return Ok(Err(cause.to_string().into())),
+        }
+        Ok(Ok(()))
+    }
+}
+
+/// A record's fields, without those that are null.
+fn row_of<'a>(block: &'a Block, record: &Record) -> Result<Data<'a>, Problem> {
+    #[cfg(feature = "parquet")]
+    if let Some((rows, rows_before)) = &block.table {
+        let row =
+            crate::chat::rows::arrow::value(rows, (record.end.offset - rows_before - 1) as usize);
+        return row.map_err(|cause| cause.to_string().into());
+    }
+    json::row(&block.bytes[record.bytes.clone()])
+}

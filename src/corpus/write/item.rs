@@ -1,0 +1,72 @@
+//! What goes into a shard: rows, and reports of the records that were skipped.
+
+use std::borrow::Cow;
+
+use crate::corpus::encode::List;
+use crate::corpus::plan::RecordEnd;
+use crate::corpus::read::Kept;
+use crate::corpus::reports::Skip;
+
+/// A document, or a part of one.
+#[derive(Clone)]
+pub(super) struct Row<'a> {
+    pub ids: List<'a>,
+    /// The other columns of a conversation, such as its labels.
+    pub more: Vec<List<'a>>,
+    pub tokens: usize,
+    pub kept: Kept<'a>,
+    /// Whether the document ends here.
+    pub ends: bool,
+}
+
+impl<'a> Row<'a> {
+    pub fn lists(&self) -> impl Iterator<Item = &List<'a>> {
+        [&self.ids].into_iter().chain(&self.more)
+    }
+
+    /// Joins each list of `other` to this row's.
+    pub fn append(&mut self, other: &Row<'_>) {
+        self.tokens += other.tokens;
+        let lists = [&mut self.ids].into_iter().chain(&mut self.more);
+        for (List { values, digits }, more) in lists.zip(other.lists()) {
+            values.to_mut().extend_from_slice(&more.values);
+            if !digits.is_empty() {
+                digits.to_mut().push(b',');
+                digits.to_mut().extend_from_slice(&more.digits);
+            }
+        }
+    }
+
+    pub fn into_owned(self) -> Row<'static> {
+        let Self { ids, more, tokens, kept, ends } = self;
+        let more = more.into_iter().map(List::into_owned).collect();
+        Row { ids: ids.into_owned(), more, tokens, kept: kept.into_owned(), ends }
+    }
+}
+
+/// A record, or a part of one, and where it ends in the input.
+pub(super) enum Item<'a> {
+    /// A shard may begin with this row only if it `starts` a record.
+    Document {
+        row: Row<'a>,
+        starts: bool,
+        end: RecordEnd,
+    },
+    Skipped {
+        skip: Cow<'a, Skip>,
+        end: RecordEnd,
+    },
+}
+
+impl Item<'_> {
+    pub fn into_owned(self) -> Item<'static> {
+        match self {
+            Self::Document { row, starts, end } => {
+                Item::Document { row: row.into_owned(), starts, end }
+            }
+            Self::Skipped { skip, end } => {
+                Item::Skipped { skip: Cow::Owned(skip.into_owned()), end }
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Packs consecutive conversations into full rows.
+//!
+//! Conversations are gathered in a window, and packed when it is full. A window's rows then act as
+//! one record, which ends where the window does. So a shard starts only where a window starts, and a
+//! job that resumes there gathers the same windows.
+
+use super::item::{Item, Row};
+use crate::chat::rows::packing::pack;
+use crate::corpus::plan::RecordEnd;
+use crate::corpus::reports::Skip;
+use crate::error::Result;
+
+/// A window holds enough for this many rows. Its last row is seldom full.
+const WINDOW_ROWS: usize = 256;
+
+/// This bounds a window's memory where rows are very long.
+const MAX_WINDOW_TOKENS: usize = 8 << 20;
+
+/// A skipped record fills a window as this many tokens do.
+const SKIP_TOKENS: usize = 64;
+
+pub(super) struct Packer {
+    max_length: usize,
+    window_tokens: usize,
+    rows: Vec<Row<'static>>,
+    skips: Vec<Skip>,
+    tokens: usize,
+    /// Where the window ends, unless it is empty.
+    end: Option<RecordEnd>,
+}
+
+impl Packer {
+    pub fn new(max_length: usize, shard_tokens: u64) -> Self {
+        let window_tokens = max_length.saturating_mul(WINDOW_ROWS).min(MAX_WINDOW_TOKENS);
+        let window_tokens = shard_tokens.min(window_tokens as u64) as usize;
+        let (rows, skips, tokens, end) = Default::default();
+        Self { max_length, window_tokens, rows, skips, tokens, end }
+    }
+
+    /// Takes an item, and returns those that are now ready to be written.
+    pub fn take(&mut self, item: Item<'_>) -> Result<Vec<Item<'static>>> {
+        match item.into_owned() {
+            Item::Document { row, end, .. } => {
+                (self.tokens, self.end) = (self.tokens + row.tokens, Some(end));
+                self.rows.push(row);
+            }
+            Item::Skipped { skip, end } if self.end.is_some() => {
+                (self.tokens, self.end) = (self.tokens + SKIP_TOKENS, Some(end));
+                self.skips.push(skip.into_owned());
+            }
+            before_window => return Ok(vec![before_window]),
+        }
+        if self.tokens < self.window_tokens { Ok(Vec::new()) } else { self.end_window() }
+    }
+
+    pub fn end_window(&mut self) -> Result<Vec<Item<'static>>> {
+        let Some(end) = self.end.take() else { return Ok(Vec::new()) };
+        let lengths = Vec::from_iter(self.rows.iter().map(|row| row.tokens));
+        let mut items = Vec::new();
+        for members in pack(&lengths, self.max_length)? {
+            let mut row = self.rows[members[0]].clone();
+            members[1..].iter().for_each(|&member| row.append(&self.rows[member]));
+            items.push(Item::Document { row, starts: items.is_empty(), end });
+        }
+        let skips = self.skips.drain(..).map(std::borrow::Cow::Owned);
+        items.extend(skips.map(|skip| Item::Skipped { skip, end }));
+        self.rows.clear();
+        self.tokens = 0;
+        Ok(items)
+    }
+}
