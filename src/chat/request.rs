@@ -246,9 +246,7 @@ impl Chat {
         let has_no_weight = |index: usize| {
             matches!(messages[index].get("weight"), Some(Data::Integer(0) | Data::Float(0.0)))
         };
-        turns.retain(|turn| {
-            turn.message >= first && !has_no_weight(turn.message) && !turn.bytes.is_empty()
-        });
+        turns.retain(|turn| turn.message >= first && !has_no_weight(turn.message));
         Ok(turns.into_iter().map(|turn| turn.bytes).collect())
     }
 

@@ -1,22 +1,14 @@
-"""Chat templates, conversations and a chat model's folder, for tests."""
+"""Conversations, a chat model, and transformers' rows for it."""
 
 import functools
-import json
-import sys
 import tempfile
 from pathlib import Path
 
 from transformers import AutoTokenizer
 
 import corebpe
-import reference
+from chat_models import TEMPLATES, write_qwen
 
-TRL = Path(sys.prefix, "trl")
-"""Where `scripts/test` puts TRL, which collects the chat templates of open models."""
-TEMPLATES = {
-    path.stem: path.read_text(encoding="utf-8")
-    for path in sorted((TRL / "trl" / "chat_templates").glob("*.jinja"))
-}
 IGNORED = -100
 
 
@@ -126,34 +118,9 @@ CASES = {
 _FOLDERS = tempfile.TemporaryDirectory()
 
 
-def write_model(folder, template, specials, others=(), **configuration):
-    """Qwen's vocabulary with these added tokens, and a chat template."""
-    spec = json.loads(reference.tokenizer_json("qwen").read_bytes())
-    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
-    spec["added_tokens"] = [
-        {"id": 151643 + at, "content": text, "special": text in specials, **flags}
-        for at, text in enumerate([*specials, *others])
-    ]
-    spec["normalizer"] = {"type": "NFC"}
-    configuration |= {"tokenizer_class": "PreTrainedTokenizerFast", "chat_template": template}
-    folder.mkdir(exist_ok=True)
-    (folder / "tokenizer.json").write_text(json.dumps(spec))
-    (folder / "tokenizer_config.json").write_text(json.dumps(configuration))
-    return folder
-
-
 @functools.cache
 def folder():
-    """A model like Qwen 2.5."""
-    return write_model(
-        Path(_FOLDERS.name),
-        TEMPLATES["qwen2_5"],
-        ["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
-        ["<tool_call>", "</tool_call>", "<think>", "</think>"],
-        bos_token="<|endoftext|>",
-        eos_token="<|im_end|>",
-        pad_token="<|endoftext|>",
-    )
+    return write_qwen(Path(_FOLDERS.name))
 
 
 @functools.cache

@@ -7,7 +7,7 @@ use minijinja::value::Object;
 use minijinja::{Environment, State, Value};
 
 use super::tracer::{Outcome, Tracer, invalid};
-use super::{methods, operators};
+use super::{methods, nesting, operators};
 use crate::sys::threads::mutex::lock;
 
 /// The filter that stands for a `generation` tag.
@@ -68,7 +68,8 @@ hooks! {
     Attribute => methods::attribute,
     Item => methods::item,
     Iterable => operators::iterable,
-    Storable => operators::storable,
+    Built => nesting::built,
+    Storable => nesting::storable,
     Begin => |state: &mut State<'_, '_>| Tracer::of(state).begin_capture(),
     End => |state: &mut State<'_, '_>| Tracer::of(state).end_capture(),
     // minijinja makes a macro's result from its own output, which is empty. So `Return` puts the

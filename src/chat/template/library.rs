@@ -12,7 +12,7 @@ use super::hooks::Hook;
 use super::printing::{is_dict, print};
 use super::strings::{self, Capitals, change_case, is_space, to_string};
 use super::tracer::{Outcome, Tracer, invalid};
-use super::{json, methods, operators};
+use super::{json, methods, nesting, operators};
 
 /// With this limit, the deepest recursion of macros fits in a thread's stack.
 const RECURSION_LIMIT: usize = 250;
@@ -31,8 +31,12 @@ pub(super) fn environment() -> Environment<'static> {
     environment.add_function("range", |from: isize, to: Option<isize>, step: Option<isize>| {
         functions::range(from, to, step)?.try_iter().map(Value::from_iter)
     });
-    environment.add_function("dict", functions::dict);
-    environment.add_function("namespace", functions::namespace);
+    environment.add_function("dict", |state: &State<'_, '_>, from, fields| {
+        nesting::built(state, &functions::dict(from, fields)?)
+    });
+    environment.add_function("namespace", |state: &State<'_, '_>, fields| {
+        nesting::built(state, &functions::namespace(fields)?)
+    });
     environment.add_function("raise_exception", |message: String| {
         Outcome::<()>::Err(Error::new(RAISED, message))
     });
@@ -97,8 +101,9 @@ fn add_other_filters(environment: &mut Environment<'_>) {
     environment
         .add_filter("first", |v: &Value| items(v).map(|mut all| all.next().unwrap_or_default()));
     environment.add_filter("last", |v: &Value| items(v).map(|all| all.last().unwrap_or_default()));
-    environment
-        .add_filter("reverse", |value: &Value| filters::reverse(&operators::iterable(value)?));
+    environment.add_filter("reverse", |state: &State<'_, '_>, value: &Value| {
+        nesting::built(state, &filters::reverse(&operators::iterable(value)?)?)
+    });
     environment.add_filter(
         "float",
         |state: &State<'_, '_>, value: &Value, default: Option<Value>, options: Kwargs| {

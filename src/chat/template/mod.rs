@@ -8,6 +8,7 @@ mod hooks;
 mod json;
 mod library;
 mod methods;
+mod nesting;
 mod operators;
 mod printing;
 mod program;

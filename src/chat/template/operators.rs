@@ -5,12 +5,11 @@ use std::cmp::Ordering;
 use minijinja::value::{Tuple, ValueKind};
 use minijinja::{State, Value};
 
-use super::arguments::{items, optional_integer};
-use super::printing::{entries, is_dict, print, replacing};
+use super::arguments::optional_integer;
+use super::printing::{print, replacing};
 use super::strings;
 use super::tracer::{Outcome, Tracer, invalid};
 use super::values::whole_number;
-use crate::chat::data::Data;
 
 fn is_number(value: &Value) -> bool {
     matches!(value.kind(), ValueKind::Number | ValueKind::Bool)
@@ -177,28 +176,4 @@ pub(super) fn iterable(value: &Value) -> Outcome {
         }
         _ => Ok(value.clone()),
     }
-}
-
-/// Prepares a value for a namespace. A namespace is the only thing that outlives a step of a loop,
-/// so only through one could a value become deep enough to overflow the stack.
-pub(super) fn storable(state: &State<'_, '_>, value: &Value) -> Outcome {
-    fn check(state: &State<'_, '_>, value: &Value, depth: usize) -> Outcome<()> {
-        let inner = |value| check(state, &value, depth + 1);
-        match value.kind() {
-            _ if depth > 2 * Data::MAX_DEPTH => Err(invalid("a value is nested too deeply")),
-            ValueKind::Seq => {
-                state.consume_fuel(1 + value.len().unwrap_or(0) as u64 / 4)?;
-                items(value)?.try_for_each(inner)
-            }
-            _ if is_dict(value) => {
-                state.consume_fuel(1)?;
-                entries(value).try_for_each(|(key, value)| inner(key).and_then(|()| inner(value)))
-            }
-            ValueKind::Map | ValueKind::Iterable => Err(invalid("a namespace can hold only data")),
-            _ => Ok(()),
-        }
-    }
-    let value =
-        if value.kind() == ValueKind::Iterable { items(value)?.collect() } else { value.clone() };
-    check(state, &value, 0).map(|()| value)
 }

@@ -9,6 +9,7 @@ use minijinja::{Error, Value};
 
 use super::hooks::{GENERATION_FILTER, Hook, TRACER_VARIABLE};
 use super::methods::may_be_method;
+use super::nesting::Chains;
 use super::printing::{entries, is_dict};
 use super::tracer::{Outcome, Strings};
 use crate::chat::traced::Source;
@@ -49,6 +50,8 @@ pub(super) fn compile<'s>(
     source: &'s str,
     literals: &mut Strings,
 ) -> Result<Instructions<'s>, Error> {
+    let mut chains = Chains::default();
+    tokenize(source, false, syntax()?).try_for_each(|token| chains.count(&token?.0))?;
     let mut generator = CodeGenerator::new(NAME, source);
     generator.compile_stmt(&parse(source, NAME, syntax()?)?);
     let (original, _) = generator.finish();
@@ -168,6 +171,10 @@ impl<'s> Rewriter<'s, '_> {
             PushLoop(_) => {
                 self.call(Hook::Iterable, 1);
                 self.push(instruction);
+            }
+            BuildList(Some(_)) | BuildTuple(_) | BuildMap(_) | Mul => {
+                self.push(instruction);
+                self.call(Hook::Built, 1);
             }
             SetAttr(_) => {
                 self.push(Swap);

@@ -21,8 +21,8 @@ pub(crate) struct Marks {
     pub(super) after_tool: Option<Opening>,
     /// Each text that can end an answer, such as `<|im_end|>`.
     pub(super) closings: Vec<String>,
-    /// Each text that can end a call of a tool.
-    pub(super) call_closings: Vec<String>,
+    /// The tag that ends a call of a tool, if calls do not end as answers do.
+    pub(super) call_closing: Option<String>,
     /// Whether the last turn has no closing. GLM, for one, ends a turn with the next speaker's tag.
     pub(super) is_last_turn_open: bool,
 }
@@ -49,7 +49,7 @@ impl Marks {
         if closings.is_empty() {
             return Err(refused("nothing marks the end of a turn"));
         }
-        let (mut after_tool, mut call_closings) = (None, Vec::new());
+        let (mut after_tool, mut call_closing) = (None, None);
         if let Some(gaps) = with_tool {
             after_user.shorten_to_suit(&gaps[0]);
             let last_gap = |steps| prober.gaps(steps).ok()?.pop();
@@ -65,11 +65,12 @@ impl Marks {
                 closings.extend(
                     next_speakers.iter().filter_map(|text| Some(tags(text).next()?.to_owned())),
                 );
-            } else if !at_end.is_empty() {
-                call_closings = closings_of(&gaps[1], &at_end, &after_user.header).0;
+            } else if !closings.iter().any(|closing| gaps[1].contains(closing)) {
+                let last_tag = tags(at_end.split(&after_user.header).next().unwrap_or("")).last();
+                call_closing = last_tag.filter(|tag| gaps[1].contains(tag)).map(str::to_owned);
             }
         }
-        Ok(Self { after_user, after_tool, closings, call_closings, is_last_turn_open })
+        Ok(Self { after_user, after_tool, closings, call_closing, is_last_turn_open })
     }
 }
 
@@ -128,8 +129,12 @@ impl Opening {
 /// returns whether it has none at the end.
 fn closings_of(before_next: &str, at_end: &str, header: &str) -> (Vec<String>, bool) {
     // Some templates end every conversation with a generation prompt.
-    let at_end = at_end.split(header).next().unwrap_or_default();
-    let shared = common_start(before_next, at_end);
+    let (at_end, has_prompt) = at_end.split_once(header).map_or((at_end, false), |at| (at.0, true));
+    let mut shared = common_start(before_next, at_end);
+    // If a role is left over, the tag before it opens the next turn.
+    if has_prompt && !is_blank(&at_end[shared.len()..]) {
+        shared = &shared[..tags(shared).last().and_then(|tag| shared.rfind(tag)).unwrap_or(0)];
+    }
     let closings = match tags(shared).last() {
         Some(tag) => vec![tag],
         None if tags(before_next).next().is_some() => {

@@ -19,20 +19,25 @@ pub(crate) fn between_marks(
     turns: &mut Vec<Turn>,
 ) -> Result<()> {
     let anchors = anchors(rendered);
-    let mut search = Search { marks, rendered, messages, turns, from: 0, previous_role: "" };
+    let (from, previous_role, open_end) = Default::default();
+    let mut search = Search { marks, rendered, messages, turns, from, previous_role, open_end };
     let mut next_message = 0;
     for (at, anchor) in anchors.iter().enumerate() {
+        let is_resumed = anchor.message.is_some_and(|index| index < next_message);
         if let Some(index) = anchor.message {
             search.turns_without_text(next_message..index, anchor.bytes.start)?;
             next_message = next_message.max(index + 1);
         }
+        let limit = anchors.get(at + 1).map(|next| next.bytes.start);
         match anchor.message {
             Some(index) if is_assistant(&messages[index]) => {
-                let limit = anchors.get(at + 1).map(|next| next.bytes.start);
-                search.turn(index, Some(anchor), limit)?;
+                match is_resumed && search.previous_role == "tool" {
+                    true => search.rest_of_message(index, anchor.bytes.clone(), limit),
+                    false => search.turn(index, Some(anchor), limit)?,
+                }
             }
             other => {
-                search.from = anchor.bytes.end;
+                (search.from, search.open_end) = (anchor.bytes.end, None);
                 search.previous_role = other.map_or("tool", |index| role(&messages[index]));
             }
         }
@@ -50,6 +55,8 @@ struct Search<'a> {
     /// The next turn opens after this byte.
     from: usize,
     previous_role: &'a str,
+    /// Where the last turn ended, if the next may follow it with no header.
+    open_end: Option<usize>,
 }
 
 impl Search<'_> {
@@ -65,7 +72,7 @@ impl Search<'_> {
     fn turn(&mut self, index: usize, anchor: Option<&Anchor>, limit: Option<usize>) -> Result<()> {
         let end_of_search = limit.unwrap_or(self.rendered.text.len());
         let start = self.start(anchor.map_or(end_of_search, |anchor| anchor.bytes.start));
-        let start = start.ok_or_else(|| not_found("start", index))?;
+        let start = start.or(self.open_end.take()).ok_or_else(|| not_found("start", index))?;
         if let Some(anchor) = anchor
             && self.first_of(&self.marks.closings, start..anchor.bytes.start).is_some()
         {
@@ -75,7 +82,7 @@ impl Search<'_> {
         let after_text = anchor.map_or(start, |anchor| anchor.bytes.end.max(start))..end_of_search;
         let calls = self.messages[index].get("tool_calls");
         let has_calls = calls.is_some_and(|calls| *calls != Data::List(Vec::new()));
-        let of_calls = if has_calls { &self.marks.call_closings[..] } else { &[] };
+        let of_calls = if has_calls { self.marks.call_closing.as_slice() } else { &[] };
         let closing = (self.first_of(of_calls, after_text.clone()))
             .or_else(|| self.first_of(&self.marks.closings, after_text))
             .or((limit.is_none() && self.marks.is_last_turn_open)
@@ -84,6 +91,16 @@ impl Search<'_> {
         self.turns.push(Turn { message: index, bytes: start..closing.end });
         (self.from, self.previous_role) = (closing.start, "assistant");
         Ok(())
+    }
+
+    /// Adds the text that a message has after the results of its own calls.
+    fn rest_of_message(&mut self, index: usize, text: Range<usize>, limit: Option<usize>) {
+        if !text.is_empty() {
+            let after_text = text.end..limit.unwrap_or(self.rendered.text.len());
+            let end = self.first_of(&self.marks.closings, after_text).map_or(text.end, |at| at.end);
+            self.turns.push(Turn { message: index, bytes: text.start..end });
+            (self.from, self.previous_role, self.open_end) = (end, "assistant", Some(end));
+        }
     }
 
     /// Where the generation prompt ends, if it starts before `limit`.
