@@ -7,7 +7,7 @@ from pathlib import Path
 import reference
 
 TRL = Path(sys.prefix, "trl")
-"""Where `scripts/test` and `scripts/bench` put TRL, which collects the chat templates of open models."""
+"""Where the scripts put TRL, which collects the chat templates of open models."""
 TEMPLATES = {
     path.stem: path.read_text(encoding="utf-8")
     for path in sorted((TRL / "trl" / "chat_templates").glob("*.jinja"))

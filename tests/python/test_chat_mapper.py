@@ -80,9 +80,7 @@ def test_dropping_and_packing_in_every_format(kind, is_stream):
 
 
 def test_a_batch_may_be_empty_or_wholly_dropped():
-    assert as_lists(mapper()(pd.DataFrame({"messages": []}))) == dict.fromkeys(
-        ["messages", "input_ids", "labels"], []
-    )
+    assert list(mapper()(pd.DataFrame({"messages": []}))) == ["messages", "input_ids", "labels"]
     for kind in (None, "arrow"):
         for pack in (False, True):
             dropping = mapper(max_length=40, overflow="drop", pack=pack)

@@ -60,17 +60,19 @@ UNARY = """
     @ | upper ; @ | lower ; @ | title ; @ | capitalize ; @ | int ; @ | float ; @ | abs ; @ | sort
     @ | unique | list ; @ | min ; @ | max ; @ | sum ; @ | join ; @ | join(', ') ; @ | dictsort
     @ | items | list ; @ | default('x') ; @ | default('x', true) ; @ | indent ; @ | indent(2, true)
-    @ | tojson ; @ | tojson(indent=2) ; @ | tojson(ensure_ascii=true, sort_keys=true) ; @ | safe + '<'
-    @ | tojson(separators=(',', ':')) ; @ | replace('e', 'E') ; @ | map('string') | list
-    @ | map(attribute='k') | list ; @ | selectattr('v') | list ; @ | select | list ; @ | round
-    @ | rejectattr('k', 'equalto', 'x') | list ; @ | sort(attribute='k') ; @ | sort(reverse=true)
-    @ | wordcount ; @ | escape ; @ | count ; not @ ; -@ ; @ or 1 ; @ and 1 ; [@] ; (@, 1) ; {'k': @}
-    @ is string ; @ is number ; @ is mapping ; @ is iterable ; @ is sequence ; @ is none ; @ is defined
-    @ is integer ; @ is float ; @ is boolean ; @ is odd ; @[0] ; @[-1] ; @[1:] ; @[::-1] ; @[:-9]
-    @['z'] ; @.z ; @.k.v ; @['items'] ; @.get('q') ; @.get('z', 2) ; @.keys() | list ; @.values() | list
+    @ | tojson ; @ | tojson(indent=2) ; @ | tojson(ensure_ascii=true, sort_keys=true)
+    @ | safe + '<' ; @ | tojson(separators=(',', ':')) ; @ | replace('e', 'E')
+    @ | map('string') | list ; @ | map(attribute='k') | list ; @ | selectattr('v') | list
+    @ | select | list ; @ | round ; @ | rejectattr('k', 'equalto', 'x') | list
+    @ | sort(attribute='k') ; @ | sort(reverse=true) ; @ | wordcount ; @ | escape ; @ | count
+    not @ ; -@ ; @ or 1 ; @ and 1 ; [@] ; (@, 1) ; {'k': @} ; @ is string ; @ is number
+    @ is mapping ; @ is iterable ; @ is sequence ; @ is none ; @ is defined ; @ is integer
+    @ is float ; @ is boolean ; @ is odd ; @[0] ; @[-1] ; @[1:] ; @[::-1] ; @[:-9] ; @['z'] ; @.z
+    @.k.v ; @['items'] ; @.get('q') ; @.get('z', 2) ; @.keys() | list ; @.values() | list
     @.strip() ; @.lstrip(' A') ; @.split() ; @.split(' ', 1) ; @.rsplit(' ', 1) ; @.splitlines()
-    @.startswith(('o', ' ')) ; @.title() ; @.find('c') ; @.count('e') ; @.replace('', '.') ; @.index(1)
-    '%s' % @ ; '{}'.format(@) ; '%s' | format(@) ; range(@) | list ; 1 if @ ; 1 if @ else 2
+    @.startswith(('o', ' ')) ; @.title() ; @.find('c') ; @.count('e') ; @.replace('', '.')
+    @.index(1) ; '%s' % @ ; '{}'.format(@) ; '%s' | format(@) ; range(@) | list ; 1 if @
+    1 if @ else 2
 """
 LENIENT = r"sort|unique|min|max|sum|odd|[lmo] [<>]|in d"
 """Jinja raises a TypeError for these on values that have no order, and corebpe may not."""
@@ -78,7 +80,7 @@ BINARY = ["+", "-", "*", "/", "//", "%", "~", "==", "!=", "<", ">=", "in", "not 
 STATEMENTS = [
     "{% for x in o if x.v %}{{ loop.index }}{{ loop.last }}{% else %}none{% endfor %}",
     "{% for x in l %}{{ loop.previtem }}{{ loop.nextitem }}{{ loop.revindex0 }}{% endfor %}",
-    "{% for x in l %}{% if x == 1 %}{% continue %}{% elif x == 2 %}{% break %}{% endif %}{% endfor %}",
+    "{% for x in l %}{{ x }}{% if x > 2 %}{% continue %}{% endif %}{% break %}{% endfor %}",
     "{% set a = 1 %}{% for x in l %}{% set a = a + x %}{{ a }}{% endfor %}{{ a }}",
     "{% set ns = namespace(a='') %}{% for x in m %}{% set ns.a = ns.a + x %}{% endfor %}{{ ns.a }}",
     "{% macro f(a, b='c') %} {{ a }}{{ b }}{% endmacro %}{{ f(1) | trim }}{{ f(b=2, a=s) + 'x' }}",
