@@ -55,3 +55,30 @@ fn end_to_end(
     let tokens = tokens.collect::<Option<Vec<_>>>()?;
     (advance_to(text.len())?.1 == ids.len()).then_some(tokens)
 }
+
+#[cfg(test)]
+mod tests {
+    #![cfg(feature = "qwen")]
+
+    use super::*;
+    use crate::testing::tricky_text;
+    use crate::{CoreBPE, SpecialPolicy};
+
+    #[test]
+    fn lengths_give_the_same_tokens_as_offsets() {
+        let (bpe, mut random) = (CoreBPE::from_name("qwen").unwrap(), fastrand::Rng::with_seed(1));
+        let mut compared = 0;
+        for _ in 0..2000 {
+            let text = [(); 2].map(|()| tricky_text(&mut random, 6)).join("<|im_end|>");
+            let (ids, offsets) = bpe.encode_with_offsets(&text, &SpecialPolicy::ALLOW).unwrap();
+            let mut edges = [(); 4].map(|()| text.floor_char_boundary(random.usize(..=text.len())));
+            edges.sort_unstable();
+            let spans = [edges[0]..edges[1], edges[2]..edges[3]];
+            if let Some(tokens) = end_to_end(&bpe.engine, &text, &ids, &spans) {
+                assert_eq!(tokens, by_offsets(&offsets, &spans), "{text:?} {spans:?}");
+                compared += 1;
+            }
+        }
+        assert!((1000..2000).contains(&compared), "{compared}");
+    }
+}

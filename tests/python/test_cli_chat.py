@@ -13,7 +13,7 @@ import pytest
 
 from chats import CALLING, TEMPLATES, THINKING, TOOLS, call, chat, expected_row, folder, ours
 from command import contents, failure, id_lines, manifest_of, run
-from support import sample
+from support import DATA, sample
 
 
 def as_jsonl(rows):
@@ -113,14 +113,14 @@ def test_ranks_threads_and_resuming_give_the_same_bytes(tmp_path, job, pack):
     kept = sum(len(row.get("seq_lengths", [0])) for row in rows_in(tmp_path / "whole"))
     assert kept + len(manifest["skipped"]) == len(conversations()) and 100 < kept < 1400
 
-    # Packed, a unit has several shards only if it cannot be divided.
     for rank in (2, 0, 1):
         run(*job, tmp_path / "ranks", *flags, "--rank", rank, "--world-size=3")
     assert contents(tmp_path / "ranks") == expected
 
-    packed = tmp_path / "chats.jsonl.gz"
-    packed.write_bytes(gzip.compress(job[1].read_bytes()))
-    job[1:2] = [packed, job[1]]
+    # A compressed file is never divided, so its unit has many shards.
+    compressed = tmp_path / "chats.jsonl.gz"
+    compressed.write_bytes(gzip.compress(job[1].read_bytes()))
+    job[1:2] = [compressed, job[1]]
     run(*job, tmp_path / "two", *flags)
     out = tmp_path / "resumed"
     run(*job, out, *flags, "--rank=0", "--world-size=2")
@@ -208,6 +208,11 @@ def test_options_that_cannot_work_are_refused_before_anything_is_written(tmp_pat
     job = ["tokenize", "--chat", "-o", tmp_path / "out", *encoding, *flags.split()]
     assert cause in failure(*job, code=2)
     assert not (tmp_path / "out").exists()
+
+
+def test_stored_shards_of_conversations_decode():
+    expected = b"<|im_start|>user\nab<|im_end|>\n<|im_start|>assistant\nabb<|im_end|>\n"
+    assert run("decode", DATA / "v3" / "shards").stdout == expected
 
 
 def test_show_marks_the_trained_lines():

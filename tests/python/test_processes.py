@@ -89,6 +89,12 @@ def test_a_pickle_of_version_2_opens():
     assert pickle.loads((DATA / "v2" / "custom.pickle").read_bytes()).encode("abb1") == [4, 8, 9]
 
 
+def test_a_chat_mapper_of_version_3_opens():
+    mapper = pickle.loads((DATA / "v3" / "chat_mapper.pickle").read_bytes())
+    turns = [{"role": "user", "content": "ab"}, {"role": "assistant", "content": "abb"}]
+    assert mapper({"turns": [turns] * 2})["labels"][0].tolist() == [-100, -100, -100, 7, 4, 1] * 2
+
+
 def test_saving_under_the_name_of_another_format_warns(tmp_path, tiny):
     ours = corebpe.Encoding(**tiny)
     with pytest.warns(UserWarning, match="own binary format") as caught:

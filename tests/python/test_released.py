@@ -21,6 +21,7 @@ def test_every_recorded_name_parameter_and_flag_is_still_there():
     "name",
     [
         "_accelerate:Backend",
+        "_chat_mapper:ChatMapper",
         "_fast_batch:_same",
         "_mapper:Mapper",
         "_native:from_bytes",

@@ -3,6 +3,7 @@
 #![cfg(all(feature = "bundled", feature = "parquet"))]
 
 mod batches;
+mod chats;
 mod corpus;
 mod decoding;
 mod elsewhere;

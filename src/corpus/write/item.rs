@@ -9,7 +9,7 @@ use crate::corpus::reports::Skip;
 
 /// A document, or a part of one.
 #[derive(Clone)]
-pub(super) struct Row<'a> {
+pub(crate) struct Row<'a> {
     pub ids: List<'a>,
     /// The other columns of a conversation, such as its labels.
     pub more: Vec<List<'a>>,

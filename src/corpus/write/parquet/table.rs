@@ -61,7 +61,7 @@ impl<W: Write + Send> Table<W> {
         Ok(Self { file, factory, columns, lists, chores, encoding, open, early_writers: None })
     }
 
-    pub(in crate::corpus::write) fn push(&mut self, row: Row<'_>) -> io::Result<()> {
+    pub fn push(&mut self, row: Row<'_>) -> io::Result<()> {
         let is_long = row.tokens > LONG_ROW_IDS;
         if is_long { self.add_long_row(row) } else { self.add_row(row) }.map_err(system_cause)
     }
