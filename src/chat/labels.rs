@@ -67,14 +67,14 @@ mod tests {
     #[test]
     fn lengths_give_the_same_tokens_as_offsets() {
         let (bpe, mut random) = (CoreBPE::from_name("qwen").unwrap(), fastrand::Rng::with_seed(1));
-        let mut compared = 0;
+        let (engine, mut compared) = (crate::engine::bundled::engine("qwen").unwrap(), 0);
         for _ in 0..2000 {
             let text = [(); 2].map(|()| tricky_text(&mut random, 6)).join("<|im_end|>");
             let (ids, offsets) = bpe.encode_with_offsets(&text, &SpecialPolicy::ALLOW).unwrap();
             let mut edges = [(); 4].map(|()| text.floor_char_boundary(random.usize(..=text.len())));
             edges.sort_unstable();
             let spans = [edges[0]..edges[1], edges[2]..edges[3]];
-            if let Some(tokens) = end_to_end(&bpe.engine, &text, &ids, &spans) {
+            if let Some(tokens) = end_to_end(&engine, &text, &ids, &spans) {
                 assert_eq!(tokens, by_offsets(&offsets, &spans), "{text:?} {spans:?}");
                 compared += 1;
             }
