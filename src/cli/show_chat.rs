@@ -27,6 +27,9 @@ pub(super) fn show(job: &Job, limit: u64, has_colour: bool, out: &mut Out) -> Re
             terminal::say("corebpe: there are more conversations; raise --limit to see them");
             Ok(())
         }
+        Ok(_) if shown == 0 => {
+            Err(Error::BadRecord("there is no conversation; check the inputs".into()))
+        }
         other => other.map(drop),
     }
 }

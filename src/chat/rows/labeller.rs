@@ -62,6 +62,7 @@ impl Labeller {
     }
 
     /// Those of a table's columns that may be read. The first is sure to have text or messages.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub fn columns_read<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
         let has = |name: &str| names.contains(&name);
         let absent = match self.layout_of(has) {
