@@ -110,11 +110,11 @@ class ChatMapper:
         if self._options["pack"]:
             for name in list(batch) if is_lazy else ():
                 del batch[name]
-        elif len(made.kept) < count:
-            kept = {name: _take(batch, name, made.kept) for name in list(batch.keys())}
-            if not is_lazy:
-                return kept | columns
-            batch.update(kept)
+        elif is_lazy and len(made.kept) < count:
+            batch.update({name: _take(batch, name, made.kept) for name in list(batch)})
+        elif not is_lazy and "drop" in (self._options["overflow"], self._options["no_labels"]):
+            # Every batch must give the same columns, whether or not it drops a row.
+            return {name: _take(batch, name, made.kept) for name in batch} | columns
         return columns
 
 

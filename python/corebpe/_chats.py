@@ -86,6 +86,8 @@ class Chats:
         of tool calls where they are JSON text. The other options are those of `encode_chat`.
         """
         with importing:
+            import warnings
+
             from corebpe._chat_mapper import ChatMapper
             from corebpe._chat_values import frozen
 
@@ -106,7 +108,11 @@ class Chats:
         if not isinstance(allowed_special, str):
             allowed_special = tuple(sorted(allowed_special or ()))
         variables = frozen(dict(sorted(variables.items())))
-        return ChatMapper(self._core_bpe, chat_template, allowed_special, variables, options)
+        mapper = ChatMapper(self._core_bpe, chat_template, allowed_special, variables, options)
+        for name in mapper._native.unused_variables():
+            problem = f"{name} is neither an option of chat_mapper nor used by the chat template"
+            warnings.warn(f"{problem}; check its spelling", stacklevel=2)
+        return mapper
 
     def _chat(
         self,

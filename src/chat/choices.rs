@@ -17,12 +17,12 @@ choices! {
     #[derive(Default)]
     pub enum TrainOn {
         /// Each turn of the assistant, from after its generation prompt through its end-of-turn
-        /// token. A message whose `weight` is 0 is left out.
+        /// token. A message whose `weight` is 0 gets no labels.
         #[default]
         Assistant,
         /// The last turn of the assistant.
         Last,
-        /// Every token.
+        /// Every token, even those of a prompt or of a message with no weight.
         All,
     }
 

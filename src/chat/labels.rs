@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::budget::offsets::token_spans;
+use crate::definition::AddedToken;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::pipeline::gate::Gate;
@@ -23,6 +24,15 @@ pub(crate) fn tokens_in(
         Some(tokens) => Ok(tokens),
         None => Ok(by_offsets(&token_spans(engine, text, gate, ids)?, spans)),
     }
+}
+
+/// How many bytes at the start of `turn` go into the token before it. Phi-3's `<|assistant|>`, for
+/// one, takes in all the white space that follows it.
+pub(crate) fn swallowed(engine: &Engine, text: &str, turn: &Range<usize>) -> usize {
+    let blank = turn.len() - text[turn.clone()].trim_start().len();
+    let mut greedy = engine.definition.rules.added.iter().filter(|token| token.rstrip);
+    let follows = |token: &AddedToken| text[..turn.start].trim_end().ends_with(&token.text);
+    if blank > 0 && greedy.any(follows) { blank } else { 0 }
 }
 
 fn by_offsets(offsets: &[Range<usize>], spans: &[Range<usize>]) -> Vec<Range<usize>> {

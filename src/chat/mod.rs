@@ -16,6 +16,7 @@
 //!
 //! [`Chat`] takes one conversation at a time, and [`ChatMapper`] the rows of a data set.
 
+mod advice;
 mod choices;
 mod continuation;
 pub(crate) mod data;
@@ -23,6 +24,7 @@ mod guard;
 mod labels;
 mod renderer;
 mod request;
+mod roles;
 pub(crate) mod rows;
 mod template;
 mod traced;

@@ -81,6 +81,15 @@ impl Renderer {
         self.variables.iter().map(|(name, value, source)| (&**name, value, *source))
     }
 
+    /// The caller's variables that the template never names.
+    pub fn unused_variables(&self) -> impl Iterator<Item = &str> {
+        let sources = [false, true].map(|has_tools| self.source(has_tools).unwrap_or_default());
+        self.variables()
+            .filter(|(_, value, source)| *source != Source::Template && !value.is_null())
+            .map(|(name, ..)| name)
+            .filter(move |name| !sources.iter().any(|source| source.contains(name)))
+    }
+
     /// The source of the template for a conversation with or without tools.
     pub fn source(&self, has_tools: bool) -> Result<&str> {
         let rules = &self.engine.definition.rules;

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::choices::TrainOn;
-use super::continuation;
 use super::data::Data;
 use super::guard::Guard;
-use super::labels::{IGNORED, tokens_in};
+use super::labels::{IGNORED, swallowed, tokens_in};
 use super::renderer::{Conversation, Renderer, with_program};
+use super::roles::is_assistant;
 use super::traced::Traced;
-use super::turns::{self, Marks, is_assistant};
+use super::turns::{self, Marks, Turn};
+use super::{advice, continuation};
 use crate::engine::{Engine, Runner};
 use crate::error::naming::Naming;
 use crate::error::{Result, refused};
@@ -37,7 +38,7 @@ pub struct Labelled {
 #[derive(Clone)]
 #[must_use]
 pub struct Chat {
-    renderer: Renderer,
+    pub(crate) renderer: Renderer,
     cache_bytes: usize,
     pub(super) threads: usize,
     pub(super) tools: Data<'static>,
@@ -184,7 +185,7 @@ impl Chat {
         rendered: &'a mut Traced,
     ) -> Result<Guard<'a>> {
         self.check_options()?;
-        check_input(messages, tools)?;
+        advice::check_input(messages, tools)?;
         let (renderer, has_tools) = (&self.renderer, !tools.is_null());
         let source = renderer.source(has_tools)?;
         let conversation =
@@ -238,13 +239,22 @@ impl Chat {
     ) -> Result<Vec<Range<usize>>> {
         let (messages, mut turns) = (example.messages, Vec::new());
         match self.marks(guard.source, !example.tools.is_null())? {
-            Some(marks) => turns::between_marks(marks, guard.rendered, messages, &mut turns)?,
+            Some(marks) => {
+                if let Some(index) = turns::first_lost(guard.rendered, messages) {
+                    return Err(advice::lost(index, &messages[index]));
+                }
+                turns::between_marks(marks, guard.rendered, messages, &mut turns)?;
+                for Turn { bytes, .. } in &mut turns {
+                    bytes.start += swallowed(&self.renderer.engine, &guard.rendered.text, bytes);
+                }
+            }
             None => turns::in_generation_tags(guard.rendered, messages, &mut turns),
         }
         let last = messages.iter().rposition(is_assistant).unwrap_or(0);
         let first = example.prompt_len.max(if train_on == TrainOn::Last { last } else { 0 });
         let has_no_weight = |index: usize| {
-            matches!(messages[index].get("weight"), Some(Data::Integer(0) | Data::Float(0.0)))
+            let weight = messages[index].get("weight");
+            matches!(weight, Some(Data::Integer(0) | Data::Float(0.0) | Data::Bool(false)))
         };
         turns.retain(|turn| turn.message >= first && !has_no_weight(turn.message));
         Ok(turns.into_iter().map(|turn| turn.bytes).collect())
@@ -261,21 +271,5 @@ impl Chat {
 impl std::fmt::Debug for Chat {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Chat").field("tokenizer", &self.renderer.engine).finish_non_exhaustive()
-    }
-}
-
-fn check_input(messages: &[Data<'_>], tools: &Data<'_>) -> Result<()> {
-    let is_object = |value: &Data<'_>| matches!(value, Data::Object(_));
-    if messages.is_empty() {
-        return Err(refused("the conversation is empty; give it a message"));
-    }
-    if let Some(index) = messages.iter().position(|message| !is_object(message)) {
-        let kind = messages[index].kind();
-        return Err(refused(format!("message {index} is {kind}; it must have a role and content")));
-    }
-    match tools {
-        Data::Null => Ok(()),
-        Data::List(tools) if tools.iter().all(is_object) => Ok(()),
-        _ => Err(refused("the tools must be a list, with a JSON schema for each tool")),
     }
 }

@@ -1,6 +1,7 @@
 //! Text that knows where each of its bytes came from. That tells a template's own special tokens
 //! from text that only looks like one, and shows where each message ended up.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -11,7 +12,7 @@ pub(crate) enum Source {
     Message(u32),
     /// A tool's result that is kept inside the assistant's message.
     ToolResult,
-    /// Input that may appear anywhere, such as a tool, a name or a system prompt.
+    /// Input that may appear anywhere, such as a tool or a name.
     OtherInput,
     /// A number, or text that an operation made without tracing it.
     Unknown,
@@ -23,13 +24,13 @@ pub(crate) enum Source {
 pub(crate) struct Run {
     pub end: usize,
     pub source: Source,
-    /// Whether the bytes were written inside a `generation` tag.
-    pub is_generated: bool,
+    /// The `generation` block that wrote the bytes, if any did. Each has its own number.
+    pub block: Option<NonZeroU32>,
 }
 
 impl Run {
     pub fn new(end: usize, source: Source) -> Self {
-        Self { end, source, is_generated: false }
+        Self { end, source, block: None }
     }
 }
 
@@ -78,9 +79,7 @@ impl Traced {
         self.text.push_str(text);
         let end = self.text.len();
         match self.runs.last_mut() {
-            Some(last) if (last.source, last.is_generated) == (like.source, like.is_generated) => {
-                last.end = end;
-            }
+            Some(last) if (last.source, last.block) == (like.source, like.block) => last.end = end,
             _ if text.is_empty() && !matches!(like.source, Source::Message(_)) => {}
             _ => self.runs.push(Run { end, ..like }),
         }

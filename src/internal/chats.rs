@@ -22,6 +22,11 @@ pub fn check_mapper(mapper: &ChatMapper) -> Result<()> {
     mapper.0.check(mapper.0.is_paired(|_| false))
 }
 
+/// The variables of `mapper` that its template never names. They may be misspelt options.
+pub fn unused_variables(mapper: &ChatMapper) -> Vec<&str> {
+    mapper.0.chat.renderer.unused_variables().collect()
+}
+
 /// Those of a table's columns that `mapper` may read. The first has text or messages.
 pub fn columns_read<'a>(mapper: &ChatMapper, names: &[&'a str]) -> Result<Vec<&'a str>> {
     mapper.0.columns_read(names)

@@ -4,6 +4,7 @@ import functools
 import re
 
 import pytest
+from tokenizers import AddedToken, Tokenizer
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import corebpe
@@ -147,6 +148,63 @@ def test_every_stock_template_trains_on_all_answers_and_on_no_question():
 )
 def test_a_turn_runs_from_its_generation_prompt_through_its_end_token(name, messages, expected):
     assert turns(name, messages)[1] == expected
+
+
+def test_a_system_prompt_among_the_turns_gets_no_label():
+    late = [*TWO_TURNS[:2], SYSTEM, *TWO_TURNS[2:]]
+    refused = set()
+    for name in TEMPLATES.keys() - TAGGED:
+        for messages in (late, [TWO_TURNS[0], SYSTEM, TWO_TURNS[1]]):
+            try:
+                _, parts = turns(name, messages) or ("", [])
+            except ValueError:
+                refused.add(name)
+            else:
+                assert "brief" not in "".join(parts), name
+    assert len(refused) < 8, refused
+    assert turns("glm4moe", late)[1][0] == turns("glm4moe_training", late)[1][0]
+
+
+def test_a_header_after_a_tool_gets_no_label():
+    parts = turns("diffusion_gemma", CALLING, TOOLS, enable_thinking=True)[1]
+    assert parts[-1] == "It is warm.<turn|>"
+
+
+@pytest.mark.parametrize("weight", [0, 0.0, False])
+def test_answers_that_touch_keep_their_own_weights(weight):
+    messages = [*chat("Hi", "Skipped."), message("assistant", "Hello there.")]
+    messages[1]["weight"] = weight
+    around_both = (
+        "{% generation %}{% for m in messages[1:] %}{{ m.content }}<end>{% endfor %}"
+        "{% endgeneration %}"
+    )
+    for template in (TEMPLATES["gemma4_training"], around_both):
+        for train_on in ("assistant", "last"):
+            row = row_of(messages, bytewise(), chat_template=template, train_on=train_on)
+            [text] = trained(bytewise(), row["labels"])
+            assert text.startswith("Hello there.<")
+
+
+@pytest.mark.parametrize(
+    ("name", "messages", "remedy"),
+    [
+        ("qwen3", in_parts(TWO_TURNS), "message 0; give its `content` as one text"),
+        ("qwen2_5", [message("human", "Hi"), TWO_TURNS[1]], 'message 0; .*role from "human"'),
+    ],
+)
+def test_text_that_a_template_loses_is_an_error(name, messages, remedy):
+    with pytest.raises(ValueError, match=f"leaves out the text of {remedy}"):
+        row_of(messages, chat_template=TEMPLATES[name])
+
+
+def test_a_header_that_takes_in_white_space_gets_no_label(tmp_path):
+    tokenizer = Tokenizer.from_file(str(models.file("smollm2", "tokenizer.json")))
+    marks = ["<|user|>", "<|assistant|>", "<|end|>"]
+    tokenizer.add_special_tokens([AddedToken(mark, rstrip=True) for mark in marks])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    encoding = corebpe.from_file(tmp_path / "tokenizer.json")
+    row = row_of(chat("Hi", " \nHello"), encoding, chat_template=TEMPLATES["phi3"], eos_token="")
+    assert trained(encoding, row["labels"]) == ["Hello<|end|>"]
 
 
 def without_newline_after_turns(row):

@@ -24,6 +24,7 @@ from chats import (
     folder,
     message,
     ours,
+    theirs,
     trained,
 )
 from support import run_script, sample
@@ -70,8 +71,9 @@ def test_dropping_and_packing_in_every_format(kind, is_stream):
     data, options = table(kind, is_stream), {"max_length": 70, "overflow": "drop"}
     short = right_rows()[::2]
     for remove in ([], ["messages"]):
-        dropped = data.map(mapper(**options), batched=True, remove_columns=remove)
+        dropped = data.map(mapper(**options), batched=True, batch_size=2, remove_columns=remove)
         assert plain(dropped.with_format(None)) == short
+        assert len({tuple(row) for row in dropped.with_format(None)}) == 1
     for remove in ([], ["messages", "number"])[is_stream or kind == "numpy" :]:
         packed = data.map(mapper(**options, pack=True), batched=True, remove_columns=remove)
         [row] = plain(packed.with_format(None))
@@ -109,7 +111,7 @@ def test_workers_and_the_cache_of_datasets(tmp_path):
 def test_a_pickle_keeps_every_option():
     tools = json.loads(json.dumps(TOOLS))
     made = ours().chat_mapper(
-        "turns", train_on="last", tools=tools, chat_template=TEMPLATES["qwen3"], x=1
+        "turns", train_on="last", tools=tools, chat_template=TEMPLATES["qwen3"], enable_thinking=1
     )
     tools.clear()
     row = pickle.loads(pickle.dumps(made))({"turns": CHATS[2]})
@@ -155,6 +157,40 @@ LAYOUTS = {
     ),
     "texts": ({"prompt": "Q", "completion": "A"}, chat("Q", "A")),
     "lists": ({"prompt": ASKED, "completion": ANSWER}, chat("Q", "A")),
+    "lists as json": (
+        {"prompt": json.dumps(ASKED), "completion": json.dumps(ANSWER)},
+        chat("Q", "A"),
+    ),
+    "other json": ({"prompt": "[1]", "completion": '[{"role": 1}]'}, chat("[1]", '[{"role": 1}]')),
+    "system beside json": (
+        {"conversations": json.dumps(share(("human", "Q"), ("gpt", "A"))), "system": "Be brief."},
+        [SYSTEM, *chat("Q", "A")],
+    ),
+    "system beside lists": (
+        {"prompt": ASKED, "completion": ANSWER, "system": "Be brief."},
+        [SYSTEM, *chat("Q", "A")],
+    ),
+    "two systems": (
+        {"messages": [SYSTEM, *chat("Q", "A")], "system": "Other"},
+        [SYSTEM, *chat("Q", "A")],
+    ),
+    "repeated prompt": (
+        {"prompt": "Q\n", "completion": chat("Q", "A"), "system": "Be brief."},
+        [SYSTEM, *chat("Q", "A")],
+    ),
+    "repeated without its system": (
+        {"prompt": [SYSTEM, *ASKED], "completion": chat("Q", "A")},
+        [SYSTEM, *chat("Q", "A")],
+    ),
+    "calls as json": (
+        {
+            "messages": [
+                CALLING[0] | {"tool_calls": ""},
+                CALLING[1] | {"tool_calls": json.dumps(CALLING[1]["tool_calls"])},
+            ]
+        },
+        CALLING[:2],
+    ),
     "json": ({"messages": json.dumps(CALLING), "tools": list(map(json.dumps, TOOLS))}, CALLING),
     "nulls": ({"messages": CALLING, "tools": TOOLS}, CALLING),
 }
@@ -215,6 +251,38 @@ def test_arguments_as_json_text():
     row = {"messages": AS_TEXT}
     assert as_lists(mapper()(row)) == expected_row(AS_TEXT)
     assert as_lists(mapper(parse_arguments=True)(row)) == expected_row(CALLING[:2])
+    blank, empty = ([ASKED[0], CALLING[1] | {"tool_calls": [call(each)]}] for each in ("", {}))
+    assert as_lists(mapper(parse_arguments=True)({"messages": blank})) == expected_row(empty)
+
+
+def test_a_row_may_have_its_own_variables():
+    template = TEMPLATES["qwen2_5_training"] + "{{ ending }}"
+    made = ours().chat_mapper(chat_template=template, ending="usual")
+    endings = [None, *map(str, range(10)), "0", None]
+    rows = [{"messages": CHATS[0], "chat_template_kwargs": e and {"ending": e}} for e in endings]
+    expected = [
+        theirs().apply_chat_template(CHATS[0], chat_template=template, ending=ending or "usual")
+        for ending in endings
+    ]
+    assert [row["input_ids"] for row in mapped_rows(rows, made)] == [
+        row["input_ids"] for row in expected
+    ]
+    with pytest.raises(ValueError, match='sets the token "eos_token"'):
+        made({"messages": CHATS[0], "chat_template_kwargs": {"eos_token": "<|im_start|>"}})
+
+
+def test_a_misspelt_option_gets_a_warning():
+    with pytest.warns(UserWarning, match="max_len is neither an option") as caught:
+        ours().chat_mapper(chat_template=TEMPLATES["qwen3"], max_len=9, enable_thinking=False)
+    assert len(caught) == 1
+
+
+def test_a_completion_that_does_not_follow_its_prompt():
+    with pytest.raises(ValueError, match="does not repeat the prompt"):
+        mapper()({"prompt": "Other", "completion": chat("Q", "A")})
+    row = {"prompt": chat("Q", "a"), "completion": chat("b", "a", "Q", "A")}
+    expected = expected_row(row["prompt"] + row["completion"])["input_ids"]
+    assert mapper()(row)["input_ids"].tolist() == expected
 
 
 def test_the_turns_of_a_prompt_get_no_label():

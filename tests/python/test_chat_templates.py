@@ -218,7 +218,7 @@ def test_a_template_without_end_is_stopped_even_on_a_small_stack(tmp_path):
     [
         ([], ValueError, "empty"),
         ("Hi", TypeError, "list of messages"),
-        ([HELLO], ValueError, "message 0 is a list"),
+        ([HELLO], ValueError, "a list of conversations"),
         ([{1: 2}], ValueError, "key of type int"),
         ([message("user", 10**40)], ValueError, "too large"),
         ([message("user", json.loads("[" * 99 + "]" * 99))], ValueError, "nested"),
@@ -295,3 +295,15 @@ def test_threads_share_an_encoding():
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     assert found == {name: {their_text(HELLO, chat_template=TEMPLATES[name])} for name in names}
+
+
+@pytest.mark.parametrize(
+    ("messages", "advice"),
+    [
+        (CASES["parts"][0], "message 0, which has its `content` in parts"),
+        ([{"role": "user"}], "message 0, which has no `content`"),
+    ],
+)
+def test_a_failure_points_at_the_likely_message(messages, advice):
+    with pytest.raises(ValueError, match=advice):
+        ours().render_chat(messages)

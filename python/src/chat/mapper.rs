@@ -4,7 +4,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use corebpe::Error;
 use corebpe::chat::{Data, Layout, NoLabels, Overflow, TrainOn, TrainingRows};
-use corebpe::internal::{ChatRows, check_mapper, columns_read, map_chats};
+use corebpe::internal::{ChatRows, check_mapper, columns_read, map_chats, unused_variables};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -80,6 +80,10 @@ impl ChatMapper {
         }
         check_mapper(&mapper).into_python()?;
         Ok(Self { mapper, simplify: chat.simplify.clone_ref(py) })
+    }
+
+    fn unused_variables(&self) -> Vec<&str> {
+        unused_variables(&self.mapper)
     }
 
     fn columns_read(&self, names: Vec<String>) -> PyResult<Vec<String>> {

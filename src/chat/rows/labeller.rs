@@ -3,6 +3,7 @@
 use super::layouts::{COLUMNS, DEFAULT_COLUMN, Sample};
 use super::messages;
 use super::misfit::{Advice, Misfit};
+use super::variants::Variants;
 use crate::chat::choices::{Layout, NoLabels, Overflow, TrainOn};
 use crate::chat::data::Data;
 use crate::chat::labels::IGNORED;
@@ -30,6 +31,7 @@ pub(crate) struct Labeller {
 pub(crate) struct Buffers {
     rendered: Traced,
     labelled: [Labelled; 2],
+    variants: Variants,
 }
 
 impl Labeller {
@@ -91,7 +93,7 @@ impl Labeller {
         &self,
         mut row: Data<'_>,
         is_paired: bool,
-        Buffers { rendered, labelled }: &'a mut Buffers,
+        Buffers { rendered, labelled, variants }: &'a mut Buffers,
     ) -> Result<Result<&'a [Labelled], Misfit>> {
         let layout = match self.layout_of(|name| row.get(name).is_some()) {
             _ if is_paired => Layout::Preference,
@@ -102,8 +104,9 @@ impl Labeller {
             Some(layout) => layout,
             None => return Err(no_column(&self.column, row.names())),
         };
+        let chat = variants.for_row(&self.chat, &mut row)?;
         let own_tools = self.take_tools(&mut row)?;
-        let tools = if own_tools.is_null() { &self.chat.tools } else { &own_tools };
+        let tools = if own_tools.is_null() { &chat.tools } else { &own_tools };
         let (first, second) = layout.read(&self.column, &mut row)?;
         for (sample, out) in [first].into_iter().chain(second).zip(&mut *labelled) {
             let Sample { mut messages, prompt_len } = sample;
@@ -111,7 +114,7 @@ impl Labeller {
                 messages.iter_mut().try_for_each(messages::parse_arguments)?;
             }
             let example = Example { messages: &messages, tools, prompt_len };
-            self.chat.label_into(example, self.train_on, rendered, out)?;
+            chat.label_into(example, self.train_on, rendered, out)?;
             if let Err(misfit) = self.fit(out) {
                 return Ok(Err(misfit));
             }
@@ -126,10 +129,8 @@ impl Labeller {
     /// Null if the row has no tools. The whole list may be JSON text, and so may each tool in it.
     fn take_tools<'a>(&self, row: &mut Data<'a>) -> Result<Data<'a>> {
         let name = self.tools_name();
-        let Some(tools) = row.take(name).filter(|tools| tools.text() != Some("")) else {
-            return Ok(Data::Null);
-        };
-        match messages::parsed(tools, &format!("`{name}`"))? {
+        let Some(tools) = row.take(name) else { return Ok(Data::Null) };
+        match messages::parsed_or(Data::Null, tools, &format!("`{name}`"))? {
             Data::List(tools) => {
                 let tools = tools.into_iter().map(|tool| messages::parsed(tool, "a tool"));
                 tools.collect::<Result<_>>().map(Data::List)

@@ -1,15 +1,18 @@
 //! Recognizes how a row holds its conversation, and reads it.
 
-use super::messages::{self, is_sharegpt};
+use super::messages;
 use crate::chat::choices::Layout;
 use crate::chat::data::Data;
-use crate::chat::turns::is_assistant;
+use crate::chat::roles::{is_assistant, is_system, role};
 use crate::error::{Error, Result, refused};
 
 pub(crate) const DEFAULT_COLUMN: &str = "messages";
 
+/// TRL's name for the column with a row's own variables for the template.
+pub(super) const VARIABLES_COLUMN: &str = "chat_template_kwargs";
+
 /// Every other column that may be read. Those that are sure to have text or messages come first.
-pub(super) const COLUMNS: [&str; 10] = [
+pub(super) const COLUMNS: [&str; 11] = [
     "conversations",
     "instruction",
     "prompt",
@@ -20,6 +23,7 @@ pub(super) const COLUMNS: [&str; 10] = [
     "input",
     "system",
     "history",
+    VARIABLES_COLUMN,
 ];
 
 /// A conversation, and how many of its messages are a prompt that is not trained on.
@@ -54,8 +58,10 @@ impl Layout {
         column: &str,
         row: &mut Data<'a>,
     ) -> Result<(Sample<'a>, Option<Sample<'a>>)> {
+        let system = optional(row, "system").map(|text| message("system", text, "system"));
+        let system = system.transpose()?;
         let whole = |messages| Sample { messages, prompt_len: 0 };
-        Ok(match self {
+        let (first, second) = match self {
             Self::Messages => (whole(conversation(row, column)?), None),
             Self::Alpaca => {
                 let mut messages = alpaca_prompt(row)?;
@@ -83,12 +89,29 @@ impl Layout {
                 let [chosen, rejected] = pair;
                 (chosen, Some(rejected))
             }
-        })
+        };
+        let second = second.map(|sample| sample.opened_by(system.clone()));
+        Ok((first.opened_by(system), second))
+    }
+}
+
+impl<'a> Sample<'a> {
+    /// Puts `system` first, unless the conversation is empty or starts with a system prompt.
+    fn opened_by(mut self, system: Option<Data<'a>>) -> Self {
+        if let Some(system) = system
+            && self.messages.first().is_some_and(|first| !is_system(first))
+        {
+            self.messages.insert(0, system);
+            self.prompt_len += 1;
+        }
+        self
     }
 }
 
 fn missing(name: &str) -> Error {
-    refused(format!("`{name}` is missing or null; drop such rows, or name the right column"))
+    refused(format!(
+        "`{name}` is missing or null; drop such rows, or give the right column that name"
+    ))
 }
 
 fn required<'a>(row: &mut Data<'a>, name: &str) -> Result<Data<'a>> {
@@ -108,29 +131,15 @@ fn message<'a>(role: &'static str, text: Data<'a>, name: &str) -> Result<Data<'a
     }
 }
 
-fn system_prompt<'a>(row: &mut Data<'a>) -> Result<Option<Data<'a>>> {
-    optional(row, "system").map(|text| message("system", text, "system")).transpose()
-}
-
-/// A column of messages. ShareGPT keeps a system prompt in a column of its own.
 fn conversation<'a>(row: &mut Data<'a>, column: &str) -> Result<Vec<Data<'a>>> {
     let is_sharegpts_name =
         column == DEFAULT_COLUMN && row.get(column).is_none() && row.get("conversations").is_some();
     let name = if is_sharegpts_name { "conversations" } else { column };
-    let value = required(row, name)?;
-    let system = if is_sharegpt(&value) { system_prompt(row)? } else { None };
-    let mut messages = messages::read(value, name)?;
-    if messages
-        .first()
-        .is_some_and(|first| first.get("role").and_then(Data::text) != Some("system"))
-    {
-        messages.splice(..0, system);
-    }
-    Ok(messages)
+    messages::read(required(row, name)?, name)
 }
 
 fn alpaca_prompt<'a>(row: &mut Data<'a>) -> Result<Vec<Data<'a>>> {
-    let mut messages = Vec::from_iter(system_prompt(row)?);
+    let mut messages = Vec::new();
     let not_pairs = || refused("`history` must be a list of pairs, each a question and its answer");
     let history = optional(row, "history")
         .map_or(Ok(Vec::new().into()), |h| messages::parsed(h, "`history`"))?;
@@ -161,10 +170,7 @@ fn alpaca_prompt<'a>(row: &mut Data<'a>) -> Result<Vec<Data<'a>>> {
 /// The messages before a completion. There are none if the row has no prompt.
 fn prompt<'a>(row: &mut Data<'a>) -> Result<Vec<Data<'a>>> {
     match row.take("prompt") {
-        Some(Data::Text(text)) => {
-            Ok(system_prompt(row)?.into_iter().chain([Data::message("user", text)]).collect())
-        }
-        Some(messages) => messages::read(messages, "prompt"),
+        Some(prompt) => messages::read_or_say("user", prompt, "prompt"),
         None if row.get("conversations").is_some() => conversation(row, "conversations"),
         None if row.get("instruction").is_some() => alpaca_prompt(row),
         None => Ok(Vec::new()),
@@ -173,24 +179,46 @@ fn prompt<'a>(row: &mut Data<'a>) -> Result<Vec<Data<'a>>> {
 
 /// `prompt`, followed by the column `name`. Some data sets repeat the prompt in that column.
 fn completed<'a>(mut prompt: Vec<Data<'a>>, row: &mut Data<'a>, name: &str) -> Result<Sample<'a>> {
-    let completion = match required(row, name)? {
-        Data::Text(text) => vec![Data::message("assistant", text)],
-        messages => messages::read(messages, name)?,
+    let completion = messages::read_or_say("assistant", required(row, name)?, name)?;
+    if let Some(prompt_len) = len_of_repeated(&prompt, &completion) {
+        let system = prompt.into_iter().next().filter(is_system);
+        return Ok(Sample { messages: completion, prompt_len }.opened_by(system));
+    }
+    let starts_anew =
+        completion.first().is_some_and(|first| is_system(first) || role(first) == "user");
+    match prompt.last() {
+        None if !starts_anew => return Err(missing("prompt")),
+        Some(last) if starts_anew && role(last) == "user" => {
+            return Err(refused(format!(
+                "`{name}` starts a conversation that does not repeat the prompt; remove the prompt's \
+                 column, or keep only the answer in `{name}`"
+            )));
+        }
+        _ => {}
+    }
+    let prompt_len = prompt.len();
+    prompt.extend(completion);
+    Ok(Sample { messages: prompt, prompt_len })
+}
+
+/// How many messages of `completion` lead up to the end of `prompt`, if it repeats that. A prompt that
+/// is a single question may be any question of the conversation.
+fn len_of_repeated(prompt: &[Data<'_>], completion: &[Data<'_>]) -> Option<usize> {
+    let is_same = |a: &Data<'_>, b: &Data<'_>| {
+        let contents = [a, b].map(|message| message.get("content"));
+        let texts = contents.map(|content| content.and_then(Data::text).map(str::trim));
+        role(a) == role(b)
+            && (contents[0] == contents[1] || texts[0].is_some() && texts[0] == texts[1])
     };
-    let said =
-        |message: &'_ Data<'a>| (message.get("role").cloned(), message.get("content").cloned());
-    let starts_with_answer = completion.first().is_none_or(is_assistant);
-    let repeated = prompt
-        .last()
-        .filter(|_| !starts_with_answer)
-        .and_then(|last| completion.iter().rposition(|message| said(message) == said(last)));
-    match repeated {
-        Some(at) => Ok(Sample { messages: completion, prompt_len: at + 1 }),
-        None if prompt.is_empty() && starts_with_answer => Err(missing("prompt")),
-        None => {
-            let prompt_len = prompt.len();
-            prompt.extend(completion);
-            Ok(Sample { messages: prompt, prompt_len })
+    let after_system = |messages: &[Data<'_>]| messages.iter().take_while(|m| is_system(m)).count();
+    match &prompt[after_system(prompt)..] {
+        _ if completion.first().is_none_or(is_assistant) => None,
+        [] => None,
+        [question] => completion.iter().rposition(|m| is_same(m, question)).map(|at| at + 1),
+        turns => {
+            let start = after_system(completion);
+            let repeated = completion.get(start..start + turns.len())?;
+            turns.iter().zip(repeated).all(|(a, b)| is_same(a, b)).then_some(start + turns.len())
         }
     }
 }

@@ -15,6 +15,11 @@ pub(super) fn parsed<'a>(value: Data<'a>, what: &str) -> Result<Data<'a>> {
     })
 }
 
+/// Like [`parsed`], but an empty text gives `empty`.
+pub(super) fn parsed_or<'a>(empty: Data<'a>, value: Data<'a>, what: &str) -> Result<Data<'a>> {
+    if value.text() == Some("") { Ok(empty) } else { parsed(value, what) }
+}
+
 /// The messages in the column `name`, in OpenAI's form.
 pub(super) fn read<'a>(value: Data<'a>, name: &str) -> Result<Vec<Data<'a>>> {
     let mut messages = match value {
@@ -37,13 +42,33 @@ fn not_messages(name: &str, value: &Data<'_>) -> crate::error::Error {
     refused(format!("`{name}` is {}; it must be a list of messages", value.kind()))
 }
 
-pub(super) fn is_sharegpt(messages: &Data<'_>) -> bool {
-    matches!(messages, Data::List(all) if all.first().is_some_and(|first| first.get("from").is_some()))
+/// Like [`read`], but a text is one message from `role`, unless it is the JSON of a list of messages.
+pub(super) fn read_or_say<'a>(
+    role: &'static str,
+    value: Data<'a>,
+    name: &str,
+) -> Result<Vec<Data<'a>>> {
+    let is_message = |item: &Data<'_>| {
+        let has = |name| item.get(name).is_some();
+        has("role") && (has("content") || has("tool_calls")) || has("from") && has("value")
+    };
+    let spells_messages = |text: &str| {
+        text.starts_with('[')
+            && matches!(Data::from_json(text), Ok(Data::List(all)) if all.first().is_some_and(is_message))
+    };
+    match value {
+        Data::Text(text) if !spells_messages(&text) => Ok(vec![Data::message(role, text)]),
+        messages => read(messages, name),
+    }
 }
 
 fn standardize(message: &mut Data<'_>) -> Result<(), String> {
     if message.get("role").is_none() && message.get("from").is_some() {
         from_sharegpt(message)?;
+    }
+    if let Some(calls @ Data::Text(_)) = message.get_mut("tool_calls") {
+        *calls = parsed_or(Data::Null, std::mem::take(calls), "`tool_calls`")
+            .map_err(|cause| format!("is not valid: {cause}"))?;
     }
     let Data::Object(fields) = message else {
         return Err(format!("is {}; it must have a `role` and `content`", message.kind()));
@@ -104,7 +129,7 @@ pub(super) fn parse_arguments(message: &mut Data<'_>) -> Result<()> {
         let function =
             if call.get("function").is_some() { call.get_mut("function") } else { Some(call) };
         if let Some(arguments) = function.and_then(|function| function.get_mut("arguments")) {
-            *arguments = parsed(std::mem::take(arguments), "`arguments`")?;
+            *arguments = parsed_or(Data::object([]), std::mem::take(arguments), "`arguments`")?;
         }
     }
     Ok(())

@@ -33,7 +33,7 @@ impl Advice {
                 format!("raise {max_length}, or use {} or drop", naming.value("overflow", "cut"))
             }
             Self::LengthenOrDrop => format!("raise {max_length}, or use {drop}"),
-            Self::MendOrDrop => format!("check its roles, or use {drop}"),
+            Self::MendOrDrop => format!("check its roles and weights, or use {drop}"),
             Self::ReadPairs => {
                 format!("if all rows are pairs, use {}", naming.value("layout", "preference"))
             }

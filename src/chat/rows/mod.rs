@@ -9,6 +9,7 @@ mod mapper;
 mod messages;
 pub(crate) mod misfit;
 pub(crate) mod packing;
+mod variants;
 
 pub use columns::{Column, TrainingRows};
 pub use mapper::ChatMapper;

@@ -1,6 +1,7 @@
 //! The functions that rewritten instructions call. minijinja knows them as filters, under names that
 //! no template can spell.
 
+use std::num::NonZeroU32;
 use std::sync::Mutex;
 
 use minijinja::value::Object;
@@ -101,8 +102,11 @@ impl Hook {
 }
 
 fn mark_generated(state: &mut State<'_, '_>, text: &str) -> Outcome {
-    Tracer::of(state).derive(text, |view, out| {
+    let tracer = Tracer::of(state);
+    let block = Some(NonZeroU32::MIN.saturating_add(tracer.blocks));
+    tracer.blocks = tracer.blocks.saturating_add(1);
+    tracer.derive(text, |view, out| {
         out.append(view);
-        out.runs.iter_mut().for_each(|run| run.is_generated = true);
+        out.runs.iter_mut().for_each(|run| run.block = block);
     })
 }

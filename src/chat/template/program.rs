@@ -11,6 +11,7 @@ use super::library::{self, RAISED};
 use super::rewrite;
 use super::tracer::{Strings, Tracer};
 use super::values::{Converter, dict};
+use crate::chat::advice;
 use crate::chat::data::Data;
 use crate::chat::traced::{Source, Traced};
 use crate::error::{Error, Result, refused};
@@ -54,10 +55,10 @@ impl Program {
         }
         // Jinja turns every line end into LF.
         let source = source.replace("\r\n", "\n").replace('\r', "\n");
-        let untagged = rewrite::without_generation_tags(&source).map_err(explained)?;
+        let untagged = rewrite::without_generation_tags(&source).map_err(|e| explained(e, &[]))?;
         let (has_generation_tags, mut literals) = (untagged.is_some(), Strings::default());
         let code = Code::try_new(untagged.unwrap_or(source), |source| {
-            rewrite::compile(source, &mut literals).map_err(explained)
+            rewrite::compile(source, &mut literals).map_err(|error| explained(error, &[]))
         })?;
         let (environment, literals) = (library::environment(), Arc::new(literals));
         Ok(Self { code, environment, literals, tracer: Tracer::default(), has_generation_tags })
@@ -96,14 +97,14 @@ impl Program {
             &mut machinery::make_string_output(&mut unused),
             AutoEscape::None,
         )
-        .map_err(explained)?;
+        .map_err(|error| explained(error, messages))?;
         std::mem::swap(&mut self.tracer, Tracer::of(&mut state));
         std::mem::swap(&mut self.tracer.output, out);
         Ok(())
     }
 }
 
-fn explained(error: minijinja::Error) -> Error {
+fn explained(error: minijinja::Error, messages: &[Data<'_>]) -> Error {
     let line = error.line().map(|line| format!(" at line {line}")).unwrap_or_default();
     let cause = error
         .detail()
@@ -118,8 +119,8 @@ fn explained(error: minijinja::Error) -> Error {
                 "the chat template was stopped{line}, since it takes too many steps; mend its loops"
             )
         }
-        _ => format!(
-            "the chat template failed{line}: {cause}; check that the conversation has what it needs"
-        ),
+        _ => {
+            format!("the chat template failed{line}: {cause}; {}", advice::after_failure(messages))
+        }
     })
 }

@@ -124,6 +124,8 @@ pub(super) struct Tracer {
     pub returned: Option<Value>,
     /// Whether any string has been made `Markup`.
     pub has_markup: bool,
+    /// How many `generation` blocks have ended.
+    pub blocks: u32,
     scratch: Traced,
 }
 
@@ -145,7 +147,7 @@ impl Tracer {
         self.known.made.bytes = 0;
         self.output.clear();
         self.suspended.clear();
-        (self.returned, self.has_markup) = (None, false);
+        (self.returned, self.has_markup, self.blocks) = (None, false, 0);
     }
 
     /// A new string, which `write` fills.

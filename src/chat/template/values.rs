@@ -83,11 +83,6 @@ impl Converter<'_> {
     /// The message with this index. As in transformers, a field that is null counts as absent.
     pub fn message(&mut self, index: usize, message: &Data<'_>) -> Result<Value> {
         let Data::Object(fields) = message else { return self.value(message, Source::OtherInput) };
-        let body = match message.get("role").and_then(Data::text) {
-            // Templates move a system prompt into other turns.
-            Some("system" | "developer") => Source::OtherInput,
-            _ => Source::Message(index as u32),
-        };
         let mut converted = Vec::with_capacity(fields.len());
         for (name, value) in fields.iter().filter(|field| !field.1.is_null()) {
             let source = match (&**name, value) {
@@ -95,7 +90,7 @@ impl Converter<'_> {
                 ("role", Data::Text(role)) if is_word(role) => Source::Template,
                 ("role", _) => Source::OtherInput,
                 ("tool_responses", _) => Source::ToolResult,
-                _ => source_of_field(name, body),
+                _ => source_of_field(name, Source::Message(index as u32)),
             };
             let key = if is_word(name) { Value::from(&**name) } else { self.0.add(name, source) };
             converted.push((key, self.value(value, source)?));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::chat::data::Data;
+use crate::chat::roles::{has_calls, is_system, role};
 use crate::chat::traced::{Source, Traced};
 
 /// Some bytes that the model must generate, and the index of the message that they belong to.
@@ -36,10 +37,24 @@ pub(super) fn anchors(rendered: &Traced) -> Vec<Anchor> {
     anchors
 }
 
-pub(super) fn role<'a>(message: &'a Data<'_>) -> &'a str {
-    message.get("role").and_then(Data::text).unwrap_or_default()
-}
-
-pub(crate) fn is_assistant(message: &Data<'_>) -> bool {
-    matches!(role(message), "assistant" | "model")
+/// The first question or answer that has text, none of which the template wrote. System prompts and
+/// tools do not count, since a model that has no use for them never sees them.
+pub(crate) fn first_lost(rendered: &Traced, messages: &[Data<'_>]) -> Option<usize> {
+    let mut is_written = vec![false; messages.len()];
+    for run in &rendered.runs {
+        match run.source {
+            Source::Message(index) => is_written[index as usize] = true,
+            Source::Unknown => return None,
+            _ => {}
+        }
+    }
+    let has_text = |part: &Data<'_>| {
+        part.text().or_else(|| part.get("text")?.text()).is_some_and(|text| !text.trim().is_empty())
+    };
+    let must_be_written = |message: &Data<'_>| match message.get("content") {
+        _ if is_system(message) || role(message) == "tool" || has_calls(message) => false,
+        Some(Data::List(parts)) => parts.iter().any(has_text),
+        content => content.is_some_and(has_text),
+    };
+    (0..messages.len()).find(|&index| !is_written[index] && must_be_written(&messages[index]))
 }

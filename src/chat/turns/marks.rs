@@ -2,7 +2,7 @@
 
 use super::atoms::{atoms, common_start, is_reasoning_tag, tags};
 use super::probes::Prober;
-use super::probes::Step::{Answer, Call, Prompt, ToolResult, User};
+use super::probes::Step::{Answer, Call, Prompt, System, ToolResult, User};
 use crate::chat::renderer::Renderer;
 use crate::error::{Result, excerpt, refused};
 
@@ -48,6 +48,9 @@ impl Marks {
             closings_of(&plain[1], &plain[3], &after_user.header);
         if closings.is_empty() {
             return Err(refused("nothing marks the end of a turn"));
+        }
+        if is_last_turn_open && let Ok(gaps) = prober.gaps(&[User, Answer, System, User]) {
+            closings.extend(tags(&gaps[1]).next().map(str::to_owned));
         }
         let (mut after_tool, mut call_closing) = (None, None);
         if let Some(gaps) = with_tool {

@@ -12,7 +12,7 @@ mod probes;
 mod search;
 mod tagged;
 
-pub(crate) use anchors::is_assistant;
+pub(crate) use anchors::{Turn, first_lost};
 pub(crate) use atoms::may_mark_turns;
 pub(crate) use marks::Marks;
 pub(crate) use probes::framing;

@@ -15,6 +15,7 @@ const CALL_ID: &str = "probe0001";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Step {
+    System,
     User,
     Answer,
     Call,
@@ -78,6 +79,7 @@ impl Prober<'_> {
 
 fn message(step: Step, style: Style) -> Option<Data<'static>> {
     let (role, text) = match step {
+        Step::System => ("system", "Rule"),
         Step::User => ("user", "Question"),
         Step::Answer => ("assistant", "Answer"),
         Step::Call => ("assistant", ""),

@@ -3,10 +3,11 @@
 
 use std::ops::Range;
 
-use super::anchors::{Anchor, Turn, anchors, is_assistant, role};
+use super::anchors::{Anchor, Turn, anchors};
 use super::atoms::common_start;
 use super::marks::Marks;
 use crate::chat::data::Data;
+use crate::chat::roles::{has_calls, is_assistant, is_system, role};
 use crate::chat::traced::{Source, Traced};
 use crate::error::{Error, Result, refused};
 
@@ -24,7 +25,7 @@ pub(crate) fn between_marks(
     let mut next_message = 0;
     for (at, anchor) in anchors.iter().enumerate() {
         let is_resumed = anchor.message.is_some_and(|index| index < next_message);
-        if let Some(index) = anchor.message {
+        if let Some(index) = anchor.message.filter(|&index| !is_system(&messages[index])) {
             search.turns_without_text(next_message..index, anchor.bytes.start)?;
             next_message = next_message.max(index + 1);
         }
@@ -80,9 +81,8 @@ impl Search<'_> {
         }
 
         let after_text = anchor.map_or(start, |anchor| anchor.bytes.end.max(start))..end_of_search;
-        let calls = self.messages[index].get("tool_calls");
-        let has_calls = calls.is_some_and(|calls| *calls != Data::List(Vec::new()));
-        let of_calls = if has_calls { self.marks.call_closing.as_slice() } else { &[] };
+        let is_call = has_calls(&self.messages[index]);
+        let of_calls = if is_call { self.marks.call_closing.as_slice() } else { &[] };
         let closing = (self.first_of(of_calls, after_text.clone()))
             .or_else(|| self.first_of(&self.marks.closings, after_text))
             .or((limit.is_none() && self.marks.is_last_turn_open)
@@ -108,9 +108,12 @@ impl Search<'_> {
         let Marks { after_user, after_tool, .. } = self.marks;
         let after_tool = after_tool
             .as_ref()
-            .filter(|_| !matches!(self.previous_role, "user" | "assistant" | ""));
+            .filter(|_| !matches!(self.previous_role, "user" | "assistant" | "system" | ""));
         after_tool.into_iter().chain([after_user]).find_map(|opening| {
             let end = self.first_of(std::slice::from_ref(&opening.header), self.from..limit)?.end;
+            // After a tool, some templates write the usual header, though their prompt has none.
+            let usual = self.first_of(std::slice::from_ref(&after_user.header), end..limit);
+            let end = usual.filter(|usual| usual.start == end).map_or(end, |usual| usual.end);
             Some(end + common_start(&opening.rest, &self.rendered.text[end..]).len())
         })
     }

@@ -1,29 +1,35 @@
 //! Reads the assistant's turns from a template's `generation` tags.
 
-use super::anchors::{Turn, is_assistant};
+use super::anchors::Turn;
 use crate::chat::data::Data;
+use crate::chat::roles::is_assistant;
 use crate::chat::traced::{Source, Traced};
 
-/// Appends the text inside the tags to `turns`, in order.
+/// Appends the text inside the tags to `turns`, in order. A block belongs to the message whose text it
+/// has. If it has none, it belongs to the assistant's message that it is in, or that comes next.
 pub(crate) fn in_generation_tags(rendered: &Traced, messages: &[Data<'_>], turns: &mut Vec<Turn>) {
-    // The assistant's message that comes next, or that the text is inside.
-    let mut current = 0;
-    let mut is_turn_open = false;
+    let (mut current, mut open_block, mut has_text) = (0, None, false);
     for (bytes, run) in rendered.view().runs_in(0..rendered.text.len()) {
+        let is_text = matches!(run.source, Source::Message(_));
         if let Source::Message(index) = run.source {
             current = index as usize;
         }
-        if !run.is_generated {
-            is_turn_open &= bytes.is_empty();
+        if run.block.is_none() {
             continue;
         }
         while current + 1 < messages.len() && !is_assistant(&messages[current]) {
             current += 1;
         }
-        match turns.last_mut().filter(|_| is_turn_open) {
-            Some(turn) => *turn = Turn { message: current, bytes: turn.bytes.start..bytes.end },
-            None => turns.push(Turn { message: current, bytes }),
+        let is_same_block = std::mem::replace(&mut open_block, run.block) == run.block;
+        match turns.last_mut().filter(|turn| is_same_block && turn.bytes.end == bytes.start) {
+            Some(turn) if !has_text || turn.message == current => {
+                *turn = Turn { message: current, bytes: turn.bytes.start..bytes.end };
+                has_text |= is_text;
+            }
+            _ => {
+                turns.push(Turn { message: current, bytes });
+                has_text = is_text;
+            }
         }
-        is_turn_open = true;
     }
 }

@@ -1,0 +1,63 @@
+//! Says what is wrong with a conversation, and how to mend it.
+
+use super::data::Data;
+use super::roles::role;
+use crate::error::{Error, Result, excerpt, refused};
+
+pub(super) fn check_input(messages: &[Data<'_>], tools: &Data<'_>) -> Result<()> {
+    let is_object = |value: &Data<'_>| matches!(value, Data::Object(_));
+    if messages.is_empty() {
+        return Err(refused("the conversation is empty; give it a message"));
+    }
+    if let [Data::List(_), ..] = messages {
+        return Err(refused(
+            "this is a list of conversations; pass one at a time, or use a mapper",
+        ));
+    }
+    if let Some(index) = messages.iter().position(|message| !is_object(message)) {
+        let kind = messages[index].kind();
+        return Err(refused(format!("message {index} is {kind}; it must have a role and content")));
+    }
+    match tools {
+        Data::Null => Ok(()),
+        Data::List(tools) if tools.iter().all(is_object) => Ok(()),
+        _ => Err(refused("the tools must be a list, with a JSON schema for each tool")),
+    }
+}
+
+/// The error for a message that a template has left out.
+pub(super) fn lost(index: usize, message: &Data<'_>) -> Error {
+    let role = role(message);
+    let remedy = match role {
+        "user" | "assistant" if has_parts(message) => "give its `content` as one text".into(),
+        "user" | "assistant" => {
+            "check the order of the roles, and what the template expects".into()
+        }
+        _ => format!("change its role from {} to user or assistant", excerpt(role.as_bytes())),
+    };
+    refused(format!("the chat template leaves out the text of message {index}; {remedy}"))
+}
+
+/// What to try when a template fails. Templates differ in the shapes of message that they take.
+pub(super) fn after_failure(messages: &[Data<'_>]) -> String {
+    let has_text_arguments = |message: &Data<'_>| {
+        let Some(Data::List(calls)) = message.get("tool_calls") else { return false };
+        let mut functions = calls.iter().map(|call| call.get("function").unwrap_or(call));
+        functions.any(|function| function.get("arguments").and_then(Data::text).is_some())
+    };
+    let oddity = |message: &Data<'_>| match message.get("content") {
+        _ if message.get("role").is_none() => Some("has no `role`"),
+        _ if has_text_arguments(message) => Some("has a call whose `arguments` are JSON text"),
+        Some(Data::List(_)) => Some("has its `content` in parts"),
+        Some(_) => None,
+        None => Some("has no `content`"),
+    };
+    match messages.iter().enumerate().find_map(|(index, message)| Some((index, oddity(message)?))) {
+        Some((index, oddity)) => format!("check that it can take message {index}, which {oddity}"),
+        None => "check that the conversation and its tools have every field that it needs".into(),
+    }
+}
+
+fn has_parts(message: &Data<'_>) -> bool {
+    matches!(message.get("content"), Some(Data::List(_)))
+}
