@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::budget::offsets::token_spans;
-use crate::definition::AddedToken;
+use crate::definition::{AddedToken, Alphabet, Rules, SplitStep};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::pipeline::gate::Gate;
@@ -51,19 +51,33 @@ fn end_to_end(
     ids: &[u32],
     spans: &[Range<usize>],
 ) -> Option<Vec<Range<usize>>> {
+    let is_length_enough = can_only_lose_bytes(engine, text);
     let (text, mut token, mut at) = (text.as_bytes(), 0, 0);
     // Passes the tokens that start before `byte`, and returns how many end by then and start before.
     let mut advance_to = |byte: usize| {
         while at < byte {
-            let bytes = engine.token_bytes(*ids.get(token)?)?;
-            text[at..].starts_with(bytes).then_some(())?;
+            let id = *ids.get(token)?;
+            let is_spelled = |bytes: &&[u8]| text[at..].starts_with(bytes);
+            let ordinary = engine.tokens().get(id).filter(|_| is_length_enough);
+            let bytes = ordinary.or_else(|| engine.token_bytes(id).filter(is_spelled))?;
             (token, at) = (token + 1, at + bytes.len());
         }
         Some((token - usize::from(at > byte), token))
     };
     let tokens = spans.iter().map(|span| Some(advance_to(span.start)?.0..advance_to(span.end)?.1));
     let tokens = tokens.collect::<Option<Vec<_>>>()?;
-    (advance_to(text.len())?.1 == ids.len()).then_some(tokens)
+    (advance_to(text.len())? == (ids.len(), ids.len())).then_some(tokens)
+}
+
+/// Whether no step can add to `text` or change it. Tokens that are as long as such a text spell it,
+/// so their bytes need not be read.
+fn can_only_lose_bytes(engine: &Engine, text: &str) -> bool {
+    let Rules { alphabet, unknown, split, .. } = &engine.definition.rules;
+    let adds = |step: &SplitStep| matches!(step, SplitStep::PrefixSpace | SplitStep::MarkSpaces(_));
+    *alphabet == Alphabet::Bytes
+        && unknown.is_none()
+        && !split.iter().any(adds)
+        && engine.pipeline.normalizer.leaves_every_part_alone(text)
 }
 
 #[cfg(test)]
