@@ -81,9 +81,8 @@ fn can_only_lose_bytes(engine: &Engine, text: &str) -> bool {
 }
 
 #[cfg(test)]
+#[cfg(feature = "qwen")]
 mod tests {
-    #![cfg(feature = "qwen")]
-
     use super::*;
     use crate::testing::tricky_text;
     use crate::{CoreBPE, SpecialPolicy};
