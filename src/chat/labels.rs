@@ -80,8 +80,8 @@ fn can_only_lose_bytes(engine: &Engine, text: &str) -> bool {
         && engine.pipeline.normalizer.leaves_every_part_alone(text)
 }
 
-#[cfg(test)]
 #[cfg(feature = "qwen")]
+#[cfg(test)]
 mod tests {
     use super::*;
     use crate::testing::tricky_text;
