@@ -82,6 +82,7 @@ impl Renderer {
     }
 
     /// The caller's variables that the template never names.
+    #[cfg(feature = "cli")]
     pub fn unused_variables(&self) -> impl Iterator<Item = &str> {
         let sources = [false, true].map(|has_tools| self.source(has_tools).unwrap_or_default());
         self.variables()
