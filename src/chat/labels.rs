@@ -73,10 +73,9 @@ fn end_to_end(
 /// so their bytes need not be read.
 fn can_only_lose_bytes(engine: &Engine, text: &str) -> bool {
     let Rules { alphabet, unknown, split, .. } = &engine.definition.rules;
-    let adds = |step: &SplitStep| matches!(step, SplitStep::PrefixSpace | SplitStep::MarkSpaces(_));
     *alphabet == Alphabet::Bytes
         && unknown.is_none()
-        && !split.iter().any(adds)
+        && !split.iter().any(SplitStep::may_add_space)
         && engine.pipeline.normalizer.leaves_every_part_alone(text)
 }
 

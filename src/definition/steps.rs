@@ -82,6 +82,12 @@ pub(crate) enum SplitStep {
     Letters,
 }
 
+impl SplitStep {
+    pub fn may_add_space(&self) -> bool {
+        matches!(self, Self::PrefixSpace | Self::MarkSpaces(_))
+    }
+}
+
 /// Splits at delimiters. The delimiters are the matches of `regex`, or the text between the matches
 /// if `invert` is set.
 #[derive(Clone, PartialEq, Eq, Debug)]

@@ -9,7 +9,7 @@ use super::gate::{Gate, Realigned};
 use super::normalizer::Normalizer;
 use super::piece::Origin;
 use super::splitter::Splitter;
-use crate::definition::{Definition, SplitStep};
+use crate::definition::Definition;
 use crate::error::{Error, Result};
 
 pub(crate) struct Pipeline {
@@ -31,9 +31,7 @@ impl Pipeline {
     pub fn new(definition: &Definition) -> Result<Self> {
         let normalizer = Normalizer::compile(&definition.rules)?;
         let splitter = Splitter::compile(definition)?;
-        let adds_space =
-            |step: &&_| matches!(step, SplitStep::PrefixSpace | SplitStep::MarkSpaces(_));
-        let spaces = definition.rules.split.iter().filter(adds_space).count();
+        let spaces = definition.rules.split.iter().filter(|step| step.may_add_space()).count();
         let by_splitting = 2usize.saturating_pow(spaces as u32);
         Ok(Self {
             added: AddedTokens::new(definition, &normalizer, splitter.adds_spaces())?,
