@@ -18,8 +18,11 @@ SAMPLE = 200
 
 
 def conversations(path, count, turns=TURNS):
+    return conversations_in(" ".join(reference.documents(path)), count, turns)
+
+
+def conversations_in(text, count, turns=TURNS):
     """Consecutive pieces of the text. It is used again from the start if it is too short."""
-    text = " ".join(reference.documents(path))
     starts = itertools.accumulate(itertools.cycle(length for _, length in turns), initial=0)
     starts = (start % len(text) for start in starts)
     return [

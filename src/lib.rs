@@ -59,7 +59,7 @@ pub mod cli;
 mod testing;
 
 pub use batch::{Batch, EncodedBatch, PaddedBatch};
-pub use budget::Chunk;
+pub use budget::{Boundary, Chunk, Chunker};
 pub use decode::{DecodeStream, Decoder};
 pub use definition::Fingerprint;
 pub use engine::roles::Marker;

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from corebpe import load, model
     from corebpe._accelerate import accelerate
     from corebpe._chat_mapper import ChatMapper
+    from corebpe._chunk import Chunk
     from corebpe._files import from_file, from_pretrained
     from corebpe._mapper import Mapper
     from corebpe._patch import patch_tiktoken
@@ -25,6 +26,7 @@ else:
     # first use.
     _MODULES = {
         "ChatMapper": "_chat_mapper",
+        "Chunk": "_chunk",
         "Mapper": "_mapper",
         "accelerate": "_accelerate",
         "encoding_for_model": "model",
@@ -51,6 +53,7 @@ __version__ = _native.VERSION
 
 __all__ = [
     "ChatMapper",
+    "Chunk",
     "CoreBPE",
     "DecodeStream",
     "Encoding",

@@ -8,12 +8,12 @@ from corebpe._forks import importing
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Literal
+    from typing import Any, Literal
 
     import numpy as np
     from numpy.typing import NDArray
 
-    from corebpe._native import CoreBPE, DecodeStream, Marker, SpecialTokens
+    from corebpe._native import Boundary, CoreBPE, DecodeStream, Ids, Marker, SpecialTokens
 
 
 class Budgets:
@@ -47,17 +47,76 @@ class Budgets:
         return self._core_bpe._truncate(text, max_tokens, side, allowed_special)
 
     def chunks(
-        self, text: str, max_tokens: int, overlap: int = 0, *, allowed_special: SpecialTokens = ()
-    ) -> list[str]:
-        """Split `text` into chunks of at most `max_tokens` tokens, between words where possible.
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        boundary: Boundary = "word",
+        bos: Marker = False,
+        eos: Marker = False,
+        with_offsets: bool = False,
+        allowed_special: SpecialTokens = (),
+    ) -> list[Any]:
+        """Split `text` into chunks of at most `max_tokens` tokens.
 
-        Each chunk starts with up to `overlap` tokens from the end of the previous chunk. With no
-        overlap, the chunks join to exactly `text`. Raises `ValueError` if one character needs more
-        than `max_tokens` tokens.
+        A chunk ends at the last `boundary` that fits. If none does, the next smaller kind is tried:
+        the order is `"paragraph"`, `"line"`, `"sentence"` and `"word"`. Each chunk starts with up
+        to `overlap` tokens from the end of the previous chunk. With no overlap, the chunks join to
+        exactly `text`. `bos` and `eos` leave room for those tokens, which are named as in
+        `encode_batch_flat`.
+
+        Each chunk is a string, or a `corebpe.Chunk` if `with_offsets` is set. Raises `ValueError`
+        if one character needs more than `max_tokens` tokens.
         """
-        max_tokens = _bulk.at_least(1, "max_tokens", max_tokens)
-        overlap = _bulk.at_least(0, "overlap", overlap)
-        return self._core_bpe._chunks(text, max_tokens, overlap, allowed_special)
+        options = self._chunk_options(
+            max_tokens, overlap, boundary, bos, eos, with_offsets, allowed_special
+        )
+        return self._core_bpe._chunks(text, options)
+
+    def chunks_batch(
+        self,
+        texts: Iterable[str],
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        boundary: Boundary = "word",
+        bos: Marker = False,
+        eos: Marker = False,
+        with_offsets: bool = False,
+        allowed_special: SpecialTokens = (),
+        num_threads: int | None = None,
+    ) -> list[list[Any]]:
+        """`chunks` for each text, on every core."""
+        options = self._chunk_options(
+            max_tokens, overlap, boundary, bos, eos, with_offsets, allowed_special
+        )
+        return self._core_bpe._chunks_batch(texts, options, num_threads)
+
+    def _chunk_options(
+        self,
+        max_tokens: int,
+        overlap: int,
+        boundary: Boundary,
+        bos: Marker,
+        eos: Marker,
+        with_offsets: bool,
+        allowed_special: SpecialTokens,
+    ) -> dict[str, object]:
+        options: dict[str, object] = {
+            "max_tokens": _bulk.at_least(1, "max_tokens", max_tokens),
+            "overlap": _bulk.at_least(0, "overlap", overlap),
+            "boundary": boundary,
+            "reserved": sum(map(len, _bulk.markers(self._core_bpe, bos, eos))),
+            "allowed_special": allowed_special,
+            "record": None,
+        }
+        if with_offsets:
+            with importing:
+                from corebpe._chunk import Chunk
+
+            options["record"] = Chunk
+        return options
 
     def encode_with_offsets(
         self, text: str, *, allowed_special: SpecialTokens = ()
@@ -70,14 +129,25 @@ class Budgets:
         return self._core_bpe._encode_with_offsets(text, allowed_special)
 
     def decode_stream(
-        self, *, skip_special: bool = False, skip_padding: bool = False
+        self,
+        *,
+        stop: str | Iterable[str] | None = None,
+        prompt: Ids | None = None,
+        skip_special: bool = False,
+        skip_padding: bool = False,
+        skip_unknown: bool = False,
     ) -> DecodeStream:
         """A decoder that takes one id at a time.
 
         Its `step(id)` returns only whole characters, and its `flush()` returns whatever is left at
         the end. Joined, their results equal `decode` of the same ids with the same options.
+
+        The text ends just before the first of the strings in `stop`, and the stream's `stopped` is
+        then that string. `prompt` is the ids that the text continues. Their own text is left out.
         """
-        return self._core_bpe._decode_stream(skip_special, skip_padding)
+        stops = [stop] if isinstance(stop, str) else list(stop or ())
+        skips = skip_special, skip_padding, skip_unknown
+        return self._core_bpe._decode_stream(stops, () if prompt is None else prompt, *skips)
 
     def encode_batch_padded(
         self,

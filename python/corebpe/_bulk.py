@@ -27,7 +27,7 @@ def options(
     """Check the options, and return them in a form that pickles identically in every process."""
     if not isinstance(allowed_special, str):
         allowed_special = tuple(sorted(allowed_special or ()))
-    prefix, suffix = _marker_ids("bos", bos, core._bos_ids), _marker_ids("eos", eos, core._eos_ids)
+    prefix, suffix = markers(core, bos, eos)
     if max_length is not None:
         max_length = at_least(len(prefix) + len(suffix), "max_length", max_length)
     return pack(
@@ -59,6 +59,11 @@ def at_least(least: int, name: str, value: int) -> int:
     if value < least:
         raise ValueError(f"{name} is {value}; here it must be {least} or more")
     return min(value.__index__(), sys.maxsize)
+
+
+def markers(core: CoreBPE, bos: Marker, eos: Marker) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The ids that go before each text, and those that go after it."""
+    return _marker_ids("bos", bos, core._bos_ids), _marker_ids("eos", eos, core._eos_ids)
 
 
 def _marker_ids(

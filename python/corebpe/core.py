@@ -275,23 +275,30 @@ class Encoding(Budgets, Chats):
         *,
         skip_special: bool = False,
         skip_padding: bool = False,
+        skip_unknown: bool = False,
     ) -> str:
         """The text of `tokens`.
 
         `errors` says what to do if the ids hold only part of a character, as in `bytes.decode`.
         `skip_special` leaves out special tokens. `skip_padding` leaves out negative numbers, such
-        as the -100 that trainers put in labels.
+        as the -100 that trainers put in labels. `skip_unknown` leaves out all ids that have no
+        token, which a model with a padded embedding can emit.
         """
         if self._has_byte_tokens and errors == "replace":
-            return self._core_bpe._decode_lossy(tokens, skip_special, skip_padding)
-        decoded = self._core_bpe.decode_bytes(tokens, skip_special, skip_padding)
+            return self._core_bpe._decode_lossy(tokens, skip_special, skip_padding, skip_unknown)
+        decoded = self._core_bpe.decode_bytes(tokens, skip_special, skip_padding, skip_unknown)
         return decoded.decode("utf-8", errors)
 
     def decode_bytes(
-        self, tokens: Ids, *, skip_special: bool = False, skip_padding: bool = False
+        self,
+        tokens: Ids,
+        *,
+        skip_special: bool = False,
+        skip_padding: bool = False,
+        skip_unknown: bool = False,
     ) -> bytes:
         """The bytes of `tokens`. The options are those of `decode`."""
-        return self._core_bpe.decode_bytes(tokens, skip_special, skip_padding)
+        return self._core_bpe.decode_bytes(tokens, skip_special, skip_padding, skip_unknown)
 
     def decode_single_token_bytes(self, token: int) -> bytes:
         """The bytes of one token, special or not. Raises `KeyError` if there is none."""
@@ -317,17 +324,19 @@ class Encoding(Budgets, Chats):
         num_threads: int | None = None,
         skip_special: bool = False,
         skip_padding: bool = False,
+        skip_unknown: bool = False,
     ) -> list[str]:
         """`decode` for each row."""
         lossy = self._has_byte_tokens and errors == "replace"
-        rows = self._core_bpe._decode_batch(batch, num_threads, skip_special, skip_padding, lossy)
+        skips = skip_special, skip_padding, skip_unknown
+        rows = self._core_bpe._decode_batch(batch, num_threads, *skips, lossy)
         return [row.decode("utf-8", errors) for row in rows]
 
     def decode_bytes_batch(
         self, batch: Iterable[Ids], *, num_threads: int | None = None
     ) -> list[bytes]:
         """`decode_bytes` for each row."""
-        return self._core_bpe._decode_batch(batch, num_threads, False, False, False)
+        return self._core_bpe._decode_batch(batch, num_threads, False, False, False, False)
 
     # The vocabulary
 

@@ -40,16 +40,30 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
     }
 }
 
-/// Replaces a negative id, such as the -100 in training labels. No token has this id.
+/// Replaces a number that is no id, such as the -100 in training labels. No token has this id.
 pub const PADDING: u32 = u32::MAX;
 
-/// Reads ids from any iterable of integers. With `has_padding`, negative ones become [`PADDING`].
-pub fn extract(source: Any<'_, '_>, has_padding: bool) -> PyResult<Vec<u32>> {
-    let mut ids = Vec::new();
-    append(source, has_padding, &mut ids).map(|()| ids)
+/// Which of the numbers that cannot be ids are read as [`PADDING`]. The others are errors.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NonIds {
+    None,
+    Negative,
+    All,
 }
 
-fn append(source: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResult<()> {
+impl NonIds {
+    pub fn stands_for_one(self, id: u32) -> bool {
+        id == PADDING && self != Self::None
+    }
+}
+
+/// Reads ids from any iterable of integers.
+pub fn extract(source: Any<'_, '_>, non_ids: NonIds) -> PyResult<Vec<u32>> {
+    let mut ids = Vec::new();
+    append(source, non_ids, &mut ids).map(|()| ids)
+}
+
+fn append(source: Any<'_, '_>, non_ids: NonIds, ids: &mut Vec<u32>) -> PyResult<()> {
     let before = ids.len();
     if let Ok(list) = source.cast_exact::<PyList>() {
         if append_plain_list(list, ids)? {
@@ -59,10 +73,10 @@ fn append(source: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResul
     } else if source.is_instance_of::<PyString>() {
         return Err(PyTypeError::new_err("expected a list of ids, not a str"));
     } else if callbacks::attribute(source, "tolist")?.is_some() {
-        return append_array(source, has_padding, ids);
+        return append_array(source, non_ids, ids);
     }
     for item in callbacks::enumerate(source)? {
-        let id = extract_or_padding(&item?.1, has_padding, Some(ids.len()))?;
+        let id = extract_or_padding(&item?.1, non_ids, Some(ids.len()))?;
         memory::push(ids, id).into_python()?;
     }
     Ok(())
@@ -70,26 +84,26 @@ fn append(source: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResul
 
 /// Reads an array or a tensor through `tolist`, which is much faster than iterating over it. Ctrl-C
 /// cannot interrupt `tolist`, so a long array is converted in slices.
-fn append_array(array: Any<'_, '_>, has_padding: bool, ids: &mut Vec<u32>) -> PyResult<()> {
+fn append_array(array: Any<'_, '_>, non_ids: NonIds, ids: &mut Vec<u32>) -> PyResult<()> {
     let py = array.py();
     let len = callbacks::call_method(array, "__len__").and_then(|len| len.extract()).unwrap_or(0);
     if len <= STRETCH {
-        return append(&callbacks::call_method(array, "tolist")?, has_padding, ids);
+        return append(&callbacks::call_method(array, "tolist")?, non_ids, ids);
     }
     (0..len as isize).step_by(STRETCH).try_for_each(|start| {
         callbacks::check_signals(py)?;
         let slice = callbacks::item(array, &PySlice::new(py, start, start + STRETCH as isize, 1))?;
-        append(&callbacks::call_method(&slice, "tolist")?, has_padding, ids)
+        append(&callbacks::call_method(&slice, "tolist")?, non_ids, ids)
     })
 }
 
 /// [`extract`] for each row.
-pub fn extract_rows(rows: Any<'_, '_>, has_padding: bool) -> PyResult<Vec<Vec<u32>>> {
+pub fn extract_rows(rows: Any<'_, '_>, non_ids: NonIds) -> PyResult<Vec<Vec<u32>>> {
     let (py, mut extracted) = (rows.py(), Vec::new());
     for row in callbacks::enumerate(rows)? {
         let (index, row) = row?;
         callbacks::check_signals(py)?;
-        let ids = extract(&row, has_padding).map_err(|error| {
+        let ids = extract(&row, non_ids).map_err(|error| {
             PyErr::from_type(
                 error.get_type(py),
                 format!("item {index} of the batch: {}", error.value(py)),
@@ -101,12 +115,12 @@ pub fn extract_rows(rows: Any<'_, '_>, has_padding: bool) -> PyResult<Vec<Vec<u3
 }
 
 pub fn extract_one(item: Any<'_, '_>) -> PyResult<u32> {
-    extract_or_padding(item, false, None)
+    extract_or_padding(item, NonIds::None, None)
 }
 
 pub fn extract_or_padding(
     item: Any<'_, '_>,
-    has_padding: bool,
+    non_ids: NonIds,
     position: Option<usize>,
 ) -> PyResult<u32> {
     let place = || position.map_or(String::new(), |position| format!(" at position {position}"));
@@ -121,9 +135,10 @@ pub fn extract_or_padding(
         }
     })?;
     let remedy = match number.extract::<i64>() {
-        Ok(..0) if has_padding => return Ok(PADDING),
+        Ok(id @ 0..=0xffff_ffff) => return Ok(id as u32),
+        _ if non_ids == NonIds::All => return Ok(PADDING),
+        Ok(..0) if non_ids == NonIds::Negative => return Ok(PADDING),
         Ok(..0) => "; if it is padding, as in labels, decode with skip_padding=True",
-        Ok(id) if id <= u32::MAX.into() => return Ok(id as u32),
         _ => "",
     };
     Err(PyOverflowError::new_err(format!(

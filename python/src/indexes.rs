@@ -7,6 +7,8 @@ use corebpe::Text;
 pub struct Cursor<'a> {
     utf8: &'a str,
     original: Text<'a>,
+    /// Whether `original` has a surrogate pair, which is one character in `utf8`.
+    has_pairs: bool,
     byte: usize,
     index: usize,
 }
@@ -14,30 +16,40 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// A cursor at the start of the text. `utf8` must be `original` converted to UTF-8.
     pub fn new(utf8: &'a str, original: Text<'a>) -> Self {
-        Self { utf8, original, byte: 0, index: 0 }
+        let has_pairs = matches!(original, Text::Utf16(_) | Text::Utf32(_))
+            && utf8.chars().count() < original.len();
+        Self { utf8, original, has_pairs, byte: 0, index: 0 }
     }
 
     /// Moves to the offset `byte`, and returns its index in the Python string. The cost is
     /// proportional to the distance moved.
     #[inline]
     pub fn index_of(&mut self, byte: usize) -> usize {
-        if matches!(self.original, Text::Utf8(_)) { byte } else { self.walk_to(byte) }
+        if self.utf8.len() == self.original.len() {
+            return byte;
+        }
+        let back = &self.utf8[byte.min(self.byte)..self.byte];
+        let forth = &self.utf8[self.byte..byte.max(self.byte)];
+        self.byte = byte;
+        if self.has_pairs {
+            self.walk(back, forth);
+        } else {
+            self.index = self.index + forth.chars().count() - back.chars().count();
+        }
+        self.index
     }
 
-    fn walk_to(&mut self, byte: usize) -> usize {
-        // A surrogate pair is one character in `utf8`, but two in the Python string.
+    fn walk(&mut self, back: &str, forth: &str) {
         let original = self.original;
         let width = |character: char, index: usize| match original {
             Text::Utf32(units) if units[index] == u32::from(character) => 1,
             _ => character.len_utf16(),
         };
-        for character in self.utf8[byte.min(self.byte)..self.byte].chars().rev() {
+        for character in back.chars().rev() {
             self.index -= width(character, self.index - 1);
         }
-        for character in self.utf8[self.byte..byte.max(self.byte)].chars() {
+        for character in forth.chars() {
             self.index += width(character, self.index);
         }
-        self.byte = byte;
-        self.index
     }
 }

@@ -3,6 +3,8 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
@@ -19,6 +21,33 @@ pub fn bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>
 
 pub fn string<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
     PyString::from_bytes(py, text.as_bytes())
+}
+
+/// The characters of `text` at these indexes.
+pub fn substring<'py>(
+    text: &Bound<'py, PyString>,
+    at: Range<usize>,
+) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: the thread is attached, and `text` is a live string. The function checks the indexes,
+    // and its result is a new reference or an error.
+    unsafe {
+        let made = ffi::PyUnicode_Substring(text.as_ptr(), at.start as isize, at.end as isize);
+        Bound::from_owned_ptr_or_err(text.py(), made)
+    }
+}
+
+/// A list of `(start, end)` tuples. Where a span starts as the one before it ends, the two share
+/// that `int`.
+pub fn spans(
+    py: Python<'_>,
+    spans: impl IntoIterator<Item = Range<usize>>,
+) -> PyResult<Bound<'_, PyList>> {
+    let (mut last_end, mut last_int) = (0, int(py, 0)?);
+    list(py, spans, |span| {
+        let start = if span.start == last_end { last_int.clone() } else { int(py, span.start)? };
+        (last_end, last_int) = (span.end, int(py, span.end)?);
+        callbacks::pair(start, last_int.clone())
+    })
 }
 
 pub fn int(py: Python<'_>, number: usize) -> PyResult<Bound<'_, PyAny>> {

@@ -1,13 +1,16 @@
 //! Splits a text into chunks that each fit a token limit. The chunks cover the whole text, and each
 //! starts and ends later than the one before.
 
+use super::ahead::Ahead;
+use super::boundaries::Boundary;
 use super::gaps::Gap;
 use super::places::Budget;
 use crate::error::{Error, Result, refused};
+use crate::pipeline::Origin;
 use crate::sys::memory;
 use crate::text::Side;
 
-/// A piece of a text, from [`CoreBPE::chunks`](crate::CoreBPE::chunks).
+/// A piece of a text, from a [`Chunker`](crate::Chunker).
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub struct Chunk<'a> {
@@ -26,54 +29,77 @@ struct Fit {
     tokens: usize,
 }
 
-impl Budget<'_> {
-    /// See [`CoreBPE::chunks`](crate::CoreBPE::chunks).
-    pub fn chunks(self, text: &str, overlap: usize) -> Result<Vec<Chunk<'_>>> {
-        let max_tokens = self.max_tokens;
-        if overlap >= max_tokens {
-            return Err(refused(format!(
-                "chunks of {max_tokens} tokens that overlap by {overlap} would never advance; \
-                 the limit must be at least 1, and more than the overlap"
-            )));
-        }
-        let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
-        while done < text.len() {
-            let mut found = self.first_chunk(&text[start..], done - start)?;
-            // Drop the overlap if it leaves no room for the next character. Also drop it if it
-            // forces a cut inside a word, and the chunk would end at a better place without it.
-            let gap = |start, found: Option<Fit>| found.map(|fit| Gap::at(&text[start..], fit.len));
-            if start < done && gap(start, found) <= Some(Gap::InWord) {
-                let alone = self.first_chunk(&text[done..], 0)?;
-                if found.is_none() || gap(done, alone) > Some(Gap::InWord) {
-                    (start, found) = (done, alone);
-                }
-            }
-            let Fit { len, tokens } = found.ok_or_else(|| self.too_small(text, start))?;
-            memory::push(&mut chunks, Chunk { text: &text[start..start + len], start, tokens })?;
-            done = start + len;
-            start += Budget { max_tokens: overlap, ..self }.overlap(&text[start..], len)?;
-        }
-        Ok(chunks)
-    }
+/// Where chunks start and end, beyond fitting the budget.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rules {
+    /// It must be less than the budget.
+    pub overlap: usize,
+    pub boundary: Boundary,
+}
 
-    /// Finds a prefix of `text` that fits the budget and is longer than `done` bytes. It prefers
-    /// the best kind of [`Gap`], and then the longest prefix that ends at that kind.
-    fn first_chunk(self, text: &str, done: usize) -> Result<Option<Fit>> {
-        let Some(mut places) = self.places_to_cut(text, Side::Right)? else {
-            return Ok(Some(Fit { len: text.len(), tokens: self.count(text)? }));
+pub(super) fn split<'t>(budget: Budget<'_>, rules: Rules, text: &'t str) -> Result<Vec<Chunk<'t>>> {
+    let mut cutter =
+        Cutter { budget, boundary: rules.boundary, text, ahead: Ahead::new(budget, text) };
+    let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
+    while done < text.len() {
+        cutter.ahead.forget_before(start);
+        let mut found = cutter.chunk_at(start, done - start)?;
+        // Drop the overlap if it leaves no room for the next character. Also drop it if it forces a
+        // cut inside a word, and the chunk would end at a better place without it.
+        let gap = |start, found: Option<Fit>| found.map(|fit| Gap::at(&text[start..], fit.len));
+        if start < done && gap(start, found) <= Some(Gap::InWord) {
+            let alone = cutter.chunk_at(done, 0)?;
+            if found.is_none() || gap(done, alone) > Some(Gap::InWord) {
+                (start, found) = (done, alone);
+            }
+        }
+        let Fit { len, tokens } = found.ok_or_else(|| budget.too_small(text, start))?;
+        memory::push(&mut chunks, Chunk { text: &text[start..start + len], start, tokens })?;
+        done = start + len;
+        start += Budget { max_tokens: rules.overlap, ..budget }.overlap(&text[start..], len)?;
+    }
+    Ok(chunks)
+}
+
+struct Cutter<'a> {
+    budget: Budget<'a>,
+    boundary: Boundary,
+    text: &'a str,
+    ahead: Ahead<'a>,
+}
+
+impl Cutter<'_> {
+    /// Finds a chunk that starts at `start`, fits the budget and is longer than `done` bytes. It
+    /// prefers the largest [`Boundary`] that was asked for, then the best kind of [`Gap`], and then
+    /// the longest chunk that ends at that kind.
+    fn chunk_at(&mut self, start: usize, done: usize) -> Result<Option<Fit>> {
+        let (budget, text, known) = (self.budget, &self.text[start..], self.ahead.suffix(start)?);
+        let count =
+            |len| known.as_ref().map_or_else(|| budget.count(&text[..len]), |k| k.count(len));
+        let places = match &known {
+            Some(known) => known.places_to_cut()?,
+            None => budget.places_to_cut(text, Side::Right)?,
         };
-        places.retain(|&at| at > done);
-        let of_kind = |gap: Gap| places.iter().rev().filter(move |&&at| gap.is_at(text, at));
-        let one_character = text.ceil_char_boundary(done + 1);
-        for &len in Gap::BEST_FIRST.into_iter().flat_map(of_kind).chain([&one_character]) {
-            let tokens = self.count(&text[..len])?;
-            if tokens <= self.max_tokens {
+        let Some(places) = places else {
+            return Ok(Some(Fit { len: text.len(), tokens: count(text.len())? }));
+        };
+        let places = || places.iter().rev().copied().filter(|&at| at > done);
+        let fitting = done..places().next().unwrap_or(done);
+        let boundaries =
+            self.boundary.and_smaller().flat_map(|unit| unit.cuts(text, fitting.clone()));
+        let of_kind = |gap: Gap| places().filter(move |&at| gap.is_at(text, at));
+        let gaps = Gap::BEST_FIRST.into_iter().flat_map(of_kind);
+        for len in boundaries.chain(gaps).chain([text.ceil_char_boundary(done + 1)]) {
+            let tokens = count(len)?;
+            if tokens <= budget.max_tokens {
                 return Ok(Some(Fit { len, tokens }));
             }
         }
         Ok(None)
     }
+}
 
+impl Budget<'_> {
     /// Finds where the chunk after `text[..end]` starts. Here `self.max_tokens` is the most tokens
     /// that the two chunks may share. A result of `end` means no overlap.
     fn overlap(self, text: &str, end: usize) -> Result<usize> {
@@ -85,7 +111,7 @@ impl Budget<'_> {
         let places = match self.places_to_cut(&text[second..end], Side::Left)? {
             Some(places) => places,
             None => {
-                let spans = self.spans(&text[second..end])?;
+                let spans = self.spans(Origin::Start, &text[second..end])?;
                 let mut starts = memory::collect(spans.iter().rev().map(|span| span.start))?;
                 starts.dedup();
                 starts

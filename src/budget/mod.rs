@@ -1,13 +1,19 @@
 //! Fits text to a token limit, and finds each token's offsets in the text.
 //!
 //! The ids of a substring need not be a slice of the whole text's ids. So token boundaries only
-//! suggest where to cut. Every substring that is returned has been counted on its own.
+//! suggest where to cut. Every substring that is returned has been counted as if alone.
 
+mod ahead;
+pub mod as_tokenizers;
+mod boundaries;
+mod chunker;
 mod chunks;
 mod gaps;
 pub mod offsets;
 mod places;
 mod truncate;
 
+pub use boundaries::Boundary;
+pub use chunker::Chunker;
 pub use chunks::Chunk;
 pub(crate) use places::Budget;

@@ -6,12 +6,24 @@
 use std::iter::successors;
 use std::ops::Range;
 
+use crate::definition::Alphabet;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::pipeline::added::{Part, Phase};
 use crate::pipeline::gate::{Gate, Realigned};
-use crate::pipeline::{Origin, Piece};
+use crate::pipeline::{Origin, Piece, Place};
 use crate::sys::{interrupt, memory};
+
+/// Is told of the things that a token's span alone does not show.
+pub(super) trait Observer {
+    /// The token at `index` is an added one, which was found as `text`.
+    fn added_token(&mut self, _index: usize, _text: &str) {}
+
+    /// Some characters were dropped, or several were normalized together.
+    fn irregularity(&mut self) {}
+}
+
+impl Observer for () {}
 
 /// Returns the byte range of `text` that each id came from, widened to whole characters. `ids` must
 /// be the encoding of `text` under `gate`.
@@ -21,13 +33,26 @@ pub(crate) fn token_spans(
     gate: &impl Gate,
     ids: &[u32],
 ) -> Result<Vec<Range<usize>>> {
-    let mut collector = SpanCollector { engine, ids, spans: memory::with_capacity(ids.len())? };
+    observed_spans(engine, Origin::Start, text, gate, ids, &mut ())
+}
+
+/// Like [`token_spans`], for a text that may follow other text.
+pub(super) fn observed_spans(
+    engine: &Engine,
+    origin: Origin,
+    text: &str,
+    gate: &impl Gate,
+    ids: &[u32],
+    observer: &mut dyn Observer,
+) -> Result<Vec<Range<usize>>> {
+    let spans = memory::with_capacity(ids.len())?;
+    let mut collector = SpanCollector { engine, ids, spans, observer };
     engine.pipeline.added.for_each_part(Phase::Raw, text, gate, &mut |part, range| {
         let first = collector.spans.len();
         match part {
-            Part::Token(_) => collector.spans.push(0..range.len()),
+            Part::Token(_) => collector.add_token(&text[range.clone()], 0..range.len()),
             Part::Text => {
-                let origin = if range.start == 0 { Origin::Start } else { Origin::AfterToken };
+                let origin = if range.start == 0 { origin } else { Origin::AfterToken };
                 let gate =
                     Realigned::new(gate, &engine.pipeline.normalizer, text, range.clone(), origin);
                 collector.add_normalized(&text[range.clone()], origin, &gate)?;
@@ -50,16 +75,22 @@ struct SpanCollector<'a> {
     engine: &'a Engine,
     ids: &'a [u32],
     spans: Vec<Range<usize>>,
+    observer: &'a mut dyn Observer,
 }
 
 impl SpanCollector<'_> {
+    fn add_token(&mut self, text: &str, span: Range<usize>) {
+        self.observer.added_token(self.spans.len(), &text[span.clone()]);
+        self.spans.push(span);
+    }
+
     fn add_normalized(&mut self, text: &str, origin: Origin, gate: &impl Gate) -> Result<()> {
         let (pipeline, first) = (&self.engine.pipeline, self.spans.len());
         let normalized = pipeline.normalizer.normalize(text, origin)?;
         let mut add_part = |part, range: Range<usize>| {
             let origin = if range.start == 0 { origin } else { Origin::AfterToken };
             if let Part::Token(_) = part {
-                self.spans.push(range);
+                self.add_token(&normalized, range);
                 return Ok(());
             }
             let part = &normalized[range.clone()];
@@ -80,6 +111,9 @@ impl SpanCollector<'_> {
             return Ok(());
         }
         for alignment in pipeline.normalizer.align(text, origin)?.iter().rev() {
+            if alignment.is_irregular {
+                self.observer.irregularity();
+            }
             for (step, span) in self.spans[first..].iter_mut().enumerate() {
                 interrupt::poll_at(step)?;
                 *span = alignment.original(span);
@@ -105,6 +139,9 @@ impl SpanCollector<'_> {
         let after_unknown =
             |at| successors(Some(at), |&at| Some(at + unknown_len(at)?)).last().unwrap_or(at);
         let may_be_unknown = engine.tables.ids.lacks_bytes();
+        if !may_be_unknown && *alphabet == Alphabet::Bytes {
+            return self.add_plain_piece(bytes.len(), place, base);
+        }
         while at < bytes.len() {
             interrupt::poll_at(self.spans.len())?;
             let id = self.ids.get(self.spans.len());
@@ -119,6 +156,7 @@ impl SpanCollector<'_> {
             let is_spelled = || !token.is_empty() && bytes[at..].starts_with(token);
             match (may_be_unknown.then(|| unknown_len(at)).flatten(), unknown) {
                 (Some(_), None) if !is_spelled() => {
+                    self.observer.irregularity();
                     at = after_unknown(at);
                     continue;
                 }
@@ -131,11 +169,10 @@ impl SpanCollector<'_> {
                 // the middle of the token.
                 _ => {
                     for atom in alphabet.atoms(token) {
-                        at = if may_be_unknown && unknown.is_none() {
-                            after_unknown(at)
-                        } else {
-                            at
-                        };
+                        if may_be_unknown && unknown.is_none() && unknown_len(at).is_some() {
+                            self.observer.irregularity();
+                            at = after_unknown(at);
+                        }
                         let is_mark = atom == b" "
                             && bytes.get(at..).is_some_and(|rest| rest.starts_with(mark));
                         at += if is_mark { mark.len() } else { atom.len() };
@@ -144,6 +181,19 @@ impl SpanCollector<'_> {
             }
             at = at.min(bytes.len());
             self.spans.push(base + place.of(start)..base + place.of(at));
+        }
+        Ok(())
+    }
+
+    /// [`Self::add_piece`] for tokens that spell the piece's `len` bytes, and nothing else.
+    fn add_plain_piece(&mut self, len: usize, place: Place, base: usize) -> Result<()> {
+        let (tokens, mut end) = (self.engine.tokens(), 0);
+        for (step, &id) in self.ids.iter().enumerate().skip(self.spans.len()) {
+            interrupt::poll_at(step)?;
+            let Some(token) = tokens.get(id).filter(|_| end < len) else { break };
+            let start = end;
+            end = len.min(start + token.len());
+            self.spans.push(base + place.of(start)..base + place.of(end));
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::offsets::token_spans;
+use super::offsets::observed_spans;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Runner;
 use crate::error::Result;
@@ -11,6 +11,10 @@ use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::memory;
 use crate::text::Side;
+
+/// How many tokens beyond the budget a window must have. Tokens near the window's cut edge may differ
+/// from those of the whole text.
+pub(super) const MARGIN: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget<'a> {
@@ -25,8 +29,9 @@ impl Budget<'_> {
     }
 
     /// The bytes of `text` that each of its tokens came from.
-    pub(super) fn spans(self, text: &str) -> Result<Vec<Range<usize>>> {
-        token_spans(self.runner.engine, text, self.policy, &self.runner.encode(text, self.policy)?)
+    pub(super) fn spans(self, origin: Origin, text: &str) -> Result<Vec<Range<usize>>> {
+        let ids = self.runner.encode_from(origin, text, self.policy)?;
+        observed_spans(self.runner.engine, origin, text, self.policy, &ids, &mut ())
     }
 
     /// Returns candidate offsets at which to cut off `side`, or `None` if all of `text` fits. Each
@@ -35,14 +40,11 @@ impl Budget<'_> {
     /// It encodes only a window at the end that is kept, and doubles the window until it has enough
     /// tokens. So it reads only a few times as much text as fits.
     pub(super) fn places_to_cut(self, text: &str, side: Side) -> Result<Option<Vec<usize>>> {
-        /// How many extra tokens the window must have. Tokens near the window's cut edge may differ
-        /// from those of the whole text.
-        const MARGIN: usize = 8;
         let wanted = self.max_tokens.saturating_add(MARGIN);
         let mut len = wanted.saturating_mul(MANY_BYTES_PER_TOKEN);
         loop {
             let window = side.cut(0..text.len(), side.position(text, len));
-            let spans = self.spans(&text[window.clone()])?;
+            let spans = self.spans(Origin::Start, &text[window.clone()])?;
             if len >= text.len() && spans.len() <= self.max_tokens {
                 return Ok(None);
             }
@@ -56,9 +58,7 @@ impl Budget<'_> {
                 let mut places = memory::collect((0..self.max_tokens + 1).map(place))?;
                 let first_dropped = span(self.max_tokens);
                 let last_kept = self.max_tokens.checked_sub(1).map(span);
-                if last_kept
-                    .is_some_and(|last| shared_bytes(last, first_dropped) > char::MAX_LEN_UTF8)
-                {
+                if last_kept.is_some_and(|last| is_in_reordered_run(last, first_dropped)) {
                     let found = self.bisect(&text[window.clone()], first_dropped.clone(), side)?;
                     memory::push(&mut places, window.start + found)?;
                 }
@@ -88,6 +88,7 @@ impl Budget<'_> {
     }
 }
 
-fn shared_bytes(one: &Range<usize>, other: &Range<usize>) -> usize {
-    one.end.min(other.end).saturating_sub(one.start.max(other.start))
+/// Whether two tokens' spans share more than one character could explain.
+pub(super) fn is_in_reordered_run(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.end.min(other.end).saturating_sub(one.start.max(other.start)) > char::MAX_LEN_UTF8
 }

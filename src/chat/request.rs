@@ -122,9 +122,13 @@ impl Chat {
 
     /// The text that transformers' `apply_chat_template` gives.
     pub fn render(&self, messages: &[Data<'_>]) -> Result<String> {
+        Ok(self.render_traced(messages)?.text)
+    }
+
+    pub(crate) fn render_traced(&self, messages: &[Data<'_>]) -> Result<Traced> {
         let mut rendered = Traced::default();
         self.render_into(messages, &self.tools, &mut rendered)?;
-        Ok(rendered.text)
+        Ok(rendered)
     }
 
     /// The ids of the rendered text. No start or end token is added, since the template has its own.

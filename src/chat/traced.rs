@@ -64,6 +64,15 @@ impl Traced {
         View { text: &self.text, runs: &self.runs }
     }
 
+    /// The bytes that each `generation` block wrote, in order.
+    #[cfg(feature = "cli")]
+    pub fn generated(&self) -> Vec<Range<usize>> {
+        let runs = Vec::from_iter(self.view().runs_in(0..self.text.len()));
+        let blocks = runs.chunk_by(|one, next| one.1.block == next.1.block);
+        let blocks = blocks.filter(|runs| runs[0].1.block.is_some());
+        blocks.map(|runs| runs[0].0.start..runs[runs.len() - 1].0.end).collect()
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.runs.clear();

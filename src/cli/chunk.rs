@@ -1,5 +1,6 @@
 //! `corebpe chunk`
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
@@ -9,16 +10,17 @@ use serde_json::value::RawValue;
 
 use super::arguments::CorpusFlags;
 use super::json;
+use super::markers::marker;
 use super::standard_output::Out;
-use crate::Result;
-use crate::internal::{map_documents, tokenizer_of};
+use crate::internal::{map_documents, marker_count, tokenizer_of};
+use crate::{Boundary, Result};
 
 const EXAMPLES: &str = "\
 Each line has a chunk's path, document and chunk (both from 0), start and end (bytes of the
 document), tokens and text.
 
 Examples:
-  corebpe chunk docs/ --max-tokens 512 > chunks.jsonl
+  corebpe chunk docs/ --max-tokens 512 --boundary paragraph > chunks.jsonl
   corebpe chunk articles.jsonl --field body -n 256 --overlap 32 -e cl100k_base";
 
 /// Cut documents into chunks that fit a token limit, and print them as JSON Lines
@@ -33,6 +35,15 @@ pub(super) struct Chunk {
     /// Start each chunk with up to this many tokens from the end of the previous one
     #[arg(long, value_name = "N", default_value_t = 0)]
     overlap: usize,
+    /// Cut at the last boundary of this kind that fits, or else at one of a smaller kind
+    #[arg(long, value_name = "KIND", value_enum, default_value_t)]
+    boundary: Boundary,
+    /// Leave room for the vocabulary's start token; --bos=TOKEN names another token
+    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
+    bos: Option<Option<String>>,
+    /// Leave room for the vocabulary's end token; --eos=TOKEN names another token
+    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
+    eos: Option<Option<String>>,
 }
 
 /// A chunk as a worker thread produces it. Its path and its document's index are added when it is
@@ -56,11 +67,15 @@ struct Line<'a> {
 }
 
 impl Chunk {
-    pub fn run(self, out: &mut Out) -> Result<()> {
-        let (job, report) = self.corpus.job(|_| ())?;
-        let (bpe, policy) = (tokenizer_of(&job), self.corpus.tokenizer.policy());
+    pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
+        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus);
+        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus);
+        let (job, report) = self.corpus.job(|options| (options.bos, options.eos) = (bos, eos))?;
+        let policy = self.corpus.tokenizer.policy();
+        let chunker = tokenizer_of(&job).chunker(self.max_tokens).overlap(self.overlap);
+        let chunker = chunker.boundary(self.boundary).reserve(marker_count(&job)).special(&policy);
         let cut = |text: &str| -> Result<Vec<Cut>> {
-            let chunks = bpe.chunks(text, self.max_tokens, self.overlap, &policy)?;
+            let chunks = chunker.split(text)?;
             let render = |crate::Chunk { text, start, tokens, .. }| {
                 Ok(Cut { start, end: start + text.len(), tokens, text: json::rendered(&text)? })
             };

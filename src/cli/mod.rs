@@ -12,6 +12,7 @@ mod decode;
 mod encoding;
 mod json;
 mod list;
+mod markers;
 mod report;
 mod show;
 mod show_chat;
@@ -92,7 +93,7 @@ impl Command {
             Self::Tokenize(command) => command.run(arguments, out),
             Self::Count(command) => command.run(out),
             Self::Decode(command) => command.run(out),
-            Self::Chunk(command) => command.run(out),
+            Self::Chunk(command) => command.run(arguments, out),
             Self::Show(command) => command.run(out),
             Self::Cache(command) => command.run(out),
             Self::List => list::run(out),

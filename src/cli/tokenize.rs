@@ -2,16 +2,17 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::arguments::{CorpusFlags, amount};
 use super::chat::ChatFlags;
+use super::markers::marker;
 use super::standard_output::Out;
+use crate::Result;
 use crate::corpus::{Dtype, Existing, Format, Output};
 use crate::internal::{MANIFEST, for_each_in_decimal};
-use crate::{Marker, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -115,24 +116,6 @@ impl Tokenize {
         report.finish(summary, None);
         Ok(())
     }
-}
-
-/// Interprets the word after `--bos` or `--eos`. The token is optional, so `--eos data.jsonl` is
-/// ambiguous. After `=`, the word is always a token. After a space, it is an input if it is `-`,
-/// contains `*`, or is an existing path.
-fn marker(
-    flag_with_equals: &str,
-    given: Option<Option<String>>,
-    arguments: &[OsString],
-    corpus: &mut CorpusFlags,
-) -> Option<Marker> {
-    let Some(word) = given? else { return Some(Marker::Own) };
-    let is_attached = arguments.contains(&format!("{flag_with_equals}{word}").into());
-    if is_attached || !(word == "-" || word.contains('*') || Path::new(&word).exists()) {
-        return Some(Marker::Token(word));
-    }
-    corpus.add_first_input(word.into());
-    Some(Marker::Own)
 }
 
 impl ShardFlags {

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use std::iter::repeat_n;
 
 use super::gather::append_bytes;
-use super::rows::each_row;
 use super::{mend, surface};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::sys::threads::each;
 use crate::sys::{interrupt, memory};
 
 /// Decodes ids, and can skip some. Make one with [`CoreBPE::decoder`](crate::CoreBPE::decoder).
@@ -26,17 +26,24 @@ pub struct Decoder<'a> {
     engine: &'a Engine,
     threads: usize,
     skips_special: bool,
+    skips_unknown: bool,
     skipped_id: Option<u32>,
 }
 
 impl<'a> Decoder<'a> {
     pub(crate) fn new(engine: &'a Engine, threads: usize) -> Self {
-        Self { engine, threads, skips_special: false, skipped_id: None }
+        Self { engine, threads, skips_special: false, skips_unknown: false, skipped_id: None }
     }
 
     /// Sets whether to skip special tokens. By default they decode to their text.
     pub fn skip_special(self, skips_special: bool) -> Self {
         Self { skips_special, ..self }
+    }
+
+    /// Sets whether to skip ids that have no token. By default they are an error. A model can emit
+    /// them if its embedding has more rows than the vocabulary has tokens.
+    pub fn skip_unknown(self, skips_unknown: bool) -> Self {
+        Self { skips_unknown, ..self }
     }
 
     /// Skips every occurrence of `id`, such as a padding id. It need not be in the vocabulary.
@@ -127,12 +134,12 @@ impl<'a> Decoder<'a> {
         self,
         rows: impl IntoIterator<Item: AsRef<[u32]>>,
     ) -> Result<Vec<Vec<u8>>> {
-        each_row(rows, self.threads, |ids| self.decode_bytes(ids))
+        self.each_row(rows, Self::decode_bytes)
     }
 
     /// [`Self::decode`] for each row, on [several threads](crate::CoreBPE::with_threads).
     pub fn decode_batch(self, rows: impl IntoIterator<Item: AsRef<[u32]>>) -> Result<Vec<String>> {
-        each_row(rows, self.threads, |ids| self.decode(ids))
+        self.each_row(rows, Self::decode)
     }
 
     /// [`Self::decode_lossy`] for each row, on [several threads](crate::CoreBPE::with_threads).
@@ -140,11 +147,24 @@ impl<'a> Decoder<'a> {
         self,
         rows: impl IntoIterator<Item: AsRef<[u32]>>,
     ) -> Result<Vec<String>> {
-        each_row(rows, self.threads, |ids| self.decode_lossy(ids))
+        self.each_row(rows, Self::decode_lossy)
+    }
+
+    fn each_row<T: Send>(
+        self,
+        rows: impl IntoIterator<Item: AsRef<[u32]>>,
+        decode: fn(Self, &[u32]) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut held = Vec::new();
+        rows.into_iter().try_for_each(|row| memory::push(&mut held, row))?;
+        let rows: Vec<&[u32]> = memory::collect(held.iter().map(AsRef::as_ref))?;
+        each::map(&rows, |ids| ids.len(), self.threads, |ids| decode(self, ids))
     }
 
     pub(super) fn skips(self, id: u32) -> bool {
-        self.skipped_id == Some(id) || self.skips_special && self.engine.is_special(id)
+        self.skipped_id == Some(id)
+            || self.skips_special && self.engine.is_special(id)
+            || self.skips_unknown && self.engine.token_bytes(id).is_none()
     }
 
     /// The bytes that `id` adds next, which are none if it is skipped. `position` is used only in
@@ -184,7 +204,7 @@ impl<'a> Decoder<'a> {
     /// Removes the skipped ids. This also reports unknown ids, because removing ids shifts the
     /// positions, and the error must give the position in the caller's slice.
     fn without_skipped(self, ids: &[u32]) -> Result<Cow<'_, [u32]>> {
-        if !self.skips_special && self.skipped_id.is_none() {
+        if !self.skips_special && !self.skips_unknown && self.skipped_id.is_none() {
             return Ok(ids.into());
         }
         let mut kept = memory::with_capacity(ids.len())?;

@@ -3,7 +3,7 @@
 mod decoder;
 mod gather;
 mod mend;
-mod rows;
+mod stops;
 pub mod stream;
 mod surface;
 

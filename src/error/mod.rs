@@ -181,7 +181,7 @@ impl fmt::Display for Error {
             Self::UnknownId { id, position } => write!(
                 f,
                 "id {id} at position {position} is not in the vocabulary; \
-                 decode with the encoding that made the ids"
+                 decode with the encoding that made the ids, or skip unknown ones"
             ),
             Self::InvalidUtf8 { position } => write!(
                 f,

@@ -1,9 +1,11 @@
 //! What the binding and the command need of chats.
 
+use std::ops::Range;
+
 use arrow_array::{Array, StructArray};
 
 use crate::chat::rows::arrow;
-use crate::chat::{ChatMapper, Data, TrainingRows};
+use crate::chat::{Chat, ChatMapper, Data, TrainingRows};
 use crate::error::Result;
 
 pub use crate::chat::data::{too_deep, too_large};
@@ -52,4 +54,14 @@ pub fn map_chats(
             })
         }
     }
+}
+
+/// Like [`Chat::render`], but also gives the bytes that each `generation` block wrote.
+pub fn render_with_spans(
+    chat: &Chat,
+    messages: &[Data<'_>],
+) -> Result<(String, Vec<Range<usize>>)> {
+    let rendered = chat.render_traced(messages)?;
+    let spans = rendered.generated();
+    Ok((rendered.text, spans))
 }

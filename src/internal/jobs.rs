@@ -38,6 +38,11 @@ pub fn tokenizer_of(job: &Job) -> &CoreBPE {
     &job.0.bpe
 }
 
+/// How many ids a job puts around each document.
+pub fn marker_count(job: &Job) -> usize {
+    job.0.prefix.len() + job.0.suffix.len()
+}
+
 /// Like [`Job::for_each`], but `visit` also gets the ids in decimal, with spaces between them.
 pub fn for_each_in_decimal(
     job: &Job,

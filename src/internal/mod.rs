@@ -6,9 +6,11 @@ mod chats;
 #[cfg(feature = "cli")]
 mod jobs;
 
+use std::ops::Range;
 use std::path::Path;
 
 use crate::batch::{Batch, EncodedBatch};
+use crate::budget::as_tokenizers;
 use crate::decode::Decoder;
 use crate::error::{Error, Result};
 use crate::formats::{self, Request, folder::FILES_OF_A_MODEL};
@@ -21,6 +23,7 @@ pub use chats::*;
 pub use jobs::*;
 
 pub use crate::batch::padded::{Margins, Padding};
+pub use crate::budget::as_tokenizers::{OffsetSettings, Trim};
 pub use crate::decode::stream::incomplete_tail;
 pub use crate::definition::byte_level::decode as bytes_of_letters;
 pub use crate::engine::table_cache::{CacheFolder, Usage};
@@ -31,6 +34,7 @@ pub use crate::formats::openai_models;
 pub use crate::sys::atomic_file::write as write_whole;
 pub use crate::sys::interrupt::interruptible;
 pub use crate::sys::memory;
+pub use crate::sys::threads::each::map as map_on_threads;
 #[cfg(feature = "stage-timers")]
 pub use crate::sys::timers::take_stage_times;
 
@@ -52,6 +56,15 @@ pub fn encode_reusing(
 /// Truncates each row to `max_tokens` from the left, but keeps its first `kept` ids, such as a BOS.
 pub fn cut_left(batch: &mut EncodedBatch, kept: usize, max_tokens: usize) {
     batch.cut_left(kept, max_tokens);
+}
+
+/// The offsets that tokenizers gives the tokens of `text`, or `None` if only that library can tell.
+pub fn offsets_as_tokenizers(
+    bpe: &CoreBPE,
+    text: &str,
+    settings: OffsetSettings<'_>,
+) -> Result<Option<Vec<Range<usize>>>> {
+    as_tokenizers::offsets(bpe.runner(), text, settings)
 }
 
 /// Like [`Text::to_utf8`], but suits a text of any length. It can be interrupted, and it returns an

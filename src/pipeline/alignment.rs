@@ -8,7 +8,11 @@ use crate::sys::memory;
 /// The ranges that a normalizer step changed, in order. Between them, the two texts match byte for
 /// byte.
 #[derive(Default)]
-pub(crate) struct Alignment(Vec<Change>);
+pub(crate) struct Alignment {
+    changes: Vec<Change>,
+    /// Whether a change erased text, or replaced more than one character.
+    pub is_irregular: bool,
+}
 
 struct Change {
     original: Range<usize>,
@@ -16,10 +20,12 @@ struct Change {
 }
 
 impl Alignment {
-    pub(super) fn push(&mut self, original: Range<usize>, new_len: usize) -> Result<()> {
+    /// Records that `new` replaces the range `original` of `text`.
+    pub(super) fn push(&mut self, text: &str, original: Range<usize>, new: &str) -> Result<()> {
+        self.is_irregular |= new.is_empty() || text[original.clone()].chars().nth(1).is_some();
         let shifted = |last: &Change| last.normalized.end + original.start - last.original.end;
-        let start = self.0.last().map_or(original.start, shifted);
-        memory::push(&mut self.0, Change { original, normalized: start..start + new_len })
+        let start = self.changes.last().map_or(original.start, shifted);
+        memory::push(&mut self.changes, Change { original, normalized: start..start + new.len() })
     }
 
     /// Maps `span` of the normalized text to a range of the original. If `span` covers part of a
@@ -30,7 +36,9 @@ impl Alignment {
     }
 
     fn place(&self, at: usize, if_inside: impl Fn(&Range<usize>) -> usize) -> usize {
-        match self.0[..self.0.partition_point(|change| change.normalized.start < at)].last() {
+        match self.changes[..self.changes.partition_point(|change| change.normalized.start < at)]
+            .last()
+        {
             None => at,
             Some(last) if at < last.normalized.end => if_inside(&last.original),
             Some(last) => last.original.end + at - last.normalized.end,

@@ -21,5 +21,5 @@ pub mod window;
 pub(crate) use compiled::{Pipeline, Segment};
 pub(crate) use grammars::Filled;
 pub(crate) use grammars::recognize::means_the_same_in_tiktoken;
-pub(crate) use piece::{Origin, Piece};
+pub(crate) use piece::{Origin, Piece, Place};
 pub(crate) use splitter::Finish;

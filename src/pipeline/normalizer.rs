@@ -87,7 +87,7 @@ impl Normalizer {
         for step in &self.0 {
             let Some(changed) = step.apply(&text, origin)? else { continue };
             let mut alignment = Alignment::default();
-            let mut push = |range, new: &str| alignment.push(range, new.len());
+            let mut push = |range, new: &str| alignment.push(&text, range, new);
             match step {
                 Step::Form(form) => form.for_each_smallest_change(&text, push)?,
                 _ => step.for_each_change(&text, origin, &mut push)?,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::handle::CoreBPE;
 use crate::budget::offsets::token_spans;
-use crate::budget::{Budget, Chunk};
+use crate::budget::{Budget, Chunk, Chunker};
 use crate::error::Result;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::text::Side;
@@ -58,7 +58,13 @@ impl CoreBPE {
         overlap: usize,
         policy: &SpecialPolicy,
     ) -> Result<Vec<Chunk<'a>>> {
-        Budget { runner: self.runner(), policy, max_tokens }.chunks(text, overlap)
+        self.chunker(max_tokens).overlap(overlap).special(policy).split(text)
+    }
+
+    /// Returns a [`Chunker`], which can also cut at paragraphs, leave room for start and end tokens,
+    /// and split many texts at once.
+    pub fn chunker(&self, max_tokens: usize) -> Chunker<'_> {
+        Chunker::new(self.runner(), self.threads, max_tokens)
     }
 
     /// Returns the ids of `text`, and the byte range of `text` that each id came from.

@@ -58,7 +58,7 @@ impl CoreBPE {
     }
 
     #[inline]
-    pub(super) fn runner(&self) -> Runner<'_> {
+    pub(crate) fn runner(&self) -> Runner<'_> {
         Runner { engine: &self.engine, cache_bytes: self.cache_bytes }
     }
 

@@ -22,7 +22,9 @@ def test_every_recorded_name_parameter_and_flag_is_still_there():
     [
         "_accelerate:Backend",
         "_chat_mapper:ChatMapper",
+        "_chunk:Chunk",
         "_fast_batch:_same",
+        "_install:_revived",
         "_mapper:Mapper",
         "_native:from_bytes",
         "_native:from_name",

@@ -1,15 +1,17 @@
 //! The class that renders and encodes one conversation.
 
 use corebpe::chat::Data;
+use corebpe::internal::render_with_spans;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use super::data::Converter;
 use crate::class::CoreBPE;
+use crate::indexes::Cursor;
 use crate::objects::{Any, type_name};
 use crate::policy::allowing;
-use crate::{call, id_lists, results};
+use crate::{call, id_lists, results, texts};
 
 #[pyclass(frozen, module = "corebpe._native")]
 pub struct Chat {
@@ -43,6 +45,20 @@ impl Chat {
 
     fn render<'py>(&self, messages: Any<'_, 'py>) -> PyResult<Bound<'py, PyString>> {
         results::string(messages.py(), &self.run(messages, corebpe::chat::Chat::render)?)
+    }
+
+    /// The text, and the indexes of what each `generation` block wrote.
+    fn render_with_spans<'py>(
+        &self,
+        messages: Any<'_, 'py>,
+    ) -> PyResult<(Bound<'py, PyString>, Bound<'py, PyList>)> {
+        let (py, (text, spans)) = (messages.py(), self.run(messages, render_with_spans)?);
+        let string = results::string(py, &text)?;
+        let mut cursor = Cursor::new(&text, texts::borrow(&string)?);
+        let spans =
+            spans.into_iter().map(|span| cursor.index_of(span.start)..cursor.index_of(span.end));
+        let spans = results::spans(py, spans)?;
+        Ok((string, spans))
     }
 
     fn encode<'py>(&self, messages: Any<'_, 'py>) -> PyResult<Bound<'py, PyList>> {

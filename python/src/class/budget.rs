@@ -9,7 +9,7 @@ use super::handle::CoreBPE;
 use super::side::side_named;
 use crate::indexes::Cursor;
 use crate::objects::Any;
-use crate::{call, callbacks, id_lists, results, texts};
+use crate::{call, id_lists, results, texts};
 
 /// Estimates how much text truncation reads for each token that it keeps. It reads a few times as
 /// much as fits.
@@ -48,22 +48,6 @@ impl CoreBPE {
         results::string(py, kept)
     }
 
-    fn _chunks<'py>(
-        &self,
-        text: &Bound<'py, PyString>,
-        max_tokens: usize,
-        overlap: usize,
-        allowed: Option<Any<'_, '_>>,
-    ) -> PyResult<Bound<'py, PyList>> {
-        let (py, policy, mut buffer) =
-            (text.py(), self.policy_for(text, allowed, None)?, Vec::new());
-        let (text, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut buffer);
-        let chunks = call::interruptible(py, text.len(), || {
-            self.bpe.chunks(try_to_utf8(text, buffer)?, max_tokens, overlap, &policy)
-        })?;
-        results::list(py, chunks, |chunk| results::string(py, chunk.text))
-    }
-
     fn _encode_with_offsets<'py>(
         &self,
         text: &Bound<'py, PyString>,
@@ -76,10 +60,8 @@ impl CoreBPE {
             Ok((text, self.bpe.encode_with_offsets(text, &policy)?))
         })?;
         let [mut starts, mut ends] = [Cursor::new(text, original); 2];
-        let spans = results::list(py, spans, |span| {
-            let (start, end) = (starts.index_of(span.start), ends.index_of(span.end));
-            callbacks::pair(results::int(py, start)?, results::int(py, end)?)
-        })?;
-        Ok((id_lists::to_list(py, &ids)?, spans))
+        let spans =
+            spans.into_iter().map(|span| starts.index_of(span.start)..ends.index_of(span.end));
+        Ok((id_lists::to_list(py, &ids)?, results::spans(py, spans)?))
     }
 }

@@ -1,8 +1,6 @@
 //! The methods of `CoreBPE` that take many texts.
 
-use std::num::NonZeroUsize;
-
-use corebpe::internal::{Margins, Padding, cut_left, encode_reusing};
+use corebpe::internal::encode_reusing;
 use corebpe::{EncodedBatch, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -13,7 +11,7 @@ use super::side::side_named;
 use crate::buffer::Buffer;
 use crate::objects::Any;
 use crate::policy::Policy;
-use crate::{arrow, call, callbacks, id_lists, results, spare, texts};
+use crate::{arrow, call, id_lists, results, spare, texts};
 
 /// The options of a bulk call, from `pack` in `_bulk.py`. They are a tuple with a fixed order,
 /// because a pickled `Mapper` contains that tuple.
@@ -31,26 +29,6 @@ pub struct BatchOptions<'py> {
     suffix: Vec<u32>,
     #[pyo3(item(5))]
     max_tokens: Option<usize>,
-}
-
-/// The `padding` dict of a `tokenizers.Tokenizer`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct PaddingSettings {
-    length: Option<usize>,
-    pad_to_multiple_of: Option<usize>,
-    direction: String,
-}
-
-impl PaddingSettings {
-    fn to_padding(&self) -> PyResult<Padding> {
-        let multiple_of = self.pad_to_multiple_of.and_then(NonZeroUsize::new);
-        Ok(Padding {
-            width: self.length,
-            multiple_of: multiple_of.unwrap_or(NonZeroUsize::MIN),
-            side: side_named("direction", &self.direction)?,
-        })
-    }
 }
 
 impl CoreBPE {
@@ -92,28 +70,6 @@ impl CoreBPE {
         options: BatchOptions<'py>,
     ) -> PyResult<Bound<'py, PyList>> {
         to_lists(texts.py(), self.encode_strings(texts, &options)?)
-    }
-
-    /// Returns the ids of each text, without padding. If `padding` is given, it also returns how
-    /// many padding ids go on the left and on the right of each row.
-    fn _encode_rows<'py>(
-        &self,
-        texts: Any<'_, 'py>,
-        mut options: BatchOptions<'py>,
-        cuts_left: bool,
-        padding: Option<PaddingSettings>,
-    ) -> PyResult<(Bound<'py, PyList>, Option<Bound<'py, PyList>>)> {
-        let (py, max_tokens) = (texts.py(), options.max_tokens.take_if(|_| cuts_left));
-        let mut batch = self.encode_strings(texts, &options)?;
-        if let Some(max_tokens) = max_tokens {
-            cut_left(&mut batch, options.prefix.len(), max_tokens);
-        }
-        let margins = padding.map(|settings| {
-            results::list(py, settings.to_padding()?.margins(&batch), |Margins { left, right }| {
-                callbacks::pair(results::int(py, left)?, results::int(py, right)?)
-            })
-        });
-        Ok((to_lists(py, batch)?, margins.transpose()?))
     }
 
     fn _encode_flat(
@@ -184,7 +140,7 @@ impl CoreBPE {
     }
 }
 
-fn to_lists(py: Python<'_>, batch: EncodedBatch) -> PyResult<Bound<'_, PyList>> {
+pub(super) fn to_lists(py: Python<'_>, batch: EncodedBatch) -> PyResult<Bound<'_, PyList>> {
     let lists = results::list(py, batch.iter(), |ids| id_lists::to_list(py, ids));
     drop(spare::Recycled(batch.into_parts().0));
     lists

@@ -21,7 +21,7 @@ thread_local! {
 impl CoreBPE {
     /// Encodes one text, and passes its ids to `finish`.
     #[inline]
-    fn with_ids<T>(
+    pub(super) fn with_ids<T>(
         &self,
         text: &Bound<'_, PyString>,
         policy: &SpecialPolicy,

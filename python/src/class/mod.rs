@@ -3,11 +3,13 @@
 
 mod budget;
 mod bulk;
+mod chunks;
 mod decode;
 mod encode;
 mod handle;
 mod look_up;
 mod side;
+mod transformers;
 
 pub use decode::DecodeStream;
 pub use handle::{CoreBPE, from_bytes, from_file, from_name, from_ranks_like, from_tokenizer_json};

@@ -12,6 +12,25 @@ const TOO_LONG: usize = 48;
 
 const BUFFER: usize = 64 << 10;
 
+/// One value of a flag. clap would take a `Vec` for several values.
+pub(super) type Ids = Box<[u32]>;
+
+fn is_separator(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || b",[]".contains(&byte)
+}
+
+fn parse_id(word: &[u8]) -> Result<u32, String> {
+    let id = str::from_utf8(word).ok().and_then(|word| word.parse().ok());
+    id.filter(|_| word.len() < TOO_LONG).ok_or_else(|| {
+        format!("{} is not an id; expected whole numbers of 0 or more", excerpt(word))
+    })
+}
+
+pub(super) fn prompt(line: &str) -> Result<Ids, String> {
+    let words = line.as_bytes().split(|&byte| is_separator(byte));
+    words.filter(|word| !word.is_empty()).map(parse_id).collect()
+}
+
 pub(super) fn decode(name: &Path, stream: &mut dyn Read, printer: &mut Printer<'_>) -> Result<()> {
     let failed = |cause| in_file(Error::Io(cause), name);
     let mut stream = BufReader::with_capacity(BUFFER, stream);
@@ -28,21 +47,12 @@ pub(super) fn decode(name: &Path, stream: &mut dyn Read, printer: &mut Printer<'
             };
         for &byte in if len == 0 && line_is_open { b"\n" } else { read } {
             line_is_open = byte != b'\n';
-            if !(byte.is_ascii_whitespace() || b",[]".contains(&byte)) && word.len() < TOO_LONG {
+            if !is_separator(byte) && word.len() < TOO_LONG {
                 word.push(byte);
                 continue;
             }
             if !word.is_empty() {
-                let id = str::from_utf8(&word).ok().and_then(|word| word.parse::<u32>().ok());
-                ids.push(id.filter(|_| word.len() < TOO_LONG).ok_or_else(|| {
-                    at_line(
-                        line,
-                        format!(
-                            "{} is not an id; expected whole numbers of 0 or more",
-                            excerpt(&word)
-                        ),
-                    )
-                })?);
+                ids.push(parse_id(&word).map_err(|problem| at_line(line, problem))?);
                 word.clear();
             }
             if byte == b'\n' {

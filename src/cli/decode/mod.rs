@@ -2,6 +2,7 @@
 
 mod lines;
 mod printer;
+mod source;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -17,12 +18,14 @@ use crate::internal::{
 };
 use crate::{CoreBPE, Error, Result};
 use printer::{Frame, Printer};
+use source::Source;
 
 const EXAMPLES: &str = "\
 Examples:
   echo 24912 2375 | corebpe decode
   corebpe tokenize --lines notes.txt | corebpe decode --separator '\\n'
-  corebpe decode shards/ --jsonl --skip-special | head";
+  corebpe decode shards/ --jsonl --skip-special | head
+  corebpe decode generated.txt -e qwen --stop '\\nUser:' --skip-unknown";
 
 /// Turn lines of ids, or shards, back into text
 #[derive(Args)]
@@ -45,6 +48,15 @@ pub(super) struct Decode {
     /// Leave special tokens out
     #[arg(long)]
     skip_special: bool,
+    /// Leave out ids that have no token, as a model with a padded embedding can emit
+    #[arg(long)]
+    skip_unknown: bool,
+    /// End each document just before this text; repeat the flag for more than one
+    #[arg(long, value_name = "TEXT", value_parser = unescape, allow_hyphen_values = true)]
+    stop: Vec<String>,
+    /// Decode each document as what follows these ids, whose own text is left out
+    #[arg(long, value_name = "IDS", value_parser = lines::prompt)]
+    prompt: Option<lines::Ids>,
 }
 
 impl Decode {
@@ -57,7 +69,7 @@ impl Decode {
                 self.decode_shards(path.parent().unwrap_or(&path), shard, out)?;
             } else {
                 let bpe = load(self.encoding.as_deref().unwrap_or(Path::new(DEFAULT_ENCODING)))?;
-                let mut printer = self.printer(&bpe, out);
+                let mut printer = self.printer(&bpe, out)?;
                 let job = new_job(&bpe, &[path], Options::default())?;
                 for_each_stream(&job, |name, stream| lines::decode(name, stream, &mut printer))?;
             }
@@ -71,17 +83,30 @@ impl Decode {
         let mut shards = Shards::open(folder, AS_FLAGS)?;
         only.map_or(Ok(()), |name| shards.keep_only(name))?;
         let bpe = self.maker_of(&shards).map_err(|error| in_file(error, &folder.join(MANIFEST)))?;
-        let mut printer = self.printer(&bpe, out);
+        let mut printer = self.printer(&bpe, out)?;
         shards.for_each_document(|ids, ends| printer.print(ids, ends))
     }
 
-    fn printer<'a>(&'a self, bpe: &'a CoreBPE, out: &'a mut Out) -> Printer<'a> {
+    fn printer<'a>(&'a self, bpe: &'a CoreBPE, out: &'a mut Out) -> Result<Printer<'a>> {
         let frame = match &self.separator {
             _ if self.jsonl => Frame::JsonLine,
             Some(separator) => Frame::Separator(separator),
             None => Frame::Nothing,
         };
-        Printer::new(bpe.decoder().skip_special(self.skip_special), frame, out)
+        Ok(Printer::new(self.source(bpe)?, frame, out))
+    }
+
+    fn source<'a>(&self, bpe: &'a CoreBPE) -> Result<Source<'a>> {
+        let Self { skip_special, skip_unknown, .. } = *self;
+        if self.stop.is_empty() && self.prompt.is_none() {
+            let decoder = bpe.decoder().skip_special(skip_special).skip_unknown(skip_unknown);
+            return Ok(Source::bytes(decoder));
+        }
+        let stream = bpe.decode_stream().skip_special(skip_special).skip_unknown(skip_unknown);
+        let stream = stream.stop(&self.stop)?.after_prompt(self.prompt.as_deref().unwrap_or(&[]));
+        stream
+            .map(Source::text)
+            .map_err(|error| Error::InvalidArgument(format!("--prompt: {error}")))
     }
 
     fn maker_of(&self, shards: &Shards) -> Result<CoreBPE> {

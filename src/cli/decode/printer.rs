@@ -3,10 +3,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use super::source::Source;
+use crate::Result;
 use crate::cli::standard_output::Out;
 use crate::cli::{json, terminal};
-use crate::internal::{decode_part, incomplete_tail};
-use crate::{Decoder, Error, Result};
 
 /// What goes around each document.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,48 +17,23 @@ pub(super) enum Frame<'a> {
 }
 
 pub(super) struct Printer<'a> {
-    decoder: Decoder<'a>,
+    source: Source<'a>,
     frame: Frame<'a>,
     out: &'a mut Out,
     is_terminal: bool,
-    /// If a document is partly printed, the number of its ids so far.
-    position: Option<usize>,
-    is_at_start: bool,
-    /// Bytes that are decoded but not yet written, such as a character that is split between two
-    /// parts.
-    bytes: Vec<u8>,
+    /// Whether a document is partly printed.
+    is_open: bool,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(decoder: Decoder<'a>, frame: Frame<'a>, out: &'a mut Out) -> Self {
-        let is_terminal = io::stdout().is_terminal();
-        Self {
-            decoder,
-            frame,
-            out,
-            is_terminal,
-            position: None,
-            is_at_start: true,
-            bytes: Vec::new(),
-        }
+    pub fn new(source: Source<'a>, frame: Frame<'a>, out: &'a mut Out) -> Self {
+        Self { source, frame, out, is_terminal: io::stdout().is_terminal(), is_open: false }
     }
 
     /// Prints a document, or the next part of one.
     pub fn print(&mut self, ids: &[u32], ends: bool) -> Result<()> {
-        let earlier = self.position.take();
-        self.is_at_start |= earlier.is_none();
-        let decoded = decode_part(self.decoder, ids, &mut self.is_at_start);
-        self.bytes.extend(decoded.map_err(|error| match error {
-            Error::UnknownId { id, position } => {
-                Error::UnknownId { id, position: earlier.unwrap_or(0) + position }
-            }
-            other => other,
-        })?);
-        self.position = (!ends).then(|| earlier.unwrap_or(0) + ids.len());
-        let len = self.bytes.len() - if ends { 0 } else { incomplete_tail(&self.bytes) };
-        let ready = self.bytes.drain(..len);
-        let ready = ready.as_slice();
-
+        let ready = &self.source.next(ids, ends)?;
+        let was_open = std::mem::replace(&mut self.is_open, !ends);
         let (before, after) = match self.frame {
             // A document may arrive in parts, so it cannot be handed to serde as one value.
             Frame::JsonLine => (r#"{"text":""#, "\"}\n"),
@@ -67,7 +42,7 @@ impl<'a> Printer<'a> {
                 ("", if self.is_terminal && !ready.ends_with(b"\n") { "\n" } else { "" })
             }
         };
-        self.out.write_all(if earlier.is_none() { before.as_bytes() } else { b"" })?;
+        self.out.write_all(if was_open { b"" } else { before.as_bytes() })?;
         if self.frame == Frame::JsonLine {
             let mut quoted = Vec::new();
             json::write(&mut quoted, &String::from_utf8_lossy(ready))?;

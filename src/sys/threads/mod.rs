@@ -2,6 +2,7 @@
 
 #[cfg(feature = "corpus")]
 pub mod chores;
+pub mod each;
 pub mod mutex;
 pub mod pool;
 mod reorder;

@@ -1,0 +1,59 @@
+"""Puts the methods of `_overrides` on one tokenizer, and on its copies and pickles.
+
+They are attributes of the object, so its class and every other tokenizer stay as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from types import MethodType
+from typing import Any
+
+from corebpe import _overrides
+
+
+class _Override(partial[Any]):
+    """One of our functions, with the name, signature and documentation of the method it hides."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # `datasets` fingerprints a tokenizer by pickling its attributes one by one.
+        return partial, (self.func,)
+
+
+def install(tokenizer: Any) -> None:
+    """Add our methods to `tokenizer`, except where its owner has set one already."""
+    for name, function in _METHODS.items():
+        override = update_wrapper(_Override(function), getattr(type(tokenizer), name))
+        vars(tokenizer).setdefault(name, MethodType(override, tokenizer))
+
+
+def _reduce_ex(tokenizer: Any, protocol: int) -> Any:
+    """Leaves our methods out of a copy's state, since they are bound to the original."""
+    kind: Any = type(tokenizer)
+    reduced = kind.__reduce_ex__(tokenizer, protocol)
+    match reduced:
+        case (make, arguments, dict() as state, *rest):
+            kept = {name: value for name, value in state.items() if not _is_ours(value)}
+            return (_revived, (make, arguments), kept, *rest)
+    return reduced
+
+
+def _is_ours(value: object) -> bool:
+    return isinstance(value, MethodType) and isinstance(value.__func__, _Override)
+
+
+def _revived(make: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Pickles refer to this, so it must keep its name and its module."""
+    tokenizer = make(*arguments)
+    install(tokenizer)
+    return tokenizer
+
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    "__reduce_ex__": _reduce_ex,
+    "_encode_plus": _overrides.encode_plus,
+    "apply_chat_template": _overrides.apply_chat_template,
+    "encode": _overrides.encode,
+    "tokenize": _overrides.tokenize,
+}

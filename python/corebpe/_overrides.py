@@ -1,0 +1,138 @@
+"""The methods that `accelerate` gives a transformers tokenizer.
+
+Each serves the calls that it fully understands. It passes any other call to the method that it
+hides, so errors and new options are transformers' own.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+from transformers import PreTrainedTokenizerFast
+
+from corebpe._fast_batch import is_making_masks
+from corebpe._plain_call import encode_plain_texts
+from corebpe._plain_chat import apply_to_plain_chats
+from corebpe._snapshot import Settings
+from corebpe._twin import Twin
+from corebpe._watch import Watch
+
+_Stock: Any = PreTrainedTokenizerFast
+
+# If a subclass has its own version of one of these methods, we must not skip that.
+_STEPS = "set_truncation_and_padding", "_convert_encoding"
+_WAY_IN = "__call__", "_get_padding_truncation_strategies", "_encode_plus"
+_steps = attrgetter(*_STEPS)
+_way_of_text = attrgetter("encode", "tokenize", *_WAY_IN[1:], *_STEPS)
+_way_of_chat = attrgetter("apply_chat_template", *_WAY_IN, *_STEPS)
+_STOCK_STEPS, _STOCK_TEXT, _STOCK_CHAT = _steps(_Stock), _way_of_text(_Stock), _way_of_chat(_Stock)
+
+
+def encode(tok: Any, /, *arguments: Any, **options: Any) -> Any:
+    if found := _one_text(tok, arguments, options):
+        twin, ids = found
+        prefix, suffix = twin.template
+        if (prefix or suffix) and options.get("add_special_tokens", True):
+            ids = prefix + ids + suffix
+        tok._eventual_warn_about_too_long_sequence(ids, None, True)
+        return ids
+    return type(tok).encode(tok, *arguments, **options)
+
+
+def tokenize(tok: Any, /, *arguments: Any, **options: Any) -> Any:
+    if found := _one_text(tok, arguments, options):
+        twin, ids = found
+        try:
+            tokens = list(map(twin.tokens.__getitem__, ids))
+        except KeyError:
+            return type(tok).tokenize(tok, *arguments, **options)
+        if options.get("add_special_tokens"):
+            before = len(twin.template[0])
+            tokens = twin.template_tokens[:before] + tokens + twin.template_tokens[before:]
+        tok._eventual_warn_about_too_long_sequence(tokens, None, True)
+        return tokens
+    return type(tok).tokenize(tok, *arguments, **options)
+
+
+def _one_text(
+    tok: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+) -> tuple[Twin, list[int]] | None:
+    """The text's own ids, if the call has only a text and perhaps `add_special_tokens`."""
+    if len(arguments) != 1 or not isinstance(text := arguments[0], str):
+        return None
+    if options and (len(options) > 1 or type(options.get("add_special_tokens")) is not bool):
+        return None
+    if _way_of_text(type(tok)) != _STOCK_TEXT:
+        return None
+    watch = Watch.of(tok._tokenizer)
+    if not (snapshot := watch.snapshot()) or not (twin := snapshot.twin_for([text])):
+        return None
+    try:
+        ids = twin.core._encode_row(text, tok.split_special_tokens)
+    except (TypeError, ValueError):
+        return None
+    watch.leave_behind(Settings(None, None, tok.split_special_tokens))
+    return None if ids is None else (twin, ids)
+
+
+def apply_chat_template(tok: Any, /, *arguments: Any, **options: Any) -> Any:
+    if len(arguments) == 1 and _way_of_chat(type(tok)) == _STOCK_CHAT:
+        encoded = apply_to_plain_chats(tok, arguments[0], options, _apply_with_jinja)
+        if encoded is not None:
+            return encoded
+    return _apply_with_jinja(tok, *arguments, **options)
+
+
+def _apply_with_jinja(tok: Any, /, *arguments: Any, **options: Any) -> Any:
+    earlier = is_making_masks.set(True)
+    try:
+        return type(tok).apply_chat_template(tok, *arguments, **options)
+    finally:
+        is_making_masks.reset(earlier)
+
+
+def encode_plus(tok: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Every other way of encoding ends here."""
+    kind: Any = type(tok)
+    if kind._encode_plus is _Stock._encode_plus:
+        return _stock_encode_plus(tok, *arguments, **options)
+    return kind._encode_plus(_view(_with_ours_beneath(kind), vars(tok)), *arguments, **options)
+
+
+def _stock_encode_plus(
+    tok: Any, /, text: Any, text_pair: Any = None, *more: Any, **options: Any
+) -> Any:
+    kind = type(tok)
+    if text_pair is None and not more and _steps(kind) == _STOCK_STEPS:
+        encoded = encode_plain_texts(tok, text, **options)
+        if encoded is not None:
+            return encoded
+
+    watch = Watch.of(tok._tokenizer)
+    if watch.in_use.acquire(blocking=False):
+        try:
+            return _Stock._encode_plus(tok, text, text_pair, *more, **options)
+        finally:
+            watch.in_use.release()
+    if not (snapshot := watch.snapshot()):
+        return _Stock._encode_plus(tok, text, text_pair, *more, **options)
+    copy = snapshot.borrow()
+    view = _view(kind, vars(tok) | {"_tokenizer": copy})
+    encoded = _Stock._encode_plus(view, text, text_pair, *more, **options)
+    snapshot.give_back(copy)
+    return encoded
+
+
+@cache
+def _with_ours_beneath(kind: Any) -> type:
+    """A subclass in which `super()._encode_plus`, as called by `kind`'s own method, is ours."""
+    ours = type(_Stock.__name__, (_Stock,), {"_encode_plus": _stock_encode_plus})
+    return type(kind.__name__, (kind, ours), {})
+
+
+def _view(kind: type, attributes: dict[str, Any]) -> Any:
+    view: Any = object.__new__(kind)
+    object.__setattr__(view, "__dict__", attributes)
+    return view

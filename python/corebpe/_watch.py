@@ -1,0 +1,126 @@
+"""Notices every change to a `tokenizers.Tokenizer`, quickly enough to look before each call."""
+
+from __future__ import annotations
+
+import ctypes
+from functools import partial
+from operator import attrgetter
+from threading import Lock
+from typing import Any
+
+from corebpe._snapshot import Ration, Settings, Snapshot, Unsupported
+
+_settings_of = attrgetter(
+    "dropout",
+    "unk_token",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+    "fuse_unk",
+    "byte_fallback",
+    "ignore_merges",
+)
+_word_at = ctypes.c_size_t.from_address
+_FIRST_FIELD = object.__basicsize__
+
+_CHANGING_METHODS = ("add_tokens", "add_special_tokens", "train", "train_from_iterator")
+"""Their changes would take too long to look for, so these methods are made to report them."""
+
+_SNAPSHOTS_KEPT = 4
+"""Some tokenizers switch between a few states, such as one for sources and one for targets."""
+
+
+class Watch:
+    """The snapshots of one back end. It is an attribute of that, which its pickles leave out."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+        self._snapshots: dict[object, Snapshot | None] = {}
+        self._ration = Ration()
+        self.in_use = Lock()
+        """Held by the call whose settings are on the back end. No one ever waits for it."""
+
+    @staticmethod
+    def of(real: Any) -> Watch:
+        return real.__dict__.get("_corebpe") or Watch(real)._attach()
+
+    @staticmethod
+    def start(real: Any) -> None:
+        """Compile the back end as it is now. If that raises `Unsupported`, nothing has changed."""
+        watch: Watch = vars(real).get("_corebpe") or Watch(real)
+        snapshots, state = watch._snapshots, watch._state()
+        snapshot = snapshots.get(state) or watch._take(state)
+        snapshot.compile()
+        snapshots[state] = snapshot
+        watch._attach()
+
+    def _attach(self) -> Watch:
+        attributes = vars(self._real)
+        watch: Watch = attributes.setdefault("_corebpe", self)
+        for name in _CHANGING_METHODS:
+            attributes.setdefault(name, partial(watch._change, getattr(self._real, name)))
+        return watch
+
+    def _change(self, method: Any, /, *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(*arguments, **options)
+        finally:
+            # A snapshot that another thread is taking now goes into the old dict.
+            self._snapshots = {}
+
+    def snapshot(self) -> Snapshot | None:
+        """The back end as it is now, or `None` if it cannot be copied."""
+        snapshots, state = self._snapshots, self._state()
+        try:
+            return snapshots[state]
+        except KeyError:
+            pass
+        try:
+            snapshot = self._take(state)
+        except Unsupported as reason:
+            reason.warn()
+            snapshot = None
+        if len(snapshots) >= _SNAPSHOTS_KEPT:
+            snapshots.clear()
+        return snapshots.setdefault(state, snapshot)
+
+    def leave_behind(self, settings: Settings) -> None:
+        """Put a call's settings on the back end, though the call did not use it.
+
+        transformers leaves them there, and `save_pretrained` writes them to its files.
+        """
+        real = self._real
+        is_there = settings == (real.truncation, real.padding, real.encode_special_tokens)
+        if not is_there and self.in_use.acquire(blocking=False):
+            try:
+                settings.put_on(real)
+            finally:
+                self.in_use.release()
+
+    def _take(self, state: object) -> Snapshot:
+        if state is not None:
+            return Snapshot(self._real, self._ration)
+        if (kind := type(self._real.model).__name__) != "BPE":
+            raise Unsupported(f"it has a {kind} model, not a BPE")
+        raise Unsupported("one of its components is written in Python")
+
+    def _state(self) -> object:
+        """A value that changes when a component is replaced, or when one of its settings is.
+
+        A vocabulary is too large to compare, so it is known by its address. Each read of `model`
+        gives a new handle, whose first field is that address. A snapshot holds its model, so no
+        other model can get the address meanwhile.
+        """
+        real = self._real
+        model, normalizer = real.model, real.normalizer
+        pre_tokenizer, post_processor = real.pre_tokenizer, real.post_processor
+        try:
+            return (
+                _word_at(id(model) + _FIRST_FIELD).value,
+                real.get_vocab_size(False),
+                _settings_of(model),
+                normalizer is None or normalizer.__getstate__(),
+                pre_tokenizer is None or pre_tokenizer.__getstate__(),
+                post_processor is None or post_processor.__getstate__(),
+            )
+        except Exception:  # tokenizers raises plain Exception for a part that is written in Python.
+            return None

@@ -1,0 +1,108 @@
+//! The methods of `CoreBPE` that split texts into chunks. A chunk is a slice of the caller's own
+//! string, and its offsets are indexes in that string.
+
+use std::ops::Range;
+
+use corebpe::internal::{map_on_threads, memory, try_to_utf8};
+use corebpe::{Boundary, Chunker, SpecialPolicy, Text};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
+
+use super::handle::CoreBPE;
+use crate::errors::IntoPython;
+use crate::indexes::Cursor;
+use crate::objects::Any;
+use crate::policy::Policy;
+use crate::{call, callbacks, results, texts};
+
+/// From `_chunk_options` in `_budgets.py`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct ChunkOptions<'py> {
+    max_tokens: usize,
+    overlap: usize,
+    boundary: String,
+    reserved: usize,
+    allowed_special: Option<Bound<'py, PyAny>>,
+    /// Makes a result from a chunk's text, start, end and tokens. Without it, the text is the result.
+    record: Option<Bound<'py, PyAny>>,
+}
+
+struct Cut {
+    indexes: Range<usize>,
+    tokens: usize,
+}
+
+impl<'py> ChunkOptions<'py> {
+    fn policy(&self, bpe: &corebpe::CoreBPE) -> PyResult<SpecialPolicy> {
+        Ok(Policy::new(bpe, self.allowed_special.as_ref(), None)?.special)
+    }
+
+    fn chunker<'a>(&self, bpe: &'a corebpe::CoreBPE) -> PyResult<Chunker<'a>> {
+        let boundary = match &*self.boundary {
+            "paragraph" => Boundary::Paragraph,
+            "line" => Boundary::Line,
+            "sentence" => Boundary::Sentence,
+            "word" => Boundary::Word,
+            other => Err(PyValueError::new_err(format!(
+                "boundary is {other:?}; it must be \"paragraph\", \"line\", \"sentence\" or \"word\""
+            )))?,
+        };
+        let chunker = bpe.chunker(self.max_tokens).overlap(self.overlap);
+        Ok(chunker.boundary(boundary).reserve(self.reserved))
+    }
+
+    fn to_list(&self, text: &Bound<'py, PyString>, cuts: Vec<Cut>) -> PyResult<Bound<'py, PyList>> {
+        results::list(text.py(), cuts, |Cut { indexes, tokens }| {
+            let part = results::substring(text, indexes.clone())?;
+            let Some(record) = &self.record else { return Ok(part) };
+            let fields = (part, indexes.start, indexes.end, tokens).into_pyobject(text.py())?;
+            callbacks::call_with(record, fields.as_any())
+        })
+    }
+}
+
+fn cuts(chunker: Chunker<'_>, original: Text<'_>) -> corebpe::Result<Vec<Cut>> {
+    let mut buffer = Vec::new();
+    let text = try_to_utf8(original, &mut buffer)?;
+    let mut cursor = Cursor::new(text, original);
+    memory::collect(chunker.split(text)?.into_iter().map(|chunk| Cut {
+        indexes: cursor.index_of(chunk.start)..cursor.index_of(chunk.start + chunk.text.len()),
+        tokens: chunk.tokens,
+    }))
+}
+
+#[pymethods]
+impl CoreBPE {
+    fn _chunks<'py>(
+        &self,
+        string: &Bound<'py, PyString>,
+        options: ChunkOptions<'py>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (policy, text) = (options.policy(&self.bpe)?, texts::borrow_ascii_as_utf8(string)?);
+        let chunker = options.chunker(&self.bpe)?.special(&policy);
+        options
+            .to_list(string, call::interruptible(string.py(), text.len(), || cuts(chunker, text))?)
+    }
+
+    fn _chunks_batch<'py>(
+        &self,
+        texts: Any<'_, 'py>,
+        options: ChunkOptions<'py>,
+        num_threads: Option<i64>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, policy, strings) =
+            (texts.py(), options.policy(&self.bpe)?, texts::collect(texts)?);
+        let chunker = options.chunker(&self.bpe)?.special(&policy);
+        // A wrong option is no fault of the first text, and is wrong for an empty batch too.
+        chunker.split("").into_python()?;
+        let texts = texts::borrow_all(&strings)?;
+        let size = call::size(&texts, usize::MAX);
+        let threads = call::threads(py, size, num_threads)?;
+        let rows = call::interruptible(py, size, || {
+            map_on_threads(&texts, |text| text.len(), threads, |&text| cuts(chunker, text))
+        })?;
+        results::list(py, strings.iter().zip(rows), |(string, cuts)| options.to_list(string, cuts))
+    }
+}

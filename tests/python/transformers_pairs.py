@@ -1,0 +1,55 @@
+"""A plain transformers tokenizer beside an accelerated copy, and a way to see who did the work."""
+
+import contextlib
+import copy
+import functools
+import json
+from unittest import mock
+
+import tokenizers
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+import corebpe
+import models
+from support import sample, tricky_texts
+
+TEXTS = [*(text[:400] for text in sample(8)), *tricky_texts(1, 30, extra=["<mask>", "[MASK]"])]
+TEXTS.append("a<|endoftext|> <s>b [CLS]")
+
+
+def with_copy(plain):
+    fast = copy.deepcopy(plain)
+    assert corebpe.accelerate(fast) is fast
+    return plain, fast
+
+
+def pair(model="roberta"):
+    plain = AutoTokenizer.from_pretrained(models.ON_THE_HUB[model])
+    plain.pad_token = plain.pad_token or plain.eos_token
+    return with_copy(plain)
+
+
+shared_pair = functools.cache(pair)
+"""For tests that change nothing."""
+
+
+def pair_from(spec):
+    text = spec if isinstance(spec, str) else json.dumps(spec)
+    return with_copy(PreTrainedTokenizerFast(tokenizer_object=tokenizers.Tokenizer.from_str(text)))
+
+
+@contextlib.contextmanager
+def only_corebpe():
+    """Fails if the tokenizers library encodes anything meanwhile."""
+    failure = AssertionError("the tokenizers library was used")
+    with mock.patch.object(tokenizers.Tokenizer, "encode_batch", side_effect=failure):
+        yield
+
+
+def outcome(call, *arguments, **options):
+    """The result as plain data, or the error's type and message."""
+    try:
+        result = call(*arguments, **options)
+    except Exception as error:
+        return type(error), str(error)
+    return repr(getattr(result, "data", result))
