@@ -67,7 +67,7 @@ impl<'a> Chunker<'a> {
     /// The chunks of `text`. Each fits the limit when it is encoded alone, and none is empty. It is
     /// an error if one character needs more tokens than that.
     pub fn split(self, text: &str) -> Result<Vec<Chunk<'_>>> {
-        chunks::split(self.checked_budget()?, self.rules, text)
+        chunks::split(self.checked_budget()?, self.rules, self.threads, text)
     }
 
     /// [`Self::split`] for each text, on [several threads](crate::CoreBPE::with_threads).
@@ -78,7 +78,7 @@ impl<'a> Chunker<'a> {
             &texts,
             |text| text.len(),
             self.threads,
-            |&text| chunks::split(budget, self.rules, text),
+            |&text| chunks::split(budget, self.rules, 1, text),
         )
     }
 

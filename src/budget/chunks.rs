@@ -37,9 +37,14 @@ pub(super) struct Rules {
     pub boundary: Boundary,
 }
 
-pub(super) fn split<'t>(budget: Budget<'_>, rules: Rules, text: &'t str) -> Result<Vec<Chunk<'t>>> {
+pub(super) fn split<'t>(
+    budget: Budget<'_>,
+    rules: Rules,
+    threads: usize,
+    text: &'t str,
+) -> Result<Vec<Chunk<'t>>> {
     let mut cutter =
-        Cutter { budget, boundary: rules.boundary, text, ahead: Ahead::new(budget, text) };
+        Cutter { budget, boundary: rules.boundary, text, ahead: Ahead::new(budget, threads, text) };
     let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
     while done < text.len() {
         cutter.ahead.forget_before(start);
@@ -73,25 +78,19 @@ impl Cutter<'_> {
     /// prefers the largest [`Boundary`] that was asked for, then the best kind of [`Gap`], and then
     /// the longest chunk that ends at that kind.
     fn chunk_at(&mut self, start: usize, done: usize) -> Result<Option<Fit>> {
-        let (budget, text, known) = (self.budget, &self.text[start..], self.ahead.suffix(start)?);
-        let count =
-            |len| known.as_ref().map_or_else(|| budget.count(&text[..len]), |k| k.count(len));
-        let places = match &known {
-            Some(known) => known.places_to_cut()?,
-            None => budget.places_to_cut(text, Side::Right)?,
-        };
-        let Some(places) = places else {
-            return Ok(Some(Fit { len: text.len(), tokens: count(text.len())? }));
-        };
-        let places = || places.iter().rev().copied().filter(|&at| at > done);
+        let (text, suffix) = (&self.text[start..], self.ahead.suffix(start)?);
+        if suffix.fits() {
+            return Ok(Some(Fit { len: text.len(), tokens: suffix.count(text.len())? }));
+        }
+        let places = || suffix.places().filter(|&at| at > done);
         let fitting = done..places().next().unwrap_or(done);
         let boundaries =
             self.boundary.and_smaller().flat_map(|unit| unit.cuts(text, fitting.clone()));
         let of_kind = |gap: Gap| places().filter(move |&at| gap.is_at(text, at));
         let gaps = Gap::BEST_FIRST.into_iter().flat_map(of_kind);
         for len in boundaries.chain(gaps).chain([text.ceil_char_boundary(done + 1)]) {
-            let tokens = count(len)?;
-            if tokens <= budget.max_tokens {
+            let tokens = suffix.count(len)?;
+            if tokens <= self.budget.max_tokens {
                 return Ok(Some(Fit { len, tokens }));
             }
         }

@@ -58,6 +58,9 @@ pub(super) fn observed_spans(
                 collector.add_normalized(&text[range.clone()], origin, &gate)?;
             }
         }
+        if range.start == 0 && text[range.clone()].is_ascii() {
+            return Ok(());
+        }
         for (step, span) in collector.spans[first..].iter_mut().enumerate() {
             interrupt::poll_at(step)?;
             *span = text.floor_char_boundary(range.start + span.start)

@@ -71,8 +71,9 @@ impl Chunk {
         let bos = marker("--bos=", self.bos, arguments, &mut self.corpus);
         let eos = marker("--eos=", self.eos, arguments, &mut self.corpus);
         let (job, report) = self.corpus.job(|options| (options.bos, options.eos) = (bos, eos))?;
-        let policy = self.corpus.tokenizer.policy();
-        let chunker = tokenizer_of(&job).chunker(self.max_tokens).overlap(self.overlap);
+        // The job has the threads, and gives each its own documents.
+        let (bpe, policy) = (tokenizer_of(&job).with_threads(1), self.corpus.tokenizer.policy());
+        let chunker = bpe.chunker(self.max_tokens).overlap(self.overlap);
         let chunker = chunker.boundary(self.boundary).reserve(marker_count(&job)).special(&policy);
         let cut = |text: &str| -> Result<Vec<Cut>> {
             let chunks = chunker.split(text)?;

@@ -148,3 +148,19 @@ fn an_iterator_gives_what_a_slice_does_across_its_lots() {
     let refused = bpe.batch().special(&policy).encode_iter(texts().chain(["<|endoftext|>".into()]));
     assert!(matches!(refused, Err(Error::InItem { index: 900_000, .. })));
 }
+
+#[test]
+fn chunks_are_the_same_on_any_number_of_threads() {
+    let texts = ["One two three. Four five.\n\n".repeat(4000), String::new(), "six".to_owned()];
+    let split = |threads| {
+        let bpe = CoreBPE::from_name("cl100k_base").unwrap().with_threads(threads);
+        let chunker = bpe.chunker(12).boundary(corebpe::Boundary::Paragraph);
+        let batch = chunker.split_batch(&texts).unwrap();
+        assert_eq!(batch[0], chunker.split(&texts[0]).unwrap());
+        batch
+    };
+    let batch = split(3);
+    assert_eq!(Vec::from_iter(batch.iter().map(Vec::len)), [4000, 0, 1]);
+    assert!(batch[0].iter().all(|chunk| (chunk.text.len(), chunk.tokens) == (27, 7)));
+    assert_eq!(batch, split(1));
+}

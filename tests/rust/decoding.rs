@@ -40,3 +40,18 @@ fn a_token_starts_where_its_first_character_does() {
     let (text, offsets) = cl100k().decoder().decode_with_offsets(&CRAB.repeat(2)[..7]).unwrap();
     assert_eq!((&*text, offsets), ("a crab:🦀a", vec![0, 1, 6, 7, 7, 7, 11]));
 }
+
+#[test]
+fn unknown_ids_can_be_skipped() {
+    let (bpe, ids) = (cl100k(), [9468, 200_000, 99, 222, 100_256]);
+    assert_eq!(bpe.decoder().skip_unknown(true).decode(&ids).unwrap(), "🦀");
+}
+
+#[test]
+fn a_stream_goes_on_from_a_prompt_until_a_stop_string() {
+    let stream = cl100k().decode_stream().skip_unknown(true).stop(["a c", "crab"]).unwrap();
+    let mut stream = stream.after_prompt(&CRAB[..4]).unwrap();
+    let steps = [99, 200_000, 222, 64, 60512, 25].map(|id| stream.step(id).unwrap());
+    assert_eq!(steps, ["", "", "🦀", "", "", ""]);
+    assert_eq!((stream.flush().as_str(), stream.stopped()), ("", Some("a c")));
+}

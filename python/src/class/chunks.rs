@@ -81,7 +81,8 @@ impl CoreBPE {
         options: ChunkOptions<'py>,
     ) -> PyResult<Bound<'py, PyList>> {
         let (policy, text) = (options.policy(&self.bpe)?, texts::borrow_ascii_as_utf8(string)?);
-        let chunker = options.chunker(&self.bpe)?.special(&policy);
+        let bpe = self.bpe.with_threads(call::threads(string.py(), text.len(), None)?);
+        let chunker = options.chunker(&bpe)?.special(&policy);
         options
             .to_list(string, call::interruptible(string.py(), text.len(), || cuts(chunker, text))?)
     }
@@ -94,7 +95,8 @@ impl CoreBPE {
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, policy, strings) =
             (texts.py(), options.policy(&self.bpe)?, texts::collect(texts)?);
-        let chunker = options.chunker(&self.bpe)?.special(&policy);
+        let on_one_thread = self.bpe.with_threads(1);
+        let chunker = options.chunker(&on_one_thread)?.special(&policy);
         // A wrong option is no fault of the first text, and is wrong for an empty batch too.
         chunker.split("").into_python()?;
         let texts = texts::borrow_all(&strings)?;

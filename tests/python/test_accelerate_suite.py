@@ -1,0 +1,61 @@
+"""transformers' own tokenizer tests, run on accelerated tokenizers."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import models
+
+SUITE = """
+import unittest
+import corebpe, transformers
+from .test_tokenization_common import TokenizerTesterMixin as _Common
+from .test_tokenizers_backend_mixin import TokenizersBackendTesterMixin as _Backend
+
+_base = transformers.PreTrainedTokenizerBase
+_load = _base.from_pretrained.__func__
+
+
+def _load_and_accelerate(cls, *arguments, **options):
+    tokenizer = _load(cls, *arguments, **options)
+    return corebpe.accelerate(tokenizer) if isinstance(tokenizer, _Model.tokenizer_class) else tokenizer
+
+
+class _Model:
+    from_pretrained_id = {model!r}
+    tokenizer_class = rust_tokenizer_class = type(transformers.AutoTokenizer.from_pretrained({model!r}))
+
+
+_base.from_pretrained = classmethod(_load_and_accelerate)
+
+
+class Common(_Model, _Common, unittest.TestCase):
+    def test_that_it_is_accelerated(self):
+        assert "encode" in vars(self.get_tokenizer())
+
+
+class Backend(_Model, _Backend, unittest.TestCase):
+    pass
+"""
+
+
+def run_suite(folder, model, source=SUITE):
+    tests = os.environ.get("TRANSFORMERS_TESTS")
+    assert tests, "set TRANSFORMERS_TESTS to the tests of transformers' sdist, as scripts/test does"
+    package = shutil.copytree(tests, folder / "tests")
+    (package / "__init__.py").touch()
+    (package / "fixtures").mkdir(exist_ok=True)
+    (package / "fixtures" / "sample_text.txt").write_text("Some text.\n\nAnd more: 力加勝\n", "utf-8")
+    (package / "test_ours.py").write_text(source.format(model=model))
+    (folder / "pytest.ini").touch()
+    command = [sys.executable, "-m", "pytest", "-q", "-c", "pytest.ini", "tests/test_ours.py"]
+    strict = "-W", "error:corebpe leaves"
+    return subprocess.run([*command, *strict], cwd=folder, capture_output=True, text=True)
+
+
+def test_transformers_own_suite(tmp_path):
+    done = run_suite(tmp_path, models.ON_THE_HUB["roberta"])
+    assert done.returncode == 0, done.stdout[-3000:]
+    assert int(re.search(r"(\d+) passed", done.stdout)[1]) > 50
