@@ -10,6 +10,7 @@ from collections import UserList
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from corebpe._habit import Habit
 from corebpe._snapshot import Settings, Snapshot
 from corebpe._twin import Twin
 
@@ -96,16 +97,19 @@ class Encodings(UserList[Any]):
     """A list of the real `tokenizers.Encoding` of each text, which is filled on first use."""
 
     _batch: Batch | None = None
+    _habit: Habit
 
     @classmethod
-    def of(cls, batch: Batch) -> Encodings:
+    def of(cls, batch: Batch, habit: Habit) -> Encodings:
         encodings = cls.__new__(cls)
-        encodings._batch = batch
+        encodings._batch, encodings._habit = batch, habit
+        habit.unread += 1
         return encodings
 
     def __getattr__(self, name: str) -> list[Any]:
         if name != "data" or (batch := self._batch) is None:
             raise AttributeError(name)
+        self._habit.note_reading()
         made = batch.snapshot.encode(batch.texts, batch.adds_special, batch.settings)
         data: list[Any] = vars(self).setdefault("data", made)
         return data

@@ -23,9 +23,18 @@ class _Override(partial[Any]):
 
 def install(tokenizer: Any) -> None:
     """Add our methods to `tokenizer`, except where its owner has set one already."""
+    kind, attributes = type(tokenizer), vars(tokenizer)
     for name, function in _METHODS.items():
-        override = update_wrapper(_Override(function), getattr(type(tokenizer), name))
-        vars(tokenizer).setdefault(name, MethodType(override, tokenizer))
+        if not name.startswith("_"):
+            function = update_wrapper(_Override(function), getattr(kind, name))
+        attributes.setdefault(name, MethodType(function, tokenizer))
+    # Every call looks for this method, and failing to find it takes a tenth of a short call.
+    if not hasattr(kind, "_switch_to_input_mode"):
+        attributes.setdefault("_switch_to_input_mode", MethodType(_do_nothing, tokenizer))
+
+
+def _do_nothing(tokenizer: Any) -> None:
+    pass
 
 
 def _reduce_ex(tokenizer: Any, protocol: int) -> Any:
@@ -40,7 +49,8 @@ def _reduce_ex(tokenizer: Any, protocol: int) -> Any:
 
 
 def _is_ours(value: object) -> bool:
-    return isinstance(value, MethodType) and isinstance(value.__func__, _Override)
+    function = value.__func__ if isinstance(value, MethodType) else None
+    return isinstance(function, _Override) or function in (_do_nothing, *_METHODS.values())
 
 
 def _revived(make: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -93,24 +93,20 @@ def _apply_with_jinja(tok: Any, /, *arguments: Any, **options: Any) -> Any:
         is_making_masks.reset(earlier)
 
 
-def encode_plus(tok: Any, /, *arguments: Any, **options: Any) -> Any:
+def encode_plus(tok: Any, /, text: Any, text_pair: Any = None, *more: Any, **options: Any) -> Any:
     """Every other way of encoding ends here."""
     kind: Any = type(tok)
-    if kind._encode_plus is _Stock._encode_plus:
-        return _stock_encode_plus(tok, *arguments, **options)
-    return kind._encode_plus(_view(_with_ours_beneath(kind), vars(tok)), *arguments, **options)
-
-
-def _stock_encode_plus(
-    tok: Any, /, text: Any, text_pair: Any = None, *more: Any, **options: Any
-) -> Any:
-    kind = type(tok)
-    if text_pair is None and not more and _steps(kind) == _STOCK_STEPS:
-        encoded = encode_plain_texts(tok, text, **options)
+    if kind._encode_plus is not _Stock._encode_plus and not isinstance(tok, _Beneath):
+        view = _view(_with_ours_beneath(kind), vars(tok))
+        if more:
+            return kind._encode_plus(view, text, text_pair, *more, **options)
+        return kind._encode_plus(view, text=text, text_pair=text_pair, **options)
+    watch = Watch.of(tok._tokenizer)
+    is_plain = text_pair is None and not more and not options.get("is_split_into_words")
+    if is_plain and not watch.habit.expects_encodings(text) and _steps(kind) == _STOCK_STEPS:
+        encoded = encode_plain_texts(tok, watch, watch.snapshot(), text, **options)
         if encoded is not None:
             return encoded
-
-    watch = Watch.of(tok._tokenizer)
     if watch.in_use.acquire(blocking=False):
         try:
             return _Stock._encode_plus(tok, text, text_pair, *more, **options)
@@ -125,11 +121,14 @@ def _stock_encode_plus(
     return encoded
 
 
+class _Beneath(_Stock):  # type: ignore[misc]
+    _encode_plus = encode_plus
+
+
 @cache
 def _with_ours_beneath(kind: Any) -> type:
     """A subclass in which `super()._encode_plus`, as called by `kind`'s own method, is ours."""
-    ours = type(_Stock.__name__, (_Stock,), {"_encode_plus": _stock_encode_plus})
-    return type(kind.__name__, (kind, ours), {})
+    return type(kind.__name__, (kind, _Beneath), {})
 
 
 def _view(kind: type, attributes: dict[str, Any]) -> Any:

@@ -7,12 +7,14 @@ from typing import Any
 from transformers import BatchEncoding
 
 from corebpe._fast_batch import Batch, Encodings
-from corebpe._snapshot import Settings
+from corebpe._snapshot import Settings, Snapshot
 from corebpe._watch import Watch
 
 
 def encode_plain_texts(
     tok: Any,
+    watch: Watch,
+    snapshot: Snapshot | None,
     /,
     text: Any,
     *,
@@ -47,8 +49,7 @@ def encode_plain_texts(
         texts = list(text)
     else:
         return None
-    watch = Watch.of(tok._tokenizer)
-    if not (snapshot := watch.snapshot()) or not (twin := snapshot.twin_for(texts)):
+    if not snapshot or not (twin := snapshot.twin_for(texts)):
         return None
     if return_token_type_ids is None:
         return_token_type_ids = "token_type_ids" in tok.model_input_names
@@ -93,7 +94,7 @@ def encode_plain_texts(
             data[name] = column[0]
     if return_length:
         data["length"] = [len(ids) for ids in rows]
-    encodings: Any = Encodings.of(batch)
+    encodings: Any = Encodings.of(batch, watch.habit)
     encoded = BatchEncoding(None, encodings, n_sequences=1)
     encoded.data = data
     return encoded.convert_to_tensors(return_tensors)

@@ -10,6 +10,7 @@ import inspect
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -54,10 +55,12 @@ def apply_to_plain_chats(
         or variables is None
         or (wants_masks and (tensors or not wants_dict))
         or getattr(tok, "sanitize_control_tokens", False)
-        or not (snapshot := Watch.of(tok._tokenizer).snapshot())
-        or not (twin := snapshot.twin_for([]))
     ):
         return None
+    watch = Watch.of(tok._tokenizer)
+    if not (snapshot := watch.snapshot()) or not (twin := snapshot.twin_for([])):
+        return None
+    encode = partial(encode_plain_texts, tok, watch, snapshot)
     source = tok.get_chat_template(options.get("chat_template"))
     template = _template(twin, source, tok.special_tokens_map | variables, wants_masks)
     for conversation, shape in zip(conversations, shapes, strict=True):
@@ -65,8 +68,10 @@ def apply_to_plain_chats(
             right = original(
                 tok, conversation, **options | {"return_dict": True, "return_tensors": None}
             )
-            template.prove(shape, template.apply(tok, [conversation], False, None), right)
-    encoded = None if template.is_refused else template.apply(tok, conversations, is_batch, tensors)
+            template.prove(shape, template.apply(encode, [conversation], False, None), right)
+    encoded = (
+        None if template.is_refused else template.apply(encode, conversations, is_batch, tensors)
+    )
     return encoded if wants_dict or encoded is None else encoded["input_ids"]
 
 
@@ -124,14 +129,15 @@ class _Template:
         elif len(self.proven) < _SHAPES_KEPT:
             self.proven.add(shape)
 
-    def apply(self, tok: Any, conversations: list[Any], is_batch: bool, tensors: Any) -> Any:
+    def apply(
+        self, encode: Callable[..., Any], conversations: list[Any], is_batch: bool, tensors: Any
+    ) -> Any:
         try:
             rendered = [self._chat.render_with_spans(messages) for messages in conversations]
         except ValueError:
             return None
         texts = [text for text, _ in rendered]
-        encoded = encode_plain_texts(
-            tok,
+        encoded = encode(
             texts if is_batch else texts[0],
             add_special_tokens=False,
             return_tensors=tensors,

@@ -8,6 +8,7 @@ from operator import attrgetter
 from threading import Lock
 from typing import Any
 
+from corebpe._habit import Habit
 from corebpe._snapshot import Ration, Settings, Snapshot, Unsupported
 
 _settings_of = attrgetter(
@@ -36,6 +37,7 @@ class Watch:
         self._real = real
         self._snapshots: dict[object, Snapshot | None] = {}
         self._ration = Ration()
+        self.habit = Habit()
         self.in_use = Lock()
         """Held by the call whose settings are on the back end. No one ever waits for it."""
 

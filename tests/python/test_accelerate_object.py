@@ -1,4 +1,4 @@
-"""An accelerated tokenizer is still the same object: it changes, copies, saves and shares threads."""
+"""An accelerated tokenizer is still the same object, which is changed, copied, saved and shared."""
 
 import copy
 import inspect
@@ -106,6 +106,22 @@ def test_a_tokenizer_that_keeps_changing_is_compiled_only_when_it_pays():
         fast.encode("a word")
     with only_corebpe():
         fast.encode("a word" * 10_000)
+
+
+def test_short_texts_go_straight_to_tokenizers_while_their_word_ids_are_read():
+    _, fast = pair_from(spec())
+    for _ in range(8):
+        with only_corebpe():
+            output = fast("a word")
+        output.word_ids()
+    with pytest.raises(AssertionError, match="library was used"), only_corebpe():
+        fast("a word")
+    with only_corebpe():
+        fast("a word" * 200)
+    for _ in range(63):
+        fast("a word")
+    with only_corebpe():
+        fast("a word")
 
 
 @pytest.mark.parametrize("second", [None, "a second text " * 9], ids=["single", "pair"])

@@ -20,12 +20,13 @@ _load = _base.from_pretrained.__func__
 
 def _load_and_accelerate(cls, *arguments, **options):
     tokenizer = _load(cls, *arguments, **options)
-    return corebpe.accelerate(tokenizer) if isinstance(tokenizer, _Model.tokenizer_class) else tokenizer
+    return corebpe.accelerate(tokenizer) if cls is _Model.tokenizer_class else tokenizer
 
 
 class _Model:
     from_pretrained_id = {model!r}
-    tokenizer_class = rust_tokenizer_class = type(transformers.AutoTokenizer.from_pretrained({model!r}))
+    tokenizer_class = type(transformers.AutoTokenizer.from_pretrained(from_pretrained_id))
+    rust_tokenizer_class = tokenizer_class
 
 
 _base.from_pretrained = classmethod(_load_and_accelerate)
@@ -47,7 +48,9 @@ def run_suite(folder, model, source=SUITE):
     package = shutil.copytree(tests, folder / "tests")
     (package / "__init__.py").touch()
     (package / "fixtures").mkdir(exist_ok=True)
-    (package / "fixtures" / "sample_text.txt").write_text("Some text.\n\nAnd more: 力加勝\n", "utf-8")
+    (package / "fixtures" / "sample_text.txt").write_text(
+        "Some text.\n\nAnd more: 力加勝\n", "utf-8"
+    )
     (package / "test_ours.py").write_text(source.format(model=model))
     (folder / "pytest.ini").touch()
     command = [sys.executable, "-m", "pytest", "-q", "-c", "pytest.ini", "tests/test_ours.py"]

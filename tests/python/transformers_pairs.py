@@ -11,6 +11,8 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import corebpe
 import models
+from corebpe._habit import Habit
+from corebpe._watch import Watch
 from support import sample, tricky_texts
 
 TEXTS = [*(text[:400] for text in sample(8)), *tricky_texts(1, 30, extra=["<mask>", "[MASK]"])]
@@ -29,8 +31,14 @@ def pair(model="roberta"):
     return with_copy(plain)
 
 
-shared_pair = functools.cache(pair)
-"""For tests that change nothing."""
+_kept_pair = functools.cache(pair)
+
+
+def shared_pair(model):
+    """For tests that change nothing."""
+    plain, fast = _kept_pair(model)
+    Watch.of(fast.backend_tokenizer).habit = Habit()
+    return plain, fast
 
 
 def pair_from(spec):
