@@ -15,7 +15,7 @@ from transformers import PreTrainedTokenizerFast
 from corebpe._fast_batch import is_making_masks
 from corebpe._plain_call import encode_plain_texts
 from corebpe._plain_chat import apply_to_plain_chats
-from corebpe._snapshot import Settings
+from corebpe._snapshot import Settings, Snapshot
 from corebpe._twin import Twin
 from corebpe._watch import Watch
 
@@ -31,34 +31,37 @@ _STOCK_STEPS, _STOCK_TEXT, _STOCK_CHAT = _steps(_Stock), _way_of_text(_Stock), _
 
 
 def encode(tok: Any, /, *arguments: Any, **options: Any) -> Any:
-    if found := _one_text(tok, arguments, options):
-        twin, ids = found
-        prefix, suffix = twin.template
-        if (prefix or suffix) and options.get("add_special_tokens", True):
-            ids = prefix + ids + suffix
-        tok._eventual_warn_about_too_long_sequence(ids, None, True)
-        return ids
-    return type(tok).encode(tok, *arguments, **options)
+    if not (found := _one_text(tok, arguments, options)):
+        return type(tok).encode(tok, *arguments, **options)
+    _, twin, ids = found
+    prefix, suffix = twin.template
+    if (prefix or suffix) and options.get("add_special_tokens", True):
+        ids = prefix + ids + suffix
+    tok._eventual_warn_about_too_long_sequence(ids, None, True)
+    return ids
 
 
 def tokenize(tok: Any, /, *arguments: Any, **options: Any) -> Any:
-    if found := _one_text(tok, arguments, options):
-        twin, ids = found
-        try:
-            tokens = list(map(twin.tokens.__getitem__, ids))
-        except KeyError:
-            return type(tok).tokenize(tok, *arguments, **options)
-        if options.get("add_special_tokens"):
+    if not (found := _one_text(tok, arguments, options)):
+        return type(tok).tokenize(tok, *arguments, **options)
+    snapshot, twin, ids = found
+    adds_special = options.get("add_special_tokens", False)
+    try:
+        tokens = list(map(twin.tokens.__getitem__, ids))
+    except KeyError:
+        settings = Settings(None, None, tok.split_special_tokens)
+        tokens = snapshot.encode([arguments[0]], adds_special, settings)[0].tokens
+    else:
+        if adds_special:
             before = len(twin.template[0])
             tokens = twin.template_tokens[:before] + tokens + twin.template_tokens[before:]
-        tok._eventual_warn_about_too_long_sequence(tokens, None, True)
-        return tokens
-    return type(tok).tokenize(tok, *arguments, **options)
+    tok._eventual_warn_about_too_long_sequence(tokens, None, True)
+    return tokens
 
 
 def _one_text(
     tok: Any, arguments: tuple[Any, ...], options: dict[str, Any]
-) -> tuple[Twin, list[int]] | None:
+) -> tuple[Snapshot, Twin, list[int]] | None:
     """The text's own ids, if the call has only a text and perhaps `add_special_tokens`."""
     if len(arguments) != 1 or not isinstance(text := arguments[0], str):
         return None
@@ -74,7 +77,7 @@ def _one_text(
     except (TypeError, ValueError):
         return None
     watch.leave_behind(Settings(None, None, tok.split_special_tokens))
-    return None if ids is None else (twin, ids)
+    return None if ids is None else (snapshot, twin, ids)
 
 
 def apply_chat_template(tok: Any, /, *arguments: Any, **options: Any) -> Any:
