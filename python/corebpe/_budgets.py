@@ -106,7 +106,7 @@ class Budgets:
         options: dict[str, object] = {
             "max_tokens": _bulk.at_least(1, "max_tokens", max_tokens),
             "overlap": _bulk.at_least(0, "overlap", overlap),
-            "boundary": boundary,
+            "boundary": str(boundary),
             "reserved": sum(map(len, _bulk.markers(self._core_bpe, bos, eos))),
             "allowed_special": allowed_special,
             "record": None,

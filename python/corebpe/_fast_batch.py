@@ -125,6 +125,9 @@ class Encodings(UserList[Any]):
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return list, (self.data,)
 
+    def __copy__(self) -> Encodings:
+        return Encodings(self.data)
+
 
 class _OffsetsFirst:
     """An encoding that is not made unless more than its offsets is read."""

@@ -16,6 +16,11 @@ from corebpe import _overrides
 class _Override(partial[Any]):
     """One of our functions, with the name, signature and documentation of the method it hides."""
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("__code__", "__defaults__", "__kwdefaults__"):
+            raise AttributeError(name)
+        return getattr(vars(self)["__wrapped__"], name)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # `datasets` fingerprints a tokenizer by pickling its attributes one by one.
         return partial, (self.func,)

@@ -7,32 +7,31 @@ hides, so errors and new options are transformers' own.
 from __future__ import annotations
 
 from functools import cache
-from operator import attrgetter
 from typing import Any
 
-from transformers import PreTrainedTokenizerFast
-
+from corebpe import _stock
 from corebpe._fast_batch import is_making_masks
 from corebpe._plain_call import encode_plain_texts
 from corebpe._plain_chat import apply_to_plain_chats
 from corebpe._snapshot import Settings, Snapshot
+from corebpe._stock import Stock
 from corebpe._twin import Twin
 from corebpe._watch import Watch
 
-_Stock: Any = PreTrainedTokenizerFast
 
-# If a subclass has its own version of one of these methods, we must not skip that.
-_STEPS = "set_truncation_and_padding", "_convert_encoding"
-_WAY_IN = "__call__", "_get_padding_truncation_strategies", "_encode_plus"
-_steps = attrgetter(*_STEPS)
-_way_of_text = attrgetter("encode", "tokenize", *_WAY_IN[1:], *_STEPS)
-_way_of_chat = attrgetter("apply_chat_template", *_WAY_IN, *_STEPS)
-_STOCK_STEPS, _STOCK_TEXT, _STOCK_CHAT = _steps(_Stock), _way_of_text(_Stock), _way_of_chat(_Stock)
+def _may_skip(tok: Any, skipped: _stock.Skipped) -> bool:
+    return skipped.are_stock(tok) and getattr(tok._encode_plus, "__func__", None) is encode_plus
+
+
+def _hidden(tok: Any, name: str) -> Any:
+    """The method that `tok` would have without ours."""
+    found = getattr(type(tok), name)
+    return found.__get__(tok, type(tok)) if hasattr(type(found), "__get__") else found
 
 
 def encode(tok: Any, /, *arguments: Any, **options: Any) -> Any:
-    if not (found := _one_text(tok, arguments, options)):
-        return type(tok).encode(tok, *arguments, **options)
+    if not (found := _one_text(tok, _stock.BY_ENCODE, arguments, options)):
+        return _hidden(tok, "encode")(*arguments, **options)
     _, twin, ids = found
     prefix, suffix = twin.template
     if (prefix or suffix) and options.get("add_special_tokens", True):
@@ -42,8 +41,8 @@ def encode(tok: Any, /, *arguments: Any, **options: Any) -> Any:
 
 
 def tokenize(tok: Any, /, *arguments: Any, **options: Any) -> Any:
-    if not (found := _one_text(tok, arguments, options)):
-        return type(tok).tokenize(tok, *arguments, **options)
+    if not (found := _one_text(tok, _stock.BY_TOKENIZE, arguments, options)):
+        return _hidden(tok, "tokenize")(*arguments, **options)
     snapshot, twin, ids = found
     adds_special = options.get("add_special_tokens", False)
     try:
@@ -60,14 +59,14 @@ def tokenize(tok: Any, /, *arguments: Any, **options: Any) -> Any:
 
 
 def _one_text(
-    tok: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+    tok: Any, skipped: _stock.Skipped, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> tuple[Snapshot, Twin, list[int]] | None:
     """The text's own ids, if the call has only a text and perhaps `add_special_tokens`."""
     if len(arguments) != 1 or not isinstance(text := arguments[0], str):
         return None
     if options and (len(options) > 1 or type(options.get("add_special_tokens")) is not bool):
         return None
-    if _way_of_text(type(tok)) != _STOCK_TEXT:
+    if not _may_skip(tok, skipped):
         return None
     watch = Watch.of(tok._tokenizer)
     if not (snapshot := watch.snapshot()) or not (twin := snapshot.twin_for([text])):
@@ -81,7 +80,7 @@ def _one_text(
 
 
 def apply_chat_template(tok: Any, /, *arguments: Any, **options: Any) -> Any:
-    if len(arguments) == 1 and _way_of_chat(type(tok)) == _STOCK_CHAT:
+    if len(arguments) == 1 and _may_skip(tok, _stock.BY_CHAT):
         encoded = apply_to_plain_chats(tok, arguments[0], options, _apply_with_jinja)
         if encoded is not None:
             return encoded
@@ -91,7 +90,7 @@ def apply_chat_template(tok: Any, /, *arguments: Any, **options: Any) -> Any:
 def _apply_with_jinja(tok: Any, /, *arguments: Any, **options: Any) -> Any:
     earlier = is_making_masks.set(True)
     try:
-        return type(tok).apply_chat_template(tok, *arguments, **options)
+        return _hidden(tok, "apply_chat_template")(*arguments, **options)
     finally:
         is_making_masks.reset(earlier)
 
@@ -99,32 +98,37 @@ def _apply_with_jinja(tok: Any, /, *arguments: Any, **options: Any) -> Any:
 def encode_plus(tok: Any, /, text: Any, text_pair: Any = None, *more: Any, **options: Any) -> Any:
     """Every other way of encoding ends here."""
     kind: Any = type(tok)
-    if kind._encode_plus is not _Stock._encode_plus and not isinstance(tok, _Beneath):
+    if kind._encode_plus is not Stock._encode_plus and not isinstance(tok, _Beneath):
         view = _view(_with_ours_beneath(kind), vars(tok))
         if more:
             return kind._encode_plus(view, text, text_pair, *more, **options)
         return kind._encode_plus(view, text=text, text_pair=text_pair, **options)
     watch = Watch.of(tok._tokenizer)
     is_plain = text_pair is None and not more and not options.get("is_split_into_words")
-    if is_plain and not watch.habit.expects_encodings(text) and _steps(kind) == _STOCK_STEPS:
+    if (
+        is_plain
+        and not watch.habit.expects_encodings(text)
+        and _stock.is_encode_plus_stock()
+        and _stock.BY_ENCODE_PLUS.are_stock(tok)
+    ):
         encoded = encode_plain_texts(tok, watch, watch.snapshot(), text, **options)
         if encoded is not None:
             return encoded
     if watch.in_use.acquire(blocking=False):
         try:
-            return _Stock._encode_plus(tok, text, text_pair, *more, **options)
+            return Stock._encode_plus(tok, text, text_pair, *more, **options)
         finally:
             watch.in_use.release()
     if not (snapshot := watch.snapshot()):
-        return _Stock._encode_plus(tok, text, text_pair, *more, **options)
+        return Stock._encode_plus(tok, text, text_pair, *more, **options)
     copy = snapshot.borrow()
     view = _view(kind, vars(tok) | {"_tokenizer": copy})
-    encoded = _Stock._encode_plus(view, text, text_pair, *more, **options)
+    encoded = Stock._encode_plus(view, text, text_pair, *more, **options)
     snapshot.give_back(copy)
     return encoded
 
 
-class _Beneath(_Stock):  # type: ignore[misc]
+class _Beneath(Stock):  # type: ignore[misc]
     _encode_plus = encode_plus
 
 

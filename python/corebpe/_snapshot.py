@@ -7,11 +7,23 @@ it. The others use corebpe's twin of a snapshot, or borrow a private copy.
 from __future__ import annotations
 
 import warnings
+from copy import deepcopy
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from corebpe._twin import Twin
 
 _PARTS = ("normalizer", "pre_tokenizer", "post_processor")
+_MODEL_SETTINGS = (
+    "dropout",
+    "unk_token",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+    "fuse_unk",
+    "byte_fallback",
+    "ignore_merges",
+)
+settings_of_model = attrgetter(*_MODEL_SETTINGS)
 
 
 class Unsupported(Exception):
@@ -77,6 +89,7 @@ class Snapshot:
 
     def __init__(self, real: Any, ration: Ration) -> None:
         self._kind, self._model = type(real), real.model
+        self._model_settings = settings_of_model(self._model)
         self._vocab_size: int = real.get_vocab_size(with_added_tokens=False)
         self._parts = _copied_parts(real)
         self._added: dict[int, Any] = real.get_added_tokens_decoder()
@@ -107,6 +120,11 @@ class Snapshot:
     def encode(self, texts: list[str], adds_special: bool, settings: Settings) -> list[Any]:
         """Encode with the tokenizers library."""
         copy = self.borrow()
+        if settings_of_model(copy.model) != self._model_settings:
+            # The shared model has been changed since the call that these texts belong to.
+            copy.model = model = deepcopy(self._model)
+            for name, value in zip(_MODEL_SETTINGS, self._model_settings, strict=True):
+                setattr(model, name, value)
         settings.put_on(copy)
         encodings: list[Any] = copy.encode_batch(texts, add_special_tokens=adds_special)
         self.give_back(copy)

@@ -4,22 +4,12 @@ from __future__ import annotations
 
 import ctypes
 from functools import partial
-from operator import attrgetter
 from threading import Lock
 from typing import Any
 
 from corebpe._habit import Habit
-from corebpe._snapshot import Ration, Settings, Snapshot, Unsupported
+from corebpe._snapshot import Ration, Settings, Snapshot, Unsupported, settings_of_model
 
-_settings_of = attrgetter(
-    "dropout",
-    "unk_token",
-    "continuing_subword_prefix",
-    "end_of_word_suffix",
-    "fuse_unk",
-    "byte_fallback",
-    "ignore_merges",
-)
 _word_at = ctypes.c_size_t.from_address
 _FIRST_FIELD = object.__basicsize__
 
@@ -119,7 +109,7 @@ class Watch:
             return (
                 _word_at(id(model) + _FIRST_FIELD).value,
                 real.get_vocab_size(False),
-                _settings_of(model),
+                settings_of_model(model),
                 normalizer is None or normalizer.__getstate__(),
                 pre_tokenizer is None or pre_tokenizer.__getstate__(),
                 post_processor is None or post_processor.__getstate__(),

@@ -87,10 +87,10 @@ impl<'a> Chunker<'a> {
         let (limit, reserved, overlap) =
             (self.budget.max_tokens, self.reserved, self.rules.overlap);
         let max_tokens = limit.saturating_sub(reserved);
-        if max_tokens == 0 && reserved > 0 {
+        if overlap >= max_tokens && reserved > 0 {
             return Err(refused(format!(
-                "a limit of {limit} tokens leaves no room for text beside the {reserved} that go \
-                 around each chunk; raise the limit"
+                "a limit of {limit} leaves no room for new text, since start and end tokens take \
+                 {reserved} and the overlap takes {overlap}; raise the limit"
             )));
         }
         if overlap >= max_tokens {

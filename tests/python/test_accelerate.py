@@ -1,5 +1,6 @@
 """An accelerated transformers tokenizer gives the results of a plain one."""
 
+import copy
 import json
 import pickle
 import random
@@ -191,6 +192,7 @@ def test_encodings_are_the_real_class_and_belong_to_their_call():
     fast("a later call", padding="max_length", max_length=50)
     fast.add_tokens(["e"])
     fast.backend_tokenizer.pre_tokenizer.add_prefix_space = True
+    fast.backend_tokenizer.model.dropout = 1.0
     assert (type(ours), ours.is_fast, len(ours.encodings)) == (BatchEncoding, True, len(TEXTS))
     for output in (ours, pickle.loads(pickle.dumps(ours)), ours.copy()):
         assert [output.word_ids(i) for i in range(9)] == [theirs.word_ids(i) for i in range(9)]
@@ -198,7 +200,8 @@ def test_encodings_are_the_real_class_and_belong_to_their_call():
         merged = tokenizers.Encoding.merge(output.encodings[:2])
         assert merged.ids == tokenizers.Encoding.merge(theirs.encodings[:2]).ids
         assert [type(each) for each in output[:2]] == [tokenizers.Encoding] * 2
-    assert tokenizers.Encoding.merge(fast(["a", "b"]).encodings).n_sequences == 1
+    fast.backend_tokenizer.model.dropout = None
+    assert tokenizers.Encoding.merge(copy.copy(fast(["a", "b"]).encodings)).n_sequences == 1
     assert b"corebpe" not in pickle.dumps(ours)
 
 

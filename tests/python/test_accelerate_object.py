@@ -7,6 +7,7 @@ import pickle
 import pickletools
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import datasets
 import pytest
@@ -31,6 +32,7 @@ def test_the_classes_and_signatures_stay():
             inspect.signature(theirs),
             theirs.__doc__,
         )
+        assert inspect.getfullargspec(ours) == inspect.getfullargspec(theirs)
     with pytest.raises(AssertionError, match="library was used"), only_corebpe():
         plain("Other tokenizers are as they were.")
 
@@ -171,6 +173,28 @@ def test_methods_that_others_set_are_kept():
     # vLLM gives a tokenizer a class of its own.
     fast.__class__ = type("Cached", (type(fast),), {"tokenize": lambda self, text: [text]})
     assert fast.tokenize("a word") == ["a word"]
+
+
+def test_patches_are_not_skipped():
+    def results(tok):
+        return tok("a word").data, tok.encode("a word"), tok.tokenize("a word")
+
+    def with_patches(tok):
+        kind, own = type(tok), tok._encode_plus
+        with mock.patch.object(kind, "encode", side_effect=lambda text: [7]):
+            yield tok.encode("a")
+        stock = kind._encode_plus
+        with mock.patch.object(kind, "_encode_plus", lambda t, *_, **k: stock(t, "b c")):
+            yield results(tok)
+        tok._encode_plus = lambda *_, **k: own("d e f")
+        yield results(tok)
+        tok._encode_plus = own
+        tok.backend_tokenizer.enable_truncation(1)
+        tok.set_truncation_and_padding = lambda **_: None
+        yield results(tok)
+
+    plain, fast = pair_from(spec())
+    assert list(with_patches(fast)) == list(with_patches(plain))
 
 
 def test_workers_and_the_datasets_cache():

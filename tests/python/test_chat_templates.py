@@ -78,6 +78,7 @@ LENIENT = r"sort|unique|min|max|sum|odd|[lmo] [<>]|in d"
 """Jinja raises a TypeError for these on values that have no order, and corebpe may not."""
 BINARY = ["+", "-", "*", "/", "//", "%", "~", "==", "!=", "<", ">=", "in", "not in"]
 STATEMENTS = [
+    "{% for x in [' 1_2 ', '1__2', '_1', '1_0.5'] %}{{ x | int }} {{ x | float }};{% endfor %}",
     "{% for x in o if x.v %}{{ loop.index }}{{ loop.last }}{% else %}none{% endfor %}",
     "{% for x in l %}{{ loop.previtem }}{{ loop.nextitem }}{{ loop.revindex0 }}{% endfor %}",
     "{% for x in l %}{{ x }}{% if x > 2 %}{% continue %}{% endif %}{% break %}{% endfor %}",

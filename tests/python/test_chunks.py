@@ -117,9 +117,9 @@ def test_room_for_start_and_end_tokens(enc):
     text = "one two three four five"
     assert enc.chunks(text, 4, eos=True) == ["one two three", " four five"]
     assert enc.chunks(text, 4, bos="<|endoftext|>", eos=True) == ["one two", " three four", " five"]
-    with pytest.raises(ValueError, match="no room for text beside the 1"):
+    with pytest.raises(ValueError, match="limit of 1 leaves no room"):
         enc.chunks(text, 1, eos=True)
-    with pytest.raises(ValueError, match="never advance"):
+    with pytest.raises(ValueError, match=r"limit of 4 .* take 1 and the overlap takes 3"):
         enc.chunks(text, 4, 3, eos=True)
 
 

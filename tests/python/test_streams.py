@@ -112,4 +112,4 @@ def test_the_command(tmp_path):
         decode([[99, 222], [99, UNKNOWN, 222]], "--prompt", "64, 9468", "--skip-unknown")
         == "🦀|🦀|"
     )
-    assert decode([[64, UNKNOWN, 65]], "--skip-unknown") == "ab|"
+    assert decode([[64, UNKNOWN, -100, 2**40, 65]], "--skip-unknown") == "ab|"

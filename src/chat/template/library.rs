@@ -130,11 +130,25 @@ fn add_other_filters(environment: &mut Environment<'_>) {
     environment.add_filter("unique", filters::unique);
 }
 
-/// Prepares a value to be read as a number. Python allows white space around one.
+/// Prepares a value to be read as a number. Python allows white space around one, and an underscore
+/// between two digits.
 fn numeral(value: &Value) -> Outcome {
     match value.as_str() {
         _ if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
-        Some(text) => Ok(text.trim_matches(is_space).into()),
+        Some(text) if text.chars().any(|c| c.is_numeric() && !c.is_ascii()) => {
+            Err(invalid("only the digits 0 to 9 can be read as a number"))
+        }
+        Some(text) => {
+            let text = text.trim_matches(is_space);
+            let is_digit = |c: char| c.is_ascii_digit();
+            let parts_digits =
+                |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+            Ok(if text.match_indices('_').all(parts_digits) {
+                text.replace('_', "").into()
+            } else {
+                text.into()
+            })
+        }
         None => Ok(value.clone()),
     }
 }

@@ -26,12 +26,23 @@ fn parse_id(word: &[u8]) -> Result<u32, String> {
     })
 }
 
+/// Whether this is a whole number, though perhaps one that no id can be.
+fn is_integer(word: &[u8]) -> bool {
+    let digits = word.strip_prefix(b"-").unwrap_or(word);
+    word.len() < TOO_LONG && !digits.is_empty() && digits.iter().all(u8::is_ascii_digit)
+}
+
 pub(super) fn prompt(line: &str) -> Result<Ids, String> {
     let words = line.as_bytes().split(|&byte| is_separator(byte));
     words.filter(|word| !word.is_empty()).map(parse_id).collect()
 }
 
-pub(super) fn decode(name: &Path, stream: &mut dyn Read, printer: &mut Printer<'_>) -> Result<()> {
+pub(super) fn decode(
+    name: &Path,
+    stream: &mut dyn Read,
+    skips_unknown: bool,
+    printer: &mut Printer<'_>,
+) -> Result<()> {
     let failed = |cause| in_file(Error::Io(cause), name);
     let mut stream = BufReader::with_capacity(BUFFER, stream);
     let (mut word, mut ids, mut line, mut line_is_open) = (Vec::new(), Vec::new(), 1u64, false);
@@ -52,7 +63,10 @@ pub(super) fn decode(name: &Path, stream: &mut dyn Read, printer: &mut Printer<'
                 continue;
             }
             if !word.is_empty() {
-                ids.push(parse_id(&word).map_err(|problem| at_line(line, problem))?);
+                match parse_id(&word) {
+                    Err(_) if skips_unknown && is_integer(&word) => {}
+                    id => ids.push(id.map_err(|problem| at_line(line, problem))?),
+                }
                 word.clear();
             }
             if byte == b'\n' {

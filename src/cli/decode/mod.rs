@@ -51,7 +51,8 @@ pub(super) struct Decode {
     /// Leave out ids that have no token, as a model with a padded embedding can emit
     #[arg(long)]
     skip_unknown: bool,
-    /// End each document just before this text; repeat the flag for more than one
+    /// End each document just before this text; repeat the flag for more. \n, \r, \t, \0 and \\ are
+    /// understood
     #[arg(long, value_name = "TEXT", value_parser = unescape, allow_hyphen_values = true)]
     stop: Vec<String>,
     /// Decode each document as what follows these ids, whose own text is left out
@@ -71,7 +72,9 @@ impl Decode {
                 let bpe = load(self.encoding.as_deref().unwrap_or(Path::new(DEFAULT_ENCODING)))?;
                 let mut printer = self.printer(&bpe, out)?;
                 let job = new_job(&bpe, &[path], Options::default())?;
-                for_each_stream(&job, |name, stream| lines::decode(name, stream, &mut printer))?;
+                for_each_stream(&job, |name, stream| {
+                    lines::decode(name, stream, self.skip_unknown, &mut printer)
+                })?;
             }
         }
         Ok(())
