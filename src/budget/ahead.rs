@@ -62,9 +62,8 @@ impl<'a> Ahead<'a> {
 
     /// Frees the spans before `start`, once they are most of those that are held.
     pub fn forget_before(&mut self, start: usize) {
-        let stale = self.tokens_before(start);
-        if stale > self.spans.len() / 2 {
-            self.spans.drain(..stale);
+        if self.spans.get(self.spans.len() / 2).is_some_and(|middle| middle.start < start) {
+            self.spans.drain(..self.tokens_before(start));
             self.encoded.start = start;
         }
     }
@@ -87,15 +86,14 @@ impl<'a> Ahead<'a> {
             self.encoded = cut..cut;
         }
         let wanted = self.budget.max_tokens.saturating_add(MARGIN);
-        while self.encoded.end < self.text.len()
-            && self.spans.len() - self.tokens_before(cut) <= wanted
-        {
+        let first = self.tokens_before(cut);
+        while self.encoded.end < self.text.len() && self.spans.len() - first <= wanted {
             if !self.encode_more()? {
                 return Ok(None);
             }
         }
         let head = self.budget.spans(Origin::Start, &self.text[start..cut])?;
-        let rest = &self.spans[self.tokens_before(cut)..];
+        let rest = &self.spans[first..];
         Ok(Some(Known { ahead: self, start, head, cut, rest }))
     }
 

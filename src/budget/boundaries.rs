@@ -76,7 +76,8 @@ fn line_breaks(text: &str, mut within: Range<usize>) -> impl Iterator<Item = Ran
 }
 
 fn has_blank_line(white_space: &str) -> bool {
-    ['\n', '\r'].into_iter().any(|end| white_space.matches(end).nth(1).is_some())
+    let count = |end| white_space.bytes().filter(|&byte| byte == end).count();
+    count(b'\n') > 1 || count(b'\r') > 1
 }
 
 /// The ends of sentences, from last to first. The white space after one is left to the next, since
