@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 
 class Chunk(NamedTuple):
-    """A part of a text. `text` equals `whole[start:end]`, and has `tokens` tokens alone."""
+    """A part of a text, which has `tokens` tokens alone.
+
+    `text` equals `whole[start:end]`, except that surrogates are mended as they are for encoding.
+    """
 
     text: str
     start: int

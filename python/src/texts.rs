@@ -36,6 +36,16 @@ pub fn borrow_ascii_as_utf8<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Tex
     }
 }
 
+/// If so, the text changes when it is converted to UTF-8.
+pub fn has_surrogates(text: Text<'_>) -> bool {
+    // `fold` has no early exit, so it is vectorized.
+    match text {
+        Text::Utf16(units) => units.iter().fold(false, |any, &unit| any | (unit >> 11 == 0x1b)),
+        Text::Utf32(units) => units.iter().fold(false, |any, &unit| any | (unit >> 11 == 0x1b)),
+        _ => false,
+    }
+}
+
 pub fn borrow_all<'a>(strings: &'a [Bound<'_, PyString>]) -> PyResult<Vec<Text<'a>>> {
     let mut texts = memory::with_capacity(strings.len()).into_python()?;
     for (index, string) in strings.iter().enumerate() {

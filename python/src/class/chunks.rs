@@ -1,5 +1,5 @@
-//! The methods of `CoreBPE` that split texts into chunks. A chunk is a slice of the caller's own
-//! string, and its offsets are indexes in that string.
+//! The methods of `CoreBPE` that split texts into chunks. A chunk's offsets are indexes in the
+//! caller's own string.
 
 use std::ops::Range;
 
@@ -32,6 +32,8 @@ pub struct ChunkOptions<'py> {
 struct Cut {
     indexes: Range<usize>,
     tokens: usize,
+    /// The text as it was encoded, if that may differ from the slice at `indexes`.
+    mended: Option<Box<str>>,
 }
 
 impl<'py> ChunkOptions<'py> {
@@ -54,8 +56,11 @@ impl<'py> ChunkOptions<'py> {
     }
 
     fn to_list(&self, text: &Bound<'py, PyString>, cuts: Vec<Cut>) -> PyResult<Bound<'py, PyList>> {
-        results::list(text.py(), cuts, |Cut { indexes, tokens }| {
-            let part = results::substring(text, indexes.clone())?;
+        results::list(text.py(), cuts, |Cut { indexes, tokens, mended }| {
+            let part = match mended {
+                Some(mended) => results::string(text.py(), &mended)?.into_any(),
+                None => results::substring(text, indexes.clone())?,
+            };
             let Some(record) = &self.record else { return Ok(part) };
             let fields = (part, indexes.start, indexes.end, tokens).into_pyobject(text.py())?;
             callbacks::call_with(record, fields.as_any())
@@ -66,10 +71,11 @@ impl<'py> ChunkOptions<'py> {
 fn cuts(chunker: Chunker<'_>, original: Text<'_>) -> corebpe::Result<Vec<Cut>> {
     let mut buffer = Vec::new();
     let text = try_to_utf8(original, &mut buffer)?;
-    let mut cursor = Cursor::new(text, original);
+    let (mut cursor, is_mended) = (Cursor::new(text, original), texts::has_surrogates(original));
     memory::collect(chunker.split(text)?.into_iter().map(|chunk| Cut {
         indexes: cursor.index_of(chunk.start)..cursor.index_of(chunk.start + chunk.text.len()),
         tokens: chunk.tokens,
+        mended: is_mended.then(|| chunk.text.into()),
     }))
 }
 

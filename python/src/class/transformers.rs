@@ -1,5 +1,6 @@
 //! The methods of `CoreBPE` that stand in for a `tokenizers.Tokenizer`, for `accelerate`. Each takes
-//! that class's own settings, and returns `None` for what only that class can answer.
+//! that class's own settings, and returns `None` for what only that class can answer. That
+//! includes a text with surrogates, which it refuses and corebpe would mend.
 
 use std::num::NonZeroUsize;
 
@@ -7,7 +8,7 @@ use corebpe::internal::{
     Margins, OffsetSettings, Padding, Trim, cut_left, encode_reusing, map_on_threads,
     offsets_as_tokenizers, try_to_utf8,
 };
-use corebpe::{Side, SpecialPolicy, Text};
+use corebpe::{Side, SpecialPolicy};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
@@ -61,16 +62,6 @@ fn policy(splits_special: bool) -> SpecialPolicy {
     if splits_special { SpecialPolicy::AS_TEXT } else { SpecialPolicy::ALLOW }
 }
 
-/// tokenizers refuses such a text, where corebpe would mend it.
-fn has_surrogates(text: Text<'_>) -> bool {
-    // `fold` has no early exit, so it is vectorized.
-    match text {
-        Text::Utf16(units) => units.iter().fold(false, |any, &unit| any | (unit >> 11 == 0x1b)),
-        Text::Utf32(units) => units.iter().fold(false, |any, &unit| any | (unit >> 11 == 0x1b)),
-        _ => false,
-    }
-}
-
 #[pymethods]
 impl CoreBPE {
     /// The ids of one text, with no start or end token.
@@ -80,7 +71,7 @@ impl CoreBPE {
         splits_special: bool,
     ) -> PyResult<Option<Bound<'py, PyList>>> {
         let to_list = |ids: &[u32]| id_lists::to_list(text.py(), ids);
-        let is_taken = !has_surrogates(texts::borrow(text)?);
+        let is_taken = !texts::has_surrogates(texts::borrow(text)?);
         is_taken.then(|| self.with_ids(text, &policy(splits_special), to_list)).transpose()
     }
 
@@ -96,7 +87,7 @@ impl CoreBPE {
     ) -> PyResult<Option<(Lists<'py>, Option<Lists<'py>>)>> {
         let (py, strings, policy) = (texts.py(), texts::collect(texts)?, policy(splits_special));
         let (texts, (max_tokens, cut)) = (texts::borrow_all(&strings)?, limit(truncation)?);
-        if texts.iter().any(|&text| has_surrogates(text)) {
+        if texts.iter().any(|&text| texts::has_surrogates(text)) {
             return Ok(None);
         }
         let (prefix, suffix) = template;
