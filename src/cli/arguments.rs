@@ -47,7 +47,8 @@ impl TokenizerFlags {
 
 #[derive(Args)]
 pub(super) struct CorpusFlags {
-    /// Files, folders or globs; gzip and zstd are decompressed; - or no input reads standard input
+    /// Files, folders or globs; gzip, zstd, xz and bzip2 are decompressed; - or no input reads
+    /// standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -59,9 +60,19 @@ pub(super) struct CorpusFlags {
     #[arg(short, long)]
     quiet: bool,
 
-    /// The field that holds the text, in JSON or Parquet [default: text, or messages for chats]
+    /// The field or column with the text; page.body reaches into a nested record [default: text, or
+    /// messages for chats]
     #[arg(long, value_name = "NAME", help_heading = "Input")]
     field: Option<String>,
+    /// Read only the files of a folder that match, such as '*.jsonl'; repeat the flag for more
+    #[arg(long, value_name = "GLOB", help_heading = "Input")]
+    include: Vec<String>,
+    /// Leave out the files and folders that match; repeat the flag for more
+    #[arg(long, value_name = "GLOB", help_heading = "Input")]
+    exclude: Vec<String>,
+    /// Treat quotes in CSV or TSV as ordinary text
+    #[arg(long, help_heading = "Input")]
+    no_quoting: bool,
     /// Treat each line of plain text as a document; by default each file is one document
     #[arg(long, help_heading = "Input")]
     lines: bool,
@@ -92,6 +103,9 @@ impl CorpusFlags {
         options.lines = self.lines;
         options.separator = self.separator.clone();
         options.field = self.field.clone();
+        options.include = self.include.clone();
+        options.exclude = self.exclude.clone();
+        options.no_quoting = self.no_quoting;
         options.on_error = self.on_error;
         options.allow_special = self.tokenizer.allow_special;
         if let Some(limit) = self.max_record_bytes {

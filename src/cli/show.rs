@@ -28,7 +28,7 @@ const COLOURS: [AnsiColor; 2] = [AnsiColor::Cyan, AnsiColor::Yellow];
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Show {
-    /// Text files, or with --chat JSON or Parquet files; - or no input reads standard input
+    /// Text files, or with --chat files of conversations; - or no input reads standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Show this text instead of reading a file

@@ -26,6 +26,14 @@ choices! {
         Json,
         /// Parquet.
         Parquet,
+        /// CSV or TSV, with a header.
+        #[serde(alias = "tsv")]
+        #[cfg_attr(feature = "cli", value(alias = "tsv"))]
+        Csv,
+        /// An Arrow file or stream. Feather is the same format.
+        #[serde(alias = "feather")]
+        #[cfg_attr(feature = "cli", value(alias = "feather"))]
+        Arrow,
     }
 
     /// What to do about a record that cannot be read.
@@ -87,5 +95,6 @@ impl fmt::Display for Dtype {
 
 #[cfg(not(feature = "parquet"))]
 pub(super) fn without_parquet() -> crate::Error {
-    crate::Error::Unsupported("Parquet needs corebpe's cargo feature `parquet`; turn it on".into())
+    let problem = "Parquet and Arrow need corebpe's cargo feature `parquet`; turn it on";
+    crate::Error::Unsupported(problem.into())
 }

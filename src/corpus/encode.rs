@@ -129,7 +129,7 @@ pub(crate) fn for_each_document(
     }
     let columns = setup.options.lists().len();
     run::map_in_order(
-        Pass { divides_files: true, ..Pass::new(setup) },
+        Pass::dividing(setup),
         |documents, encoded: &mut Encoded| encoded.fill(setup, documents, separator),
         |documents, encoded| {
             let (input, ends) = (documents.input, documents.ends);

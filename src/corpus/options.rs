@@ -21,8 +21,18 @@ pub struct Options {
     /// The string that separates documents in plain text. A `\n` in it matches LF, CRLF or CR.
     pub separator: Option<String>,
     /// The field of a record that holds its text; by default, `text`. For conversations, the default
-    /// is `messages`.
+    /// is `messages`. A name such as `page.body` reaches into a nested record.
     pub field: Option<String>,
+    /// Whether a quote in CSV is text like any other. By default, a field may be put in quotes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_quoting: bool,
+    /// Globs for the files to read from a folder. By default, all are read. A glob is matched against
+    /// the end of a path, and one that matches a folder applies to everything in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<String>,
+    /// Globs for the files to leave out, even if they are included.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
     /// Other fields to copy into the shards, which must be Parquet or JSON Lines.
     pub keep: Vec<String>,
     /// What to do about a record that cannot be read.
@@ -47,6 +57,9 @@ impl Default for Options {
             lines: false,
             separator: None,
             field: None,
+            no_quoting: false,
+            include: Vec::new(),
+            exclude: Vec::new(),
             keep: Vec::new(),
             on_error: OnError::Stop,
             max_record_bytes: 16 << 20,
@@ -97,7 +110,7 @@ impl Options {
             }
             _ if self.chat.is_none() => return Ok(()),
             _ if divides_text || self.input_format == Some(InputFormat::Text) => {
-                format!("{chat} cannot read plain text; give it JSON or Parquet")
+                format!("{chat} cannot read plain text; give it JSON, CSV, Parquet or Arrow")
             }
             _ if self.bos.is_some() || self.eos.is_some() => {
                 format!("a chat template adds its own tokens; drop {bos} and {eos}")

@@ -26,7 +26,8 @@ pub(crate) enum Remedy {
     KeepNothing,
     AllowLongerRecords,
     AllowLongerRecordsOrDivide,
-    ReadAsText,
+    NameTheFormat,
+    IgnoreQuotes,
     WriteAs(Format),
     ForChat(Advice),
 }
@@ -47,8 +48,15 @@ impl Remedy {
                 let (lines, separator) = (naming.option("lines"), naming.option("separator"));
                 format!("raise {}, or use {lines} or {separator}", longer())
             }
-            Self::ReadAsText => {
-                format!("for plain text, use {}", naming.value("input_format", "text"))
+            Self::NameTheFormat => {
+                let [text, csv] = ["text", "csv"].map(|name| naming.value("input_format", name));
+                format!("for plain text, use {text}, and for CSV, {csv}")
+            }
+            Self::IgnoreQuotes => {
+                format!(
+                    "if this file's quotes are all just text, use {}",
+                    naming.option("no_quoting")
+                )
             }
             Self::WriteAs(format) => format!("use {}", naming.value("format", &format.to_string())),
             Self::ForChat(advice) => advice.in_words(naming),
@@ -79,9 +87,10 @@ pub(crate) fn too_long(max_bytes: usize) -> Problem {
 
 /// A problem with a field that is missing or has the wrong type. It adds `names`, the fields that
 /// the record does have, to `message`.
-pub(crate) fn wrong_field<'a>(message: String, names: impl Iterator<Item = &'a String>) -> Problem {
+pub(crate) fn wrong_field(message: String, names: &[String]) -> Problem {
     const MOST_NAMES: usize = 40;
-    let names: Vec<_> = names.take(MOST_NAMES).map(|name| excerpt(name.as_bytes())).collect();
+    let names: Vec<_> =
+        names.iter().take(MOST_NAMES).map(|name| excerpt(name.as_bytes())).collect();
     Remedy::NameTheField.mends(format!("{message}; the fields are [{}]", names.join(", ")))
 }
 

@@ -171,10 +171,18 @@ where
 
 /// Warns that a file is being read as plain text, but may be something else.
 fn warn_about(setup: &Setup, doubt: Doubt, path: &Path) {
-    let message = "this does not look like text, but is read as plain text; leave it out, or \
-                       convert it first";
-    match doubt {
-        Doubt::LooksLikeJson => (setup.observer)(Event::LooksLikeJson(path)),
-        Doubt::IsNotText => setup.warn(&Warning { path: path.into(), message: message.into() }),
-    }
+    let message = match doubt {
+        Doubt::LooksLikeJson => return (setup.observer)(Event::LooksLikeJson(path)),
+        Doubt::LooksLikeCsv => format!(
+            "this is read as plain text; to make each row a document, name the column with the \
+             text, as in {}",
+            setup.naming.value("field", "text")
+        ),
+        Doubt::IsNotText => {
+            "this does not look like text, but is read as plain text; leave it out, \
+                             or convert it first"
+                .into()
+        }
+    };
+    setup.warn(&Warning { path: path.into(), message });
 }

@@ -50,7 +50,7 @@ impl Setup {
             wanted.labeller(chat, options.field.as_deref())
         });
         let labeller = labeller.transpose()?;
-        let Listing { inputs, warnings } = inputs::list(inputs)?;
+        let Listing { inputs, warnings } = inputs::list(inputs, &options, naming)?;
         let observer = Arc::new(|_: Event<'_>| ());
         let bpe = bpe.clone();
         Ok(Self { bpe, inputs, options, naming, prefix, suffix, labeller, warnings, observer })

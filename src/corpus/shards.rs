@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::choices::{Dtype, Format};
-use super::read::parquet::id_column::read_ids;
+use super::read::table::id_column::read_ids;
 use super::write::layouts::MEGATRON_HEADER;
 use super::write::manifest::{Description, Manifest, Shard};
 use super::write::names::MANIFEST;

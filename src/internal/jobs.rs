@@ -54,7 +54,7 @@ pub fn for_each_in_decimal(
 /// Counts tokens and documents. `add` gets an input's index, and more of its tokens and documents.
 pub fn count(job: &Job, mut add: impl FnMut(usize, usize, usize) + Send) -> Result<Summary> {
     run::map_in_order(
-        Pass { divides_files: true, ..Pass::new(&job.0) },
+        Pass::dividing(&job.0),
         |documents, tokens: &mut usize| {
             let counts = encode::with_call(&job.0, documents, |call, texts| call.count(texts))?;
             *tokens = counts.iter().sum();

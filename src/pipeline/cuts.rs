@@ -25,7 +25,7 @@ const SAMPLED_EVERY: usize = 2039;
 impl Pipeline {
     /// Whether a text can be cut between the first two of these three adjacent characters. The
     /// third matters because normalization could combine it with the second.
-    fn can_cut(&self, adjacent @ [before, after, _]: [char; 3]) -> bool {
+    pub fn can_cut(&self, adjacent @ [before, after, _]: [char; 3]) -> bool {
         self.splitter.can_cut(before, after)
             && self.normalizer.leaves_alone(adjacent)
             && !self.added.reach_across(before, after)

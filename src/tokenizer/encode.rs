@@ -104,11 +104,13 @@ impl CoreBPE {
         Ok((end.stable, completions))
     }
 
-    /// The first offset at which `text` can be cut without changing its ids. The cut is also safe
-    /// if `text` is part of a longer text.
+    /// The first offset at which `text` can be cut without changing its ids, for any of `all`. The
+    /// cut is also safe if `text` is part of a longer text.
     #[cfg(feature = "corpus")]
-    pub(crate) fn find_cut(&self, text: &str) -> Option<usize> {
-        self.engine.pipeline.find_cut(text.into(), 0..text.len())
+    pub(crate) fn find_shared_cut(all: &[Self], text: &str) -> Option<usize> {
+        Text::from(text).find_between(0..text.len(), |adjacent| {
+            all.iter().all(|bpe| bpe.engine.pipeline.can_cut(adjacent))
+        })
     }
 }
 

@@ -64,7 +64,7 @@ impl Labeller {
     }
 
     /// Those of a table's columns that may be read. The first is sure to have text or messages.
-    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    #[cfg_attr(not(feature = "corpus"), allow(dead_code))]
     pub fn columns_read<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
         let has = |name: &str| names.contains(&name);
         let absent = match self.layout_of(has) {
@@ -77,6 +77,12 @@ impl Labeller {
         let others = COLUMNS.into_iter().chain([self.tools_name()]);
         let wanted = [&*self.column].into_iter().chain(others.filter(|name| *name != self.column));
         Ok(wanted.filter_map(|name| names.iter().find(|n| **n == name).copied()).collect())
+    }
+
+    /// The columns whose names the user may have chosen.
+    #[cfg(feature = "corpus")]
+    pub fn named_columns(&self) -> impl Iterator<Item = &str> {
+        [&*self.column, self.tools_name()].into_iter()
     }
 
     /// Whether rows with the columns that pass `has` are preference pairs.

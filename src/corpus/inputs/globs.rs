@@ -27,6 +27,11 @@ pub(super) fn is_glob(text: &OsStr) -> bool {
     text.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
 }
 
+/// The folder in which the search for `glob` starts.
+pub(super) fn base_of(glob: &Path) -> PathBuf {
+    glob.components().take_while(|component| !is_glob(component.as_os_str())).collect()
+}
+
 /// The matches in sorted order.
 pub(super) fn matches(glob: &Path) -> Result<Vec<PathBuf>> {
     let matcher = |component| match component {

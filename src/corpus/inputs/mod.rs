@@ -2,11 +2,13 @@
 //! listed. If the file changes after that, the job fails.
 
 mod bookkeeping;
+mod filter;
 mod globs;
 mod identity;
 mod input;
 mod listing;
 pub mod open;
+mod saved_dataset;
 
 pub(crate) use identity::Identity;
 pub(crate) use input::Input;

@@ -1,7 +1,9 @@
 //! A block is a run of whole records from one input, read but not yet parsed.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::csv::Header;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::KeptRows;
 use crate::corpus::plan::RecordEnd;
@@ -26,7 +28,7 @@ pub(crate) struct Block {
     /// The byte offset in the file at which reading began. The lines before it are counted only if
     /// an error needs a line number.
     pub origin: u64,
-    /// The number of lines between `origin` and the start of the block. For Parquet, it is the
+    /// The number of lines between `origin` and the start of the block. For a table, it is the
     /// number of the last row read.
     pub lines_before: u64,
     /// Whether lines end in CR alone.
@@ -42,10 +44,10 @@ pub(crate) struct Block {
     pub sum: Option<PartSum>,
     /// An error that ends the job at this block, even if the job skips bad records.
     pub failure: Option<Error>,
-    /// The kept fields of its records, if they go from Parquet to Parquet.
+    /// The kept fields of its records, if they go from a table to Parquet.
     #[cfg(feature = "parquet")]
     pub kept_rows: Option<KeptRows>,
-    /// For conversations from Parquet: a batch of rows, and how many rows of the file come before it.
+    /// For conversations from a table: a batch of rows, and how many rows of the file come before it.
     #[cfg(feature = "parquet")]
     pub table: Option<(arrow_array::StructArray, u64)>,
 }
@@ -53,6 +55,7 @@ pub(crate) struct Block {
 #[derive(Clone, Copy)]
 pub(crate) enum Doubt {
     LooksLikeJson,
+    LooksLikeCsv,
     IsNotText,
 }
 
@@ -64,14 +67,15 @@ pub(crate) struct PartSum {
     pub crc32: u32,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub(crate) enum Kind {
     #[default]
     Text,
     Json,
-    /// Each record is the text of one row of a table.
-    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
-    Rows,
+    Csv(Arc<Header>),
+    /// Each record is the text of one row of a table. If there is a name, that text is JSON, and the
+    /// document is its field of that name.
+    Rows(Option<Arc<str>>),
 }
 
 pub(crate) struct Record {
@@ -112,7 +116,7 @@ impl Block {
 }
 
 /// The part of one input that belongs to a unit.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct InputPart {
     pub input: usize,
     pub range: Range<u64>,

@@ -2,7 +2,9 @@
 //! conversation that cannot be labelled is a bad record like any other.
 
 use super::block::{Block, Record};
+use super::csv::RowParser;
 use super::json;
+use super::nesting::{Nested, find};
 use crate::chat::rows::columns::{add_packed, add_plain, empty_columns};
 use crate::chat::rows::labeller::{Buffers, Labeller};
 use crate::chat::{Column, Data};
@@ -31,16 +33,7 @@ impl Conversations {
     }
 
     /// Labels one record. The outer error ends the job.
-    pub fn add(
-        &mut self,
-        labeller: &Labeller,
-        block: &Block,
-        record: &Record,
-    ) -> Result<Result<(), Problem>> {
-        let row = match row_of(block, record) {
-            Ok(row) => row,
-            Err(problem) => return Ok(Err(problem)),
-        };
+    pub fn add(&mut self, labeller: &Labeller, row: Data<'_>) -> Result<Result<(), Problem>> {
         let is_paired = labeller.is_paired(|_| false);
         match labeller.label(row, is_paired, &mut self.buffers) {
             Ok(Ok([labelled])) if labeller.pack => {
@@ -61,13 +54,35 @@ impl Conversations {
     }
 }
 
-/// A record's fields, without those that are null.
-fn row_of<'a>(block: &'a Block, record: &Record) -> Result<Data<'a>, Problem> {
+/// A record's fields, without those that are null. For CSV, the record must be the current row of `csv`.
+pub(super) fn row_of<'a>(
+    labeller: &'a Labeller,
+    block: &'a Block,
+    record: &Record,
+    csv: Option<&'a RowParser<'_>>,
+) -> Result<Data<'a>, Problem> {
     #[cfg(feature = "parquet")]
     if let Some((rows, rows_before)) = &block.table {
         let row =
             crate::chat::rows::arrow::value(rows, (record.end.offset - rows_before - 1) as usize);
         return row.map_err(|cause| cause.to_string().into());
     }
-    json::row(&block.bytes[record.bytes.clone()])
+    let mut row =
+        csv.map_or_else(|| json::row(&block.bytes[record.bytes.clone()]), RowParser::row)?;
+    for name in labeller.named_columns().filter(|name| name.contains('.')) {
+        if let Some(value) = find(&&row, name).cloned() {
+            row.set(name, value);
+        }
+    }
+    Ok(row)
+}
+
+impl Nested for &Data<'_> {
+    fn field(&self, key: &str) -> Option<Self> {
+        self.get(key)
+    }
+
+    fn keys(&self) -> Vec<String> {
+        self.names().map(str::to_owned).collect()
+    }
 }

@@ -1,18 +1,19 @@
 //! Cuts a stream into blocks of whole records. A record that exceeds the size limit is dropped as
 //! it is read, so memory stays bounded however long the record is.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::array::{ArrayMark, ArrayScanner};
 use super::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress};
+use super::csv::{Header, RowScanner};
 use super::pass::Pass;
 use super::separator::Separator;
-use super::source::{Shape, Source, explain};
-use super::stream::read_more;
+use super::source::{Shape, Source};
+use super::stream::{explain, read_more};
 use crate::CoreBPE;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::problems::{Problem, Remedy, too_long};
-use crate::corpus::setup::Setup;
 
 const SMALLEST_READ: usize = 16 << 10;
 
@@ -23,9 +24,10 @@ enum Boundary<'a> {
     Newline,
     Separator(Separator),
     Array(ArrayScanner),
-    /// The whole file is one document. If a tokenizer is given, the document is passed on in parts,
-    /// cut where that does not change the ids.
-    File(Option<&'a CoreBPE>),
+    Csv(RowScanner, Arc<Header>),
+    /// The whole file is one document. If there are tokenizers, the document is passed on in parts,
+    /// cut where that changes the ids of none.
+    File(&'a [CoreBPE]),
 }
 
 pub(super) struct Framer<'a> {
@@ -51,15 +53,14 @@ pub(super) struct Framer<'a> {
 impl<'a> Framer<'a> {
     /// If `part` starts inside the file, `source` must be positioned one byte before it. Everything
     /// up to the first line end is then dropped. So a line that starts exactly at the part's start
-    /// is kept.
-    pub fn new(source: Source, part: InputPart, pass: Pass<'a>) -> Self {
-        let Setup { bpe, options, .. } = pass.setup;
-        let boundary = match (source.shape, &options.separator) {
-            (Shape::JsonArray, _) => Boundary::Array(ArrayScanner::default()),
-            (Shape::Text, Some(separator)) => Boundary::Separator(Separator::new(separator)),
-            (Shape::Text, None) if !options.lines => {
-                Boundary::File(pass.divides_files.then_some(bpe))
-            }
+    /// is kept. A CSV file comes with its `header`.
+    pub fn new(source: Source, header: Option<Header>, part: InputPart, pass: Pass<'a>) -> Self {
+        let options = &pass.setup.options;
+        let boundary = match (source.shape, &options.separator, header) {
+            (_, _, Some(header)) => Boundary::Csv(RowScanner::new(header.dialect), header.into()),
+            (Shape::JsonArray, ..) => Boundary::Array(ArrayScanner::default()),
+            (Shape::Text, Some(separator), _) => Boundary::Separator(Separator::new(separator)),
+            (Shape::Text, ..) if !options.lines => Boundary::File(pass.cutters),
             _ if source.has_lone_returns => Boundary::Separator(Separator::new("\n")),
             _ => Boundary::Newline,
         };
@@ -88,7 +89,11 @@ impl<'a> Framer<'a> {
     /// Reads until at least one record is complete, and puts the complete records in `block`. It
     /// does not wait for a full block, so a slow pipe never delays a complete record.
     pub fn read(&mut self, block: &mut Block) -> Progress {
-        block.kind = if self.source.shape == Shape::Text { Kind::Text } else { Kind::Json };
+        block.kind = match &self.boundary {
+            Boundary::Csv(_, header) => Kind::Csv(Arc::clone(header)),
+            _ if self.source.shape == Shape::Text => Kind::Text,
+            _ => Kind::Json,
+        };
         block.origin = self.part.range.start.saturating_sub(1);
         block.lines_before = self.lines;
         block.has_lone_returns = self.source.has_lone_returns;
@@ -131,7 +136,8 @@ impl<'a> Framer<'a> {
         loop {
             let rest = &block.bytes[self.scanned..];
             let (found, overlap) = match &mut self.boundary {
-                &mut Boundary::File(cutter) => return self.take_part(cutter, block),
+                &mut Boundary::File(cutters) => return self.take_part(cutters, block),
+                Boundary::Csv(scanner, _) => (scanner.scan(rest).map(|at| at..at + 1), 0),
                 Boundary::Newline => (memchr::memchr(b'\n', rest).map(|at| at..at + 1), 0),
                 Boundary::Separator(finder) => (finder.find(rest, ends_file), finder.max_len()),
                 Boundary::Array(scanner) => match scanner.scan(rest) {
@@ -151,11 +157,7 @@ impl<'a> Framer<'a> {
                     && self.scanned - start > self.max_record_bytes.saturating_add(1)
                 {
                     // The record's end is not known yet, so use the offset just after its start.
-                    block.push_problem(
-                        start,
-                        self.place(start + 1),
-                        too_long(self.max_record_bytes),
-                    );
+                    block.push_problem(start, self.place(start + 1), self.too_long());
                     self.is_discarding = true;
                 }
                 let is_past = self.is_discarding && self.is_past_part(self.scanned);
@@ -168,6 +170,14 @@ impl<'a> Framer<'a> {
                 return None;
             }
         }
+    }
+
+    fn too_long(&self) -> Problem {
+        let mut problem = too_long(self.max_record_bytes);
+        if matches!(&self.boundary, Boundary::Csv(scanner, _) if scanner.is_in_quotes()) {
+            problem.message += ", or has a quote that is never closed";
+        }
+        problem
     }
 
     fn is_past_part(&self, at: usize) -> bool {
@@ -183,7 +193,10 @@ impl<'a> Framer<'a> {
     fn push(&mut self, block: &mut Block, start: usize, end: usize) {
         let mut record = &block.bytes[start..end];
         let mut first = start;
-        if block.kind == Kind::Json {
+        if let Boundary::Csv(_, header) = &self.boundary {
+            let is_past_header = self.offset + end as u64 > self.source.origin + header.end;
+            record = if is_past_header && !header.passes_over(record) { record } else { &[] };
+        } else if matches!(block.kind, Kind::Json) {
             // Joining files with `cat` leaves byte order marks at the starts of lines.
             record =
                 record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record).trim_ascii_start();
@@ -208,14 +221,14 @@ impl<'a> Framer<'a> {
     }
 
     /// Handles a file that is one document. Once more than a block is buffered, it passes on the
-    /// text up to the next safe cut. Without a `cutter`, it only checks the size limit. The result
+    /// text up to the next safe cut. Without `cutters`, it only checks the size limit. The result
     /// means the same as that of [`Self::take_records`].
-    fn take_part(&mut self, cutter: Option<&CoreBPE>, block: &mut Block) -> Option<usize> {
-        let Some(cutter) = cutter else {
+    fn take_part(&mut self, cutters: &[CoreBPE], block: &mut Block) -> Option<usize> {
+        if cutters.is_empty() {
             let problem = (block.bytes.len() > self.max_record_bytes)
                 .then(|| too_long(self.max_record_bytes));
             return problem.map_or(Some(0), |problem| self.refuse_file(block, problem));
-        };
+        }
         // Checking a cut takes three whole characters, so the stretches that are searched overlap.
         const STRETCH: usize = 256;
         const OVERLAP: usize = 16;
@@ -224,7 +237,7 @@ impl<'a> Framer<'a> {
                 block.bytes[at..block.bytes.len().min(at + STRETCH + OVERLAP)].utf8_chunks()
             {
                 let text = chunk.valid();
-                if let Some(cut) = cutter.find_cut(text) {
+                if let Some(cut) = CoreBPE::find_shared_cut(cutters, text) {
                     block.push(0..at + cut, self.part.place(0, None));
                     (block.is_continued, self.has_records, self.scanned) = (true, true, at + cut);
                     return Some(at + cut);
@@ -259,7 +272,7 @@ impl<'a> Framer<'a> {
                 return self.give_up(block, blank, problem.to_owned().into());
             }
             Boundary::Array(_) => {}
-            Boundary::Newline => self.push(block, 0, end),
+            Boundary::Newline | Boundary::Csv(..) => self.push(block, 0, end),
             Boundary::Separator(_) => {
                 if let Some(start) = self.take_records(block, true) {
                     self.push(block, start, end);

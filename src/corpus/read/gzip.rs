@@ -8,13 +8,11 @@ use flate2::bufread::GzDecoder;
 
 use super::stream::Stream;
 
-const BUFFER_BYTES: usize = 64 << 10;
-
 pub(super) struct Members(GzDecoder<BufReader<Stream>>);
 
 impl Members {
-    pub fn new(packed: Stream) -> Self {
-        Self(GzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, packed)))
+    pub fn new(packed: BufReader<Stream>) -> Self {
+        Self(GzDecoder::new(packed))
     }
 
     /// Skips any padding and starts the next member. Returns `false` if there is none.

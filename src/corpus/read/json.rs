@@ -1,5 +1,6 @@
 //! Takes the text, and any kept fields, out of one JSON object.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -7,24 +8,32 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visi
 use serde_json::value::RawValue;
 
 use super::block::{Block, Kind};
+use super::nesting::{Nested, find, names_near};
 use crate::chat::Data;
 use crate::corpus::options::Options;
 use crate::corpus::problems::{Problem, Remedy, as_utf8, shortened, wrong_field};
 use crate::error::excerpt;
 
-/// Appends the record's text to `text`. On failure, says at which byte, and what is wrong.
-pub(super) fn text(record: &[u8], options: &Options, text: &mut String) -> Result<(), Problem> {
+/// Appends the record's `field` to `text`. On failure, says at which byte, and what is wrong.
+pub(super) fn text(record: &[u8], field: &str, text: &mut String) -> Result<(), Problem> {
     // This parser accepts raw control characters in the text, and most are harmless. Zero bytes are
     // not: a crash or a broken download can leave zeros in place of whole records.
     if memchr::memchr(0, record).is_some() {
-        return Err(diagnose(record, options));
+        return Err(diagnose(record, field));
     }
     let mut parser = serde_json::Deserializer::from_slice(record);
-    let found = parser.deserialize_map(TextFinder { field: options.field(), record, text });
+    let found = parser.deserialize_map(TextFinder { field, record, text });
     match found.and_then(|found| parser.end().map(|()| found)) {
         Ok(true) => Ok(()),
-        _ => Err(diagnose(record, options)),
+        Ok(false) if nested_text(record, field, text).is_some() => Ok(()),
+        _ => Err(diagnose(record, field)),
     }
+}
+
+fn nested_text(record: &[u8], field: &str, text: &mut String) -> Option<()> {
+    let value = find(&Value::of_record(record).ok()?, field)?;
+    let reader = StringAsBytes(|bytes: &[u8]| append(bytes, record, text));
+    reader.deserialize(&mut serde_json::Deserializer::from_str(value.json)).ok()
 }
 
 /// The whole record, without the fields that are null.
@@ -38,15 +47,17 @@ pub(super) fn row(record: &[u8]) -> Result<Data<'_>, Problem> {
             Err(format!("the record is {}; it must be an object with `messages`", other.kind())
                 .into())
         }
-        Err(cause) => Err(fields(record).err().unwrap_or_else(|| cause.to_string().into())),
+        Err(cause) => {
+            Err(Value::of_record(record).err().unwrap_or_else(|| cause.to_string().into()))
+        }
     }
 }
 
 /// Appends `"name":value,` for each kept field, with `null` for one that is missing.
 pub(super) fn kept(record: &[u8], options: &Options, kept: &mut String) -> Result<(), Problem> {
-    let fields = fields(record)?;
+    let record = Value::of_record(record)?;
     for name in &options.keep {
-        let value = fields.get(name).map_or("null", |value| value.get());
+        let value = find(&record, name).map_or("null", |value| value.json);
         *kept += &serde_json::Value::from(&**name).to_string();
         kept.push(':');
         // A JSON string cannot hold a raw line break, so removing line breaks changes no value.
@@ -57,18 +68,43 @@ pub(super) fn kept(record: &[u8], options: &Options, kept: &mut String) -> Resul
 }
 
 /// Whether any record of `block` has this field. It is always true if the block is not JSON. (A
-/// Parquet file's columns are checked when it is opened.)
+/// table's columns are checked when it is opened.)
 pub(crate) fn may_have_field(block: &Block, name: &str) -> bool {
     let mut records = block.records.iter().map(|record| &block.bytes[record.bytes.clone()]);
-    let has =
-        |record| serde_json::from_slice(record).is_ok_and(|all: Fields| all.contains_key(name));
-    block.kind != Kind::Json || records.any(has)
+    let has = |record| Value::of_record(record).is_ok_and(|record| find(&record, name).is_some());
+    !matches!(block.kind, Kind::Json) || records.any(has)
 }
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
-fn fields(record: &[u8]) -> Result<Fields<'_>, Problem> {
-    let record = as_utf8(record)?;
+/// A JSON value. If it is an object, its fields are parsed when they are first asked for.
+struct Value<'a> {
+    json: &'a str,
+    fields: OnceCell<Fields<'a>>,
+}
+
+impl<'a> Value<'a> {
+    fn of_record(record: &'a [u8]) -> Result<Self, Problem> {
+        let json = as_utf8(record)?;
+        Ok(Self { json, fields: fields(json)?.into() })
+    }
+
+    fn fields(&self) -> &Fields<'a> {
+        self.fields.get_or_init(|| serde_json::from_str(self.json).unwrap_or_default())
+    }
+}
+
+impl Nested for Value<'_> {
+    fn field(&self, key: &str) -> Option<Self> {
+        Some(Self { json: self.fields().get(key)?.get(), fields: OnceCell::new() })
+    }
+
+    fn keys(&self) -> Vec<String> {
+        self.fields().keys().cloned().collect()
+    }
+}
+
+fn fields(record: &str) -> Result<Fields<'_>, Problem> {
     serde_json::from_str(record).map_err(|error| {
         let (line, column) = (error.line(), error.column());
         let at = record.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
@@ -78,7 +114,7 @@ fn fields(record: &[u8]) -> Result<Fields<'_>, Problem> {
         let message = match error.classify() {
             serde_json::error::Category::Data => {
                 let message = format!("the record {start} is not a JSON object");
-                return Problem { at, ..Remedy::ReadAsText.mends(message) };
+                return Problem { at, ..Remedy::NameTheFormat.mends(message) };
             }
             _ if error.is_eof() => format!(
                 "the JSON record {start} is not complete ({cause}); it is cut short, or is spread \
@@ -86,25 +122,23 @@ fn fields(record: &[u8]) -> Result<Fields<'_>, Problem> {
             ),
             _ => format!("the JSON record {start} is not valid: {cause} at column {column}"),
         };
-        Problem { at, ..message.into() }
+        let remedy = (!record.starts_with('{')).then_some(Remedy::NameTheFormat);
+        Problem { at, remedy, ..message.into() }
     })
 }
 
 /// Reads the record again, slowly, to say why it has no text.
 #[cold]
-fn diagnose(record: &[u8], options: &Options) -> Problem {
-    let field = options.field();
-    let fields = match fields(record) {
-        Ok(fields) => fields,
+fn diagnose(record: &[u8], field: &str) -> Problem {
+    let record = match Value::of_record(record) {
+        Ok(record) => record,
         Err(problem) => return problem,
     };
-    let problem = match fields.get(field) {
-        Some(value) => {
-            format!("the field {field:?} is {}, not a string", shortened(value.get()))
-        }
+    let problem = match find(&record, field) {
+        Some(value) => format!("the field {field:?} is {}, not a string", shortened(value.json)),
         None => format!("there is no field {field:?}"),
     };
-    wrong_field(problem, fields.keys())
+    wrong_field(problem, &names_near(&record, field))
 }
 
 struct TextFinder<'a> {

@@ -3,14 +3,16 @@
 
 mod array;
 mod block;
+mod compression;
 mod conversations;
+mod csv;
+mod detection;
 mod documents;
 mod framing;
 mod gzip;
 mod json;
 mod line_ends;
-#[cfg(feature = "parquet")]
-pub mod parquet;
+mod nesting;
 mod parser;
 mod pass;
 mod pump;
@@ -18,6 +20,8 @@ mod reader;
 mod separator;
 pub mod source;
 pub mod stream;
+#[cfg(feature = "parquet")]
+pub mod table;
 mod utf16;
 
 pub(crate) use block::{Block, Doubt, PartSum, Progress};

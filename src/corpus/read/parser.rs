@@ -7,6 +7,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::Mutex;
 
 use super::block::{BLOCK_BYTES, Block, Kind, Record};
+use super::conversations::row_of;
+use super::csv::RowParser;
 use super::documents::{DocumentEnd, Documents, Skipped};
 use super::json;
 use super::pass::Pass;
@@ -52,11 +54,18 @@ impl<'a> Parser<'a> {
         out.entries.clear();
         out.skips.clear();
         let mut counter = LineCounter::default();
+        let mut csv = match &block.kind {
+            Kind::Csv(header) => Some(RowParser::new(header, &self.pass.setup.options)),
+            _ => None,
+        };
         for (index, record) in block.records.iter().enumerate() {
             let (text_len, kept_len) = (out.texts.len(), out.kept.len());
-            let mut parsed = self.parse_record(block, record, out);
+            let mut parsed = self.parse_record(block, record, csv.as_mut(), out);
             if let (Ok(()), Some(labeller)) = (&parsed, &self.pass.setup.labeller) {
-                parsed = out.conversations.add(labeller, block, record)?;
+                parsed = match row_of(labeller, block, record, csv.as_ref()) {
+                    Ok(row) => out.conversations.add(labeller, row)?,
+                    Err(problem) => Err(problem),
+                };
             }
             let Err(problem) = parsed else {
                 let (text_end, kept_end) = (out.texts.len(), out.kept.len());
@@ -85,33 +94,46 @@ impl<'a> Parser<'a> {
         &self,
         block: &Block,
         record: &Record,
+        csv: Option<&mut RowParser<'_>>,
         out: &mut Documents,
     ) -> Result<(), Problem> {
         if let Some(problem) = &record.problem {
             return Err((**problem).clone());
         }
         let (options, bytes) = (&self.pass.setup.options, &block.bytes[record.bytes.clone()]);
-        match block.kind {
-            Kind::Text if !options.keep.is_empty() => {
-                return Err(Remedy::KeepNothing.mends("plain text has no fields to keep".into()));
+        let _kept_start = out.kept.len();
+        let (text, field) = match (&block.kind, csv) {
+            (_, Some(csv)) => {
+                csv.parse(bytes)?;
+                csv.kept(&mut out.kept)?;
+                (csv.text(), csv.field_in_cell)
             }
-            Kind::Text | Kind::Rows => {
-                out.texts += as_utf8(bytes)?;
+            (Kind::Rows(field_in_cell), _) => {
                 out.kept += as_utf8(&block.bytes[record.bytes.end..][..record.kept_len])?;
+                (bytes, field_in_cell.as_deref())
             }
-            Kind::Json => {
-                if options.chat.is_none() {
-                    json::text(bytes, options, &mut out.texts)?;
-                }
-                if !options.keep.is_empty() {
-                    let _start = out.kept.len();
-                    json::kept(bytes, options, &mut out.kept)?;
-                    #[cfg(feature = "parquet")]
-                    if let Some(columns) = self.pass.columns {
-                        columns.check(&out.kept[_start..])?;
-                    }
-                }
+            (Kind::Json, _) => (bytes, Some(options.field())),
+            _ if options.keep.is_empty() => (bytes, None),
+            _ => return Err(Remedy::KeepNothing.mends("plain text has no fields to keep".into())),
+        };
+        match field {
+            _ if options.chat.is_some() => {}
+            None => out.texts += as_utf8(text)?,
+            Some(field) if matches!(block.kind, Kind::Json) => {
+                json::text(text, field, &mut out.texts)?
             }
+            Some(field) => json::text(text, field, &mut out.texts).map_err(|problem| {
+                let column = options.field().strip_suffix(field).unwrap_or_default();
+                let column = column.trim_end_matches('.');
+                Problem::from(format!("in the JSON of the column {column:?}: {}", problem.message))
+            })?,
+        }
+        if matches!(block.kind, Kind::Json) && !options.keep.is_empty() {
+            json::kept(bytes, options, &mut out.kept)?;
+        }
+        #[cfg(feature = "parquet")]
+        if let Some(columns) = self.pass.columns.filter(|_| out.kept.len() > _kept_start) {
+            columns.check(&out.kept[_kept_start..])?;
         }
         Ok(())
     }
@@ -133,9 +155,9 @@ impl<'a> Parser<'a> {
         counter: &mut LineCounter,
     ) -> Result<Skip> {
         let path = self.pass.setup.inputs[block.input].name();
-        let (line, message) = match (block.kind, record.end.offset) {
-            (Kind::Rows, RecordEnd::END) => (block.lines_before + 1, problem),
-            (Kind::Rows, row) => (row, format!("row {row}: {problem}")),
+        let (line, message) = match (&block.kind, record.end.offset) {
+            (Kind::Rows(_), RecordEnd::END) => (block.lines_before + 1, problem),
+            (Kind::Rows(_), row) => (row, format!("row {row}: {problem}")),
             _ => {
                 let at = (record.bytes.start + at).max(counter.at);
                 counter.lines += block.count_lines(std::mem::replace(&mut counter.at, at)..at);

@@ -1,5 +1,6 @@
 //! The settings of one pass over the inputs.
 
+use crate::CoreBPE;
 use crate::corpus::choices::OnError;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::Columns;
@@ -11,8 +12,9 @@ use crate::corpus::setup::Setup;
 pub(crate) struct Pass<'a> {
     pub setup: &'a Setup,
     pub on_error: OnError,
-    /// Whether a file that is one document may be delivered in several parts.
-    pub divides_files: bool,
+    /// A file that is one document is delivered in parts, cut where all of these tokenizers allow. If
+    /// there are none, it is delivered whole.
+    pub cutters: &'a [CoreBPE],
     /// Whether to compute a checksum for each part of an input.
     pub sums_inputs: bool,
     /// Whether the plan depends on what this pass reads. If so, a file that cannot be opened is
@@ -29,11 +31,16 @@ impl<'a> Pass<'a> {
         Self {
             setup,
             on_error: setup.options.on_error,
-            divides_files: false,
+            cutters: &[],
             sums_inputs: false,
             is_planning: false,
             #[cfg(feature = "parquet")]
             columns: None,
         }
+    }
+
+    /// A pass that delivers a large plain-text file in parts.
+    pub fn dividing(setup: &'a Setup) -> Self {
+        Self { cutters: std::slice::from_ref(&setup.bpe), ..Self::new(setup) }
     }
 }

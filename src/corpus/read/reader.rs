@@ -9,12 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::block::{Block, InputPart, Kind, PartSum, Progress};
+use super::csv::Header;
+use super::detection::ending_of;
 use super::framing::Framer;
-#[cfg(feature = "parquet")]
-use super::parquet::Rows;
 use super::pass::Pass;
 use super::pump::PumpLink;
-use super::source::{Shape, Source, explain};
+use super::source::{Shape, Source};
+use super::stream::explain;
+#[cfg(feature = "parquet")]
+use super::table::Rows;
 use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
 use crate::corpus::inputs::open::OpenInput;
@@ -25,7 +28,7 @@ use crate::error::Result;
 enum Records<'a> {
     Stream(Box<Framer<'a>>),
     #[cfg(feature = "parquet")]
-    Parquet(Box<Rows<'a>>),
+    Table(Box<Rows<'a>>),
 }
 
 impl Records<'_> {
@@ -35,7 +38,7 @@ impl Records<'_> {
         match self {
             Self::Stream(framer) => (framer.read(block), framer.consumed()),
             #[cfg(feature = "parquet")]
-            Self::Parquet(rows) => (rows.read(block), rows.consumed()),
+            Self::Table(rows) => (rows.read(block), rows.consumed()),
         }
     }
 }
@@ -176,26 +179,26 @@ impl<'a> Reader<'a> {
         let (input, file) = (&setup.inputs[part.input], self.file.as_ref());
         let mut source = Source::open(input, file, &setup.options, &self.pump)
             .map_err(|error| explain(&error, false))?;
-        match file {
+        if source.shape.is_table() {
             #[cfg(not(feature = "parquet"))]
-            Some(_) if source.shape == Shape::Parquet => {
-                return Err(crate::corpus::choices::without_parquet().to_string().into());
-            }
+            return Err(crate::corpus::choices::without_parquet().to_string().into());
             #[cfg(feature = "parquet")]
-            Some(file) if source.shape == Shape::Parquet => {
-                return Rows::open(self.pass, file, part.clone())
-                    .map(|rows| Records::Parquet(Box::new(rows)));
-            }
-            Some(file) if part.range.start > 0 => source.seek(file, part.range.start - 1),
-            _ => {}
+            return Ok(Records::Table(Rows::open(self.pass, source, file, part.clone())?.into()));
         }
-        Ok(Records::Stream(Box::new(Framer::new(source, part.clone(), self.pass))))
+        if let Some(file) = file.filter(|_| part.range.start > 0) {
+            source.seek(file, part.range.start - 1);
+        }
+        let header = match source.shape {
+            Shape::Csv => Some(Header::peek(&mut source.stream, &ending_of(input), setup)?),
+            _ => None,
+        };
+        Ok(Records::Stream(Box::new(Framer::new(source, header, part.clone(), self.pass))))
     }
 }
 
 /// Reports the whole of `part` as one bad record.
 fn refuse(part: &InputPart, problem: Problem, block: &mut Block) -> Progress {
-    block.kind = Kind::Rows;
+    block.kind = Kind::Rows(None);
     block.push_problem(0, part.end(), problem);
     Progress::Finished
 }

@@ -1,5 +1,4 @@
-//! Opens an input as a stream of UTF-8, decompressing it and converting UTF-16 as needed. Also
-//! detects its format.
+//! Opens an input as a stream, decompressing it and converting UTF-16 as needed.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,10 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::block::Doubt;
-use super::gzip::Members;
+use super::compression::{LONGEST_MAGIC, decompressor};
+use super::detection::{self, ARROW_FILE};
 use super::line_ends::has_lone_returns;
 use super::pump::{Pump, PumpLink};
-use super::stream::{Stream, peek};
+use super::stream::{Stream, peek, unreadable};
 use super::utf16;
 use crate::corpus::choices::InputFormat;
 use crate::corpus::inputs::Input;
@@ -25,7 +25,17 @@ pub(crate) enum Shape {
     Text,
     JsonLines,
     JsonArray,
+    Csv,
     Parquet,
+    ArrowFile,
+    ArrowStream,
+}
+
+impl Shape {
+    /// Whether it has columns with types.
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Parquet | Self::ArrowFile | Self::ArrowStream)
+    }
 }
 
 pub(crate) struct Source {
@@ -41,12 +51,6 @@ pub(crate) struct Source {
     /// How many bytes have been read from the file, counted before decompression.
     pub(super) consumed: Arc<AtomicU64>,
 }
-
-/// Enough bytes to recognize any kind of compression.
-const LONGEST_MAGIC: usize = 10;
-
-/// The position of the magic number in a tar header.
-const TAR_MAGIC: std::ops::Range<usize> = 257..265;
 
 struct CountingReader<R>(R, Arc<AtomicU64>);
 
@@ -75,26 +79,13 @@ impl Source {
         let mut stream: Stream = Box::new(CountingReader(raw, Arc::clone(&consumed)));
 
         let (mut is_plain, mut origin) = (true, 0);
-        let mut start =
-            peek(&mut stream, |start| start.len() >= LONGEST_MAGIC || start.contains(&b'\n'))?;
+        let has_magic = |start: &[u8]| start.len() >= LONGEST_MAGIC || start.contains(&b'\n');
+        let mut start = peek(&mut stream, has_magic)?;
         if let Some(decompress) = decompressor(&start)? {
             (stream, is_plain) = (decompress(stream)?, false);
-            start = peek(&mut stream, |start| start.len() >= 4)?;
+            start = peek(&mut stream, has_magic)?;
         }
-        match start[..] {
-            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
-                return Err(unreadable("this file is UTF-32; save it as UTF-8"));
-            }
-            [0xff, 0xff, 0xff, 0xff, ..] | [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => {
-                return Err(unreadable(
-                    "this is an Arrow file; save it as Parquet, or use datasets.map",
-                ));
-            }
-            _ if matches!(start.get(TAR_MAGIC), Some(b"ustar\x0000" | b"ustar  \0")) => {
-                return Err(unreadable("this is a tar archive; unpack it, and name its folder"));
-            }
-            _ => {}
-        }
+        detection::check(&start)?;
         match Encoding::for_bom(&start) {
             Some((encoding, len)) if encoding == UTF_8 => {
                 stream.read_exact(&mut start[..len])?;
@@ -107,11 +98,21 @@ impl Source {
             None => {}
         }
 
-        let shape = match format_of(input, options, &start) {
+        let (ending, can_seek) = (detection::ending_of(input), is_plain && file.is_some());
+        let shape = match detection::format_of(&ending, options, &start, &mut stream)? {
             InputFormat::Text => Shape::Text,
-            InputFormat::Parquet if is_plain && file.is_some() => Shape::Parquet,
+            InputFormat::Csv => Shape::Csv,
+            InputFormat::Parquet if can_seek => Shape::Parquet,
             InputFormat::Parquet => {
                 return Err(unreadable("Parquet is read from its end; unpack it to a plain file"));
+            }
+            InputFormat::Arrow if !start.starts_with(ARROW_FILE) => Shape::ArrowStream,
+            InputFormat::Arrow if can_seek => Shape::ArrowFile,
+            InputFormat::Arrow => {
+                return Err(unreadable(
+                    "an Arrow file is read from its end; unpack it to a plain file, or write it as \
+                     an Arrow stream",
+                ));
             }
             InputFormat::Json => {
                 let start = peek(&mut stream, |start| !start.trim_ascii_start().is_empty())?;
@@ -119,10 +120,12 @@ impl Source {
                 if is_array { Shape::JsonArray } else { Shape::JsonLines }
             }
         };
-        let has_lines = shape == Shape::JsonLines || shape == Shape::Text && options.lines;
+        let has_lines =
+            matches!(shape, Shape::JsonLines | Shape::Csv) || shape == Shape::Text && options.lines;
         let has_lone_returns =
             has_lines && has_lone_returns(&mut stream, options.max_record_bytes)?;
-        let doubt = if shape == Shape::Text { doubt_about(&start, options) } else { None };
+        let doubt =
+            detection::doubt_about(&ending, options, &start).filter(|_| shape == Shape::Text);
         Ok(Self { stream, shape, has_lone_returns, doubt, is_plain, origin, consumed })
     }
 
@@ -134,7 +137,7 @@ impl Source {
             && match self.shape {
                 Shape::Text => options.lines,
                 Shape::JsonLines | Shape::Parquet => true,
-                Shape::JsonArray => false,
+                Shape::JsonArray | Shape::Csv | Shape::ArrowFile | Shape::ArrowStream => false,
             }
     }
 
@@ -143,84 +146,5 @@ impl Source {
         self.consumed.store(0, Relaxed);
         self.stream = Box::new(CountingReader(file.section(to), Arc::clone(&self.consumed)));
         self.origin = to;
-    }
-}
-
-/// Checks whether the first bytes of a plain text file suggest binary data or JSON Lines.
-fn doubt_about(start: &[u8], options: &Options) -> Option<Doubt> {
-    let separator = options.separator.as_deref().unwrap_or_default().as_bytes();
-    // Some control characters are normal: white space, and the backspaces and escapes in a
-    // terminal's log.
-    let is_odd =
-        |byte: &&u8| matches!(byte, 0..=7 | 14..=26 | 28..=31) && !separator.contains(byte);
-    let has_zeros = start.contains(&0) && !separator.contains(&0);
-    if has_zeros || start.iter().filter(is_odd).count() > 2 + start.len() / 10 {
-        return Some(Doubt::IsNotText);
-    }
-    match start {
-        _ if options.input_format.is_some() => None,
-        [b'%', b'P', b'D', b'F', b'-', ..] => Some(Doubt::IsNotText),
-        [b'{', b'"', ..] => Some(Doubt::LooksLikeJson),
-        _ => None,
-    }
-}
-
-fn format_of(input: &Input, options: &Options, start: &[u8]) -> InputFormat {
-    let name = input.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_packing = |ending: &&str| ["gz", "gzip", "zst", "zstd"].contains(ending);
-    let mut endings = name.split('.').skip(1).filter(|ending| !is_packing(ending));
-    let wants_fields =
-        options.field.is_some() || !options.keep.is_empty() || options.chat.is_some();
-    options.input_format.unwrap_or(match endings.by_ref().last() {
-        // In Parquet, a page header that starts with 0x15 follows the magic number. Checking for it
-        // keeps a text that starts with "PAR1" from being read as Parquet.
-        _ if start.starts_with(b"PAR1\x15") => InputFormat::Parquet,
-        Some("parquet" | "pq") => InputFormat::Parquet,
-        _ if options.lines || options.separator.is_some() => InputFormat::Text,
-        Some("jsonl" | "ndjson" | "json") => InputFormat::Json,
-        _ if wants_fields => InputFormat::Json,
-        _ => InputFormat::Text,
-    })
-}
-
-type Decompress = fn(Stream) -> io::Result<Stream>;
-
-fn decompressor(start: &[u8]) -> io::Result<Option<Decompress>> {
-    let other = match start {
-        [0x1f, 0x8b, ..] => return Ok(Some(|packed| Ok(Box::new(Members::new(packed))))),
-        // This is zstd. The second pattern is a skippable frame, which parallel compressors write
-        // first.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            return Ok(Some(|packed| {
-                let mut decoder = zstd::Decoder::new(packed)?;
-                decoder.window_log_max(if usize::BITS < 64 { 30 } else { 31 })?;
-                Ok(Box::new(decoder))
-            }));
-        }
-        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => "bzip2",
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => "xz",
-        [b'P', b'K', 3, 4, ..] => "zip",
-        _ => return Ok(None),
-    };
-    Err(unreadable(&format!("this file is packed with {other}; unpack it, or use gzip or zstd")))
-}
-
-pub(super) fn unreadable(problem: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::Unsupported, problem)
-}
-
-/// Explains to the user why reading failed. `after_records` says whether records have already been
-/// read from this file. Those may be damaged too, because a checksum comes after the data that it
-/// covers.
-pub(super) fn explain(error: &io::Error, after_records: bool) -> String {
-    match error.kind() {
-        _ if error.raw_os_error().is_some() => format!("the file cannot be read: {error}"),
-        io::ErrorKind::Unsupported => error.to_string(),
-        io::ErrorKind::UnexpectedEof => format!("the file is cut short ({error}); copy it again"),
-        _ if after_records => format!(
-            "the file is damaged ({error}), and the text read from it before this line may be \
-             wrong too; copy it again"
-        ),
-        _ => format!("the file is damaged ({error}); copy it again"),
     }
 }

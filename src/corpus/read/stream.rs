@@ -1,4 +1,4 @@
-//! A byte stream from any source, with helpers to peek at its start and to read more.
+//! A byte stream from any source: peeking at its start, reading more, and saying why that failed.
 
 use std::io::{self, Cursor, Read};
 use std::time::Duration;
@@ -15,11 +15,22 @@ const MOST_PEEKED: usize = 64 << 10;
 /// `is_enough` accepts them, so it does not wait on a pipe for more than is needed. It also stops
 /// at about [`MOST_PEEKED`] bytes.
 pub(super) fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
+    peek_up_to(MOST_PEEKED, stream, is_enough)
+}
+
+/// Like [`peek`], with another limit.
+pub(super) fn peek_up_to(
+    limit: usize,
+    stream: &mut Stream,
+    is_enough: impl Fn(&[u8]) -> bool,
+) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
-    while !is_enough(&start)
-        && start.len() < MOST_PEEKED
-        && read_more(stream, &mut start, PEEK_STEP)? > 0
-    {}
+    while !is_enough(&start) && start.len() < limit {
+        let step = start.len().max(PEEK_STEP);
+        if read_more(stream, &mut start, step)? == 0 {
+            break;
+        }
+    }
     put_back(stream, start.clone());
     Ok(start)
 }
@@ -47,5 +58,26 @@ pub(super) fn read_more(
                 return read;
             }
         }
+    }
+}
+
+/// The error for a stream that is intact, but of a kind that cannot be read.
+pub(super) fn unreadable(problem: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, problem)
+}
+
+/// Explains to the user why reading failed. `after_records` says whether records have already been
+/// read from this file. Those may be damaged too, because a checksum comes after the data that it
+/// covers.
+pub(super) fn explain(error: &io::Error, after_records: bool) -> String {
+    match error.kind() {
+        _ if error.raw_os_error().is_some() => format!("the file cannot be read: {error}"),
+        io::ErrorKind::Unsupported => error.to_string(),
+        io::ErrorKind::UnexpectedEof => format!("the file is cut short ({error}); copy it again"),
+        _ if after_records => format!(
+            "the file is damaged ({error}), and the text read from it before this line may be \
+             wrong too; copy it again"
+        ),
+        _ => format!("the file is damaged ({error}); copy it again"),
     }
 }

@@ -160,10 +160,15 @@ impl Description {
         for options in [&mut before, &mut after] {
             options.entry("chat").or_insert(false.into());
         }
-        let mut names = ["chat"].into_iter().chain(before.keys().map(String::as_str));
+        let mut names =
+            ["chat"].into_iter().chain(before.keys().chain(after.keys()).map(String::as_str));
         let name = names.find(|name| after.get(*name) != before.get(*name))?;
-        let was = shortened(&before[name].to_string());
-        Some(format!("{} has changed from {was}", naming.option(name)))
+        Some(match before.get(name) {
+            Some(was) => {
+                format!("{} has changed from {}", naming.option(name), shortened(&was.to_string()))
+            }
+            None => format!("{} was not given before", naming.option(name)),
+        })
     }
 }
 

@@ -122,7 +122,7 @@ fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
         #[cfg(feature = "parquet")]
         Format::Parquet => {
             let (keep, naming) = (&setup.options.keep, setup.naming);
-            let schemas = crate::corpus::read::parquet::schemas::leading_schemas(setup);
+            let schemas = crate::corpus::read::table::schemas::leading_schemas(setup);
             let columns = match Columns::of_schemas(keep, schemas)? {
                 Some(columns) => columns,
                 None => Columns::of_sample(keep, &trial::sample_kept_fields(setup)?, naming)?,
@@ -135,13 +135,14 @@ fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
 }
 
 fn pass_for<'a>(setup: &'a Setup, layout: &'a Layout) -> Pass<'a> {
-    let is_parquet = layout.format == Format::Parquet;
+    // A Parquet row is built in memory, so a file that is one document must be read whole. The size
+    // limit of a record then applies to it.
+    if layout.format != Format::Parquet {
+        return Pass::dividing(setup);
+    }
     Pass {
-        // A Parquet row is built in memory, so a file that is one document must be read whole. The
-        // size limit of a record then applies to it.
-        divides_files: !is_parquet,
         #[cfg(feature = "parquet")]
-        columns: (is_parquet && !setup.options.keep.is_empty()).then_some(&layout.columns),
+        columns: (!setup.options.keep.is_empty()).then_some(&layout.columns),
         ..Pass::new(setup)
     }
 }

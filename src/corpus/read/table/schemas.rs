@@ -2,25 +2,27 @@
 
 use arrow_schema::Schema;
 
-use super::file::ParquetFile;
+use super::rows::batches_of;
+use super::select::Column;
 use crate::corpus::inputs::Input;
 use crate::corpus::inputs::open::OpenInput;
-use crate::corpus::read::source::{Shape, Source};
+use crate::corpus::read::block::InputPart;
+use crate::corpus::read::source::Source;
 use crate::corpus::setup::Setup;
 use crate::error::Result;
 
 /// If a column has only nulls in the first input, up to this many inputs are searched for its type.
 const SEARCHED_INPUTS: usize = 64;
 
-/// Reads the inputs' schemas lazily, and stops at the first input that is not Parquet.
+/// Reads the types of the kept fields in each input, lazily. It stops at the first that is not a table.
 pub(crate) fn leading_schemas(setup: &Setup) -> impl Iterator<Item = Result<Schema>> {
     let found = setup.inputs.iter().take(SEARCHED_INPUTS).map(|input| {
         let file = input.open()?;
         let found = look(setup, input, &file);
         file.check(input).map(|()| found)
     });
-    let parquet_files = found.take_while(|found| !matches!(found, Ok(InputKind::OtherFormat)));
-    parquet_files.filter_map(|found| match found {
+    let tables = found.take_while(|found| !matches!(found, Ok(InputKind::OtherFormat)));
+    tables.filter_map(|found| match found {
         Ok(InputKind::Schema(schema)) => Some(Ok(schema)),
         Ok(_) => None,
         Err(failure) => Some(Err(failure)),
@@ -36,9 +38,17 @@ enum InputKind {
 
 fn look(setup: &Setup, input: &Input, file: &OpenInput) -> InputKind {
     match Source::open(input, Some(file), &setup.options, &Default::default()) {
-        Ok(source) if source.shape != Shape::Parquet => InputKind::OtherFormat,
-        Ok(_) => ParquetFile::new(file, &setup.options.keep)
-            .map_or(InputKind::Damage, |file| InputKind::Schema((**file.schema()).clone())),
+        Ok(source) if !source.shape.is_table() => InputKind::OtherFormat,
+        Ok(source) => {
+            kept_in(source, file, &setup.options.keep).map_or(InputKind::Damage, InputKind::Schema)
+        }
         Err(_) => InputKind::Damage,
     }
+}
+
+fn kept_in(source: Source, file: &OpenInput, keep: &[String]) -> Result<Schema, String> {
+    let mut batches = batches_of(source, Some(file), &InputPart::default())?;
+    batches.choose(keep, keep)?;
+    let table = Column::of_schema(batches.schema())?;
+    Ok(Schema::new(Vec::from_iter(keep.iter().filter_map(|name| Some(table.named(name)?.about)))))
 }

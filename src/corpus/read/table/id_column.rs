@@ -5,7 +5,7 @@ use std::path::Path;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 
-use super::file::{ParquetFile, guarded};
+use super::parquet_file::{ParquetFile, guarded};
 use crate::corpus::inputs::Input;
 use crate::error::Result;
 

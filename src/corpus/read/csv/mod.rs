@@ -1,0 +1,11 @@
+//! Reads CSV and TSV. The reading thread only finds where rows end, and any thread parses them.
+
+mod cells;
+mod header;
+mod rows;
+mod scanner;
+
+pub(crate) use header::Header;
+pub(super) use header::{ENDINGS, may_be_header};
+pub(super) use rows::RowParser;
+pub(super) use scanner::{RowScanner, ends_line};

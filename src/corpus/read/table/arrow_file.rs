@@ -1,0 +1,152 @@
+//! Reads Arrow's file format, which is also Feather, and its stream format, which `datasets` writes.
+
+use std::fmt::Display;
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::{ArrowError, FieldRef, Fields, Schema, SchemaRef};
+
+use super::batches::{self, Batches, MAX_BATCH_ROWS};
+use super::select::{columns_of, leads_to_any};
+use super::types::{in_offset_time, widened};
+use crate::corpus::inputs::open::{OpenInput, Section};
+use crate::corpus::read::source::Source;
+use crate::corpus::read::stream::Stream;
+
+fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+    batches::guarded("Arrow", work)
+}
+
+/// A stream that fails at its end. The library takes a stream that just stops for a whole one, but a
+/// writer that finished its work has left an end marker.
+struct Endless(Stream);
+
+impl Read for Endless {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer) {
+            Ok(0) if !buffer.is_empty() => Err(io::Error::other("it has no end marker")),
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(io::Error::other(cause))
+            }
+            read => read,
+        }
+    }
+}
+
+enum Reader {
+    File(FileReader<BufReader<Section>>),
+    Stream(StreamReader<Endless>),
+}
+
+pub(super) struct ArrowFile {
+    reader: Reader,
+    /// The columns to read, and the types that they are read as.
+    columns: Vec<usize>,
+    schema: SchemaRef,
+    /// What is left of a batch as the file stores it, which may be very long.
+    rest: RecordBatch,
+    /// The number of the last row read, counting from 1.
+    row: u64,
+    consumed: Arc<AtomicU64>,
+    /// In the file format, each stored batch counts as an equal share of the file.
+    bytes_per_batch: u64,
+}
+
+impl ArrowFile {
+    pub fn of_file(input: &OpenInput) -> Result<Self, String> {
+        let reader = guarded(|| FileReader::try_new_buffered(input.section(0), None))?;
+        let (schema, share) = (reader.schema(), input.bytes / reader.num_batches().max(1) as u64);
+        Ok(Self::new(Reader::File(reader), schema, Arc::default(), share))
+    }
+
+    pub fn of_stream(Source { stream, consumed, .. }: Source) -> Result<Self, String> {
+        let reader = guarded(|| StreamReader::try_new(Endless(stream), None))?;
+        let schema = reader.schema();
+        Ok(Self::new(Reader::Stream(reader), schema, consumed, 0))
+    }
+
+    fn new(
+        reader: Reader,
+        schema: SchemaRef,
+        consumed: Arc<AtomicU64>,
+        bytes_per_batch: u64,
+    ) -> Self {
+        let (columns, rest) = (Vec::new(), RecordBatch::new_empty(Schema::empty().into()));
+        Self { reader, columns, schema, rest, row: 0, consumed, bytes_per_batch }
+    }
+
+    fn next_stored(&mut self) -> Result<Option<RecordBatch>, String> {
+        self.consumed.fetch_add(self.bytes_per_batch, Relaxed);
+        let stream = match &mut self.reader {
+            Reader::File(file) => return guarded(|| file.next().transpose()),
+            Reader::Stream(stream) => stream,
+        };
+        let batch = guarded(|| stream.next().transpose())?;
+        // Reading on also makes a decompressor verify its checksum.
+        if batch.is_none() && guarded(|| stream.get_mut().0.read(&mut [0]))? > 0 {
+            return Err("more follows the end of the Arrow stream; give each stream a file".into());
+        }
+        Ok(batch)
+    }
+
+    /// The chosen columns of the first `len` rows of `rest`.
+    fn first_rows(&self, len: usize) -> Result<RecordBatch, ArrowError> {
+        let column = |(&index, field): (&usize, &FieldRef)| -> Result<ArrayRef, _> {
+            let mut column = self.rest.column(index).slice(0, len);
+            // A slice of a list still has the items of every row, which later steps would work on.
+            if column.data_type().is_nested() {
+                let all = UInt64Array::from_iter_values(0..len as u64);
+                column = arrow_select::take::take(&column, &all, None)?;
+            }
+            arrow_cast::cast(&column, field.data_type())
+        };
+        let columns = self.columns.iter().zip(self.schema.fields()).map(column);
+        RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)
+    }
+}
+
+impl Batches for ArrowFile {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn choose(&mut self, wanted: &[String], as_written: &[String]) -> Result<(), String> {
+        self.columns = columns_of(&self.schema, wanted);
+        let fields = self.columns.iter().map(|&index| widened(self.schema.field(index)));
+        let fields = fields.map(|field| {
+            if leads_to_any(&field, as_written) { field } else { in_offset_time(&field) }
+        });
+        self.schema = Schema::new(fields.collect::<Fields>()).into();
+        Ok(())
+    }
+
+    fn next(&mut self) -> Result<Option<RecordBatch>, String> {
+        while self.rest.num_rows() == 0 {
+            // An empty slice still holds the memory of its batch.
+            self.rest = RecordBatch::new_empty(Schema::empty().into());
+            let Some(stored) = self.next_stored()? else { return Ok(None) };
+            self.rest = stored;
+        }
+        let len = self.rest.num_rows().min(MAX_BATCH_ROWS);
+        let rows = guarded(|| self.first_rows(len))?;
+        self.rest = self.rest.slice(len, self.rest.num_rows() - len);
+        self.row += len as u64;
+        Ok(Some(rows))
+    }
+
+    fn position(&self) -> u64 {
+        self.row
+    }
+
+    fn bytes_of(&self, _: u64) -> Option<u64> {
+        None
+    }
+
+    fn consumed(&self) -> u64 {
+        self.consumed.load(Relaxed)
+    }
+}
