@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from corebpe._files import from_file, from_pretrained
     from corebpe._mapper import Mapper
     from corebpe._patch import patch_tiktoken
+    from corebpe._shards import Shards
     from corebpe.model import encoding_for_model, encoding_name_for_model
 else:
     # Imports take most of a new worker's time to its first ids. So these names are imported on
@@ -28,6 +29,7 @@ else:
         "ChatMapper": "_chat_mapper",
         "Chunk": "_chunk",
         "Mapper": "_mapper",
+        "Shards": "_shards",
         "accelerate": "_accelerate",
         "encoding_for_model": "model",
         "encoding_name_for_model": "model",
@@ -58,6 +60,7 @@ __all__ = [
     "DecodeStream",
     "Encoding",
     "Mapper",
+    "Shards",
     "accelerate",
     "core",
     "encoding_for_model",

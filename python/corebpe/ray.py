@@ -39,6 +39,7 @@ def tokenize(
     dtype: str | None = None,
     bos: bool | str = False,
     eos: bool | str = False,
+    validation: float | None = None,
     resume: bool = False,
     overwrite: bool = False,
     cpus_per_task: int = 1,
@@ -49,9 +50,9 @@ def tokenize(
 
     Every node must see `inputs` and `output` at the same paths. `encoding` is a name, a path or an
     `Encoding`. The other arguments match the flags of `corebpe tokenize`. `options` may hold
-    `field`, `keep`, `lines`, `separator`, `input_format`, `on_error`, `max_record_bytes` and
-    `allow_special`. If a worker dies, Ray restarts its task, and the task keeps the shards that it
-    had finished.
+    `field`, `keep`, `include`, `exclude`, `lines`, `separator`, `no_quoting`, `input_format`,
+    `on_error`, `max_record_bytes` and `allow_special`. If a worker dies, Ray restarts its task, and
+    the task keeps the shards that it had finished.
     """
     if resume and overwrite:
         raise ValueError("resume keeps earlier work, and overwrite removes it; pass one")
@@ -61,14 +62,16 @@ def tokenize(
         inputs = [inputs]
     paths = [os.path.abspath(path) for path in inputs]
     name, core = _load(encoding)
-    if isinstance(options.get("keep"), str):
-        options["keep"] = [options["keep"]]
+    for option in ("keep", "include", "exclude"):
+        if isinstance(options.get(option), str):
+            options[option] = [options[option]]
     reading = json.dumps(options | {"bos": _marker(bos), "eos": _marker(eos)})
     writing = {
         "folder": os.path.abspath(output),
         "format": format,
         "shard_tokens": int(shard_tokens),
         "dtype": dtype,
+        "validation": validation,
         "encoding": name,
         "existing": "resume" if resume else "overwrite" if overwrite else "refuse",
     }

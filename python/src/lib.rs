@@ -17,6 +17,7 @@ mod indexes;
 mod objects;
 mod policy;
 mod results;
+mod shards;
 mod spare;
 mod static_ints;
 mod texts;
@@ -47,6 +48,8 @@ mod native {
     #[pymodule_export]
     use crate::hub::{from_model, is_recorded_as_missing, record_as_missing};
     use crate::objects::Any;
+    #[pymodule_export]
+    use crate::shards::{Shards, Windows};
     use crate::{call, callbacks, results};
 
     #[pymodule_export]

@@ -47,12 +47,18 @@ impl TokenizerFlags {
 
 #[derive(Args)]
 pub(super) struct CorpusFlags {
+    #[command(flatten)]
+    pub tokenizer: TokenizerFlags,
+    #[command(flatten)]
+    pub input: InputFlags,
+}
+
+#[derive(Args)]
+pub(super) struct InputFlags {
     /// Files, folders or globs; gzip, zstd, xz and bzip2 are decompressed; - or no input reads
     /// standard input
     #[arg(value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
-    #[command(flatten)]
-    pub tokenizer: TokenizerFlags,
+    pub inputs: Vec<PathBuf>,
     /// How many threads to use [default: COREBPE_NUM_THREADS, or every core]
     #[arg(short = 'j', long, value_name = "N", alias = "num-threads")]
     threads: Option<NonZeroUsize>,
@@ -91,13 +97,18 @@ pub(super) struct CorpusFlags {
 }
 
 impl CorpusFlags {
-    pub fn add_first_input(&mut self, input: PathBuf) {
-        self.inputs.insert(0, input);
-    }
-
     /// Builds the job from these flags, and a report that shows its progress. `adjust` adds the
     /// subcommand's own options.
     pub fn job(&self, adjust: impl FnOnce(&mut Options)) -> Result<(Job, Report)> {
+        let mut options = self.input.options();
+        options.allow_special = self.tokenizer.allow_special;
+        adjust(&mut options);
+        self.input.job(&load(&self.tokenizer.encoding)?, options)
+    }
+}
+
+impl InputFlags {
+    pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.input_format = self.input_format;
         options.lines = self.lines;
@@ -107,13 +118,19 @@ impl CorpusFlags {
         options.exclude = self.exclude.clone();
         options.no_quoting = self.no_quoting;
         options.on_error = self.on_error;
-        options.allow_special = self.tokenizer.allow_special;
         if let Some(limit) = self.max_record_bytes {
             options.max_record_bytes = limit.try_into().unwrap_or(usize::MAX);
         }
-        adjust(&mut options);
-        let bpe = load(&self.tokenizer.encoding)?.with_threads(self.threads.map_or(0, usize::from));
-        let job = new_job(&bpe, &or_stdin(&self.inputs), options)?;
+        options
+    }
+
+    /// The number of threads, or 0 for the default.
+    pub fn threads(&self) -> usize {
+        self.threads.map_or(0, usize::from)
+    }
+
+    pub fn job(&self, bpe: &CoreBPE, options: Options) -> Result<(Job, Report)> {
+        let job = new_job(&bpe.with_threads(self.threads()), &or_stdin(&self.inputs), options)?;
         let report = Report::new(self.quiet);
         Ok((job.observe(report.observer()), report))
     }

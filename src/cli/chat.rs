@@ -10,7 +10,7 @@ use crate::corpus::ChatOptions;
 use crate::internal::template_text;
 use crate::{Error, Result};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Chats")]
 pub(super) struct ChatFlags {
     /// Read each record as a conversation, and label it with the model's chat template

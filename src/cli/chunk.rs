@@ -68,8 +68,8 @@ struct Line<'a> {
 
 impl Chunk {
     pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
-        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus);
-        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus);
+        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus.input);
+        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus.input);
         let (job, report) = self.corpus.job(|options| (options.bos, options.eos) = (bos, eos))?;
         // The job has the threads, and gives each its own documents.
         let (bpe, policy) = (tokenizer_of(&job).with_threads(1), self.corpus.tokenizer.policy());

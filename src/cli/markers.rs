@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::arguments::CorpusFlags;
+use super::arguments::InputFlags;
 use crate::Marker;
 
 /// Interprets the word after `--bos` or `--eos`. The token is optional, so `--eos data.jsonl` is
@@ -13,13 +13,13 @@ pub(super) fn marker(
     flag_with_equals: &str,
     given: Option<Option<String>>,
     arguments: &[OsString],
-    corpus: &mut CorpusFlags,
+    input: &mut InputFlags,
 ) -> Option<Marker> {
     let Some(word) = given? else { return Some(Marker::Own) };
     let is_attached = arguments.contains(&format!("{flag_with_equals}{word}").into());
     if is_attached || !(word == "-" || word.contains('*') || Path::new(&word).exists()) {
         return Some(Marker::Token(word));
     }
-    corpus.add_first_input(word.into());
+    input.inputs.insert(0, word.into());
     Some(Marker::Own)
 }

@@ -14,9 +14,11 @@ mod json;
 mod list;
 mod markers;
 mod report;
+mod shard_inputs;
 mod show;
 mod show_chat;
 mod standard_output;
+mod stats;
 mod terminal;
 mod tokenize;
 
@@ -37,6 +39,7 @@ const BAD_USAGE: u8 = 2;
 enum Command {
     Tokenize(tokenize::Tokenize),
     Count(count::Count),
+    Stats(stats::Stats),
     Decode(decode::Decode),
     Chunk(chunk::Chunk),
     Show(show::Show),
@@ -56,6 +59,7 @@ Examples:
   corebpe tokenize README.md                        Print a file's ids
   corebpe tokenize data/ -e qwen --eos -o shards    Turn a corpus into training shards
   corebpe count docs/                               Count tokens, like wc
+  corebpe stats data/ --max-tokens 4096             See how long the documents are
   corebpe show -t 'hello world'                     See how a text is divided
 
 Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.";
@@ -92,6 +96,7 @@ impl Command {
         match self {
             Self::Tokenize(command) => command.run(arguments, out),
             Self::Count(command) => command.run(out),
+            Self::Stats(command) => command.run(arguments, out),
             Self::Decode(command) => command.run(out),
             Self::Chunk(command) => command.run(arguments, out),
             Self::Show(command) => command.run(out),

@@ -80,9 +80,6 @@ impl Report {
         if let (0, 0, Some(result)) = (documents, bytes, &result) {
             return terminal::say(format_args!("corebpe: nothing was left to do; {result}"));
         }
-        let counted = |count, noun| {
-            format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
-        };
         let mut parts = vec![counted(documents, "document")];
         parts.extend((tokens > 0 || documents == 0).then(|| counted(tokens, "token")));
         parts.extend((skipped > 0).then(|| format!("{} skipped", HumanCount(skipped))));
@@ -95,6 +92,11 @@ impl Report {
         let result = result.map_or(String::new(), |result| format!("; {result}"));
         terminal::say(format_args!("corebpe: {}{result}", parts.join(", ")));
     }
+}
+
+/// A count with its noun, as in "1 token" or "1,000 tokens".
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
 /// Clears the bar, so that an error message gets a line of its own.

@@ -6,19 +6,21 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::arguments::{CorpusFlags, amount};
+use super::arguments::{AS_FLAGS, CorpusFlags, amount};
 use super::chat::ChatFlags;
 use super::markers::marker;
+use super::report::counted;
 use super::standard_output::Out;
 use crate::Result;
 use crate::corpus::{Dtype, Existing, Format, Output};
-use crate::internal::{MANIFEST, for_each_in_decimal};
+use crate::internal::{MANIFEST, ShardScan, VALIDATION, for_each_in_decimal};
 
 const EXAMPLES: &str = "\
 Examples:
   corebpe tokenize README.md
   corebpe tokenize --lines < prompts.txt | trainer
   corebpe tokenize 'data/*.jsonl.zst' -e gpt2 --eos -o shards --format llmc
+  corebpe tokenize reviews.csv --field body --eos -o shards --validation 0.001
   corebpe tokenize alpaca.json --field output --keep instruction -o out --format parquet
   corebpe tokenize chats.jsonl -e path/to/model --chat --max-length 4096 --pack -o out
   corebpe tokenize data/ -e path/to/model -o shards --rank $SLURM_ARRAY_TASK_ID --world-size 64";
@@ -61,6 +63,9 @@ struct ShardFlags {
     /// Other fields to copy into parquet or jsonl shards
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',', requires = "output")]
     keep: Vec<String>,
+    /// Set this share of documents aside, such as 0.001, in the subfolder `validation`
+    #[arg(long, value_name = "SHARE", requires = "output", allow_negative_numbers = true)]
+    validation: Option<f64>,
     /// Continue a job that was stopped, keeping its finished shards
     #[arg(long, requires = "output")]
     resume: bool,
@@ -77,8 +82,8 @@ struct ShardFlags {
 
 impl Tokenize {
     pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
-        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus);
-        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus);
+        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus.input);
+        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus.input);
         let keep = self.shards.keep.clone();
         let mut chat = self.chat.options()?;
         if let Some(chat) = &mut chat {
@@ -93,7 +98,7 @@ impl Tokenize {
             output.encoding = Some(self.corpus.tokenizer.encoding.to_string_lossy().into_owned());
             let summary = job.write_shards(&output)?;
             let result = match summary.is_complete {
-                true => format!("{} is complete", output.folder.join(MANIFEST).display()),
+                true => completion(&output)?,
                 false => "the manifest appears when the other ranks have finished".to_owned(),
             };
             report.finish(summary, Some(result));
@@ -118,12 +123,29 @@ impl Tokenize {
     }
 }
 
+/// Says where the output of a finished job is.
+fn completion(output: &Output) -> Result<String> {
+    let complete = format!("{} is complete", output.folder.join(MANIFEST).display());
+    let folder = output.folder.join(VALIDATION);
+    Ok(match output.validation.map(|_| ShardScan::open(&folder, AS_FLAGS)).transpose()? {
+        None => complete,
+        Some(split) => {
+            format!(
+                "{complete}, and {} has {}",
+                folder.display(),
+                counted(split.documents(), "document")
+            )
+        }
+    })
+}
+
 impl ShardFlags {
     fn output(self) -> Option<Output> {
         let mut output = Output::new(self.output?);
         output.format = self.format.unwrap_or(output.format);
         output.shard_tokens = self.shard_tokens.unwrap_or(output.shard_tokens);
         output.dtype = self.dtype;
+        output.validation = self.validation;
         output.existing = match (self.resume, self.overwrite) {
             (true, _) => Existing::Resume,
             (_, true) => Existing::Overwrite,

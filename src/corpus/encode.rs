@@ -4,10 +4,11 @@
 use std::borrow::Cow;
 
 use super::decimal::write_decimal;
-use super::read::{Documents, Pass};
+use super::read::{BLOCK_BYTES, Documents, Pass};
 use super::reports::{Document, Summary};
 use super::run::{self, Worked};
 use super::setup::Setup;
+use super::split::{HASHED_BYTES, Split, hash_of_text};
 use crate::error::{Result, refused};
 use crate::{Batch, EncodedBatch, Text};
 
@@ -17,6 +18,8 @@ pub(crate) struct Encoded {
     batch: EncodedBatch,
     /// One for each column of numbers.
     digits: Vec<Digits>,
+    /// The split of each document. It is empty if there is no validation split.
+    splits: Vec<Split>,
 }
 
 /// Rows in decimal, if they were asked for, and where each row ends.
@@ -83,6 +86,23 @@ impl Encoded {
         let of_conversations = conversations.id_columns().map(|ids| ids.values.len());
         let tokens = ids.len() + of_conversations.sum::<usize>();
         Ok(Worked { tokens, bytes: size_of_val(ids) + digits.sum::<usize>() })
+    }
+
+    /// Decides which of `documents` are among the `share` that is for validation.
+    pub fn choose_splits(&mut self, documents: &Documents, share: f64) {
+        // A file's first part is at least a block long, so it has all the text that is hashed.
+        const { assert!(HASHED_BYTES <= BLOCK_BYTES) };
+        self.splits.clear();
+        let split = |hash| Split::of(hash, share);
+        match &documents.conversations.hashes[..] {
+            [] => self.splits.extend(documents.texts().map(hash_of_text).map(split)),
+            hashes => self.splits.extend(hashes.iter().copied().map(split)),
+        }
+    }
+
+    /// The split of a document that starts in this block.
+    pub fn split(&self, index: usize) -> Split {
+        self.splits.get(index).copied().unwrap_or_default()
     }
 
     /// One document's row of a column. Column 0 has ids, and only conversations have more columns.

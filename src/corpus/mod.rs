@@ -25,6 +25,7 @@ mod chats;
 mod options;
 mod output;
 mod problems;
+mod split;
 
 mod reports;
 
@@ -51,8 +52,10 @@ pub(crate) mod encode;
 pub(crate) mod write;
 
 mod job;
-#[cfg(feature = "cli")]
 pub(crate) mod shards;
+
+#[cfg(feature = "cli")]
+pub(crate) mod stats;
 
 pub use chats::ChatOptions;
 pub use choices::{Dtype, Existing, Format, InputFormat, OnError};
@@ -60,5 +63,6 @@ pub use job::Job;
 pub use options::Options;
 pub use output::Output;
 pub use reports::{Document, Event, Skip, Summary, Warning};
+pub use shards::{Shards, Windows};
 
 pub use crate::Marker;

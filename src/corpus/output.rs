@@ -24,6 +24,9 @@ pub struct Output {
     /// The integer type of the stored ids. By default, it is the narrowest type that holds every id
     /// and that the format allows.
     pub dtype: Option<Dtype>,
+    /// The share of documents to set aside for validation, such as 0.001. They go to the subfolder
+    /// `validation`, which gets a manifest of its own. A document's text alone decides.
+    pub validation: Option<f64>,
     /// The tokenizer's name, for the manifest.
     pub encoding: Option<String>,
     /// What to do about earlier work in the folder; by default, refuse.
@@ -48,6 +51,7 @@ impl Output {
             format: Format::Bin,
             shard_tokens: 100_000_000,
             dtype: None,
+            validation: None,
             encoding: None,
             existing: Existing::Refuse,
             rank: 0,
@@ -70,6 +74,9 @@ impl Output {
             )
         } else if self.shard_tokens == 0 {
             format!("{} must be 1 or more", naming.option("shard_tokens"))
+        } else if let Some(share) = self.validation.filter(|share| !(0.0..1.0).contains(share)) {
+            let validation = naming.option("validation");
+            format!("{validation} is {share}; it is a share below 1, so give 0.01 for 1%")
         } else if (!options.keep.is_empty() || options.chat.is_some())
             && !matches!(format, Format::Parquet | Format::Jsonl)
         {

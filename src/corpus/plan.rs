@@ -36,7 +36,7 @@ pub(crate) struct Unit {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct RecordEnd {
     pub input: usize,
-    /// Orders the records of one input. It is a byte offset in the decompressed file, a Parquet row
+    /// Orders the records of one input. It is a byte offset in the decompressed file, a table's row
     /// number, or [`RecordEnd::END`] for the end of the input.
     pub offset: u64,
     /// How many of the unit's bytes on disk come before this position. It is `None` if that is not

@@ -45,7 +45,7 @@ impl fmt::Display for Warning {
 pub struct Skip {
     /// The file.
     pub path: PathBuf,
-    /// The line number, or in Parquet the row number, counting from 1.
+    /// The line number, or in Parquet and Arrow the row number, counting from 1.
     pub line: u64,
     /// What is wrong, and where.
     pub cause: String,

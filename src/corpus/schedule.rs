@@ -16,8 +16,8 @@ use crate::sys::limits;
 const READ_AHEAD_BYTES: usize = 8 << 20;
 
 /// An upper bound on the files that one unit keeps open: its input, an input that is read ahead, the
-/// shard that it is writing, and two more that wait to be committed.
-const FILES_PER_UNIT: u64 = 32;
+/// shard that it is writing, and two more that wait to be committed. Each may have a validation shard.
+const FILES_PER_UNIT: u64 = 48;
 
 /// How many units may be under way at once, without running out of open files.
 pub(super) fn units_at_once(threads: usize) -> usize {

@@ -32,11 +32,23 @@ pub(crate) struct Setup {
 impl Setup {
     pub fn new(
         bpe: &CoreBPE,
-        inputs: &[impl AsRef<Path>],
+        paths: &[impl AsRef<Path>],
         options: Options,
         naming: Naming,
     ) -> Result<Self> {
         options.check(naming)?;
+        let (prefix, suffix, labeller, inputs, warnings) = Default::default();
+        let (bpe, observer) = (bpe.clone(), Arc::new(|_: Event<'_>| ()));
+        let blank =
+            Self { bpe, inputs, options, naming, prefix, suffix, labeller, warnings, observer };
+        let setup = blank.with_tokenizer(&blank.bpe)?;
+        let Listing { inputs, warnings } = inputs::list(paths, &setup.options, naming)?;
+        Ok(Self { inputs, warnings, ..setup })
+    }
+
+    /// Returns a copy of the job for the tokenizer `bpe`, if the options suit it.
+    pub fn with_tokenizer(&self, bpe: &CoreBPE) -> Result<Self> {
+        let (options, naming) = (&self.options, self.naming);
         let ids = |option, marker: &Option<Marker>, find: fn(&CoreBPE, &Marker) -> _| match marker {
             None => Ok(Vec::new()),
             Some(marker) => {
@@ -49,11 +61,13 @@ impl Setup {
             let chat = bpe.chat().named_by(naming).special(options.policy());
             wanted.labeller(chat, options.field.as_deref())
         });
-        let labeller = labeller.transpose()?;
-        let Listing { inputs, warnings } = inputs::list(inputs, &options, naming)?;
-        let observer = Arc::new(|_: Event<'_>| ());
-        let bpe = bpe.clone();
-        Ok(Self { bpe, inputs, options, naming, prefix, suffix, labeller, warnings, observer })
+        Ok(Self {
+            bpe: bpe.clone(),
+            prefix,
+            suffix,
+            labeller: labeller.transpose()?,
+            ..self.clone()
+        })
     }
 
     /// Returns a copy of the job without the inputs that are its own output, or `None` if there are

@@ -13,8 +13,9 @@ use crate::corpus::{Document, InputFormat, Job, Options, Summary, encode};
 use crate::error::{Error, Result};
 use crate::tokenizer::CoreBPE;
 
-pub use crate::corpus::shards::Shards;
-pub use crate::corpus::write::names::{MANIFEST, is_output_name};
+pub use crate::corpus::shards::scan::ShardScan;
+pub use crate::corpus::stats::{Bin, Cut, Lengths, Stats, stats_of_inputs, stats_of_shards};
+pub use crate::corpus::write::names::{MANIFEST, VALIDATION, is_output_name};
 pub use crate::error::naming::{Mention, Naming};
 
 /// Like [`Job::new`], but `naming` decides how messages spell each option: for example, as a

@@ -7,6 +7,8 @@ pub mod assembly;
 pub mod atomic_file;
 pub mod interrupt;
 pub mod limits;
+#[cfg(feature = "corpus")]
+pub mod mapped_file;
 pub mod memory;
 pub mod pages;
 pub mod per_process;

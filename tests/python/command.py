@@ -48,7 +48,8 @@ def peak_megabytes(*arguments, code=0):
     # A child starts with its parent's peak, so the measured one comes from a small parent.
     measure = (
         "import resource, subprocess, sys\n"
-        "print(subprocess.call(sys.argv[1:]), resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
+        "code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)\n"
+        "print(code, resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
     )
     command = [sys.executable, "-c", measure, *COMMAND, *map(str, arguments)]
     found, kibibytes = map(int, subprocess.check_output(command).split())

@@ -1,5 +1,6 @@
 """Which files a job reads: each input once, nothing else, and none that changes meanwhile."""
 
+import json
 import os
 import signal
 import subprocess
@@ -130,3 +131,38 @@ def test_an_unreadable_file_or_folder_is_named_with_the_cause(tmp_path):
     for inputs in ("data", "data/**/*.txt"):
         assert "b: Permission denied" in failure("tokenize", inputs, obeys_permissions=True)
     os.chmod("data/b", 0o755)
+
+
+TREE = ["README.md", "a.txt", "old/b.txt", "old/deep/c.txt", "new/b.txt", "new/d.log"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("data --include *.txt", ["a.txt", "new/b.txt", "old/b.txt", "old/deep/c.txt"]),
+        ("data --include *.md --include new", ["README.md", "new/b.txt", "new/d.log"]),
+        ("data --include *.txt --exclude old/ --exclude a.*", ["new/b.txt"]),
+        ("data --include old/*.txt", ["old/b.txt"]),
+        ("data --include **/deep/**", ["old/deep/c.txt"]),
+        ("./data --exclude data/old --exclude ./data/*.*", ["new/b.txt", "new/d.log"]),
+        ("data/new --exclude new --exclude **/data/** --exclude *.log", ["new/b.txt"]),
+        ("data/**/*.txt --exclude old", ["a.txt", "new/b.txt"]),
+        ("data/old data/new data/a.txt --include *.log", ["new/d.log", "a.txt"]),
+    ],
+)
+def test_globs_choose_among_the_files_of_a_folder(tmp_path, arguments, expected):
+    for name in TREE:
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / name).write_text("a")
+    files = json.loads(run("count", "--json", *arguments.split(), cwd=tmp_path).stdout)["files"]
+    assert [file["path"].partition("data/")[2] for file in files] == expected
+
+
+@needs_unix
+def test_globs_are_checked_and_what_they_leave_out_is_not_touched(tmp_path):
+    (tmp_path / "a.txt").write_text("a")
+    (tmp_path / "broken.log").symlink_to("nowhere")
+    assert id_lines(tmp_path, "--include=*.txt") == id_lines(tmp_path, "--exclude=*.log") == [[64]]
+    assert "leave no files" in failure("count", tmp_path, "--include=*.md")
+    for glob, message in [("[", "not a glob"), ("*.{a,b}", "braces"), ("", "is empty")]:
+        assert message in failure("count", tmp_path, "--exclude", glob, code=2)

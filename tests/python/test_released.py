@@ -31,6 +31,8 @@ def test_every_recorded_name_parameter_and_flag_is_still_there():
         "_packed:_merges_from_json",
         "_packed:_vocab_from_json",
         "_row:as_row",
+        "_shards:Shards",
+        "_shards:Windows",
         "core:Encoding",
         "core:_Pattern",
         "core:_Ranks",

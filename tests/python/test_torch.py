@@ -40,6 +40,24 @@ def test_an_encoding_passes_through_spawn_into_data_loader_workers(tmp_path):
     run_script(tmp_path, source)
 
 
+def test_windows_pass_through_data_loader_workers_once_each(tmp_path):
+    run("tokenize", "--field=text", "-o", tmp_path / "out", stdin=as_jsonl(sample(20)))
+    source = f"""
+        import corebpe, torch
+
+        if __name__ == "__main__":
+            windows = corebpe.Shards({str(tmp_path / "out")!r}).windows(65, seed=0, overlap=1)
+            for method in ("fork", "spawn"):
+                loader = torch.utils.data.DataLoader(
+                    windows, 8, num_workers=2, multiprocessing_context=method
+                )
+                found = torch.cat(list(loader))
+                assert found.dtype == torch.long and len(found) > 16
+                assert found.tolist() == [window.tolist() for window in windows]
+    """
+    run_script(tmp_path, source)
+
+
 @pytest.mark.parametrize("batch_size", [None, 1])
 @pytest.mark.parametrize("kind", [None, "torch"])
 def test_streamed_rows_become_tensors(enc, kind, batch_size):

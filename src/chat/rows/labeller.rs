@@ -94,12 +94,14 @@ impl Labeller {
         self.layout.or_else(|| Layout::detect(&self.column, has))
     }
 
-    /// The conversation in `row`, or both if it is a pair. `row` must have no null field.
+    /// The conversation in `row`, or both if it is a pair. `row` must have no null field. `see` gets
+    /// the messages of each.
     pub fn label<'a>(
         &self,
         mut row: Data<'_>,
         is_paired: bool,
         Buffers { rendered, labelled, variants }: &'a mut Buffers,
+        mut see: impl FnMut(&[Data<'_>]),
     ) -> Result<Result<&'a [Labelled], Misfit>> {
         let layout = match self.layout_of(|name| row.get(name).is_some()) {
             _ if is_paired => Layout::Preference,
@@ -119,6 +121,7 @@ impl Labeller {
             if self.parse_arguments {
                 messages.iter_mut().try_for_each(messages::parse_arguments)?;
             }
+            see(&messages);
             let example = Example { messages: &messages, tools, prompt_len };
             chat.label_into(example, self.train_on, rendered, out)?;
             if let Err(misfit) = self.fit(out) {

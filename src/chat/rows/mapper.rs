@@ -111,6 +111,7 @@ impl ChatMapper {
             row(index)?,
             is_paired,
             &mut part.buffers,
+            |_| (),
         )? {
             Ok(sides) => add_plain(&mut part.columns, sides).map(|()| part.kept.push(index)),
             Err(misfit) if misfit.is_dropped => Ok(()),

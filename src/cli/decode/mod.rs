@@ -4,18 +4,16 @@ mod lines;
 mod printer;
 mod source;
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::arguments::{AS_FLAGS, DEFAULT_ENCODING, new_job, or_stdin, unescape};
+use super::arguments::{DEFAULT_ENCODING, new_job, or_stdin, unescape};
 use super::encoding::load;
+use super::shard_inputs;
 use super::standard_output::Out;
 use crate::corpus::Options;
-use crate::internal::{
-    MANIFEST, Shards, for_each_stream, in_file, is_output_name, load_as_first_released,
-};
+use crate::internal::for_each_stream;
 use crate::{CoreBPE, Error, Result};
 use printer::{Frame, Printer};
 use source::Source;
@@ -63,11 +61,11 @@ pub(super) struct Decode {
 impl Decode {
     pub fn run(self, out: &mut Out) -> Result<()> {
         for path in or_stdin(&self.inputs) {
-            if path.is_dir() {
-                self.decode_shards(&path, None, out)?;
-            } else if path.file_name().is_some_and(is_output_name) {
-                let shard = path.file_name().filter(|&name| name != MANIFEST);
-                self.decode_shards(path.parent().unwrap_or(&path), shard, out)?;
+            if path.is_dir() || shard_inputs::is_named_as_output(&path) {
+                let shards = shard_inputs::open(&path)?;
+                let bpe = shard_inputs::maker_of(&shards, self.encoding.as_deref())?;
+                let mut printer = self.printer(&bpe, out)?;
+                shards.for_each_document(|ids, ends| printer.print(ids, ends))?;
             } else {
                 let bpe = load(self.encoding.as_deref().unwrap_or(Path::new(DEFAULT_ENCODING)))?;
                 let mut printer = self.printer(&bpe, out)?;
@@ -78,16 +76,6 @@ impl Decode {
             }
         }
         Ok(())
-    }
-
-    /// Decodes all the shards in `folder`. If `only` is given, decodes just the shard that has a
-    /// file of that name.
-    fn decode_shards(&self, folder: &Path, only: Option<&OsStr>, out: &mut Out) -> Result<()> {
-        let mut shards = Shards::open(folder, AS_FLAGS)?;
-        only.map_or(Ok(()), |name| shards.keep_only(name))?;
-        let bpe = self.maker_of(&shards).map_err(|error| in_file(error, &folder.join(MANIFEST)))?;
-        let mut printer = self.printer(&bpe, out)?;
-        shards.for_each_document(|ids, ends| printer.print(ids, ends))
     }
 
     fn printer<'a>(&'a self, bpe: &'a CoreBPE, out: &'a mut Out) -> Result<Printer<'a>> {
@@ -110,30 +98,5 @@ impl Decode {
         stream
             .map(Source::text)
             .map_err(|error| Error::InvalidArgument(format!("--prompt: {error}")))
-    }
-
-    fn maker_of(&self, shards: &Shards) -> Result<CoreBPE> {
-        let is_right = |bpe: &CoreBPE| shards.are_made_by(bpe);
-        let try_loading = |encoding: &Path| {
-            let now = load(encoding).map(|bpe| Some(bpe).filter(is_right));
-            match now {
-                Ok(Some(_)) => now,
-                _ => load_as_first_released(encoding)
-                    .ok()
-                    .filter(is_right)
-                    .map_or(now, |bpe| Ok(Some(bpe))),
-            }
-        };
-        let found = match &self.encoding {
-            Some(encoding) => try_loading(encoding)?,
-            None => {
-                (shards.encoding().into_iter().chain(CoreBPE::names().map(|name| name as &str)))
-                    .find_map(|name| try_loading(Path::new(name)).ok().flatten())
-            }
-        };
-        found.ok_or_else(|| {
-            let name = shards.encoding().unwrap_or("another tokenizer");
-            Error::InvalidArgument(format!("these shards were made with {name}; name that with -e"))
-        })
     }
 }

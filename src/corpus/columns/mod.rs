@@ -1,5 +1,5 @@
 //! Turns the kept fields (those named in `Options::keep`) into Arrow columns for Parquet shards.
-//! From a Parquet input to a Parquet shard, they travel as Arrow arrays. In every other case they
+//! From Parquet or Arrow to a Parquet shard, they travel as Arrow arrays. In every other case they
 //! travel as JSON text.
 
 pub mod conform;

@@ -1,4 +1,4 @@
-//! The kept fields of rows that go from Parquet to Parquet.
+//! The kept fields of rows that go from Parquet or Arrow to Parquet.
 
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! The Arrow types of the kept fields. Every shard must have the same types, so they are chosen
-//! before the job starts. They come from the schemas of Parquet inputs, or else from the first
+//! before the job starts. They come from the schemas of Parquet or Arrow inputs, or else from the first
 //! records.
 
-use arrow_schema::{DataType, Field, Fields, Schema};
+use arrow_schema::{DataType, Field, Fields, IntervalUnit, Schema};
 
 use super::conform::{children, with_children};
 use super::json;
@@ -30,6 +30,7 @@ impl Columns {
     pub fn of_schemas(
         names: &[String],
         schemas: impl Iterator<Item = Result<Schema>>,
+        naming: Naming,
     ) -> Result<Option<Self>> {
         let mut fields: Option<Vec<Field>> = None;
         for schema in schemas {
@@ -43,6 +44,14 @@ impl Columns {
             if !fields.iter().any(is_open) {
                 break;
             }
+        }
+        if let Some(field) = fields.iter().flatten().find(|field| !fits_parquet(field)) {
+            return Err(refused(format!(
+                "the kept field {:?} is {}, which Parquet cannot hold; {}",
+                field.name(),
+                field.data_type(),
+                AS_JSONL.in_words(naming)
+            )));
         }
         Ok(fields.map(Self::new))
     }
@@ -111,6 +120,15 @@ fn named(names: &[String], schema: &Schema) -> Vec<Field> {
         Err(_) => Field::new(name, DataType::Null, true),
     };
     names.iter().map(field).collect()
+}
+
+/// Arrow has a few types that Parquet lacks.
+fn fits_parquet(field: &Field) -> bool {
+    match field.data_type() {
+        DataType::Union(..) | DataType::Interval(IntervalUnit::MonthDayNano) => false,
+        DataType::Struct(fields) if fields.is_empty() => false,
+        kind => children(kind).iter().all(|field| fits_parquet(field)),
+    }
 }
 
 /// Whether some part of its type is unknown, as with a list that was always empty.

@@ -9,12 +9,15 @@ use crate::chat::rows::columns::{add_packed, add_plain, empty_columns};
 use crate::chat::rows::labeller::{Buffers, Labeller};
 use crate::chat::{Column, Data};
 use crate::corpus::problems::{Problem, Remedy};
+use crate::corpus::split::hash_of_conversation;
 use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub(crate) struct Conversations {
     /// Each has a row for each conversation. In a job that packs, those rows are then joined.
     pub columns: Vec<Column>,
+    /// For each conversation, the hash that decides its split. A pair has that of its chosen side.
+    pub hashes: Vec<u64>,
     buffers: Buffers,
 }
 
@@ -25,6 +28,7 @@ impl Conversations {
             self.columns = empty_columns(names);
         }
         self.columns.iter_mut().for_each(Column::clear);
+        self.hashes.clear();
     }
 
     /// The columns of ids. There are two for preference pairs.
@@ -35,7 +39,10 @@ impl Conversations {
     /// Labels one record. The outer error ends the job.
     pub fn add(&mut self, labeller: &Labeller, row: Data<'_>) -> Result<Result<(), Problem>> {
         let is_paired = labeller.is_paired(|_| false);
-        match labeller.label(row, is_paired, &mut self.buffers) {
+        let mut hash = None;
+        let see =
+            |messages: &[Data<'_>]| _ = hash.get_or_insert_with(|| hash_of_conversation(messages));
+        match labeller.label(row, is_paired, &mut self.buffers, see) {
             Ok(Ok([labelled])) if labeller.pack => {
                 let ids = bytemuck::cast_slice(&labelled.ids);
                 add_packed(&mut self.columns, ids, &labelled.labels)?;
@@ -50,6 +57,7 @@ impl Conversations {
             Err(failure @ (Error::Interrupted | Error::OutOfMemory)) => return Err(failure),
             Err(cause) => return Ok(Err(cause.to_string().into())),
         }
+        self.hashes.extend(hash);
         Ok(Ok(()))
     }
 }

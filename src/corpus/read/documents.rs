@@ -48,7 +48,7 @@ impl Kept<'_> {
         }
     }
 
-    /// The fields as JSON. It is empty if they go from Parquet to Parquet, and so are held as
+    /// The fields as JSON. It is empty if they go from a table to Parquet, and so are held as
     /// Arrow.
     pub fn json(&self) -> &str {
         match self {

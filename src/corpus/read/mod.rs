@@ -24,7 +24,7 @@ pub mod stream;
 pub mod table;
 mod utf16;
 
-pub(crate) use block::{Block, Doubt, PartSum, Progress};
+pub(crate) use block::{BLOCK_BYTES, Block, Doubt, PartSum, Progress};
 pub(crate) use documents::{Documents, Kept};
 pub(crate) use json::may_have_field;
 pub(crate) use parser::Parser;

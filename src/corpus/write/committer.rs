@@ -14,13 +14,14 @@ use super::shard::ShardWriter;
 use super::summed_file::SummedFile;
 use crate::error::Result;
 
-/// A shard that has all its documents and is ready to commit. If it has no documents, `shard` is
-/// `None`, and only the skipped records and the receipt are written.
+/// A shard that has all its documents and is ready to commit. If it has no documents, only the
+/// skipped records and the receipt are written.
 pub(super) struct Ended {
     pub name: Name,
-    pub shard: Option<ShardWriter>,
+    /// The shard of each split that has documents.
+    pub shards: [Option<ShardWriter>; 2],
     pub skips: Option<SummedFile>,
-    /// The receipt. Its `shard` and `has_skips` are filled in during the commit.
+    /// The receipt. Its `shards` and `has_skips` are filled in during the commit.
     pub receipt: Receipt,
 }
 
@@ -55,13 +56,17 @@ pub(super) fn with_committers<T>(
         tasks.into_iter().try_for_each(|task| match task {
             Task::Sync(file) => file.sync_data(),
             Task::Commit(ended) => {
-                let Ended { name, shard, skips, receipt } = *ended;
-                if shard.is_some() {
+                let Ended { name, shards: [training, validation], skips, receipt } = *ended;
+                if training.is_some() || validation.is_some() {
                     folder.remove_earlier_work()?;
                 }
-                let shard = shard.map(ShardWriter::commit).transpose()?;
+                if validation.is_some() {
+                    folder.create_validation_folder()?;
+                }
+                let commit = |shard: Option<_>| shard.map(ShardWriter::commit).transpose();
+                let shards = [commit(training)?, commit(validation)?];
                 let has_skips = skips.map(SummedFile::commit).transpose()?.is_some();
-                folder.receipts.write(name, &Receipt { shard, has_skips, ..receipt })
+                folder.receipts.write(name, &Receipt { shards, has_skips, ..receipt })
             }
         })
     };

@@ -11,10 +11,12 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::folder::Folder;
 use super::manifest::{Description, ListedInput, ListedSkip, Shard};
-use super::names::{self, MANIFEST, Name};
+use super::names::{self, MANIFEST, Name, folder_of};
 use super::receipts::Receipt;
 use super::summed_file::SummedFile;
+use crate::corpus::reports::Warning;
 use crate::corpus::setup::Setup;
+use crate::corpus::split::Split;
 use crate::error::{Error, Result};
 
 /// Writes the manifest if all `units` are finished. Its bytes are the same whichever rank writes
@@ -27,20 +29,46 @@ pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) ->
     check_that_there_are_documents(setup, &receipts, folder)?;
     // Listing the folder refreshes an NFS client's cache, so that it sees the shards that other
     // machines wrote.
-    folder.writing(names::shards_in(&folder.path))?;
-    let shards = receipts.iter().filter_map(|(_, receipt)| receipt.shard.as_ref());
-    for file in shards.flat_map(Shard::files) {
-        if !file.is_there(&folder.path)? {
+    let splits = folder.started.job.splits();
+    for &split in splits {
+        folder.writing(names::shards_in(&folder_of(split, &folder.path)))?;
+    }
+    for (file, place) in receipts.iter().flat_map(|(_, receipt)| receipt.files(&folder.path)) {
+        if !file.is_there(&place)? {
             let resume = setup.naming.resume();
             let problem = format!(
                 "this shard has been lost; run its rank again, or the whole job with {resume}"
             );
-            return Err(Error::Conflict(problem).in_file(&folder.path.join(&file.path)));
+            return Err(Error::Conflict(problem).in_file(&place.join(&file.path)));
         }
     }
-    let manifest = folder.writing(write(setup, &receipts, folder))?;
-    // On a file system without locks, another rank may have written the manifest meanwhile.
-    if folder.is_finished()? { Ok(()) } else { folder.writing(manifest.commit().map(drop)) }
+    if splits.contains(&Split::Validation) {
+        folder.writing(folder.create_validation_folder())?;
+        warn_of_an_empty_split(setup, &receipts, folder);
+    }
+    // The main manifest says that the whole job is finished, so it comes last.
+    for &split in splits.iter().rev() {
+        let manifest = folder.writing(write(setup, &receipts, folder, split))?;
+        // On a file system without locks, another rank may have written the manifest meanwhile.
+        if !folder.is_finished()? {
+            folder.writing(manifest.commit())?;
+        }
+    }
+    Ok(())
+}
+
+fn shards_of(split: Split, receipts: &[(Name, Receipt)]) -> impl Iterator<Item = &Shard> {
+    receipts.iter().filter_map(move |(_, receipt)| receipt.shards[split as usize].as_ref())
+}
+
+fn warn_of_an_empty_split(setup: &Setup, receipts: &[(Name, Receipt)], folder: &Folder) {
+    for (split, change) in [(Split::Training, "lower"), (Split::Validation, "raise")] {
+        if shards_of(split, receipts).next().is_none() {
+            let option = setup.naming.option("validation");
+            let message = format!("no document falls in this split; {change} {option} to get some");
+            setup.warn(&Warning { path: folder_of(split, &folder.path), message });
+        }
+    }
 }
 
 fn check_that_there_are_documents(
@@ -68,16 +96,26 @@ pub(super) fn nothing_to_replace_it() -> Error {
     Error::BadRecord(problem.into())
 }
 
-fn write(setup: &Setup, receipts: &[(Name, Receipt)], folder: &Folder) -> io::Result<SummedFile> {
-    let shards = || receipts.iter().filter_map(|(_, receipt)| receipt.shard.as_ref());
-    let mut out = SummedFile::create(&folder.scratch, folder.path.join(MANIFEST), 0)?;
+fn write(
+    setup: &Setup,
+    receipts: &[(Name, Receipt)],
+    folder: &Folder,
+    split: Split,
+) -> io::Result<SummedFile> {
+    let shards = || shards_of(split, receipts);
+    let path = folder_of(split, &folder.path).join(MANIFEST);
+    let (mut out, mut job) =
+        (SummedFile::create(&folder.scratch, path, 0)?, folder.started.job.clone());
+    job.is_validation = split == Split::Validation;
+    // A skipped record has no text to decide its split, so only the main manifest lists it.
+    let with_skips = if job.is_validation { &[] } else { receipts };
     let manifest = Written {
-        job: &folder.started.job,
+        job: &job,
         documents: shards().map(|shard| shard.documents).sum(),
         tokens: shards().map(|shard| shard.tokens).sum(),
         shards: List::of(shards().map(to_raw_value)),
         inputs: List::of(inputs(setup, receipts).map(|input| to_raw_value(&input))),
-        skipped: List::of(skips(receipts, folder).map(|skip| {
+        skipped: List::of(skips(with_skips, folder).map(|skip| {
             to_raw_value(&ListedSkip { remedy: None, ..skip.map_err(serde_json::Error::io)? })
         })),
     };

@@ -5,27 +5,27 @@
 //! that lock exclusively to start a job, or to remove `.corebpe`. Each rank also holds an exclusive
 //! lock of its own, so the same rank cannot run twice at once.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
+use super::earlier;
 use super::job_record::{JobRecord, cannot_go_on};
 use super::locks::Lock;
 use super::manifest::Manifest;
-use super::names::{self, MANIFEST, Name};
+use super::names::{Name, STATE, VALIDATION, folder_of};
 use super::receipts::Receipts;
 use crate::corpus::choices::Existing;
 use crate::corpus::output::Output;
 use crate::corpus::setup::Setup;
+use crate::corpus::split::Split;
 use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 use crate::sys::atomic_file;
 use crate::sys::threads::mutex::lock;
 
-const STATE: &str = ".corebpe";
 const IN_USE: &str = "another run is writing here; wait for it, or choose another folder";
 
 pub(super) struct Folder {
@@ -40,6 +40,8 @@ pub(super) struct Folder {
     /// Whether the folder still holds an earlier job's output that is to be overwritten. It is
     /// removed when this job's first shard is ready.
     has_earlier_work: AtomicBool,
+    /// The folders that may hold such output: this one, and perhaps that of a validation split.
+    owned: Vec<PathBuf>,
     /// Held while that output is removed, so that no committer adds a shard meanwhile.
     removing: Mutex<()>,
     job_lock: Option<Lock>,
@@ -57,6 +59,7 @@ impl Folder {
         let mut folder = Self {
             scratch: state.join(format!("rank-{}-of-{}", output.rank, output.world_size)),
             receipts: Receipts::new(&state, started.id()),
+            owned: vec![path.clone()],
             path,
             state,
             started,
@@ -93,15 +96,26 @@ impl Folder {
         drop(fs::remove_dir_all(&self.scratch));
         fs::create_dir_all(&self.scratch)?;
 
-        let shards = names::shards_in(&self.path)?;
-        if output.existing == Existing::Overwrite && (manifest.is_some() || !shards.is_empty()) {
-            manifest.map_or(Ok(()), |manifest| check_all_are_listed(&shards, &manifest))?;
+        let record = JobRecord::read(&self.record())?;
+        let jobs = [
+            Some(&self.started.job),
+            record.as_ref().map(|record| &record.job),
+            manifest.as_ref().map(|manifest| &manifest.job),
+        ];
+        if jobs.iter().flatten().any(|job| job.splits().contains(&Split::Validation))
+            || earlier::has_validation_split(&self.path)
+        {
+            self.owned.push(self.path.join(VALIDATION));
+        }
+        let has_files = !earlier::files_in(&self.owned)?.is_empty();
+        if output.existing == Existing::Overwrite && has_files {
+            self.owned.iter().try_for_each(|folder| earlier::check_all_is_listed(folder))?;
             self.has_earlier_work = true.into();
             return Ok(self.receipts.remove_own()?);
         }
         // A folder with no shards may still hold work: a rank whose units gave no shard leaves only
         // receipts.
-        if is_alone && shards.is_empty() && !(is_shared && self.receipts.has_any()?) {
+        if is_alone && !has_files && !(is_shared && self.receipts.has_any()?) {
             self.receipts.remove_own()?;
             self.start()?;
         } else if !may_go_on {
@@ -110,7 +124,7 @@ impl Folder {
                  {overwrite} to start again"
             )));
         } else if is_alone
-            && let Some(mut earlier) = JobRecord::read(&self.record())?
+            && let Some(mut earlier) = record
             && earlier.job.allow_skipping_as_in(&self.started.job)
             && earlier.change(&self.started, setup).is_none()
         {
@@ -152,40 +166,21 @@ impl Folder {
         self.has_earlier_work.load(Relaxed)
     }
 
-    /// Removes the output that is to be overwritten. The manifest is removed first, so that a crash
-    /// partway through leaves nothing that looks like a finished job.
+    /// Removes the output that is to be overwritten.
     pub fn remove_earlier_work(&self) -> io::Result<()> {
         let _removing = lock(&self.removing);
         if !self.has_earlier_work() {
             return Ok(());
         }
-        let manifest = self.path.join(MANIFEST);
-        if manifest.try_exists()? {
-            fs::remove_file(&manifest)?;
-            atomic_file::sync_name(&manifest)?;
-        }
-        names::shards_in(&self.path)?.iter().try_for_each(fs::remove_file)?;
+        earlier::remove(&self.owned)?;
         self.start()?;
         self.has_earlier_work.store(false, Relaxed);
         self.share_lock();
         Ok(())
     }
 
-    /// Reads the folder's manifest, if it has one. Fails if `manifest.json` is some other kind of
-    /// file, because such a file must never be replaced.
     fn manifest(&self) -> Result<Option<Manifest>> {
-        let path = self.path.join(MANIFEST);
-        if path.symlink_metadata().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
-            return Ok(None);
-        }
-        Manifest::read(&self.path).map(Some).map_err(|error| match error.root_cause() {
-            Error::Io(_) => error,
-            _ => {
-                let problem = "this is not a manifest that this corebpe can read, so it will not be \
-                               replaced; choose another folder, or remove it";
-                Error::Conflict(problem.into()).in_file(&path)
-            }
-        })
+        earlier::manifest_in(&self.path)
     }
 
     /// Whether some process has written this job's manifest.
@@ -194,19 +189,14 @@ impl Folder {
     }
 
     /// A shard's path, without an extension.
-    pub fn stem(&self, name: Name) -> PathBuf {
-        self.path.join(name.to_string())
+    pub fn stem(&self, name: Name, split: Split) -> PathBuf {
+        folder_of(split, &self.path).join(name.to_string())
     }
-}
 
-fn check_all_are_listed(shards: &[PathBuf], manifest: &Manifest) -> Result<()> {
-    let listed: HashSet<_> = manifest.files().map(|file| file.path.as_ref()).collect();
-    let is_listed = |path: &&PathBuf| path.file_name().is_some_and(|name| listed.contains(name));
-    shards.iter().find(|path| !is_listed(path)).map_or(Ok(()), |stray| {
-        let problem =
-            "this is named as a shard is, but the manifest does not list it; move it away";
-        Err(Error::Conflict(problem.into()).in_file(stray))
-    })
+    pub fn create_validation_folder(&self) -> io::Result<()> {
+        let path = self.path.join(VALIDATION);
+        fs::create_dir_all(&path).and_then(|()| atomic_file::sync_name(&path))
+    }
 }
 
 /// The last process to leave removes `.corebpe`, unless an unfinished job still needs it.

@@ -6,6 +6,7 @@ use crate::corpus::encode::List;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::read::Kept;
 use crate::corpus::reports::Skip;
+use crate::corpus::split::Split;
 
 /// A document, or a part of one.
 #[derive(Clone)]
@@ -17,6 +18,7 @@ pub(crate) struct Row<'a> {
     pub kept: Kept<'a>,
     /// Whether the document ends here.
     pub ends: bool,
+    pub split: Split,
 }
 
 impl<'a> Row<'a> {
@@ -38,9 +40,9 @@ impl<'a> Row<'a> {
     }
 
     pub fn into_owned(self) -> Row<'static> {
-        let Self { ids, more, tokens, kept, ends } = self;
+        let Self { ids, more, tokens, kept, ends, split } = self;
         let more = more.into_iter().map(List::into_owned).collect();
-        Row { ids: ids.into_owned(), more, tokens, kept: kept.into_owned(), ends }
+        Row { ids: ids.into_owned(), more, tokens, kept: kept.into_owned(), ends, split }
     }
 }
 

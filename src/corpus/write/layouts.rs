@@ -57,7 +57,7 @@ impl Layout {
 
 impl Format {
     /// Whether a shard is one flat array of ids, with the document boundaries in a separate file.
-    pub(super) fn is_flat(self) -> bool {
+    pub(crate) fn is_flat(self) -> bool {
         !matches!(self, Self::Parquet | Self::Jsonl)
     }
 

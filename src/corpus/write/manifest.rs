@@ -16,6 +16,7 @@ use crate::corpus::output::Output;
 use crate::corpus::problems::{Problem, Remedy, shortened};
 use crate::corpus::reports::Skip;
 use crate::corpus::setup::Setup;
+use crate::corpus::split::Split;
 use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 
@@ -33,6 +34,9 @@ pub(crate) struct Description {
     options: Map<String, Value>,
     /// One hash of the paths and sizes of all the inputs.
     pub inputs_sha256: String,
+    /// Set in the manifest of a validation split, which belongs to the job in the folder above.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_validation: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,6 +118,7 @@ impl Description {
         options.insert("bos".into(), setup.prefix.clone().into());
         options.insert("eos".into(), setup.suffix.clone().into());
         options.insert("shard_tokens".into(), output.shard_tokens.into());
+        options.extend(output.validation.map(|share| ("validation".into(), share.into())));
         Self {
             version: VERSION,
             format: output.format,
@@ -122,7 +127,21 @@ impl Description {
             fingerprint: setup.bpe.fingerprint().to_string(),
             options,
             inputs_sha256: sum_of_inputs(setup),
+            is_validation: false,
         }
+    }
+
+    /// The names of the columns of ids, in shards that have columns.
+    #[cfg(feature = "cli")]
+    pub fn id_columns(&self) -> Vec<&'static str> {
+        let is_paired = self.options.get("layout").is_some_and(|layout| layout == "preference");
+        let names = crate::chat::rows::columns::column_names(is_paired, false).iter().copied();
+        names.filter(|name| name.ends_with("input_ids")).collect()
+    }
+
+    /// The splits that the job writes.
+    pub(super) fn splits(&self) -> &'static [Split] {
+        if self.options.contains_key("validation") { &Split::BOTH } else { &[Split::Training] }
     }
 
     /// If this job has `on_error` set to stop and `now` has it set to skip, changes this one to
@@ -178,6 +197,16 @@ impl Manifest {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = &folder.join(MANIFEST);
         Self::read_file(path).map_err(|error| error.in_file(path))
+    }
+
+    /// Like [`Self::read`], but it explains a missing manifest. `remedy` is for a job that was stopped.
+    pub fn of_finished(folder: &Path, remedy: &str) -> Result<Self> {
+        let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+        if folder.is_dir() && folder.join(MANIFEST).try_exists().is_ok_and(|exists| !exists) {
+            let problem = format!("there is no {MANIFEST} here; if the job was stopped, {remedy}");
+            return Err(Error::BadRecord(problem).in_file(folder));
+        }
+        Self::read(folder)
     }
 
     fn read_file(path: &Path) -> Result<Self> {

@@ -2,6 +2,7 @@
 //! with each other.
 
 mod committer;
+mod earlier;
 mod finish;
 mod folder;
 mod item;
@@ -17,7 +18,7 @@ mod receipts;
 mod shard;
 mod sharder;
 mod steps;
-mod summed_file;
+pub mod summed_file;
 mod trial;
 mod verify;
 

@@ -4,8 +4,16 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use crate::corpus::split::Split;
+
 /// The file that says that a job is finished.
 pub const MANIFEST: &str = "manifest.json";
+
+/// The subfolder for the validation split, which has a manifest of its own.
+pub const VALIDATION: &str = "validation";
+
+/// The subfolder that records the progress of an unfinished job.
+pub const STATE: &str = ".corebpe";
 
 const PREFIX: &str = "shard-";
 const ENDINGS: [&str; 6] = ["bin", "npy", "parquet", "jsonl", "offsets", "idx"];
@@ -43,9 +51,17 @@ pub fn is_output_name(name: &OsStr) -> bool {
     name == MANIFEST || is_shard_name(name)
 }
 
-/// The files in `folder` that have the name of a shard or of a shard's index.
+/// Where the shards of `split` go, in a job whose output is `folder`.
+pub(super) fn folder_of(split: Split, folder: &Path) -> PathBuf {
+    if split == Split::Validation { folder.join(VALIDATION) } else { folder.into() }
+}
+
+/// The files in `folder`, if it exists, that have the name of a shard or of a shard's index.
 pub(super) fn shards_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let paths =
-        folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let entries = match folder.read_dir() {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     Ok(paths.into_iter().filter(|path| path.file_name().is_some_and(is_shard_name)).collect())
 }

@@ -8,6 +8,7 @@ use super::item::{Item, Row};
 use crate::chat::rows::packing::pack;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::reports::Skip;
+use crate::corpus::split::Split;
 use crate::error::Result;
 
 /// A window holds enough for this many rows. Its last row is seldom full.
@@ -55,12 +56,15 @@ impl Packer {
 
     pub fn end_window(&mut self) -> Result<Vec<Item<'static>>> {
         let Some(end) = self.end.take() else { return Ok(Vec::new()) };
-        let lengths = Vec::from_iter(self.rows.iter().map(|row| row.tokens));
         let mut items = Vec::new();
-        for members in pack(&lengths, self.max_length)? {
-            let mut row = self.rows[members[0]].clone();
-            members[1..].iter().for_each(|&member| row.append(&self.rows[member]));
-            items.push(Item::Document { row, starts: items.is_empty(), end });
+        for split in Split::BOTH {
+            let rows = Vec::from_iter(self.rows.iter().filter(|row| row.split == split));
+            let lengths = Vec::from_iter(rows.iter().map(|row| row.tokens));
+            for members in pack(&lengths, self.max_length)? {
+                let mut row = rows[members[0]].clone();
+                members[1..].iter().for_each(|&member| row.append(rows[member]));
+                items.push(Item::Document { row, starts: items.is_empty(), end });
+            }
         }
         let skips = self.skips.drain(..).map(std::borrow::Cow::Owned);
         items.extend(skips.map(|skip| Item::Skipped { skip, end }));

@@ -11,15 +11,18 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::manifest::Shard;
-use super::names::Name;
+use super::names::{Name, folder_of};
+use super::summed_file::Stored;
 use crate::corpus::plan::{RecordEnd, Unit};
 use crate::corpus::read::PartSum;
+use crate::corpus::split::Split;
 use crate::error::Result;
 use crate::sys::atomic_file;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Receipt {
-    pub shard: Option<Shard>,
+    /// The shard of each split.
+    pub shards: [Option<Shard>; 2],
     /// Whether the receipt covers any document. This can be true without a shard, because empty
     /// documents alone make no shard in a flat format.
     pub has_documents: bool,
@@ -30,6 +33,15 @@ pub(super) struct Receipt {
     /// unit that comes from a regular file.
     pub is_last: bool,
     pub sums: Vec<PartSum>,
+}
+
+impl Receipt {
+    /// Each file of its shards, with the folder that it lies in if the output is `folder`.
+    pub fn files(&self, folder: &Path) -> impl Iterator<Item = (&Stored, PathBuf)> {
+        self.shards.iter().zip(Split::BOTH).flat_map(move |(shard, split)| {
+            shard.iter().flat_map(Shard::files).map(move |file| (file, folder_of(split, folder)))
+        })
+    }
 }
 
 /// The work that remains in a unit.
@@ -148,9 +160,9 @@ impl Receipts {
         }
         // Remove the last receipt first, so that the unit never looks finished to another rank.
         for &stale in listed.range(name(left.next_shard)..name(usize::MAX)).rev() {
-            let shard = self.read(stale).ok().and_then(|receipt| receipt.shard);
+            let receipt = self.read(stale).unwrap_or_default();
             fs::remove_file(self.path(stale))?;
-            for file in shard.iter().flat_map(Shard::files) {
+            for (file, folder) in receipt.files(folder) {
                 // Errors are ignored, because this may be the file that was lost.
                 drop(fs::remove_file(folder.join(&file.path)));
             }
@@ -162,8 +174,8 @@ impl Receipts {
         let Ok(receipt) = serde_json::from_slice::<Receipt>(&fs::read(self.path(name))?) else {
             return Ok(None);
         };
-        for file in receipt.shard.iter().flat_map(Shard::files) {
-            if !file.is_intact(folder)? {
+        for (file, folder) in receipt.files(folder) {
+            if !file.is_intact(&folder)? {
                 return Ok(None);
             }
         }

@@ -6,6 +6,9 @@
 //! A training loop needs each shard to hold at least one whole batch, so tiny shards must be
 //! avoided. When a shard is full, the documents after it are held in memory until there are enough
 //! for a new shard. If the unit ends first, they are added to the full shard.
+//!
+//! With a validation split, each shard is a pair, of which either half may be empty. The two count as
+//! one and end together, so one receipt covers both, and a job resumes at one place.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -24,6 +27,7 @@ use super::summed_file::SummedFile;
 use crate::corpus::encode::Encoded;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::read::{Documents, PartSum};
+use crate::corpus::split::Split;
 use crate::error::Result;
 use crate::sys::threads::chores::Chores;
 
@@ -77,7 +81,10 @@ pub(super) struct Sharder<'a> {
     left: Remainder,
     outlet: Outlet<'a>,
     packer: Option<Packer>,
-    shard: Option<ShardWriter>,
+    /// The open shard of each split.
+    shards: [Option<ShardWriter>; 2],
+    /// The split of the latest document, whose later parts must follow it.
+    split: Split,
     skips: Option<SummedFile>,
     /// The end of the last record written.
     place: Option<RecordEnd>,
@@ -89,9 +96,9 @@ pub(super) struct Sharder<'a> {
 
 impl<'a> Sharder<'a> {
     pub fn new(left: Remainder, outlet: Outlet<'a>) -> Self {
-        let (shard, skips, place, held, sums, unsynced) = Default::default();
+        let (shards, split, skips, place, held, sums, unsynced) = Default::default();
         let packer = outlet.layout.packed_length.map(|len| Packer::new(len, outlet.shard_tokens));
-        Self { left, outlet, packer, shard, skips, place, held, sums, unsynced }
+        Self { left, outlet, packer, shards, split, skips, place, held, sums, unsynced }
     }
 
     pub fn take(&mut self, documents: &Documents, encoded: &Encoded) -> Result<()> {
@@ -106,9 +113,11 @@ impl<'a> Sharder<'a> {
                 let (ids, more) = (list(0), (1..columns).map(list).collect());
                 let rejected = documents.conversations.id_columns().nth(1);
                 let tokens = ids.values.len() + rejected.map_or(0, |ids| ids.row(index).len());
+                let (starts, ends, end) =
+                    (documents.starts, documents.ends, documents.end_of(index));
+                self.split = if starts { encoded.split(index) } else { self.split };
                 let row =
-                    Row { ids, more, tokens, kept: documents.kept(index), ends: documents.ends };
-                let (starts, end) = (documents.starts, documents.end_of(index));
+                    Row { ids, more, tokens, kept: documents.kept(index), ends, split: self.split };
                 self.unsynced += tokens as u64;
                 self.pack(Item::Document { row, starts, end })?;
             }
@@ -130,7 +139,8 @@ impl<'a> Sharder<'a> {
 
     fn end_block(&mut self, documents: &Documents) -> io::Result<()> {
         self.sums.extend(documents.sum);
-        if let Some(shard) = self.shard.as_ref().filter(|_| self.unsynced >= SYNC_TOKENS) {
+        let largest = self.shards.iter().flatten().max_by_key(|shard| shard.tokens);
+        if let Some(shard) = largest.filter(|_| self.unsynced >= SYNC_TOKENS) {
             self.outlet.committer.sync_soon(shard.file.try_clone()?);
             self.unsynced = 0;
         }
@@ -181,12 +191,12 @@ impl<'a> Sharder<'a> {
             Item::Document { row, end, .. } => {
                 self.place = Some(end);
                 let (name, folder) = (self.name(), self.outlet.folder);
-                let shard = match &mut self.shard {
+                let shard = match &mut self.shards[row.split as usize] {
                     Some(shard) => shard,
                     none => none.insert(ShardWriter::create(
                         self.outlet.layout,
                         &folder.scratch,
-                        folder.stem(name),
+                        folder.stem(name, row.split),
                         self.outlet.chores,
                     )?),
                 };
@@ -222,7 +232,8 @@ impl<'a> Sharder<'a> {
         // whatever the estimate. An excess below `SLACK` is not worth another shard.
         const LARGEST_SHARD: f64 = 1.5;
         const SLACK: f64 = 0.25;
-        let (unit, tokens) = (&self.left.unit, self.shard.as_ref().map_or(0, |shard| shard.tokens));
+        let tokens: u64 = self.shards.iter().flatten().map(|shard| shard.tokens).sum();
+        let unit = &self.left.unit;
         let start = unit.done.map_or(Some(0), |done| done.bytes);
         let (tokens, target) = (tokens as f64, self.outlet.shard_tokens as f64);
         match start.zip(self.place.and_then(|place| place.bytes)) {
@@ -238,12 +249,14 @@ impl<'a> Sharder<'a> {
     }
 
     fn end_shard(&mut self, is_last: bool) -> io::Result<()> {
-        let (name, mut shard) = (self.name(), self.shard.take());
-        let has_documents = shard.is_some();
+        let (name, mut shards) = (self.name(), take(&mut self.shards));
+        let has_documents = shards.iter().any(Option::is_some);
         // Readers of the flat formats memory-map the shard, which fails if it has no ids. So such a
         // shard is dropped, and its documents are listed as skipped.
-        if let Some(empty) =
-            shard.take_if(|shard| shard.tokens == 0 && self.outlet.layout.format.is_flat())
+        let is_flat = self.outlet.layout.format.is_flat();
+        for empty in shards
+            .iter_mut()
+            .filter_map(|shard| shard.take_if(|shard| shard.tokens == 0 && is_flat))
         {
             let cause = format!("{} empty documents would make an empty shard", empty.documents);
             self.record(&ListedSkip { cause, line: 0, path: name.to_string(), remedy: None })?;
@@ -251,7 +264,7 @@ impl<'a> Sharder<'a> {
         let (end, sums) =
             (self.place.take(), if is_last { take(&mut self.sums) } else { Vec::new() });
         let receipt = Receipt { has_documents, end, is_last, sums, ..Receipt::default() };
-        self.outlet.committer.commit(Ended { name, shard, skips: self.skips.take(), receipt })?;
+        self.outlet.committer.commit(Ended { name, shards, skips: self.skips.take(), receipt })?;
         (self.left.unit.done, self.left.next_shard) = (end, name.shard + 1);
         Ok(())
     }

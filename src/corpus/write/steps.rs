@@ -1,14 +1,14 @@
 //! The steps of writing shards: check, plan, claim the folder, write the units, and finish.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::folder::Folder;
 use super::job_record::JobRecord;
 use super::layouts::Layout;
 use super::manifest::Description;
 use super::sharder::{Outlet, Sharder};
-use super::{committer, finish, names, trial, verify};
+use super::{committer, earlier, finish, names, trial, verify};
 use crate::corpus::choices::{Existing, Format};
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::Columns;
@@ -33,7 +33,7 @@ struct Prepared {
 
 /// See [`Job::write_shards`](crate::corpus::Job::write_shards).
 pub(crate) fn write_shards(setup: &Setup, output: &Output) -> Result<Summary> {
-    let without_output = without_shards_in(setup, &output.folder)?;
+    let without_output = without_shards_of(setup, output)?;
     let setup = without_output.as_ref().unwrap_or(setup);
     let prepared = prepare(setup, output)?;
     let Prepared { units, folder, .. } = &prepared;
@@ -52,7 +52,7 @@ pub(crate) fn write_shards(setup: &Setup, output: &Output) -> Result<Summary> {
 
 /// See [`Job::prepare_shards`](crate::corpus::Job::prepare_shards).
 pub(crate) fn prepare_shards(setup: &Setup, output: &Output) -> Result<usize> {
-    let without_output = without_shards_in(setup, &output.folder)?;
+    let without_output = without_shards_of(setup, output)?;
     let setup = without_output.as_ref().unwrap_or(setup);
     let Prepared { layout, units, folder } = prepare(setup, output)?;
     setup.announce();
@@ -65,16 +65,21 @@ pub(crate) fn prepare_shards(setup: &Setup, output: &Output) -> Result<usize> {
     Ok(units.len())
 }
 
-fn without_shards_in(setup: &Setup, folder: &Path) -> Result<Option<Setup>> {
-    let paths = names::shards_in(folder).unwrap_or_default();
-    let paths = paths.into_iter().chain([folder.join(names::MANIFEST)]);
+fn without_shards_of(setup: &Setup, output: &Output) -> Result<Option<Setup>> {
+    let mut folders = vec![output.folder.clone()];
+    if output.validation.is_some() || earlier::has_validation_split(&output.folder) {
+        folders.push(output.folder.join(names::VALIDATION));
+    }
+    let identities = |paths: &[PathBuf]| -> HashSet<_> {
+        paths.iter().filter_map(|path| Identity::of_path(path)).collect()
+    };
     // Compare file identities as well as names, because a link to a shard can have any name.
-    let own: HashSet<_> = paths.filter_map(|path| Identity::of_path(&path)).collect();
-    let folder = Identity::of_path(folder);
+    let own = identities(&earlier::files_in(&folders).unwrap_or_default());
+    let folders = identities(&folders);
     let is_named_as_own = |path: &Path| {
+        let folder = || Identity::of_path(&Path::new(".").join(path).with_file_name(""));
         path.file_name().is_some_and(names::is_output_name)
-            && folder.is_some()
-            && Identity::of_path(&Path::new(".").join(path).with_file_name("")) == folder
+            && folder().is_some_and(|folder| folders.contains(&folder))
     };
     setup.without_own_output(|input: &Input| {
         input.identity.as_ref().is_some_and(|identity| own.contains(identity))
@@ -123,7 +128,7 @@ fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
         Format::Parquet => {
             let (keep, naming) = (&setup.options.keep, setup.naming);
             let schemas = crate::corpus::read::table::schemas::leading_schemas(setup);
-            let columns = match Columns::of_schemas(keep, schemas)? {
+            let columns = match Columns::of_schemas(keep, schemas, naming)? {
                 Some(columns) => columns,
                 None => Columns::of_sample(keep, &trial::sample_kept_fields(setup)?, naming)?,
             };
@@ -174,6 +179,9 @@ fn write_units(setup: &Setup, prepared: &Prepared, output: &Output) -> Result<Su
             move |documents: &Documents, encoded: &Encoded| sharder.take(documents, encoded)
         };
         let encode = |documents: &Documents, encoded: &mut Encoded| {
+            if let Some(share) = output.validation {
+                encoded.choose_splits(documents, share);
+            }
             encoded.fill(setup, documents, separator)
         };
         Ok(run.map_blocks(encode, sharder_for)?.summary)

@@ -3,13 +3,16 @@
 use std::fs;
 use std::path::Path;
 
+use super::earlier::manifest_in;
 use super::job_record::{cannot_go_on, changed_input};
 use super::manifest::{Description, ListedInput, Manifest};
-use super::names::MANIFEST;
+use super::names::{MANIFEST, folder_of};
+use super::summed_file::Stored;
 use crate::corpus::inputs::Input;
 use crate::corpus::output::Output;
 use crate::corpus::reports::Warning;
 use crate::corpus::setup::Setup;
+use crate::corpus::split::Split;
 use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 
@@ -45,12 +48,7 @@ pub(super) fn quickly(
         }
     });
     change.map_or(Ok(()), |change| Err(cannot_go_on(&change, setup.naming).in_file(folder)))?;
-    for file in manifest.files() {
-        if !file.is_there(folder)? {
-            return Err(spoilt(&folder.join(&file.path), setup.naming));
-        }
-    }
-    Ok(())
+    check_files(manifest, folder, setup.naming, |_, file, folder| file.is_there(folder))
 }
 
 /// The full check. It reads this rank's share of the inputs and the shards, and compares their
@@ -77,12 +75,37 @@ pub(super) fn contents(manifest: &Manifest, setup: &Setup, output: &Output) -> R
             "some inputs have no checksum here, so only their sizes and times were compared";
         setup.warn(&Warning { path, message: message.into() });
     }
-    for file in manifest.files().skip(*rank).step_by(*world_size) {
-        if !file.is_intact(folder)? {
-            return Err(spoilt(&folder.join(&file.path), setup.naming));
-        }
+    check_files(manifest, folder, setup.naming, |index, file, folder| {
+        Ok(index % world_size != *rank || file.is_intact(folder)?)
+    })
+}
+
+/// Fails unless `is_good` accepts each file of each split. It also gets the file's index and folder.
+fn check_files(
+    manifest: &Manifest,
+    folder: &Path,
+    naming: Naming,
+    is_good: impl Fn(usize, &Stored, &Path) -> Result<bool>,
+) -> Result<()> {
+    let check = |manifest: &Manifest, folder: &Path| {
+        manifest.files().enumerate().try_for_each(|(index, file)| {
+            match is_good(index, file, folder)? {
+                true => Ok(()),
+                false => Err(spoilt(&folder.join(&file.path), naming)),
+            }
+        })
+    };
+    check(manifest, folder)?;
+    if !manifest.job.splits().contains(&Split::Validation) {
+        return Ok(());
     }
-    Ok(())
+    let folder = folder_of(Split::Validation, folder);
+    match manifest_in(&folder)? {
+        Some(split) if split.job.essentials() == manifest.job.essentials() => {
+            check(&split, &folder)
+        }
+        _ => Err(spoilt(&folder.join(MANIFEST), naming)),
+    }
 }
 
 fn spoilt(path: &Path, naming: Naming) -> Error {

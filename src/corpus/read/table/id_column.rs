@@ -9,22 +9,29 @@ use super::parquet_file::{ParquetFile, guarded};
 use crate::corpus::inputs::Input;
 use crate::error::Result;
 
-/// Passes each row's `input_ids` to `visit`.
-pub(crate) fn read_ids(path: &Path, mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
+/// Passes the lists of ids in the columns `names` to `visit`, row by row.
+pub(crate) fn read_ids(
+    path: &Path,
+    names: &[&str],
+    mut visit: impl FnMut(&[u32]) -> Result<()>,
+) -> Result<()> {
     use crate::error::Error::BadRecord;
     let input = Input::at(path)?;
     let opened = input.open()?;
     let mut read = || {
         let file = ParquetFile::new(&opened, &[]).map_err(BadRecord)?;
-        let wrong = || BadRecord("there is no column input_ids of lists of int32".into());
-        let column = file.schema().index_of("input_ids").map_err(|_| wrong())?;
+        let wrong = || BadRecord(format!("the columns {names:?} must be lists of int32"));
+        let columns = names.iter().map(|name| file.schema().index_of(name).map_err(|_| wrong()));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
         for group in 0..file.groups().len() {
-            let mut batches = file.batches(group, &[column]).map_err(BadRecord)?;
+            let mut batches = file.batches(group, &columns).map_err(BadRecord)?;
             while let Some(batch) = guarded(|| batches.next().transpose()).map_err(BadRecord)? {
-                for row in batch.column(0).as_list_opt::<i32>().ok_or_else(wrong)?.iter().flatten()
-                {
-                    let ids = row.as_primitive_opt::<Int32Type>().ok_or_else(wrong)?;
-                    visit(bytemuck::cast_slice(ids.values()))?;
+                for row in 0..batch.num_rows() {
+                    for column in batch.columns() {
+                        let ids = column.as_list_opt::<i32>().ok_or_else(wrong)?.value(row);
+                        let ids = ids.as_primitive_opt::<Int32Type>().ok_or_else(wrong)?;
+                        visit(bytemuck::cast_slice(ids.values()))?;
+                    }
                 }
             }
         }

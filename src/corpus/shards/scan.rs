@@ -3,17 +3,17 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
-use super::choices::{Dtype, Format};
-use super::read::table::id_column::read_ids;
-use super::write::layouts::MEGATRON_HEADER;
-use super::write::manifest::{Description, Manifest, Shard};
-use super::write::names::MANIFEST;
+use super::flat::append_ids;
 use crate::CoreBPE;
+use crate::corpus::choices::Format;
+use crate::corpus::columns::json::entries;
+use crate::corpus::read::table::id_column::read_ids;
+use crate::corpus::write::layouts::MEGATRON_HEADER;
+use crate::corpus::write::manifest::{Description, Manifest, Shard};
+use crate::corpus::write::names::{MANIFEST, STATE};
 use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 
@@ -21,22 +21,16 @@ use crate::error::{Error, Result};
 const PART_IDS: u64 = 1 << 16;
 
 /// The shards that a folder's manifest lists.
-pub struct Shards {
+pub struct ShardScan {
     folder: PathBuf,
     manifest: Manifest,
 }
 
-impl Shards {
+impl ShardScan {
     /// Reads the manifest.
     pub fn open(folder: &Path, naming: Naming) -> Result<Self> {
-        if folder.join(MANIFEST).try_exists().is_ok_and(|exists| !exists) {
-            let resume = naming.resume();
-            let problem = format!(
-                "there is no {MANIFEST} here; if the job was stopped, finish it with {resume}"
-            );
-            return Err(Error::BadRecord(problem).in_file(&Path::new(".").join(folder)));
-        }
-        Ok(Self { folder: folder.into(), manifest: Manifest::read(folder)? })
+        let remedy = format!("finish it with {}", naming.resume());
+        Ok(Self { folder: folder.into(), manifest: Manifest::of_finished(folder, &remedy)? })
     }
 
     /// Keeps only the shard whose data file or index file has this name.
@@ -47,6 +41,21 @@ impl Shards {
             return Err(Error::BadRecord(problem.into()).in_file(&self.folder.join(name)));
         }
         Ok(())
+    }
+
+    /// Whether a job has written to `folder`, even if it did not finish.
+    pub fn is_output(folder: &Path) -> bool {
+        Manifest::read(folder).is_ok() || folder.join(STATE).is_dir()
+    }
+
+    /// The path of the manifest.
+    pub fn manifest_path(&self) -> PathBuf {
+        self.folder.join(MANIFEST)
+    }
+
+    /// How many documents the manifest counts.
+    pub fn documents(&self) -> u64 {
+        self.manifest.shards.iter().map(|shard| shard.documents).fold(0, u64::saturating_add)
     }
 
     /// The name or path of the tokenizer, as it was given to the job.
@@ -63,50 +72,60 @@ impl Shards {
     }
 
     /// Passes each document's ids to `visit`. A long document may come in several parts. The second
-    /// argument is `true` for the last part.
+    /// argument is `true` for the last part. A preference pair comes as two documents.
     pub fn for_each_document(
         &self,
         mut visit: impl FnMut(&[u32], bool) -> Result<()>,
     ) -> Result<()> {
-        let Manifest { job, shards, .. } = &self.manifest;
-        shards.iter().try_for_each(|shard| read_shard(&self.folder, job, shard, &mut visit))
+        self.listed().iter().try_for_each(|shard| self.read_shard(shard, &mut visit))
+    }
+
+    pub(crate) fn listed(&self) -> &[Shard] {
+        &self.manifest.shards
+    }
+
+    /// Like [`Self::for_each_document`], for one shard. It verifies the checksums first.
+    pub(crate) fn read_shard(
+        &self,
+        shard: &Shard,
+        mut visit: impl FnMut(&[u32], bool) -> Result<()>,
+    ) -> Result<()> {
+        let (folder, job) = (&self.folder, &self.manifest.job);
+        for file in shard.files() {
+            if !file.is_intact(folder)? {
+                let problem =
+                    "this file is missing, or is not what the manifest describes; copy it again";
+                return Err(Error::BadRecord(problem.into()).in_file(&folder.join(&file.path)));
+            }
+        }
+        let (path, columns) = (folder.join(&shard.file.path), job.id_columns());
+        let open = |path: &Path| File::open(path).map(BufReader::new);
+        let mut read = || match (job.format, &shard.index) {
+            (Format::Parquet, _) => read_ids(&path, &columns, |ids| visit(ids, true)),
+            (Format::Jsonl, _) => read_lines(open(&path)?, &columns, &mut visit),
+            (_, Some(index)) => {
+                read_flat(open(&path)?, open(&folder.join(&index.path))?, job, shard, &mut visit)
+            }
+            (_, None) => Err(Error::BadRecord("the manifest names no index for it".into())),
+        };
+        read().map_err(|error| error.in_file(&path))
     }
 }
 
-/// Verifies the shard's checksums, and then reads it.
-fn read_shard(
-    folder: &Path,
-    job: &Description,
-    shard: &Shard,
-    mut visit: impl FnMut(&[u32], bool) -> Result<()>,
+fn read_lines(
+    file: BufReader<File>,
+    columns: &[&str],
+    visit: &mut impl FnMut(&[u32], bool) -> Result<()>,
 ) -> Result<()> {
-    for file in shard.files() {
-        if !file.is_intact(folder)? {
-            let problem =
-                "this file is missing, or is not what the manifest describes; copy it again";
-            return Err(Error::BadRecord(problem.into()).in_file(&folder.join(&file.path)));
+    for line in file.lines() {
+        let line = line?;
+        let row = entries(&line).map_err(io::Error::from)?;
+        for name in columns {
+            let ids = row.get(*name).map_or("null", |ids| ids.get());
+            visit(&serde_json::from_str::<Vec<u32>>(ids).map_err(io::Error::from)?, true)?;
         }
     }
-    let path = folder.join(&shard.file.path);
-    let open = |path: &Path| File::open(path).map(BufReader::new);
-    let mut read = || match (job.format, &shard.index) {
-        (Format::Parquet, _) => read_ids(&path, |ids| visit(ids, true)),
-        (Format::Jsonl, _) => open(&path)?.lines().try_for_each(|line| {
-            #[derive(Deserialize)]
-            struct Row {
-                input_ids: Vec<u32>,
-            }
-            visit(
-                &serde_json::from_str::<Row>(&line?).map_err(std::io::Error::from)?.input_ids,
-                true,
-            )
-        }),
-        (_, Some(index)) => {
-            read_flat(open(&path)?, open(&folder.join(&index.path))?, job, shard, &mut visit)
-        }
-        (_, None) => Err(Error::BadRecord("the manifest names no index for it".into())),
-    };
-    read().map_err(|error| error.in_file(&path))
+    Ok(())
 }
 
 fn read_flat(
@@ -137,12 +156,7 @@ fn read_flat(
             bytes.resize((len * job.dtype.bytes()) as usize, 0);
             data.read_exact(&mut bytes)?;
             ids.clear();
-            match job.dtype {
-                Dtype::Uint16 => ids.extend(
-                    bytes.as_chunks().0.iter().map(|&id| u32::from(u16::from_le_bytes(id))),
-                ),
-                _ => ids.extend(bytes.as_chunks().0.iter().map(|&id| u32::from_le_bytes(id))),
-            }
+            append_ids(&bytes, job.dtype, &mut ids);
             done += len;
             visit(&ids, done >= end)?;
             if done >= end {

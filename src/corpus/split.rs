@@ -1,0 +1,48 @@
+//! Decides whether a document is for training or for validation, from a hash of its text alone.
+//! `docs/formats.md` gives the rule, which must never change.
+
+use std::hash::Hasher;
+
+use twox_hash::XxHash64;
+
+use crate::chat::Data;
+
+/// Only this much of a text is hashed, so that a large file can be placed as soon as its first part
+/// has been read.
+pub(super) const HASHED_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Split {
+    #[default]
+    Training,
+    Validation,
+}
+
+impl Split {
+    pub const BOTH: [Self; 2] = [Self::Training, Self::Validation];
+
+    /// `share` is the share of all hashes that are for validation.
+    pub fn of(hash: u64, share: f64) -> Self {
+        let threshold = (share * 2f64.powi(64)) as u64;
+        if hash < threshold { Self::Validation } else { Self::Training }
+    }
+}
+
+pub(super) fn hash_of_text(text: &str) -> u64 {
+    XxHash64::oneshot(0, &text.as_bytes()[..text.len().min(HASHED_BYTES)])
+}
+
+/// Hashes each text in the contents of `messages`, with a zero byte after it. So neither the layout
+/// of a row nor the model's template has a say.
+pub(super) fn hash_of_conversation(messages: &[Data<'_>]) -> u64 {
+    let mut hasher = XxHash64::with_seed(0);
+    for content in messages.iter().filter_map(|message| message.get("content")) {
+        let parts =
+            if let Data::List(parts) = content { parts } else { std::slice::from_ref(content) };
+        for text in parts.iter().filter_map(|part| part.get("text").unwrap_or(part).text()) {
+            hasher.write(text.as_bytes());
+            hasher.write(&[0]);
+        }
+    }
+    hasher.finish()
+}
