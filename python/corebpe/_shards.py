@@ -76,11 +76,11 @@ class Shards(_Arrays):
         """Yield arrays of `length` consecutive ids, across documents and shards.
 
         A last window that is not full is left out. With a `seed`, the windows come in a shuffled
-        order that does not depend on `world_size`. The first `start` of the order are skipped. Each
-        rank then takes every `world_size`-th window from the `rank`-th, and all get the same number.
-        Neighbours in the shards share `overlap` ids.
+        order that does not depend on `world_size`. The first `start` of the order are skipped.
+        Each rank then takes every `world_size`-th window from the `rank`-th, and all get the same
+        number. Neighbours in the shards share `overlap` ids.
 
-        The result also has a length and can be indexed, so a PyTorch `DataLoader` takes it as it is.
+        The result has a length and can be indexed, so a PyTorch `DataLoader` takes it as it is.
         """
         if seed is not None:
             seed = operator.index(seed) % 2**64

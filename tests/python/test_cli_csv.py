@@ -45,6 +45,8 @@ SAVED = {
     "hint.csv": ("sep=;\r\n" + as_csv(ROWS, delimiter=";")).encode(),
     "joined.csv": (as_csv(ROWS[:3]) + "\ufeff" + as_csv([ROWS[0], *ROWS[3:]])).encode(),
     "wide.csv": as_csv([*(f"{row[0]}{n}" for n in range(20_000)), row[1]] for row in ROWS).encode(),
+    "shouted.csv": f"ID ,TEXT \r\n{BODY}".encode(),
+    "exact.csv": as_csv([["Text", "text"], *ROWS[1:]]).encode(),
     "column.csv": as_csv(row[1:] for row in ROWS).encode(),
 }
 

@@ -42,6 +42,22 @@ impl Row {
     fn filled_cells(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
     }
+
+    /// Renames each cell that differs from a wanted name only in case, or by spaces after it, unless
+    /// another is exact. A space before it does count, because each value would then have one too.
+    fn spelt_as_in(mut self, options: &Options) -> Self {
+        let wanted = || options.keep.iter().map(String::as_str).chain([options.field()]);
+        for name in wanted() {
+            if !self.cells.iter().any(|cell| cell == name) {
+                let is_near = |cell: &&mut String| {
+                    cell.trim_end().eq_ignore_ascii_case(name)
+                        && wanted().all(|other| *cell != other)
+                };
+                self.cells.iter_mut().filter(is_near).for_each(|cell| *cell = name.into());
+            }
+        }
+        self
+    }
 }
 
 /// Whether the first line of `start` has the field with the text.
@@ -60,7 +76,8 @@ impl Header {
         let has_quoting = !setup.options.no_quoting;
         let rows_in = |start: &[u8], is_whole| {
             let rows = |separator| first_rows(start, is_whole, Dialect { separator, has_quoting });
-            Vec::from_iter(separators.into_iter().flat_map(rows))
+            let rows = separators.into_iter().flat_map(rows);
+            Vec::from_iter(rows.map(|row| row.spelt_as_in(&setup.options)))
         };
         let is_enough = |start: &[u8]| {
             let rows = rows_in(start, false);
