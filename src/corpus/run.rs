@@ -1,7 +1,7 @@
 //! One pass over a job's inputs: blocks are read, parsed and worked on, and each unit's blocks are
 //! delivered in order.
 
-use std::marker::PhantomData;
+use std::any::Any;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
@@ -31,6 +31,14 @@ pub(crate) struct Worked {
     pub bytes: usize,
 }
 
+/// The result of the work on a block.
+type Made = Box<dyn Any + Send>;
+
+/// It gets an earlier result, if there is one, so that it can reuse the memory.
+type Work<'a> = dyn Fn(&Documents, &mut Option<Made>) -> Result<Worked> + Sync + 'a;
+
+type Writer<'a> = Box<dyn FnMut(&Documents, &Made) -> Result<()> + Send + 'a>;
+
 /// The units of a pass, and how their work may be shared among threads.
 pub(super) struct Run<'a> {
     pub pass: Pass<'a>,
@@ -44,10 +52,29 @@ impl Run<'_> {
     /// Calls `work` on each block's documents, on any thread. `writer_for` makes a function for the
     /// unit at some index, which gets that unit's results in order. If `work` fails
     /// [on one document](crate::Error::InItem), the error names that document's file and line.
-    pub fn map_blocks<T: Default + Send, Writer: FnMut(&Documents, &T) -> Result<()> + Send>(
+    pub fn map_blocks<T: Default + Send + Any, W: FnMut(&Documents, &T) -> Result<()> + Send>(
         &self,
         work: impl Fn(&Documents, &mut T) -> Result<Worked> + Sync,
-        writer_for: impl Fn(usize) -> Writer + Sync,
+        writer_for: impl Fn(usize) -> W + Sync,
+    ) -> Result<Outcome> {
+        // With the types erased, the threads' loop is compiled once, and not for each caller.
+        const SAME_TYPE: &str = "a pass makes results of one type";
+        let work = |documents: &Documents, made: &mut Option<Made>| {
+            let made = made.get_or_insert_with(|| Box::new(T::default()));
+            work(documents, made.downcast_mut().expect(SAME_TYPE))
+        };
+        self.map_erased(&work, &|index| {
+            let mut writer = writer_for(index);
+            Box::new(move |documents, made| {
+                writer(documents, made.downcast_ref().expect(SAME_TYPE))
+            })
+        })
+    }
+
+    fn map_erased<'a>(
+        &'a self,
+        work: &'a Work<'a>,
+        writer_for: &(dyn Fn(usize) -> Writer<'a> + Sync),
     ) -> Result<Outcome> {
         let (pass, setup) = (self.pass, self.pass.setup);
         setup.announce();
@@ -68,7 +95,6 @@ impl Run<'_> {
             has_pipes: total.is_none(),
             work,
             outcome: Mutex::new(Outcome { summary, first_skip: None }),
-            types: PhantomData,
         };
         relay::run(&stages, units, threads, self.chores, &stopped)?;
         Ok(std::mem::take(&mut lock(&stages.outcome)))
@@ -76,7 +102,7 @@ impl Run<'_> {
 }
 
 /// Runs [`Run::map_blocks`] on all the inputs as one unit, and concludes the pass.
-pub(crate) fn map_in_order<T: Default + Send>(
+pub(crate) fn map_in_order<T: Default + Send + Any>(
     pass: Pass<'_>,
     work: impl Fn(&Documents, &mut T) -> Result<Worked> + Sync,
     deliver: impl FnMut(&Documents, &T) -> Result<()> + Send,
@@ -92,42 +118,36 @@ pub(crate) fn map_in_order<T: Default + Send>(
     }
 }
 
-struct BlockStages<'a, Work, T, Writer> {
+struct BlockStages<'a> {
     run: &'a Run<'a>,
     parser: Parser<'a>,
     has_pipes: bool,
-    work: Work,
+    work: &'a Work<'a>,
     outcome: Mutex<Outcome>,
-    types: PhantomData<fn(T, Writer)>,
 }
 
 /// What is kept of a block until its turn comes.
 #[derive(Default)]
-struct Parcel<T> {
+struct Parcel {
     documents: Documents,
-    made: T,
+    made: Option<Made>,
     tokens: usize,
     doubt: Option<Doubt>,
     stored_bytes: u64,
 }
 
-impl<'a, Work, T, Writer> Stages for BlockStages<'a, Work, T, Writer>
-where
-    Work: Fn(&Documents, &mut T) -> Result<Worked> + Sync,
-    T: Default + Send,
-    Writer: FnMut(&Documents, &T) -> Result<()> + Send,
-{
+impl<'a> Stages for BlockStages<'a> {
     type Reader = Reader<'a>;
-    type Writer = Writer;
+    type Writer = Writer<'a>;
     /// A block, and a buffer for the texts of its documents.
     type Block = (Block, String);
-    type Parcel = Parcel<T>;
+    type Parcel = Parcel;
 
     fn read(&self, reader: &mut Reader<'a>, (block, _): &mut Self::Block) -> bool {
         reader.read(block) == Progress::Finished
     }
 
-    fn work(&self, (block, texts): &mut Self::Block, parcel: &mut Parcel<T>) -> Result<usize> {
+    fn work(&self, (block, texts): &mut Self::Block, parcel: &mut Parcel) -> Result<usize> {
         let documents = &mut parcel.documents;
         documents.swap_texts(texts);
         self.parser.parse(block, documents)?;
@@ -143,12 +163,12 @@ where
         Ok(bytes + documents.bytes())
     }
 
-    fn deliver(&self, writer: &mut Writer, parcel: &mut Parcel<T>) -> Result<()> {
+    fn deliver(&self, writer: &mut Writer<'a>, parcel: &mut Parcel) -> Result<()> {
         let (setup, documents) = (self.run.pass.setup, &mut parcel.documents);
         if let Some(doubt) = parcel.doubt {
             warn_about(setup, doubt, setup.inputs[documents.input].name());
         }
-        writer(documents, &parcel.made)?;
+        parcel.made.iter().try_for_each(|made| writer(documents, made))?;
         // The lock also keeps two units from calling the observer at once.
         let Outcome { summary, first_skip } = &mut *lock(&self.outcome);
         for skipped in &documents.skips {

@@ -70,7 +70,7 @@ pub fn count(job: &Job, mut add: impl FnMut(usize, usize, usize) + Send) -> Resu
 
 /// Calls `work` on the text of each document, on any thread. `deliver` receives the results in
 /// document order, several at a time, with the index of the input that they came from.
-pub fn map_documents<T: Send>(
+pub fn map_documents<T: Send + 'static>(
     job: &Job,
     work: impl Fn(&str) -> Result<T> + Sync,
     mut deliver: impl FnMut(usize, &[T]) -> Result<()> + Send,
