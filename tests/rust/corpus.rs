@@ -3,7 +3,7 @@
 use std::fs;
 
 use corebpe::CoreBPE;
-use corebpe::corpus::Output;
+use corebpe::corpus::{Output, Shards};
 
 use crate::fuzz::mutations;
 use crate::parsers::{self, job, texts};
@@ -81,6 +81,35 @@ fn fuzzed_json_is_read_as_a_strict_parser_reads_it_or_refused() {
     for good in [format!("[{}]", records.join(",\n")), records.join("\n")] {
         mutations(good.as_bytes(), 1500, |bytes| parsers::json_framing(folder.path(), bytes));
     }
+}
+
+#[test]
+fn fuzzed_csv_is_read_or_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.csv");
+    let good = "Title;\r\n\"id\";text\r\n1;\"a\"\"\n;b\"\r\n;\r\n2;\u{e9}";
+    mutations(good.as_bytes(), 1500, |bytes| {
+        fs::write(&path, bytes).unwrap();
+        texts(&job(&path, |options| options.field = Some("text".into()))).is_ok()
+    });
+}
+
+#[test]
+fn both_splits_of_a_job_are_mapped_and_cut_into_windows() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut output) = (folder.path().join("a.txt"), Output::new(folder.path().join("out")));
+    fs::write(&path, "hello world\n".repeat(5) + &"hello\n".repeat(3)).unwrap();
+    // XXH64 puts "hello" at 0.15 of its range, and "hello world" at 0.27.
+    output.validation = Some(0.2);
+    job(&path, |options| options.lines = true).write_shards(&output).unwrap();
+
+    let validation = Shards::open(output.folder.join("validation")).unwrap();
+    assert_eq!((validation.len(), validation.get::<u32>(2).unwrap()), (3, vec![31373]));
+    assert!(validation.get::<u32>(3).is_err());
+    let windows = Shards::open(&output.folder).unwrap().windows(3).unwrap();
+    let second_rank = windows.start(1).for_rank(1, 2).unwrap();
+    assert!(second_rank.iter::<i64>().map(Result::unwrap).eq([[31373, 995, 31373]]));
+    assert!(second_rank.get::<i64>(1).is_err());
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::sync::Mutex;
 
+use rustc_hash::FxHashSet;
+
 use super::lengths::Lengths;
 use crate::CoreBPE;
 use crate::corpus::encode::with_call;
@@ -97,17 +99,30 @@ fn tally(setup: &Setup, documents: &Documents) -> Result<Tally> {
         let lengths = with_call(setup, documents, |call, texts| call.count(texts))?;
         return Ok(Tally { lengths, bytes: documents.texts().map(str::len).sum() });
     }
-    let mut tally = Tally::default();
+    let (mut tally, size) = (Tally::default(), TextSize::new(&setup.bpe));
     for ids in documents.conversations.id_columns().flat_map(|column| column.rows()) {
         tally.lengths.push(ids.len());
-        tally.bytes += text_bytes(&setup.bpe, bytemuck::cast_slice(ids), &mut true)?;
+        tally.bytes += size.of(bytemuck::cast_slice(ids), &mut true)?;
     }
     Ok(tally)
 }
 
-/// The size of the text that `ids` decode to, without special tokens.
-fn text_bytes(bpe: &CoreBPE, ids: &[u32], is_at_start: &mut bool) -> Result<usize> {
-    Ok(bpe.decoder().skip_special(true).decode_part(ids, is_at_start)?.len())
+/// Finds the size of the text that ids decode to, without special tokens.
+struct TextSize<'a> {
+    bpe: &'a CoreBPE,
+    special: FxHashSet<u32>,
+}
+
+impl<'a> TextSize<'a> {
+    fn new(bpe: &'a CoreBPE) -> Self {
+        Self { bpe, special: bpe.special_tokens().map(|(_, id)| id).collect() }
+    }
+
+    /// Decoding the runs between special tokens is much faster than having the decoder skip them.
+    fn of(&self, ids: &[u32], is_at_start: &mut bool) -> Result<usize> {
+        let runs = ids.split(|id| self.special.contains(id));
+        runs.map(|run| Ok(self.bpe.decoder().decode_part(run, is_at_start)?.len())).sum()
+    }
 }
 
 /// Measures `shards`, several at once. `bpe` is the tokenizer that made them, if it is at hand.
@@ -119,11 +134,12 @@ pub fn stats_of_shards(
 ) -> Result<Stats> {
     const TALLIED_AT_ONCE: usize = 1 << 12;
     let stats = Mutex::new(Stats { bytes: bpe.map(|_| 0), ..Stats::new(max_tokens) });
+    let size = bpe.map(TextSize::new);
     let measure = |shard: &Shard| {
         let (mut tally, mut length, mut is_at_start) = (Tally::default(), 0, true);
         shards.read_shard(shard, |ids, ends| {
             length += ids.len();
-            tally.bytes += bpe.map_or(Ok(0), |bpe| text_bytes(bpe, ids, &mut is_at_start))?;
+            tally.bytes += size.as_ref().map_or(Ok(0), |size| size.of(ids, &mut is_at_start))?;
             is_at_start |= ends;
             tally.lengths.extend(ends.then(|| std::mem::take(&mut length)));
             if tally.lengths.len() == TALLIED_AT_ONCE {
