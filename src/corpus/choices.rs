@@ -26,10 +26,10 @@ choices! {
         Json,
         /// Parquet.
         Parquet,
-        /// CSV or TSV, with a header.
-        #[serde(alias = "tsv")]
-        #[cfg_attr(feature = "cli", value(alias = "tsv"))]
+        /// A header and rows, with commas, semicolons, tabs or bars between the fields.
         Csv,
+        /// The same, but a single column may hold commas without quotes.
+        Tsv,
         /// An Arrow file or stream. Feather is the same format.
         #[serde(alias = "feather")]
         #[cfg_attr(feature = "cli", value(alias = "feather"))]

@@ -24,8 +24,10 @@ pub(crate) struct Problem {
 pub(crate) enum Remedy {
     NameTheField,
     KeepNothing,
+    KeepOthers,
     AllowLongerRecords,
     AllowLongerRecordsOrDivide,
+    AllowLongerRecordsOrIgnoreQuotes,
     NameTheFormat,
     IgnoreQuotes,
     WriteAs(Format),
@@ -43,6 +45,10 @@ impl Remedy {
         match self {
             Self::NameTheField => format!("{} names the one with the text", naming.option("field")),
             Self::KeepNothing => format!("drop {}", naming.option("keep")),
+            Self::KeepOthers => format!("check {}", naming.option("keep")),
+            Self::AllowLongerRecordsOrIgnoreQuotes => {
+                format!("close it, raise {}, or use {}", longer(), naming.option("no_quoting"))
+            }
             Self::AllowLongerRecords => format!("raise {}", longer()),
             Self::AllowLongerRecordsOrDivide => {
                 let (lines, separator) = (naming.option("lines"), naming.option("separator"));
@@ -83,6 +89,19 @@ pub(crate) fn as_utf8(bytes: &[u8]) -> Result<&str, Problem> {
 pub(crate) fn too_long(max_bytes: usize) -> Problem {
     Remedy::AllowLongerRecords
         .mends(format!("the record is longer than the limit of {max_bytes} bytes"))
+}
+
+pub(crate) fn open_quote(max_bytes: usize) -> Problem {
+    Remedy::AllowLongerRecordsOrIgnoreQuotes.mends(format!(
+        "a quote is still open after {max_bytes} bytes, and makes one record of every line up to the \
+         next quote or the file's end"
+    ))
+}
+
+/// `names` are the fields that the table does have.
+pub(crate) fn nothing_to_keep(name: &str, names: &[String]) -> Problem {
+    let problem = wrong_field(format!("there is no field {name:?} to keep"), names);
+    Problem { remedy: Some(Remedy::KeepOthers), ..problem }
 }
 
 /// A problem with a field that is missing or has the wrong type. It adds `names`, the fields that

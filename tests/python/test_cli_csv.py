@@ -44,6 +44,7 @@ SAVED = {
     "title.csv": f'Reviews of 2024,\r\n"Two\nlines"\r\n,\r\n{CLEAN}'.encode(),
     "hint.csv": ("sep=;\r\n" + as_csv(ROWS, delimiter=";")).encode(),
     "joined.csv": (as_csv(ROWS[:3]) + "\ufeff" + as_csv([ROWS[0], *ROWS[3:]])).encode(),
+    "rejoined.csv": (as_csv(ROWS[:3]) + '"ID","text"\n' + as_csv(ROWS[3:])).encode(),
     "wide.csv": as_csv([*(f"{row[0]}{n}" for n in range(20_000)), row[1]] for row in ROWS).encode(),
     "shouted.csv": f"ID ,TEXT \r\n{BODY}".encode(),
     "exact.csv": as_csv([["Text", "text"], *ROWS[1:]]).encode(),
@@ -93,6 +94,9 @@ def test_a_table_without_rows_has_no_documents(data):
         ("Reviews, 2024\r\n\r\nid,text\r\n1,a\r\n", "if line 3 is the header, remove the title"),
         ("word\ntext\na\n", "if line 2 is the header"),
         ("id,body\n1,a;text;b\n", "if line 2 is the header"),
+        ("Text,,\nid,text,stars\n1,a,5\n", "if line 2 is the header"),
+        ("Text\n\nid;text\n1;a\n", "if line 3 is the header"),
+        ("text,id\na,1\nid,text\n2,b\n", "line 3: this is a second header"),
         ("text,text\na,b\n", 'the header has "text" twice'),
         ('"id,text\n1,a\n', "quotes are closed"),
     ],
@@ -123,6 +127,13 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row, message, after):
     assert [skip["line"] for skip in manifest_of(tmp_path / "out")["skipped"]] == [5]
 
 
+def test_a_single_column_of_tsv_may_hold_commas(tmp_path):
+    data = "ТЕКСТ\nhello, world\n".encode()
+    (tmp_path / "a.tsv").write_bytes(data)
+    for source in ([tmp_path / "a.tsv"], ["--input-format=tsv"]):
+        assert id_lines(*source, "--field=текст", stdin=data) == ids_of(["hello, world"])
+
+
 def test_quotes_can_be_plain_text():
     texts = ['"Hi" she said', '"open', '"both"']
     data = "".join(f"{index}\t{text}\n" for index, text in enumerate(["text", *texts])).encode()
@@ -134,7 +145,7 @@ def test_an_open_quote_does_not_take_the_file_into_memory(tmp_path):
     (tmp_path / "a.csv").write_bytes(b'id,text\n1,a\n2,"' + b"3,more\n" * 30_000_000)
     job = ["count", tmp_path / "a.csv", "--field=text", "-q"]
     assert "line 3: " in (error := failure(*job))
-    assert "never closed" in error
+    assert "every line up to the next quote" in error
     assert peak_megabytes(*job, "--on-error=skip") < 150
 
 

@@ -181,6 +181,24 @@ def test_arrow_keeps_its_types(tmp_path):
     }
 
 
+@pytest.mark.parametrize("layout", ["parquet", "jsonl"])
+def test_kept_values_are_those_that_pyarrow_would_put_in_parquet(tmp_path, layout):
+    when = datetime.datetime(2024, 5, 1, 12)
+    columns = {
+        "when": pa.array([when] * 2, pa.timestamp("s")),
+        "day": pa.array([when.date()] * 2, pa.date64()),
+        "time": pa.array([[when.time()]] * 2, pa.list_(pa.time32("s"))),
+        "kind": pa.array(["x", None]).dictionary_encode(null_encoding="encode"),
+    }
+    feather.write_feather(pa.table({"text": ["a", "b"], **columns}), tmp_path / "a.feather")
+    run("tokenize", "a.feather", "--keep", ",".join(columns), "-f", layout, "-o.", cwd=tmp_path)
+    shard = tmp_path / f"shard-000000-000000.{layout}"
+    if layout == "parquet":
+        assert pq.read_table(shard).select(columns).to_pydict() == pa.table(columns).to_pydict()
+    else:
+        assert [json.loads(line)["kind"] for line in shard.read_text().splitlines()] == ["x", None]
+
+
 WHOLE = {
     "a.arrow": as_arrow(pa.table({"text": TEXTS}), rows=2),
     "a.feather": as_arrow(pa.table({"text": TEXTS}), pa.ipc.new_file, 2),
@@ -243,5 +261,6 @@ def test_one_split_must_be_chosen(tmp_path):
     assert str(tmp_path / "two" / "train") in error
     assert id_lines(tmp_path / "two" / "train") == ids_of(["train"])
     assert id_lines(tmp_path / "two", "--exclude=test") == ids_of(["train"])
+    assert b"several splits" in run("count", tmp_path / "two" / "*").stderr
     datasets.DatasetDict({"test": splits["test"]}).save_to_disk(tmp_path / "one")
     assert id_lines(tmp_path / "one") == ids_of(["test"])

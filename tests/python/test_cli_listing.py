@@ -163,6 +163,13 @@ def test_globs_are_checked_and_what_they_leave_out_is_not_touched(tmp_path):
     (tmp_path / "a.txt").write_text("a")
     (tmp_path / "broken.log").symlink_to("nowhere")
     assert id_lines(tmp_path, "--include=*.txt") == id_lines(tmp_path, "--exclude=*.log") == [[64]]
+    for folder, glob in [(".", tmp_path / "*.log"), (tmp_path, f"{tmp_path.name}/*.log")]:
+        cwd = tmp_path if folder == "." else tmp_path.parent
+        assert not run("count", folder, "--exclude", glob, cwd=cwd).stderr
+    assert (
+        b"*.md: this glob matches nothing"
+        in run("count", tmp_path / "*.txt", "--exclude=*.md").stderr
+    )
     assert "leave no files" in failure("count", tmp_path, "--include=*.md")
     for glob, message in [("[", "not a glob"), ("*.{a,b}", "braces"), ("", "is empty")]:
         assert message in failure("count", tmp_path, "--exclude", glob, code=2)

@@ -124,13 +124,12 @@ def test_overwriting_removes_an_old_split_but_not_another_jobs_folder(tmp_path, 
     assert not (out / "validation").exists()
     assert "--validation was not given" in failure(*job, out, "--resume", "--validation=0.5")
 
-    run(*job, out / "validation")
+    run(*job, out, "--overwrite", "--validation=0.5")
+    run(*job, out / "validation", "--overwrite")
     own = contents(out / "validation")
+    assert "output of another job" in failure(*job, out, "--overwrite", "--validation=0.5")
     run(*job, out, "--overwrite")
-    (tmp_path / "new").mkdir()
-    (out / "validation").rename(tmp_path / "new" / "validation")
-    assert "--overwrite" in failure(*job, tmp_path / "new", "--validation=0.5")
-    assert contents(tmp_path / "new" / "validation") == own
+    assert contents(out / "validation") == own
 
 
 def test_a_job_does_not_read_its_own_validation_shards(tmp_path, job):

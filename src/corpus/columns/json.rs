@@ -106,12 +106,6 @@ pub(crate) fn decode(
     rows: usize,
     fields: &Fields,
 ) -> Result<Vec<ArrayRef>, ArrowError> {
-    fn without_dictionaries(field: &Field) -> Field {
-        match field.data_type() {
-            DataType::Dictionary(_, values) => field.clone().with_data_type((**values).clone()),
-            _ => with_children(field, without_dictionaries),
-        }
-    }
     let plain: Fields = fields.iter().map(|field| without_dictionaries(field)).collect();
     let mut decoder =
         ReaderBuilder::new(Schema::new(plain).into()).with_batch_size(rows).build_decoder()?;
@@ -119,6 +113,13 @@ pub(crate) fn decode(
     let batch = decoder.flush()?;
     let columns = batch.iter().flat_map(RecordBatch::columns).zip(fields);
     columns.map(|(column, field)| arrow_cast::cast(column, field.data_type())).collect()
+}
+
+pub(crate) fn without_dictionaries(field: &Field) -> Field {
+    match field.data_type() {
+        DataType::Dictionary(_, values) => field.clone().with_data_type((**values).clone()),
+        _ => with_children(field, without_dictionaries),
+    }
 }
 
 /// Returns `field` with the keys of its maps changed to strings, because JSON keys must be strings.

@@ -47,7 +47,7 @@ impl Columns {
         }
         if let Some(field) = fields.iter().flatten().find(|field| !fits_parquet(field)) {
             return Err(refused(format!(
-                "the kept field {:?} is {}, which Parquet cannot hold; {}",
+                "the kept field {:?} is {}, which Parquet cannot hold; leave it out, or {}",
                 field.name(),
                 field.data_type(),
                 AS_JSONL.in_words(naming)

@@ -3,7 +3,7 @@
 //! A pattern is matched against the end of a path, and against the end of each folder on that path.
 //! It sees only what lies below the folder that the user named, unless it starts with that folder.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, absolute};
 
 use glob::{MatchOptions, Pattern};
 
@@ -15,13 +15,17 @@ use crate::error::{Result, refused};
 pub(super) struct Filter {
     include: Vec<Rule>,
     exclude: Vec<Rule>,
+    /// The folder that the current argument names, or in which its glob starts.
+    base: PathBuf,
 }
 
 struct Rule {
     given: PathBuf,
-    /// The pattern as it was given, and with any folders before it.
-    whole: Pattern,
-    end: Pattern,
+    /// The pattern, with any folders before it.
+    anywhere: Pattern,
+    /// The rest of the pattern, if it starts with the base.
+    below_base: Option<Pattern>,
+    has_matched: bool,
 }
 
 impl Filter {
@@ -31,15 +35,35 @@ impl Filter {
                 |glob, cause| refused(format!("{}: {glob:?} {cause}", naming.option(option)));
             globs.iter().map(|glob| Rule::new(glob).map_err(|cause| wrong(glob, cause))).collect()
         };
-        let include = rules("include", &options.include)?;
-        Ok(Self { include, exclude: rules("exclude", &options.exclude)? })
+        let (include, exclude) =
+            (rules("include", &options.include)?, rules("exclude", &options.exclude)?);
+        Ok(Self { include, exclude, base: PathBuf::new() })
     }
 
-    /// Whether to pass over `path`, which lies in `base`. A folder that is not included may still hold
-    /// files that are.
-    pub fn leaves_out(&self, base: &Path, path: &Path) -> bool {
-        let any = |rules: &[Rule]| rules.iter().any(|rule| rule.matches(base, path));
-        any(&self.exclude) || !(self.include.is_empty() || any(&self.include) || path.is_dir())
+    /// Says that the next paths lie in `base`.
+    pub fn enter(&mut self, base: &Path) {
+        self.base = tidied(base);
+        let whole = |path: &Path| absolute(Path::new(".").join(path)).ok();
+        for rule in self.include.iter_mut().chain(&mut self.exclude) {
+            rule.below_base = whole(&rule.given).zip(whole(base)).and_then(|(given, base)| {
+                Pattern::new(&given.strip_prefix(base).ok()?.to_string_lossy()).ok()
+            });
+        }
+    }
+
+    /// Whether to pass over `path`. A folder that is not included may still hold files that are.
+    pub fn leaves_out(&mut self, path: &Path) -> bool {
+        let whole = tidied(path);
+        let below = whole.strip_prefix(&self.base).unwrap_or(&whole);
+        let [is_included, is_excluded] = [&mut self.include, &mut self.exclude]
+            .map(|rules| rules.iter_mut().fold(false, |any, rule| rule.matches(below) | any));
+        is_excluded || !(self.include.is_empty() || is_included || path.is_dir())
+    }
+
+    /// The globs that have matched nothing, and so may be mistyped.
+    pub fn unmatched(&self) -> Vec<PathBuf> {
+        let rules = self.include.iter().chain(&self.exclude);
+        rules.filter(|rule| !rule.has_matched).map(|rule| rule.given.clone()).collect()
     }
 }
 
@@ -53,20 +77,20 @@ impl Rule {
         if text.split_once('{').is_some_and(|(_, rest)| rest.contains(',')) {
             return Err("has braces, which are not understood; give each glob by itself".into());
         }
-        let parse =
-            |text: &str| Pattern::new(text).map_err(|cause| format!("is not a glob: {cause}"));
-        Ok(Self { whole: parse(&text)?, end: parse(&format!("**/{text}"))?, given })
+        let anywhere = Pattern::new(&format!("**/{text}"));
+        let anywhere = anywhere.map_err(|cause| format!("is not a glob: {}", cause.msg))?;
+        Ok(Self { given, anywhere, below_base: None, has_matched: false })
     }
 
-    fn matches(&self, base: &Path, path: &Path) -> bool {
+    fn matches(&mut self, below_base: &Path) -> bool {
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        let is_on = |pattern: &Pattern, path: &Path| {
-            let mut ways = path.ancestors().filter(|way| !way.as_os_str().is_empty());
-            ways.any(|way| pattern.matches_with(&way.to_string_lossy(), options))
-        };
-        let (base, path) = (tidied(base), tidied(path));
-        is_on(&self.end, path.strip_prefix(&base).unwrap_or(&path))
-            || self.given != base && self.given.starts_with(&base) && is_on(&self.whole, &path)
+        let mut ways = below_base.ancestors().filter(|way| !way.as_os_str().is_empty());
+        let is_match = ways.any(|way| {
+            let mut patterns = [&self.anywhere].into_iter().chain(&self.below_base);
+            patterns.any(|pattern| pattern.matches_with(&way.to_string_lossy(), options))
+        });
+        self.has_matched |= is_match;
+        is_match
     }
 }
 

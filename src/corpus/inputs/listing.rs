@@ -34,8 +34,6 @@ struct Lister {
     seen: HashSet<Identity>,
     repeats: Option<Repeats>,
     filter: Filter,
-    /// The folder that the current argument names, or in which its glob starts.
-    base: PathBuf,
     /// How many files and folders the filter has left out.
     filtered: usize,
 }
@@ -70,6 +68,17 @@ pub(crate) fn list(
     if let Some(Repeats { first, count }) = lister.repeats.take() {
         let others = if count > 1 { format!(", as are {} more", count - 1) } else { String::new() };
         lister.warn(&first, &format!("this is listed already, and is read only once{others}"));
+    }
+    for glob in lister.filter.unmatched() {
+        lister.warn(&glob, "this glob matches nothing among the inputs");
+    }
+    for list in
+        saved_dataset::with_mixed_splits(lister.listing.inputs.iter().map(|input| &*input.path))
+    {
+        lister.warn(
+            &list,
+            "several splits of this data set are read together; name the folder of one",
+        );
     }
     match arguments.first().filter(|_| lister.listing.inputs.is_empty()) {
         None => Ok(lister.listing),
@@ -115,7 +124,7 @@ impl Lister {
             // `data/**/*` matches a folder and also everything in it. Adding the folder adds its
             // contents, so the matches inside it are skipped.
             let mut last_folder: Option<PathBuf> = None;
-            self.base = globs::base_of(argument);
+            self.filter.enter(&globs::base_of(argument));
             for path in globs::matches(argument)? {
                 if !last_folder.as_ref().is_some_and(|folder| path.starts_with(folder))
                     && self.takes(&path)
@@ -134,14 +143,14 @@ impl Lister {
                 self.warn(argument, "this is a tool's bookkeeping, and is passed over");
                 return Ok(());
             }
-            if self.filter.leaves_out(argument.parent().unwrap_or(argument), argument) && !is_alone
-            {
+            self.filter.enter(argument.parent().unwrap_or(argument));
+            if !(is_alone && found.is_dir()) && self.filter.leaves_out(argument) {
                 self.warn(
                     argument,
                     "this is named as an input, so it is read whatever the globs say",
                 );
             }
-            self.base = argument.into();
+            self.filter.enter(argument);
             self.add(argument.into(), &found, true)?;
         }
         if self.paths_taken() + self.filtered == before { Err(no_files(argument)) } else { Ok(()) }
@@ -152,7 +161,7 @@ impl Lister {
     }
 
     fn takes(&mut self, path: &Path) -> bool {
-        let is_left_out = self.filter.leaves_out(&self.base, path);
+        let is_left_out = self.filter.leaves_out(path);
         self.filtered += usize::from(is_left_out);
         !is_left_out
     }

@@ -2,10 +2,11 @@
 //!
 //! Such a folder lists its own files. It may also hold caches of later maps, which repeat its rows.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -58,6 +59,19 @@ pub(super) fn is_bookkeeping(file: &Path) -> bool {
     let is_cache = name.starts_with("cache-") && name.ends_with(".arrow");
     (is_cache || [STATE, INFO, SPLITS].contains(&name))
         && matches!(read(&file.with_file_name("")), Ok(Some(_)))
+}
+
+/// The list of splits of each saved data set of which `files` hold more than one.
+pub(super) fn with_mixed_splits<'a>(files: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
+    let (mut first_splits, mut mixed) = (HashMap::new(), Vec::new());
+    let tables = files.filter(|file| file.extension().is_some_and(|ending| ending == "arrow"));
+    for (split, set) in tables.filter_map(|file| file.parent().zip(file.parent()?.parent())) {
+        if *first_splits.entry(set).or_insert(split) != split && set.join(SPLITS).is_file() {
+            mixed.push(set.join(SPLITS));
+        }
+    }
+    mixed.dedup();
+    mixed
 }
 
 fn parsed<T: DeserializeOwned>(path: &Path) -> Option<T> {

@@ -17,6 +17,8 @@ const ARROW_STREAM: &[u8] = &[0xff; 4];
 /// that starts with "PAR1" from being read as Parquet.
 const PARQUET: &[u8] = b"PAR1\x15";
 
+const CSV_ENDINGS: [&str; 2] = ["csv", "tsv"];
+
 /// The position of the magic number in a tar header.
 const TAR_MAGIC: std::ops::Range<usize> = 257..265;
 
@@ -62,8 +64,12 @@ pub(super) fn format_of(
         _ => {
             let has_line = |start: &[u8]| start.trim_ascii_start().iter().any(csv::ends_line);
             let start = peek(stream, |start| opens_json(start) || has_line(start))?;
-            let is_csv = csv::ENDINGS.contains(&ending) || csv::may_be_header(&start, options);
-            if is_csv && !opens_json(&start) { InputFormat::Csv } else { InputFormat::Json }
+            let is_csv = CSV_ENDINGS.contains(&ending) || csv::may_be_header(&start, options);
+            match ending {
+                _ if !is_csv || opens_json(&start) => InputFormat::Json,
+                "tsv" => InputFormat::Tsv,
+                _ => InputFormat::Csv,
+            }
         }
     })
 }
@@ -92,6 +98,6 @@ pub(super) fn doubt_about(ending: &str, options: &Options, start: &[u8]) -> Opti
         _ if options.input_format.is_some() => None,
         [b'%', b'P', b'D', b'F', b'-', ..] => Some(Doubt::IsNotText),
         [b'{', b'"', ..] => Some(Doubt::LooksLikeJson),
-        _ => csv::ENDINGS.contains(&ending).then_some(Doubt::LooksLikeCsv),
+        _ => CSV_ENDINGS.contains(&ending).then_some(Doubt::LooksLikeCsv),
     }
 }

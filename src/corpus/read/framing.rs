@@ -13,7 +13,7 @@ use super::source::{Shape, Source};
 use super::stream::{explain, read_more};
 use crate::CoreBPE;
 use crate::corpus::plan::RecordEnd;
-use crate::corpus::problems::{Problem, Remedy, too_long};
+use crate::corpus::problems::{Problem, Remedy, open_quote, too_long};
 
 const SMALLEST_READ: usize = 16 << 10;
 
@@ -173,11 +173,12 @@ impl<'a> Framer<'a> {
     }
 
     fn too_long(&self) -> Problem {
-        let mut problem = too_long(self.max_record_bytes);
-        if matches!(&self.boundary, Boundary::Csv(scanner, _) if scanner.is_in_quotes()) {
-            problem.message += ", or has a quote that is never closed";
+        match &self.boundary {
+            Boundary::Csv(scanner, _) if scanner.is_in_quotes() => {
+                open_quote(self.max_record_bytes)
+            }
+            _ => too_long(self.max_record_bytes),
         }
-        problem
     }
 
     fn is_past_part(&self, at: usize) -> bool {

@@ -9,8 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::block::{Block, InputPart, Kind, PartSum, Progress};
-use super::csv::Header;
-use super::detection::ending_of;
+use super::csv::find_header;
 use super::framing::Framer;
 use super::pass::Pass;
 use super::pump::PumpLink;
@@ -189,7 +188,7 @@ impl<'a> Reader<'a> {
             source.seek(file, part.range.start - 1);
         }
         let header = match source.shape {
-            Shape::Csv => Some(Header::peek(&mut source.stream, &ending_of(input), setup)?),
+            Shape::Csv { has_tabs } => Some(find_header(&mut source.stream, has_tabs, setup)?),
             _ => None,
         };
         Ok(Records::Stream(Box::new(Framer::new(source, header, part.clone(), self.pass))))

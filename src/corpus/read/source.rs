@@ -25,7 +25,10 @@ pub(crate) enum Shape {
     Text,
     JsonLines,
     JsonArray,
-    Csv,
+    /// `has_tabs` says which separator to assume if the file shows none.
+    Csv {
+        has_tabs: bool,
+    },
     Parquet,
     ArrowFile,
     ArrowStream,
@@ -101,7 +104,8 @@ impl Source {
         let (ending, can_seek) = (detection::ending_of(input), is_plain && file.is_some());
         let shape = match detection::format_of(&ending, options, &start, &mut stream)? {
             InputFormat::Text => Shape::Text,
-            InputFormat::Csv => Shape::Csv,
+            InputFormat::Csv => Shape::Csv { has_tabs: false },
+            InputFormat::Tsv => Shape::Csv { has_tabs: true },
             InputFormat::Parquet if can_seek => Shape::Parquet,
             InputFormat::Parquet => {
                 return Err(unreadable("Parquet is read from its end; unpack it to a plain file"));
@@ -120,8 +124,8 @@ impl Source {
                 if is_array { Shape::JsonArray } else { Shape::JsonLines }
             }
         };
-        let has_lines =
-            matches!(shape, Shape::JsonLines | Shape::Csv) || shape == Shape::Text && options.lines;
+        let has_lines = matches!(shape, Shape::JsonLines | Shape::Csv { .. })
+            || shape == Shape::Text && options.lines;
         let has_lone_returns =
             has_lines && has_lone_returns(&mut stream, options.max_record_bytes)?;
         let doubt =
@@ -137,7 +141,9 @@ impl Source {
             && match self.shape {
                 Shape::Text => options.lines,
                 Shape::JsonLines | Shape::Parquet => true,
-                Shape::JsonArray | Shape::Csv | Shape::ArrowFile | Shape::ArrowStream => false,
+                Shape::JsonArray | Shape::Csv { .. } | Shape::ArrowFile | Shape::ArrowStream => {
+                    false
+                }
             }
     }
 

@@ -26,10 +26,10 @@ pub(super) fn manifest_in(folder: &Path) -> Result<Option<Manifest>> {
     })
 }
 
-/// Whether the subfolder `validation` holds a finished split of the job in `folder`. It may also be
-/// the output of a job of its own.
-pub(super) fn has_validation_split(folder: &Path) -> bool {
-    Manifest::read(&folder.join(VALIDATION)).is_ok_and(|manifest| manifest.job.is_validation)
+/// Whether the subfolder `validation` holds a split of the job in `folder`, and not a job of its own.
+/// Returns `None` if it has no manifest to say so.
+pub(super) fn has_validation_split(folder: &Path) -> Option<bool> {
+    Manifest::read(&folder.join(VALIDATION)).ok().map(|manifest| manifest.job.is_validation)
 }
 
 /// The manifests and shards in `folders`, with the manifests first.

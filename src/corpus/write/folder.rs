@@ -14,7 +14,7 @@ use std::{fs, io};
 use super::earlier;
 use super::job_record::{JobRecord, cannot_go_on};
 use super::locks::Lock;
-use super::manifest::Manifest;
+use super::manifest::{Description, Manifest};
 use super::names::{Name, STATE, VALIDATION, folder_of};
 use super::receipts::Receipts;
 use crate::corpus::choices::Existing;
@@ -59,7 +59,7 @@ impl Folder {
         let mut folder = Self {
             scratch: state.join(format!("rank-{}-of-{}", output.rank, output.world_size)),
             receipts: Receipts::new(&state, started.id()),
-            owned: vec![path.clone()],
+            owned: Vec::new(),
             path,
             state,
             started,
@@ -97,16 +97,9 @@ impl Folder {
         fs::create_dir_all(&self.scratch)?;
 
         let record = JobRecord::read(&self.record())?;
-        let jobs = [
-            Some(&self.started.job),
-            record.as_ref().map(|record| &record.job),
-            manifest.as_ref().map(|manifest| &manifest.job),
-        ];
-        if jobs.iter().flatten().any(|job| job.splits().contains(&Split::Validation))
-            || earlier::has_validation_split(&self.path)
-        {
-            self.owned.push(self.path.join(VALIDATION));
-        }
+        let unfinished = record.as_ref().map(|record| &record.job);
+        self.owned =
+            self.folders_of([unfinished, manifest.as_ref().map(|manifest| &manifest.job)])?;
         let has_files = !earlier::files_in(&self.owned)?.is_empty();
         if output.existing == Existing::Overwrite && has_files {
             self.owned.iter().try_for_each(|folder| earlier::check_all_is_listed(folder))?;
@@ -138,6 +131,22 @@ impl Folder {
             None => Some("the shards here have no record of their job".into()),
         }
         .map_or(Ok(()), |change| Err(cannot_go_on(&change, self.naming)))
+    }
+
+    /// The folders with output of this job, or of the `earlier` ones that it replaces or resumes.
+    fn folders_of(&self, earlier: [Option<&Description>; 2]) -> Result<Vec<PathBuf>> {
+        let validates = |job: &Description| job.splits().contains(&Split::Validation);
+        let (subfolder, is_wanted) = (self.path.join(VALIDATION), validates(&self.started.job));
+        let is_owned = match earlier::has_validation_split(&self.path) {
+            Some(false) if is_wanted => {
+                let problem = "this is the output of another job, and the validation split would go \
+                               here; move it away, or choose another folder";
+                return Err(Error::Conflict(problem.into()).in_file(&subfolder));
+            }
+            Some(is_split) => is_split,
+            None => is_wanted || earlier.into_iter().flatten().any(validates),
+        };
+        Ok([self.path.clone()].into_iter().chain(is_owned.then_some(subfolder)).collect())
     }
 
     /// Adds the folder's path and a remedy to an error from writing here.

@@ -67,7 +67,7 @@ pub(crate) fn prepare_shards(setup: &Setup, output: &Output) -> Result<usize> {
 
 fn without_shards_of(setup: &Setup, output: &Output) -> Result<Option<Setup>> {
     let mut folders = vec![output.folder.clone()];
-    if output.validation.is_some() || earlier::has_validation_split(&output.folder) {
+    if output.validation.is_some() || earlier::has_validation_split(&output.folder) == Some(true) {
         folders.push(output.folder.join(names::VALIDATION));
     }
     let identities = |paths: &[PathBuf]| -> HashSet<_> {

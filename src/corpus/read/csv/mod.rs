@@ -4,8 +4,9 @@ mod cells;
 mod header;
 mod rows;
 mod scanner;
+mod search;
 
 pub(crate) use header::Header;
-pub(super) use header::{ENDINGS, may_be_header};
 pub(super) use rows::RowParser;
 pub(super) use scanner::{RowScanner, ends_line};
+pub(super) use search::{find_header, may_be_header};

@@ -31,9 +31,13 @@ impl<'a> RowParser<'a> {
     pub fn parse(&mut self, row: &[u8]) -> Result<(), Problem> {
         let Header { dialect, names, .. } = self.header;
         // One stray quote can swallow many rows, and the user must learn that they are gone.
-        let extent = || match memchr::memchr_iter(b'\n', row.trim_ascii_end()).count() {
-            0 => String::new(),
-            breaks => format!("the row takes {} lines; ", breaks + 1),
+        let extent = || {
+            let breaks =
+                [b'\n', b'\r'].map(|end| memchr::memchr_iter(end, row.trim_ascii_end()).count());
+            match breaks[0].max(breaks[1]) {
+                0 => String::new(),
+                breaks => format!("the row takes {} lines; ", breaks + 1),
+            }
         };
         if let Some(fault) = RowScanner::fault_in(row, *dialect) {
             return Err(Remedy::IgnoreQuotes.mends(extent() + fault));
@@ -41,7 +45,11 @@ impl<'a> RowParser<'a> {
         as_utf8(row)?;
         self.cells.parse(row);
         let (found, wanted) = (self.cells.len(), names.len());
-        if found == wanted {
+        if found == wanted && self.header.is_reordered_in(&self.cells) {
+            let problem = "this is a second header, and the rows after it have their columns in \
+                           another order; give those a file of their own";
+            return Err(problem.to_owned().into());
+        } else if found == wanted {
             return Ok(());
         }
         let (separator, plural) =

@@ -7,18 +7,24 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow_cast::{CastOptions, cast_with_options};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, FieldRef, Fields, Schema, SchemaRef};
 
 use super::batches::{self, Batches, MAX_BATCH_ROWS};
 use super::select::{columns_of, leads_to_any};
-use super::types::{in_offset_time, widened};
+use super::types::{in_offset_time, in_parquets_units, widened};
 use crate::corpus::inputs::open::{OpenInput, Section};
 use crate::corpus::read::source::Source;
 use crate::corpus::read::stream::Stream;
 
 fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     batches::guarded("Arrow", work)
+}
+
+/// The library cannot tell a damaged schema from one with a type of some writer's own.
+fn or_unknown_type(problem: String) -> String {
+    problem + ", or if a column has a type that standard Arrow lacks, drop or cast that column"
 }
 
 /// A stream that fails at its end. The library takes a stream that just stops for a whole one, but a
@@ -58,13 +64,15 @@ pub(super) struct ArrowFile {
 
 impl ArrowFile {
     pub fn of_file(input: &OpenInput) -> Result<Self, String> {
-        let reader = guarded(|| FileReader::try_new_buffered(input.section(0), None))?;
+        let reader = guarded(|| FileReader::try_new_buffered(input.section(0), None))
+            .map_err(or_unknown_type)?;
         let (schema, share) = (reader.schema(), input.bytes / reader.num_batches().max(1) as u64);
         Ok(Self::new(Reader::File(reader), schema, Arc::default(), share))
     }
 
     pub fn of_stream(Source { stream, consumed, .. }: Source) -> Result<Self, String> {
-        let reader = guarded(|| StreamReader::try_new(Endless(stream), None))?;
+        let reader =
+            guarded(|| StreamReader::try_new(Endless(stream), None)).map_err(or_unknown_type)?;
         let schema = reader.schema();
         Ok(Self::new(Reader::Stream(reader), schema, consumed, 0))
     }
@@ -102,7 +110,11 @@ impl ArrowFile {
                 let all = UInt64Array::from_iter_values(0..len as u64);
                 column = arrow_select::take::take(&column, &all, None)?;
             }
-            arrow_cast::cast(&column, field.data_type())
+            cast_with_options(
+                &column,
+                field.data_type(),
+                &CastOptions { safe: false, ..Default::default() },
+            )
         };
         let columns = self.columns.iter().zip(self.schema.fields()).map(column);
         RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)
@@ -117,8 +129,9 @@ impl Batches for ArrowFile {
     fn choose(&mut self, wanted: &[String], as_written: &[String]) -> Result<(), String> {
         self.columns = columns_of(&self.schema, wanted);
         let fields = self.columns.iter().map(|&index| widened(self.schema.field(index)));
-        let fields = fields.map(|field| {
-            if leads_to_any(&field, as_written) { field } else { in_offset_time(&field) }
+        let fields = fields.map(|field| match leads_to_any(&field, as_written) {
+            true => in_parquets_units(&field),
+            false => in_offset_time(&field),
         });
         self.schema = Schema::new(fields.collect::<Fields>()).into();
         Ok(())

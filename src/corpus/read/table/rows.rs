@@ -17,7 +17,7 @@ use crate::chat::rows::labeller::Labeller;
 use crate::corpus::choices::Format;
 use crate::corpus::columns::{KeptRows, json};
 use crate::corpus::inputs::open::OpenInput;
-use crate::corpus::problems::{Problem, Remedy, too_long, wrong_field};
+use crate::corpus::problems::{Problem, Remedy, nothing_to_keep, too_long, wrong_field};
 use crate::corpus::read::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress, Record};
 use crate::corpus::read::nesting::{Nested, columns_for, find, names_near};
 use crate::corpus::read::pass::Pass;
@@ -83,8 +83,7 @@ impl<'a> Rows<'a> {
             }
         };
         if let Some(name) = options.keep.iter().find(|name| find(&table, name).is_none()) {
-            let problem = format!("there is no field {name:?} to keep");
-            return Err(wrong_field(problem, &names_near(&table, name)));
+            return Err(nothing_to_keep(name, &names_near(&table, name)));
         }
         batches.choose(&[&options.keep[..], &read].concat(), &as_written)?;
         let (unfinished, row, done) = Default::default();
@@ -206,10 +205,11 @@ fn conversation_fields(labeller: &Labeller, table: &Column) -> Result<Vec<String
     Ok(read.into_iter().map(str::to_owned).collect())
 }
 
-/// Returns the column `name`, cast to a type that can be written as JSON.
+/// Returns the column `name`, cast to a type that can be written as JSON. The writer would miss a null
+/// among a dictionary's values.
 fn json_column(rows: &RecordBatch, name: &str) -> Result<(FieldRef, ArrayRef), Problem> {
     let (index, field) = rows.schema_ref().fields().find(name).expect("it was asked for");
-    let field = json::with_text_keys(field);
+    let field = json::with_text_keys(&json::without_dictionaries(field));
     let column = arrow_cast::cast(rows.column(index), field.data_type());
     Ok((field.into(), column.map_err(|cause| cannot_keep(name, cause))?))
 }

@@ -1,5 +1,6 @@
 //! The Arrow types that a table's columns are read as.
 
+use arrow_schema::TimeUnit::{Millisecond, Second};
 use arrow_schema::{DataType, Field};
 
 use crate::corpus::columns::conform::with_children;
@@ -33,6 +34,16 @@ pub(super) fn widened(field: &Field) -> Field {
         DataType::Dictionary(_, values) => (**values).clone(),
         DataType::RunEndEncoded(_, values) => widened(values).data_type().clone(),
         _ => return with_children(field, widened),
+    })
+}
+
+/// Parquet has no unit of seconds, and no date in milliseconds. Most readers would see bare integers.
+pub(super) fn in_parquets_units(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Timestamp(Second, zone) => DataType::Timestamp(Millisecond, zone.clone()),
+        DataType::Time32(Second) => DataType::Time32(Millisecond),
+        DataType::Date64 => DataType::Date32,
+        _ => return with_children(field, in_parquets_units),
     })
 }
 
