@@ -13,7 +13,7 @@ from chats import chat, folder
 from command import contents, documents_of, failure, id_lines, manifest_of, peak_megabytes, run
 from support import right_ids
 
-TEXTS = ['one, "two"\nthree', "a;b\tc|d", "", " padded ", "Grüße\r\n世界", '"', "\ufeffmarked"]
+TEXTS = ["\ufeffmarked", 'one, "two"\nthree', "a;b\tc|d", "", " padded ", "Grüße\r\n世界", '"']
 ROWS = [["id", "text"], *([f"0{index}", text] for index, text in enumerate(TEXTS))]
 
 

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import tiktoken
 
 import corebpe
 from chats import chat, folder
@@ -45,13 +46,16 @@ def test_tokenizers_are_compared_in_one_pass_over_a_pipe():
         check(result, [len(right_ids(name, text)) + 1 for text in TEXTS], TEXTS, 64)
 
 
-def test_a_large_file_is_cut_only_where_every_tokenizer_allows(tmp_path):
-    """Qwen may be cut between digits, and GPT-2 may not."""
-    texts = [("2000" * 250 + " and ") * 1500, "short"]
-    for index, text in enumerate(texts):
-        (tmp_path / f"{index}.txt").write_text(text)
-    for result in results(tmp_path, "-e", "qwen", "-e", "gpt2", "--max-tokens=1000"):
-        check(result, [len(right_ids(result["encoding"], text)) for text in texts], texts, 1000)
+def test_a_large_file_is_cut_only_where_every_tokenizer_allows(tmp_path, tiny):
+    """GPT-2 may be cut before a space, but the other has a token across that place."""
+    tiny |= {"pat_str": "(?s).{1,999}", "mergeable_ranks": {bytes([n]): n for n in range(256)}}
+    tiny["mergeable_ranks"][b"b "] = 256
+    corebpe.Encoding(**tiny).save(tmp_path / "tiny.corebpe")
+    text = "ab " * 300_000
+    (tmp_path / "a.txt").write_text(text)
+    found = results(tmp_path / "a.txt", "-e", "gpt2", "-e", tmp_path / "tiny.corebpe", "-n1000")
+    check(found[0], [len(right_ids("gpt2", text))], [text], 1000)
+    check(found[1], [len(tiktoken.Encoding(**tiny).encode(text))], [text], 1000)
 
 
 @pytest.mark.parametrize("layout", ["bin", "megatron", "parquet", "jsonl"])

@@ -52,6 +52,10 @@ def test_ray_makes_the_shards_of_a_local_run(ray, tmp_path, capsys):
     assert contents(tmp_path / "out") == contents(tmp_path / "local")
     assert f"{manifest['tokens']:,} tokens, 1 skipped" in capsys.readouterr().err
 
+    run("tokenize", job[0], *flags, "--validation=0.2", "-o", tmp_path / "local", "--overwrite")
+    corebpe.ray.tokenize(*job, **options, on_error="skip", validation=0.2, overwrite=True)
+    assert contents(tmp_path / "out") == contents(tmp_path / "local")
+
     with pytest.raises(FileExistsError, match=r"manifest already.*overwrite=True"):
         corebpe.ray.tokenize(*job)
     with pytest.raises(ValueError, match="unknown field `feild`"):

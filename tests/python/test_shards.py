@@ -118,6 +118,13 @@ def test_it_pickles_as_its_absolute_path(tmp_path, monkeypatch):
     assert lists(pickle.loads(pickle.dumps(shards))) == lists(shards)
 
 
+def test_a_stored_split_and_a_stored_pickle_open(monkeypatch):
+    monkeypatch.chdir(DATA / "v3")
+    assert lists(corebpe.Shards("split_shards/validation")) == [right_ids("gpt2", "hello")]
+    windows = pickle.loads((DATA / "v3" / "windows.pickle").read_bytes())
+    assert lists(windows) == [right_ids("gpt2", " world")]
+
+
 def test_open_shards_outlast_a_job_that_overwrites_them(tmp_path):
     shards = corebpe.Shards(write(tmp_path))
     write(tmp_path, "--overwrite", "-e", "gpt2")
