@@ -181,7 +181,9 @@ def test_a_stopped_job_resumes_to_the_same_bytes(tmp_path, name, how):
         process.send_signal(signal.SIGCONT)
     assert process.wait(30) == -getattr(signal, how)
 
-    whole, [first, second, *_] = contents(tmp_path / "whole"), sorted(out.glob("*.bin"))
+    # A shard that is in place but has no receipt yet is written again.
+    finished = sorted(path.name.split(".")[0] for path in out.glob(".corebpe/*.receipt"))
+    whole, [first, second, *_] = contents(tmp_path / "whole"), [out / f"{n}.bin" for n in finished]
     assert all(path.read_bytes() == whole[path.name] for path in out.glob("shard-*"))
     assert not (out / "manifest.json").exists()
     assert "--resume" in failure(*job, out)
