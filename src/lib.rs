@@ -42,6 +42,8 @@ mod decode;
 
 #[cfg(feature = "chat")]
 pub mod chat;
+mod export;
+mod train;
 
 mod tokenizer;
 
@@ -64,7 +66,8 @@ pub use decode::{DecodeStream, Decoder};
 pub use definition::Fingerprint;
 pub use engine::roles::Marker;
 pub use error::{Error, Result};
+pub use export::{ExportFormat, ExportOptions};
 pub use pipeline::policy::SpecialPolicy;
 pub use sys::threads::pool::stop_threads;
 pub use text::{Side, Text};
-pub use tokenizer::{CoreBPE, parse_rank_file};
+pub use tokenizer::{CoreBPE, Progress, Trained, Trainer, parse_rank_file};

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from corebpe._mapper import Mapper
     from corebpe._patch import patch_tiktoken
     from corebpe._shards import Shards
+    from corebpe._train import train
     from corebpe.model import encoding_for_model, encoding_name_for_model
 else:
     # Imports take most of a new worker's time to its first ids. So these names are imported on
@@ -38,6 +39,7 @@ else:
         "load": "load",
         "model": "model",
         "patch_tiktoken": "_patch",
+        "train": "_train",
     }
 
     def __getattr__(name):
@@ -73,4 +75,5 @@ __all__ = [
     "model",
     "patch_tiktoken",
     "registry",
+    "train",
 ]

@@ -15,6 +15,8 @@ except ImportError as error:
     raise ImportError("Arrow input needs pyarrow: pip install pyarrow") from error
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
 
     from corebpe._native import BatchOptions, CoreBPE
@@ -35,9 +37,7 @@ class Rows:
                 f"Expected an Arrow column, not {type(column).__name__}; "
                 "for a list of str, call encode_batch_flat"
             )
-        if not isinstance(column, pa.Array | pa.ChunkedArray):
-            column = pa.chunked_array(column) if self._is_chunked else pa.array(column)
-        chunks = [as_bytes(chunk) for chunk in (column.chunks if self._is_chunked else [column])]
+        chunks = [as_bytes(chunk) for chunk in _chunks(column)]
         ids, self._offsets = _bulk.flat(core._encode_arrow(chunks, options))
         self._ids = ids.view(np.int32)
         self._nulls: NDArray[np.bool_] | None = None
@@ -68,6 +68,22 @@ class Rows:
             if self._is_chunked and isinstance(column, pa.Array)
             else column
         )
+
+
+def _chunks(column: Any) -> list[Any]:
+    """The pyarrow arrays of a column from any Arrow library."""
+    if not hasattr(column, "__arrow_c_array__"):
+        return list(
+            (column if isinstance(column, pa.ChunkedArray) else pa.chunked_array(column)).chunks
+        )
+    return [column if isinstance(column, pa.Array) else pa.array(column)]
+
+
+def slices_as_bytes(column: Any, rows: int) -> Iterator[Any]:
+    """A column of strings as arrays of bytes, each of at most `rows` rows."""
+    for chunk in _chunks(column):
+        for start in range(0, len(chunk), rows):
+            yield as_bytes(chunk.slice(start, rows))
 
 
 def lists(

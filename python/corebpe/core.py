@@ -11,6 +11,7 @@ from corebpe._chats import Chats
 from corebpe._forks import importing
 from corebpe._native import CoreBPE, from_ranks_like
 from corebpe._on_demand import on_demand
+from corebpe._vocabularies import Vocabularies
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class _Ranks(_Part, dict[bytes, int]):
     pass
 
 
-class Encoding(Budgets, Chats):
+class Encoding(Budgets, Chats, Vocabularies):
     """A tokenizer. It is immutable, threads can share it, and it can be pickled.
 
     Get one from `corebpe.get_encoding` or `corebpe.from_file`, or construct one as in tiktoken.
@@ -90,6 +91,10 @@ class Encoding(Budgets, Chats):
         self._core_bpe = core
         self.max_token_value = core._max_token_id()
         self._has_byte_tokens = core._has_byte_tokens()
+
+    def _derived(self, core: CoreBPE) -> Any:
+        # Some libraries cache encodings by name, so a changed one must not keep the old name.
+        return _wrap(f"{self.name.removesuffix('+extended')}+extended", core)
 
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
@@ -395,8 +400,8 @@ class Encoding(Budgets, Chats):
         if os.fsdecode(path).lower().endswith((".json", ".model", ".gguf", ".tiktoken")):
             warnings.warn(
                 f"save writes corebpe's own binary format, which other libraries cannot read, "
-                f"though the name {os.fsdecode(path)!r} suggests one of theirs. Use a name such "
-                f"as 'tokenizer.corebpe'.",
+                f"though the name {os.fsdecode(path)!r} suggests one of theirs. Call export for "
+                f"those, or use a name such as 'tokenizer.corebpe'.",
                 stacklevel=2,
             )
         self._core_bpe._save(path)

@@ -21,6 +21,7 @@ mod shards;
 mod spare;
 mod static_ints;
 mod texts;
+mod trainer;
 
 use pyo3::prelude::*;
 
@@ -50,6 +51,8 @@ mod native {
     use crate::objects::Any;
     #[pymodule_export]
     use crate::shards::{Shards, Windows};
+    #[pymodule_export]
+    use crate::trainer::Trainer;
     use crate::{call, callbacks, results};
 
     #[pymodule_export]

@@ -10,7 +10,7 @@ const LOT_BYTES: usize = 16 << 20;
 
 /// Calls `visit` on each lot, in order. If a text fails, the error gives its index in the whole
 /// iterator, not in its lot.
-pub(super) fn for_each_lot(
+pub(crate) fn for_each_lot(
     texts: impl IntoIterator<Item: AsRef<str>>,
     mut visit: impl FnMut(&[Text<'_>]) -> Result<()>,
 ) -> Result<()> {

@@ -3,10 +3,10 @@
 
 mod call;
 mod encoded;
-mod lots;
+pub mod lots;
 pub mod padded;
 mod parallel;
-mod plan;
+pub mod plan;
 mod request;
 
 pub use call::Batch;

@@ -11,16 +11,33 @@ use crate::text::Text;
 /// The fixed cost of a text, even an empty one, expressed as bytes of work.
 pub(super) const TEXT_OVERHEAD: usize = 16;
 
+/// A text is processed in spans of about this size. A span is then still in the CPU's cache when it
+/// is encoded, after being converted to UTF-8, searched for added tokens and normalized.
+pub(crate) const SPAN: usize = 32 << 10;
+
 /// A position in a batch: the index of a text, and an offset in it. The offset is in the same code
 /// units as [`Text::len`].
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Position {
+pub(crate) struct Position {
     pub text: usize,
     pub offset: usize,
 }
 
-pub(super) fn whole(texts: &[Text<'_>]) -> Range<Position> {
+pub(crate) fn whole(texts: &[Text<'_>]) -> Range<Position> {
     Position { text: 0, offset: 0 }..Position { text: texts.len(), offset: 0 }
+}
+
+/// The index of each text that `task` touches, and the part of that text that it covers.
+#[inline]
+pub(crate) fn parts(
+    texts: &[Text<'_>],
+    Range { start, end }: Range<Position>,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let last = end.text + usize::from(end.offset > 0);
+    texts.iter().enumerate().take(last).skip(start.text).map(move |(index, text)| {
+        let from = if index == start.text { start.offset } else { 0 };
+        (index, from..if index == end.text { end.offset } else { text.len() })
+    })
 }
 
 /// The lower bound on a task's target size. At this size, handing a task to a thread costs almost
@@ -35,7 +52,7 @@ const TASKS_LEFT_PER_THREAD: usize = 4;
 
 /// Divides `texts` into consecutive tasks. Tasks get smaller towards the end, so that the threads
 /// finish together. If `cutter` is `None`, no text is split between tasks.
-pub(super) fn divide(
+pub(crate) fn divide(
     texts: &[Text<'_>],
     threads: usize,
     cutter: Option<&Pipeline>,

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::plan::Position;
+use super::plan::{self, Position, SPAN};
 use crate::definition::Dialect;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::{Encoder, Flow, Halt, Insertion, Runner, Sink, finished};
@@ -12,10 +12,6 @@ use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::{memory, pages};
 use crate::text::Text;
-
-/// A text is processed in spans of about this size. A span is then still in the CPU's cache when it
-/// is encoded, after being converted to UTF-8, searched for added tokens and normalized.
-const SPAN: usize = 32 << 10;
 
 const SHORTEST_SPAN: usize = 32;
 
@@ -109,12 +105,9 @@ impl Request<'_> {
         let mut utf8 = std::mem::take(&mut output.utf8);
         let sink = &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX };
         self.runner.with_encoder(|encoder| {
-            let last = task.end.text + usize::from(task.end.offset > 0);
-            for (index, &text) in texts.iter().enumerate().take(last).skip(task.start.text) {
+            for (index, part) in plan::parts(texts, task) {
                 texts.get(index + 1).inspect(|next| next.prefetch());
-                let start = if index == task.start.text { task.start.offset } else { 0 };
-                let end = if index == task.end.text { task.end.offset } else { text.len() };
-                finished(self.queue_part(encoder, text, start..end, &mut utf8, sink))
+                finished(self.queue_part(encoder, texts[index], part, &mut utf8, sink))
                     .map_err(|error| error.in_item(index))?;
             }
             finished(encoder.flush(self.runner.engine, sink))

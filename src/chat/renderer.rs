@@ -12,16 +12,6 @@ use crate::error::naming::Naming;
 use crate::error::{Result, excerpt, refused};
 use crate::formats::known_encodings;
 
-/// The template of the bundled `qwen` encoding.
-const CHATML: &str = "\
-    {% for message in messages %}\
-    {% if message.tool_calls or tools %}\
-    {{ raise_exception('ChatML has no tools; load the model itself, or give its template') }}\
-    {% endif %}\
-    {{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}\
-    {% endfor %}\
-    {% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
-
 /// A thread keeps this many compiled templates. Beyond that, it drops the least recently used.
 const PROGRAMS_KEPT: usize = 4;
 
@@ -59,13 +49,8 @@ impl Renderer {
             renderer.set_variable(name, text.clone().into());
         }
         if rules.chat.is_empty() {
-            let roles = engine.roles();
-            for (name, id) in
-                [("bos_token", roles.bos), ("eos_token", roles.eos), ("pad_token", roles.pad)]
-            {
-                if let Some(token) = rules.added.iter().find(|token| Some(token.id) == id) {
-                    renderer.set_variable(name, token.text.clone().into());
-                }
+            for (name, token) in engine.role_tokens() {
+                renderer.set_variable(name, token.text.clone().into());
             }
         }
         renderer
@@ -116,7 +101,7 @@ impl Renderer {
                 names(),
                 self.naming.option("chat_template")
             ))),
-            None if known_encodings::is_qwen(rules) => Ok(CHATML),
+            None if known_encodings::is_qwen(rules) => Ok(known_encodings::CHATML),
             None => Err(refused(format!(
                 "this tokenizer has no chat template; load the folder or the GGUF file of a chat \
                  model, or give a Jinja template as {}",

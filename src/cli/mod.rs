@@ -10,6 +10,7 @@ mod chunk;
 mod count;
 mod decode;
 mod encoding;
+mod export;
 mod json;
 mod list;
 mod markers;
@@ -21,6 +22,7 @@ mod standard_output;
 mod stats;
 mod terminal;
 mod tokenize;
+mod train;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -43,6 +45,8 @@ enum Command {
     Decode(decode::Decode),
     Chunk(chunk::Chunk),
     Show(show::Show),
+    Train(train::Train),
+    Export(export::Export),
     /// List the bundled encodings
     List,
     Cache(cache::Cache),
@@ -61,6 +65,7 @@ Examples:
   corebpe count docs/                               Count tokens, like wc
   corebpe stats data/ --max-tokens 4096             See how long the documents are
   corebpe show -t 'hello world'                     See how a text is divided
+  corebpe train data/ --vocab-size 32768 -o mine    Train a vocabulary
 
 Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.";
 
@@ -100,6 +105,8 @@ impl Command {
             Self::Decode(command) => command.run(out),
             Self::Chunk(command) => command.run(arguments, out),
             Self::Show(command) => command.run(out),
+            Self::Train(command) => command.run(),
+            Self::Export(command) => command.run(),
             Self::Cache(command) => command.run(out),
             Self::List => list::run(out),
             Self::Completions { shell } => {

@@ -1,11 +1,13 @@
 //! Prints a job's progress bar, warnings, skipped records and summary on standard error.
 
 use std::io::{self, IsTerminal};
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::terminal;
+use crate::Progress;
 use crate::corpus::{Event, Summary};
 
 /// A job that takes less than this needs no bar and no summary.
@@ -22,9 +24,13 @@ impl Report {
         Self { bar: ProgressBar::hidden(), started: Instant::now(), is_quiet }
     }
 
+    fn shows_bar(&self) -> bool {
+        !self.is_quiet && io::stderr().is_terminal()
+    }
+
     pub fn observer(&self) -> impl Fn(Event<'_>) + Send + Sync + 'static {
         let (bar, started) = (self.bar.clone(), self.started);
-        let shows_bar = !self.is_quiet && io::stderr().is_terminal();
+        let shows_bar = self.shows_bar();
         move |event| match event {
             Event::Started(total) if shows_bar => {
                 let template = match total {
@@ -33,15 +39,11 @@ impl Report {
                     }
                     None => "{decimal_bytes}, {decimal_bytes_per_sec}",
                 };
-                bar.set_style(
-                    ProgressStyle::with_template(template).expect("the template is valid"),
-                );
+                bar.set_style(style(template));
                 bar.set_length(total.unwrap_or(u64::MAX));
             }
             Event::Advanced(bytes) if shows_bar => {
-                if bar.is_hidden() && !bar.is_finished() && started.elapsed() > LONG {
-                    bar.set_draw_target(ProgressDrawTarget::stderr());
-                }
+                reveal_if_slow(&bar, started);
                 bar.inc(bytes);
             }
             Event::Skipped(skip) => {
@@ -57,6 +59,20 @@ impl Report {
                 ));
             }),
             _ => {}
+        }
+    }
+
+    /// Makes the bar count the tokens that training learns. The result moves it on.
+    pub fn learning(&self) -> impl Fn(Progress) -> ControlFlow<()> {
+        self.bar.set_style(style("{wide_bar} {human_pos}/{human_len} tokens learned"));
+        let shows_bar = self.shows_bar();
+        move |Progress { learned, wanted, .. }| {
+            self.bar.set_length(wanted as u64);
+            self.bar.set_position(learned as u64);
+            if shows_bar {
+                reveal_if_slow(&self.bar, self.started);
+            }
+            ControlFlow::Continue(())
         }
     }
 
@@ -91,6 +107,16 @@ impl Report {
         ));
         let result = result.map_or(String::new(), |result| format!("; {result}"));
         terminal::say(format_args!("corebpe: {}{result}", parts.join(", ")));
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid")
+}
+
+fn reveal_if_slow(bar: &ProgressBar, started: Instant) {
+    if bar.is_hidden() && !bar.is_finished() && started.elapsed() > LONG {
+        bar.set_draw_target(ProgressDrawTarget::stderr());
     }
 }
 

@@ -7,10 +7,10 @@ use super::options::Options;
 use super::output::Output;
 use super::reports::{Document, Event, Summary};
 use super::setup::Setup;
-use super::{encode, write};
-use crate::CoreBPE;
+use super::{encode, feed, write};
 use crate::error::Result;
 use crate::error::naming::Naming;
+use crate::{CoreBPE, Trainer};
 
 /// A corpus, ready to be encoded. Its memory does not grow with the size of the files.
 pub struct Job(pub(crate) Setup);
@@ -43,6 +43,12 @@ impl Job {
         mut visit: impl FnMut(Document<'_>) -> Result<()> + Send,
     ) -> Result<Summary> {
         encode::for_each_document(&self.0, None, |document, _| visit(document))
+    }
+
+    /// Feeds every document to `trainer`. Of the job's own tokenizer, only the number of threads
+    /// matters. The job's options decide how special tokens are treated.
+    pub fn feed(&self, trainer: &Trainer) -> Result<Summary> {
+        feed::feed(&self.0, trainer)
     }
 
     /// Writes this rank's shards. If all the other ranks have finished, it also writes the

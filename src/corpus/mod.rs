@@ -48,6 +48,7 @@ pub(crate) mod run;
 mod decimal;
 
 pub(crate) mod encode;
+mod feed;
 
 pub(crate) mod write;
 

@@ -37,6 +37,11 @@ pub(crate) const LETTERS: [char; 256] = {
     letters
 };
 
+/// Writes `bytes` as letters.
+pub(crate) fn encode(bytes: &[u8]) -> String {
+    bytes.iter().map(|&byte| LETTERS[usize::from(byte)]).collect()
+}
+
 /// Converts `letters` to the bytes that they stand for. Returns `None` if any character is not in
 /// the byte-level alphabet.
 pub fn decode(letters: &str) -> Option<Vec<u8>> {

@@ -27,6 +27,11 @@ pub(crate) struct Roles {
 }
 
 impl Roles {
+    /// Each role, with the name that transformers has for its token.
+    pub fn by_name(self) -> [(&'static str, Option<u32>); 3] {
+        [("bos_token", self.bos), ("eos_token", self.eos), ("pad_token", self.pad)]
+    }
+
     /// These roles, with a guess for each that is not named. `special_id` finds a special token.
     pub fn completed(self, template: &Template, special_id: impl Fn(&str) -> Option<u32>) -> Self {
         let usual = |names: &[&str]| names.iter().find_map(|name| special_id(name));

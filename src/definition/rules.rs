@@ -84,6 +84,8 @@ pub(crate) struct AddedToken {
     pub lstrip: bool,
     /// Whether a match also consumes the white space after it.
     pub rstrip: bool,
+    /// Whether it decodes to its own text, although the dialect would read that as byte-level letters.
+    pub verbatim: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Debug, Default)]

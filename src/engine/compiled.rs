@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use once_cell::race::OnceBox;
 
-use crate::bpe::tables::Tables;
+use crate::bpe::tables::{Tables, last_merges};
 use crate::definition::tokens::Tokens;
 use crate::definition::{Definition, Fingerprint};
 use crate::error::Result;
@@ -69,6 +69,17 @@ impl Engine {
     pub fn token_id(&self, token: &[u8]) -> Option<u32> {
         let added = || Some(self.pipeline.added.get(str::from_utf8(token).ok()?)?.id);
         self.tables.token_id(self.tokens(), token).or_else(added)
+    }
+
+    /// The merges as a list of pairs, in order, with one pair for each token that merging reaches. It
+    /// is `None` if some half of such a token has no id.
+    pub fn merge_list(&self) -> Result<Option<Vec<[u32; 2]>>> {
+        let Definition { tokens, merges, rules } = &self.definition;
+        let pairs = last_merges(tokens, merges, &rules.alphabet)?.map(|merge| {
+            let (left, right) = tokens.get(merge.id)?.split_at(merge.left_len);
+            Some([self.tables.token_id(tokens, left)?, self.tables.token_id(tokens, right)?])
+        });
+        Ok(pairs.collect())
     }
 
     pub fn is_special(&self, id: u32) -> bool {

@@ -206,8 +206,9 @@ impl Encoder {
         Ok(())
     }
 
+    /// Queues one piece, which is not split any further.
     #[inline]
-    fn queue_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
+    pub fn queue_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
         // The merger must take every piece that a window can hold.
         const { assert!(MAX_PIECE <= Merger::MAX_PIECE_BYTES) };
         if piece.len() > MAX_PIECE {

@@ -1,7 +1,8 @@
 //! Finds the ids that start and end a sequence.
 
 use super::compiled::Engine;
-use crate::definition::{Roles, Template};
+use crate::definition::{AddedToken, DEFAULT_TEMPLATE, Roles, Rules, Template};
+use crate::formats::known_encodings::{CHATML, is_qwen};
 use crate::text::Side;
 
 /// A token that marks the start or the end of a text.
@@ -24,6 +25,25 @@ impl Engine {
     pub fn roles(&self) -> Roles {
         let rules = &self.definition.rules;
         rules.roles.completed(&rules.template, |name| self.pipeline.added.special_id(name))
+    }
+
+    /// The added token that has each role, by a name such as `eos_token`.
+    pub fn role_tokens(&self) -> impl Iterator<Item = (&'static str, &AddedToken)> {
+        let added = &self.definition.rules.added;
+        let token_of = move |id| added.iter().find(|token| Some(token.id) == id);
+        self.roles().by_name().into_iter().filter_map(move |(name, id)| Some((name, token_of(id)?)))
+    }
+
+    /// The rules, with the roles and the chat template that they only imply written out. So those
+    /// stay the same if the rules are changed.
+    pub fn explicit_rules(&self) -> Rules {
+        let mut rules = self.definition.rules.clone();
+        if is_qwen(&rules) {
+            let named = self.role_tokens().map(|(name, token)| (name.into(), token.text.clone()));
+            rules.chat.named_tokens.extend(named);
+            rules.chat.sources.insert(DEFAULT_TEMPLATE.into(), CHATML.into());
+        }
+        Rules { roles: self.roles(), ..rules }
     }
 
     /// The ids that `marker` stands for on this side of a text.

@@ -1,7 +1,6 @@
 //! The crate's one error type. Every message says what went wrong and where. If there is a fix, the
 //! message gives that too.
 
-#[cfg(feature = "chat")]
 pub(crate) mod naming;
 
 use std::path::{Path, PathBuf};

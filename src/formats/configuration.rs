@@ -20,7 +20,7 @@ use crate::definition::{
 use crate::error::{Result, excerpt, invalid};
 
 /// transformers adds the tokens under these keys first, in this order.
-const ROLES: [&str; 7] =
+pub(crate) const ROLES: [&str; 7] =
     ["bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"];
 
 #[derive(Default)]

@@ -38,6 +38,21 @@ const CHAT_TEMPLATE: &str = "chat_template.jinja";
 /// The folder that has a model's other templates. Each is in a file `NAME.jinja`.
 const MORE_TEMPLATES: &str = "additional_chat_templates";
 
+/// Every file in `folder` that is part of a model's tokenizer.
+pub(crate) fn tokenizer_files(folder: &Path) -> Vec<PathBuf> {
+    let others = ["merges.txt", "vocab.bpe", "tokenizer_config.json", CHAT_TEMPLATE];
+    let names = FILES_OF_A_MODEL.iter().chain(&OLDER_FILES).chain(&others);
+    let templates = fs::read_dir(folder.join(MORE_TEMPLATES)).into_iter().flatten().flatten();
+    (names.filter(|name| !name.contains('/')).map(|name| folder.join(name)))
+        .chain(
+            templates
+                .map(|entry| entry.path())
+                .filter(|path| path.extension() == Some("jinja".as_ref())),
+        )
+        .filter(|path| path.is_file() || path.is_symlink())
+        .collect()
+}
+
 /// The paths of a model's files.
 pub struct ModelFiles {
     pub(super) tokenizer: PathBuf,

@@ -138,8 +138,17 @@ pub(crate) fn qwen() -> Rules {
     Rules { normalize: vec![NormalStep::Unicode(nfc)], ..rules }
 }
 
+/// The template of [`qwen`]. It is not among the rules, so that their fingerprint stays the same.
+pub(crate) const CHATML: &str = "\
+    {% for message in messages %}\
+    {% if message.tool_calls or tools %}\
+    {{ raise_exception('ChatML has no tools; load the model itself, or give its template') }}\
+    {% endif %}\
+    {{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}\
+    {% endfor %}\
+    {% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
+
 /// Whether these are the rules of [`qwen`].
-#[cfg(feature = "chat")]
 pub(crate) fn is_qwen(rules: &Rules) -> bool {
     static QWEN: once_cell::race::OnceBox<Rules> = once_cell::race::OnceBox::new();
     rules == QWEN.get_or_init(|| Box::new(qwen()))

@@ -8,7 +8,7 @@ mod gguf;
 pub mod hub_cache;
 pub mod json;
 pub mod known_encodings;
-mod oniguruma;
+pub mod oniguruma;
 pub mod openai_models;
 mod protobuf;
 pub mod rank_file;
@@ -32,6 +32,8 @@ use file::without_bom;
 use folder::ModelFiles;
 use json::Object;
 use sources::Sources;
+
+pub(crate) use tokenizer_json::punctuation;
 
 /// What a tokenizer's file holds.
 pub(crate) enum Contents {

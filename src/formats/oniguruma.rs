@@ -43,6 +43,11 @@ pub(super) fn check(Definition { rules, .. }: &Definition) -> Result<()> {
     Ok(())
 }
 
+/// Whether corebpe knows exactly what Oniguruma does with this regex.
+pub(crate) fn is_understood(regex: &str) -> bool {
+    Parser { rest: regex, depth: 0 }.whole().is_ok()
+}
+
 /// An error says what is not allowed.
 type Parsed<T = ()> = Result<T, &'static str>;
 

@@ -281,5 +281,6 @@ pub(super) fn described_token(token: &Object<'_>) -> Result<AddedToken> {
         single_word: flag("single_word")?,
         lstrip: flag("lstrip")?,
         rstrip: flag("rstrip")?,
+        verbatim: false,
     })
 }

@@ -11,7 +11,8 @@ use crate::corpus::run::{self, Worked};
 use crate::corpus::setup::Setup;
 use crate::corpus::{Document, InputFormat, Job, Options, Summary, encode};
 use crate::error::{Error, Result};
-use crate::tokenizer::CoreBPE;
+use crate::export::{self, ExportOptions};
+use crate::tokenizer::{CoreBPE, Trainer};
 
 pub use crate::corpus::shards::scan::ShardScan;
 pub use crate::corpus::stats::{Bin, Cut, Lengths, Stats, stats_of_inputs, stats_of_shards};
@@ -101,4 +102,19 @@ pub fn for_each_stream(
         let result = source.and_then(|mut source| read(input.name(), &mut source.stream));
         file.map_or(Ok(()), |file| file.check(input)).and(result)
     })
+}
+
+/// Like [`Trainer::extending`], but `vocab_size` counts the old ids too.
+pub fn extending_to(base: &CoreBPE, vocab_size: usize) -> Result<Trainer> {
+    Trainer::extending_to(base, vocab_size)
+}
+
+/// Fails if an export to `folder` would replace a tokenizer unasked, or could not write there.
+pub fn check_export_folder(folder: &Path, options: ExportOptions, naming: Naming) -> Result<()> {
+    export::check_folder(folder, options, naming)
+}
+
+/// Fails if the format cannot express `bpe`.
+pub fn check_exportable(bpe: &CoreBPE, options: ExportOptions) -> Result<()> {
+    export::files(bpe.runner().engine, options.format).map(drop)
 }

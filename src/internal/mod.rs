@@ -15,7 +15,7 @@ use crate::decode::Decoder;
 use crate::error::{Error, Result};
 use crate::formats::{self, Request, folder::FILES_OF_A_MODEL};
 use crate::text::Text;
-use crate::tokenizer::CoreBPE;
+use crate::tokenizer::{CoreBPE, Trainer};
 
 #[cfg(feature = "cli")]
 pub use chats::*;
@@ -116,4 +116,9 @@ pub fn load_as_first_released(path: &Path) -> Result<CoreBPE> {
     let in_folder = FILES_OF_A_MODEL.iter().map(|name| path.join(name)).find(|file| file.is_file());
     let file = in_folder.as_deref().unwrap_or(path);
     CoreBPE::from_contents(formats::read_file(file, false, &Default::default())?)
+}
+
+/// Like [`Trainer::feed`], for one lot of borrowed texts.
+pub fn feed_lot(trainer: &Trainer, texts: &[Text<'_>]) -> Result<()> {
+    trainer.feed_lot(texts)
 }

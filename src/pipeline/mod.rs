@@ -22,4 +22,5 @@ pub(crate) use compiled::{Pipeline, Segment};
 pub(crate) use grammars::Filled;
 pub(crate) use grammars::recognize::means_the_same_in_tiktoken;
 pub(crate) use piece::{Origin, Piece, Place};
+pub(crate) use regex::split_alike;
 pub(crate) use splitter::Finish;

@@ -60,6 +60,9 @@ pub(crate) struct Pages<T: ?Sized> {
     _owner: MmapMut,
 }
 
+// SAFETY: it is the only owner of its value, as a `Box` is, and any thread may free the memory.
+unsafe impl<T: ?Sized + Send> Send for Pages<T> {}
+
 impl<T: Zeroable> Default for Pages<T> {
     fn default() -> Self {
         const { assert!(align_of::<T>() <= SMALLEST_PAGE && !needs_drop::<T>()) };

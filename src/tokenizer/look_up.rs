@@ -1,6 +1,7 @@
 //! The methods of [`CoreBPE`] that look up its tokens and describe how it splits text.
 
 use super::handle::CoreBPE;
+use crate::definition::merges::Merges;
 use crate::definition::{AddedToken, Alphabet, Dialect, Roles, SplitStep, Template};
 use crate::engine::roles::Marker;
 use crate::pipeline::means_the_same_in_tiktoken;
@@ -113,6 +114,8 @@ impl CoreBPE {
             token.special && !(token.lstrip || token.rstrip || token.single_word)
         };
         rules.dialect == Dialect::Tiktoken
+            && self.engine.definition.merges == Merges::ByRank
+            && self.pattern().is_some()
             && rules.normalize.is_empty()
             && rules.roles == Roles::default()
             && rules.chat.is_empty()

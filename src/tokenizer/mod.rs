@@ -2,6 +2,7 @@
 //! that does the work.
 
 mod build;
+mod change;
 #[cfg(feature = "chat")]
 mod chat;
 mod decode;
@@ -10,6 +11,8 @@ mod fit;
 mod handle;
 mod look_up;
 mod store;
+mod train;
 
 pub use build::parse_rank_file;
 pub use handle::CoreBPE;
+pub use train::{Progress, Trained, Trainer};

@@ -1,5 +1,5 @@
-//! Stores a tokenizer as bytes, as a file, or through serde. All three hold only the definition,
-//! not the tables or the settings.
+//! Stores a tokenizer as bytes, as a file, through serde, or for another library. All of these hold
+//! only the definition, not the tables or the settings.
 
 use std::fmt;
 use std::path::Path;
@@ -13,6 +13,7 @@ use super::handle::CoreBPE;
 use crate::definition::Fingerprint;
 use crate::engine::registry;
 use crate::error::{Error, Result};
+use crate::export::{self, ExportOptions};
 use crate::sys::atomic_file;
 
 impl CoreBPE {
@@ -38,10 +39,28 @@ impl CoreBPE {
     /// Writes [`Self::to_bytes`] to a file, which [`Self::from_file`] reads. The file is replaced
     /// atomically, so other processes never find it half written or missing.
     ///
-    /// The file is in corebpe's own format, whatever its name. No other library reads it.
+    /// The file is in corebpe's own format, whatever its name. No other library reads it: for
+    /// those, see [`Self::export`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         atomic_file::write(path, &self.to_bytes()).map_err(|cause| Error::Io(cause).in_file(path))
+    }
+
+    /// Writes files from which another library gives the same ids. By default that is a model's
+    /// folder for tokenizers and transformers, with the roles and the chat template.
+    ///
+    /// It fails with [`Error::Unsupported`] if the format cannot express this tokenizer exactly, and
+    /// with [`Error::Conflict`] if the folder has a tokenizer already. No file is ever half written.
+    ///
+    /// ```
+    /// # use corebpe::CoreBPE;
+    /// # let folder = tempfile::tempdir()?;
+    /// CoreBPE::from_name("gpt2")?.export(&folder, Default::default())?;
+    /// assert_eq!(CoreBPE::from_file(&folder)?.encode_ordinary("hello")?, [31373]);
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn export(&self, folder: impl AsRef<Path>, options: ExportOptions) -> Result<()> {
+        export::export(&self.engine, folder.as_ref(), options)
     }
 
     /// A SHA-256 hash of the tokenizer's definition. It changes exactly when the definition does.

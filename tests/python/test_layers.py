@@ -19,7 +19,7 @@ LAYERS = [
     {"bpe"},
     {"engine"},
     {"batch", "budget", "decode"},
-    {"chat"},
+    {"chat", "export", "train"},
     {"tokenizer"},
     {"corpus"},
     {"internal"},

@@ -10,6 +10,7 @@ mod handle;
 mod look_up;
 mod side;
 mod transformers;
+mod vocabulary;
 
 pub use decode::DecodeStream;
 pub use handle::{CoreBPE, from_bytes, from_file, from_name, from_ranks_like, from_tokenizer_json};

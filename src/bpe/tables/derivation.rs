@@ -18,7 +18,7 @@ pub(crate) const NO_ID: u32 = u32::MAX;
 
 /// The maximum number of merges in a vocabulary. One symbol is reserved for `WALL`, which joins
 /// with nothing.
-const MAX_MERGES: usize = (NO_MERGE - 1 - BYTE_SYMBOLS) as usize;
+pub(crate) const MAX_MERGES: usize = (NO_MERGE - 1 - BYTE_SYMBOLS) as usize;
 
 /// `left` and `right` join to make `symbol`, which is token `id`.
 #[derive(Clone, Copy)]

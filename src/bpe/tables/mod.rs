@@ -36,7 +36,7 @@ use words::WordTable;
 
 pub(crate) use byte_pairs::Crossing;
 pub(crate) use characters::Characters;
-pub(crate) use derivation::NO_ID;
+pub(crate) use derivation::{MAX_MERGES, NO_ID};
 pub(crate) use symbol_ids::IdTable;
 
 pub(crate) use pairs::{PairScratch, PairTable, WALL};
@@ -156,4 +156,24 @@ impl Tables {
             longest_unreachable: image.number() as usize,
         }
     }
+}
+
+/// The merge that makes one token.
+#[derive(PartialEq, Eq)]
+pub(crate) struct LastMerge {
+    pub id: u32,
+    /// How many of the token's bytes come from its left half.
+    pub left_len: usize,
+}
+
+/// The merge that makes each token that merging can reach, from the first to run to the last. No
+/// other merge ever runs. The vocabulary must be one that compiles.
+pub(crate) fn last_merges(
+    tokens: &Tokens,
+    merges: &Merges,
+    alphabet: &Alphabet,
+) -> Result<impl Iterator<Item = LastMerge> + use<>> {
+    let (atoms, long_atoms) = AtomTable::compile(tokens, merges, alphabet)?;
+    let joins = derivation::derive(tokens, merges, &atoms, &long_atoms).joins;
+    Ok(joins.into_iter().map(|join| LastMerge { id: join.id, left_len: join.left_len as usize }))
 }

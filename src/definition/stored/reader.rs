@@ -141,8 +141,8 @@ impl<'a> Reader<'a> {
 
     fn added_token(&mut self) -> Result<AddedToken> {
         let (id, text) = (self.number()?, self.string()?);
-        let [special, normalized, single_word, lstrip, rstrip] = self.flags()?;
-        Ok(AddedToken { id, text, special, normalized, single_word, lstrip, rstrip })
+        let [special, normalized, single_word, lstrip, rstrip, verbatim] = self.flags()?;
+        Ok(AddedToken { id, text, special, normalized, single_word, lstrip, rstrip, verbatim })
     }
 
     fn character(&mut self) -> Result<char> {

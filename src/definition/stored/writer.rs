@@ -159,7 +159,9 @@ impl Writer {
                 token.single_word,
                 token.lstrip,
                 token.rstrip,
+                token.verbatim,
             ]);
+            out.require(4, token.verbatim);
         });
         self.list(&rules.decode_only, |out, (id, text)| {
             out.require(2, text.is_empty());

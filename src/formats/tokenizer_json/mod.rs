@@ -16,6 +16,8 @@ use crate::definition::{
 };
 use crate::error::{Result, excerpt};
 
+pub(crate) use pre_tokenizer::punctuation;
+
 pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     let model = root.require("model")?.object()?;
     check_model(&model)?;

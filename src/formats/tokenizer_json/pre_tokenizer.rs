@@ -11,7 +11,7 @@ use crate::formats::json::Object;
 
 /// What tokenizers takes for punctuation: the ASCII symbols and `\p{P}`. Before version 1.0, that is
 /// the `\p{P}` of Unicode 8. Two of its characters have since moved to another category.
-fn punctuation(dialect: Dialect) -> Regex {
+pub(crate) fn punctuation(dialect: Dialect) -> Regex {
     Regex::fancy(match dialect {
         Dialect::Tokenizers => r"[!-/:-@\[-`{-~\x{166d}\x{111c9}[\p{P}&&\p{Age=8.0}]]",
         _ => r"[!-/:-@\[-`{-~\p{P}]",

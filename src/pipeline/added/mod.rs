@@ -67,10 +67,12 @@ impl AddedTokens {
             Finder::new(tokens.cloned().collect(), are_spaces_marked)
         });
 
-        let spelled = tokens.iter().map(|sought| (sought.token.id, &sought.text));
-        let mut decoded: Vec<_> = spelled
-            .chain(rules.decode_only.iter().map(|(id, text)| (*id, text)))
-            .map(|(id, text)| (id, bytes_of(text, rules)))
+        let bytes = |Sought { token, text }: &Sought| match token.verbatim {
+            true => (token.id, text.as_bytes().to_vec()),
+            false => (token.id, bytes_of(text, rules)),
+        };
+        let mut decoded: Vec<_> = (tokens.iter().map(bytes))
+            .chain(rules.decode_only.iter().map(|(id, text)| (*id, bytes_of(text, rules))))
             .chain(rules.byte_tokens.iter().map(|&(id, byte)| (id, vec![byte])))
             .collect();
         decoded.sort_by_key(|&(id, _)| id);

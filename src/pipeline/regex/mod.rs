@@ -61,6 +61,11 @@ impl Matcher {
     }
 }
 
+/// Whether two steps are proved to split every text alike.
+pub(crate) fn split_alike(steps: [&Delimiter; 2]) -> bool {
+    matches!(steps.map(|step| Machine::compile(step, None)), [Some(a), Some(b)] if a.splits_like(&b))
+}
+
 /// The error for a step that has no machine, at a `place` where it needs one.
 pub(super) fn needs_machine(step: &Delimiter, place: &str) -> Error {
     Backtracking::compile(step).err().unwrap_or_else(|| {

@@ -1,0 +1,109 @@
+//! Writes a `tokenizer.json` of format 1.0, which every version of tokenizers reads. The file has one
+//! line for each token and each merge, in order.
+
+use serde_json::{Map, Value, json};
+
+use super::merges::{MergeList, as_list};
+use super::refusal::{Expressed, because};
+use super::steps;
+use super::vocabulary::Vocabulary;
+use crate::definition::{AddedToken, Alphabet, Definition, Dialect, Template};
+use crate::engine::Engine;
+use crate::formats::Request;
+use crate::formats::sources::Sources;
+
+pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {
+    let rules = &engine.definition.rules;
+    if rules.dialect == Dialect::Tiktoken && engine.tables.ids.lacks_bytes() {
+        return because("some bytes have no token, and tokenizers would drop them");
+    }
+    let fields = [
+        field("version", json!("1.0")),
+        field("truncation", Value::Null),
+        field("padding", Value::Null),
+        field("added_tokens", lines("[]", 1, vocabulary.added.iter().map(|token| added(token)))),
+        field("normalizer", steps::normalizer(rules)?),
+        field("pre_tokenizer", steps::pre_tokenizer(rules)?),
+        field("post_processor", post_processor(&rules.template, vocabulary)?),
+        field("decoder", steps::decoder(rules)),
+        field("model", model(engine, vocabulary)?),
+    ];
+    let file = lines("{}", 0, fields) + "\n";
+    // The reader refuses every combination of steps whose meaning in tokenizers is in doubt.
+    Request::Json(file.as_bytes()).read(&Sources::default())?;
+    Ok(file)
+}
+
+fn field(key: &str, value: impl std::fmt::Display) -> String {
+    format!("{}: {value}", json!(key))
+}
+
+/// A list or an object with one item on each line. `depth` is how deeply it is nested.
+fn lines(brackets: &str, depth: usize, items: impl IntoIterator<Item = String>) -> String {
+    let (indent, (open, close)) = ("  ".repeat(depth), brackets.split_at(1));
+    let items = Vec::from_iter(items.into_iter().map(|item| format!("\n{indent}  {item}")));
+    format!("{open}{}\n{indent}{close}", items.join(","))
+}
+
+fn added(token: &AddedToken) -> String {
+    let AddedToken { id, text, special, normalized, single_word, lstrip, rstrip, verbatim: _ } =
+        token;
+    json!({
+        "id": id,
+        "content": text,
+        "single_word": single_word,
+        "lstrip": lstrip,
+        "rstrip": rstrip,
+        "normalized": normalized,
+        "special": special,
+    })
+    .to_string()
+}
+
+/// In a pair of texts, each gets the whole template.
+fn post_processor(template: &Template, vocabulary: &Vocabulary<'_>) -> Expressed<Value> {
+    if *template == Template::default() {
+        return Ok(Value::Null);
+    }
+    let mut tokens = Map::new();
+    let mut around = |text: &str, type_id: u8| {
+        let mut items = Vec::new();
+        for &id in template.prefix.iter().chain(&template.suffix) {
+            let name = vocabulary.text(id)?;
+            tokens.insert(name.into(), json!({"id": name, "ids": [id], "tokens": [name]}));
+            items.push(json!({"SpecialToken": {"id": name, "type_id": type_id}}));
+        }
+        items.insert(template.prefix.len(), json!({"Sequence": {"id": text, "type_id": type_id}}));
+        Expressed::Ok(items)
+    };
+    let single = around("A", 0)?;
+    let pair = [single.clone(), around("B", 1)?].concat();
+    Ok(
+        json!({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": tokens}),
+    )
+}
+
+fn model(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {
+    let Definition { tokens, rules, .. } = &engine.definition;
+    let MergeList { pairs, whole_pieces_first } = as_list(engine)?;
+    let merge = |&[left, right]: &[u32; 2]| {
+        Ok(json!([vocabulary.text(left)?, vocabulary.text(right)?]).to_string())
+    };
+    let vocab = vocabulary.texts.range(..vocabulary.model_ids).map(|(id, text)| field(text, id));
+    let suffix =
+        if let Alphabet::EndOfWord(suffix) = &rules.alphabet { Some(suffix) } else { None };
+    let unknown = rules.unknown.map(|unknown| vocabulary.text(unknown.id)).transpose()?;
+    let fields = [
+        field("type", json!("BPE")),
+        field("dropout", Value::Null),
+        field("unk_token", json!(unknown)),
+        field("continuing_subword_prefix", Value::Null),
+        field("end_of_word_suffix", json!(suffix)),
+        field("fuse_unk", rules.unknown.is_some_and(|unknown| unknown.fuses)),
+        field("byte_fallback", rules.byte_tokens.iter().any(|&(id, _)| tokens.get(id).is_some())),
+        field("ignore_merges", whole_pieces_first),
+        field("vocab", lines("{}", 2, vocab)),
+        field("merges", lines("[]", 2, pairs.iter().map(merge).collect::<Expressed<Vec<_>>>()?)),
+    ];
+    Ok(lines("{}", 1, fields))
+}

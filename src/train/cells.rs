@@ -1,0 +1,122 @@
+//! The distinct pieces of a corpus, as one flat array of ids that is merged in place.
+//!
+//! At first each token has one cell. A merged token keeps the cells of both its halves, and has its
+//! id in the first and the last of them. So a token's neighbours are found at once, with no links:
+//!
+//! ```text
+//! before   | t  h   e | h   e   n |
+//! after    | t  he he | he  he  n |
+//! ```
+
+use super::tally::{END, PiecesByCount};
+use crate::engine::{Engine, Insertion, Runner, finished};
+use crate::error::{Result, refused};
+use crate::sys::memory;
+
+/// The index of a cell.
+pub(super) type Place = u32;
+
+pub(super) type Pair = [u32; 2];
+
+/// It stands before and after each piece, and is in no pair.
+const WALL: u32 = u32::MAX;
+
+/// All the pieces in a block of this many cells occur equally often, so one weight serves them all.
+const BLOCK: usize = 64;
+
+pub(super) struct Cells {
+    ids: Vec<u32>,
+    /// For each block, how often its pieces occur in the corpus.
+    weights: Vec<u64>,
+    /// For each id, how many cells such a token has.
+    widths: Vec<u32>,
+}
+
+impl Cells {
+    /// Encodes each piece with `engine`.
+    pub fn new(engine: &Engine, pieces: PiecesByCount) -> Result<Self> {
+        let (mut ids, mut weights) = (Vec::new(), Vec::new());
+        // Each piece comes once, so a cache would never be hit.
+        Runner { engine, cache_bytes: 0 }.with_encoder(|encoder| {
+            pieces.into_iter().try_for_each(|(count, pieces)| {
+                // A piece of one byte has no pair.
+                let mut pieces = pieces.split(|&byte| byte == END).filter(|piece| piece.len() > 1);
+                let queued = pieces.try_for_each(|piece| {
+                    encoder.queue_insertion(engine, Insertion::Id(WALL), &mut ids)?;
+                    encoder.queue_piece(engine, piece, &mut ids)
+                });
+                finished(queued.and_then(|()| encoder.flush(engine, &mut ids)))?;
+                let padding = BLOCK - ids.len() % BLOCK;
+                memory::extend(&mut ids, &[WALL; BLOCK][..padding])?;
+                weights.resize(ids.len() / BLOCK, count);
+                check_size(ids.len())
+            })
+        })?;
+        // The unknown token stands for many texts, so no token can be made of it.
+        if let Some(unknown) = engine.definition.rules.unknown {
+            ids.iter_mut().filter(|id| **id == unknown.id).for_each(|id| *id = WALL);
+        }
+        Ok(Self { ids, weights, widths: vec![1; engine.max_token_id() as usize + 1] })
+    }
+
+    pub fn len(&self) -> Place {
+        self.ids.len() as Place
+    }
+
+    /// How often the piece that has this cell occurs.
+    pub fn weight(&self, place: Place) -> u64 {
+        self.weights[place as usize / BLOCK]
+    }
+
+    /// The pair that starts at `place`, which must be a wall or the first cell of a token.
+    pub fn pair_at(&self, place: Place) -> Option<Pair> {
+        let left = self.id(place)?;
+        Some([left, self.id(place + self.width(left))?])
+    }
+
+    /// Whether `pair` is still at a `place` where it once was.
+    ///
+    /// A merge overwrites the first cell of both its halves. So if that cell is unchanged, its token
+    /// is still there.
+    pub fn still_has(&self, place: Place, [left, right]: Pair) -> bool {
+        self.ids[place as usize] == left && self.ids[(place + self.width(left)) as usize] == right
+    }
+
+    /// The id and the first cell of the token that ends just before `place`.
+    pub fn token_before(&self, place: Place) -> Option<(u32, Place)> {
+        self.id(place - 1).map(|id| (id, place - self.width(id)))
+    }
+
+    /// Gives the next free id to the token that `pair` makes.
+    pub fn add_token(&mut self, [left, right]: Pair) -> u32 {
+        self.widths.push(self.width(left) + self.width(right));
+        self.widths.len() as u32 - 1
+    }
+
+    /// Replaces the pair at `place` with the token `id`.
+    pub fn merge(&mut self, place: Place, id: u32) {
+        let right = place + self.width(self.ids[place as usize]);
+        for cell in [place, right, place + self.width(id) - 1] {
+            self.ids[cell as usize] = id;
+        }
+    }
+
+    fn id(&self, place: Place) -> Option<u32> {
+        Some(self.ids[place as usize]).filter(|&id| id != WALL)
+    }
+
+    fn width(&self, id: u32) -> u32 {
+        self.widths[id as usize]
+    }
+}
+
+fn check_size(cells: usize) -> Result<()> {
+    if cells <= Place::MAX as usize {
+        return Ok(());
+    }
+    Err(refused(format!(
+        "the distinct pieces of the text have more than {} tokens in all, which is the limit; \
+         train on a sample of the text",
+        Place::MAX
+    )))
+}
