@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 use super::refusal::{Expressed, because};
 use crate::bpe::scored;
+use crate::definition::alphabet::first_character;
 use crate::definition::merges::Merges;
 use crate::engine::Engine;
 use crate::error::excerpt;
@@ -56,13 +57,14 @@ fn by_score(engine: &Engine, priorities: &[u32]) -> Expressed<Option<Vec<[u32; 2
     Ok(halves.map(|(left, right)| Some([id_of(left)?, id_of(right)?])).collect())
 }
 
-/// Whether these merges, longest first, each add one character to a run of it, starting from one.
+/// Whether these merges, longest first, make runs of one character, each by adding to the one before.
 ///
-/// Among tied merges the leftmost goes first, so such a run grows to its full length before the next
-/// one starts. A list does the same if it has the longest first. Llama 2's runs of spaces are like this.
+/// Among tied merges the leftmost goes first, so such a run grows as far as it can before the next one
+/// starts. A list does the same if it has the longest first. Llama 2's runs of spaces are like this.
 fn grow_one_run(tied: &[ScoredMerge<'_>]) -> bool {
-    let character = &tied[0].token[tied[0].left_len..];
-    tied.iter().rev().zip(1..).all(|(merge, count)| {
-        merge.left_len == count * character.len() && merge.token == character.repeat(count + 1)
-    })
+    let shortest = &tied[tied.len() - 1];
+    let character = &shortest.token[..shortest.left_len];
+    first_character(character).is_some_and(|first| first.len_utf8() == character.len())
+        && tied.iter().all(|merge| merge.token.chunks(character.len()).all(|c| c == character))
+        && tied.array_windows().all(|[longer, shorter]| longer.left_len == shorter.token.len())
 }

@@ -33,6 +33,11 @@ def load(tmp_path, spec):
     return corebpe.from_file(tmp_path / "tokenizer.json")
 
 
+def exported(encoding, folder):
+    encoding.export(folder, overwrite=True)
+    return Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+
 def check(tmp_path, spec, texts=None, extra=(), reloads=True):
     ours, theirs = load(tmp_path, spec), Tokenizer.from_str(json.dumps(spec))
     texts = texts or list(tricky_texts(9, 500, extra=extra))
@@ -40,6 +45,14 @@ def check(tmp_path, spec, texts=None, extra=(), reloads=True):
         ours.save(tmp_path / "saved")
         assert elsewhere(ids_of, tmp_path / "saved", texts[:500]) == ids_of(ours, texts[:500])
     expected = theirs.encode_batch(texts, add_special_tokens=False)
+    if reloads:
+        again = exported(ours, tmp_path / "exported")
+        assert [row.ids for row in again.encode_batch(texts)] == [
+            row.ids for row in theirs.encode_batch(texts)
+        ]
+        assert again.get_vocab().items() >= theirs.get_vocab().items()
+        ids = [row.ids for row in expected]
+        assert again.decode_batch(ids, False) == theirs.decode_batch(ids, False)
     batch = rows(ours.encode_batch_flat(texts, allowed_special="all"))
     for text, ids, right in zip(texts, batch, expected, strict=True):
         assert ids == right.ids, text

@@ -12,6 +12,7 @@ mod parsers;
 mod rank_files;
 mod released;
 mod storing;
+mod training;
 
 use corebpe::CoreBPE;
 
