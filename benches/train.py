@@ -1,7 +1,7 @@
 """Training a vocabulary of 32,768 with GPT-2's pattern, on two cores, against other trainers.
 
-Each trainer runs in a new process, and reads the same file of plain text line by line or by its
-name. Times are in seconds, and memory is the peak resident size in MB.
+Each trainer runs in a new process, and reads the same file of plain text. gigabpe takes its name,
+and the others take texts of 4 kB from it. Memory is the peak resident size.
 """
 
 import hashlib
@@ -22,9 +22,10 @@ MEGABYTES = 40
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
-def lines(path):
-    with open(path, encoding="utf-8", newline="\n") as file:
-        yield from file
+def texts_of(path):
+    with open(path, "rb") as file:
+        while block := file.read(4000):
+            yield (block + file.readline()).decode()
 
 
 def with_tokenizers(path):
@@ -39,7 +40,7 @@ def with_tokenizers(path):
         vocab_size=VOCAB_SIZE, initial_alphabet=alphabet, show_progress=False
     )
     yield
-    tokenizer.train([path], trainer)
+    tokenizer.train_from_iterator(texts_of(path), trainer)
     yield
     yield [bytes_of_letters(tokenizer.id_to_token(id)) for id in range(256, VOCAB_SIZE)]
 
@@ -48,7 +49,7 @@ def with_corebpe(path):
     from corebpe import train
 
     yield
-    encoding = train(lines(path), VOCAB_SIZE, pattern="gpt2", progress=False)
+    encoding = train(texts_of(path), VOCAB_SIZE, pattern="gpt2", progress=False)
     yield
     yield encoding.decode_tokens_bytes(range(256, VOCAB_SIZE))
 
@@ -65,7 +66,7 @@ def with_rustbpe(path):
     import rustbpe
 
     yield
-    rustbpe.Tokenizer().train_from_iterator(lines(path), VOCAB_SIZE, pattern=GPT2)
+    rustbpe.Tokenizer().train_from_iterator(texts_of(path), VOCAB_SIZE, pattern=GPT2)
     yield
 
 

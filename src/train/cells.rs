@@ -8,15 +8,29 @@
 //! after    | t  he he | he  he  n |
 //! ```
 
+use std::hash::{Hash, Hasher};
+
 use super::tally::{END, PiecesByCount};
 use crate::engine::{Engine, Insertion, Runner, finished};
 use crate::error::{Result, refused};
-use crate::sys::memory;
+use crate::sys::simd::Simd;
+use crate::sys::{memory, pages};
 
 /// The index of a cell.
 pub(super) type Place = u32;
 
-pub(super) type Pair = [u32; 2];
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Pair {
+    pub left: u32,
+    pub right: u32,
+}
+
+/// Hashing one number is much faster than hashing an array.
+impl Hash for Pair {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.left) << 32 | u64::from(self.right));
+    }
+}
 
 /// It stands before and after each piece, and is in no pair.
 const WALL: u32 = u32::MAX;
@@ -30,12 +44,19 @@ pub(super) struct Cells {
     weights: Vec<u64>,
     /// For each id, how many cells such a token has.
     widths: Vec<u32>,
+    first_new_id: u32,
+    /// About how many tokens the corpus had before any merge.
+    pub corpus_len: u64,
 }
 
 impl Cells {
     /// Encodes each piece with `engine`.
     pub fn new(engine: &Engine, pieces: PiecesByCount) -> Result<Self> {
-        let (mut ids, mut weights) = (Vec::new(), Vec::new());
+        let most_cells = pieces.values().map(|pieces| pieces.len() + BLOCK).sum();
+        let (mut ids, mut weights) = (memory::with_capacity(most_cells)?, Vec::new());
+        let mut corpus_len = 0;
+        // Merging jumps all over the cells, and a huge page needs far fewer address look-ups.
+        pages::prefer_huge(ids.spare_capacity_mut());
         // Each piece comes once, so a cache would never be hit.
         Runner { engine, cache_bytes: 0 }.with_encoder(|encoder| {
             pieces.into_iter().try_for_each(|(count, pieces)| {
@@ -46,6 +67,7 @@ impl Cells {
                     encoder.queue_piece(engine, piece, &mut ids)
                 });
                 finished(queued.and_then(|()| encoder.flush(engine, &mut ids)))?;
+                corpus_len += count * (ids.len() - weights.len() * BLOCK) as u64;
                 let padding = BLOCK - ids.len() % BLOCK;
                 memory::extend(&mut ids, &[WALL; BLOCK][..padding])?;
                 weights.resize(ids.len() / BLOCK, count);
@@ -56,11 +78,23 @@ impl Cells {
         if let Some(unknown) = engine.definition.rules.unknown {
             ids.iter_mut().filter(|id| **id == unknown.id).for_each(|id| *id = WALL);
         }
-        Ok(Self { ids, weights, widths: vec![1; engine.max_token_id() as usize + 1] })
+        let first_new_id = engine.max_token_id() + 1;
+        Ok(Self { ids, weights, widths: vec![1; first_new_id as usize], first_new_id, corpus_len })
     }
 
-    pub fn len(&self) -> Place {
-        self.ids.len() as Place
+    /// Every pair with its place, from left to right.
+    pub fn pairs(&self) -> impl Iterator<Item = (Pair, Place)> + Clone {
+        // An old token has one cell. Not looking that up lets the CPU run ahead of its reads.
+        let mut next = 0;
+        let is_start = move |&(place, &id): &(Place, &u32)| {
+            let is_start = place >= next;
+            if id >= self.first_new_id && id != WALL && is_start {
+                next = place + self.width(id);
+            }
+            is_start
+        };
+        let starts = (0..Place::MAX).zip(&self.ids).filter(is_start);
+        starts.filter_map(|(place, _)| Some((self.pair_at(place)?, place)))
     }
 
     /// How often the piece that has this cell occurs.
@@ -71,15 +105,21 @@ impl Cells {
     /// The pair that starts at `place`, which must be a wall or the first cell of a token.
     pub fn pair_at(&self, place: Place) -> Option<Pair> {
         let left = self.id(place)?;
-        Some([left, self.id(place + self.width(left))?])
+        Some(Pair { left, right: self.id(place + self.width(left))? })
     }
 
     /// Whether `pair` is still at a `place` where it once was.
     ///
     /// A merge overwrites the first cell of both its halves. So if that cell is unchanged, its token
     /// is still there.
-    pub fn still_has(&self, place: Place, [left, right]: Pair) -> bool {
+    pub fn still_has(&self, place: Place, Pair { left, right }: Pair) -> bool {
         self.ids[place as usize] == left && self.ids[(place + self.width(left)) as usize] == right
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, simd: impl Simd, place: Place) {
+        simd.prefetch(self.ids.as_ptr().wrapping_add(place as usize));
+        simd.prefetch(self.weights.as_ptr().wrapping_add(place as usize / BLOCK));
     }
 
     /// The id and the first cell of the token that ends just before `place`.
@@ -88,7 +128,7 @@ impl Cells {
     }
 
     /// Gives the next free id to the token that `pair` makes.
-    pub fn add_token(&mut self, [left, right]: Pair) -> u32 {
+    pub fn add_token(&mut self, Pair { left, right }: Pair) -> u32 {
         self.widths.push(self.width(left) + self.width(right));
         self.widths.len() as u32 - 1
     }

@@ -80,19 +80,21 @@ pub(crate) fn grow(
     goal: Goal,
     learned: &Cell<usize>,
 ) -> Result<Definition> {
-    let mut learner = Learner::new(Cells::new(base, census.finish()?)?, goal.min_frequency)?;
+    let cells = Cells::new(base, census.finish()?)?;
+    let mut learner = Learner::new(cells, goal.min_frequency, goal.new_tokens)?;
     let mut new = NewTokens { base, tokens: Vec::new(), pairs: Vec::new() };
     while new.tokens.len() < goal.new_tokens
         && let Some(best) = learner.take_best()?
     {
-        let halves = best.pair().map(|id| new.bytes(id));
+        let Pair { left, right } = best.pair();
+        let halves = [left, right].map(|id| new.bytes(id));
         if halves[0].len() + halves[1].len() > goal.max_token_bytes.min(MAX_TOKEN_BYTES) {
             continue;
         }
         let token = halves.concat();
         if !is_taken(base, &token) {
             memory::push(&mut new.tokens, token)?;
-            memory::push(&mut new.pairs, best.pair())?;
+            memory::push(&mut new.pairs, [left, right])?;
             learner.merge(best)?;
             learned.set(new.tokens.len());
         }
@@ -111,7 +113,7 @@ struct NewTokens<'a> {
     base: &'a Engine,
     tokens: Vec<Vec<u8>>,
     /// The merge that makes each token.
-    pairs: Vec<Pair>,
+    pairs: Vec<[u32; 2]>,
 }
 
 impl NewTokens<'_> {
@@ -133,7 +135,7 @@ impl NewTokens<'_> {
         for (id, token) in old.tokens.iter().chain(new) {
             tokens.push(token, id.into(), 0)?;
         }
-        let listed = |old_pairs: &[Pair]| Merges::Listed {
+        let listed = |old_pairs: &[[u32; 2]]| Merges::Listed {
             pairs: [old_pairs, &self.pairs].concat().into(),
             whole_pieces_first: old.merges.whole_pieces_first(),
         };

@@ -9,6 +9,8 @@ mod census;
 
 mod cells;
 
+mod queue;
+
 mod learner;
 
 mod additions;

@@ -22,12 +22,13 @@ pub(super) const END: u8 = 0xff;
 /// A piece of at most this many bytes is its own key, and needs no allocation.
 const SHORT: usize = 16;
 
-/// The bytes of a short piece, padded with [`END`].
-type ShortKey = [u64; 2];
+/// The bytes of a short piece, padded with [`END`]. A tuple is hashed faster than an array.
+type ShortKey = (u64, u64);
 
 fn short_key(bytes: &[u8; SHORT], len: usize) -> ShortKey {
     let padding = u128::MAX.unbounded_shl(8 * len as u32);
-    bytemuck::cast((u128::from_le_bytes(*bytes) | padding).to_le_bytes())
+    let padded = u128::from_le_bytes(*bytes) | padding;
+    (padded as u64, (padded >> 64) as u64)
 }
 
 #[derive(Default)]
@@ -94,8 +95,8 @@ impl Totals {
             group.extend_from_slice(piece);
             memory::push(group, END)
         };
-        for (key, count) in self.short.into_entries() {
-            let bytes = bytemuck::bytes_of(&key);
+        for ((low, high), count) in self.short.into_entries() {
+            let bytes = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
             add(&bytes[..bytes.iter().position(|&byte| byte == END).unwrap_or(SHORT)], count)?;
         }
         self.long.into_entries().try_for_each(|(piece, count)| add(&piece, count))?;
