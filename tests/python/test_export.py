@@ -63,8 +63,11 @@ def test_a_model_from_the_hub_is_the_same_in_transformers(tmp_path, name):
     assert first_difference(TEXTS, after(TEXTS)["input_ids"], right) is None
     assert after.get_vocab() == before.get_vocab()
     assert after.chat_template == before.chat_template
-    assert after.eos_token == before.eos_token
-    assert after.bos_token == (None if name == "gpt2" else before.bos_token)  # No file names it.
+    # ModernBERT puts these two around each text. No file of GPT-2 names its start token.
+    roles = {"modernbert": ("[CLS]", "[SEP]"), "gpt2": (None, before.eos_token)}
+    assert (after.bos_token, after.eos_token) == roles.get(
+        name, (before.bos_token, before.eos_token)
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,9 +132,7 @@ def test_chat_templates_and_their_named_tokens_are_kept(tmp_path):
 def test_an_extended_chat_model_is_the_same_in_transformers(tmp_path):
     ours = chats.ours().with_tokens(["<|tool|>"]).extend(["qzxj qzxj"], 2)
     theirs, messages = auto(ours, tmp_path), chats.chat("qzxj qzxj", "Yes")
-    assert (
-        theirs.apply_chat_template(messages)["input_ids"] == ours.encode_chat(messages)
-    )
+    assert theirs.apply_chat_template(messages)["input_ids"] == ours.encode_chat(messages)
     assert (theirs.eos_token, theirs.pad_token) == ("<|im_end|>", "<|endoftext|>")
     theirs.add_tokens(["<later>"])
     assert theirs.convert_tokens_to_ids(["<|tool|>", "<later>"]) == [
