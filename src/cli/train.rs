@@ -9,7 +9,9 @@ use super::encoding::load;
 use super::export::Destination;
 use super::report::counted;
 use super::terminal;
-use crate::internal::{check_exportable, extending_to, in_file, write_whole};
+use crate::internal::{
+    check_exportable, exported_names, extending_to, in_file, without_outputs, write_whole,
+};
 use crate::{CoreBPE, Result, Trained, Trainer};
 
 const EXAMPLES: &str = "\
@@ -72,7 +74,10 @@ impl Train {
         let mut options = self.input.options();
         options.allow_special = self.allow_special;
         let (job, report) = self.input.job(trainer.base(), options)?;
-        let summary = job.feed(&trainer)?;
+        let [settings, vocabulary] = exported_names(export.format);
+        let own = [settings, vocabulary, OLD_IDS].map(|name| folder.join(name));
+        let summary =
+            without_outputs(job, &own.each_ref().map(PathBuf::as_path))?.feed(&trainer)?;
         let Trained { bpe, warning, .. } = trainer.finish_with(report.learning())?;
 
         bpe.export(folder, export)?;

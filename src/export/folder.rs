@@ -18,7 +18,7 @@ use crate::formats::folder::tokenizer_files;
 use crate::sys::atomic_file;
 
 /// The file with the settings, and the file with the vocabulary.
-fn names(format: ExportFormat) -> [&'static str; 2] {
+pub fn names(format: ExportFormat) -> [&'static str; 2] {
     match format {
         ExportFormat::HuggingFace => ["tokenizer_config.json", "tokenizer.json"],
         ExportFormat::Tiktoken => ["encoding.json", "ranks.tiktoken"],

@@ -15,7 +15,6 @@ mod configuration;
 mod rank_file;
 mod tokenizer_json;
 
-mod folder;
+pub mod folder;
 
-pub(crate) use folder::{check_folder, export, files};
 pub use options::{ExportFormat, ExportOptions};

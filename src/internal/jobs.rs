@@ -18,6 +18,7 @@ pub use crate::corpus::shards::scan::ShardScan;
 pub use crate::corpus::stats::{Bin, Cut, Lengths, Stats, stats_of_inputs, stats_of_shards};
 pub use crate::corpus::write::names::{MANIFEST, VALIDATION, is_output_name};
 pub use crate::error::naming::{Mention, Naming};
+pub use crate::export::folder::names as exported_names;
 
 /// Like [`Job::new`], but `naming` decides how messages spell each option: for example, as a
 /// command-line flag or as a Python keyword.
@@ -111,10 +112,10 @@ pub fn extending_to(base: &CoreBPE, vocab_size: usize) -> Result<Trainer> {
 
 /// Fails if an export to `folder` would replace a tokenizer unasked, or could not write there.
 pub fn check_export_folder(folder: &Path, options: ExportOptions, naming: Naming) -> Result<()> {
-    export::check_folder(folder, options, naming)
+    export::folder::check_folder(folder, options, naming)
 }
 
 /// Fails if the format cannot express `bpe`.
 pub fn check_exportable(bpe: &CoreBPE, options: ExportOptions) -> Result<()> {
-    export::files(bpe.runner().engine, options.format).map(drop)
+    export::folder::files(bpe.runner().engine, options.format).map(drop)
 }

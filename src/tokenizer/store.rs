@@ -60,7 +60,7 @@ impl CoreBPE {
     /// # Ok::<(), corebpe::Error>(())
     /// ```
     pub fn export(&self, folder: impl AsRef<Path>, options: ExportOptions) -> Result<()> {
-        export::export(&self.engine, folder.as_ref(), options)
+        export::folder::export(&self.engine, folder.as_ref(), options)
     }
 
     /// A SHA-256 hash of the tokenizer's definition. It changes exactly when the definition does.

@@ -296,3 +296,10 @@ def test_the_command_fails_before_it_reads(tmp_path):
 def test_the_command_warns_of_too_little_text_even_if_quiet(tmp_path):
     done = run("train", "--vocab-size", 300, "-q", "-o", tmp_path, stdin=b"abc")
     assert done.stderr.startswith(b"corebpe: warning: the text gave only 2 of the 44")
+
+
+def test_the_command_does_not_read_its_own_output(tmp_path):
+    (tmp_path / "a.txt").write_text("abc")
+    job = ["train", tmp_path, "--vocab-size", 258, "-o", tmp_path / "out", "--overwrite"]
+    run(*job)
+    assert b"own output" in run(*job).stderr
