@@ -46,6 +46,9 @@ fn search(shards: &ShardScan, given: Option<&Path>) -> Result<CoreBPE> {
     };
     found.ok_or_else(|| {
         let name = shards.encoding().unwrap_or("another tokenizer");
-        Error::InvalidArgument(format!("these shards were made with {name}; name that with -e"))
+        Error::InvalidArgument(match given.is_some_and(|given| given == Path::new(name)) {
+            true => format!("these shards were made with {name}, which has changed since; name a copy of its earlier files with -e"),
+            false => format!("these shards were made with {name}; name that with -e"),
+        })
     })
 }

@@ -10,7 +10,7 @@ use super::export::Destination;
 use super::report::counted;
 use super::terminal;
 use crate::internal::{
-    check_exportable, exported_names, extending_to, in_file, without_outputs, write_whole,
+    OLD_IDS, check_exportable, exported_names, extending_to, in_file, without_outputs, write_whole,
 };
 use crate::{CoreBPE, Result, Trained, Trainer};
 
@@ -18,9 +18,6 @@ const EXAMPLES: &str = "\
 Examples:
   corebpe train data/ --vocab-size 32768 --special-token '<|endoftext|>' -o mine
   corebpe train chinese.jsonl --from HuggingFaceTB/SmolLM2-135M --new-tokens 4000 -o extended";
-
-/// The file that gives each new id the ids of its token in the model that was extended.
-const OLD_IDS: &str = "old_ids.json";
 
 /// Train a new vocabulary, or add tokens to a model's
 #[derive(Args)]

@@ -17,6 +17,9 @@ use crate::error::{Error, Result};
 use crate::formats::folder::tokenizer_files;
 use crate::sys::atomic_file;
 
+/// The file in which the command gives each new id the ids of its token in the model that was extended.
+pub const OLD_IDS: &str = "old_ids.json";
+
 /// The file with the settings, and the file with the vocabulary.
 pub fn names(format: ExportFormat) -> [&'static str; 2] {
     match format {
@@ -43,7 +46,10 @@ pub(crate) fn files(engine: &Engine, format: ExportFormat) -> Result<[String; 2]
 /// The files that an export would replace, the vocabulary first.
 fn earlier_files(folder: &Path, format: ExportFormat) -> Vec<PathBuf> {
     match format {
-        ExportFormat::HuggingFace => tokenizer_files(folder),
+        ExportFormat::HuggingFace => {
+            let old_ids = Some(folder.join(OLD_IDS)).filter(|path| path.is_file());
+            tokenizer_files(folder).into_iter().chain(old_ids).collect()
+        }
         ExportFormat::Tiktoken => {
             let paths = names(format).into_iter().rev().map(|name| folder.join(name));
             paths.filter(|path| path.symlink_metadata().is_ok()).collect()

@@ -15,7 +15,9 @@ pub(super) fn because<T>(reason: impl Into<String>) -> Expressed<T> {
 impl Refusal {
     pub fn of(self, format: ExportFormat) -> Error {
         let (file, remedy) = match format {
-            ExportFormat::HuggingFace => ("a tokenizer.json", "save it in corebpe's own format"),
+            ExportFormat::HuggingFace => {
+                ("a tokenizer.json", "change that, or use it with corebpe alone")
+            }
             ExportFormat::Tiktoken => ("a rank file", "export it in the huggingface format"),
         };
         Error::Unsupported(format!(

@@ -57,7 +57,9 @@ impl<'a> Vocabulary<'a> {
         for (id, text) in &texts {
             if let Some(other) = ids.insert(text, id) {
                 let text = excerpt(text.as_bytes());
-                return because(format!("the ids {other} and {id} would both be written {text}"));
+                return because(format!(
+                    "the ids {other} and {id} would both be written {text} in its vocabulary"
+                ));
             }
         }
         Ok(Self { texts, added, model_ids })

@@ -18,7 +18,7 @@ pub use crate::corpus::shards::scan::ShardScan;
 pub use crate::corpus::stats::{Bin, Cut, Lengths, Stats, stats_of_inputs, stats_of_shards};
 pub use crate::corpus::write::names::{MANIFEST, VALIDATION, is_output_name};
 pub use crate::error::naming::{Mention, Naming};
-pub use crate::export::folder::names as exported_names;
+pub use crate::export::folder::{OLD_IDS, names as exported_names};
 
 /// Like [`Job::new`], but `naming` decides how messages spell each option: for example, as a
 /// command-line flag or as a Python keyword.

@@ -6,7 +6,7 @@ use crate::definition::byte_level::LETTERS;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::TokensBuilder;
 use crate::definition::{
-    Behavior, Definition, Delimiter, Dialect, Regex, Rules, SplitStep, patterns,
+    Behavior, Definition, Delimiter, Dialect, Regex, Roles, Rules, SplitStep, patterns,
 };
 use crate::engine::Engine;
 use crate::error::{Result, refused};
@@ -35,13 +35,21 @@ pub(crate) fn blank(pattern: &str, special_tokens: &[&str]) -> Result<Engine> {
     for (id, byte) in (special_tokens.len() as u64..).zip(bytes) {
         tokens.push(&[byte], id, 0)?;
     }
-    let split = split_steps(pattern)?;
+    let [bos, eos, pad] = ["bos", "eos", "pad"].map(|role| {
+        let is_named =
+            |text: &&str| text.trim_matches(['<', '>', '|', '[', ']']).eq_ignore_ascii_case(role);
+        special_tokens.iter().position(is_named).map(|id| id as u32)
+    });
+    let (roles, split) = (Roles { bos, eos, pad }, split_steps(pattern)?);
     // tiktoken splits by one pattern only, and would drop the text that the first does not match.
     let dialect = if split.len() > 1 { Dialect::Tokenizers1 } else { Dialect::Tiktoken };
     let rules =
         Rules::tiktoken(pattern, special_tokens.iter().map(|&text| text.to_owned()).zip(0..));
-    let blank =
-        Definition::new(tokens.finish()?, Merges::ByRank, Rules { dialect, split, ..rules })?;
+    let blank = Definition::new(
+        tokens.finish()?,
+        Merges::ByRank,
+        Rules { dialect, split, roles, ..rules },
+    )?;
     let tables = Tables::compile(&blank.tokens, &blank.merges, &blank.rules.alphabet)?;
     Engine::new(blank, tables)
 }

@@ -175,3 +175,14 @@ def test_conversations_are_those_of_the_same_rows_in_json(tmp_path):
         found.append(contents(out)["shard-000000-000000.jsonl"])
     assert found[0] == found[1]
     assert len(found[0].splitlines()) == 3
+
+
+def test_text_files_in_a_folder_stay_text_beside_a_table(tmp_path, enc):
+    (tmp_path / "a.csv").write_bytes(b"id,body\r\n1,from a table\r\n")
+    (tmp_path / "b.txt").write_bytes(b"Plain text,\nwith {braces}\n")
+    (tmp_path / "c.txt").write_bytes(b'"cut short"}\n{"body": "from JSON"}\n')
+    (tmp_path / "d.txt").write_bytes(b"body\tid\nfrom tabs\t1\n")
+    texts = ["from a table", "Plain text,\nwith {braces}\n", "from JSON", "from tabs"]
+    options = ["--field", "body", "-e", enc.name]
+    assert id_lines(tmp_path, *options, "--on-error", "skip") == enc.encode_batch(texts)
+    assert "--input-format text" in failure("count", tmp_path / "b.txt", *options)

@@ -141,13 +141,13 @@ def test_an_extended_chat_model_is_the_same_in_transformers(tmp_path):
     ]
 
 
-def test_unreachable_tokens_sparse_ids_and_text_that_the_pattern_drops(tmp_path, tiny):
+@pytest.mark.parametrize(
+    "pattern", [r"[a-z]+|\s+$", r"\w+|\s+|[^\w\s]+", r"^\W|\$|\p{L}+|\d{1,2}+"]
+)
+def test_odd_ranks_and_patterns_that_oniguruma_reads_differently(tmp_path, tiny, pattern):
     tiny["mergeable_ranks"] |= {b"xyz": 301}
-    tiny |= {"pat_str": r"[a-z]+|\s+$", "special_tokens": {"<a>": 280, "<b>": 3_000_000}}
-    with pytest.raises(ValueError, match="may mean something else in Oniguruma"):
-        corebpe.Encoding(**tiny).export(tmp_path)
-    tiny["pat_str"] = r"\s+$|[a-z]+"
-    texts = list(tricky_texts(0, 300, extra=["xyz", "abc", "<a>", "<b>"]))
+    tiny |= {"pat_str": pattern, "special_tokens": {"<a>": 280, "<b>": 3_000_000}}
+    texts = list(tricky_texts(0, 300, extra=["xyz", "abc", "ab\u200dc", "  \n", "<a>", "<b>"]))
     theirs = exported(corebpe.Encoding(**tiny), tmp_path).encode_batch(texts)
     right = tiktoken.Encoding(**tiny).encode_batch(texts, allowed_special="all")
     assert [row.ids for row in theirs] == right
@@ -211,6 +211,7 @@ def test_a_model_is_replaced_only_on_request_and_then_wholly(tmp_path, tiny):
         "chat_template.jinja",
         "additional_chat_templates/a.jinja",
         "vocab.json",
+        "old_ids.json",
         "config.json",
     ):
         (folder / name).write_text("{}")

@@ -153,3 +153,4 @@ def test_shards_that_the_first_release_made_from_a_folder_decode(tmp_path):
     assert run("decode", shards, "-e", model).stdout == b" ab b<s>"
     folder_of(model, tokenizer=spec())
     assert "made with model" in failure("decode", shards, "-e", model, code=2)
+    assert "has changed since" in failure("decode", shards, "-e", "model", code=2, cwd=tmp_path)

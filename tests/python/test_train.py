@@ -183,6 +183,14 @@ def test_nothing_is_learned_from_an_allowed_special_token():
     assert b"end" in learned()
 
 
+@pytest.mark.parametrize("names", ["<pad> <s> </s>", "[PAD] [BOS] [EOS]", "<|pad|> <bos> <|eos|>"])
+def test_special_tokens_with_usual_names_get_their_roles(tmp_path, names):
+    pad, bos, eos = names.split()
+    corebpe.train([], 259, special_tokens=[pad, bos, eos]).export(tmp_path)
+    config = json.loads((tmp_path / "tokenizer_config.json").read_bytes())
+    assert [config[f"{role}_token"] for role in ("pad", "bos", "eos")] == [pad, bos, eos]
+
+
 def test_no_learned_token_spells_a_special_one(tmp_path):
     ours = corebpe.train(["END END ENDS"], 300, special_tokens=["END"])
     assert b"END" not in ours.token_byte_values()

@@ -17,6 +17,7 @@ const ARROW_STREAM: &[u8] = &[0xff; 4];
 /// that starts with "PAR1" from being read as Parquet.
 const PARQUET: &[u8] = b"PAR1\x15";
 
+const TEXT_ENDINGS: [&str; 2] = ["txt", "md"];
 const CSV_ENDINGS: [&str; 2] = ["csv", "tsv"];
 
 /// The position of the magic number in a tar header.
@@ -45,13 +46,16 @@ pub(super) fn ending_of(input: &Input) -> String {
 
 /// `start` is the start of `stream`, which is not consumed.
 pub(super) fn format_of(
-    ending: &str,
+    input: &Input,
     options: &Options,
     start: &[u8],
     stream: &mut Stream,
 ) -> io::Result<InputFormat> {
-    let wants_fields =
-        options.field.is_some() || !options.keep.is_empty() || options.chat.is_some();
+    let ending = &*ending_of(input);
+    let needs_fields = !options.keep.is_empty() || options.chat.is_some();
+    let wants_fields = needs_fields || options.field.is_some();
+    // In a folder of mixed files, the field is meant for the others.
+    let may_be_text = TEXT_ENDINGS.contains(&ending) && !input.is_named && !needs_fields;
     Ok(match (options.input_format, ending) {
         (Some(format), _) => format,
         _ if start.starts_with(PARQUET) => InputFormat::Parquet,
@@ -66,12 +70,22 @@ pub(super) fn format_of(
             let start = peek(stream, |start| opens_json(start) || has_line(start))?;
             let is_csv = CSV_ENDINGS.contains(&ending) || csv::may_be_header(&start, options);
             match ending {
+                _ if !is_csv && may_be_text && !has_json_line(stream)? => InputFormat::Text,
                 _ if !is_csv || opens_json(&start) => InputFormat::Json,
                 "tsv" => InputFormat::Tsv,
                 _ => InputFormat::Csv,
             }
         }
     })
+}
+
+/// Whether one of the first two lines opens JSON. The first may be a damaged record.
+fn has_json_line(stream: &mut Stream) -> io::Result<bool> {
+    const BYTES: usize = 64 << 10;
+    let start = peek(stream, |start| start.len() >= BYTES)?;
+    let lines = start[..start.len().min(BYTES)].split(csv::ends_line);
+    Ok(opens_json(&start)
+        || lines.filter(|line| !line.trim_ascii().is_empty()).take(2).any(opens_json))
 }
 
 /// Whether `start` opens an object, or an array of objects. A column's name may start with `[`.

@@ -102,7 +102,7 @@ impl Source {
         }
 
         let (ending, can_seek) = (detection::ending_of(input), is_plain && file.is_some());
-        let shape = match detection::format_of(&ending, options, &start, &mut stream)? {
+        let shape = match detection::format_of(input, options, &start, &mut stream)? {
             InputFormat::Text => Shape::Text,
             InputFormat::Csv => Shape::Csv { has_tabs: false },
             InputFormat::Tsv => Shape::Csv { has_tabs: true },
