@@ -1,6 +1,7 @@
 """Texts, references and helpers that several test modules share."""
 
 import functools
+import importlib.metadata
 import json
 import multiprocessing
 import os
@@ -102,6 +103,13 @@ def run_script(tmp_path, source, *arguments, env=None, timeout=120):
     done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, env=environment)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+def own_tests_of(package):
+    """The folder of tests from an installed package's source archive."""
+    folder = Path(sys.prefix, f"{package}-{importlib.metadata.version(package)}-tests")
+    assert folder.is_dir(), f"{folder} is missing: run scripts/references {sys.executable}"
+    return folder
 
 
 def peak_mib():

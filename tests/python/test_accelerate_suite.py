@@ -1,12 +1,12 @@
 """transformers' own tokenizer tests, run on accelerated tokenizers."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
 
 import models
+from support import own_tests_of
 
 SUITE = """
 import unittest
@@ -43,9 +43,7 @@ class Backend(_Model, _Backend, unittest.TestCase):
 
 
 def run_suite(folder, model, source=SUITE):
-    tests = os.environ.get("TRANSFORMERS_TESTS")
-    assert tests, "set TRANSFORMERS_TESTS to the tests of transformers' sdist, as scripts/test does"
-    package = shutil.copytree(tests, folder / "tests")
+    package = shutil.copytree(own_tests_of("transformers"), folder / "tests")
     (package / "__init__.py").touch()
     (package / "fixtures").mkdir(exist_ok=True)
     (package / "fixtures" / "sample_text.txt").write_text(

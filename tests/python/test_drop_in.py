@@ -11,7 +11,7 @@ import tiktoken
 
 import corebpe
 import reference
-from support import elsewhere, ids_of, right_ids, run_script, sample, tricky_texts
+from support import elsewhere, ids_of, own_tests_of, right_ids, run_script, sample, tricky_texts
 
 
 def outcome(function, *arguments, **options):
@@ -125,8 +125,7 @@ def test_rank_files_round_trip(tmp_path, tiny):
 
 
 def test_tiktokens_own_suite(tmp_path):
-    suite = os.environ.get("TIKTOKEN_TESTS")
-    assert suite, "set TIKTOKEN_TESTS to the tests folder of tiktoken's sdist, as scripts/test does"
+    suite = own_tests_of("tiktoken")
     (tmp_path / "stand_in.py").write_text("import corebpe\ncorebpe.patch_tiktoken()\n")
     (tmp_path / "pytest.ini").touch()
     # Hypothesis tries the strings that it finds in a checkout's source, and the suite expects never
