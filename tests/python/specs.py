@@ -6,6 +6,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import corebpe
@@ -128,6 +129,8 @@ def character_spec(model=(), **parts):
 def with_tokenizers_1(tmp_path, specs, texts):
     """Has tokenizers 1.0 save each of `specs`. Gives each new file, with each text's ids there and
     their decoded text."""
+    if sys.version_info < (3, 11):
+        pytest.skip("tokenizers 1.0 needs Python 3.11")
     (tmp_path / "job.json").write_text(json.dumps([specs, texts]))
     source = """
         import json, pathlib, sys, tokenizers
