@@ -73,11 +73,11 @@ class ChatMapper:
         if not is_from(batch, "pandas", "DataFrame"):
             return self._into_mapping(batch, made, len(rows))
         columns = made.as_numpy(object_array)
-        return (
-            type(batch)(columns)
-            if self._options["pack"]
-            else batch.iloc[made.kept].assign(**columns)
-        )
+        if self._options["pack"]:
+            return type(batch)(columns)
+        kept = batch.iloc[made.kept].assign(**columns)
+        # Arrow would store row numbers with gaps as one more column.
+        return kept.reset_index(drop=True) if is_from(batch.index, "pandas", "RangeIndex") else kept
 
     def _map_arrow(self, table: Any, indices: Any) -> _Made:
         names = self._native.columns_read(table.schema.names)

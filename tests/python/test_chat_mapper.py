@@ -65,6 +65,14 @@ def test_every_format_of_datasets(kind, batched, is_stream):
     ]
 
 
+def test_dropping_from_pandas_adds_no_column_and_keeps_an_index_of_names():
+    data = datasets.Dataset.from_dict({"messages": [CHATS[at] for at in (0, 0, 1, 0)]})
+    dropping = mapper(max_length=70, overflow="drop")
+    mapped = data.with_format("pandas").map(dropping, batched=True)
+    assert mapped.column_names == ["messages", "input_ids", "labels"]
+    assert list(dropping(data.to_pandas().set_axis(list("abcd"))).index) == list("abd")
+
+
 @pytest.mark.parametrize("is_stream", [False, True])
 @pytest.mark.parametrize("kind", FORMATS)
 def test_dropping_and_packing_in_every_format(kind, is_stream):
