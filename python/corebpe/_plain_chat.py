@@ -14,7 +14,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from transformers import PreTrainedTokenizerBase
+from transformers import PreTrainedTokenizerBase, __version__
 
 from corebpe._chat_values import simplified
 from corebpe._native import Chat
@@ -30,6 +30,9 @@ _DEFAULTS = {
 }
 _MASKS = "return_assistant_tokens_mask"
 _UNDERSTOOD = {"add_generation_prompt", "chat_template", "return_dict", "return_tensors", _MASKS}
+
+_KNOWS_MASKS = tuple(map(int, __version__.split(".")[:2])) >= (5, 24)
+"""An older transformers ends a mask at the first token of its last character, unlike `_mask`."""
 
 _TEMPLATES_KEPT = 16
 _SHAPES_KEPT = 4096
@@ -53,7 +56,7 @@ def apply_to_plain_chats(
     if (
         None in shapes
         or variables is None
-        or (wants_masks and (tensors or not wants_dict))
+        or (wants_masks and (tensors or not wants_dict or not _KNOWS_MASKS))
         or getattr(tok, "sanitize_control_tokens", False)
     ):
         return None

@@ -1,15 +1,22 @@
 """Conversations, a chat model, and transformers' rows for it."""
 
 import functools
+import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 from transformers import AutoTokenizer
 
 import corebpe
 from chat_models import TEMPLATES, write_qwen
 
 IGNORED = -100
+
+needs_current_transformers = pytest.mark.skipif(
+    sys.version_info < (3, 11),
+    reason="Python 3.10 has no transformers after 5.20, which renders and masks by older rules",
+)
 
 
 def message(role, content, **more):

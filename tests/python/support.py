@@ -107,7 +107,7 @@ def run_script(tmp_path, source, *arguments, env=None, timeout=120):
 
 def own_tests_of(package):
     """The folder of tests from an installed package's source archive."""
-    folder = Path(sys.prefix, f"{package}-{importlib.metadata.version(package)}-tests")
+    folder = Path(sys.prefix, f"{package}-{importlib.metadata.version(package)}", "tests")
     assert folder.is_dir(), f"{folder} is missing: run scripts/references {sys.executable}"
     return folder
 

@@ -12,6 +12,7 @@ from transformers import BatchEncoding, CodeLlamaTokenizer
 
 import models
 from chat_models import TEMPLATES
+from chats import needs_current_transformers
 from specs import (
     added,
     byte_level,
@@ -249,6 +250,7 @@ def test_chat_templates_and_assistant_masks(name):
             assert ours == theirs, (given, options)
 
 
+@needs_current_transformers
 def test_chats_need_neither_tokenizers_nor_a_second_rendering(monkeypatch):
     plain, fast = shared_pair("smollm2")
     masks = {"chat_template": TEMPLATES["qwen2_5_training"], "return_assistant_tokens_mask": True}

@@ -23,6 +23,7 @@ from chats import (
     expected_row,
     in_parts,
     message,
+    needs_current_transformers,
     ours,
     result,
     theirs,
@@ -72,6 +73,7 @@ def turns(name, messages, tools=None, **options):
     return text, trained(bytewise(), row_of(messages, bytewise(), **options)["labels"])
 
 
+@needs_current_transformers
 def test_generation_tags_give_the_masks_of_transformers():
     checked = 0
     for name in TAGGED:

@@ -10,7 +10,7 @@ from transformers import AutoTokenizer
 
 import corebpe
 from chat_models import write_model
-from chats import CASES, TEMPLATES, TOOLS, chat, message, ours, theirs
+from chats import CASES, TEMPLATES, TOOLS, chat, message, needs_current_transformers, ours, theirs
 from specs import spec
 from support import elsewhere, run_script
 from test_gguf import vocabulary
@@ -29,6 +29,7 @@ def their_text(messages, **options):
     return theirs().apply_chat_template(messages, tokenize=False, **options)
 
 
+@needs_current_transformers
 def test_every_template_of_trl_gives_the_text_of_transformers():
     rendered = 0
     for name, source in TEMPLATES.items():
