@@ -4,10 +4,12 @@ import contextlib
 import copy
 import functools
 import json
+import sys
 from unittest import mock
 
+import numpy as np
 import tokenizers
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerFast
 
 import corebpe
 import models
@@ -60,4 +62,5 @@ def outcome(call, *arguments, **options):
         result = call(*arguments, **options)
     except Exception as error:
         return type(error), str(error)
-    return repr(getattr(result, "data", result))
+    with np.printoptions(threshold=sys.maxsize):
+        return repr(result.data if isinstance(result, BatchEncoding) else result)
