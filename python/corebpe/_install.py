@@ -5,6 +5,7 @@ They are attributes of the object, so its class and every other tokenizer stay a
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from functools import partial, update_wrapper
 from types import MethodType
@@ -17,6 +18,8 @@ class _Override(partial[Any]):
     """One of our functions, with the name, signature and documentation of the method it hides."""
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__signature__":
+            return inspect.signature(vars(self)["__wrapped__"])
         if name not in ("__code__", "__defaults__", "__kwdefaults__"):
             raise AttributeError(name)
         return getattr(vars(self)["__wrapped__"], name)
