@@ -28,7 +28,7 @@ jobs:
       - uses: PyO3/maturin-action@v1
         with:
           args: >-
-            --release --locked --out dist
+            --release --locked --compression-level 9 --out dist
             --interpreter ${{ runner.os == 'Linux' && matrix.python || 'python' }}
           manylinux: "2_28"
       - name: Run the main job from the wheel
