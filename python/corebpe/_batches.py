@@ -31,12 +31,12 @@ def as_batch(given: Any, column: str) -> Any:
 
 
 def unread_table(batch: Any, names: Iterable[str]) -> Any:
-    """The Arrow table behind a batch of `datasets`, or `None` if one of `names` has been read.
+    """The Arrow table behind a batch or row of `datasets`, or `None` if one of `names` has been read.
 
     A lazy batch keeps a column as Arrow until it is read. Reading it would convert the text twice:
     to Python strings, and then back to UTF-8.
     """
-    is_lazy = type(batch).__name__ == "LazyBatch" and hasattr(batch, "pa_table")
+    is_lazy = type(batch).__name__ in ("LazyBatch", "LazyRow") and hasattr(batch, "pa_table")
     is_unread = is_lazy and set(names) <= set(getattr(batch, "keys_to_format", ()))
     return batch.pa_table if is_unread else None
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
 from corebpe import _native
 from corebpe._batches import as_batch, import_arrow, is_from, object_array, unread_table
@@ -26,9 +30,10 @@ if TYPE_CHECKING:
 class ChatMapper:
     """Labels the conversations of a row or a batch. Make one with `Encoding.chat_mapper`.
 
-    It takes and returns what a `Mapper` does. Rows that are dropped leave every column. When rows
-    are packed, only the new columns are returned. With `with_indices=True`, `datasets` passes the
-    rows' indices too, and an error then names the row's index in the whole data set.
+    It takes and returns what a `Mapper` does. A conversation that is dropped leaves every column,
+    and one that is split repeats them. When rows are packed, only the new columns are returned.
+    With `with_indices=True`, `datasets` passes the rows' indices too, and an error then names the
+    row's index in the whole data set.
     """
 
     def __init__(
@@ -41,9 +46,11 @@ class ChatMapper:
     ) -> None:
         # Pickles hold this tuple, so its order and meaning are fixed.
         self._arguments = core, template, allowed_special, variables, options
-        self._options = options
+        # A pickle from 0.2.0 has no `split_turns`, and gave one row for each conversation.
+        self._options = {"split_turns": False} | options
+        self._has_warned = False
         chat = _native.Chat(core, simplified, template, None, allowed_special, variables)
-        self._native = _native.ChatMapper(chat, options)
+        self._native = _native.ChatMapper(chat, self._options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ChatMapper, self._arguments
@@ -61,15 +68,16 @@ class ChatMapper:
             return new if self._options["pack"] else batch[made.kept].with_columns(new)
 
         names = self._native.columns_read(_names(batch.keys()))
-        if (table := unread_table(batch, names)) is not None:
+        table = unread_table(batch, names)
+        if table is not None and type(batch).__name__ == "LazyBatch":
             return self._into_mapping(batch, self._map_arrow(table, indices), len(table))
-        if _is_one_row(batch, names):
-            return self._map_row([batch[name] for name in names], names, indices)
+        if table is not None or _is_one_row(batch, names):
+            return self._map_row(batch, table, names, None if indices is None else [indices])
         rows = [
             [_or_none(value) for value in row]
             for row in zip(*map(batch.__getitem__, names), strict=True)
         ]
-        made = _Made(self._native.map_rows(names, rows, indices))
+        made = self._made(self._native.map_rows(names, rows, indices))
         if not is_from(batch, "pandas", "DataFrame"):
             return self._into_mapping(batch, made, len(rows))
         columns = made.as_numpy(object_array)
@@ -79,9 +87,20 @@ class ChatMapper:
         # Arrow would store row numbers with gaps as one more column.
         return kept.reset_index(drop=True) if is_from(batch.index, "pandas", "RangeIndex") else kept
 
+    def _made(self, mapped: ChatColumns) -> _Made:
+        made = _Made(mapped)
+        if made.cut and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"Some conversations are cut to max_length={self._options['max_length']} tokens "
+                f"({made.cut} in this batch); raise it, or pass overflow='drop' to leave them out",
+                stacklevel=2,
+            )
+        return made
+
     def _map_arrow(self, table: Any, indices: Any) -> _Made:
         names = self._native.columns_read(table.schema.names)
-        return _Made(
+        return self._made(
             self._native.map_arrow(names, import_arrow().as_structs(table.select(names)), indices)
         )
 
@@ -89,18 +108,23 @@ class ChatMapper:
         made = self._map_arrow(table, indices)
         if self._options["pack"]:
             return type(table).from_pydict(made.as_arrow())
-        kept = table if len(made.kept) == len(table) else table.take(made.kept)
+        kept = table if made.keeps_all(len(table)) else table.take(made.kept)
         return import_arrow().with_columns(kept, made.as_arrow())
 
-    def _map_row(self, row: list[Any], names: list[str], index: Any) -> dict[str, Any]:
-        made = _Made(
-            self._native.map_rows(
-                names, [list(map(_or_none, row))], None if index is None else [index]
-            )
-        )
+    def _map_row(self, row: Any, table: Any, names: list[str], index: Any) -> dict[str, Any]:
+        if table is None:
+            values = [_or_none(row[name]) for name in names]
+            made = self._made(self._native.map_rows(names, [values], index))
+        else:
+            made = self._map_arrow(table, index)
         if self._options["pack"] or not len(made.kept):
             doing = "packed" if self._options["pack"] else "dropped"
             raise ValueError(f"A row cannot be {doing} by itself; pass batched=True")
+        if len(made.kept) > 1:
+            raise ValueError(
+                f"This conversation needs {len(made.kept)} rows, since the chat template rewrites "
+                "earlier turns; pass batched=True, or split_turns=False to keep one row"
+            )
         return {name: rows[0] for name, rows in made.as_numpy(list).items()}
 
     def _into_mapping(self, batch: Any, made: _Made, count: int) -> dict[str, Any]:
@@ -110,24 +134,40 @@ class ChatMapper:
         if self._options["pack"]:
             for name in list(batch) if is_lazy else ():
                 del batch[name]
-        elif is_lazy and len(made.kept) < count:
-            batch.update({name: _take(batch, name, made.kept) for name in list(batch)})
-        elif not is_lazy and "drop" in (self._options["overflow"], self._options["no_labels"]):
-            # Every batch must give the same columns, whether or not it drops a row.
-            return {name: _take(batch, name, made.kept) for name in batch} | columns
-        return columns
+            return columns
+        # Where the result has the other columns, every batch must give them, changed or not.
+        if made.keeps_all(count) and (is_lazy or not self._may_change_rows):
+            return columns
+        others = {name: _take(batch, name, made.kept) for name in list(batch)}
+        if is_lazy:
+            batch.update(others)
+            return columns
+        if _is_from_a_stream():
+            # `remove_columns` applies to the result only if that is the batch itself.
+            batch.update(others | columns)
+            return cast("dict[str, Any]", batch)
+        return others | columns
+
+    @cached_property
+    def _may_change_rows(self) -> bool:
+        may_drop = "drop" in (self._options["overflow"], self._options["no_labels"])
+        return may_drop or self._native.may_split()
 
 
 class _Made:
-    """The new columns of a batch, and the indices of the rows that were kept."""
+    """The new columns of a batch, and the index of the conversation behind each row."""
 
     def __init__(self, mapped: ChatColumns) -> None:
-        columns, kept = mapped
+        columns, kept, self.cut = mapped
         self.kept = np.frombuffer(kept, np.int64)
         self._columns = {
             name: (np.frombuffer(values, np.int32), np.frombuffer(offsets, np.int64))
             for name, values, offsets in columns
         }
+
+    def keeps_all(self, count: int) -> bool:
+        """Whether each of `count` conversations is one row."""
+        return np.array_equal(self.kept, np.arange(count))
 
     def as_arrow(self) -> dict[str, Any]:
         return {name: import_arrow().lists(*column) for name, column in self._columns.items()}
@@ -137,6 +177,14 @@ class _Made:
             return gather(values[start:end] for start, end in pairwise(offsets.tolist()))
 
         return {name: rows(as_row(column[0]), column[1]) for name, column in self._columns.items()}
+
+
+def _is_from_a_stream() -> bool:
+    """Whether a streaming data set is calling the mapper. Its batches are plain dicts."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__") == __name__:
+        frame = frame.f_back
+    return frame.f_globals.get("__name__") == "datasets.iterable_dataset"
 
 
 def _names(keys: Iterable[Any]) -> list[str]:

@@ -69,7 +69,8 @@ class Chats:
         pack: bool = False,
         layout: Literal["messages", "alpaca", "completion", "preference"] | None = None,
         tools: str | Sequence[Any] | None = None,
-        parse_arguments: bool = False,
+        parse_arguments: bool | None = None,
+        split_turns: bool = True,
         chat_template: str | None = None,
         allowed_special: SpecialTokens = (),
         **variables: Any,
@@ -82,8 +83,12 @@ class Chats:
         `seq_lengths`.
 
         Without a column `messages`, the other columns show the `layout`. `tools` is the name of a
-        column, by default `tools`, or one list for all rows. `parse_arguments` parses the arguments
-        of tool calls where they are JSON text. The other options are those of `encode_chat`.
+        column, by default `tools`, or one list for all rows. The arguments of tool calls get the
+        form that the template takes; `parse_arguments=True` always parses JSON text, and `False`
+        never does.
+
+        Where the template rewrites earlier turns, a conversation becomes several rows, unless
+        `split_turns` is false. The other options are those of `encode_chat`.
         """
         with importing:
             import warnings
@@ -102,7 +107,8 @@ class Chats:
             "pack": bool(pack),
             "layout": layout,
             "tools_column": tools if isinstance(tools, str) else None,
-            "parse_arguments": bool(parse_arguments),
+            "parse_arguments": None if parse_arguments is None else bool(parse_arguments),
+            "split_turns": bool(split_turns),
         }
         variables["tools"] = None if isinstance(tools, str) else tools
         if not isinstance(allowed_special, str):

@@ -85,7 +85,8 @@ class Mapper:
 
     def _unread_column(self, batch: Any) -> list[Any] | None:
         """Return the Arrow chunks of a `datasets` column that has not been read yet, or `None`."""
-        if (table := unread_table(batch, [self._column])) is None:
+        table = unread_table(batch, [self._column])
+        if table is None or type(batch).__name__ == "LazyRow":
             return None
         _arrow = import_arrow()
         column = table.column(self._column)

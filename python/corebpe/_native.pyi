@@ -12,7 +12,7 @@ SpecialTokens: TypeAlias = Literal["all"] | Collection[str]
 BatchOptions: TypeAlias = tuple[
     SpecialTokens, SpecialTokens, int | None, Sequence[int], Sequence[int], int | None
 ]
-ChatColumns: TypeAlias = tuple[list[tuple[str, Buffer, Buffer]], Buffer]
+ChatColumns: TypeAlias = tuple[list[tuple[str, Buffer, Buffer]], Buffer, int]
 
 VERSION: str
 
@@ -176,6 +176,7 @@ class Chat:
 @final
 class ChatMapper:
     def __new__(cls, chat: Chat, options: dict[str, Any]) -> Self: ...
+    def may_split(self) -> bool: ...
     def unused_variables(self) -> list[str]: ...
     def columns_read(self, names: list[str]) -> list[str]: ...
     def map_rows(self, names: list[str], rows: list[list[Any]], indices: Any) -> ChatColumns: ...

@@ -29,14 +29,15 @@ impl Observer for () {}
 /// be the encoding of `text` under `gate`.
 pub(crate) fn token_spans(
     engine: &Engine,
+    origin: Origin,
     text: &str,
     gate: &impl Gate,
     ids: &[u32],
 ) -> Result<Vec<Range<usize>>> {
-    observed_spans(engine, Origin::Start, text, gate, ids, &mut ())
+    observed_spans(engine, origin, text, gate, ids, &mut ())
 }
 
-/// Like [`token_spans`], for a text that may follow other text.
+/// Like [`token_spans`], and tells `observer` what the spans do not show.
 pub(super) fn observed_spans(
     engine: &Engine,
     origin: Origin,

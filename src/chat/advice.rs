@@ -1,8 +1,7 @@
 //! Says what is wrong with a conversation, and how to mend it.
 
 use super::data::Data;
-use super::roles::role;
-use crate::error::{Error, Result, excerpt, refused};
+use crate::error::{Result, refused};
 
 pub(super) fn check_input(messages: &[Data<'_>], tools: &Data<'_>) -> Result<()> {
     let is_object = |value: &Data<'_>| matches!(value, Data::Object(_));
@@ -25,19 +24,6 @@ pub(super) fn check_input(messages: &[Data<'_>], tools: &Data<'_>) -> Result<()>
     }
 }
 
-/// The error for a message that a template has left out.
-pub(super) fn lost(index: usize, message: &Data<'_>) -> Error {
-    let role = role(message);
-    let remedy = match role {
-        "user" | "assistant" if has_parts(message) => "give its `content` as one text".into(),
-        "user" | "assistant" => {
-            "check the order of the roles, and what the template expects".into()
-        }
-        _ => format!("change its role from {} to user or assistant", excerpt(role.as_bytes())),
-    };
-    refused(format!("the chat template leaves out the text of message {index}; {remedy}"))
-}
-
 /// What to try when a template fails. Templates differ in the shapes of message that they take.
 pub(super) fn after_failure(messages: &[Data<'_>]) -> String {
     let has_text_arguments = |message: &Data<'_>| {
@@ -56,8 +42,4 @@ pub(super) fn after_failure(messages: &[Data<'_>]) -> String {
         Some((index, oddity)) => format!("check that it can take message {index}, which {oddity}"),
         None => "check that the conversation and its tools have every field that it needs".into(),
     }
-}
-
-fn has_parts(message: &Data<'_>) -> bool {
-    matches!(message.get("content"), Some(Data::List(_)))
 }

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::error::{Error, Result, excerpt, refused};
 use crate::formats::json::{Entries, text_of};
+use crate::sys::memory;
 
 /// A value like JSON's, which may borrow its text. An object keeps the order of its fields, since
 /// templates print them in that order.
@@ -50,6 +51,7 @@ impl<'a> Data<'a> {
 
     fn from_raw(raw: &'a RawValue, depth: usize) -> Result<Self> {
         let (json, inner) = (raw.get(), |raw| Self::from_raw(raw, depth + 1));
+        memory::expect(size_of::<Self>() + if depth == 0 { json.len() } else { 0 })?;
         Ok(match json.as_bytes() {
             _ if depth > Self::MAX_DEPTH => return Err(too_deep()),
             b"null" => Self::Null,
@@ -87,32 +89,15 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// A borrowed copy in which no object has a null field. Arrow gives each object every field that
-    /// any row has, and fills in nulls.
-    pub(crate) fn without_nulls(&self) -> Data<'_> {
+    /// A copy that borrows its strings.
+    pub(crate) fn borrowed(&self) -> Data<'_> {
         match self {
             Self::Text(text) => Data::from(&**text),
-            Self::List(items) => Data::List(items.iter().map(Self::without_nulls).collect()),
-            Self::Object(fields) => Data::object(
-                fields
-                    .iter()
-                    .filter(|field| !field.1.is_null())
-                    .map(|(name, v)| (&**name, v.without_nulls())),
-            ),
+            Self::List(items) => Data::List(items.iter().map(Self::borrowed).collect()),
+            Self::Object(fields) => {
+                Data::object(fields.iter().map(|(name, value)| (&**name, value.borrowed())))
+            }
             other => other.clone(),
-        }
-    }
-
-    /// Like [`Self::without_nulls`], but in place.
-    #[cfg(feature = "corpus")]
-    pub(crate) fn drop_nulls(&mut self) {
-        match self {
-            Self::List(items) => items.iter_mut().for_each(Self::drop_nulls),
-            Self::Object(fields) => fields.retain_mut(|(_, value)| {
-                value.drop_nulls();
-                !value.is_null()
-            }),
-            _ => {}
         }
     }
 
@@ -121,6 +106,11 @@ impl<'a> Data<'a> {
     pub(crate) fn get(&self, name: &str) -> Option<&Self> {
         let Self::Object(fields) = self else { return None };
         fields.iter().rfind(|field| field.0 == name).map(|field| &field.1).filter(|v| !v.is_null())
+    }
+
+    /// The field `name`, if it is a string.
+    pub(crate) fn string(&self, name: &str) -> Option<&Cow<'a, str>> {
+        if let Self::Text(text) = self.get(name)? { Some(text) } else { None }
     }
 
     pub(crate) fn get_mut(&mut self, name: &str) -> Option<&mut Self> {

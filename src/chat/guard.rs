@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use once_cell::race::OnceBox;
 
+use super::atoms::may_mark_turns;
 use super::renderer::{Conversation, Renderer};
 use super::traced::{Source, Traced};
 use super::turns;
@@ -13,6 +14,7 @@ use crate::error::{Result, excerpt, refused};
 use crate::pipeline::gate::Gate;
 use crate::pipeline::policy::{Action, SpecialPolicy};
 
+#[derive(Clone, Copy)]
 pub(crate) struct Guard<'a> {
     pub renderer: &'a Renderer,
     pub source: &'a str,
@@ -22,15 +24,18 @@ pub(crate) struct Guard<'a> {
     pub policy: &'a SpecialPolicy,
     /// The text that the template puts around plain messages. It is found on first use.
     pub framing: &'a OnceBox<String>,
+    /// Where the text that is being encoded starts in the rendering.
+    pub start: usize,
 }
 
 impl Guard<'_> {
     /// Some models mark turns with added tokens that are not special, as DeepSeek does. Other added
     /// tokens, such as `<think>`, belong in messages.
-    fn is_guarded(&self, token: &AddedToken) -> bool {
-        let framing =
-            || self.framing.get_or_init(|| Box::new(turns::framing(self.renderer, self.source)));
-        token.special || turns::may_mark_turns(&token.text) && framing().contains(&token.text)
+    fn is_guarded(&self, token: &AddedToken) -> Result<bool> {
+        let learn = || turns::framing(self.renderer, self.source).map(Box::new);
+        Ok(token.special
+            || may_mark_turns(&token.text)
+                && self.framing.get_or_try_init(learn)?.contains(&token.text))
     }
 
     fn is_in_input(&self, token: &str) -> bool {
@@ -47,7 +52,8 @@ impl Gate for Guard<'_> {
         token: &AddedToken,
         place: impl FnOnce() -> Result<Range<usize>>,
     ) -> Result<Action> {
-        let (mut place, mut has_input, mut has_unknown) = (place()?, false, false);
+        let mut place = place().map(|place| self.start + place.start..self.start + place.end)?;
+        let (mut has_input, mut has_unknown) = (false, false);
         // A normalized token may start with a space, which may well come from a message.
         if token.normalized && self.rendered.text.as_bytes()[place.clone()].starts_with(b" ") {
             place.start += 1;
@@ -56,7 +62,7 @@ impl Gate for Guard<'_> {
             has_unknown |= run.source == Source::Unknown;
             has_input |= !matches!(run.source, Source::Template | Source::Unknown);
         }
-        if !(has_input || has_unknown) || !self.is_guarded(token) {
+        if !(has_input || has_unknown) || !self.is_guarded(token)? {
             return Ok(Action::Allow);
         }
         match self.policy.action_for(&token.text) {

@@ -1,28 +1,118 @@
-//! Turns the bytes that a model must generate into labels for its tokens.
+//! Encodes a rendering, and turns the bytes that a model must generate into labels for its tokens.
 
 use std::ops::Range;
 
+use super::guard::Guard;
 use crate::budget::offsets::token_spans;
 use crate::definition::{AddedToken, Alphabet, Rules, SplitStep};
-use crate::engine::Engine;
+use crate::engine::{Engine, Runner};
 use crate::error::Result;
-use crate::pipeline::gate::Gate;
+use crate::pipeline::Origin;
+use crate::sys::memory;
 
 /// The label of a token that is not trained on. PyTorch's loss ignores it.
 pub const IGNORED: i32 = -100;
 
-/// The tokens that overlap each of `spans`, which are bytes of `text` in order. `ids` must be the
-/// encoding of `text` under `gate`.
-pub(crate) fn tokens_in(
-    engine: &Engine,
-    text: &str,
-    gate: &impl Gate,
-    ids: &[u32],
-    spans: &[Range<usize>],
-) -> Result<Vec<Range<usize>>> {
-    match end_to_end(engine, text, ids, spans) {
-        Some(tokens) => Ok(tokens),
-        None => Ok(by_offsets(&token_spans(engine, text, gate, ids)?, spans)),
+/// A conversation's ids, and what to train on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Labelled {
+    /// The ids of the whole rendered text.
+    pub ids: Vec<u32>,
+    /// For each id, that id if it is trained on, and otherwise [`IGNORED`]. They are not shifted.
+    pub labels: Vec<i32>,
+}
+
+/// Writes the row of the rendering that `guard` has.
+pub(super) struct Writer<'a> {
+    pub runner: Runner<'a>,
+    pub guard: Guard<'a>,
+    /// The tokens that can end a turn.
+    pub end_tokens: &'a [&'a str],
+}
+
+impl Writer<'_> {
+    /// Replaces `out` with the row. It labels the tokens that overlap `spans`, which are bytes in
+    /// order. Without any `spans`, it labels all.
+    pub fn write(&self, spans: Option<&[Range<usize>]>, out: &mut Labelled) -> Result<()> {
+        out.ids.clear();
+        out.labels.clear();
+        let (text, mut start) = (&self.guard.rendered.text, 0);
+        let is_in = |spans: &[Range<usize>], at| {
+            spans.get(spans.partition_point(|s| s.end <= at)).is_some_and(|s| s.contains(&at))
+        };
+        let hidden = self.hidden_tokens();
+        let names = Vec::from_iter(hidden.iter().map(|token| &token.text));
+        let mut from = if hidden.is_empty() { text.len() } else { 0 };
+        while let Some(place) = self.guard.rendered.find_own(&names, from..text.len()) {
+            from = place.end;
+            if let Some(token) = hidden.iter().find(|token| token.text == text[place.clone()])
+                && !text[..place.start].ends_with(' ')
+            {
+                self.append(start..place.start, spans, out)?;
+                let is_trained = spans.is_none_or(|spans| is_in(spans, place.start));
+                out.ids.push(token.id);
+                out.labels.push(if is_trained { token.id as i32 } else { IGNORED });
+                start = place.end;
+            }
+        }
+        self.append(start..text.len(), spans, out)
+    }
+
+    /// The end tokens that the tokenizer finds only after a space. Llama 2's `</s>` is normalized to
+    /// `▁</s>`, so it would be spelt out after an answer, and the model would never learn to stop.
+    fn hidden_tokens(&self) -> Vec<&AddedToken> {
+        let pipeline = &self.runner.engine.pipeline;
+        let tokens = self.end_tokens.iter().filter_map(|text| pipeline.added.get(text));
+        tokens.filter(|t| t.single_word || t.normalized && pipeline.normalizer.prepends()).collect()
+    }
+
+    /// Appends the tokens of `part`, which starts the text or follows an added token.
+    fn append(
+        &self,
+        part: Range<usize>,
+        spans: Option<&[Range<usize>]>,
+        Labelled { ids, labels }: &mut Labelled,
+    ) -> Result<()> {
+        let first = ids.len();
+        let (origin, guard) = self.encode(part.clone(), ids)?;
+        let (engine, ids) = (self.runner.engine, &ids[first..]);
+        let Some(spans) = spans else { return memory::extend(labels, bytemuck::cast_slice(ids)) };
+        memory::reserve(labels, ids.len())?;
+        labels.resize(first + ids.len(), IGNORED);
+
+        let later = &spans[spans.partition_point(|span| span.end <= part.start)..];
+        let inside = later.iter().take_while(|span| span.start < part.end);
+        let within = |at: usize| at.clamp(part.start, part.end) - part.start;
+        let spans = Vec::from_iter(inside.map(|span| within(span.start)..within(span.end)));
+        let text = &guard.rendered.text[part];
+        let trained = match end_to_end(engine, text, ids, &spans) {
+            Some(tokens) => tokens,
+            None => by_offsets(&token_spans(engine, origin, text, &guard, ids)?, &spans),
+        };
+        for tokens in trained {
+            labels[first..][tokens.clone()].copy_from_slice(bytemuck::cast_slice(&ids[tokens]));
+        }
+        Ok(())
+    }
+
+    fn encode(&self, part: Range<usize>, ids: &mut Vec<u32>) -> Result<(Origin, Guard<'_>)> {
+        let origin = if part.start == 0 { Origin::Start } else { Origin::AfterToken };
+        let (guard, runner) = (Guard { start: part.start, ..self.guard }, self.runner);
+        let text = &guard.rendered.text[part];
+        runner.with_encoder(|encoder| encoder.encode(runner.engine, text, origin, &guard, ids))?;
+        Ok((origin, guard))
+    }
+
+    /// Whether the first `bytes` of the rendering have more than `limit` tokens. It may say no of a
+    /// text that is only a little longer, to save encoding those that are shorter.
+    pub fn reaches(&self, limit: usize, bytes: usize) -> Result<bool> {
+        const USUAL_BYTES_PER_TOKEN: usize = 4;
+        let mut ids = Vec::new();
+        if bytes / USUAL_BYTES_PER_TOKEN >= limit {
+            self.encode(0..bytes, &mut ids)?;
+        }
+        Ok(ids.len() > limit)
     }
 }
 

@@ -16,22 +16,33 @@
 //!
 //! [`Chat`] takes one conversation at a time, and [`ChatMapper`] the rows of a data set.
 
+mod account;
 mod advice;
+mod arrivals;
+mod atoms;
 mod choices;
 mod continuation;
 pub(crate) mod data;
+mod drafts;
 mod guard;
+mod habits;
+mod handle;
+pub(crate) mod labelling;
 mod labels;
+mod media;
+pub(crate) mod message;
+pub(crate) mod read;
 mod renderer;
-mod request;
 mod roles;
 pub(crate) mod rows;
+pub(crate) mod shape;
+mod sketch;
 mod template;
 mod traced;
 mod turns;
 
 pub use choices::{Layout, NoLabels, Overflow, TrainOn};
 pub use data::Data;
-pub use labels::IGNORED;
-pub use request::{Chat, Labelled};
-pub use rows::{ChatMapper, Column, TrainingRows};
+pub use handle::Chat;
+pub use labels::{IGNORED, Labelled};
+pub use rows::{Changes, ChatMapper, Column, TrainingRows};

@@ -1,10 +1,12 @@
 //! Chooses the template for a conversation, and renders it with the caller's variables.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::data::Data;
-use super::template::{Program, Variable};
+use super::read::spelling::{folded, is_slip};
+use super::template::{Effort, Program, Variable};
 use super::traced::{Source, Traced};
 use crate::definition::{DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 use crate::engine::Engine;
@@ -27,6 +29,9 @@ pub(crate) struct Conversation<'a> {
     /// Null if there are none.
     pub tools: &'a Data<'a>,
     pub add_generation_prompt: bool,
+    /// Whether the messages were written for this template, so that a null in one is meant. In any
+    /// other message it counts as absent, as in transformers.
+    pub is_shaped: bool,
 }
 
 #[derive(Clone)]
@@ -66,14 +71,28 @@ impl Renderer {
         self.variables.iter().map(|(name, value, source)| (&**name, value, *source))
     }
 
-    /// The caller's variables that the template never names.
-    #[cfg(feature = "cli")]
-    pub fn unused_variables(&self) -> impl Iterator<Item = &str> {
-        let sources = [false, true].map(|has_tools| self.source(has_tools).unwrap_or_default());
-        self.variables()
-            .filter(|(_, value, source)| *source != Source::Template && !value.is_null())
-            .map(|(name, ..)| name)
-            .filter(move |name| !sources.iter().any(|source| source.contains(name)))
+    /// The caller's variables that the template never reads. It is an error if one is nearly the
+    /// name of a variable that it does read.
+    pub fn unused_variables(&self) -> Result<Vec<&str>> {
+        let (mut taken, mut own) = (BTreeSet::new(), BTreeSet::new());
+        for source in [false, true].iter().flat_map(|&has_tools| self.source(has_tools)) {
+            let variables = with_program(source, |program| Ok(program.variables()))?;
+            taken.extend(variables.taken);
+            own.extend(variables.own);
+        }
+        let given =
+            self.variables().filter(|(_, v, source)| *source != Source::Template && !v.is_null());
+        let mut unused = Vec::new();
+        for name in given.map(|(name, ..)| name).filter(|name| !taken.contains(*name)) {
+            if let Some(meant) = taken.iter().find(|known| is_nearly(name, known)) {
+                let name = excerpt(name.as_bytes());
+                return Err(refused(format!(
+                    "the chat template does not use the variable {name}; it uses {meant:?}, so set that"
+                )));
+            }
+            unused.extend((!own.contains(name)).then_some(name));
+        }
+        Ok(unused)
     }
 
     /// The source of the template for a conversation with or without tools.
@@ -116,17 +135,25 @@ impl Renderer {
         source: &str,
         conversation: Conversation<'_>,
         out: &mut Traced,
-    ) -> Result<()> {
-        let Conversation { messages, tools, add_generation_prompt } = conversation;
+    ) -> Result<Effort> {
+        let Conversation { messages, tools, add_generation_prompt, is_shaped } = conversation;
         let add_generation_prompt = Data::Bool(add_generation_prompt);
         let of_call = [
             ("tools", tools, Source::OtherInput),
             ("add_generation_prompt", &add_generation_prompt, Source::OtherInput),
         ];
         with_program(source, |program| {
-            program.render(messages, self.variables().chain(of_call), out)
+            program.render(messages, is_shaped, self.variables().chain(of_call), out)
         })
     }
+}
+
+/// Whether the variable `given` is `known` misspelt, or is that variable as another template names it.
+fn is_nearly(given: &str, known: &str) -> bool {
+    let (given, known) = (folded(given), folded(known));
+    let stem = |name: &'_ str| name.strip_prefix("enable_").unwrap_or(name).to_owned();
+    given.len() > 3
+        && (is_slip(&given, &known) || known.contains(&*given) || stem(&given) == stem(&known))
 }
 
 /// Lends `work` this thread's compiled copy of the template `source`.

@@ -1,4 +1,4 @@
-//! Tells who speaks in a message.
+//! Tells who speaks in a message, and what calls it makes, in any form that a template takes.
 
 use super::data::Data;
 
@@ -7,7 +7,7 @@ pub(super) fn role<'a>(message: &'a Data<'_>) -> &'a str {
 }
 
 pub(super) fn is_assistant(message: &Data<'_>) -> bool {
-    matches!(role(message), "assistant" | "model")
+    role(message) == "assistant"
 }
 
 /// Templates move such a message out of its place, to the start or into a turn of the user.
@@ -15,6 +15,18 @@ pub(super) fn is_system(message: &Data<'_>) -> bool {
     matches!(role(message), "system" | "developer")
 }
 
-pub(super) fn has_calls(message: &Data<'_>) -> bool {
-    message.get("tool_calls").is_some_and(|calls| *calls != Data::List(Vec::new()))
+pub(super) fn is_result(message: &Data<'_>) -> bool {
+    matches!(role(message), "tool" | "function")
+}
+
+pub(super) fn calls<'a, 'b>(message: &'a Data<'b>) -> &'a [Data<'b>] {
+    match message.get("tool_calls") {
+        Some(Data::List(calls)) => calls,
+        _ => message.get("function_call").map_or(&[], std::slice::from_ref),
+    }
+}
+
+/// What is inside the wrapper of a call or a tool, if it has one.
+pub(super) fn function<'a, 'b>(wrapped: &'a Data<'b>) -> &'a Data<'b> {
+    wrapped.get("function").unwrap_or(wrapped)
 }

@@ -1,8 +1,12 @@
 //! Text that knows where each of its bytes came from. That tells a template's own special tokens
 //! from text that only looks like one, and shows where each message ended up.
 
-use std::num::NonZeroU32;
+use std::borrow::Cow;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::ops::Range;
+use std::ptr::NonNull;
+
+use crate::sys::memory;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Source {
@@ -10,12 +14,22 @@ pub(crate) enum Source {
     Template,
     /// The body of the message with this index.
     Message(u32),
-    /// A tool's result that is kept inside the assistant's message.
-    ToolResult,
     /// Input that may appear anywhere, such as a tool or a name.
     OtherInput,
     /// A number, or text that an operation made without tracing it.
     Unknown,
+}
+
+/// One string of the input. It is the address of the string's `Cow`, so it holds for as long as the
+/// input is neither moved nor changed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub(crate) struct Input(NonZeroUsize);
+
+impl Input {
+    #[expect(clippy::ptr_arg, reason = "two strings may share their bytes, but not their `Cow`")]
+    pub fn of(text: &Cow<'_, str>) -> Self {
+        Self(NonNull::from(text).addr())
+    }
 }
 
 /// Consecutive bytes with one source. A run starts where the one before it ends. Only the run of an
@@ -26,11 +40,13 @@ pub(crate) struct Run {
     pub source: Source,
     /// The `generation` block that wrote the bytes, if any did. Each has its own number.
     pub block: Option<NonZeroU32>,
+    /// The string that the bytes came from, unless the template wrote them itself.
+    pub input: Option<Input>,
 }
 
 impl Run {
     pub fn new(end: usize, source: Source) -> Self {
-        Self { end, source, block: None }
+        Self { end, source, block: None, input: None }
     }
 }
 
@@ -38,6 +54,8 @@ impl Run {
 pub(crate) struct Traced {
     pub text: String,
     pub runs: Vec<Run>,
+    /// Whether some text is missing, because memory ran out.
+    pub is_incomplete: bool,
 }
 
 /// Borrowed text with its runs. If there is no run, the text's source is unknown.
@@ -73,9 +91,35 @@ impl Traced {
         blocks.map(|runs| runs[0].0.start..runs[runs.len() - 1].0.end).collect()
     }
 
+    /// Where the last bytes of the messages before `index` end, of those that end by `limit`.
+    pub fn end_of_messages(&self, index: usize, limit: usize) -> usize {
+        let before = &self.runs[..self.runs.partition_point(|run| run.end <= limit)];
+        let is_earlier =
+            |run: &&Run| matches!(run.source, Source::Message(at) if (at as usize) < index);
+        before.iter().rfind(is_earlier).map_or(0, |run| run.end)
+    }
+
+    /// The first place in `range` where the template itself wrote one of `marks`.
+    pub fn find_own(&self, marks: &[impl AsRef<str>], range: Range<usize>) -> Option<Range<usize>> {
+        if range.is_empty() {
+            return None;
+        }
+        let mut own = self.view().runs_in(range).filter(|(_, run)| run.source == Source::Template);
+        own.find_map(|(bytes, _)| {
+            let text = &self.text.as_bytes()[bytes.clone()];
+            (0..text.len()).find_map(|at| {
+                let mut marks = marks.iter().map(|mark| mark.as_ref().as_bytes());
+                let mark =
+                    marks.find(|mark| text[at] == mark[0] && text[at..].starts_with(mark))?;
+                Some(bytes.start + at..bytes.start + at + mark.len())
+            })
+        })
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.runs.clear();
+        self.is_incomplete = false;
     }
 
     pub fn push(&mut self, text: &str, source: Source) {
@@ -85,13 +129,23 @@ impl Traced {
     /// Appends `text`, with the source of `like`.
     #[inline]
     pub fn push_like(&mut self, text: &str, like: Run) {
+        if !self.has_room_for(text) {
+            self.is_incomplete = true;
+            return;
+        }
         self.text.push_str(text);
         let end = self.text.len();
         match self.runs.last_mut() {
-            Some(last) if (last.source, last.block) == (like.source, like.block) => last.end = end,
+            Some(last) if *last == Run { end: last.end, ..like } => last.end = end,
             _ if text.is_empty() && !matches!(like.source, Source::Message(_)) => {}
             _ => self.runs.push(Run { end, ..like }),
         }
+    }
+
+    #[inline]
+    fn has_room_for(&mut self, text: &str) -> bool {
+        memory::reserve_text(&mut self.text, text.len()).is_ok()
+            && memory::reserve(&mut self.runs, 1).is_ok()
     }
 
     #[inline]

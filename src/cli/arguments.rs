@@ -20,6 +20,9 @@ pub(super) const AS_FLAGS: Naming = Naming(|mention| {
     let flag = |option: &str| format!("--{}", option.replace('_', "-"));
     match mention {
         Mention::Option("variables") => flag("variable"),
+        Mention::Option("split_turns") | Mention::Value { option: "split_turns", .. } => {
+            flag("no_split_turns")
+        }
         Mention::Option(option) => flag(option),
         Mention::Value { option: option @ ("bos" | "eos"), value } => format!("--{option}={value}"),
         Mention::Value { option, value } => format!("{} {value}", flag(option)),
@@ -140,6 +143,9 @@ impl InputFlags {
 /// read that file.
 pub(super) fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options) -> Result<Job> {
     let job = internal::new_job(bpe, inputs, options, AS_FLAGS)?;
+    for name in internal::unused_variables_of(&job)? {
+        terminal::say(format_args!("corebpe: warning: the chat template does not use {name:?}"));
+    }
     internal::without_outputs(job, &["/dev/stdout", "/dev/stderr"].map(Path::new))
 }
 

@@ -28,9 +28,15 @@ pub(super) struct ChatFlags {
     /// The field with each record's tools [default: tools]
     #[arg(long, value_name = "NAME", requires = "chat")]
     tools_field: Option<String>,
-    /// Parse the arguments of tool calls where they are JSON text
+    /// Parse the arguments of tool calls where they are JSON text [default: as the template needs]
     #[arg(long, requires = "chat")]
     parse_arguments: bool,
+    /// Leave the arguments of tool calls as they are
+    #[arg(long, requires = "chat", conflicts_with = "parse_arguments")]
+    no_parse_arguments: bool,
+    /// Keep each conversation in one row, even if the template rewrites earlier turns
+    #[arg(long, requires = "chat")]
+    no_split_turns: bool,
     /// Which tokens get a label [default: assistant]
     #[arg(long, value_name = "TURNS", requires = "chat")]
     train_on: Option<TrainOn>,
@@ -54,6 +60,8 @@ impl ChatFlags {
         options.layout = self.layout;
         options.tools_field = self.tools_field;
         options.parse_arguments = self.parse_arguments;
+        options.no_parse_arguments = self.no_parse_arguments;
+        options.split_turns = !self.no_split_turns;
         options.train_on = self.train_on.unwrap_or_default();
         options.max_length = self.max_length.map(|len| len.try_into().unwrap_or(usize::MAX));
         options.overflow = self.overflow.unwrap_or_default();

@@ -8,6 +8,7 @@ use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressDrawTarget, Progr
 
 use super::terminal;
 use crate::Progress;
+use crate::chat::Changes;
 use crate::corpus::{Event, Summary};
 
 /// A job that takes less than this needs no bar and no summary.
@@ -84,13 +85,14 @@ impl Report {
         }
     }
 
-    /// Prints a summary if the job took long, skipped a record, or has a `result` to report. With
-    /// `--quiet`, it prints nothing.
+    /// Prints a summary if the job took long, changed or skipped a record, or has a `result` to report.
+    /// With `--quiet`, it prints nothing.
     pub fn finish(self, summary: Summary, result: Option<String>) {
         self.bar.finish_and_clear();
-        let Summary { documents, tokens, bytes, skipped, .. } = summary;
+        let Summary { documents, tokens, bytes, skipped, changes, .. } = summary;
         let time = self.started.elapsed();
-        if self.is_quiet || time < LONG && skipped == 0 && result.is_none() {
+        let is_routine = skipped == 0 && changes == Changes::default();
+        if self.is_quiet || time < LONG && is_routine && result.is_none() {
             return;
         }
         if let (0, 0, Some(result)) = (documents, bytes, &result) {
@@ -98,7 +100,11 @@ impl Report {
         }
         let mut parts = vec![counted(documents, "document")];
         parts.extend((tokens > 0 || documents == 0).then(|| counted(tokens, "token")));
-        parts.extend((skipped > 0).then(|| format!("{} skipped", HumanCount(skipped))));
+        let Changes { cut, split, dropped } = changes;
+        let counts =
+            [(cut, "cut"), (split, "split"), (dropped, "dropped"), (skipped - dropped, "skipped")];
+        let counts = counts.into_iter().filter(|&(count, _)| count > 0);
+        parts.extend(counts.map(|(count, how)| format!("{} {how}", HumanCount(count))));
         let (seconds, rate) = (time.as_secs_f64(), bytes as f64 / time.as_secs_f64());
         parts.push(format!(
             "from {} in {seconds:.1} s ({}/s)",

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::problems::{Problem, Remedy};
+use crate::chat::Changes;
 use crate::error::Error;
 use crate::error::naming::Naming;
 
@@ -90,8 +91,10 @@ pub struct Summary {
     pub tokens: u64,
     /// How many bytes of input it read, counted before decompression.
     pub bytes: u64,
-    /// How many records it skipped.
+    /// How many records it skipped. The conversations that it dropped are among them.
     pub skipped: u64,
+    /// How many conversations it cut, split and dropped.
+    pub changes: Changes,
     /// Whether the whole job is done, and not only this rank's share.
     pub is_complete: bool,
 }

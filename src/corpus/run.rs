@@ -22,6 +22,7 @@ const THREADS_FROM: u64 = 32 << 10;
 pub(crate) struct Outcome {
     pub summary: Summary,
     first_skip: Option<Skip>,
+    has_tools_field: bool,
 }
 
 /// What the work on a block came to.
@@ -94,7 +95,7 @@ impl Run<'_> {
             // A pipe may have nothing to give until the one before it has been read.
             has_pipes: total.is_none(),
             work,
-            outcome: Mutex::new(Outcome { summary, first_skip: None }),
+            outcome: Mutex::new(Outcome { summary, ..Outcome::default() }),
         };
         relay::run(&stages, units, threads, self.chores, &stopped)?;
         Ok(std::mem::take(&mut lock(&stages.outcome)))
@@ -110,11 +111,11 @@ pub(crate) fn map_in_order<T: Default + Send + Any>(
     let (units, deliver) = (&[Unit::whole(&pass.setup.inputs)], &Mutex::new(deliver));
     let run = Run { pass, units, chores: &Chores::default(), keeps_order: &|| false };
     let writer = |_| move |documents: &Documents, made: &T| lock(deliver)(documents, made);
-    let Outcome { summary, first_skip } = run.map_blocks(work, writer)?;
+    let Outcome { summary, first_skip, has_tools_field } = run.map_blocks(work, writer)?;
     pass.setup.check_inputs()?;
     match first_skip {
         Some(skip) if summary.documents == 0 => Err(skip.as_only_result()),
-        _ => Ok(summary),
+        _ => pass.setup.check_tools_field(has_tools_field).map(|()| summary),
     }
 }
 
@@ -170,7 +171,7 @@ impl<'a> Stages for BlockStages<'a> {
         }
         parcel.made.iter().try_for_each(|made| writer(documents, made))?;
         // The lock also keeps two units from calling the observer at once.
-        let Outcome { summary, first_skip } = &mut *lock(&self.outcome);
+        let Outcome { summary, first_skip, has_tools_field } = &mut *lock(&self.outcome);
         for skipped in &documents.skips {
             first_skip.get_or_insert_with(|| skipped.skip.clone());
             (setup.observer)(Event::Skipped(&skipped.skip));
@@ -179,6 +180,8 @@ impl<'a> Stages for BlockStages<'a> {
         summary.documents += if documents.ends { documents.len() as u64 } else { 0 };
         summary.tokens += parcel.tokens as u64;
         summary.skipped += documents.skips.len() as u64;
+        summary.changes += documents.changes();
+        *has_tools_field |= documents.conversations.has_tools_field;
         summary.bytes += parcel.stored_bytes;
         (setup.observer)(Event::Advanced(parcel.stored_bytes));
         Ok(())

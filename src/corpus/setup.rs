@@ -104,6 +104,15 @@ impl Setup {
         self.inputs.iter().try_for_each(Input::check_unchanged)
     }
 
+    /// Fails if the field of tools was named, and no record of the whole job had it.
+    pub fn check_tools_field(&self, was_seen: bool) -> Result<()> {
+        let name = self.options.chat.as_ref().and_then(|chat| chat.tools_field.as_ref());
+        name.filter(|_| !was_seen).map_or(Ok(()), |name| {
+            let option = self.naming.option("tools_field");
+            Err(Error::BadRecord(format!("no record has the field {name:?}; check {option}")))
+        })
+    }
+
     /// Whether every input is a regular file. A pipe can be read only once.
     pub fn can_read_again(&self) -> bool {
         self.inputs.iter().all(|input| input.bytes.is_some())

@@ -5,7 +5,7 @@ use std::hash::Hasher;
 
 use twox_hash::XxHash64;
 
-use crate::chat::Data;
+use crate::chat::message::Message;
 
 /// Only this much of a text is hashed, so that a large file can be placed as soon as its first part
 /// has been read.
@@ -34,15 +34,11 @@ pub(super) fn hash_of_text(text: &str) -> u64 {
 
 /// Hashes each text in the contents of `messages`, with a zero byte after it. So neither the layout
 /// of a row nor the model's template has a say.
-pub(super) fn hash_of_conversation(messages: &[Data<'_>]) -> u64 {
+pub(super) fn hash_of_conversation(messages: &[Message<'_>]) -> u64 {
     let mut hasher = XxHash64::with_seed(0);
-    for content in messages.iter().filter_map(|message| message.get("content")) {
-        let parts =
-            if let Data::List(parts) = content { parts } else { std::slice::from_ref(content) };
-        for text in parts.iter().filter_map(|part| part.get("text").unwrap_or(part).text()) {
-            hasher.write(text.as_bytes());
-            hasher.write(&[0]);
-        }
+    for text in messages.iter().flat_map(|message| message.content.texts()) {
+        hasher.write(text.as_bytes());
+        hasher.write(&[0]);
     }
     hasher.finish()
 }

@@ -91,6 +91,16 @@ impl Error {
         Self::Io(io::Error::new(cause.kind(), Explained { failed, cause, remedy }))
     }
 
+    /// A refusal with the message that `reword` makes of this one. Ctrl-C and a lack of memory are
+    /// no fault of the input, so they stay as they are.
+    #[cfg(feature = "chat")]
+    pub(crate) fn reworded(self, reword: impl FnOnce(Self) -> String) -> Self {
+        match self {
+            Self::Interrupted | Self::OutOfMemory => self,
+            cause => refused(reword(cause)),
+        }
+    }
+
     pub(crate) fn in_item(self, index: usize) -> Self {
         match self {
             Self::Interrupted | Self::OutOfMemory => self,
@@ -138,6 +148,15 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
 /// Shorthand for [`Error::InvalidArgument`].
 pub(crate) fn refused(message: impl Into<String>) -> Error {
     Error::InvalidArgument(message.into())
+}
+
+/// `None` if `result` failed because of its input. Another try might not meet the errors that remain.
+#[cfg(feature = "chat")]
+pub(crate) fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(failure @ (Error::Interrupted | Error::OutOfMemory)) => Err(failure),
+        other => Ok(other.ok()),
+    }
 }
 
 /// The start of some input, quoted and escaped so that it is safe to print.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow_array::{Array, StructArray};
 
+use crate::chat::read::nulls::drop_filled;
 use crate::chat::rows::arrow;
 use crate::chat::{Chat, ChatMapper, Data, TrainingRows};
 use crate::error::Result;
@@ -13,7 +14,7 @@ pub use crate::formats::configuration::template_text;
 
 /// The rows of a table.
 pub enum ChatRows<'a> {
-    /// Objects of columns.
+    /// Objects of columns, which may have the nulls that Arrow fills in.
     Objects(&'a [Data<'a>]),
     /// Consecutive batches, which must be valid.
     Arrow(&'a [StructArray]),
@@ -21,12 +22,17 @@ pub enum ChatRows<'a> {
 
 /// Fails if `mapper` cannot work on any data.
 pub fn check_mapper(mapper: &ChatMapper) -> Result<()> {
-    mapper.0.check(mapper.0.is_paired(|_| false))
+    mapper.0.check(mapper.0.is_paired(&[]))
 }
 
-/// The variables of `mapper` that its template never names. They may be misspelt options.
-pub fn unused_variables(mapper: &ChatMapper) -> Vec<&str> {
-    mapper.0.chat.renderer.unused_variables().collect()
+/// The variables of `mapper` that its template never reads. They may be misspelt options.
+pub fn unused_variables(mapper: &ChatMapper) -> Result<Vec<&str>> {
+    mapper.0.chat.renderer.unused_variables()
+}
+
+/// Whether `mapper` makes several rows of some usual conversation.
+pub fn may_split(mapper: &ChatMapper) -> Result<bool> {
+    mapper.0.chat.may_split(mapper.0.recipe)
 }
 
 /// Those of a table's columns that `mapper` may read. The first has text or messages.
@@ -41,10 +47,13 @@ pub fn map_chats(
     rows: ChatRows<'_>,
     threads: usize,
 ) -> Result<TrainingRows> {
-    let is_paired = mapper.0.is_paired(|name| names.contains(&name));
+    let is_paired = mapper.0.is_paired(names);
     match rows {
-        ChatRows::Objects(rows) => mapper
-            .map_rows(rows.len(), is_paired, threads, &|index| Ok(rows[index].without_nulls())),
+        ChatRows::Objects(rows) => mapper.map_rows(rows.len(), is_paired, threads, &|index| {
+            let mut row = rows[index].borrowed();
+            drop_filled(&mut row);
+            Ok(row)
+        }),
         ChatRows::Arrow(batches) => {
             let mut starts = vec![0];
             batches.iter().for_each(|batch| starts.push(starts[starts.len() - 1] + batch.len()));

@@ -41,6 +41,11 @@ pub fn tokenizer_of(job: &Job) -> &CoreBPE {
     &job.0.bpe
 }
 
+/// The variables of a job that its chat template never reads.
+pub fn unused_variables_of(job: &Job) -> Result<Vec<&str>> {
+    job.0.labeller.as_ref().map_or(Ok(Vec::new()), |with| with.chat.renderer.unused_variables())
+}
+
 /// How many ids a job puts around each document.
 pub fn marker_count(job: &Job) -> usize {
     job.0.prefix.len() + job.0.suffix.len()

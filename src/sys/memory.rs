@@ -46,9 +46,17 @@ pub fn extend<T: Copy>(items: &mut Vec<T>, more: &[T]) -> Result<()> {
 }
 
 pub(crate) fn push_str(text: &mut String, more: &str) -> Result<()> {
+    reserve_text(text, more.len()).map(|()| text.push_str(more))
+}
+
+/// Makes room for `more` bytes.
+#[inline]
+pub(crate) fn reserve_text(text: &mut String, more: usize) -> Result<()> {
     let before = text.capacity();
-    text.try_reserve(more.len()).map_err(|_| Error::OutOfMemory)?;
-    text.push_str(more);
+    if before - text.len() >= more {
+        return Ok(());
+    }
+    text.try_reserve(more).map_err(|_| Error::OutOfMemory)?;
     note_growth(text.capacity() - before)
 }
 
@@ -57,6 +65,13 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut all = with_capacity(items.len())?;
     all.extend(items);
     Ok(all)
+}
+
+/// Fails unless ordinary allocations of `bytes` in all can be expected to succeed. It is for memory
+/// that another library allocates, or that comes in many small pieces.
+#[inline]
+pub fn expect(bytes: usize) -> Result<()> {
+    check_room(bytes, HEADROOM.saturating_add(bytes))
 }
 
 #[inline(never)]
@@ -70,11 +85,16 @@ fn grow<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
 /// Records that a buffer has grown by `bytes`. Fails if a test of the headroom is due and less than
 /// [`HEADROOM`] is left.
 fn note_growth(bytes: usize) -> Result<()> {
+    check_room(bytes, HEADROOM)
+}
+
+#[inline]
+fn check_room(bytes: usize, room: usize) -> Result<()> {
     let unchecked = UNCHECKED.get().saturating_add(bytes);
     UNCHECKED.set(if unchecked < CHECKED_EVERY { unchecked } else { 0 });
     if unchecked >= CHECKED_EVERY {
         let mut trial = Vec::<u8>::new();
-        trial.try_reserve_exact(HEADROOM).map_err(|_| Error::OutOfMemory)?;
+        trial.try_reserve_exact(room).map_err(|_| Error::OutOfMemory)?;
         black_box(trial);
     }
     Ok(())

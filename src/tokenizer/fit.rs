@@ -7,6 +7,7 @@ use super::handle::CoreBPE;
 use crate::budget::offsets::token_spans;
 use crate::budget::{Budget, Chunk, Chunker};
 use crate::error::Result;
+use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::text::Side;
 
@@ -86,7 +87,7 @@ impl CoreBPE {
         policy: &SpecialPolicy,
     ) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
         let ids = self.runner().encode(text, policy)?;
-        let spans = token_spans(&self.engine, text, policy, &ids)?;
+        let spans = token_spans(&self.engine, Origin::Start, text, policy, &ids)?;
         Ok((ids, spans))
     }
 }

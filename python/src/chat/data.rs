@@ -1,7 +1,7 @@
 //! Converts Python objects to the values of a conversation.
 
 use corebpe::chat::Data;
-use corebpe::internal::{too_deep, too_large, try_to_utf8};
+use corebpe::internal::{memory, too_deep, too_large, try_to_utf8};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
@@ -30,6 +30,8 @@ impl<'a, 'py> Converter<'a, 'py> {
     fn nested(&mut self, object: Any<'_, 'py>, depth: usize) -> PyResult<Data<'static>> {
         self.steps += 1;
         callbacks::check_signals_at(object.py(), self.steps)?;
+        // Its list may be copied as it grows.
+        memory::expect(2 * size_of::<Data<'_>>()).into_python()?;
         Ok(if depth > Data::MAX_DEPTH {
             return Err(too_deep()).into_python();
         } else if let Ok(text) = object.cast::<PyString>() {
@@ -64,6 +66,7 @@ impl<'a, 'py> Converter<'a, 'py> {
         let mut buffer = Vec::new();
         let text = try_to_utf8(texts::borrow(text)?, &mut buffer).into_python()?;
         self.size += text.len() + size_of::<Data<'_>>();
+        memory::expect(text.len()).into_python()?;
         Ok(text.to_owned())
     }
 }

@@ -4,7 +4,10 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use corebpe::Error;
 use corebpe::chat::{Data, Layout, NoLabels, Overflow, TrainOn, TrainingRows};
-use corebpe::internal::{ChatRows, check_mapper, columns_read, map_chats, unused_variables};
+use corebpe::internal::memory;
+use corebpe::internal::{
+    ChatRows, check_mapper, columns_read, map_chats, may_split, unused_variables,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -22,7 +25,8 @@ pub struct Options {
     column: String,
     tools_column: Option<String>,
     layout: Option<String>,
-    parse_arguments: bool,
+    parse_arguments: Option<bool>,
+    split_turns: bool,
     train_on: String,
     max_length: Option<usize>,
     overflow: String,
@@ -30,8 +34,9 @@ pub struct Options {
     pack: bool,
 }
 
-/// Each column's name, `int32` values and `int64` offsets, and the `int64` indexes of the rows kept.
-type Mapped = (Vec<(&'static str, Buffer, Buffer)>, Buffer);
+/// Each column's name, `int32` values and `int64` offsets; the `int64` index of the conversation
+/// behind each row; and how many conversations were cut.
+type Mapped = (Vec<(&'static str, Buffer, Buffer)>, Buffer, u64);
 
 #[pyclass(frozen, module = "corebpe._native")]
 pub struct ChatMapper {
@@ -64,7 +69,7 @@ impl ChatMapper {
         ];
         let mut mapper = corebpe::chat::ChatMapper::new(chat.chat.clone())
             .column(options.column)
-            .parse_arguments(options.parse_arguments)
+            .split_turns(options.split_turns)
             .train_on(choice("train_on", &options.train_on, &train_on)?)
             .overflow(choice("overflow", &options.overflow, &overflow)?)
             .no_labels(choice("no_labels", &options.no_labels, &no_labels)?)
@@ -72,18 +77,25 @@ impl ChatMapper {
         if let Some(name) = options.tools_column {
             mapper = mapper.tools_column(name);
         }
+        if let Some(parse_arguments) = options.parse_arguments {
+            mapper = mapper.parse_arguments(parse_arguments);
+        }
         if let Some(layout) = options.layout {
             mapper = mapper.layout(choice("layout", &layout, &layouts)?);
         }
         if let Some(max_length) = options.max_length {
             mapper = mapper.max_length(max_length);
         }
-        check_mapper(&mapper).into_python()?;
+        call::interruptible(py, 0, || check_mapper(&mapper))?;
         Ok(Self { mapper, simplify: chat.simplify.clone_ref(py) })
     }
 
-    fn unused_variables(&self) -> Vec<&str> {
-        unused_variables(&self.mapper)
+    fn unused_variables(&self) -> PyResult<Vec<&str>> {
+        unused_variables(&self.mapper).into_python()
+    }
+
+    fn may_split(&self, py: Python<'_>) -> PyResult<bool> {
+        call::interruptible(py, 0, || may_split(&self.mapper))
     }
 
     fn columns_read(&self, names: Vec<String>) -> PyResult<Vec<String>> {
@@ -111,7 +123,8 @@ impl ChatMapper {
                 }
             })?;
             let Data::List(values) = values else { continue };
-            converted.push(Data::object(names.iter().map(String::as_str).zip(values)));
+            let row = Data::object(names.iter().map(String::as_str).zip(values));
+            memory::push(&mut converted, row).into_python()?;
         }
         self.map(&names, ChatRows::Objects(&converted), converter.size, indices)
     }
@@ -149,14 +162,14 @@ impl ChatMapper {
         let threads = call::threads(py, size, None)?;
         let mapped =
             call::interruptible(py, size, || Ok(map_chats(&self.mapper, &names, rows, threads)))?;
-        let TrainingRows { columns, kept, .. } = mapped.map_err(|error| match error {
+        let TrainingRows { columns, kept, changes, .. } = mapped.map_err(|error| match error {
             Error::InItem { index, cause } => in_row(index, indices, cause),
             other => exception(&other),
         })?;
         let columns = columns.into_iter().map(|column| {
             (column.name, Buffer::of_int32(column.values), Buffer::of_indexes(column.offsets))
         });
-        Ok((columns.collect(), Buffer::of_indexes(kept)))
+        Ok((columns.collect(), Buffer::of_indexes(kept), changes.cut))
     }
 }
 

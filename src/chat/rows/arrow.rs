@@ -10,6 +10,7 @@ use arrow_schema::{DataType, Field};
 
 use crate::chat::data::{Data, too_deep};
 use crate::error::{Result, refused};
+use crate::sys::memory;
 
 /// Row `index` of a valid array. A field of a struct that is null is left out.
 pub(crate) fn value(array: &dyn Array, index: usize) -> Result<Data<'_>> {
@@ -35,6 +36,7 @@ fn nested(array: &dyn Array, index: usize, depth: usize) -> Result<Data<'_>> {
             Data::$variant(array.as_primitive::<$kind>().value(index).into())
         };
     }
+    memory::expect(size_of::<Data<'_>>())?;
     Ok(match array.data_type() {
         _ if depth > Data::MAX_DEPTH => return Err(too_deep()),
         DataType::Null => Data::Null,

@@ -1,8 +1,8 @@
 //! Rows for training, held as columns.
 
+use super::changes::Changes;
 use super::packing;
-use crate::chat::labels::IGNORED;
-use crate::chat::request::Labelled;
+use crate::chat::labels::{IGNORED, Labelled};
 use crate::error::Result;
 use crate::sys::{interrupt, memory};
 
@@ -58,8 +58,11 @@ pub struct TrainingRows {
     /// `input_ids` and `labels`. Packing adds `position_ids` and `seq_lengths`. Preference pairs have
     /// `chosen_input_ids`, `chosen_labels`, `rejected_input_ids` and `rejected_labels` instead.
     pub columns: Vec<Column>,
-    /// The index of each input row that was not dropped, in the order in which they are in `columns`.
+    /// The index of the input row behind each row or packed sequence in `columns`. That of a dropped
+    /// conversation is missing, and that of a split one is repeated.
     pub kept: Vec<usize>,
+    /// How many conversations were cut, split and dropped.
+    pub changes: Changes,
 }
 
 impl TrainingRows {
@@ -83,7 +86,7 @@ impl TrainingRows {
             }
             columns.iter_mut().for_each(Column::end_row);
         }
-        Ok(Self { columns, kept })
+        Ok(Self { columns, kept, changes: self.changes })
     }
 }
 

@@ -1,26 +1,25 @@
 //! Labels one row of a data set.
 
-use super::layouts::{COLUMNS, DEFAULT_COLUMN, Sample};
-use super::messages;
+use super::changes::Changes;
 use super::misfit::{Advice, Misfit};
 use super::variants::Variants;
-use crate::chat::choices::{Layout, NoLabels, Overflow, TrainOn};
+use crate::chat::choices::{Layout, NoLabels, Overflow};
 use crate::chat::data::Data;
-use crate::chat::labels::IGNORED;
-use crate::chat::request::{Chat, Example, Labelled};
-use crate::chat::traced::Traced;
+use crate::chat::handle::Chat;
+use crate::chat::labelling::{Recipe, Rows};
+use crate::chat::labels::{IGNORED, Labelled};
+use crate::chat::message::Message;
+use crate::chat::read::columns::{DEFAULT_COLUMN, Holds, Names, Row, Sureness};
+use crate::chat::read::{tools, why_masked};
 use crate::error::{Error, Result, excerpt, refused};
 
 /// The methods of [`ChatMapper`](crate::chat::ChatMapper) describe these fields.
 #[derive(Clone, Debug)]
 pub(crate) struct Labeller {
     pub chat: Chat,
-    pub column: String,
-    pub tools_column: Option<String>,
+    pub names: Names,
     pub layout: Option<Layout>,
-    pub parse_arguments: bool,
-    pub train_on: TrainOn,
-    pub max_length: Option<usize>,
+    pub recipe: Recipe,
     pub overflow: Overflow,
     pub no_labels: NoLabels,
     pub pack: bool,
@@ -29,21 +28,24 @@ pub(crate) struct Labeller {
 /// What labelling reuses from row to row.
 #[derive(Default)]
 pub(crate) struct Buffers {
-    rendered: Traced,
-    labelled: [Labelled; 2],
+    sides: [Rows; 2],
     variants: Variants,
+}
+
+/// What one row of a data set has become.
+pub(crate) struct Made<'a> {
+    /// The conversation's rows. For a preference pair, they are the two sides of one row.
+    pub labelled: &'a [Labelled],
+    pub changes: Changes,
 }
 
 impl Labeller {
     pub fn new(chat: Chat) -> Self {
         Self {
             chat,
-            column: DEFAULT_COLUMN.into(),
-            tools_column: None,
+            names: Names { column: DEFAULT_COLUMN.into(), tools: None },
             layout: None,
-            parse_arguments: false,
-            train_on: TrainOn::default(),
-            max_length: None,
+            recipe: Recipe::default(),
             overflow: Overflow::default(),
             no_labels: NoLabels::default(),
             pack: false,
@@ -53,104 +55,115 @@ impl Labeller {
     /// Fails if these options cannot work on any data.
     pub fn check(&self, is_paired: bool) -> Result<()> {
         let [max_length, pack] = ["max_length", "pack"].map(|name| self.chat.naming().option(name));
-        Err(refused(match self.max_length {
+        Err(refused(match self.recipe.max_length {
             Some(0) => format!("{max_length} is 0; it must be 1 or more"),
             None if self.pack => format!("{pack} needs {max_length}; give one"),
             _ if self.pack && is_paired => {
                 "preference pairs cannot be packed; to train on one side, name its column".into()
             }
-            _ => return self.chat.check(self.train_on),
+            _ => return self.chat.check(self.recipe.train_on),
         }))
     }
 
     /// Those of a table's columns that may be read. The first is sure to have text or messages.
     #[cfg_attr(not(feature = "corpus"), allow(dead_code))]
     pub fn columns_read<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
-        let has = |name: &str| names.contains(&name);
-        let absent = match self.layout_of(has) {
-            Some(_) => self.tools_column.as_ref().filter(|name| !has(name)),
-            None => Some(&self.column),
+        let (layout, all) = (self.layout_of_table(names), || names.iter().copied());
+        let absent = match layout {
+            Some(_) => self.names.tools.as_ref().filter(|_| !self.names.have_tools(all())),
+            None => Some(&self.names.column),
         };
         if let Some(absent) = absent {
-            return Err(no_column(absent, names.iter().copied()));
+            return Err(no_column(absent, all()));
         }
-        let others = COLUMNS.into_iter().chain([self.tools_name()]);
-        let wanted = [&*self.column].into_iter().chain(others.filter(|name| *name != self.column));
-        Ok(wanted.filter_map(|name| names.iter().find(|n| **n == name).copied()).collect())
+        let mut read =
+            Vec::from_iter(all().filter_map(|name| Some((self.names.meaning(name)?, name))));
+        // Beside messages, a column such as `context` or `answer` only describes them.
+        read.retain(|&((holds, sureness), _)| {
+            let is_text = matches!(holds, Holds::Prompt | Holds::Completion | Holds::Input);
+            !(is_text && sureness == Sureness::Other && layout == Some(Layout::Messages))
+        });
+        read.sort_by_key(|&((holds, _), _)| (holds != self.names.chosen(), holds));
+        Ok(read.into_iter().map(|(_, name)| name).collect())
     }
 
-    /// The columns whose names the user may have chosen.
+    /// The columns whose names the user has chosen.
     #[cfg(feature = "corpus")]
     pub fn named_columns(&self) -> impl Iterator<Item = &str> {
-        [&*self.column, self.tools_name()].into_iter()
+        [&*self.names.column].into_iter().chain(self.names.tools.as_deref())
     }
 
-    /// Whether rows with the columns that pass `has` are preference pairs.
-    pub fn is_paired(&self, has: impl Fn(&str) -> bool) -> bool {
-        self.layout_of(has) == Some(Layout::Preference)
+    /// Whether rows with the columns `names` are preference pairs.
+    pub fn is_paired(&self, names: &[&str]) -> bool {
+        self.layout_of_table(names) == Some(Layout::Preference)
     }
 
-    fn layout_of(&self, has: impl Fn(&str) -> bool) -> Option<Layout> {
-        self.layout.or_else(|| Layout::detect(&self.column, has))
+    fn layout_of_table(&self, names: &[&str]) -> Option<Layout> {
+        let held =
+            Vec::from_iter(names.iter().filter_map(|name| Some(self.names.meaning(name)?.0)));
+        self.layout.or_else(|| Layout::detect(&self.names, |holds| held.contains(&holds)))
     }
 
-    /// The conversation in `row`, or both if it is a pair. `row` must have no null field. `see` gets
-    /// the messages of each.
+    /// The rows of the conversation in `given`, or both sides if it is a pair. `see` gets the
+    /// messages of each conversation.
     pub fn label<'a>(
         &self,
-        mut row: Data<'_>,
+        mut given: Data<'_>,
         is_paired: bool,
-        Buffers { rendered, labelled, variants }: &'a mut Buffers,
-        mut see: impl FnMut(&[Data<'_>]),
-    ) -> Result<Result<&'a [Labelled], Misfit>> {
-        let layout = match self.layout_of(|name| row.get(name).is_some()) {
-            _ if is_paired => Layout::Preference,
-            Some(Layout::Preference) => {
-                let cause = "this row is a preference pair, which needs other columns".into();
-                return Ok(Err(Misfit { cause, advice: Advice::ReadPairs, is_dropped: false }));
+        Buffers { sides, variants }: &'a mut Buffers,
+        mut see: impl FnMut(&[Message<'_>]),
+    ) -> Result<Result<Made<'a>, Misfit>> {
+        let mut row = Row::taken_from(&mut given, &self.names);
+        let layout =
+            match self.layout.or_else(|| Layout::detect(&self.names, |holds| row.has(holds))) {
+                _ if is_paired => Layout::Preference,
+                Some(Layout::Preference) => {
+                    let cause = "this row is a preference pair, which needs other columns".into();
+                    return Ok(Err(Misfit { cause, advice: Advice::ReadPairs, is_dropped: false }));
+                }
+                Some(layout) => layout,
+                None => return Err(no_column(&self.names.column, given.names())),
+            };
+        for (name, value) in row.flags() {
+            if let Some(reason) = why_masked(name, value, is_paired)? {
+                return Ok(Err(self.without_labels(&reason, Advice::RemoveOrDrop)));
             }
-            Some(layout) => layout,
-            None => return Err(no_column(&self.column, row.names())),
+        }
+        let chat = variants.for_row(&self.chat, row.take_optional(Holds::Variables)?)?;
+        let tools = match row.take_optional(Holds::Tools)? {
+            Some(cell) => tools::read(cell.value, &format!("`{}`", cell.name))?,
+            None => Vec::new(),
         };
-        let chat = variants.for_row(&self.chat, &mut row)?;
-        let own_tools = self.take_tools(&mut row)?;
-        let tools = if own_tools.is_null() { &chat.tools } else { &own_tools };
-        let (first, second) = layout.read(&self.column, &mut row)?;
-        for (sample, out) in [first].into_iter().chain(second).zip(&mut *labelled) {
-            let Sample { mut messages, prompt_len } = sample;
-            if self.parse_arguments {
-                messages.iter_mut().try_for_each(messages::parse_arguments)?;
+
+        let mut changes = Changes::default();
+        for (sample, out) in layout.read(&self.names, &mut row)?.into_iter().zip(&mut *sides) {
+            see(&sample.messages);
+            chat.label_into(sample, &tools, self.recipe, out)?;
+            if is_paired && out.labelled.len() > 1 {
+                let cause = "a side of this pair needs several rows, since the chat template \
+                             rewrites earlier turns";
+                return Ok(Err(Misfit {
+                    cause: cause.into(),
+                    advice: Advice::KeepOneRow,
+                    is_dropped: false,
+                }));
             }
-            see(&messages);
-            let example = Example { messages: &messages, tools, prompt_len };
-            chat.label_into(example, self.train_on, rendered, out)?;
-            if let Err(misfit) = self.fit(out) {
-                return Ok(Err(misfit));
+            match self.fit(&mut out.labelled) {
+                Ok(is_cut) => changes.cut |= u64::from(is_cut),
+                Err(misfit) => return Ok(Err(misfit)),
             }
+            changes.split |= u64::from(out.labelled.len() > 1);
         }
-        Ok(Ok(&labelled[..1 + usize::from(is_paired)]))
+        let [first, second] = sides;
+        first.labelled.extend(second.labelled.pop());
+        Ok(Ok(Made { labelled: &first.labelled, changes }))
     }
 
-    fn tools_name(&self) -> &str {
-        self.tools_column.as_deref().unwrap_or("tools")
-    }
-
-    /// Null if the row has no tools. The whole list may be JSON text, and so may each tool in it.
-    fn take_tools<'a>(&self, row: &mut Data<'a>) -> Result<Data<'a>> {
-        let name = self.tools_name();
-        let Some(tools) = row.take(name) else { return Ok(Data::Null) };
-        match messages::parsed_or(Data::Null, tools, &format!("`{name}`"))? {
-            Data::List(tools) => {
-                let tools = tools.into_iter().map(|tool| messages::parsed(tool, "a tool"));
-                tools.collect::<Result<_>>().map(Data::List)
-            }
-            other => Ok(other),
-        }
-    }
-
-    /// Cuts a conversation to the limit.
-    fn fit(&self, Labelled { ids, labels }: &mut Labelled) -> Result<(), Misfit> {
-        let (len, limit) = (ids.len(), self.max_length.unwrap_or(usize::MAX));
+    /// Cuts a conversation's rows to the limit, and returns whether that took anything. It removes
+    /// those that are left with no label, unless all are.
+    fn fit(&self, rows: &mut Vec<Labelled>) -> Result<bool, Misfit> {
+        let limit = self.recipe.max_length.unwrap_or(usize::MAX);
+        let len = rows.iter().map(|row| row.ids.len()).max().unwrap_or(0);
         if len > limit && self.overflow != Overflow::Cut {
             return Err(Misfit {
                 cause: format!("the conversation has {len} tokens, and the limit is {limit}"),
@@ -159,19 +172,30 @@ impl Labeller {
             });
         }
         // A model is never asked to predict a first token.
-        let first_label = (1..len).find(|&at| labels[at] != IGNORED);
-        ids.truncate(limit);
-        labels.truncate(limit);
-        let (reason, advice) = match first_label {
-            Some(at) if at < limit => return Ok(()),
-            Some(at) => (
-                format!("its first label is token {at}, and it is cut to {limit} tokens"),
-                Advice::LengthenOrDrop,
-            ),
-            None => ("it has no turn of the assistant to train on".into(), Advice::MendOrDrop),
-        };
+        let first_label =
+            |row: &Labelled| (1..row.labels.len()).find(|&at| row.labels[at] != IGNORED);
+        match rows.iter().filter_map(first_label).min() {
+            Some(at) if at < limit => {
+                for Labelled { ids, labels } in &mut *rows {
+                    ids.truncate(limit);
+                    labels.truncate(limit);
+                }
+                rows.retain(|row| first_label(row).is_some());
+                Ok(len > limit)
+            }
+            Some(at) => {
+                let reason =
+                    format!("its first label is token {at}, and it is cut to {limit} tokens");
+                Err(self.without_labels(&reason, Advice::LengthenOrDrop))
+            }
+            None => Err(self
+                .without_labels("it has no turn of the assistant to train on", Advice::MendOrDrop)),
+        }
+    }
+
+    fn without_labels(&self, reason: &str, advice: Advice) -> Misfit {
         let cause = format!("the conversation is left with no label, since {reason}");
-        Err(Misfit { cause, advice, is_dropped: self.no_labels == NoLabels::Drop })
+        Misfit { cause, advice, is_dropped: self.no_labels == NoLabels::Drop }
     }
 }
 

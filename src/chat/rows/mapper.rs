@@ -1,10 +1,12 @@
 //! [`ChatMapper`], which labels many rows on many threads.
 
+use super::changes::Changes;
 use super::columns::{Column, TrainingRows, add_plain, column_names, empty_columns};
-use super::labeller::{Buffers, Labeller};
+use super::labeller::{Buffers, Labeller, Made};
 use crate::chat::choices::{Layout, NoLabels, Overflow, TrainOn};
 use crate::chat::data::Data;
-use crate::chat::request::Chat;
+use crate::chat::handle::Chat;
+use crate::chat::shape::Arguments;
 use crate::error::Result;
 use crate::sys::assembly::Assembly;
 use crate::sys::threads::{pool, tasks};
@@ -33,6 +35,7 @@ pub struct ChatMapper(pub(crate) Labeller);
 struct Part {
     columns: Vec<Column>,
     kept: Vec<usize>,
+    changes: Changes,
     buffers: Buffers,
 }
 
@@ -44,14 +47,16 @@ impl ChatMapper {
 
     /// The column of messages. By default it is `messages`, and a row without one may have any
     /// [`Layout`].
-    pub fn column(self, name: impl Into<String>) -> Self {
-        Self(Labeller { column: name.into(), ..self.0 })
+    pub fn column(mut self, name: impl Into<String>) -> Self {
+        self.0.names.column = name.into();
+        self
     }
 
     /// The column with each row's tools, as a list or as JSON text. By default it is `tools`. A row
     /// without tools gets those of the [`Chat`].
-    pub fn tools_column(self, name: impl Into<String>) -> Self {
-        Self(Labeller { tools_column: Some(name.into()), ..self.0 })
+    pub fn tools_column(mut self, name: impl Into<String>) -> Self {
+        self.0.names.tools = Some(name.into());
+        self
     }
 
     /// Reads every row in this layout. By default, a row's columns decide.
@@ -59,19 +64,31 @@ impl ChatMapper {
         Self(Labeller { layout: Some(layout), ..self.0 })
     }
 
-    /// Whether the arguments of a tool call are parsed where they are JSON text.
-    pub fn parse_arguments(self, parse_arguments: bool) -> Self {
-        Self(Labeller { parse_arguments, ..self.0 })
+    /// Whether the arguments of a tool call are parsed where they are JSON text, or stay as they are.
+    /// By default they get the form that the template takes.
+    pub fn parse_arguments(mut self, parse_arguments: bool) -> Self {
+        self.0.recipe.arguments =
+            if parse_arguments { Arguments::Parsed } else { Arguments::AsGiven };
+        self
+    }
+
+    /// Whether a conversation becomes several rows where the template rewrites earlier turns, so
+    /// that each turn is trained after the prompt that inference gives it. By default it does.
+    pub fn split_turns(mut self, split_turns: bool) -> Self {
+        self.0.recipe.keeps_one_row = !split_turns;
+        self
     }
 
     /// Which tokens get a label.
-    pub fn train_on(self, train_on: TrainOn) -> Self {
-        Self(Labeller { train_on, ..self.0 })
+    pub fn train_on(mut self, train_on: TrainOn) -> Self {
+        self.0.recipe.train_on = train_on;
+        self
     }
 
     /// The most tokens that a row may have.
-    pub fn max_length(self, max_length: usize) -> Self {
-        Self(Labeller { max_length: Some(max_length), ..self.0 })
+    pub fn max_length(mut self, max_length: usize) -> Self {
+        self.0.recipe.max_length = Some(max_length);
+        self
     }
 
     /// What becomes of a conversation over [`Self::max_length`].
@@ -89,15 +106,17 @@ impl ChatMapper {
         Self(Labeller { pack, ..self.0 })
     }
 
-    /// Maps rows, each an object of columns. A field that is null counts as absent, at any depth.
-    /// An error about one row is an [`Error::InItem`](crate::Error::InItem).
+    /// Maps rows, each an object of columns. A null counts as absent, except inside arguments,
+    /// results, tools and variables. An error about one row is an [`Error::InItem`](crate::Error::InItem).
     pub fn map(&self, rows: &[Data<'_>]) -> Result<TrainingRows> {
-        let first_has = |name: &str| rows.first().is_some_and(|row| row.get(name).is_some());
-        let row = |index: usize| Ok(rows[index].without_nulls());
-        self.map_rows(rows.len(), self.0.is_paired(first_has), self.0.chat.threads, &row)
+        let filled = |row| Data::names(row).filter(move |name| row.get(name).is_some());
+        let is_paired = self.0.is_paired(&Vec::from_iter(rows.iter().take(1).flat_map(filled)));
+        self.map_rows(rows.len(), is_paired, self.0.chat.threads, &|index| {
+            Ok(rows[index].borrowed())
+        })
     }
 
-    /// Maps `count` rows. `row` gives each of them, without its null fields.
+    /// Maps `count` rows. `row` gives each of them.
     pub(crate) fn map_rows<'a>(
         &self,
         count: usize,
@@ -107,17 +126,25 @@ impl ChatMapper {
     ) -> Result<TrainingRows> {
         let (labeller, names) = (&self.0, column_names(is_paired, false));
         labeller.check(is_paired)?;
-        let add_row = |index, part: &mut Part| match labeller.label(
-            row(index)?,
-            is_paired,
-            &mut part.buffers,
-            |_| (),
-        )? {
-            Ok(sides) => add_plain(&mut part.columns, sides).map(|()| part.kept.push(index)),
-            Err(misfit) if misfit.is_dropped => Ok(()),
-            Err(misfit) => Err(misfit.into_error(labeller.chat.naming())),
+        let add_row = |index, Part { columns, kept, changes, buffers }: &mut Part| {
+            match labeller.label(row(index)?, is_paired, buffers, |_| ())? {
+                Ok(Made { labelled, changes: own }) => {
+                    *changes += own;
+                    for sides in labelled.chunks(1 + usize::from(is_paired)) {
+                        add_plain(columns, sides)?;
+                        kept.push(index);
+                    }
+                }
+                Err(misfit) if misfit.is_dropped => changes.dropped += 1,
+                Err(misfit) => return Err(misfit.into_error(labeller.chat.naming())),
+            }
+            Result::Ok(())
         };
-        let mut made = TrainingRows { columns: empty_columns(names), kept: Vec::new() };
+        let mut made = TrainingRows {
+            columns: empty_columns(names),
+            kept: Vec::new(),
+            changes: Changes::default(),
+        };
         let values = Vec::from_iter(names.iter().map(|_| Assembly::new(Vec::new())));
         tasks::run(
             count.div_ceil(ROWS_PER_TASK),
@@ -131,6 +158,7 @@ impl ChatMapper {
             },
             |part| {
                 made.kept.append(&mut part.kept);
+                made.changes += std::mem::take(&mut part.changes);
                 for (Column { offsets, .. }, own) in made.columns.iter_mut().zip(&part.columns) {
                     let start = offsets[offsets.len() - 1];
                     offsets.extend(own.offsets[1..].iter().map(|end| start + end));
@@ -146,7 +174,7 @@ impl ChatMapper {
             },
         )?;
         made.columns.iter_mut().zip(values).for_each(|(column, all)| column.values = all.finish());
-        match labeller.max_length {
+        match labeller.recipe.max_length {
             Some(max_length) if labeller.pack => made.packed(max_length),
             _ => Ok(made),
         }

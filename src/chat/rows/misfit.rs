@@ -16,7 +16,9 @@ pub(crate) enum Advice {
     LengthenOrCut,
     LengthenOrDrop,
     MendOrDrop,
+    RemoveOrDrop,
     ReadPairs,
+    KeepOneRow,
 }
 
 impl Misfit {
@@ -34,6 +36,11 @@ impl Advice {
             }
             Self::LengthenOrDrop => format!("raise {max_length}, or use {drop}"),
             Self::MendOrDrop => format!("check its roles and weights, or use {drop}"),
+            Self::RemoveOrDrop => format!("remove such rows, or use {drop}"),
+            Self::KeepOneRow => {
+                let last = naming.value("train_on", "last");
+                format!("use {last}, or {}", naming.value("split_turns", "false"))
+            }
             Self::ReadPairs => {
                 format!("if all rows are pairs, use {}", naming.value("layout", "preference"))
             }

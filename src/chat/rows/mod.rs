@@ -2,14 +2,14 @@
 
 #[cfg(feature = "parquet")]
 pub(crate) mod arrow;
+mod changes;
 pub(crate) mod columns;
 pub(crate) mod labeller;
-pub(crate) mod layouts;
 mod mapper;
-mod messages;
 pub(crate) mod misfit;
 pub(crate) mod packing;
 mod variants;
 
+pub use changes::Changes;
 pub use columns::{Column, TrainingRows};
 pub use mapper::ChatMapper;

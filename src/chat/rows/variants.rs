@@ -1,9 +1,9 @@
 //! Gives a row its own variables for the template, such as `enable_thinking`.
 
-use super::layouts::VARIABLES_COLUMN;
-use super::messages::parsed_or;
 use crate::chat::data::Data;
-use crate::chat::request::Chat;
+use crate::chat::handle::Chat;
+use crate::chat::read::columns::Cell;
+use crate::chat::read::spelling::parsed;
 use crate::error::{Result, excerpt, refused};
 
 /// Data sets have few distinct sets of variables. Beyond this many, the oldest is forgotten.
@@ -14,11 +14,14 @@ const MOST_KEPT: usize = 8;
 pub(super) struct Variants(Vec<(Data<'static>, Chat)>);
 
 impl Variants {
-    /// `usual`, with the variables that are taken from `row`.
-    pub fn for_row<'a>(&'a mut self, usual: &'a Chat, row: &mut Data<'_>) -> Result<&'a Chat> {
-        let Some(variables) = row.take(VARIABLES_COLUMN) else { return Ok(usual) };
-        let what = format!("`{VARIABLES_COLUMN}`");
-        let variables = parsed_or(Data::object([]), variables, &what)?.into_owned();
+    /// `usual`, with the variables in `cell`.
+    pub fn for_row<'a>(&'a mut self, usual: &'a Chat, cell: Option<Cell<'_>>) -> Result<&'a Chat> {
+        let Some(Cell { name, value, .. }) = cell else { return Ok(usual) };
+        let what = format!("`{name}`");
+        let variables = parsed(value, &what)?.into_owned();
+        if variables.is_null() {
+            return Ok(usual);
+        }
         if let Some(at) = self.0.iter().position(|known| known.0 == variables) {
             return Ok(&self.0[at].1);
         }
@@ -34,6 +37,7 @@ impl Variants {
             }
             chat = chat.variable(name, value.clone());
         }
+        chat.renderer.unused_variables()?;
         self.0.truncate(MOST_KEPT - 1);
         self.0.insert(0, (variables, chat));
         Ok(&self.0[0].1)

@@ -8,7 +8,7 @@ use minijinja::value::Object;
 use minijinja::{Environment, State, Value};
 
 use super::tracer::{Outcome, Tracer, invalid};
-use super::{methods, nesting, operators};
+use super::{methods, nesting, operators, piles};
 use crate::sys::threads::mutex::lock;
 
 /// The filter that stands for a `generation` tag.
@@ -69,6 +69,9 @@ hooks! {
     Attribute => methods::attribute,
     Item => methods::item,
     Iterable => operators::iterable,
+    Pile => piles::start,
+    Joined => piles::joined,
+    Poll => Tracer::poll,
     Built => nesting::built,
     Storable => nesting::storable,
     Begin => |state: &mut State<'_, '_>| Tracer::of(state).begin_capture(),

@@ -8,6 +8,8 @@ use minijinja::{State, Value};
 use super::arguments::named;
 use super::printing::{entries, is_dict, number, replacing};
 use super::tracer::{Known, Outcome, Tracer, invalid};
+use super::values::Converter;
+use crate::chat::data::Data;
 use crate::chat::traced::{Source, Traced};
 
 /// No real template indents by more.
@@ -34,6 +36,18 @@ pub(super) fn tojson(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome 
         is_sorted: sort_keys.is_true(),
     };
     Tracer::of(state).build(|known, out| Writer { style: &style, known, out }.value(&value, 0))
+}
+
+/// `data` as Python's `json.dumps` writes it, with every character as it is.
+pub(crate) fn json_text(data: &Data<'_>) -> crate::Result<String> {
+    let (mut known, mut out) = (Known::default(), Traced::default());
+    known.max_bytes = usize::MAX;
+    let value = Converter(&mut known.made).value(data, Source::Template)?;
+    let (comma, colon) = (", ".into(), ": ".into());
+    let style = Style { comma, colon, indent: None, is_ascii: false, is_sorted: false };
+    let written = Writer { style: &style, known: &known, out: &mut out }.value(&value, 0);
+    // Data has nothing that JSON lacks, and there is no limit, so nothing else can fail.
+    written.map(|()| out.text).map_err(|_| crate::Error::OutOfMemory)
 }
 
 struct Style {

@@ -14,8 +14,8 @@ use super::strings::{self, Capitals, change_case, is_space, to_string};
 use super::tracer::{Outcome, Tracer, invalid};
 use super::{json, methods, nesting, operators};
 
-/// With this limit, the deepest recursion of macros fits in a thread's stack.
-const RECURSION_LIMIT: usize = 250;
+/// This is minijinja's most. It lets a macro walk the deepest value, and fits in a thread's stack.
+const RECURSION_LIMIT: usize = 500;
 
 /// What `raise_exception` fails with.
 pub(super) const RAISED: ErrorKind = ErrorKind::BadInclude;

@@ -5,6 +5,7 @@ use minijinja::value::{Object, ObjectRepr, Tuple, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
 
 use super::arguments::{items, named, text};
+use super::format::format;
 use super::printing::{entries, is_dict};
 use super::strings::{self, Capitals, change_case, is_space};
 use super::tracer::{Outcome, Tracer};
@@ -36,7 +37,7 @@ fn of_string(state: &mut State<'_, '_>, whole: &str, name: &str, arguments: &[Va
     let index_of = |at: Option<usize>| at.map_or(-1, |at| whole[..at].chars().count() as i64);
     // These methods of `Markup` escape their arguments.
     let is_plain = !Tracer::of(state).known.is_markup(whole);
-    Ok(match name {
+    let result = match name {
         "strip" => strings::strip::<true, true>(state, arguments)?,
         "lstrip" => strings::strip::<true, false>(state, arguments)?,
         "rstrip" => strings::strip::<false, true>(state, arguments)?,
@@ -46,6 +47,7 @@ fn of_string(state: &mut State<'_, '_>, whole: &str, name: &str, arguments: &[Va
         "rsplit" => strings::split_from_right(state, arguments)?,
         "splitlines" => strings::split_lines(state, arguments)?,
         "replace" if is_plain => strings::replace(state, arguments)?,
+        "format" if is_plain => format(state, arguments)?,
         "join" if is_plain => {
             items(&operand()?)?.try_for_each(|item| text(&item).map(drop))?;
             strings::join(state, &[operand()?, arguments[0].clone()])?
@@ -61,7 +63,11 @@ fn of_string(state: &mut State<'_, '_>, whole: &str, name: &str, arguments: &[Va
         "rfind" => index_of(whole.rfind(text(&operand()?)?)).into(),
         "isspace" => (!whole.is_empty() && whole.chars().all(is_space)).into(),
         _ => return Err(ErrorKind::UnknownMethod.into()),
-    })
+    };
+    if matches!(name, "startswith" | "endswith") && result.is_true() {
+        Tracer::of(state).note_match_in(whole);
+    }
+    Ok(result)
 }
 
 fn of_dict(dict: &Value, name: &str, arguments: &[Value]) -> Outcome {

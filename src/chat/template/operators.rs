@@ -6,17 +6,14 @@ use minijinja::value::{Tuple, ValueKind};
 use minijinja::{State, Value};
 
 use super::arguments::optional_integer;
-use super::printing::{print, replacing};
+use super::piles::{Pile, joined};
+use super::printing::{is_tuple, print, replacing};
 use super::strings;
 use super::tracer::{Outcome, Tracer, invalid};
 use super::values::whole_number;
 
 fn is_number(value: &Value) -> bool {
     matches!(value.kind(), ValueKind::Number | ValueKind::Bool)
-}
-
-fn is_tuple(value: &Value) -> bool {
-    value.downcast_object_ref::<Tuple>().is_some()
 }
 
 fn sequence_like(like: &Value, items: impl Iterator<Item = Value>) -> Value {
@@ -28,7 +25,13 @@ pub(super) fn sum(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome {
     if are_plain_strings(state, terms) {
         return concatenate(state, terms);
     }
-    terms[1..].iter().try_fold(terms[0].clone(), |total, term| add(state, &total, term))
+    if let Some(pile) = terms[0].downcast_object_ref::<Pile>()
+        && let Some(longer) = pile.plus(state, &terms[1..])?
+    {
+        return Ok(longer);
+    }
+    let first = joined(state, &terms[0])?;
+    terms[1..].iter().try_fold(first, |total, term| add(state, &total, term))
 }
 
 fn are_plain_strings(state: &mut State<'_, '_>, terms: &[Value]) -> bool {
@@ -89,7 +92,14 @@ fn add_strings(tracer: &mut Tracer, terms: [&str; 2]) -> Outcome {
 
 /// `a ~ b ~ ...`
 pub(super) fn concatenate(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome {
-    Tracer::of(state).build(|known, out| terms.iter().try_for_each(|term| print(term, known, out)))
+    if let Some(pile) = terms[0].downcast_object_ref::<Pile>()
+        && let Some(longer) = pile.tilde(state, &terms[1..])?
+    {
+        return Ok(longer);
+    }
+    let first = joined(state, &terms[0])?;
+    let mut terms = [&first].into_iter().chain(&terms[1..]);
+    Tracer::of(state).build(|known, out| terms.try_for_each(|term| print(term, known, out)))
 }
 
 /// `{{ a ~ b ~ ... }}`, or `{{ a }}`.
@@ -161,11 +171,19 @@ pub(super) fn order(left: &Value, right: &Value) -> Outcome<Ordering> {
 }
 
 /// `item in container`
-pub(super) fn contains(state: &State<'_, '_>, item: &Value, container: &Value) -> Outcome<bool> {
+pub(super) fn contains(
+    state: &mut State<'_, '_>,
+    item: &Value,
+    container: &Value,
+) -> Outcome<bool> {
     if container.kind() == ValueKind::String && item.kind() != ValueKind::String {
         return Err(invalid(format!("cannot look for {} in a string", item.kind())));
     }
-    minijinja::tests::is_in(state, item, &iterable(container)?)
+    let is_found = minijinja::tests::is_in(state, item, &iterable(container)?)?;
+    if let Some(text) = container.as_str().filter(|_| is_found) {
+        Tracer::of(state).note_match_in(text);
+    }
+    Ok(is_found)
 }
 
 /// Fails unless a `for` loop can run over `value`.

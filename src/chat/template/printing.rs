@@ -20,6 +20,10 @@ pub(super) fn is_dict(value: &Value) -> bool {
     value.kind() == ValueKind::Map && value.as_object().is_some_and(|v| !is_internal(v.type_name()))
 }
 
+pub(super) fn is_tuple(value: &Value) -> bool {
+    value.downcast_object_ref::<Tuple>().is_some()
+}
+
 /// Appends `str(value)`. An undefined value is empty.
 #[inline]
 pub(super) fn print(value: &Value, known: &Known, out: &mut Traced) -> Outcome<()> {
@@ -47,7 +51,7 @@ fn represent(value: &Value, known: &Known, out: &mut Traced) -> Outcome<()> {
             mark(out, quote);
         }
         ValueKind::Seq => {
-            let is_tuple = value.downcast_object_ref::<Tuple>().is_some();
+            let is_tuple = is_tuple(value);
             mark(out, if is_tuple { "(" } else { "[" });
             for (index, item) in value.try_iter()?.enumerate() {
                 mark(out, if index > 0 { ", " } else { "" });

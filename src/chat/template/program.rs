@@ -9,12 +9,15 @@ use minijinja::{AutoEscape, Environment, ErrorKind, Value};
 use super::hooks::{Handover, TRACER_VARIABLE};
 use super::library::{self, RAISED};
 use super::rewrite;
-use super::tracer::{Strings, Tracer};
+use super::source::{Prepared, prepare};
+use super::tracer::{INTERRUPTED, OUT_OF_MEMORY, Strings, Tracer};
 use super::values::{Converter, dict};
+use super::variables::Variables;
 use crate::chat::advice;
 use crate::chat::data::Data;
 use crate::chat::traced::{Source, Traced};
 use crate::error::{Error, Result, refused};
+use crate::sys::memory;
 
 /// The limit on a template's size. The largest real ones have about 20 kB.
 const MAX_SOURCE_BYTES: usize = 256 << 10;
@@ -24,6 +27,11 @@ const BASE_FUEL: u64 = 2_000_000;
 const FUEL_PER_BYTE: u64 = 32;
 /// Some real templates look at all earlier messages for each message.
 const FUEL_PER_PAIR_OF_MESSAGES: u64 = 16;
+/// Beyond this many steps, which take a few seconds, each byte of input earns only one more.
+const MOST_FUEL: u64 = 150_000_000;
+
+/// Escaping a string makes copies that cannot report a lack of memory. They are about this many.
+const UNCHECKED_COPIES: usize = 2;
 
 self_cell::self_cell! {
     struct Code {
@@ -45,6 +53,14 @@ pub(crate) struct Program {
 /// A variable of a template, with its name and the source of its strings.
 pub(crate) type Variable<'a> = (&'a str, &'a Data<'a>, Source);
 
+/// What a rendering did, apart from its text.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    pub steps: u64,
+    /// Whether the template looked for something in a message, and found it.
+    pub has_matched: bool,
+}
+
 impl Program {
     pub fn compile(source: &str) -> Result<Self> {
         if source.len() > MAX_SOURCE_BYTES {
@@ -53,37 +69,42 @@ impl Program {
                 "the chat template has {len} bytes; the limit is {limit} KiB"
             )));
         }
-        // Jinja turns every line end into LF.
-        let source = source.replace("\r\n", "\n").replace('\r', "\n");
-        let untagged = rewrite::without_generation_tags(&source).map_err(|e| explained(e, &[]))?;
-        let (has_generation_tags, mut literals) = (untagged.is_some(), Strings::default());
-        let code = Code::try_new(untagged.unwrap_or(source), |source| {
+        let Prepared { source, has_generation_tags } =
+            prepare(source).map_err(|error| explained(error, &[]))?;
+        let mut literals = Strings::default();
+        let code = Code::try_new(source, |source| {
             rewrite::compile(source, &mut literals).map_err(|error| explained(error, &[]))
         })?;
         let (environment, literals) = (library::environment(), Arc::new(literals));
         Ok(Self { code, environment, literals, tracer: Tracer::default(), has_generation_tags })
     }
 
+    pub fn variables(&self) -> Variables {
+        Variables::of(self.code.borrow_dependent())
+    }
+
     /// Replaces `out` with the rendering. Of two variables with one name, the last counts.
     pub fn render<'a>(
         &mut self,
         messages: &[Data<'_>],
+        keeps_nulls: bool,
         variables: impl Iterator<Item = Variable<'a>>,
         out: &mut Traced,
-    ) -> Result<()> {
+    ) -> Result<Effort> {
         self.tracer.reset();
         self.tracer.known.literals = Arc::clone(&self.literals);
         let mut converter = Converter(&mut self.tracer.known.made);
-        let converted =
-            messages.iter().enumerate().map(|(at, message)| converter.message(at, message));
+        let converted = messages
+            .iter()
+            .enumerate()
+            .map(|(at, message)| converter.message(at, message, keeps_nulls));
         let mut scope = vec![("messages".into(), converted.collect::<Result<_>>()?)];
         for (name, value, source) in variables {
             scope.push((name.into(), converter.value(value, source)?));
         }
-        let pairs = (messages.len() as u64).saturating_pow(2);
-        let for_input = FUEL_PER_BYTE * self.tracer.known.made.bytes as u64;
-        let for_pairs = FUEL_PER_PAIR_OF_MESSAGES.saturating_mul(pairs);
-        self.environment.set_fuel(Some((BASE_FUEL + for_input).saturating_add(for_pairs)));
+        let bytes = self.tracer.known.made.bytes;
+        memory::expect(UNCHECKED_COPIES * bytes)?;
+        self.environment.set_fuel(Some(fuel_for(messages.len(), bytes)));
         self.tracer.start();
 
         let handover = Handover(Mutex::new(std::mem::take(&mut self.tracer)));
@@ -100,8 +121,15 @@ impl Program {
         .map_err(|error| explained(error, messages))?;
         std::mem::swap(&mut self.tracer, Tracer::of(&mut state));
         std::mem::swap(&mut self.tracer.output, out);
-        Ok(())
+        let (steps, _) = state.fuel_levels().unwrap_or_default();
+        Ok(Effort { steps, has_matched: self.tracer.has_matched })
     }
+}
+
+fn fuel_for(messages: usize, bytes: usize) -> u64 {
+    let for_pairs = FUEL_PER_PAIR_OF_MESSAGES.saturating_mul((messages as u64).saturating_pow(2));
+    let earned = (BASE_FUEL + FUEL_PER_BYTE * bytes as u64).saturating_add(for_pairs);
+    earned.min(MOST_FUEL + bytes as u64)
 }
 
 fn explained(error: minijinja::Error, messages: &[Data<'_>]) -> Error {
@@ -110,13 +138,15 @@ fn explained(error: minijinja::Error, messages: &[Data<'_>]) -> Error {
         .detail()
         .map_or_else(|| error.kind().to_string(), |text| text.escape_debug().to_string());
     refused(match error.kind() {
+        INTERRUPTED => return Error::Interrupted,
+        OUT_OF_MEMORY => return Error::OutOfMemory,
         RAISED => format!("the chat template refuses this conversation{line}: {cause}"),
         ErrorKind::SyntaxError | ErrorKind::BadEscape => {
             format!("the chat template is not valid{line}: {cause}; mend it")
         }
         ErrorKind::OutOfFuel => {
             format!(
-                "the chat template was stopped{line}, since it takes too many steps; mend its loops"
+                "the chat template was stopped{line}, since it takes too many steps; mend its loops, or shorten the conversation"
             )
         }
         _ => {

@@ -2,48 +2,22 @@
 //! joins or cuts text becomes a call to a hook that traces the text. So do the few in which
 //! minijinja differs from Python.
 
-use minijinja::machinery::{CodeGenerator, Instruction, Instructions, Token, parse, tokenize};
-use minijinja::syntax::SyntaxConfig;
+use minijinja::machinery::{CodeGenerator, Instruction, Instructions, parse, tokenize};
 use minijinja::value::{Kwargs, Tuple, ValueKind};
 use minijinja::{Error, Value};
 
-use super::hooks::{GENERATION_FILTER, Hook, TRACER_VARIABLE};
+use super::hooks::{Hook, TRACER_VARIABLE};
 use super::methods::may_be_method;
 use super::nesting::Chains;
 use super::printing::{entries, is_dict};
-use super::tracer::{Outcome, Strings};
+use super::source::{PILED, syntax};
+use super::tracer::Strings;
 use crate::chat::traced::Source;
 
 const NAME: &str = "the chat template";
 
 /// The most terms that one call joins.
 const MAX_CHAIN: u16 = 256;
-
-fn syntax() -> Outcome<SyntaxConfig> {
-    SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()
-}
-
-/// Replaces transformers' `generation` tags with a filter block, which has its own scope as they
-/// do. Returns `None` if there is no such tag.
-pub(super) fn without_generation_tags(source: &str) -> Outcome<Option<String>> {
-    let (mut replaced, mut done, mut is_tag_name) = (String::new(), 0, false);
-    for token in tokenize(source, false, syntax()?) {
-        let (token, span) = token?;
-        let replacement = match token {
-            Token::Ident("generation") if is_tag_name => {
-                format!("filter {GENERATION_FILTER} %}}{{% with")
-            }
-            Token::Ident("endgeneration") if is_tag_name => "endwith %}{% endfilter".to_owned(),
-            _ => {
-                is_tag_name = matches!(token, Token::BlockStart);
-                continue;
-            }
-        };
-        replaced.extend([&source[done..span.start_offset as usize], &replacement]);
-        (done, is_tag_name) = (span.end_offset as usize, false);
-    }
-    Ok((done > 0).then(|| replaced + &source[done..]))
-}
 
 /// Compiles `source`, and adds its strings to `literals`.
 pub(super) fn compile<'s>(
@@ -66,7 +40,11 @@ pub(super) fn compile<'s>(
         }
     }
 
-    let mut rewriter = Rewriter { new: Vec::new(), block_start: 0, line: 1, literals };
+    let piled = Vec::from_iter(old.iter().filter_map(|instruction| match instruction {
+        Instruction::GetAttr(name) => name.strip_suffix(PILED),
+        _ => None,
+    }));
+    let mut rewriter = Rewriter { new: Vec::new(), block_start: 0, line: 1, literals, piled };
     rewriter.push(Instruction::Lookup(TRACER_VARIABLE));
     rewriter.run(Hook::Start, 1);
     let mut new_place = Vec::with_capacity(old.len() + 1);
@@ -77,9 +55,18 @@ pub(super) fn compile<'s>(
             rewriter.block_start = rewriter.new.len();
         }
         if starts_macro[at] {
+            rewriter.run(Hook::Poll, 0);
             rewriter.run(Hook::Begin, 0);
         }
+        let is_tested = matches!(
+            original.get(at as u32 + 1),
+            Some(Instruction::JumpIfFalse(_) | Instruction::Not)
+        );
+        let needs_joining = rewriter.may_give_pile(&instruction) && !is_tested;
         rewriter.rewrite(instruction);
+        if needs_joining {
+            rewriter.call(Hook::Joined, 1);
+        }
     }
     new_place.push(rewriter.new.len() as u32);
 
@@ -113,9 +100,19 @@ struct Rewriter<'s, 'a> {
     block_start: usize,
     line: u16,
     literals: &'a mut Strings,
+    /// The attributes that may hold a [pile](super::piles).
+    piled: Vec<&'s str>,
 }
 
 impl<'s> Rewriter<'s, '_> {
+    fn may_give_pile(&self, instruction: &Instruction<'_>) -> bool {
+        match instruction {
+            Instruction::GetAttr(name) => self.piled.contains(name),
+            Instruction::GetItem => !self.piled.is_empty(),
+            _ => false,
+        }
+    }
+
     fn push(&mut self, instruction: Instruction<'s>) {
         self.new.push((instruction, self.line));
     }
@@ -157,6 +154,10 @@ impl<'s> Rewriter<'s, '_> {
             Lte => self.call(Hook::LessOrEqual, 2),
             Gt => self.call(Hook::Greater, 2),
             Gte => self.call(Hook::GreaterOrEqual, 2),
+            GetAttr(name) if name.ends_with(PILED) => {
+                self.push(GetAttr(&name[..name.len() - PILED.len()]));
+                self.call(Hook::Pile, 1);
+            }
             GetAttr(name) if may_be_method(name) => {
                 self.push(LoadConst(name.into()));
                 self.call(Hook::Attribute, 2);
@@ -171,6 +172,10 @@ impl<'s> Rewriter<'s, '_> {
             PushLoop(_) => {
                 self.call(Hook::Iterable, 1);
                 self.push(instruction);
+            }
+            Iterate(_) => {
+                self.push(instruction);
+                self.run(Hook::Poll, 0);
             }
             BuildList(Some(_)) | BuildTuple(_) | BuildMap(_) | Mul => {
                 self.push(instruction);

@@ -3,18 +3,27 @@
 //! minijinja's strings cannot carry anything extra, so their runs are kept here under each string's
 //! address. The table holds on to the string, so that no other string can get that address.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use minijinja::{Error, ErrorKind, State, Value};
 use rustc_hash::FxHashMap;
 
-use crate::chat::traced::{Run, Source, Traced, View};
+use crate::chat::traced::{Input, Run, Source, Traced, View};
+use crate::sys::{interrupt, memory};
 
 pub(super) type Outcome<T = Value> = Result<T, Error>;
 
 pub(super) fn invalid(problem: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, problem.into())
 }
+
+/// The kinds of error that stand for Ctrl-C and for a lack of memory. minijinja raises neither here.
+pub(super) const INTERRUPTED: ErrorKind = ErrorKind::EvalBlock;
+pub(super) const OUT_OF_MEMORY: ErrorKind = ErrorKind::WriteFailure;
+
+/// One step of a template takes about as long as encoding this many bytes.
+const BYTES_PER_STEP: usize = 8;
 
 /// The limit on the length of any string is this, and [`GROWTH`] times the size of the input.
 const BASE_BYTES: usize = 16 << 20;
@@ -46,6 +55,15 @@ pub(super) struct Strings {
 impl Strings {
     pub fn add(&mut self, text: &str, source: Source) -> Value {
         self.add_view(View { text, runs: &[Run::new(text.len(), source)] }, false)
+    }
+
+    /// Adds a string of the input, whose bytes can be told from those of any other.
+    #[expect(clippy::ptr_arg, reason = "the address of the `Cow` identifies the string")]
+    pub fn add_input(&mut self, text: &Cow<'_, str>, source: Source) -> crate::Result<Value> {
+        memory::expect(size_of::<Entry>() + text.len())?;
+        let input = (source != Source::Template).then(|| Input::of(text));
+        let runs = &[Run { input, ..Run::new(text.len(), source) }];
+        Ok(self.add_view(View { text, runs }, false))
     }
 
     fn add_view(&mut self, View { text, runs }: View<'_>, is_markup: bool) -> Value {
@@ -92,7 +110,15 @@ impl Known {
     /// Fails if `text` has grown too long.
     #[inline]
     pub fn check(&self, text: &Traced) -> Outcome<()> {
-        match text.text.len() + size_of_val(&*text.runs) <= self.max_bytes {
+        match text.is_incomplete {
+            true => Err(OUT_OF_MEMORY.into()),
+            false => self.check_size(text.text.len() + size_of_val(&*text.runs)),
+        }
+    }
+
+    #[inline]
+    pub fn check_size(&self, bytes: usize) -> Outcome<()> {
+        match bytes <= self.max_bytes {
             true => Ok(()),
             false => Err(invalid(format!("the text grows beyond {} MiB", self.max_bytes >> 20))),
         }
@@ -100,6 +126,9 @@ impl Known {
 
     fn keep(&mut self, text: &Traced, is_markup: bool) -> Outcome {
         self.check(text)?;
+        let bytes = text.text.len() + size_of_val(&*text.runs);
+        interrupt::poll(bytes).map_err(|_| INTERRUPTED)?;
+        memory::expect(size_of::<Entry>() + bytes).map_err(|_| OUT_OF_MEMORY)?;
         if self.made.bytes > self.next_sweep {
             self.made.entries.retain(|_, entry| Arc::strong_count(&entry.text) > 1);
             let sizes = self.made.entries.values().map(|e| size_of::<Entry>() + e.text.len());
@@ -126,12 +155,29 @@ pub(super) struct Tracer {
     pub has_markup: bool,
     /// How many `generation` blocks have ended.
     pub blocks: u32,
+    /// Whether the template has looked for something in a message, and found it.
+    pub has_matched: bool,
+    /// How many steps had been taken at the last poll.
+    polled_steps: u64,
     scratch: Traced,
 }
 
 impl Tracer {
     pub fn of<'a>(state: &'a mut State<'_, '_>) -> &'a mut Self {
         state.get_or_insert_extension_with(Self::default)
+    }
+
+    /// Fails if the caller has asked to stop. Each round of a loop and each macro starts with this.
+    pub fn poll(state: &mut State<'_, '_>) -> Outcome<()> {
+        let (steps, _) = state.fuel_levels().unwrap_or_default();
+        let new_steps = steps - std::mem::replace(&mut Self::of(state).polled_steps, steps);
+        interrupt::poll(new_steps as usize * BYTES_PER_STEP).map_err(|_| INTERRUPTED.into())
+    }
+
+    /// Records that a search in `text` has succeeded.
+    pub fn note_match_in(&mut self, text: &str) {
+        let is_of_message = |run: &Run| matches!(run.source, Source::Message(_));
+        self.has_matched |= self.known.view(text).runs.iter().any(is_of_message);
     }
 
     /// Sets the limits from the size of the input, which has been added by now.
@@ -148,6 +194,7 @@ impl Tracer {
         self.output.clear();
         self.suspended.clear();
         (self.returned, self.has_markup, self.blocks) = (None, false, 0);
+        (self.has_matched, self.polled_steps) = (false, 0);
     }
 
     /// A new string, which `write` fills.

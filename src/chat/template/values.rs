@@ -64,7 +64,7 @@ impl Converter<'_> {
             Data::Bool(value) => (*value).into(),
             Data::Integer(value) => whole_number(*value),
             Data::Float(value) => (*value).into(),
-            Data::Text(text) => self.0.add(text, source),
+            Data::Text(text) => self.0.add_input(text, source)?,
             Data::List(items) => items
                 .iter()
                 .map(|item| self.nested(item, source, depth + 1))
@@ -73,23 +73,27 @@ impl Converter<'_> {
                 let mut converted = Vec::with_capacity(fields.len());
                 for (name, value) in fields {
                     let inner = self.nested(value, source_of_field(name, source), depth + 1)?;
-                    converted.push((self.0.add(name, source_of_field(name, source)), inner));
+                    converted.push((self.0.add_input(name, source_of_field(name, source))?, inner));
                 }
                 dict(converted)
             }
         })
     }
 
-    /// The message with this index. As in transformers, a field that is null counts as absent.
-    pub fn message(&mut self, index: usize, message: &Data<'_>) -> Result<Value> {
+    /// The message with this index.
+    pub fn message(
+        &mut self,
+        index: usize,
+        message: &Data<'_>,
+        keeps_nulls: bool,
+    ) -> Result<Value> {
         let Data::Object(fields) = message else { return self.value(message, Source::OtherInput) };
         let mut converted = Vec::with_capacity(fields.len());
-        for (name, value) in fields.iter().filter(|field| !field.1.is_null()) {
+        for (name, value) in fields.iter().filter(|field| keeps_nulls || !field.1.is_null()) {
             let source = match (&**name, value) {
                 // Templates build special tokens from roles, as in `'<|' + role + '|>'`.
                 ("role", Data::Text(role)) if is_word(role) => Source::Template,
                 ("role", _) => Source::OtherInput,
-                ("tool_responses", _) => Source::ToolResult,
                 _ => source_of_field(name, Source::Message(index as u32)),
             };
             let key = if is_word(name) { Value::from(&**name) } else { self.0.add(name, source) };

@@ -1,10 +1,13 @@
 //! Learns the text with which a template opens and closes the assistant's turn.
 
-use super::atoms::{atoms, common_start, is_reasoning_tag, tags};
-use super::probes::Prober;
+use std::ops::Range;
+
 use super::probes::Step::{Answer, Call, Prompt, System, ToolResult, User};
-use crate::chat::renderer::Renderer;
-use crate::error::{Result, excerpt, refused};
+use super::probes::gaps;
+use crate::chat::atoms::{atoms, common_start, is_blank, is_reasoning_tag, tags};
+use crate::chat::shape::{Speaker, samples};
+use crate::chat::traced::Traced;
+use crate::error::{Result, excerpt, refused, unless_refused};
 
 /// The generation prompt, in two parts.
 #[derive(Clone, Debug)]
@@ -24,61 +27,93 @@ pub(crate) struct Marks {
     /// The tag that ends a call of a tool, if calls do not end as answers do.
     pub(super) call_closing: Option<String>,
     /// Whether the last turn has no closing. GLM, for one, ends a turn with the next speaker's tag.
-    pub(super) is_last_turn_open: bool,
+    pub is_last_turn_open: bool,
+    /// The text that ends a turn's reasoning, such as `\n</think>\n\n`.
+    pub(super) end_of_thought: Option<String>,
 }
 
 impl Marks {
-    pub fn learn(renderer: &Renderer, source: &str) -> Result<Self> {
-        Self::from_probes(&Prober { renderer, source }).map_err(|cause| {
-            refused(format!(
-                "the assistant's part of this chat template cannot be found for certain: {cause}; \
-                 mark that part with {{% generation %}} and {{% endgeneration %}}, or use {}",
-                renderer.naming.value("train_on", "all")
-            ))
-        })
-    }
-
-    fn from_probes(prober: &Prober<'_>) -> Result<Self> {
-        let plain = prober.gaps(&[User, Answer, User, Answer])?;
-        let (asked, prompted) = (prober.gaps(&[User])?, prober.gaps(&[User, Prompt])?);
-        let with_tool = prober.gaps(&[User, Call, ToolResult, Answer]).ok();
-        let mut after_user = opening(&asked[0], &prompted[0], [&plain[0], &plain[2]])?;
-
+    pub fn learn(speaker: &Speaker<'_>) -> Result<Self> {
+        let plain = gaps(speaker, &[User, Answer, User, Answer])?;
+        let (asked, prompted) = (gaps(speaker, &[User])?, gaps(speaker, &[User, Prompt])?);
+        let after_user = opening(&asked[0], &prompted[0], [&plain[0], &plain[2]])?;
         let (mut closings, is_last_turn_open) =
             closings_of(&plain[1], &plain[3], &after_user.header);
         if closings.is_empty() {
             return Err(refused("nothing marks the end of a turn"));
         }
-        if is_last_turn_open && let Ok(gaps) = prober.gaps(&[User, Answer, System, User]) {
+        if is_last_turn_open
+            && let Some(gaps) = unless_refused(gaps(speaker, &[User, Answer, System, User]))?
+        {
             closings.extend(tags(&gaps[1]).next().map(str::to_owned));
         }
-        let (mut after_tool, mut call_closing) = (None, None);
-        if let Some(gaps) = with_tool {
-            after_user.shorten_to_suit(&gaps[0]);
-            let last_gap = |steps| prober.gaps(steps).ok()?.pop();
-            if let (Some(result), Some(prompted)) =
-                (last_gap(&[User, Call, ToolResult]), last_gap(&[User, Call, ToolResult, Prompt]))
-            {
-                after_tool = opening(&result, &prompted, [&gaps[2]; 2]).ok();
-            }
-            let at_end = last_gap(&[User, Call]).unwrap_or_default();
-            if is_last_turn_open {
-                let next_speakers =
-                    [&gaps[1][common_start(&gaps[1], &at_end).len()..], &after_user.header];
-                closings.extend(
-                    next_speakers.iter().filter_map(|text| Some(tags(text).next()?.to_owned())),
-                );
-            } else if !closings.iter().any(|closing| gaps[1].contains(closing)) {
-                let last_tag = tags(at_end.split(&after_user.header).next().unwrap_or("")).last();
-                call_closing = last_tag.filter(|tag| gaps[1].contains(tag)).map(str::to_owned);
-            }
+        let end_of_thought = unless_refused(end_of_thought(speaker))?.flatten();
+        let (after_tool, call_closing) = (None, None);
+        let mut marks = Self {
+            after_user,
+            after_tool,
+            closings,
+            call_closing,
+            is_last_turn_open,
+            end_of_thought,
+        };
+        unless_refused(marks.learn_calls(speaker))?;
+        Ok(marks)
+    }
+
+    fn learn_calls(&mut self, speaker: &Speaker<'_>) -> Result<()> {
+        let around = gaps(speaker, &[User, Call, ToolResult, Answer])?;
+        self.after_user.shorten_to_suit(&around[0]);
+        let last_gap = |steps| unless_refused(gaps(speaker, steps)).map(|gaps| gaps?.pop());
+        if let (Some(result), Some(prompted)) =
+            (last_gap(&[User, Call, ToolResult])?, last_gap(&[User, Call, ToolResult, Prompt])?)
+        {
+            self.after_tool = opening(&result, &prompted, [&around[2]; 2]).ok();
         }
-        Ok(Self { after_user, after_tool, closings, call_closing, is_last_turn_open })
+        let (before_result, at_end) = (&around[1], last_gap(&[User, Call])?.unwrap_or_default());
+        let last_tag = tags(at_end.split(&self.after_user.header).next().unwrap_or("")).last();
+        let last_tag = last_tag.filter(|tag| before_result.contains(tag));
+        if self.is_last_turn_open {
+            let next_speaker =
+                tags(&before_result[common_start(before_result, &at_end).len()..]).next();
+            self.call_closing = next_speaker.or(last_tag).map(str::to_owned);
+            let next_speakers =
+                next_speaker.into_iter().chain(tags(&self.after_user.header).next());
+            self.closings.extend(next_speakers.map(str::to_owned));
+        } else if !self.closings.iter().any(|closing| before_result.contains(closing)) {
+            self.call_closing = last_tag.map(str::to_owned);
+        }
+        Ok(())
+    }
+
+    /// The first closing that the template wrote in `range`.
+    pub(super) fn closing_in(
+        &self,
+        rendered: &Traced,
+        range: Range<usize>,
+        is_call: bool,
+    ) -> Option<Range<usize>> {
+        let of_calls = if is_call { self.call_closing.as_slice() } else { &[] };
+        rendered
+            .find_own(of_calls, range.clone())
+            .or_else(|| rendered.find_own(&self.closings, range))
+    }
+
+    /// The closing that the last turn would have got if the conversation went on.
+    pub(super) fn missing_closing(&self, is_call: bool) -> Option<&str> {
+        let closing = self.call_closing.as_ref().filter(|_| is_call).or(self.closings.first());
+        closing.filter(|_| self.is_last_turn_open).map(String::as_str)
     }
 }
 
-fn is_blank(text: &str) -> bool {
-    text.trim().is_empty()
+fn end_of_thought(speaker: &Speaker<'_>) -> Result<Option<String>> {
+    let thinking = vec![samples::question(), samples::with_thought(samples::answer())];
+    let text = speaker.render_made_up(&speaker.make_up(thinking)?, false)?.text;
+    Ok(text.split_once(samples::THOUGHT).and_then(|(_, after)| {
+        let between = after.split_once(samples::ANSWER)?.0;
+        let after_tag = between.split_once(tags(between).next()?)?.1.trim_start();
+        Some(between[..between.len() - after_tag.len()].to_owned())
+    }))
 }
 
 /// Whether `text` has nothing before the model's reasoning.
@@ -134,8 +169,12 @@ fn closings_of(before_next: &str, at_end: &str, header: &str) -> (Vec<String>, b
     // Some templates end every conversation with a generation prompt.
     let (at_end, has_prompt) = at_end.split_once(header).map_or((at_end, false), |at| (at.0, true));
     let mut shared = common_start(before_next, at_end);
-    // If a role is left over, the tag before it opens the next turn.
-    if has_prompt && !is_blank(&at_end[shared.len()..]) {
+    // If a role is left over, the tag before it opens the next turn. The role may be a tag too.
+    let is_opening =
+        |tag: &str| ["start", "begin"].iter().any(|word| tag.to_lowercase().contains(word));
+    if has_prompt
+        && (!is_blank(&at_end[shared.len()..]) || tags(shared).last().is_some_and(is_opening))
+    {
         shared = &shared[..tags(shared).last().and_then(|tag| shared.rfind(tag)).unwrap_or(0)];
     }
     let closings = match tags(shared).last() {

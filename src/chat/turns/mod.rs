@@ -1,20 +1,20 @@
 //! Finds the parts of a rendered conversation that the model must generate.
 //!
-//! A template with `generation` tags says so itself. For any other, a few made-up conversations show
-//! which text opens and closes the assistant's turn. That text is then looked for beside each of the
-//! assistant's messages, whose places are known from tracing. So a conversation is rendered once,
-//! and the search takes linear time.
+//! A turn runs from the end of the prompt that inference gives it through the token at which
+//! sampling stops. `alone.rs` finds that by rendering the conversation up to the turn. `search.rs`
+//! finds every turn in one rendering, from the text that made-up conversations show around a turn.
 
+mod alone;
 mod anchors;
-mod atoms;
+mod finder;
 mod marks;
 mod probes;
 mod search;
+mod splice;
 mod tagged;
 
-pub(crate) use anchors::{Turn, first_lost};
-pub(crate) use atoms::may_mark_turns;
+pub(crate) use alone::Alone;
+pub(crate) use anchors::Turn;
+pub(crate) use finder::Finder;
 pub(crate) use marks::Marks;
 pub(crate) use probes::framing;
-pub(crate) use search::between_marks;
-pub(crate) use tagged::in_generation_tags;

@@ -5,9 +5,10 @@ use crate::chat::data::Data;
 use crate::chat::roles::is_assistant;
 use crate::chat::traced::{Source, Traced};
 
-/// Appends the text inside the tags to `turns`, in order. A block belongs to the message whose text it
+/// The text inside the tags, in order. A block belongs to the message whose text it
 /// has. If it has none, it belongs to the assistant's message that it is in, or that comes next.
-pub(crate) fn in_generation_tags(rendered: &Traced, messages: &[Data<'_>], turns: &mut Vec<Turn>) {
+pub(crate) fn in_generation_tags(rendered: &Traced, messages: &[Data<'_>]) -> Vec<Turn> {
+    let mut turns = Vec::<Turn>::new();
     let (mut current, mut open_block, mut has_text) = (0, None, false);
     for (bytes, run) in rendered.view().runs_in(0..rendered.text.len()) {
         let is_text = matches!(run.source, Source::Message(_));
@@ -32,4 +33,5 @@ pub(crate) fn in_generation_tags(rendered: &Traced, messages: &[Data<'_>], turns
             }
         }
     }
+    turns
 }

@@ -1,9 +1,11 @@
 //! The documents of one block: their texts, their kept fields, and the records that were skipped.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::block::PartSum;
 use super::conversations::Conversations;
+use crate::chat::Changes;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::{KeptRow, KeptRows};
 use crate::corpus::plan::RecordEnd;
@@ -68,10 +70,12 @@ impl Kept<'_> {
     }
 }
 
-/// Where a document ends in `texts` and in `kept`, and which record of the block it came from.
+/// Where a document is in `texts` and in `kept`, and which record of the block it came from. Each
+/// row of a conversation is a document.
+#[derive(Clone)]
 pub(super) struct DocumentEnd {
     pub text_end: usize,
-    pub kept_end: usize,
+    pub kept: Range<usize>,
     pub record: usize,
     pub end: RecordEnd,
 }
@@ -81,6 +85,8 @@ pub(crate) struct Skipped {
     pub after: usize,
     pub end: RecordEnd,
     pub skip: Skip,
+    /// Whether the options said to leave it out.
+    pub is_dropped: bool,
 }
 
 impl Documents {
@@ -114,8 +120,21 @@ impl Documents {
         if let Some(rows) = &self.kept_rows {
             return Kept::Row(rows.row(self.end_of(index).offset));
         }
-        let start = index.checked_sub(1).map_or(0, |before| self.entries[before].kept_end);
-        Kept::Json(self.kept[start..self.entries[index].kept_end].into())
+        Kept::Json(self.kept[self.entries[index].kept.clone()].into())
+    }
+
+    /// Whether the document at `index` is the start of a record.
+    pub fn starts_record(&self, index: usize) -> bool {
+        let record = |index: Option<usize>| Some(self.entries[index?].record);
+        self.starts && record(index.checked_sub(1)) != record(Some(index))
+    }
+
+    /// What became of the conversations.
+    pub fn changes(&self) -> Changes {
+        let dropped = self.skips.iter().filter(|skipped| skipped.is_dropped).count() as u64;
+        let mut changes = Changes { dropped, ..Changes::default() };
+        self.conversations.changes.iter().for_each(|&of_row| changes += of_row);
+        changes
     }
 
     pub fn end_of(&self, index: usize) -> RecordEnd {

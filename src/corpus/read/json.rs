@@ -39,10 +39,7 @@ fn nested_text(record: &[u8], field: &str, text: &mut String) -> Option<()> {
 /// The whole record, without the fields that are null.
 pub(super) fn row(record: &[u8]) -> Result<Data<'_>, Problem> {
     match Data::from_json(as_utf8(record)?) {
-        Ok(mut row @ Data::Object(_)) => {
-            row.drop_nulls();
-            Ok(row)
-        }
+        Ok(row @ Data::Object(_)) => Ok(row),
         Ok(other) => {
             Err(format!("the record is {}; it must be an object with `messages`", other.kind())
                 .into())

@@ -25,7 +25,7 @@ pub mod table;
 mod utf16;
 
 pub(crate) use block::{BLOCK_BYTES, Block, Doubt, PartSum, Progress};
-pub(crate) use documents::{Documents, Kept};
+pub(crate) use documents::{Documents, Kept, Skipped};
 pub(crate) use json::may_have_field;
 pub(crate) use parser::Parser;
 pub(crate) use pass::Pass;

@@ -49,6 +49,9 @@ impl<'a> Parser<'a> {
         out.texts.clear();
         if let Some(chat) = &self.pass.setup.options.chat {
             out.conversations.clear(chat.columns());
+            // A table or a CSV file without that field is refused when it is opened.
+            out.conversations.has_tools_field =
+                !matches!(block.kind, Kind::Json) && !block.records.is_empty();
         }
         out.kept.clear();
         out.entries.clear();
@@ -60,32 +63,32 @@ impl<'a> Parser<'a> {
         };
         for (index, record) in block.records.iter().enumerate() {
             let (text_len, kept_len) = (out.texts.len(), out.kept.len());
-            let mut parsed = self.parse_record(block, record, csv.as_mut(), out);
-            if let (Ok(()), Some(labeller)) = (&parsed, &self.pass.setup.labeller) {
-                parsed = match row_of(labeller, block, record, csv.as_ref()) {
+            let mut rows = self.parse_record(block, record, csv.as_mut(), out).map(|()| 1);
+            if let (Ok(_), Some(labeller)) = (&rows, &self.pass.setup.labeller) {
+                rows = match row_of(labeller, block, record, csv.as_ref()) {
                     Ok(row) => out.conversations.add(labeller, row)?,
                     Err(problem) => Err(problem),
                 };
             }
-            let Err(problem) = parsed else {
-                let (text_end, kept_end) = (out.texts.len(), out.kept.len());
-                out.entries.push(DocumentEnd {
-                    text_end,
-                    kept_end,
-                    record: index,
-                    end: record.end,
-                });
-                continue;
+            let problem = match rows {
+                Ok(rows) => {
+                    let (text_end, kept) = (out.texts.len(), kept_len..out.kept.len());
+                    let entry = DocumentEnd { text_end, kept, record: index, end: record.end };
+                    out.entries.extend(std::iter::repeat_n(entry, rows));
+                    continue;
+                }
+                Err(problem) => problem,
             };
             out.texts.truncate(text_len);
             out.kept.truncate(kept_len);
-            let may_skip = self.pass.on_error == OnError::Skip || problem.is_dropped;
+            let is_dropped = problem.is_dropped;
+            let may_skip = self.pass.on_error == OnError::Skip || is_dropped;
             let skip = self.describe(block, record, problem, &mut counter)?;
             if !(may_skip && out.starts && out.ends) {
                 (out.fatal, out.ends_unit) = (Some(skip), false);
                 break;
             }
-            out.skips.push(Skipped { after: out.len(), end: record.end, skip });
+            out.skips.push(Skipped { after: out.len(), end: record.end, skip, is_dropped });
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use super::manifest::{Description, ListedInput, ListedSkip, Shard};
 use super::names::{self, MANIFEST, Name, folder_of};
 use super::receipts::Receipt;
 use super::summed_file::SummedFile;
+use crate::chat::Changes;
 use crate::corpus::reports::Warning;
 use crate::corpus::setup::Setup;
 use crate::corpus::split::Split;
@@ -76,13 +77,16 @@ fn check_that_there_are_documents(
     receipts: &[(Name, Receipt)],
     folder: &Folder,
 ) -> Result<()> {
-    if !receipts.iter().any(|(_, receipt)| receipt.has_documents)
-        && let Some(first) = skips(receipts, folder).next()
-    {
-        let first = first?.into_skip(setup.naming);
+    let has_documents = receipts.iter().any(|(_, receipt)| receipt.has_documents);
+    let has_tools_field = receipts.iter().any(|(_, receipt)| receipt.has_tools_field);
+    let verdict = match skips(receipts, folder).next().filter(|_| !has_documents) {
+        Some(first) => Err(first?.into_skip(setup.naming).as_only_result()),
+        None => setup.check_tools_field(has_tools_field),
+    };
+    if verdict.is_err() {
         // There is nothing to resume, so remove the receipts and let the next job start afresh.
         folder.writing(folder.receipts.remove_own())?;
-        return Err(first.as_only_result());
+        return verdict;
     }
     if folder.has_earlier_work() {
         Err(nothing_to_replace_it().in_file(&folder.path))
@@ -109,10 +113,13 @@ fn write(
     job.is_validation = split == Split::Validation;
     // A skipped record has no text to decide its split, so only the main manifest lists it.
     let with_skips = if job.is_validation { &[] } else { receipts };
+    let mut changes = Changes::default();
+    receipts.iter().for_each(|(_, receipt)| changes += receipt.changes[split as usize]);
     let manifest = Written {
         job: &job,
         documents: shards().map(|shard| shard.documents).sum(),
         tokens: shards().map(|shard| shard.tokens).sum(),
+        changes: setup.options.chat.is_some().then_some(changes),
         shards: List::of(shards().map(to_raw_value)),
         inputs: List::of(inputs(setup, receipts).map(|input| to_raw_value(&input))),
         skipped: List::of(skips(with_skips, folder).map(|skip| {
@@ -129,6 +136,8 @@ struct Written<'a> {
     job: &'a Description,
     documents: u64,
     tokens: u64,
+    #[serde(flatten)]
+    changes: Option<Changes>,
     shards: List<'a>,
     inputs: List<'a>,
     skipped: List<'a>,

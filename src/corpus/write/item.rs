@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::chat::Changes;
 use crate::corpus::encode::List;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::read::Kept;
@@ -19,6 +20,8 @@ pub(crate) struct Row<'a> {
     /// Whether the document ends here.
     pub ends: bool,
     pub split: Split,
+    /// What became of the conversations that start in it.
+    pub changes: Changes,
 }
 
 impl<'a> Row<'a> {
@@ -29,6 +32,7 @@ impl<'a> Row<'a> {
     /// Joins each list of `other` to this row's.
     pub fn append(&mut self, other: &Row<'_>) {
         self.tokens += other.tokens;
+        self.changes += other.changes;
         let lists = [&mut self.ids].into_iter().chain(&mut self.more);
         for (List { values, digits }, more) in lists.zip(other.lists()) {
             values.to_mut().extend_from_slice(&more.values);
@@ -40,9 +44,9 @@ impl<'a> Row<'a> {
     }
 
     pub fn into_owned(self) -> Row<'static> {
-        let Self { ids, more, tokens, kept, ends, split } = self;
+        let Self { ids, more, tokens, kept, ends, split, changes } = self;
         let more = more.into_iter().map(List::into_owned).collect();
-        Row { ids: ids.into_owned(), more, tokens, kept: kept.into_owned(), ends, split }
+        Row { ids: ids.into_owned(), more, tokens, kept: kept.into_owned(), ends, split, changes }
     }
 }
 
@@ -56,6 +60,7 @@ pub(super) enum Item<'a> {
     },
     Skipped {
         skip: Cow<'a, Skip>,
+        is_dropped: bool,
         end: RecordEnd,
     },
 }
@@ -66,8 +71,8 @@ impl Item<'_> {
             Self::Document { row, starts, end } => {
                 Item::Document { row: row.into_owned(), starts, end }
             }
-            Self::Skipped { skip, end } => {
-                Item::Skipped { skip: Cow::Owned(skip.into_owned()), end }
+            Self::Skipped { skip, is_dropped, end } => {
+                Item::Skipped { skip: Cow::Owned(skip.into_owned()), is_dropped, end }
             }
         }
     }

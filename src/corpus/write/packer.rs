@@ -4,6 +4,8 @@
 //! one record, which ends where the window does. So a shard starts only where a window starts, and a
 //! job that resumes there gathers the same windows.
 
+use std::borrow::Cow;
+
 use super::item::{Item, Row};
 use crate::chat::rows::packing::pack;
 use crate::corpus::plan::RecordEnd;
@@ -24,7 +26,8 @@ pub(super) struct Packer {
     max_length: usize,
     window_tokens: usize,
     rows: Vec<Row<'static>>,
-    skips: Vec<Skip>,
+    /// Each with whether it was dropped.
+    skips: Vec<(Skip, bool)>,
     tokens: usize,
     /// Where the window ends, unless it is empty.
     end: Option<RecordEnd>,
@@ -34,24 +37,34 @@ impl Packer {
     pub fn new(max_length: usize, shard_tokens: u64) -> Self {
         let window_tokens = max_length.saturating_mul(WINDOW_ROWS).min(MAX_WINDOW_TOKENS);
         let window_tokens = shard_tokens.min(window_tokens as u64) as usize;
-        let (rows, skips, tokens, end) = Default::default();
-        Self { max_length, window_tokens, rows, skips, tokens, end }
+        Self {
+            max_length,
+            window_tokens,
+            rows: Vec::new(),
+            skips: Vec::new(),
+            tokens: 0,
+            end: None,
+        }
     }
 
     /// Takes an item, and returns those that are now ready to be written.
     pub fn take(&mut self, item: Item<'_>) -> Result<Vec<Item<'static>>> {
+        // A window never ends between the rows of one conversation.
+        let starts_record = !matches!(item, Item::Document { starts: false, .. });
+        let is_full = starts_record && self.tokens >= self.window_tokens;
+        let mut ready = if is_full { self.end_window()? } else { Vec::new() };
         match item.into_owned() {
             Item::Document { row, end, .. } => {
                 (self.tokens, self.end) = (self.tokens + row.tokens, Some(end));
                 self.rows.push(row);
             }
-            Item::Skipped { skip, end } if self.end.is_some() => {
+            Item::Skipped { skip, is_dropped, end } if self.end.is_some() => {
                 (self.tokens, self.end) = (self.tokens + SKIP_TOKENS, Some(end));
-                self.skips.push(skip.into_owned());
+                self.skips.push((skip.into_owned(), is_dropped));
             }
-            before_window => return Ok(vec![before_window]),
+            before_window => ready.push(before_window),
         }
-        if self.tokens < self.window_tokens { Ok(Vec::new()) } else { self.end_window() }
+        Ok(ready)
     }
 
     pub fn end_window(&mut self) -> Result<Vec<Item<'static>>> {
@@ -66,8 +79,9 @@ impl Packer {
                 items.push(Item::Document { row, starts: items.is_empty(), end });
             }
         }
-        let skips = self.skips.drain(..).map(std::borrow::Cow::Owned);
-        items.extend(skips.map(|skip| Item::Skipped { skip, end }));
+        let skipped =
+            |(skip, is_dropped)| Item::Skipped { skip: Cow::Owned(skip), is_dropped, end };
+        items.extend(self.skips.drain(..).map(skipped));
         self.rows.clear();
         self.tokens = 0;
         Ok(items)

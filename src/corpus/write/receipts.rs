@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::Shard;
 use super::names::{Name, folder_of};
 use super::summed_file::Stored;
+use crate::chat::Changes;
 use crate::corpus::plan::{RecordEnd, Unit};
 use crate::corpus::read::PartSum;
 use crate::corpus::split::Split;
@@ -27,6 +28,10 @@ pub(super) struct Receipt {
     /// documents alone make no shard in a flat format.
     pub has_documents: bool,
     pub has_skips: bool,
+    /// What became of the conversations of each split. Those that were dropped count for training.
+    pub changes: [Changes; 2],
+    /// Whether a record of this unit had the field of tools.
+    pub has_tools_field: bool,
     /// The position in the inputs at which its last record ends.
     pub end: Option<RecordEnd>,
     /// Whether this is the unit's last receipt. If so, `sums` has a checksum for each part of the

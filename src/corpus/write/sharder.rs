@@ -24,9 +24,10 @@ use super::packer::Packer;
 use super::receipts::{Receipt, Remainder};
 use super::shard::ShardWriter;
 use super::summed_file::SummedFile;
+use crate::chat::Changes;
 use crate::corpus::encode::Encoded;
 use crate::corpus::plan::RecordEnd;
-use crate::corpus::read::{Documents, PartSum};
+use crate::corpus::read::{Documents, PartSum, Skipped};
 use crate::corpus::split::Split;
 use crate::error::Result;
 use crate::sys::threads::chores::Chores;
@@ -92,21 +93,39 @@ pub(super) struct Sharder<'a> {
     held: Option<Held>,
     sums: Vec<PartSum>,
     unsynced: u64,
+    /// What became of the conversations in the open shard of each split.
+    changes: [Changes; 2],
+    /// Whether any record so far had the field of tools.
+    has_tools_field: bool,
 }
 
 impl<'a> Sharder<'a> {
     pub fn new(left: Remainder, outlet: Outlet<'a>) -> Self {
-        let (shards, split, skips, place, held, sums, unsynced) = Default::default();
         let packer = outlet.layout.packed_length.map(|len| Packer::new(len, outlet.shard_tokens));
-        Self { left, outlet, packer, shards, split, skips, place, held, sums, unsynced }
+        Self {
+            left,
+            outlet,
+            packer,
+            shards: [None, None],
+            split: Split::Training,
+            skips: None,
+            place: None,
+            held: None,
+            sums: Vec::new(),
+            unsynced: 0,
+            changes: [Changes::default(); 2],
+            has_tools_field: false,
+        }
     }
 
     pub fn take(&mut self, documents: &Documents, encoded: &Encoded) -> Result<()> {
         let (folder, columns) = (self.outlet.folder, self.outlet.layout.lists.len());
+        self.has_tools_field |= documents.conversations.has_tools_field;
         let mut skips = documents.skips.iter().peekable();
         for index in 0..=documents.len() {
             while let Some(skipped) = skips.next_if(|skipped| skipped.after == index) {
-                self.pack(Item::Skipped { skip: Cow::Borrowed(&skipped.skip), end: skipped.end })?;
+                let Skipped { ref skip, is_dropped, end, .. } = *skipped;
+                self.pack(Item::Skipped { skip: Cow::Borrowed(skip), is_dropped, end })?;
             }
             if index < documents.len() {
                 let list = |column| encoded.list(documents, column, index);
@@ -114,10 +133,12 @@ impl<'a> Sharder<'a> {
                 let rejected = documents.conversations.id_columns().nth(1);
                 let tokens = ids.values.len() + rejected.map_or(0, |ids| ids.row(index).len());
                 let (starts, ends, end) =
-                    (documents.starts, documents.ends, documents.end_of(index));
+                    (documents.starts_record(index), documents.ends, documents.end_of(index));
                 self.split = if starts { encoded.split(index) } else { self.split };
-                let row =
-                    Row { ids, more, tokens, kept: documents.kept(index), ends, split: self.split };
+                let changes =
+                    documents.conversations.changes.get(index).copied().unwrap_or_default();
+                let kept = documents.kept(index);
+                let row = Row { ids, more, tokens, kept, ends, split: self.split, changes };
                 self.unsynced += tokens as u64;
                 self.pack(Item::Document { row, starts, end })?;
             }
@@ -184,12 +205,14 @@ impl<'a> Sharder<'a> {
 
     fn write(&mut self, item: Item<'_>) -> io::Result<()> {
         match item {
-            Item::Skipped { skip, end } => {
+            Item::Skipped { skip, is_dropped, end } => {
                 self.place = Some(end);
+                self.changes[Split::Training as usize].dropped += u64::from(is_dropped);
                 self.record(&ListedSkip::new(&skip))
             }
             Item::Document { row, end, .. } => {
                 self.place = Some(end);
+                self.changes[row.split as usize] += row.changes;
                 let (name, folder) = (self.name(), self.outlet.folder);
                 let shard = match &mut self.shards[row.split as usize] {
                     Some(shard) => shard,
@@ -263,7 +286,16 @@ impl<'a> Sharder<'a> {
         }
         let (end, sums) =
             (self.place.take(), if is_last { take(&mut self.sums) } else { Vec::new() });
-        let receipt = Receipt { has_documents, end, is_last, sums, ..Receipt::default() };
+        let (changes, has_tools_field) = (take(&mut self.changes), self.has_tools_field);
+        let receipt = Receipt {
+            has_documents,
+            changes,
+            has_tools_field,
+            end,
+            is_last,
+            sums,
+            ..Receipt::default()
+        };
         self.outlet.committer.commit(Ended { name, shards, skips: self.skips.take(), receipt })?;
         (self.left.unit.done, self.left.next_shard) = (end, name.shard + 1);
         Ok(())

@@ -97,6 +97,10 @@ fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
             "a pipe can be read only once; {resume} and {rank} need files"
         )));
     }
+    // Otherwise this is checked at the end. Each rank might have to read all the inputs to tell.
+    if setup.can_read_again() && output.world_size == 1 {
+        trial::find_tools_field(setup)?;
+    }
     let layout = with_kept_fields(setup, Layout::new(output.format, dtype, &setup.options))?;
     let units = match setup.can_read_again() {
         true => plan::divide(&setup.inputs, output.shard_tokens, |input| {

@@ -66,6 +66,20 @@ pub(super) fn check_that_it_reads(pass: Pass<'_>) -> Result<()> {
     }
 }
 
+/// Reads up to the first record with the field of tools, if one was named. Fails if there is none.
+pub(super) fn find_tools_field(setup: &Setup) -> Result<()> {
+    if setup.check_tools_field(false).is_ok() {
+        return Ok(());
+    }
+    let pass = Pass { on_error: OnError::Skip, is_planning: true, ..Pass::new(setup) };
+    let mut was_seen = false;
+    read_blocks(pass, |_, documents| {
+        was_seen = documents.conversations.has_tools_field;
+        if was_seen { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    setup.check_tools_field(was_seen)
+}
+
 fn read_blocks(
     pass: Pass<'_>,
     mut visit: impl FnMut(&Block, &Documents) -> ControlFlow<()>,

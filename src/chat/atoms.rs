@@ -40,7 +40,33 @@ pub(super) fn is_reasoning_tag(atom: &str) -> bool {
     tag_len(atom).is_some() && names.iter().any(|name| atom.to_lowercase().contains(name))
 }
 
+/// Whether a tag of reasoning is one that ends it, as `</think>` and `<channel|>` do.
+pub(super) fn ends_reasoning(tag: &str) -> bool {
+    let has_bar_at_end = tag.ends_with("|>") && !tag.starts_with("<|");
+    tag.contains('/') || tag.to_lowercase().contains("end") || has_bar_at_end
+}
+
+/// Where some text leaves the model's reasoning.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub(super) enum Thinking {
+    Unmentioned,
+    Open,
+    Closed,
+}
+
+pub(super) fn thinking_after(text: &str) -> Thinking {
+    match atoms(text).filter(|atom| is_reasoning_tag(atom)).last() {
+        None => Thinking::Unmentioned,
+        Some(tag) if ends_reasoning(tag) => Thinking::Closed,
+        Some(_) => Thinking::Open,
+    }
+}
+
+pub(super) fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
+
 /// Whether an added token could be one that separates turns.
-pub(crate) fn may_mark_turns(token: &str) -> bool {
+pub(super) fn may_mark_turns(token: &str) -> bool {
     !token.trim().is_empty() && !is_reasoning_tag(token)
 }

@@ -1,0 +1,234 @@
+//! Checks that nothing vanishes: each text, call, argument, result and tool must be in a rendering.
+//!
+//! The conversation is in the form that the template got, since its strings are known by address.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use super::arrivals::{Arrival, Arrivals};
+use super::data::Data;
+use super::message::{THOUGHT_TAGS, has_typed_parts};
+use super::roles::{calls, function, is_assistant, is_result, is_system, role};
+use crate::error::{Error, Result, excerpt, refused};
+
+/// What a template left out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Loss<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
+    /// The name of the function.
+    Call(&'a str),
+    Argument(&'a str),
+    /// The content is there, but as Python prints a list or a dict.
+    Printed,
+    /// The type of a part that is not text.
+    Part(&'a str),
+}
+
+/// Whether a message's reasoning must be there. Templates drop that of earlier turns on purpose.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reasoning {
+    Needed,
+    Excused,
+}
+
+/// Looks for things in some renderings, any of which may have them.
+pub(crate) struct Account<'a> {
+    renderings: &'a [Arrivals<'a>],
+    source: &'a str,
+    /// The least complete arrival that was accepted.
+    worst: Cell<Arrival>,
+}
+
+impl<'a> Account<'a> {
+    /// `source` is the template.
+    pub fn new(renderings: &'a [Arrivals<'a>], source: &'a str) -> Self {
+        Self { renderings, source, worst: Cell::new(Arrival::Whole) }
+    }
+
+    /// Whether the template has edited any text that was looked for.
+    pub fn has_seen_edits(&self) -> bool {
+        self.worst.get() != Arrival::Whole
+    }
+
+    /// Fails if something of the message at `index` is missing.
+    pub fn require(&self, messages: &[Data<'_>], index: usize, reasoning: Reasoning) -> Result<()> {
+        let message = &messages[index];
+        self.check(message, reasoning).map_err(|loss| loss.into_error(message, index, self.source))
+    }
+
+    /// Fails if a tool's name is missing. How much else to say of it is up to the template.
+    pub fn require_tools(&self, tools: &Data<'_>) -> Result<()> {
+        let Data::List(tools) = tools else { return Ok(()) };
+        let mut names = tools.iter().filter_map(|tool| function(tool).string("name"));
+        names.find(|name| !self.has(name)).map_or(Ok(()), |name| {
+            Err(refused(format!(
+                "the chat template leaves out the tool {}; use a template that takes tools, or \
+                 remove them",
+                excerpt(name.as_bytes())
+            )))
+        })
+    }
+
+    pub fn check<'m>(&self, message: &'m Data<'_>, reasoning: Reasoning) -> Result<(), Loss<'m>> {
+        if let Some(thought) = message.string("reasoning") {
+            self.thought(thought, reasoning)?;
+        }
+        match message.get("content") {
+            Some(Data::Text(text)) => self.text(text, message, reasoning)?,
+            Some(Data::List(parts)) if !is_result(message) || has_typed_parts(parts) => {
+                parts.iter().try_for_each(|part| self.part(part, message, reasoning))?;
+            }
+            Some(value) if is_result(message) => self.value(value).map_err(Loss::Text)?,
+            Some(object) => self.not_printed(object)?,
+            None => {}
+        }
+        calls(message).iter().try_for_each(|call| self.call(call))
+    }
+
+    fn has_end(&self, text: &Cow<'_, str>, needed: &str) -> bool {
+        let mut arrivals =
+            self.renderings.iter().rev().map(|r| r.of_text(text, needed, self.source));
+        let found = arrivals.find(|&arrival| arrival != Arrival::Lost);
+        found.inspect(|&arrival| self.worst.set(self.worst.get().min(arrival))).is_some()
+    }
+
+    fn has(&self, text: &Cow<'_, str>) -> bool {
+        self.has_end(text, text)
+    }
+
+    fn thought<'m>(&self, text: &'m Cow<'_, str>, reasoning: Reasoning) -> Result<(), Loss<'m>> {
+        let is_fine = reasoning == Reasoning::Excused || self.has(text);
+        if is_fine { Ok(()) } else { Err(Loss::Reasoning(text)) }
+    }
+
+    /// An answer's text may start with its reasoning.
+    fn text<'m>(
+        &self,
+        text: &'m Cow<'_, str>,
+        message: &Data<'_>,
+        reasoning: Reasoning,
+    ) -> Result<(), Loss<'m>> {
+        if self.has(text) {
+            return Ok(());
+        }
+        match text.split_once(THOUGHT_TAGS[1]).filter(|_| is_assistant(message)) {
+            Some((thought, answer)) if self.has_end(text, answer) => match reasoning {
+                Reasoning::Excused => Ok(()),
+                Reasoning::Needed => Err(Loss::Reasoning(thought)),
+            },
+            _ => Err(Loss::Text(text)),
+        }
+    }
+
+    fn part<'m>(
+        &self,
+        part: &'m Data<'_>,
+        message: &Data<'_>,
+        reasoning: Reasoning,
+    ) -> Result<(), Loss<'m>> {
+        self.not_printed(part)?;
+        match (part.get("type").and_then(Data::text), part.string("text"), part.string("thinking"))
+        {
+            (Some("text"), Some(text), _) => self.text(text, message, reasoning),
+            (_, _, Some(thought)) => self.thought(thought, reasoning),
+            _ => Ok(()),
+        }
+    }
+
+    /// A template reads the fields of a part. It writes their names only if it prints the part.
+    fn not_printed(&self, object: &Data<'_>) -> Result<(), Loss<'static>> {
+        let is_written = |name| self.renderings.iter().any(|r| r.places_of(name).next().is_some());
+        let is_printed =
+            matches!(object, Data::Object(all) if all.iter().any(|f| is_written(&f.0)));
+        if is_printed { Err(Loss::Printed) } else { Ok(()) }
+    }
+
+    fn call<'m>(&self, call: &'m Data<'_>) -> Result<(), Loss<'m>> {
+        if let Some(name) = function(call).string("name") {
+            // Kimi writes only a call's id, which has the name in it.
+            let id = || call.string("id").filter(|id| id.contains(&format!(".{name}:")));
+            if !self.has(name) && !id().is_some_and(|id| self.has(id)) {
+                return Err(Loss::Call(name));
+            }
+        }
+        let arguments = function(call).get("arguments");
+        arguments.map_or(Ok(()), |arguments| self.value(arguments)).map_err(Loss::Argument)
+    }
+
+    /// Fails with a string of `value` that is missing, or with the name of a field that is.
+    fn value<'m>(&self, value: &'m Data<'_>) -> Result<(), &'m str> {
+        match value {
+            Data::Text(text) if !self.has(text) => Err(text),
+            Data::List(items) => items.iter().try_for_each(|item| self.value(item)),
+            Data::Object(fields) => fields.iter().try_for_each(|(name, value)| match value {
+                _ if !self.has(name) => Err(&**name),
+                Data::Integer(number) if !self.follows(name, &number.to_string()) => Err(&**name),
+                _ => self.value(value),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Numbers are not traced, so their digits are looked for after the name of their field.
+    fn follows(&self, name: &Cow<'_, str>, digits: &str) -> bool {
+        name.is_empty()
+            || self.renderings.iter().any(|rendering| {
+                rendering.places_of(name).any(|at| rendering.text_from(at.end).contains(digits))
+            })
+    }
+}
+
+impl Loss<'_> {
+    /// The error for a loss in the message at `index`. `source` is the template.
+    pub fn into_error(self, message: &Data<'_>, index: usize, source: &str) -> Error {
+        let other = |what: &str| format!("use a template that writes {what}, or drop such rows");
+        let (what, shown, remedy) = match self {
+            Self::Printed => {
+                return refused(format!(
+                    "the chat template cannot take the `content` of message {index}, and would print \
+                     it as a list or a dict; give it as text"
+                ));
+            }
+            Self::Reasoning(text) => ("reasoning", text, how_to_keep_reasoning(source)),
+            Self::Call(name) if calls(message).len() > 1 => (
+                "call",
+                name,
+                "give each call and its result a turn of their own".to_owned()
+                    + ", or "
+                    + &other("them"),
+            ),
+            Self::Call(name) => ("call", name, other("calls")),
+            Self::Argument(name) => ("argument", name, other("it")),
+            Self::Part(kind) => ("part", kind, format!("remove that part, or {}", other("it"))),
+            Self::Text(text) if is_system(message) => (
+                "system prompt",
+                text,
+                format!("move it into the first question, or {}", other("it")),
+            ),
+            Self::Text(text) if is_result(message) => ("result", text, other("results")),
+            Self::Text(text) if !calls(message).is_empty() => {
+                ("text", text, format!("remove the text beside the call, or {}", other("both")))
+            }
+            Self::Text(text) if is_assistant(message) || role(message) == "user" => {
+                ("text", text, "check the order of the roles, and what the template expects".into())
+            }
+            Self::Text(text) => {
+                let role = excerpt(role(message).as_bytes());
+                ("text", text, format!("change its role from {role} to user or assistant"))
+            }
+        };
+        let shown = excerpt(shown.trim().as_bytes());
+        refused(format!(
+            "the chat template leaves out the {what} {shown} of message {index}; {remedy}"
+        ))
+    }
+}
+
+pub(crate) fn how_to_keep_reasoning(source: &str) -> String {
+    let switch = match source.contains("enable_thinking") {
+        true => "set the variable enable_thinking to true",
+        false => "use a template that writes reasoning",
+    };
+    format!("{switch}, or remove the reasoning, or make it a part of the answer's text")
+}

@@ -1,0 +1,119 @@
+//! Joins a turn to its prompt, where the template does not write the one after the other.
+//!
+//! That happens in two ways. The template may rewrite what came before once the turn is there, as
+//! gpt-oss drops the reasoning behind earlier calls. Or the prompt may open or close a thought that
+//! the written turn lacks, as DeepSeek R1's ends with `<think>`.
+
+use super::anchors::not_found;
+use super::finder::{Finder, end_of_own_text};
+use crate::chat::account::Loss;
+use crate::chat::atoms::{
+    Thinking, atoms, common_start, ends_reasoning, is_blank, is_reasoning_tag, thinking_after,
+};
+use crate::chat::data::Data;
+use crate::chat::shape::Thoughts;
+use crate::chat::traced::{Input, Run, Source, Traced};
+use crate::error::Result;
+
+/// `prompt`, and then the last of `messages` as it stands in `answered`.
+pub(super) fn spliced(
+    finder: &Finder<'_>,
+    mut prompt: Traced,
+    answered: &Traced,
+    messages: &[Data<'_>],
+) -> Result<Traced> {
+    let (index, message) = (messages.len() - 1, &messages[messages.len() - 1]);
+    let (prefill, start) = after_headers(finder, &prompt, answered, index);
+    let prefill = prompt.text[prefill..].to_owned();
+    if atoms(&prefill).any(|atom| !may_frame_a_thought(atom)) {
+        return Err(not_found("start", index));
+    }
+    let (thinking, turn) = (thinking_after(&prefill), &answered.text[start..]);
+    let lead = match thinking {
+        Thinking::Unmentioned if prefill.is_empty() => "",
+        Thinking::Unmentioned => &turn[..turn.len() - turn.trim_start().len()],
+        _ => frame_of_thought(turn),
+    };
+    let rest = start + lead.len()..answered.text.len();
+    let own_end = end_of_own_text(answered, messages).max(rest.start);
+    let own_text = &answered.text[rest.start..own_end];
+    let has_opened = thinking_after(lead) == Thinking::Open;
+    let is_ended = || atoms(own_text).any(|atom| is_reasoning_tag(atom) && ends_reasoning(atom));
+
+    if thinking == Thinking::Closed && has_opened {
+        return Err(Loss::Reasoning(own_text).into_error(message, index, finder.speaker.source));
+    }
+    if thinking == Thinking::Open && !has_opened && !is_ended() {
+        let block = answered.view().runs_in(rest.clone()).find_map(|(_, run)| run.block);
+        let is_ours = finder.speaker.form.thoughts == Thoughts::AfterPrompt;
+        let thought = message.string("reasoning").filter(|_| is_ours);
+        if let Some(thought) = thought {
+            let (source, input) = (Source::Message(index as u32), Some(Input::of(thought)));
+            prompt.push_like(thought.trim_matches('\n'), Run { end: 0, source, block, input });
+        }
+        let learned = finder.marks.and_then(|marks| marks.end_of_thought.clone());
+        let end = learned.or_else(|| end_for(&prefill)).ok_or_else(|| not_found("start", index))?;
+        // After an empty thought, white space would join the prompt's last token.
+        let end = if thought.is_some() { &end } else { end.trim_start() };
+        prompt.push_like(end, Run { block, ..Run::new(0, Source::Template) });
+    }
+    prompt.append_part(answered.view(), rest);
+    Ok(prompt)
+}
+
+/// Where the header of the last turn ends in `prompt`, and where it ends in `answered`.
+fn after_headers(
+    finder: &Finder<'_>,
+    prompt: &Traced,
+    answered: &Traced,
+    index: usize,
+) -> (usize, usize) {
+    let runs = answered.view().runs_in(0..answered.text.len());
+    let mut own =
+        runs.filter(|(at, run)| run.source == Source::Message(index as u32) && !at.is_empty());
+    let own_start = own.next().map_or(answered.text.len(), |(at, _)| at.start);
+    let tail = prompt.end_of_messages(index, prompt.text.len())..prompt.text.len();
+    let gap = answered.end_of_messages(index, own_start)..own_start;
+
+    let header = finder.marks.map(|marks| std::slice::from_ref(&marks.after_user.header));
+    let end_of_header = |rendered: &Traced, within| Some(rendered.find_own(header?, within)?.end);
+    let in_prompt = std::iter::successors(end_of_header(prompt, tail.clone()), |&end| {
+        end_of_header(prompt, end..tail.end)
+    });
+    // A turn that follows a result may have no header.
+    let shared = common_start(&prompt.text[tail.clone()], &answered.text[gap.clone()]);
+    let shared: usize =
+        atoms(shared).take_while(|atom| !is_reasoning_tag(atom)).map(str::len).sum();
+    (
+        in_prompt.last().unwrap_or(0).max(tail.start + shared),
+        end_of_header(answered, gap.clone()).unwrap_or(0).max(gap.start + shared),
+    )
+}
+
+/// Gemma opens a thought with `<|channel>thought`.
+fn may_frame_a_thought(atom: &str) -> bool {
+    is_blank(atom) || is_reasoning_tag(atom) || atom == "thought"
+}
+
+/// The start of `turn` that opens a thought, or that is a whole thought with nothing in it.
+fn frame_of_thought(turn: &str) -> &str {
+    let (mut len, mut framed, mut is_ended, mut follows_tag) = (0, 0, false, false);
+    for atom in atoms(turn) {
+        let is_tag = is_reasoning_tag(atom) && !is_ended;
+        let is_name = follows_tag && !is_ended && may_frame_a_thought(atom);
+        if !(is_tag || is_name || is_blank(atom)) {
+            break;
+        }
+        (len, follows_tag) = (len + atom.len(), is_tag);
+        is_ended |= is_tag && ends_reasoning(atom);
+        framed = if is_tag || framed > 0 { len } else { 0 };
+    }
+    &turn[..framed]
+}
+
+/// The end of the thought that `prefill` opens, if its tag is like `<think>` or `[THINK]`.
+fn end_for(prefill: &str) -> Option<String> {
+    let (bracket, name) = atoms(prefill).filter(|atom| is_reasoning_tag(atom)).last()?.split_at(1);
+    let line = if prefill.ends_with('\n') { "\n" } else { "" };
+    (!name.starts_with('|')).then(|| format!("{line}{bracket}/{name}{line}{line}"))
+}
