@@ -14,7 +14,7 @@ use crate::sys::interrupt;
 
 /// Rendering each turn alone takes quadratic time. A conversation may spend this much on it, which
 /// takes some seconds.
-const MOST_STEPS: u64 = 300_000_000;
+const MOST_STEPS: u64 = 100_000_000;
 const MOST_BYTES: usize = 256 << 20;
 
 /// A conversation in a template's form.
@@ -94,7 +94,8 @@ impl Script<'_> {
         Ok(effort.has_matched)
     }
 
-    fn turns_of(
+    /// The turns of the messages `wanted`, as a search of `rendered` finds them.
+    pub fn turns_of(
         &self,
         wanted: &[usize],
         finder: &Finder<'_>,

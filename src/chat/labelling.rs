@@ -56,7 +56,10 @@ impl Chat {
 
     /// Fails if no conversation could be labelled with these options.
     pub(crate) fn check(&self, train_on: TrainOn) -> Result<()> {
-        self.habits_for(!self.usual_tools()?.is_empty(), train_on)?;
+        if let Err(cause) = self.habits_for(!self.usual_tools()?.is_empty(), train_on) {
+            // Each row may bring the tools that the template needs.
+            unless_refused(self.habits_for(true, train_on))?.ok_or(cause)?;
+        }
         self.renderer.unused_variables().map(drop)
     }
 
@@ -219,12 +222,18 @@ fn draft_as_one(
         TrainOn::All => script.render_whole(finder, needed, &mut out.rendered),
         _ => script.draft_whole(finder, needed, out),
     };
-    // What the whole rendering lacks, a prompt may have.
-    if let Err(cause) = whole {
-        let can_find_turns = finder.marks.is_some() || finder.has_tags;
-        let each = can_find_turns.then(|| script.draft_each(finder, &|_, _| Ok(false)));
-        let drafts = each.map(unless_refused).transpose()?.flatten();
-        [*out] = drafts.and_then(|drafts| drafts.try_into().ok()).ok_or(cause)?;
+    let Err(cause) = whole else { return Ok(()) };
+    if needed.is_empty() || finder.marks.is_none() && !finder.has_tags {
+        return Err(cause);
+    }
+    // What the whole rendering lacks, the last turn may have when it follows its own prompt.
+    let drafts =
+        unless_refused(Script { trained: needed, ..script }.draft_each(finder, &|_, _| Ok(false)))?;
+    [*out] = drafts.and_then(|drafts| drafts.try_into().ok()).ok_or(cause)?;
+    if let (TrainOn::Assistant, [earlier @ .., last]) = (recipe.train_on, script.trained) {
+        let shown = Script { messages: &script.messages[..=*last], ..script };
+        let turns = shown.turns_of(earlier, finder, &out.rendered)?;
+        out.turns.splice(..0, turns);
     }
     Ok(())
 }

@@ -72,10 +72,14 @@ impl Sketch {
             }
         };
         let mut messages = Vec::from_iter(self.kinds.iter().map(message));
-        for message in messages.iter_mut().filter(|m| self.has_blank_ends && !m.content.is_empty())
-        {
-            let text = String::from_iter(message.content.texts());
-            message.content = Content::Text(format!("\n {text} \n").into());
+        let blank = if self.has_blank_ends { "\n \n" } else { "" };
+        // No two are equal, since Mistral's templates find the last question by comparing them.
+        for (index, message) in messages.iter_mut().enumerate() {
+            if let Content::Text(text) = &mut message.content
+                && !text.is_empty()
+            {
+                *text = format!("{blank}{text} {index}{blank}").into();
+            }
         }
         messages
     }

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use crate::chat::data::Data;
+use crate::chat::message::split_thought;
 use crate::chat::message::{Call, Content, Fields, Message, Part, Role, made_up_id};
-use crate::chat::message::{THOUGHT_TAGS, split_thought};
 use crate::chat::read::parse_arguments;
 use crate::chat::template::json_text;
 use crate::error::{Result, refused};
@@ -33,6 +33,8 @@ pub(crate) struct Form {
     /// Whether it writes a result that is not text as JSON or in a notation of its own.
     pub(super) takes_values: bool,
     pub thoughts: Thoughts,
+    /// Whether each answer needs reasoning, even if that is empty.
+    pub(super) needs_thought: bool,
 }
 
 /// How a role's content is given.
@@ -82,10 +84,11 @@ pub(crate) enum Thoughts {
     Nowhere,
     Field,
     Part,
-    /// Between `<think>` tags, at the start of the text.
-    InText,
-    /// The generation prompt opens a thought, but the template never writes one.
-    AfterPrompt,
+    /// The model thinks, but the template has no field for that. So the reasoning is put between the
+    /// prompt and the turn. `keeps_tags` says whether it leaves a thought alone that is in the text.
+    AfterPrompt {
+        keeps_tags: bool,
+    },
 }
 
 /// What becomes of a call's arguments.
@@ -191,35 +194,27 @@ impl Form {
         Ok(Data::Object(fields))
     }
 
-    /// Moves an answer's reasoning out of its text or into it, as the template needs.
+    /// Moves an answer's reasoning to where the template looks for it.
     fn place_thought(&self, message: &mut Message<'_>) {
-        if !matches!(self.thoughts, Thoughts::Nowhere | Thoughts::InText)
+        if !matches!(self.thoughts, Thoughts::Nowhere | Thoughts::AfterPrompt { keeps_tags: true })
             && let (Content::Text(text), None) = (&message.content, &message.reasoning)
             && let Some((thought, answer)) = split_thought(text)
         {
             message.reasoning = (!thought.trim().is_empty()).then(|| thought.to_owned().into());
             message.content = Content::Text(answer.to_owned().into());
         }
-        let is_in_content = matches!(self.thoughts, Thoughts::InText | Thoughts::Part)
-            && !matches!(message.content, Content::Value(_));
-        let Some(thought) = message.reasoning.take_if(|_| is_in_content) else { return };
-        let mut parts = parts_of(std::mem::take(&mut message.content));
-        if self.thoughts == Thoughts::Part {
+        if self.needs_thought {
+            message.reasoning.get_or_insert_default();
+        }
+        let is_part =
+            self.thoughts == Thoughts::Part && !matches!(message.content, Content::Value(_));
+        if let Some(thought) = message.reasoning.take_if(|_| is_part) {
             let part =
                 Data::object([("type", "thinking".into()), ("thinking", Data::Text(thought))]);
-            parts.insert(0, Part::Other(part));
-        } else {
-            let ([open, close], thought) = (THOUGHT_TAGS, thought.trim_matches('\n'));
-            let thought = format!("{open}\n{thought}\n{close}\n\n");
-            match parts.first_mut() {
-                Some(Part::Text(text)) => *text = (thought + text).into(),
-                _ => parts.insert(0, Part::Text(thought.into())),
-            }
+            let others = parts_of(std::mem::take(&mut message.content));
+            message.content =
+                Content::Parts([Part::Other(part)].into_iter().chain(others).collect());
         }
-        message.content = match &mut parts[..] {
-            [Part::Text(only)] => Content::Text(std::mem::take(only)),
-            _ => Content::Parts(parts),
-        };
     }
 
     /// The field of a message that has its calls.

@@ -4,7 +4,9 @@
 //! does, the usual one stays, and a real conversation that needs it is refused with the reason.
 
 use super::form::{Calls, Form, Ids, Silence, Takes, Thoughts};
-use super::samples::{self, KEY, answer, calling, question, result, system, with_thought};
+use super::samples::{
+    self, ANSWER, KEY, THOUGHT, answer, calling, question, result, system, with_thought,
+};
 use super::speaker::Speaker;
 use crate::chat::account::{Account, Reasoning};
 use crate::chat::arrivals::Arrivals;
@@ -85,6 +87,7 @@ impl<'a> Speaker<'a> {
                 candidates.extend(TEXT_OR_PARTS.map(form));
             }
         }
+        candidates.push(Form { needs_thought: true, ..usual });
         let plain = [question(), answer()];
         if !speaker.choose(candidates.clone(), &plain, Needs::MessagesAndTools)? {
             speaker.choose(candidates, &plain, Needs::Messages)?;
@@ -157,19 +160,20 @@ impl<'a> Speaker<'a> {
         if !has_place && self.source.contains("thinking") {
             has_place = self.choose([with(Thoughts::Part)], &answered, Needs::Messages)?;
         }
-        if has_place
-            || !self.source.contains(THOUGHT_TAGS[0]) && !self.source.contains(THOUGHT_TAGS[1])
-        {
+        if has_place {
             return Ok(());
         }
         let prompt = self.make_up(vec![question()]).and_then(|q| self.render_made_up(&q, true));
         let prompt = unless_refused(prompt)?.unwrap_or_default();
-        let thinking = thinking_after(&prompt.text[prompt.end_of_messages(1, prompt.text.len())..]);
-        if thinking != Thinking::Closed
-            && !self.choose([with(Thoughts::InText)], &answered, Needs::Messages)?
-            && thinking == Thinking::Open
-        {
-            self.form.thoughts = Thoughts::AfterPrompt;
+        let thinks =
+            match thinking_after(&prompt.text[prompt.end_of_messages(1, prompt.text.len())..]) {
+                Thinking::Unmentioned => self.source.contains(THOUGHT_TAGS[1]),
+                thinking => thinking == Thinking::Open,
+            };
+        if thinks {
+            let tagged = Message::new(Role::Assistant, THOUGHT_TAGS.join(THOUGHT) + ANSWER);
+            let keeps_tags = self.fits(usual, &[question(), tagged], Needs::Messages)?;
+            self.form.thoughts = Thoughts::AfterPrompt { keeps_tags };
         }
         Ok(())
     }

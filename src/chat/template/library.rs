@@ -100,7 +100,10 @@ fn add_other_filters(environment: &mut Environment<'_>) {
     environment.add_filter("list", |value: &Value| items(value).map(Value::from_iter));
     environment
         .add_filter("first", |v: &Value| items(v).map(|mut all| all.next().unwrap_or_default()));
-    environment.add_filter("last", |v: &Value| items(v).map(|all| all.last().unwrap_or_default()));
+    environment.add_filter("last", |state: &State<'_, '_>, value: &Value| {
+        state.consume_fuel(value.len().unwrap_or(0) as u64)?;
+        items(value).map(|all| all.last().unwrap_or_default())
+    });
     environment.add_filter("reverse", |state: &State<'_, '_>, value: &Value| {
         nesting::built(state, &filters::reverse(&operators::iterable(value)?)?)
     });

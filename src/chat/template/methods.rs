@@ -20,7 +20,10 @@ pub(super) fn call(
         Some(text) => {
             of_string(state, text, name, &[std::slice::from_ref(value), arguments].concat())
         }
-        None if is_dict(value) => of_dict(value, name, arguments),
+        None if is_dict(value) => {
+            state.consume_fuel(if name == "get" { 0 } else { value.len().unwrap_or(0) as u64 })?;
+            of_dict(value, name, arguments)
+        }
         None => Err(ErrorKind::UnknownMethod.into()),
     }
 }

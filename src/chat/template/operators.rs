@@ -147,6 +147,7 @@ pub(super) fn slice(
         .take_while(|&at| if step > 0 { at < stop } else { at > stop })
         .map(|at| at as usize);
     let Some(text) = value.as_str() else {
+        state.consume_fuel(indexes.clone().count() as u64)?;
         return Ok(sequence_like(value, indexes.filter_map(|at| value.get_item_by_index(at).ok())));
     };
     if step == 1 {

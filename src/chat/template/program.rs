@@ -28,7 +28,7 @@ const FUEL_PER_BYTE: u64 = 32;
 /// Some real templates look at all earlier messages for each message.
 const FUEL_PER_PAIR_OF_MESSAGES: u64 = 16;
 /// Beyond this many steps, which take a few seconds, each byte of input earns only one more.
-const MOST_FUEL: u64 = 150_000_000;
+const MOST_FUEL: u64 = 100_000_000;
 
 /// Escaping a string makes copies that cannot report a lack of memory. They are about this many.
 const UNCHECKED_COPIES: usize = 2;

@@ -23,7 +23,11 @@ pub(super) const INTERRUPTED: ErrorKind = ErrorKind::EvalBlock;
 pub(super) const OUT_OF_MEMORY: ErrorKind = ErrorKind::WriteFailure;
 
 /// One step of a template takes about as long as encoding this many bytes.
-const BYTES_PER_STEP: usize = 8;
+const BYTES_PER_STEP: usize = 32;
+
+/// Making a string takes as long as this many steps, and each of its runs as long as some more.
+const STEPS_PER_STRING: u64 = 6;
+const STEPS_PER_RUN: u64 = 2;
 
 /// The limit on the length of any string is this, and [`GROWTH`] times the size of the input.
 const BASE_BYTES: usize = 16 << 20;
@@ -89,6 +93,8 @@ pub(super) struct Known {
     pub made: Strings,
     pub max_bytes: usize,
     next_sweep: usize,
+    /// The steps that strings have taken since the last poll. minijinja cannot count them.
+    unpaid_steps: u64,
 }
 
 impl Known {
@@ -127,6 +133,8 @@ impl Known {
     fn keep(&mut self, text: &Traced, is_markup: bool) -> Outcome {
         self.check(text)?;
         let bytes = text.text.len() + size_of_val(&*text.runs);
+        self.unpaid_steps += STEPS_PER_STRING + STEPS_PER_RUN * text.runs.len() as u64;
+        self.unpaid_steps += (text.text.len() / BYTES_PER_STEP) as u64;
         interrupt::poll(bytes).map_err(|_| INTERRUPTED)?;
         memory::expect(size_of::<Entry>() + bytes).map_err(|_| OUT_OF_MEMORY)?;
         if self.made.bytes > self.next_sweep {
@@ -167,8 +175,11 @@ impl Tracer {
         state.get_or_insert_extension_with(Self::default)
     }
 
-    /// Fails if the caller has asked to stop. Each round of a loop and each macro starts with this.
+    /// Fails if the caller has asked to stop, or if there have been too many steps. Each round of a
+    /// loop and each macro starts with this.
     pub fn poll(state: &mut State<'_, '_>) -> Outcome<()> {
+        let unpaid = std::mem::take(&mut Self::of(state).known.unpaid_steps);
+        state.consume_fuel(unpaid)?;
         let (steps, _) = state.fuel_levels().unwrap_or_default();
         let new_steps = steps - std::mem::replace(&mut Self::of(state).polled_steps, steps);
         interrupt::poll(new_steps as usize * BYTES_PER_STEP).map_err(|_| INTERRUPTED.into())
@@ -194,7 +205,7 @@ impl Tracer {
         self.output.clear();
         self.suspended.clear();
         (self.returned, self.has_markup, self.blocks) = (None, false, 0);
-        (self.has_matched, self.polled_steps) = (false, 0);
+        (self.has_matched, self.polled_steps, self.known.unpaid_steps) = (false, 0, 0);
     }
 
     /// A new string, which `write` fills.

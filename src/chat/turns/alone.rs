@@ -35,7 +35,8 @@ impl Finder<'_> {
         let Some(steps) = steps else { return Ok(None) };
 
         let start = prompt.text.len();
-        let mut rendered = match answered.text.starts_with(&prompt.text) {
+        let is_whole = self.unwritten_thought(&messages[index], &answered).is_none();
+        let mut rendered = match is_whole && answered.text.starts_with(&prompt.text) {
             true => answered,
             false => spliced(self, prompt, &answered, messages)?,
         };

@@ -1,5 +1,6 @@
 //! Finds turns by a template's marks, by its `generation` tags, or by both.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::anchors::Turn;
@@ -10,7 +11,7 @@ use crate::chat::arrivals::Arrivals;
 use crate::chat::atoms::{is_blank, tags};
 use crate::chat::data::Data;
 use crate::chat::roles::{calls, function, is_assistant};
-use crate::chat::shape::Speaker;
+use crate::chat::shape::{Speaker, Thoughts};
 use crate::chat::traced::{Source, Traced};
 use crate::error::{Result, unless_refused};
 
@@ -32,6 +33,17 @@ impl Finder<'_> {
             .filter(|closing| tags(closing).next().is_some())
             .chain(eos.filter(|eos| !is_blank(eos)))
             .collect()
+    }
+
+    /// The reasoning of `message`, if it must be put after the prompt because `answered` lacks it.
+    pub(super) fn unwritten_thought<'m, 'd>(
+        &self,
+        message: &'m Data<'d>,
+        answered: &Traced,
+    ) -> Option<&'m Cow<'d, str>> {
+        let is_ours = matches!(self.speaker.form.thoughts, Thoughts::AfterPrompt { .. });
+        let thought = message.string("reasoning").filter(|thought| is_ours && !thought.is_empty());
+        thought.filter(|thought| Arrivals::of(answered).places_of(thought).next().is_none())
     }
 
     /// Every turn of the assistant in `rendered`, in order.
@@ -79,7 +91,9 @@ impl Finder<'_> {
         let is_call = !calls(last).is_empty();
         let closing = marks.closing_in(rendered, after..rendered.text.len(), is_call);
         closing.map(|closing| closing.end).or_else(|| {
-            rendered.push(marks.missing_closing(is_call)?, Source::Template);
+            let closing = marks.missing_closing(is_call)?;
+            rendered.truncate(marks.before_epilogue(rendered).max(after));
+            rendered.push(closing, Source::Template);
             Some(rendered.text.len())
         })
     }

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::probes::Step::{Answer, Call, Prompt, System, ToolResult, User};
 use super::probes::gaps;
-use crate::chat::atoms::{atoms, common_start, is_blank, is_reasoning_tag, tags};
+use crate::chat::atoms::{
+    Thinking, atoms, common_start, is_blank, is_reasoning_tag, tags, thinking_after,
+};
 use crate::chat::shape::{Speaker, samples};
 use crate::chat::traced::Traced;
 use crate::error::{Result, excerpt, refused, unless_refused};
@@ -28,6 +30,8 @@ pub(crate) struct Marks {
     pub(super) call_closing: Option<String>,
     /// Whether the last turn has no closing. GLM, for one, ends a turn with the next speaker's tag.
     pub is_last_turn_open: bool,
+    /// What follows the last turn, if it has a closing that could be taken for the turn's own.
+    epilogue: Option<String>,
     /// The text that ends a turn's reasoning, such as `\n</think>\n\n`.
     pub(super) end_of_thought: Option<String>,
 }
@@ -36,7 +40,11 @@ impl Marks {
     pub fn learn(speaker: &Speaker<'_>) -> Result<Self> {
         let plain = gaps(speaker, &[User, Answer, User, Answer])?;
         let (asked, prompted) = (gaps(speaker, &[User])?, gaps(speaker, &[User, Prompt])?);
-        let after_user = opening(&asked[0], &prompted[0], [&plain[0], &plain[2]])?;
+        // Command R7B ends every conversation with a generation prompt. Its role's tag shows that.
+        let is_assistants =
+            |tag: &str| !is_reasoning_tag(tag) && plain[0].contains(tag) && !plain[1].contains(tag);
+        let always_prompts = tags(&plain[3]).any(is_assistants);
+        let after_user = opening(&asked[0], &prompted[0], [&plain[0], &plain[2]], always_prompts)?;
         let (mut closings, is_last_turn_open) =
             closings_of(&plain[1], &plain[3], &after_user.header);
         if closings.is_empty() {
@@ -48,6 +56,10 @@ impl Marks {
             closings.extend(tags(&gaps[1]).next().map(str::to_owned));
         }
         let end_of_thought = unless_refused(end_of_thought(speaker))?.flatten();
+        let epilogue = plain[3].split_once(&closings[0]).map(|(_, after)| after);
+        let epilogue = epilogue
+            .filter(|after| after.contains(&closings[0]) && !is_blank(&closings[0]))
+            .map(str::to_owned);
         let (after_tool, call_closing) = (None, None);
         let mut marks = Self {
             after_user,
@@ -55,20 +67,21 @@ impl Marks {
             closings,
             call_closing,
             is_last_turn_open,
+            epilogue,
             end_of_thought,
         };
-        unless_refused(marks.learn_calls(speaker))?;
+        unless_refused(marks.learn_calls(speaker, always_prompts))?;
         Ok(marks)
     }
 
-    fn learn_calls(&mut self, speaker: &Speaker<'_>) -> Result<()> {
+    fn learn_calls(&mut self, speaker: &Speaker<'_>, always_prompts: bool) -> Result<()> {
         let around = gaps(speaker, &[User, Call, ToolResult, Answer])?;
         self.after_user.shorten_to_suit(&around[0]);
         let last_gap = |steps| unless_refused(gaps(speaker, steps)).map(|gaps| gaps?.pop());
         if let (Some(result), Some(prompted)) =
             (last_gap(&[User, Call, ToolResult])?, last_gap(&[User, Call, ToolResult, Prompt])?)
         {
-            self.after_tool = opening(&result, &prompted, [&around[2]; 2]).ok();
+            self.after_tool = opening(&result, &prompted, [&around[2]; 2], always_prompts).ok();
         }
         let (before_result, at_end) = (&around[1], last_gap(&[User, Call])?.unwrap_or_default());
         let last_tag = tags(at_end.split(&self.after_user.header).next().unwrap_or("")).last();
@@ -93,16 +106,22 @@ impl Marks {
         range: Range<usize>,
         is_call: bool,
     ) -> Option<Range<usize>> {
+        let range = range.start..range.end.min(self.before_epilogue(rendered));
         let of_calls = if is_call { self.call_closing.as_slice() } else { &[] };
         rendered
             .find_own(of_calls, range.clone())
             .or_else(|| rendered.find_own(&self.closings, range))
     }
 
+    pub(super) fn before_epilogue(&self, rendered: &Traced) -> usize {
+        let before = self.epilogue.as_ref().and_then(|end| rendered.text.strip_suffix(end));
+        before.unwrap_or(&rendered.text).len()
+    }
+
     /// The closing that the last turn would have got if the conversation went on.
     pub(super) fn missing_closing(&self, is_call: bool) -> Option<&str> {
         let closing = self.call_closing.as_ref().filter(|_| is_call).or(self.closings.first());
-        closing.filter(|_| self.is_last_turn_open).map(String::as_str)
+        closing.filter(|_| self.is_last_turn_open || self.epilogue.is_some()).map(String::as_str)
     }
 }
 
@@ -123,11 +142,25 @@ fn is_only_reasoning(text: &str) -> bool {
 
 /// Finds the opening from the text that follows some message: at the end of a conversation, with a
 /// generation prompt, and before an answer.
-fn opening(at_end: &str, prompted: &str, before_answers: [&str; 2]) -> Result<Opening> {
+fn opening(
+    at_end: &str,
+    prompted: &str,
+    before_answers: [&str; 2],
+    always_prompts: bool,
+) -> Result<Opening> {
     let before_any_answer = common_start(before_answers[0], before_answers[1]);
     // Some templates have no generation prompt, though their answers have a header.
     let has_no_prompt = prompted == at_end
+        && !always_prompts
         && !is_only_reasoning(&before_any_answer[common_start(before_any_answer, at_end).len()..]);
+    // Command R+ has instructions before its prompt, which an earlier answer does not get.
+    let added = prompted.strip_prefix(at_end).filter(|added| !is_blank(added));
+    if let Some(header) = added.filter(|added| before_any_answer.ends_with(added))
+        && !before_any_answer.starts_with(at_end)
+        && thinking_after(header) == Thinking::Unmentioned
+    {
+        return Ok(Opening { header: header.trim_start().to_owned(), rest: String::new() });
+    }
     let prompted = if has_no_prompt { before_any_answer } else { prompted };
     let shared = common_start(prompted, before_any_answer);
     if !is_only_reasoning(&prompted[shared.len()..]) {
@@ -172,8 +205,8 @@ fn closings_of(before_next: &str, at_end: &str, header: &str) -> (Vec<String>, b
     // If a role is left over, the tag before it opens the next turn. The role may be a tag too.
     let is_opening =
         |tag: &str| ["start", "begin"].iter().any(|word| tag.to_lowercase().contains(word));
-    if has_prompt
-        && (!is_blank(&at_end[shared.len()..]) || tags(shared).last().is_some_and(is_opening))
+    if has_prompt && !is_blank(&at_end[shared.len()..])
+        || tags(shared).skip(1).last().is_some_and(is_opening)
     {
         shared = &shared[..tags(shared).last().and_then(|tag| shared.rfind(tag)).unwrap_or(0)];
     }
@@ -182,7 +215,8 @@ fn closings_of(before_next: &str, at_end: &str, header: &str) -> (Vec<String>, b
         None if tags(before_next).next().is_some() => {
             [before_next, at_end].iter().filter_map(|text| tags(text).next()).collect()
         }
-        None => Vec::from_iter((!shared.is_empty()).then_some(shared)),
+        None if is_blank(shared) => Vec::from_iter((!shared.is_empty()).then_some(shared)),
+        None => vec![shared.trim_end()],
     };
     let is_open = !closings.iter().any(|closing| at_end.contains(closing));
     (closings.into_iter().map(str::to_owned).collect(), is_open)

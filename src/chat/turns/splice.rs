@@ -11,7 +11,7 @@ use crate::chat::atoms::{
     Thinking, atoms, common_start, ends_reasoning, is_blank, is_reasoning_tag, thinking_after,
 };
 use crate::chat::data::Data;
-use crate::chat::shape::Thoughts;
+use crate::chat::message::THOUGHT_TAGS;
 use crate::chat::traced::{Input, Run, Source, Traced};
 use crate::error::Result;
 
@@ -24,38 +24,52 @@ pub(super) fn spliced(
 ) -> Result<Traced> {
     let (index, message) = (messages.len() - 1, &messages[messages.len() - 1]);
     let (prefill, start) = after_headers(finder, &prompt, answered, index);
-    let prefill = prompt.text[prefill..].to_owned();
+    // Gemma's prompt ends the turn that is under way, if a call in it had text.
+    let prefill = &prompt.text[prefill..];
+    let closed = finder.end_tokens().into_iter().find_map(|end| prefill.strip_prefix(end));
+    let prefill = closed.unwrap_or(prefill).to_owned();
     if atoms(&prefill).any(|atom| !may_frame_a_thought(atom)) {
         return Err(not_found("start", index));
     }
     let (thinking, turn) = (thinking_after(&prefill), &answered.text[start..]);
+    let thought = finder.unwritten_thought(message, answered);
     let lead = match thinking {
-        Thinking::Unmentioned if prefill.is_empty() => "",
-        Thinking::Unmentioned => &turn[..turn.len() - turn.trim_start().len()],
+        Thinking::Unmentioned if thought.is_none() && prefill.is_empty() => "",
+        Thinking::Unmentioned if thought.is_none() => &turn[..turn.len() - turn.trim_start().len()],
         _ => frame_of_thought(turn),
     };
     let rest = start + lead.len()..answered.text.len();
-    let own_end = end_of_own_text(answered, messages).max(rest.start);
-    let own_text = &answered.text[rest.start..own_end];
+    let own_text = &answered.text[rest.start..end_of_own_text(answered, messages).max(rest.start)];
     let has_opened = thinking_after(lead) == Thinking::Open;
     let is_ended = || atoms(own_text).any(|atom| is_reasoning_tag(atom) && ends_reasoning(atom));
 
-    if thinking == Thinking::Closed && has_opened {
-        return Err(Loss::Reasoning(own_text).into_error(message, index, finder.speaker.source));
-    }
-    if thinking == Thinking::Open && !has_opened && !is_ended() {
-        let block = answered.view().runs_in(rest.clone()).find_map(|(_, run)| run.block);
-        let is_ours = finder.speaker.form.thoughts == Thoughts::AfterPrompt;
-        let thought = message.string("reasoning").filter(|_| is_ours);
-        if let Some(thought) = thought {
-            let (source, input) = (Source::Message(index as u32), Some(Input::of(thought)));
-            prompt.push_like(thought.trim_matches('\n'), Run { end: 0, source, block, input });
+    let block = answered.view().runs_in(rest.clone()).find_map(|(_, run)| run.block);
+    let own = Run { block, ..Run::new(0, Source::Template) };
+    let learned = finder.marks.and_then(|marks| marks.end_of_thought.clone());
+    let end_of =
+        |opening| learned.or_else(|| end_for(opening)).ok_or_else(|| not_found("start", index));
+    match (thinking, thought) {
+        (Thinking::Closed, _) if has_opened => {
+            let reasoning = message.string("reasoning").map_or(own_text, |text| text);
+            return Err(Loss::Reasoning(reasoning).into_error(
+                message,
+                index,
+                finder.speaker.source,
+            ));
         }
-        let learned = finder.marks.and_then(|marks| marks.end_of_thought.clone());
-        let end = learned.or_else(|| end_for(&prefill)).ok_or_else(|| not_found("start", index))?;
-        // After an empty thought, white space would join the prompt's last token.
-        let end = if thought.is_some() { &end } else { end.trim_start() };
-        prompt.push_like(end, Run { block, ..Run::new(0, Source::Template) });
+        (Thinking::Open | Thinking::Unmentioned, Some(thought)) => {
+            let usual = format!("{}\n", THOUGHT_TAGS[0]);
+            let opening = if thinking == Thinking::Open { &prefill } else { &usual };
+            let (source, input) = (Source::Message(index as u32), Some(Input::of(thought)));
+            prompt.push_like(if thinking == Thinking::Open { "" } else { opening }, own);
+            prompt.push_like(thought.trim_matches('\n'), Run { source, input, ..own });
+            prompt.push_like(&end_of(opening)?, own);
+        }
+        // The thought is empty. White space would join the prompt's last token.
+        (Thinking::Open, None) if !has_opened && !is_ended() => {
+            prompt.push_like(end_of(&prefill)?.trim_start(), own);
+        }
+        _ => {}
     }
     prompt.append_part(answered.view(), rest);
     Ok(prompt)
@@ -84,9 +98,11 @@ fn after_headers(
     let shared = common_start(&prompt.text[tail.clone()], &answered.text[gap.clone()]);
     let shared: usize =
         atoms(shared).take_while(|atom| !is_reasoning_tag(atom)).map(str::len).sum();
+    let in_prompt = in_prompt.last();
+    let in_answered = in_prompt.and_then(|_| end_of_header(answered, gap.clone()));
     (
-        in_prompt.last().unwrap_or(0).max(tail.start + shared),
-        end_of_header(answered, gap.clone()).unwrap_or(0).max(gap.start + shared),
+        in_prompt.unwrap_or(0).max(tail.start + shared),
+        in_answered.unwrap_or(0).max(gap.start + shared),
     )
 }
 
