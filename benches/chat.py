@@ -34,6 +34,12 @@ def conversations_in(text, count, turns=TURNS):
     ]
 
 
+def last_rows(data):
+    """The ids of the last row of each conversation in the sample. That row has all its messages."""
+    step = len(data) // COUNT
+    return data[-SAMPLE * step :]["input_ids"][step - 1 :: step]
+
+
 def time_map(path, place, function, form=None):
     """Thousands of conversations a second in a whole map, and a digest of its ids."""
     import datasets
@@ -46,7 +52,7 @@ def time_map(path, place, function, form=None):
             data = datasets.load_from_disk(folder)
         data = data.with_format(form)
         taken = seconds(lambda: made.append(data.map(function, batched=True)))
-        return COUNT / taken / 1e3, digest(made[0].with_format(None)[-SAMPLE:]["input_ids"])
+        return COUNT / taken / 1e3, digest(last_rows(made[0].with_format(None)))
 
 
 def map_with_transformers(path, place, model):
@@ -63,10 +69,10 @@ def map_with_mapper(path, place, model, form):
     return time_map(path, place, corebpe.from_file(model).chat_mapper(), form)
 
 
-def mapper(paths, rounds):
+def mapper(paths, rounds, template="qwen2_5"):
     """Thousands of conversations a second in a batched datasets.map, with Qwen 2.5 on 2 cores."""
     with tempfile.TemporaryDirectory() as folder:
-        model = write_qwen(Path(folder))
+        model = write_qwen(Path(folder), template)
         for path, place in itertools.product(paths, ("on disk", "in memory")):
             ours = partial(fresh, map_with_mapper, path, place, model, cores=2)
             ways = {"dicts": partial(ours, None), "arrow": partial(ours, "arrow")}
@@ -77,6 +83,11 @@ def mapper(paths, rounds):
                 report(title, found, found[way] / found["transformers"])
 
 
+def split(paths, rounds):
+    """The same with Qwen 3, where corebpe makes two rows of each conversation and the peer one."""
+    mapper(paths, rounds, "qwen3")
+
+
 def time_turns(path, template, count):
     import pyarrow as pa
 
@@ -84,17 +95,18 @@ def time_turns(path, template, count):
 
     turns = TURNS * (count // len(TURNS))
     batch = pa.table({"messages": conversations(path, 16_000 // count, turns)})
-    label = corebpe.get_encoding("qwen").chat_mapper(chat_template=TEMPLATES[template])
+    qwen = corebpe.get_encoding("qwen")
+    label = qwen.chat_mapper(chat_template=TEMPLATES[template], split_turns=False)
     label(pa.table({"messages": conversations(path, 1)}))
     return 1e6 * seconds(lambda: label(batch)) / 16_000
 
 
 def turns(paths, rounds):
-    """Microseconds for each message on 1 core, by the number of messages in a conversation."""
+    """Microseconds for each message on 1 core, by how many a conversation has in its one row."""
     for template in ("qwen2_5", "qwen3", "llama3_1", "gptoss"):
         run = partial(fresh, time_turns, paths[0], template)
         report(template, take_turns(rounds, {n: partial(run, n) for n in (4, 40, 400, 4000)}))
 
 
 if __name__ == "__main__":
-    harness.main(__doc__, [mapper, turns])
+    harness.main(__doc__, [mapper, split, turns])

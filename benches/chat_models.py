@@ -30,11 +30,11 @@ def write_model(folder, template, specials, others=(), **configuration):
     return folder
 
 
-def write_qwen(folder):
-    """A model like Qwen 2.5."""
+def write_qwen(folder, template="qwen2_5"):
+    """A model like Qwen 2.5, or one with another of Qwen's templates."""
     return write_model(
         folder,
-        TEMPLATES["qwen2_5"],
+        TEMPLATES[template],
         ["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
         ["<tool_call>", "</tool_call>", "<think>", "</think>"],
         bos_token="<|endoftext|>",

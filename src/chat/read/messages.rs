@@ -23,7 +23,10 @@ pub(crate) fn read<'a>(value: Data<'a>, name: &str) -> Result<Vec<Message<'a>>> 
     let mut messages = memory::with_capacity(given.len())?;
     for (index, message) in given.into_iter().enumerate() {
         Spelt::of(message).and_then(|spelt| spelt.add_to(&mut messages)).map_err(|cause| {
-            cause.reworded(|cause| format!("message {index} of `{name}`: {cause}"))
+            cause.reworded(|cause| match cause.to_string().strip_prefix("it ") {
+                Some(fault) => format!("message {index} of `{name}` {fault}"),
+                None => format!("message {index} of `{name}`: {cause}"),
+            })
         })?;
     }
     Ok(messages)

@@ -34,10 +34,9 @@ impl Finder<'_> {
         };
         let Some(steps) = steps else { return Ok(None) };
 
-        let start = prompt.text.len();
         let is_whole = self.unwritten_thought(&messages[index], &answered).is_none();
-        let mut rendered = match is_whole && answered.text.starts_with(&prompt.text) {
-            true => answered,
+        let (mut rendered, start) = match is_whole && answered.text.starts_with(&prompt.text) {
+            true => (answered, prompt.text.len()),
             false => spliced(self, prompt, &answered, messages)?,
         };
         let end = match self.marks {

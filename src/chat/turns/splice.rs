@@ -15,13 +15,14 @@ use crate::chat::message::THOUGHT_TAGS;
 use crate::chat::traced::{Input, Run, Source, Traced};
 use crate::error::Result;
 
-/// `prompt`, and then the last of `messages` as it stands in `answered`.
+/// `prompt`, and then the last of `messages` as it stands in `answered`. It also returns where that
+/// turn starts.
 pub(super) fn spliced(
     finder: &Finder<'_>,
     mut prompt: Traced,
     answered: &Traced,
     messages: &[Data<'_>],
-) -> Result<Traced> {
+) -> Result<(Traced, usize)> {
     let (index, message) = (messages.len() - 1, &messages[messages.len() - 1]);
     let (prefill, start) = after_headers(finder, &prompt, answered, index);
     // Gemma's prompt ends the turn that is under way, if a call in it had text.
@@ -29,8 +30,16 @@ pub(super) fn spliced(
     let closed = finder.end_tokens().into_iter().find_map(|end| prefill.strip_prefix(end));
     let prefill = closed.unwrap_or(prefill).to_owned();
     if atoms(&prefill).any(|atom| !may_frame_a_thought(atom)) {
-        return Err(not_found("start", index));
+        // Text that ends every rendering is no part of the prompt.
+        let is_ending = answered.text.ends_with(&prefill)
+            && prompt.text.strip_suffix(&prefill) == Some(&answered.text[..start]);
+        return if is_ending {
+            Ok((answered.clone(), start))
+        } else {
+            Err(not_found("start", index))
+        };
     }
+    let prompt_len = prompt.text.len();
     let (thinking, turn) = (thinking_after(&prefill), &answered.text[start..]);
     let thought = finder.unwritten_thought(message, answered);
     let lead = match thinking {
@@ -72,7 +81,7 @@ pub(super) fn spliced(
         _ => {}
     }
     prompt.append_part(answered.view(), rest);
-    Ok(prompt)
+    Ok((prompt, prompt_len))
 }
 
 /// Where the header of the last turn ends in `prompt`, and where it ends in `answered`.
@@ -99,7 +108,10 @@ fn after_headers(
     let shared: usize =
         atoms(shared).take_while(|atom| !is_reasoning_tag(atom)).map(str::len).sum();
     let in_prompt = in_prompt.last();
-    let in_answered = in_prompt.and_then(|_| end_of_header(answered, gap.clone()));
+    // A header that the prompt lacks is for the model to write, unless it is thinking by then.
+    let is_past_header =
+        in_prompt.is_some() || thinking_after(&prompt.text[tail.clone()]) != Thinking::Unmentioned;
+    let in_answered = end_of_header(answered, gap.clone()).filter(|_| is_past_header);
     (
         in_prompt.unwrap_or(0).max(tail.start + shared),
         in_answered.unwrap_or(0).max(gap.start + shared),
