@@ -1,6 +1,8 @@
 """Conversations, a chat model, and transformers' rows for it."""
 
 import functools
+import itertools
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +14,12 @@ import corebpe
 from chat_models import TEMPLATES, write_qwen
 
 IGNORED = -100
+TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
+ALL_TEMPLATES = TEMPLATES | {
+    path.stem: path.read_text(encoding="utf-8")
+    for path in sorted(Path(sys.prefix, "gguf", "templates").glob("*.jinja"))
+}
+"""The templates that TRL and llama.cpp collect."""
 
 needs_current_transformers = pytest.mark.skipif(
     sys.version_info < (3, 11),
@@ -157,3 +165,28 @@ def trained(encoding, labels):
     """The text of each run of labels."""
     runs = " ".join(map(str, labels)).split(str(IGNORED))
     return [encoding.decode(list(map(int, run.split()))) for run in runs if run.strip()]
+
+
+@functools.cache
+def bytewise():
+    """With one token for each byte, labels show exactly which text is trained on."""
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    return corebpe.Encoding("bytes", pat_str=r"(?s).", mergeable_ranks=ranks, special_tokens={})
+
+
+def shown(row, template="qwen2_5", **options):
+    """The text of each row that `row` becomes, with what is trained on between `«` and `»`."""
+    options = TOKENS | {"chat_template": ALL_TEMPLATES.get(template, template)} | options
+    made = bytewise().chat_mapper(**options)({name: [value] for name, value in row.items()})
+
+    def marked(ids, labels):
+        runs = itertools.groupby(zip(ids, labels, strict=True), lambda pair: pair[1] != IGNORED)
+        texts = [(is_trained, bytes(id for id, _ in run).decode()) for is_trained, run in runs]
+        return "".join(f"«{text}»" if is_trained else text for is_trained, text in texts)
+
+    return list(map(marked, made["input_ids"], made["labels"]))
+
+
+def stretches(rows):
+    """What is trained on in some rows of `shown`."""
+    return re.findall("«(.*?)»", "".join(rows), re.DOTALL)

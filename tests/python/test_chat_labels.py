@@ -1,6 +1,5 @@
 """Which tokens get a label, against transformers' masks and TRL's training templates."""
 
-import functools
 import re
 
 import pytest
@@ -18,6 +17,7 @@ from chats import (
     THINKING,
     TOOLS,
     as_lists,
+    bytewise,
     call,
     chat,
     expected_row,
@@ -32,6 +32,7 @@ from chats import (
 from support import tricky_texts
 
 TAGGED = [name for name, text in TEMPLATES.items() if re.search(r"{%-? *generation", text)]
+CONVERTED = [path.with_suffix(".json") for path in models.at_hand("tokenizer.model")]
 TWO_TURNS = chat("Hi", "Hello there.", "And?", "Nothing.")
 AGENT = [
     *CALLING[:3],
@@ -50,14 +51,9 @@ CONVERSATIONS = [
 
 
 def row_of(messages, encoding=None, **options):
-    return as_lists((encoding or ours()).chat_mapper(**options)({"messages": messages}))
-
-
-@functools.cache
-def bytewise():
-    """With one token for each byte, labels show exactly which text is trained on."""
-    ranks = {bytes([byte]): byte for byte in range(256)}
-    return corebpe.Encoding("bytes", pat_str=r"(?s).", mergeable_ranks=ranks, special_tokens={})
+    """The conversation in one row. `test_chat_splitting` has those that need more."""
+    mapper = (encoding or ours()).chat_mapper(split_turns=False, **options)
+    return as_lists(mapper({"messages": messages}))
 
 
 def turns(name, messages, tools=None, **options):
@@ -65,12 +61,11 @@ def turns(name, messages, tools=None, **options):
     options |= {"chat_template": TEMPLATES[name], "tools": tools}
     options |= {"bos_token": "<s>", "eos_token": "</s>"}
     try:
-        text = bytewise().render_chat(messages, **options)
-    except ValueError:
+        row = row_of(messages, bytewise(), **options)
+    except ValueError as error:
+        assert re.search("leaves out|template (refuses|failed)", str(error)), (name, error)
         return None
-    if not re.search("Hello there|First|It is warm", text) or "'type': 'text'" in text:
-        return None
-    return text, trained(bytewise(), row_of(messages, bytewise(), **options)["labels"])
+    return bytewise().decode(row["input_ids"]), trained(bytewise(), row["labels"])
 
 
 @needs_current_transformers
@@ -82,10 +77,12 @@ def test_generation_tags_give_the_masks_of_transformers():
                 expected = expected_row(messages, name, tools=tools)
             except Exception:
                 continue
-            if set(expected["labels"]) != {IGNORED}:
-                assert row_of(messages, chat_template=TEMPLATES[name], tools=tools) == expected, (
-                    name
-                )
+            text = ours().decode(expected["input_ids"])
+            needed = re.findall(r"Nothing|Again|brief|Paris|degrees|noon", str(messages))
+            needed += ["wind"] * bool(tools)
+            if all(word in text for word in needed) and not re.search("type.: .text", text):
+                row = row_of(messages, chat_template=TEMPLATES[name], tools=tools)
+                assert row == expected, name
                 checked += 1
     assert len(TAGGED) > 90 and checked > 400
 
@@ -177,26 +174,14 @@ def test_answers_that_touch_keep_their_own_weights(weight):
     messages = [*chat("Hi", "Skipped."), message("assistant", "Hello there.")]
     messages[1]["weight"] = weight
     around_both = (
-        "{% generation %}{% for m in messages[1:] %}{{ m.content }}<end>{% endfor %}"
-        "{% endgeneration %}"
+        "{{ messages[0].content }}{% generation %}"
+        "{% for m in messages[1:] %}{{ m.content }}<end>{% endfor %}{% endgeneration %}"
     )
     for template in (TEMPLATES["gemma4_training"], around_both):
         for train_on in ("assistant", "last"):
             row = row_of(messages, bytewise(), chat_template=template, train_on=train_on)
             [text] = trained(bytewise(), row["labels"])
             assert text.startswith("Hello there.<")
-
-
-@pytest.mark.parametrize(
-    ("name", "messages", "remedy"),
-    [
-        ("qwen3", in_parts(TWO_TURNS), "message 0; give its `content` as one text"),
-        ("qwen2_5", [message("human", "Hi"), TWO_TURNS[1]], 'message 0; .*role from "human"'),
-    ],
-)
-def test_text_that_a_template_loses_is_an_error(name, messages, remedy):
-    with pytest.raises(ValueError, match=f"leaves out the text of {remedy}"):
-        row_of(messages, chat_template=TEMPLATES[name])
 
 
 def test_a_header_that_takes_in_white_space_gets_no_label(tmp_path):
@@ -242,7 +227,6 @@ def test_which_turns_are_trained_on():
     "source",
     [
         "{% for m in messages %}{{ m.content }}{% endfor %}",
-        "{{ messages[-1].content }}",
         "{% for m in messages | reverse %}<{{ m.role }}>{{ m.content }}<end>{% endfor %}",
         "{% for m in messages %}<{{ m.role }}>{{ m.content }}<end>{% endfor %}"
         "{{ '<bot>' if add_generation_prompt }}",
@@ -260,9 +244,8 @@ def test_a_long_conversation_is_within_the_limit_on_steps():
 
 
 @pytest.mark.parametrize("name", ["mistral", "phi3"])
-@pytest.mark.parametrize("path", models.at_hand("tokenizer.model"), ids=models.label)
+@pytest.mark.parametrize("path", [path for path in CONVERTED if path.exists()], ids=models.label)
 def test_models_whose_tokens_do_not_spell_their_text(path, name):
-    path = path.with_suffix(".json")
     tokens = {"bos_token": "<s>", "eos_token": "</s>"}
     reference = PreTrainedTokenizerFast(tokenizer_file=str(path), **tokens)
     encoding, template = corebpe.from_file(path), TEMPLATES[f"{name}_training"]

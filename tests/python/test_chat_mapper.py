@@ -133,7 +133,6 @@ def share(*turns):
 
 
 ASKED, ANSWER = chat("Q"), [message("assistant", "A")]
-AS_TEXT = [CALLING[0], message("assistant", "", tool_calls=[call('{"city": "Paris"}')])]
 SHARED_CALL = json.dumps({"name": "get_weather", "arguments": {"city": "Paris"}})
 LAYOUTS = {
     "sharegpt": (
@@ -176,10 +175,6 @@ LAYOUTS = {
     ),
     "system beside lists": (
         {"prompt": ASKED, "completion": ANSWER, "system": "Be brief."},
-        [SYSTEM, *chat("Q", "A")],
-    ),
-    "two systems": (
-        {"messages": [SYSTEM, *chat("Q", "A")], "system": "Other"},
         [SYSTEM, *chat("Q", "A")],
     ),
     "repeated prompt": (
@@ -255,12 +250,9 @@ def test_values_that_datasets_stores_as_json(tmp_path):
         assert plain(mapped) == list(map(expected_row, mixed))
 
 
-def test_arguments_as_json_text():
-    row = {"messages": AS_TEXT}
-    assert as_lists(mapper()(row)) == expected_row(AS_TEXT)
-    assert as_lists(mapper(parse_arguments=True)(row)) == expected_row(CALLING[:2])
+def test_blank_arguments_are_none():
     blank, empty = ([ASKED[0], CALLING[1] | {"tool_calls": [call(each)]}] for each in ("", {}))
-    assert as_lists(mapper(parse_arguments=True)({"messages": blank})) == expected_row(empty)
+    assert as_lists(mapper()({"messages": blank})) == expected_row(empty)
 
 
 def test_a_row_may_have_its_own_variables():

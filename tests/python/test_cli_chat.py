@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from chats import CALLING, TEMPLATES, THINKING, TOOLS, call, chat, expected_row, folder, ours
+from chats import CALLING, TEMPLATES, TOOLS, call, chat, expected_row, folder, ours
 from command import contents, failure, id_lines, manifest_of, run
 from support import DATA, sample
+
+TWO_TURNS = chat("One?", "First.", "Two?", "Second.")
 
 
 def as_jsonl(rows):
@@ -156,13 +158,13 @@ def test_preference_pairs_and_other_layouts(tmp_path, job):
 
 
 def test_variables_reach_the_template(tmp_path):
-    (tmp_path / "t.jinja").write_text("{{ [a, b, tools] }}")
-    flags = ["--variable=a=false", "--variable=b=no", '--variable=tools=[{"c": 1}]']
+    (tmp_path / "t.jinja").write_text("{{ [a, b, tools[0].function, messages[1].content] }}")
+    flags = ["--variable=a=false", "--variable=b=no", '--variable=tools=[{"name": "c"}]']
     [ids] = id_lines(
         *["--chat", "--train-on=all", "--chat-template", tmp_path / "t.jinja", *flags, "-e=qwen"],
-        stdin=as_jsonl(conversations()[:1]),
+        stdin=as_jsonl([{"messages": chat("", "A")}]),
     )
-    assert ours().decode(ids) == "[False, 'no', [{'c': 1}]]"
+    assert ours().decode(ids) == "[False, 'no', {'name': 'c'}, 'A']"
 
 
 @pytest.mark.parametrize(
@@ -217,7 +219,7 @@ def test_stored_shards_of_conversations_decode():
 
 def test_show_marks_the_trained_lines():
     rows = as_jsonl(
-        [{"messages": chat("Hi\ntrain | \x1b[0m", "Grüße\n🦀")}, {"messages": THINKING}]
+        [{"messages": chat("Hi\ntrain | \x1b[0m", "Grüße\n🦀")}, {"messages": TWO_TURNS}]
     )
     done = run("show", "--chat", "-e", "qwen", "-n1", stdin=rows)
     assert done.stdout.decode().splitlines() == [

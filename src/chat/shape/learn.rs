@@ -116,7 +116,8 @@ impl<'a> Speaker<'a> {
         let usual = Form { system_role: roles[0], ..self.form };
         let forms = |system_role| TEXT_OR_PARTS.map(|system| Form { system, system_role, ..usual });
         self.form = usual;
-        self.choose(roles.map(forms).concat(), &[system(), question()], Needs::Messages)?;
+        let known = roles.into_iter().take(1 + usize::from(names_developer));
+        self.choose(known.flat_map(forms), &[system(), question()], Needs::Messages)?;
         if names_developer && self.form.system_role == roles[0] {
             let messages = [Message { role: Role::Developer, ..system() }, question()];
             self.choose([Form { system_role: None, ..self.form }], &messages, Needs::Messages)?;
