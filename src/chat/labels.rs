@@ -143,9 +143,22 @@ fn end_to_end(
 ) -> Option<Vec<Range<usize>>> {
     let is_length_enough = can_only_lose_bytes(engine, text);
     let (text, mut token, mut at) = (text.as_bytes(), 0, 0);
+    // Several lengths can be fetched at once, if no branch waits for each of them.
+    const STRIDE: usize = 8;
+    let mut retry_from = 0;
     // Passes the tokens that start before `byte`, and returns how many end by then and start before.
     let mut advance_to = |byte: usize| {
         while at < byte {
+            let stride = ids[token..].first_chunk::<STRIDE>().filter(|_| is_length_enough);
+            let stride = stride.filter(|_| token >= retry_from);
+            match stride.map(|ids| engine.tokens().total_len(ids).filter(|len| at + len <= byte)) {
+                Some(Some(len)) => {
+                    (token, at) = (token + STRIDE, at + len);
+                    continue;
+                }
+                Some(None) => retry_from = token + STRIDE,
+                None => {}
+            }
             let id = *ids.get(token)?;
             let is_spelled = |bytes: &&[u8]| text[at..].starts_with(bytes);
             let ordinary = engine.tokens().get(id).filter(|_| is_length_enough);

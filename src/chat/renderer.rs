@@ -76,7 +76,7 @@ impl Renderer {
     pub fn unused_variables(&self) -> Result<Vec<&str>> {
         let (mut taken, mut own) = (BTreeSet::new(), BTreeSet::new());
         for source in [false, true].iter().flat_map(|&has_tools| self.source(has_tools)) {
-            let variables = with_program(source, |program| Ok(program.variables()))?;
+            let variables = with_program(source, |program| Ok(program.variables.clone()))?;
             taken.extend(variables.taken);
             own.extend(variables.own);
         }

@@ -31,6 +31,17 @@ impl Tokens {
         (start < end).then(|| &self.bytes[start as usize..end as usize])
     }
 
+    /// How many bytes these tokens have. `None` if an id is unused.
+    #[cfg(feature = "chat")]
+    pub fn total_len<const N: usize>(&self, ids: &[u32; N]) -> Option<usize> {
+        let offsets = &*self.offsets;
+        let lens = ids.map(|id| match offsets.get(id as usize..id as usize + 2) {
+            Some(&[start, end]) => (end - start) as usize,
+            _ => 0,
+        });
+        (!lens.contains(&0)).then(|| lens.iter().sum())
+    }
+
     /// One more than the largest id.
     pub fn id_limit(&self) -> u32 {
         self.offsets.len() as u32 - 1

@@ -13,6 +13,7 @@ import dill
 import pytest
 
 import corebpe
+from chat_models import TEMPLATES
 from corebpe import _native, _threads
 from support import DATA, elsewhere, right_ids, rows, run_script, sample
 
@@ -93,6 +94,17 @@ def test_a_chat_mapper_of_version_3_opens():
     mapper = pickle.loads((DATA / "v3" / "chat_mapper.pickle").read_bytes())
     turns = [{"role": "user", "content": "ab"}, {"role": "assistant", "content": "abb"}]
     assert mapper({"turns": [turns] * 2})["labels"][0].tolist() == [-100, -100, -100, 7, 4, 1] * 2
+    # Its options are those from before conversations were split, so it keeps one row.
+    _, _, allowed, variables, options = mapper.__reduce__()[1]
+    core = corebpe.get_encoding("qwen").chat_mapper().__reduce__()[1][0]
+    rewritten = type(mapper)(
+        core,
+        TEMPLATES["qwen3"],
+        allowed,
+        variables,
+        options | {"pack": False, "max_length": None, "train_on": "assistant"},
+    )
+    assert len(rewritten({"turns": [turns * 2]})["labels"]) == 1
 
 
 def test_saving_under_the_name_of_another_format_warns(tmp_path, tiny):

@@ -37,6 +37,48 @@ fn many_rows_on_many_threads_equal_one_at_a_time() {
     assert!(matches!(mapper.map(&rows), Err(Error::InItem { index: 90, .. })));
 }
 
+/// Like Qwen 3's, this template opens only the last turn with a thought.
+const REWRITING: &str = "{% for m in messages %}<{{ m.role }}>\
+    {{ '<think></think>' if loop.last and m.role != 'user' }}{{ m.content }}<end>{% endfor %}\
+    {{ '<assistant>' if add_generation_prompt }}";
+
+#[test]
+fn a_conversation_that_needs_several_rows_gets_them_from_a_mapper() {
+    let bpe = CoreBPE::from_name("qwen").unwrap();
+    let chat = bpe.chat().chat_template(REWRITING);
+    let messages = [exchange("a", "b"), exchange("c", "d")].concat();
+    assert!(message(chat.label(&messages, TrainOn::Assistant)).contains("needs 2 rows"));
+
+    let (rows, mapper) = ([Data::object([("messages", messages.into())])], ChatMapper::new(chat));
+    let made = mapper.map(&rows).unwrap();
+    let ids = made.column("input_ids").unwrap().rows();
+    let texts =
+        ids.map(|ids| bpe.decode(&Vec::from_iter(ids.iter().map(|&id| id as u32))).unwrap());
+    let expected = [
+        "<user>a<end><assistant><think></think>b<end>",
+        "<user>a<end><assistant>b<end><user>c<end><assistant><think></think>d<end>",
+    ];
+    assert_eq!(Vec::from_iter(texts), expected);
+    assert_eq!((made.kept, made.changes.split), (vec![0, 0], 1));
+    assert_eq!(mapper.split_turns(false).map(&rows).unwrap().kept, [0]);
+}
+
+/// A test's thread has a small stack, and its frames are large.
+#[test]
+fn a_macro_may_recurse_through_the_deepest_value_but_not_for_ever() {
+    let chat = CoreBPE::from_name("qwen").unwrap().chat();
+    let deep = format!("{}1{}", "[".repeat(60), "]".repeat(60));
+    let messages = [Data::object([("content", Data::from_json(&deep).unwrap())])];
+    let render = |body: &str| {
+        let template = "{% macro f(v) %}BODY{% endmacro %}{{ f(messages[0].content) }}";
+        chat.clone().chat_template(template.replace("BODY", body)).render(&messages)
+    };
+    let copy =
+        "{% if v is number %}{{ v }}{% else %}[{% for w in v %}{{ f(w) }}{% endfor %}]{% endif %}";
+    assert_eq!(render(copy).unwrap(), deep);
+    assert!(message(render("{{ f(v) }}")).contains("recursion"));
+}
+
 #[test]
 fn a_policy_may_refuse_a_special_token_in_a_message_alone() {
     let chat = CoreBPE::from_name("qwen").unwrap().chat().special(SpecialPolicy::REFUSE);

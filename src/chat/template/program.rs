@@ -11,7 +11,7 @@ use super::library::{self, RAISED};
 use super::rewrite;
 use super::source::{Prepared, prepare};
 use super::tracer::{INTERRUPTED, OUT_OF_MEMORY, Strings, Tracer};
-use super::values::{Converter, dict};
+use super::values::{Converter, Roles, dict};
 use super::variables::Variables;
 use crate::chat::advice;
 use crate::chat::data::Data;
@@ -33,6 +33,8 @@ const MOST_FUEL: u64 = 100_000_000;
 /// Escaping a string makes copies that cannot report a lack of memory. They are about this many.
 const UNCHECKED_COPIES: usize = 2;
 
+const USUAL_VARIABLES: usize = 8;
+
 self_cell::self_cell! {
     struct Code {
         owner: String,
@@ -45,6 +47,8 @@ pub(crate) struct Program {
     code: Code,
     environment: Environment<'static>,
     literals: Arc<Strings>,
+    roles: Roles,
+    pub variables: Variables,
     /// It is kept for its buffers. A rendering that fails loses it.
     tracer: Tracer,
     pub has_generation_tags: bool,
@@ -75,12 +79,15 @@ impl Program {
         let code = Code::try_new(source, |source| {
             rewrite::compile(source, &mut literals).map_err(|error| explained(error, &[]))
         })?;
-        let (environment, literals) = (library::environment(), Arc::new(literals));
-        Ok(Self { code, environment, literals, tracer: Tracer::default(), has_generation_tags })
-    }
-
-    pub fn variables(&self) -> Variables {
-        Variables::of(self.code.borrow_dependent())
+        Ok(Self {
+            variables: Variables::of(code.borrow_dependent()),
+            code,
+            environment: library::environment(),
+            roles: Roles::new(&mut literals),
+            literals: Arc::new(literals),
+            tracer: Tracer::default(),
+            has_generation_tags,
+        })
     }
 
     /// Replaces `out` with the rendering. Of two variables with one name, the last counts.
@@ -97,9 +104,10 @@ impl Program {
         let converted = messages
             .iter()
             .enumerate()
-            .map(|(at, message)| converter.message(at, message, keeps_nulls));
-        let mut scope = vec![("messages".into(), converted.collect::<Result<_>>()?)];
-        for (name, value, source) in variables {
+            .map(|(at, message)| converter.message(at, message, keeps_nulls, &self.roles));
+        let mut scope = Vec::with_capacity(USUAL_VARIABLES);
+        scope.push(("messages".into(), converted.collect::<Result<_>>()?));
+        for (name, value, source) in variables.filter(|each| self.variables.may_read(each.0)) {
             scope.push((name.into(), converter.value(value, source)?));
         }
         let bytes = self.tracer.known.made.bytes;

@@ -50,6 +50,20 @@ pub(super) fn whole_number(number: i128) -> Value {
     i64::try_from(number).map_or_else(|_| number.into(), Value::from)
 }
 
+/// The usual roles, as strings of the template's own. They are made once, and not for each message.
+pub(super) struct Roles([(&'static str, Value); 4]);
+
+impl Roles {
+    pub fn new(literals: &mut Strings) -> Self {
+        let roles = ["user", "assistant", "system", "tool"];
+        Self(roles.map(|role| (role, literals.add(role, Source::Template))))
+    }
+
+    fn get(&self, role: &str) -> Option<Value> {
+        self.0.iter().find(|known| known.0 == role).map(|known| known.1.clone())
+    }
+}
+
 pub(super) struct Converter<'a>(pub &'a mut Strings);
 
 impl Converter<'_> {
@@ -86,6 +100,7 @@ impl Converter<'_> {
         index: usize,
         message: &Data<'_>,
         keeps_nulls: bool,
+        roles: &Roles,
     ) -> Result<Value> {
         let Data::Object(fields) = message else { return self.value(message, Source::OtherInput) };
         let mut converted = Vec::with_capacity(fields.len());
@@ -97,7 +112,8 @@ impl Converter<'_> {
                 _ => source_of_field(name, Source::Message(index as u32)),
             };
             let key = if is_word(name) { Value::from(&**name) } else { self.0.add(name, source) };
-            converted.push((key, self.value(value, source)?));
+            let role = value.text().filter(|_| name == "role").and_then(|r| roles.get(r));
+            converted.push((key, role.map_or_else(|| self.value(value, source), Ok)?));
         }
         // transformers also gives the reasoning under the two names that templates look for.
         let field = |name| converted.iter().rfind(|field| field.0.as_str() == Some(name));

@@ -24,4 +24,8 @@ impl Variables {
         }
         Self { taken, own }
     }
+
+    pub(super) fn may_read(&self, name: &str) -> bool {
+        self.taken.contains(name) || self.own.contains(name)
+    }
 }
