@@ -31,7 +31,7 @@ def as_batch(given: Any, column: str) -> Any:
 
 
 def unread_table(batch: Any, names: Iterable[str]) -> Any:
-    """The Arrow table behind a batch or row of `datasets`, or `None` if one of `names` has been read.
+    """The Arrow table behind a batch or row of `datasets`, or `None` if one of `names` was read.
 
     A lazy batch keeps a column as Arrow until it is read. Reading it would convert the text twice:
     to Python strings, and then back to UTF-8.

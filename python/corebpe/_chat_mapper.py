@@ -47,7 +47,7 @@ class ChatMapper:
         # Pickles hold this tuple, so its order and meaning are fixed.
         self._arguments = core, template, allowed_special, variables, options
         # A pickle from 0.2.0 has no `split_turns`, and gave one row for each conversation.
-        self._options = {"split_turns": False} | options
+        self._options: dict[str, Any] = {"split_turns": False} | options
         self._has_warned = False
         chat = _native.Chat(core, simplified, template, None, allowed_special, variables)
         self._native = _native.ChatMapper(chat, self._options)

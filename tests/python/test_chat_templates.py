@@ -86,7 +86,8 @@ STATEMENTS = [
     "{% set a = 1 %}{% for x in l %}{% set a = a + x %}{{ a }}{% endfor %}{{ a }}",
     "{% set ns = namespace(a='') %}{% for x in m %}{% set ns.a = ns.a + x %}{% endfor %}{{ ns.a }}",
     "{% set n = namespace(a='') %}{% for x in m %}{% set n.a = n.a + x * 300 + ',' %}"
-    "{% set b = n.a %}{% set n.a = n.a ~ 1 %}{{ b | length }}{{ n['a'][-3:] }}{% endfor %}{{ n.a }}",
+    "{% set b = n.a %}{% set n.a = n.a ~ 1 %}{{ b | length }}{{ n['a'][-3:] }}{% endfor %}"
+    "{{ n.a }}",
     "{{ '{1}{0}{{}}{a}'.format(n, w, a=l) }}{{ '<{}>'.format(s) | length }}",
     "{% macro f(a, b='c') %} {{ a }}{{ b }}{% endmacro %}{{ f(1) | trim }}{{ f(b=2, a=s) + 'x' }}",
     "{% macro f() %}<{{ caller() }}>{% endmacro %}{% call f() %}{{ w }}{% endcall %}",
