@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def simplified(value: Any) -> Any:
-    """One level of `value` as a dict, a list or a scalar. The binding calls it for other types."""
+    """One level of `value` as a dict, a list or a scalar, or else its type."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, FunctionType | MethodType):
@@ -27,7 +27,7 @@ def simplified(value: Any) -> Any:
         if hasattr(value, "tolist") and (getattr(value, "ndim", 0) < 2 or value.dtype.kind in "OU"):
             return value.tolist()
     # Templates only check whether a part has an image, and never print it.
-    return f"<{type(value).__name__}>"
+    return type(value)
 
 
 def frozen(value: Any) -> Any:
@@ -36,8 +36,10 @@ def frozen(value: Any) -> Any:
         return {key: frozen(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [frozen(item) for item in value]
-    is_scalar = value is None or isinstance(value, str | int | float)
-    return value if is_scalar else frozen(simplified(value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    simpler = simplified(value)
+    return f"<{simpler.__name__}>" if isinstance(simpler, type) else frozen(simpler)
 
 
 def _schema(function: Any) -> Any:

@@ -2,28 +2,20 @@
 //!
 //! The conversation is in the form that the template got, since its strings are known by address.
 
+#![expect(clippy::ptr_arg, reason = "the address of a `Cow` identifies its string")]
+
 use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::arrivals::{Arrival, Arrivals};
 use super::data::Data;
-use super::message::{THOUGHT_TAGS, has_typed_parts};
-use super::roles::{calls, function, is_assistant, is_result, is_system, role};
-use crate::error::{Error, Result, excerpt, refused};
+use super::loss::Loss;
+use super::message::{THOUGHT_TAGS, has_typed_parts, split_thought};
+use super::roles::{calls, function, is_assistant, is_result};
+use crate::error::{Result, excerpt, refused};
 
-/// What a template left out.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Loss<'a> {
-    Text(&'a str),
-    Reasoning(&'a str),
-    /// The name of the function.
-    Call(&'a str),
-    Argument(&'a str),
-    /// The content is there, but as Python prints a list or a dict.
-    Printed,
-    /// The type of a part that is not text.
-    Part(&'a str),
-}
+/// The fields of a message in which OLMo's data has its calls, and OLMo's and Phi-4's their tools.
+const RARE_FIELDS: [&str; 3] = ["function_calls", "functions", "tools"];
 
 /// Whether a message's reasoning must be there. Templates drop that of earlier turns on purpose.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,17 +49,29 @@ impl<'a> Account<'a> {
         self.check(message, reasoning).map_err(|loss| loss.into_error(message, index, self.source))
     }
 
-    /// Fails if a tool's name is missing. How much else to say of it is up to the template.
+    /// Fails if the name of a tool or of one of its parameters is missing. How much else to say of
+    /// them is up to the template.
     pub fn require_tools(&self, tools: &Data<'_>) -> Result<()> {
         let Data::List(tools) = tools else { return Ok(()) };
-        let mut names = tools.iter().filter_map(|tool| function(tool).string("name"));
-        names.find(|name| !self.has(name)).map_or(Ok(()), |name| {
-            Err(refused(format!(
-                "the chat template leaves out the tool {}; use a template that takes tools, or \
-                 remove them",
-                excerpt(name.as_bytes())
-            )))
-        })
+        for tool in tools.iter().map(function) {
+            let Some(name) = tool.string("name") else { continue };
+            let shown = || excerpt(name.as_bytes());
+            if !self.has(name) {
+                return Err(refused(format!(
+                    "the chat template leaves out the tool {}; use a template that takes tools, or \
+                     remove them",
+                    shown()
+                )));
+            } else if let Some((lost, _)) = parameters(tool).iter().find(|p| !self.has(&p.0)) {
+                return Err(refused(format!(
+                    "the chat template leaves out the parameter {} of the tool {}; list it under \
+                     `properties` as in a JSON schema, or use a template that writes it",
+                    excerpt(lost.as_bytes()),
+                    shown()
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub fn check<'m>(&self, message: &'m Data<'_>, reasoning: Reasoning) -> Result<(), Loss<'m>> {
@@ -83,7 +87,24 @@ impl<'a> Account<'a> {
             Some(object) => self.not_printed(object)?,
             None => {}
         }
-        calls(message).iter().try_for_each(|call| self.call(call))
+        calls(message).iter().try_for_each(|call| self.call(call))?;
+        let is_lost = |name: &&str| message.get(name).is_some_and(|field| self.is_lost(field));
+        let lost = message.names().filter(|name| RARE_FIELDS.contains(name)).find(is_lost);
+        lost.filter(|_| calls(message).is_empty()).map_or(Ok(()), |name| Err(Loss::Field(name)))
+    }
+
+    /// Whether `value` has words, and none of them arrived.
+    fn is_lost(&self, value: &Data<'_>) -> bool {
+        value.has_text(&|text| text.contains(char::is_alphabetic)) && !self.has_any(value)
+    }
+
+    fn has_any(&self, value: &Data<'_>) -> bool {
+        match value {
+            Data::Text(text) => self.renderings.iter().any(|r| r.places_of(text).next().is_some()),
+            Data::List(items) => items.iter().any(|item| self.has_any(item)),
+            Data::Object(fields) => fields.iter().any(|field| self.has_any(&field.1)),
+            _ => false,
+        }
     }
 
     fn has_end(&self, text: &Cow<'_, str>, needed: &str) -> bool {
@@ -115,6 +136,7 @@ impl<'a> Account<'a> {
         match text.split_once(THOUGHT_TAGS[1]).filter(|_| is_assistant(message)) {
             Some((thought, answer)) if self.has_end(text, answer) => match reasoning {
                 Reasoning::Excused => Ok(()),
+                Reasoning::Needed if split_thought(text).is_none() => Err(Loss::BeforeTag(thought)),
                 Reasoning::Needed => Err(Loss::Reasoning(thought)),
             },
             _ => Err(Loss::Text(text)),
@@ -179,56 +201,14 @@ impl<'a> Account<'a> {
     }
 }
 
-impl Loss<'_> {
-    /// The error for a loss in the message at `index`. `source` is the template.
-    pub fn into_error(self, message: &Data<'_>, index: usize, source: &str) -> Error {
-        let other = |what: &str| format!("use a template that writes {what}, or drop such rows");
-        let (what, shown, remedy) = match self {
-            Self::Printed => {
-                return refused(format!(
-                    "the chat template cannot take the `content` of message {index}, and would print \
-                     it as a list or a dict; give it as text"
-                ));
-            }
-            Self::Reasoning(text) => ("reasoning", text, how_to_keep_reasoning(source)),
-            Self::Call(name) if calls(message).len() > 1 => (
-                "call",
-                name,
-                "give each call and its result a turn of their own".to_owned()
-                    + ", or "
-                    + &other("them"),
-            ),
-            Self::Call(name) => ("call", name, other("calls")),
-            Self::Argument(name) => ("argument", name, other("it")),
-            Self::Part(kind) => ("part", kind, format!("remove that part, or {}", other("it"))),
-            Self::Text(text) if is_system(message) => (
-                "system prompt",
-                text,
-                format!("move it into the first question, or {}", other("it")),
-            ),
-            Self::Text(text) if is_result(message) => ("result", text, other("results")),
-            Self::Text(text) if !calls(message).is_empty() => {
-                ("text", text, format!("remove the text beside the call, or {}", other("both")))
-            }
-            Self::Text(text) if is_assistant(message) || role(message) == "user" => {
-                ("text", text, "check the order of the roles, and what the template expects".into())
-            }
-            Self::Text(text) => {
-                let role = excerpt(role(message).as_bytes());
-                ("text", text, format!("change its role from {role} to user or assistant"))
-            }
-        };
-        let shown = excerpt(shown.trim().as_bytes());
-        refused(format!(
-            "the chat template leaves out the {what} {shown} of message {index}; {remedy}"
-        ))
-    }
-}
-
-pub(crate) fn how_to_keep_reasoning(source: &str) -> String {
-    let switch = match source.contains("enable_thinking") {
-        true => "set the variable enable_thinking to true",
-        false => "use a template that writes reasoning",
+/// A tool's parameters. Some data sets list them with no JSON schema around them.
+fn parameters<'a, 'b>(tool: &'a Data<'b>) -> &'a [(Cow<'b, str>, Data<'b>)] {
+    let is_bare = |given: &&Data<'_>| {
+        given.string("type").is_none() && !given.names().any(|n| n == "properties")
     };
-    format!("{switch}, or remove the reasoning, or make it a part of the answer's text")
+    let given = tool.get("parameters");
+    match given.filter(is_bare).or_else(|| given?.get("properties")) {
+        Some(Data::Object(fields)) => fields,
+        _ => &[],
+    }
 }

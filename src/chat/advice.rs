@@ -1,6 +1,7 @@
 //! Says what is wrong with a conversation, and how to mend it.
 
 use super::data::Data;
+use super::roles::is_system;
 use crate::error::{Result, refused};
 
 pub(super) fn check_input(messages: &[Data<'_>], tools: &Data<'_>) -> Result<()> {
@@ -40,6 +41,18 @@ pub(super) fn after_failure(messages: &[Data<'_>]) -> String {
     };
     match messages.iter().enumerate().find_map(|(index, message)| Some((index, oddity(message)?))) {
         Some((index, oddity)) => format!("check that it can take message {index}, which {oddity}"),
-        None => "check that the conversation and its tools have every field that it needs".into(),
+        None => {
+            "check that the messages and tools have every field that it needs, such as a tool's \
+                 `description`, or use another template"
+                .into()
+        }
+    }
+}
+
+/// What to try when a template refuses a conversation. Its own words may not name the cause.
+pub(super) fn after_refusal(messages: &[Data<'_>]) -> &'static str {
+    match messages.iter().any(is_system) {
+        true => "; if it takes no system prompt there, move that into a question",
+        false => "",
     }
 }

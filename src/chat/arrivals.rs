@@ -1,5 +1,7 @@
 //! Tells whether a string of the input arrived in a rendering.
 
+#![expect(clippy::ptr_arg, reason = "the address of a `Cow` identifies its string")]
+
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -36,7 +38,6 @@ impl<'a> Arrivals<'a> {
     }
 
     /// The bytes that came from `text`, in order.
-    #[expect(clippy::ptr_arg, reason = "the address of the `Cow` identifies the string")]
     pub fn places_of(&self, text: &Cow<'_, str>) -> impl Iterator<Item = Range<usize>> {
         let input = Input::of(text);
         let from_first = &self.places[self.places.partition_point(|place| place.0 < input)..];

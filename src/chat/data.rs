@@ -28,6 +28,9 @@ pub enum Data<'a> {
     List(Vec<Data<'a>>),
     /// Named fields, in order.
     Object(Vec<(Cow<'a, str>, Data<'a>)>),
+    /// A value that JSON cannot hold, such as an image or a date. Only the name of its type is known.
+    #[doc(hidden)]
+    Opaque(String),
 }
 
 impl<'a> Data<'a> {
@@ -82,6 +85,7 @@ impl<'a> Data<'a> {
             Self::Integer(value) => Data::Integer(value),
             Self::Float(value) => Data::Float(value),
             Self::Text(text) => Data::Text(owned(text)),
+            Self::Opaque(kind) => Data::Opaque(kind),
             Self::List(items) => Data::List(items.into_iter().map(Self::into_owned).collect()),
             Self::Object(fields) => Data::Object(
                 fields.into_iter().map(|(name, value)| (owned(name), value.into_owned())).collect(),
@@ -127,6 +131,7 @@ impl<'a> Data<'a> {
     }
 
     /// Sets a field of an object. A field that is there already keeps its place.
+    #[cfg(feature = "corpus")]
     pub(crate) fn set(&mut self, name: &'a str, value: Self) {
         if let Self::Object(fields) = self {
             match fields.iter_mut().rfind(|field| field.0 == name) {
@@ -160,6 +165,19 @@ impl<'a> Data<'a> {
         }
     }
 
+    /// Fails if this value, which is `what`, holds one that cannot be written as text.
+    pub(crate) fn check_written(&self, what: &str) -> Result<()> {
+        match self {
+            Self::Opaque(kind) => Err(refused(format!(
+                "{what} has a value of the type {kind}; make it a string, and if a loader has parsed \
+                 one as a date, tell it the type"
+            ))),
+            Self::List(items) => items.iter().try_for_each(|item| item.check_written(what)),
+            Self::Object(fields) => fields.iter().try_for_each(|field| field.1.check_written(what)),
+            _ => Ok(()),
+        }
+    }
+
     /// What this value is, for an error message.
     pub(crate) fn kind(&self) -> &'static str {
         match self {
@@ -169,6 +187,7 @@ impl<'a> Data<'a> {
             Self::Text(_) => "a string",
             Self::List(_) => "a list",
             Self::Object(_) => "an object",
+            Self::Opaque(_) => "a value that JSON lacks, such as a date or bytes",
         }
     }
 }

@@ -7,7 +7,7 @@ use super::habits::Habits;
 use super::handle::Chat;
 use super::labels::{Labelled, Writer, swallowed};
 use super::media;
-use super::message::{Message, Role, link_results};
+use super::message::{Message, Role, link_results, order_results};
 use super::read::layouts::Sample;
 use super::read::{messages, tools};
 use super::renderer::Conversation;
@@ -144,6 +144,9 @@ impl Chat {
         answers.for_each(|answer| answer.strip_endings(&end_tokens));
         let prompt_len = prompt_len.saturating_sub(form.join_system_prompts(&mut messages));
         link_results(&mut messages);
+        if !form.shows_ids {
+            order_results(&mut messages);
+        }
         let trained = &trained_turns(&messages, prompt_len, recipe.train_on);
         let sketch = Sketch::of(&messages, source);
         let (messages, tools) = (&form.messages(messages, recipe.arguments)?, &form.tools(tools));
@@ -229,7 +232,17 @@ fn draft_as_one(
     // What the whole rendering lacks, the last turn may have when it follows its own prompt.
     let drafts =
         unless_refused(Script { trained: needed, ..script }.draft_each(finder, &|_, _| Ok(false)))?;
-    [*out] = drafts.and_then(|drafts| drafts.try_into().ok()).ok_or(cause)?;
+    [*out] = match drafts.map(TryInto::try_into) {
+        Some(Ok(only)) => only,
+        Some(Err(_)) => {
+            let usual = finder.speaker.renderer.naming.value("train_on", "assistant");
+            return Err(refused(format!(
+                "the chat template drops the reasoning of earlier turns, so one row cannot hold it \
+                 all; use {usual}, or remove that reasoning"
+            )));
+        }
+        None => return Err(cause),
+    };
     if let (TrainOn::Assistant, [earlier @ .., last]) = (recipe.train_on, script.trained) {
         let shown = Script { messages: &script.messages[..=*last], ..script };
         let turns = shown.turns_of(earlier, finder, &out.rendered)?;

@@ -3,8 +3,8 @@
 //! It writes no string of such a part, so tracing cannot tell. The test is whether the rendering
 //! changes without the part.
 
-use super::account::Loss;
 use super::data::Data;
+use super::loss::Loss;
 use super::message::has_typed_parts;
 use super::roles::{is_assistant, is_result, role};
 use super::shape::Speaker;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rustc_hash::FxHashMap;
+
 use super::data::Data;
 
 pub(crate) type Fields<'a> = Vec<(Cow<'a, str>, Data<'a>)>;
@@ -120,10 +122,17 @@ impl<'a> Message<'a> {
 /// The tags between which a text may have its reasoning.
 pub(crate) const THOUGHT_TAGS: [&str; 2] = ["<think>", "</think>"];
 
-/// The reasoning that `text` starts with, and the rest.
+/// The reasoning that `text` starts with, and the rest. A model whose prompt opens the thought writes
+/// only the closing tag, on a line of its own.
 pub(crate) fn split_thought(text: &str) -> Option<(&str, &str)> {
     let [open, close] = THOUGHT_TAGS;
-    let (thought, rest) = text.trim_start().strip_prefix(open)?.split_once(close)?;
+    let is_unopened = |(thought, rest): &(&str, &str)| {
+        thought.ends_with('\n') && rest.starts_with('\n') && !thought.contains(open)
+    };
+    let (thought, rest) = match text.trim_start().strip_prefix(open) {
+        Some(opened) => opened.split_once(close)?,
+        None => text.split_once(close).filter(is_unopened)?,
+    };
     Some((thought.trim_matches('\n'), rest.trim_start_matches('\n')))
 }
 
@@ -136,6 +145,21 @@ pub(crate) fn has_typed_parts(items: &[Data<'_>]) -> bool {
 /// The id of a conversation's call with this index. It has the nine characters that Mistral needs.
 pub(crate) fn made_up_id(index: usize) -> String {
     format!("call{:05}", index + 1)
+}
+
+/// Puts the results of each message's calls in the order of those calls. They must be linked.
+pub(crate) fn order_results(messages: &mut [Message<'_>]) {
+    for round in messages.chunk_by_mut(|_, next| next.role == Role::Tool) {
+        if let [caller, results @ ..] = round
+            && results.len() > 1
+        {
+            let ids = caller.calls.iter().map(|call| &call.id);
+            let places = FxHashMap::from_iter(ids.zip(0..));
+            if places.len() == caller.calls.len() {
+                results.sort_by_key(|result| *places.get(&result.call_id).unwrap_or(&usize::MAX));
+            }
+        }
+    }
 }
 
 /// Gives each call an id, and each result the id and the name of its call, where they have none.

@@ -29,6 +29,7 @@ mod habits;
 mod handle;
 pub(crate) mod labelling;
 mod labels;
+mod loss;
 mod media;
 pub(crate) mod message;
 pub(crate) mod read;

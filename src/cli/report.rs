@@ -100,7 +100,7 @@ impl Report {
         }
         let mut parts = vec![counted(documents, "document")];
         parts.extend((tokens > 0 || documents == 0).then(|| counted(tokens, "token")));
-        let Changes { cut, split, dropped } = changes;
+        let Changes { cut, split, dropped, .. } = changes;
         let counts =
             [(cut, "cut"), (split, "split"), (dropped, "dropped"), (skipped - dropped, "skipped")];
         let counts = counts.into_iter().filter(|&(count, _)| count > 0);

@@ -1,8 +1,11 @@
 """Nothing vanishes from a row, and nothing is trained on that the data forbids."""
 
+import datetime
+import decimal
 import warnings
 
 import datasets
+import pyarrow as pa
 import pytest
 
 from chats import (
@@ -20,6 +23,7 @@ from chats import (
 )
 
 PLAIN = chat("Q", "A")
+FLAT = {"city": {"type": "str"}}
 TWO_CALLS = [call({"city": "Calais"}), call({"city": "Dover"}, id="call00002")]
 
 
@@ -72,6 +76,26 @@ TAGGED = (
             'text "Wait." of message 1; remove the text beside the call',
         ),
         ("phi3", {"messages": PLAIN, "tools": TOOLS}, 'tool "get_weather"; use a template'),
+        (
+            "gptoss",
+            {"messages": PLAIN, "tools": [{"name": "f", "description": "", "parameters": FLAT}]},
+            'parameter "city" of the tool "f"; list it under `properties`',
+        ),
+        (
+            "qwen2_5",
+            {"messages": [PLAIN[0], message("assistant", "", function_calls="now()")]},
+            'field "function_calls" of message 1; give calls as `tool_calls`',
+        ),
+        (
+            "qwen2_5",
+            {"messages": [SYSTEM | {"tools": TOOLS}, *PLAIN]},
+            'field "tools" of message 0',
+        ),
+        (
+            "qwen3",
+            {"messages": chat("Q", "Use <think> and </think>.")},
+            "text .*remove the </think>",
+        ),
         ("qwen2_5", {"messages": THINKING[:2]}, 'reasoning "Let me see." of message 1'),
         (TAGGED, {"messages": THINKING[:2]}, 'reasoning "Let me see." of message 1'),
         (
@@ -92,6 +116,30 @@ def test_a_word_that_the_template_also_has_does_not_hide_a_loss():
     template = "Be brief." + writing("{{ m.content }}", "m.role != 'system'")
     with pytest.raises(ValueError, match="leaves out the system prompt"):
         shown({"messages": [SYSTEM, *PLAIN]}, template)
+
+
+def test_a_template_that_knows_a_rare_field_gets_it():
+    messages = [PLAIN[0], message("assistant", "", function_calls="now()")]
+    assert "now()" in stretches(shown({"messages": messages}, "olmo3_instruct"))[0]
+
+
+@pytest.mark.parametrize("value", [datetime.datetime(2024, 5, 1), b"A", decimal.Decimal(1)])
+def test_a_value_that_json_lacks_is_not_trained_on_as_its_type(value):
+    """`load_dataset` makes a timestamp of any text that looks like one."""
+    label = ours().chat_mapper()
+    for row in (
+        {"question": "When?", "answer": value},
+        {"messages": [PLAIN[0], CALLING[1] | {"tool_calls": [call({"day": value})]}]},
+    ):
+        for given in (row, pa.Table.from_pylist([row])):
+            with pytest.raises(ValueError, match=r"has a value of the type .*; make it a string"):
+                label(given)
+    assert label(pa.Table.from_pylist([{"messages": [PLAIN[0] | {"at": value}, PLAIN[1]]}]))
+
+
+def test_one_row_cannot_hold_all_the_reasoning_that_a_template_rewrites():
+    with pytest.raises(ValueError, match=r"drops the reasoning of earlier turns.*`train_on`"):
+        shown({"messages": THINKING}, "qwen3", train_on="all")
 
 
 def test_an_image_is_passed_on_or_refused():
@@ -124,6 +172,17 @@ def test_a_flag_keeps_a_turn_from_being_trained_on(flag, template):
     for value in (0.5, -1, [0, 1], "perhaps"):
         with pytest.raises(ValueError, match=f"message 1 of `messages`: `{flag}` is .*0 or 1"):
             said(value)
+
+
+@pytest.mark.parametrize("mark", [{"masked": True}, {"label": False}], ids=str)
+def test_a_mark_keeps_a_turn_from_being_trained_on(mark):
+    messages = [PLAIN[0], message("assistant", "Five", **mark), *chat("No", "Four")]
+    assert stretches(shown({"messages": messages})) == ["Four<|im_end|>"]
+
+
+def test_a_row_s_loss_is_a_measurement_unless_it_is_0():
+    assert shown({"messages": PLAIN, "loss": 2.5}) == shown({"messages": PLAIN})
+    assert shown({"messages": PLAIN, "loss": 0}, no_labels="drop") == []
 
 
 def test_a_flag_cannot_train_a_question_or_a_part():

@@ -79,6 +79,37 @@ MESSAGES = {
     "reasoning": ([PLAIN[0], PLAIN[1] | {"reasoning": "Hm."}], THOUGHTFUL),
     "thinking": ([PLAIN[0], PLAIN[1] | {"thinking": "Hm."}], THOUGHTFUL),
     "think tags": (chat("Q", "<think>Hm.</think>A"), THOUGHTFUL),
+    "a thought that the prompt opened": (chat("Q", "Hm.\n</think>\n\nA"), THOUGHTFUL),
+    "reasoning in both places": (
+        [PLAIN[0], message("assistant", "<think>Hm.</think>A", reasoning="Hm.")],
+        THOUGHTFUL,
+    ),
+    "OpenRouter's details": (
+        [PLAIN[0], PLAIN[1] | {"reasoning_details": [part("reasoning.text", text="Hm.")]}],
+        THOUGHTFUL,
+    ),
+    "Harmony's channels": (
+        [
+            PLAIN[0],
+            message("assistant", "Hm.", channel="analysis"),
+            PLAIN[1] | {"channel": "final"},
+        ],
+        THOUGHTFUL,
+    ),
+    "Gemini's call and result": (
+        [
+            QUESTION,
+            {"role": "model", "parts": [{"functionCall": {"name": "get_weather", "args": CITY}}]},
+            {"role": "user", "parts": [{"functionResponse": {"response": "21 degrees"}}]},
+            ANSWER,
+        ],
+        CALLING,
+    ),
+    "a result in its tags": (
+        [*CALLING[:2], message("tool", "<tool_response>\n21 degrees\n</tool_response>"), ANSWER],
+        CALLING,
+    ),
+    "camel case": (around(message("assistant", "", toolCalls=[FUNCTION])), CALLING),
     "arguments as text": (
         around(message("assistant", None, tool_calls=[call(CITY_AS_TEXT)])),
         CALLING,
@@ -120,6 +151,13 @@ ROWS = {name: ({"messages": given}, clean) for name, (given, clean) in MESSAGES.
         {"system_prompt": SYSTEM["content"], "question": "Q", "response": "A"},
         [SYSTEM, *PLAIN],
     ),
+    "a number": ({"question": "Q", "answer": 4}, chat("Q", "4")),
+    "a column of reasoning": ({"question": "Q", "reasoning": "Hm.", "answer": "A"}, THOUGHTFUL),
+    "a column of calls": (
+        {"prompt": QUESTION["content"], "completion": "", "tool_calls": [FUNCTION]},
+        CALLING[:2],
+    ),
+    "columns that describe messages": ({"messages": PLAIN, "problem": "P", "answer": "B"}, PLAIN),
     "a solution beside its answer": (
         {"problem": "Q", "solution": "It is 4.", "answer": "4"},
         chat("Q", "It is 4."),
@@ -189,6 +227,11 @@ def test_several_parts_are_joined_as_at_inference():
     assert shown(row) == shown({"messages": chat("QR", "A")})
 
 
+def test_messages_may_be_a_list_for_each_field():
+    table = pa.table({"conversations": [{"from": ["human", "gpt"], "value": ["Q", "A"]}]})
+    assert mapper()(table)["labels"][0].as_py() == expected_row(PLAIN, "qwen3_training")["labels"]
+
+
 def test_ids_of_calls_suit_the_template():
     id = "call_abcdefghijklmnop"
     row = {"messages": around(message("assistant", "", tool_calls=[call(CITY, id=id)]))}
@@ -238,10 +281,24 @@ def test_a_null_stays_unless_arrow_added_it():
     [
         ({"messages": [SYSTEM, *PLAIN], "system": "Other"}, 'system prompt "Other"'),
         ({"question": "Q", "response": "A", "answer": "B"}, '"response" and "answer" could each'),
+        ({"prompt": "Be brief.", "question": "Q", "answer": "A"}, '"prompt" and "question" could'),
+        ({"messages": chat("Q", "A", "R"), "response": "B"}, "`response` may be its answer"),
+        ({"messages": chat("Q", "<think>Hm")}, "opens a thought and never closes it"),
+        (
+            {"messages": [PLAIN[0], message("assistant", "<think>A</think>B", reasoning="C")]},
+            "other reasoning in its text",
+        ),
         ({"messages": [PLAIN[0], message("asistant", "A")]}, 'its `role` is "asistant"'),
         ({"messages": PLAIN, "tools": [{"description": "?"}]}, "a tool has no `name`"),
     ],
 )
 def test_what_is_ambiguous_is_an_error(row, cause):
     with pytest.raises(ValueError, match=cause):
-        shown(row)
+        shown(row, "qwen3")
+
+
+def test_results_follow_the_order_of_their_calls_where_only_that_links_them():
+    calling = message("assistant", "", tool_calls=[call(CITY, id=id) for id in "ab"])
+    results = [result(f"Of {id}", id=id) for id in "ab"]
+    ordered, swapped = ([QUESTION, calling, *results[::step], ANSWER] for step in (1, -1))
+    assert shown({"messages": swapped}) == shown({"messages": ordered})

@@ -19,7 +19,6 @@ from chats import (
     TEMPLATES,
     THINKING,
     TOKENS,
-    TOOLS,
     chat,
     message,
     needs_current_transformers,
@@ -178,11 +177,11 @@ def test_a_limit_applies_to_each_row():
         ("Apertus-8B-Instruct", chat("Q", "A"), "«A<|assistant_end|>»"),
         ("gptoss", chat("Q", "A"), "A<|return|>»"),
         ("gptoss", CALLING[:2], "<|call|>»"),
+        ("deepseek_r1_distill", CALLING[:2], "<｜tool▁calls▁end｜><｜end▁of▁sentence｜>»"),
     ],
 )
 def test_the_last_turn_ends_with_the_token_at_which_sampling_stops(template, messages, ending):
-    tools = TOOLS if len(messages[1]) > 2 else None
-    assert shown({"messages": messages}, template, tools=tools)[0].endswith(ending)
+    assert shown({"messages": messages}, template)[0].endswith(ending)
 
 
 def test_labels_stop_before_a_prompt_that_ends_every_rendering():

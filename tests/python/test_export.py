@@ -19,6 +19,7 @@ import reference
 from command import contents, failure, needs_unix, run
 from specs import added, byte_level, exported, load, spec, split, steps, with_tokenizers_1
 from support import first_difference, right_ids, sample, tricky_texts
+from test_sentencepiece import AT_HAND
 
 MISTRAL = models.in_package("mistral_common", "data")
 TEXTS = [*tricky_texts(5, 700, extra=["<|endoftext|>", "1234", " " * 19]), *sample(60)]
@@ -91,9 +92,7 @@ def test_other_files_keep_their_ids_and_their_start_token(tmp_path, path):
     assert corebpe.from_file(tmp_path).encode_batch(TEXTS, allowed_special="all") == right
 
 
-@pytest.mark.parametrize(
-    "path", [MISTRAL / "tokenizer.model.v1", *models.at_hand("tokenizer.model")], ids=str
-)
+@pytest.mark.parametrize("path", [MISTRAL / "tokenizer.model.v1", *AT_HAND], ids=str)
 def test_a_sentencepiece_model_gives_the_ids_of_sentencepiece(tmp_path, path):
     ours, original = corebpe.from_file(path), sentencepiece.SentencePieceProcessor(str(path))
     if original.piece_to_id("[REFERENCE_DOC_1]"):

@@ -57,15 +57,16 @@ def test_tokenizer_json(model):
     assert ours.is_vectorized == (models.label(model) not in ("clip", "falcon"))
     assert ours.n_vocab == theirs.get_vocab_size()
     added = [token.content for token in theirs.get_added_tokens_decoder().values()]
+    special = {id for id, token in theirs.get_added_tokens_decoder().items() if token.special}
     random_texts = list(tricky_texts(1, 3000, extra=added[:30] + added[-30:]))
     check(ours, encoder(theirs), [*TRAPS, *random_texts, *real_text()])
     assert elsewhere(ids_of, ours, random_texts) == ids_of(ours, random_texts)
     for text in random_texts[:500]:
         with_template = theirs.encode(text).ids
-        for skip in (False, True):
-            assert ours.decode(with_template, skip_special=skip) == theirs.decode(
-                with_template, skip
-            )
+        assert ours.decode(with_template) == theirs.decode(with_template, False)
+        # tokenizers does not skip a special token that is normalized, such as TinyLlama's `<s>`.
+        ordinary = [id for id in with_template if id not in special]
+        assert ours.decode(with_template, skip_special=True) == theirs.decode(ordinary)
         ends = dict(zip(["bos", "eos"], map(bool, ours._core_bpe._template()), strict=True))
         assert rows(ours.encode_batch_flat([text], allowed_special="all", **ends)) == [
             with_template

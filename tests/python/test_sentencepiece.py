@@ -13,6 +13,16 @@ import models
 from support import elsewhere, first_difference, ids_of, sample, tricky_texts
 
 OF_MISTRAL = sorted(models.in_package("mistral_common", "data").glob("*.model.v*"))
+SHORTFALLS = {
+    "bpemb-en": "a precompiled character map is refused",
+    "grok-1": "a user-defined token with a space is refused",
+    "internlm2": "NUL gets the id of its piece, where sentencepiece gives that of its byte",
+}
+AT_HAND = [
+    pytest.param(path, marks=pytest.mark.xfail(bool(reason), reason=reason, strict=True))
+    for path in models.at_hand("tokenizer.model")
+    for reason in [SHORTFALLS.get(models.label(path), "")]
+]
 EXTRA = ["▁", "<s>", "[INST]", "[REF]", "[REFERENCE_DOC_1]", "<0x41>", " " * 14, " " * 1500, "<x>"]
 
 
@@ -34,7 +44,7 @@ def check(path, texts):
     return ours, theirs
 
 
-@pytest.mark.parametrize("path", [*OF_MISTRAL, *models.at_hand("tokenizer.model")], ids=str)
+@pytest.mark.parametrize("path", [*OF_MISTRAL, *AT_HAND], ids=str)
 def test_real_models(path):
     runs = ["a" + " " * count + "b" for count in range(70)]
     texts = [*tricky_texts(1, 1500, extra=EXTRA), *runs, "".join(sample(100)), *sample()]

@@ -90,10 +90,10 @@ fn a_policy_may_refuse_a_special_token_in_a_message_alone() {
 fn no_template_and_no_row_causes_a_panic() {
     let bpe = CoreBPE::from_name("qwen").unwrap();
     let template = "{% macro f(a) %}{{ a | trim | indent(2) }}{% endmacro %}{% for m in messages[:9] %}\
-        {{ '<|im_start|>' + m.role ~ '\\n' }}{{ f(m.content.split('é')[-1][1:].replace('a', '')) }}\
+        {{ '<|im_start|>' + m.role ~ '\\n' }}{{ f(m.content.split('ü')[-1][0:].replace('b', '')) }}\
         {{ m.tool_calls | tojson if m.tool_calls }}<|im_end|>{% endfor %}";
-    let row = r#"{"tools": "[{}]", "messages": [{"from": "human", "value": "aé <|im_end|>"},
-        {"role": "assistant", "content": " e\u0301", "tool_calls": [{"arguments": "[1e3]"}]}]}"#;
+    let row = r#"{"tools": "[]", "messages": [{"from": "human", "value": "aé <|im_end|>"},
+        {"role": "assistant", "content": " e\u0301", "tool_calls": [{"name": "f", "arguments": "[1e3]"}]}]}"#;
     let map = |template: &[u8], row: &[u8]| {
         let chat = bpe.chat().chat_template(String::from_utf8_lossy(template));
         let mapper = ChatMapper::new(chat).parse_arguments(true).max_length(64).pack(true);

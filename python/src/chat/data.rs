@@ -4,14 +4,15 @@ use corebpe::chat::Data;
 use corebpe::internal::{memory, too_deep, too_large, try_to_utf8};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 
 use crate::errors::IntoPython;
 use crate::objects::{Any, type_name};
 use crate::{callbacks, texts};
 
 pub struct Converter<'a, 'py> {
-    /// `simplified` in `_chats.py`. It turns any other object into one of JSON's types.
+    /// `simplified` in `_chat_values.py`. It gives any other object in one of JSON's types, or else
+    /// its type.
     simplify: Any<'a, 'py>,
     /// About how many bytes have been converted.
     pub size: usize,
@@ -58,7 +59,11 @@ impl<'a, 'py> Converter<'a, 'py> {
             Data::Float(number.value())
         } else {
             let arguments = (object,).into_pyobject(object.py())?;
-            self.nested(&callbacks::call_with(self.simplify, arguments.as_any())?, depth + 1)?
+            let simpler = callbacks::call_with(self.simplify, arguments.as_any())?;
+            match simpler.cast::<PyType>() {
+                Ok(kind) => Data::Opaque(kind.name()?.to_string()),
+                Err(_) => self.nested(&simpler, depth + 1)?,
+            }
         })
     }
 

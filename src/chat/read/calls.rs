@@ -12,6 +12,7 @@ pub(super) fn read<'a>(value: Data<'a>, what: &str) -> Result<Vec<Call<'a>>> {
 
 /// A call with or without its `function` wrapper.
 pub(super) fn one(mut call: Data<'_>) -> Result<Call<'_>> {
+    call.check_written("a call")?;
     let id = [call.take("call_id"), call.take("id")].into_iter().flatten().next();
     let mut function = call.take("function").map_or(Ok(call), |f| parsed(f, "`function`"))?;
     let name = function.take("name").map(|name| identifier(name, "name")).transpose()?;

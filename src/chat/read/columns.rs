@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::flags;
 use super::spelling::folded;
 use crate::chat::data::Data;
-use crate::error::{Result, refused};
+use crate::error::{Error, Result, refused};
 
 pub(crate) const DEFAULT_COLUMN: &str = "messages";
 
@@ -25,13 +25,16 @@ pub(crate) enum Holds {
     Input,
     System,
     History,
+    /// The reasoning and the calls of an answer that is a text.
+    Reasoning,
+    Calls,
     Tools,
     Variables,
     Flag(&'static str),
 }
 
 /// The usual name of each column, and then its other names.
-const NAMES: [(Holds, &[&str]); 14] = [
+const NAMES: [(Holds, &[&str]); 16] = [
     (Holds::Messages, &[DEFAULT_COLUMN]),
     (Holds::Conversations, &["conversations"]),
     (Holds::Instruction, &["instruction"]),
@@ -42,9 +45,14 @@ const NAMES: [(Holds, &[&str]); 14] = [
     (Holds::Output, &["output"]),
     (Holds::Dialogue, &["conversation", "dialogue", "dialog", "chat"]),
     (Holds::Input, &["input", "context"]),
-    (Holds::System, &["system", "system_prompt", "system_message", "system_instruction"]),
+    (
+        Holds::System,
+        &["system", "system_prompt", "systemprompt", "system_message", "system_instruction"],
+    ),
     (Holds::History, &["history"]),
-    (Holds::Tools, &["tools", "functions"]),
+    (Holds::Reasoning, &["reasoning", "reasoning_content", "thinking", "thought", "complex_cot"]),
+    (Holds::Calls, &["tool_calls", "function_call"]),
+    (Holds::Tools, &["tools", "functions", "available_tools"]),
     (Holds::Variables, &["chat_template_kwargs"]),
 ];
 
@@ -130,6 +138,16 @@ impl Cell<'_> {
         self.value.text() == Some("") || matches!(&self.value, Data::List(all) if all.is_empty())
     }
 
+    pub fn rivalled_by(&self, other: &Cell<'_>) -> Error {
+        refused(format!(
+            "the columns {:?} and {:?} could each be the `{}`; remove one, join them, or name the \
+             right one as the column to read",
+            self.name,
+            other.name,
+            self.holds.usual_name()
+        ))
+    }
+
     /// Whether `other` says nothing that this does not.
     pub fn covers(&self, other: &Cell<'_>) -> bool {
         let texts = self.value.text().zip(other.value.text());
@@ -156,6 +174,11 @@ impl<'a> Row<'a> {
 
     pub fn has(&self, holds: Holds) -> bool {
         self.cells.iter().any(|cell| cell.holds == holds)
+    }
+
+    /// A column that is left, holds any of `wanted`, and is not empty.
+    pub fn left(&self, wanted: &[Holds]) -> impl Iterator<Item = &Cell<'a>> {
+        self.cells.iter().filter(|cell| wanted.contains(&cell.holds) && !cell.is_empty())
     }
 
     pub fn flags(&self) -> impl Iterator<Item = (&'static str, &Data<'a>)> {
@@ -190,12 +213,7 @@ impl<'a> Row<'a> {
 fn one_of<'a>(mut cells: impl Iterator<Item = Cell<'a>>) -> Result<Option<Cell<'a>>> {
     cells.try_fold(None, |kept: Option<Cell<'a>>, cell| match kept {
         Some(kept) if kept.covers(&cell) => Ok(Some(kept)),
-        Some(kept) if !cell.covers(&kept) => Err(refused(format!(
-            "the columns {:?} and {:?} could each be the `{}`; remove one, or join them",
-            kept.name,
-            cell.name,
-            kept.holds.usual_name()
-        ))),
+        Some(kept) if !cell.covers(&kept) => Err(kept.rivalled_by(&cell)),
         _ => Ok(Some(cell)),
     })
 }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result, refused};
 
 /// These only ever switch an answer off. OpenAI has `weight`, ms-swift `loss` and `loss_scale`, and
 /// slime `step_loss_mask`.
-const OF_ANSWERS: [&str; 4] = ["weight", "loss", "loss_scale", "step_loss_mask"];
+const OF_ANSWERS: [&str; 5] = ["weight", "loss", "loss_scale", "step_loss_mask", "trainable"];
 
 /// These can also switch a question on. LLaMA-Factory has `loss_weight`, verl `loss_mask`, and
 /// axolotl `train` and `training`.
@@ -19,6 +19,19 @@ const VERDICTS: [&str; 2] = ["label", "kto_tag"];
 
 pub(super) fn is_flag(name: &str) -> bool {
     OF_ANSWERS.contains(&name) || OF_ANY_ROLE.contains(&name) || OF_CHARACTERS.contains(&name)
+}
+
+/// Whether a message's field `name` may keep it from being trained on, though it is no flag.
+pub(super) fn is_mark(name: &str) -> bool {
+    VERDICTS.contains(&name) || name == "masked"
+}
+
+/// torchtune's `masked` is the opposite of a flag.
+pub(super) fn is_masked_by(mark: &str, value: &Data<'_>) -> Result<bool> {
+    match mark {
+        "masked" => is_on(mark, value),
+        verdict => Ok(why_masked(verdict, value, false)?.is_some()),
+    }
 }
 
 pub(super) fn may_train_a_question(name: &str) -> bool {
@@ -71,8 +84,8 @@ pub(crate) fn why_masked(name: &str, value: &Data<'_>, is_paired: bool) -> Resul
         _ if is_paired && VERDICTS.contains(&name) => true,
         _ if value.text() == Some("") => true,
         Some(is_trained) => is_trained,
-        // The loss of a whole row is one that was measured.
-        None if name == "loss" => true,
+        // Any other loss of a whole row is one that was measured.
+        None if name == "loss" => number(value) != Some(0.0),
         None if VERDICTS.contains(&name) => return check_class(name, value).map(|()| None),
         None => is_on(name, value)?,
     };
@@ -83,6 +96,7 @@ pub(crate) fn why_masked(name: &str, value: &Data<'_>, is_paired: bool) -> Resul
 fn check_class(name: &str, value: &Data<'_>) -> Result<()> {
     let word = value.text().unwrap_or_default().trim().to_lowercase();
     let is_doubtful = number(value).is_some_and(|number| number < 1.0)
+        || matches!(value, Data::List(all) if all.contains(&Data::Bool(false)))
         || ["bad", "undesirable", "rejected"].contains(&&*word);
     match is_doubtful {
         false => Ok(()),

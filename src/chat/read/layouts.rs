@@ -1,12 +1,12 @@
 //! Recognizes how a row holds its conversation, and reads it.
 
 use super::columns::Holds::{
-    self, Chosen, Completion, Conversations, Dialogue, History, Input, Instruction, Output, Prompt,
-    Rejected, System,
+    self, Calls, Chosen, Completion, Conversations, Dialogue, History, Input, Instruction, Output,
+    Prompt, Reasoning, Rejected, System,
 };
 use super::columns::{Cell, DEFAULT_COLUMN, Names, Row, Sureness};
 use super::spelling::{listed, text};
-use super::{messages, parts};
+use super::{calls, messages, parts, reasoning};
 use crate::chat::choices::Layout;
 use crate::chat::data::Data;
 use crate::chat::message::{Content, Message, Role};
@@ -52,12 +52,21 @@ impl Layout {
                 let is_default = names.column == DEFAULT_COLUMN;
                 let wanted = &[chosen, Conversations, Dialogue][..if is_default { 3 } else { 1 }];
                 let cell = row.take(wanted)?.ok_or_else(|| missing(&names.column))?;
-                whole(messages::read(cell.value, &cell.name)?)
+                let messages = messages::read(cell.value, &cell.name)?;
+                let is_open = messages.last().is_some_and(|last| last.role == Role::User);
+                if let Some(answer) = row.left(&[Completion, Output]).next().filter(|_| is_open) {
+                    return Err(refused(format!(
+                        "`{}` ends with a question, and `{}` may be its answer; to train on that, \
+                         name the first column `prompt`, and otherwise remove the second",
+                        cell.name, answer.name
+                    )));
+                }
+                whole(messages)
             }
             (Self::Alpaca, _) => {
                 let question = required(row, &[Instruction, Prompt])?;
                 let mut messages = asked(question, row)?;
-                messages.push(said(Role::Assistant, required(row, &[Output, Completion])?)?);
+                messages.push(answered(required(row, &[Output, Completion])?, row)?);
                 whole(messages)
             }
             (Self::Completion, side @ (Chosen | Rejected)) => {
@@ -118,9 +127,29 @@ fn said<'a>(role: Role<'a>, Cell { name, value, .. }: Cell<'a>) -> Result<Messag
         Data::List(_) if message.role == Role::System => {
             parts::read(value, &mut message, &mut Vec::new())?;
         }
+        Data::Integer(number) => message.content = Content::Text(number.to_string().into()),
         _ => message.content = Content::Text(text(value, &name)?),
     }
     Ok(message)
+}
+
+/// The answer whose text is `cell`, with the row's reasoning and calls. Beside a preference pair,
+/// those could belong to either side, or to its judge.
+fn answered<'a>(cell: Cell<'a>, row: &mut Row<'a>) -> Result<Message<'a>> {
+    if matches!(cell.holds, Chosen | Rejected) {
+        return said(Role::Assistant, cell);
+    }
+    let is_new = |other: &Cell<'_>| other.value.text().is_some() && !cell.covers(other);
+    let reasoning = row.take_only(|other| other.holds == Reasoning && is_new(other))?;
+    let mut answer = said(Role::Assistant, cell)?;
+    if let Some(Cell { name, value, .. }) = reasoning {
+        answer.reasoning = Some(text(value, &name)?).filter(|text| !text.trim().is_empty());
+    }
+    if let Some(Cell { name, value, .. }) = row.take_optional(Calls)? {
+        answer.calls = calls::read(value, &format!("`{name}`"))?;
+    }
+    reasoning::gather(&mut answer, &mut Vec::new())?;
+    Ok(answer)
 }
 
 /// The row's history, and then `question` with its input.
@@ -136,6 +165,15 @@ fn asked<'a>(mut question: Cell<'a>, row: &mut Row<'a>) -> Result<Vec<Message<'a
         // A prompt may have been made from the other columns.
         (holds, _) => holds == Input && !question.covers(cell),
     })?;
+    let is_rival = |cell: &&Cell<'_>| {
+        let is_apart = |own: &Cell<'_>| !own.covers(cell) && !cell.covers(own);
+        cell.value.text().is_some() && is_apart(&question) && input.iter().all(is_apart)
+    };
+    if question.sureness != Sureness::Chosen
+        && let Some(rival) = row.left(&[Prompt, Instruction]).find(is_rival)
+    {
+        return Err(question.rivalled_by(rival));
+    }
     if let Some(Cell { name, value, .. }) = input {
         // The two are joined as LLaMA-Factory joins them.
         question.value = match (text(question.value, &question.name)?, text(value, &name)?) {
@@ -181,7 +219,8 @@ fn completed<'a>(answers: Vec<Cell<'a>>, row: &mut Row<'a>) -> Result<Vec<Sample
     let (prompt, is_json) = match cell {
         None => (Vec::new(), true),
         Some(cell)
-            if cell.value.text().is_none() || matches!(cell.holds, Conversations | Dialogue) =>
+            if matches!(cell.value, Data::List(_) | Data::Object(_))
+                || matches!(cell.holds, Conversations | Dialogue) =>
         {
             let is_json = cell.value.text().is_some();
             (messages::read(cell.value, &cell.name)?, is_json)
@@ -197,8 +236,8 @@ fn completed<'a>(answers: Vec<Cell<'a>>, row: &mut Row<'a>) -> Result<Vec<Sample
         let name = cell.name.clone();
         let answer = match (spelt.next(), &cell.value) {
             (Some(answer), _) => answer,
-            (None, Data::Text(_)) => vec![said(Role::Assistant, cell)?],
-            (None, _) => messages::read(cell.value, &name)?,
+            (None, Data::List(_) | Data::Object(_)) => messages::read(cell.value, &name)?,
+            (None, _) => vec![answered(cell, row)?],
         };
         joined(&prompt, answer, &name)
     });

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::spelling::{folded, identifier, is_slip, listed, text};
-use super::{calls, flags, parts};
+use super::{calls, flags, parts, reasoning};
 use crate::chat::data::Data;
-use crate::chat::message::{Content, Message, Role};
+use crate::chat::message::{Content, Fields, Message, Role};
 use crate::chat::template::REASONING_FIELDS;
 use crate::error::{Result, excerpt, refused};
 use crate::sys::memory;
@@ -14,6 +14,7 @@ use crate::sys::memory;
 pub(crate) fn read<'a>(value: Data<'a>, name: &str) -> Result<Vec<Message<'a>>> {
     let given = match value {
         Data::List(given) => given,
+        Data::Object(fields) if are_columns(&fields) => transposed(fields),
         Data::Object(_) | Data::Text(_) => listed(value, &format!("`{name}`"))?,
         other => {
             let kind = other.kind();
@@ -30,6 +31,23 @@ pub(crate) fn read<'a>(value: Data<'a>, name: &str) -> Result<Vec<Message<'a>>> 
         })?;
     }
     Ok(messages)
+}
+
+/// Whether `fields` have a list each, as the `Sequence` feature of `datasets` stores messages.
+fn are_columns(fields: &Fields<'_>) -> bool {
+    let len = |value: &Data<'_>| if let Data::List(all) = value { Some(all.len()) } else { None };
+    let first = fields.first().and_then(|field| len(&field.1));
+    first.is_some() && fields.iter().all(|field| len(&field.1) == first)
+}
+
+fn transposed(columns: Fields<'_>) -> Vec<Data<'_>> {
+    let mut messages = Vec::new();
+    for (name, column) in columns {
+        let Data::List(values) = column else { continue };
+        messages.resize(values.len(), Vec::new());
+        messages.iter_mut().zip(values).for_each(|(fields, v)| fields.push((name.clone(), v)));
+    }
+    messages.into_iter().map(Data::Object).collect()
 }
 
 /// Who speaks. A call may have a role of its own, and is then written as JSON.
@@ -71,18 +89,25 @@ impl<'a> Spelt<'a> {
             "content" => self.content = Some(value),
             "value" | "text" | "parts" if self.content.is_none() => self.content = Some(value),
             "name" => message.name = identifier(value, "name")?,
-            "tool_call_id" | "call_id" => message.call_id = identifier(value, "tool_call_id")?,
-            "tool_calls" | "function_call" => {
+            "tool_call_id" | "toolcallid" | "call_id" => {
+                message.call_id = identifier(value, "tool_call_id")?
+            }
+            "tool_calls" | "toolcalls" | "tool_call" | "function_call" | "functioncall" => {
                 message.calls.extend(calls::read(value, &format!("`{name}`"))?);
             }
             "tool_responses" => self.responses = listed(value, "`tool_responses`")?,
-            field if REASONING_FIELDS.contains(&field) => {
+            "reasoning_details" | "thinking_blocks" => {
+                let blocks = listed(value, &format!("`{name}`"))?;
+                message.reasoning = message.reasoning.take().or(reasoning::in_blocks(&blocks));
+            }
+            field if reasoning::is_field(field) => {
                 let reasoning = text(value, field)?;
                 let is_preferred = message.reasoning.is_none() || field == REASONING_FIELDS[0];
                 if is_preferred && !reasoning.trim().is_empty() {
                     message.reasoning = Some(reasoning);
                 }
             }
+            mark if flags::is_mark(mark) => message.is_masked |= flags::is_masked_by(mark, &value)?,
             flag if flags::is_flag(flag) => match flags::is_on(flag, &value)? {
                 false => message.is_masked = true,
                 true if flags::may_train_a_question(flag) => self.demand = Some(flag.into()),
@@ -137,6 +162,16 @@ impl<'a> Spelt<'a> {
         content.into_iter().try_for_each(|content| parts::read(content, &mut message, messages))?;
         if !responses.is_empty() {
             return add_with_responses(message, responses, messages);
+        } else if message.role == Role::Assistant {
+            reasoning::gather(&mut message, messages)?;
+        } else if let (Role::Tool, Content::Text(text)) = (&message.role, &message.content)
+            && let Some(results) = parts::tagged_results(text)
+        {
+            let result = |text: &str| Message {
+                content: Content::Text(text.to_owned().into()),
+                ..if results.len() == 1 { message.clone() } else { Message::new(Role::Tool, "") }
+            };
+            return results.iter().try_for_each(|text| memory::push(messages, result(text)));
         }
         let has_more = match message.role {
             Role::Assistant => message.reasoning.is_some() || !message.calls.is_empty(),

@@ -9,6 +9,7 @@ pub(crate) mod messages;
 #[cfg(feature = "cli")]
 pub(crate) mod nulls;
 mod parts;
+mod reasoning;
 pub(crate) mod spelling;
 pub(crate) mod tools;
 

@@ -24,10 +24,14 @@ pub(super) fn read<'a>(
             gathered(vec![content], message, results)?
         }
         Data::Object(_) => Content::Value(content),
+        Data::Opaque(_) => Content::Text(text(content, "content")?),
         _ if is_result => Content::Value(content),
         _ => return Err(refused(format!("`content` is {}; make it text", content.kind()))),
     };
-    Ok(())
+    match &message.content {
+        Content::Value(value) if is_result => value.check_written("a result"),
+        _ => Ok(()),
+    }
 }
 
 fn gathered<'a>(
@@ -57,6 +61,12 @@ fn gathered<'a>(
                 }
             }
             "tool_result" | "tool_response" if !is_answer => results.push(result(part)?),
+            "functionCall" if is_answer => {
+                message.calls.extend(part.take("functionCall").map(calls::one).transpose()?);
+            }
+            "functionResponse" if !is_answer => {
+                results.extend(part.take("functionResponse").map(result).transpose()?);
+            }
             _ => parts.push(Part::Other(part)),
         }
     }
@@ -81,7 +91,11 @@ fn kind_of(part: &Data<'_>) -> String {
         // Gemini's parts have no type.
         None if part.get("thought") == Some(&Data::Bool(true)) => "thought".into(),
         None if part.text().is_some() || part.get("text").is_some() => "text".into(),
-        None => String::new(),
+        None => ["functionCall", "functionResponse"]
+            .into_iter()
+            .find(|name| part.get(name).is_some())
+            .unwrap_or_default()
+            .into(),
     }
 }
 
@@ -96,6 +110,12 @@ fn text_of(mut part: Data<'_>) -> Result<Cow<'_, str>> {
         None if part.text().is_some() => text(part, "text"),
         None => Err(refused("a part has no `text`; give it one, or remove it")),
     }
+}
+
+/// The results in a text that has each between `<tool_response>` tags, as Hermes' data does.
+pub(super) fn tagged_results(text: &str) -> Option<Vec<&str>> {
+    let results = text.trim().strip_suffix("</tool_response>")?.split("</tool_response>");
+    results.map(|each| Some(each.trim_start().strip_prefix("<tool_response>")?.trim())).collect()
 }
 
 /// A result that is a part of another message, or one of Gemma's `tool_responses`.

@@ -29,7 +29,9 @@ pub(crate) fn parsed<'a>(value: Data<'a>, what: &str) -> Result<Data<'a>> {
     };
     parsed.map_err(|cause| {
         cause.reworded(|cause| {
-            format!("{what} is the text {}, and {cause}", excerpt(json.as_bytes()))
+            let is_printed = json.trim_start_matches(['[', ' ']).starts_with("{'");
+            let hint = if is_printed { " (write it with Python's `json.dumps`)" } else { "" };
+            format!("{what} is the text {}, and {cause}{hint}", excerpt(json.as_bytes()))
         })
     })
 }
@@ -46,7 +48,10 @@ pub(super) fn listed<'a>(value: Data<'a>, what: &str) -> Result<Vec<Data<'a>>> {
 pub(super) fn text<'a>(value: Data<'a>, name: &str) -> Result<Cow<'a, str>> {
     match value {
         Data::Text(text) => Ok(text),
-        other => Err(refused(format!("`{name}` has {}; it must have text there", other.kind()))),
+        other => {
+            other.check_written(&format!("`{name}`"))?;
+            Err(refused(format!("`{name}` has {}; it must have text there", other.kind())))
+        }
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) fn read<'a>(tools: Data<'a>, what: &str) -> Result<Vec<Data<'a>>> {
 }
 
 fn wrapped(mut tool: Data<'_>) -> Result<Data<'_>> {
+    tool.check_written("a tool")?;
     let kind = tool.get("type").and_then(Data::text);
     let is_function = matches!(kind, None | Some("function" | "custom"));
     if !matches!(tool, Data::Object(_)) || is_function && name_of(&tool).is_none() {

@@ -88,15 +88,7 @@ fn nested(array: &dyn Array, index: usize, depth: usize) -> Result<Data<'_>> {
         DataType::Float16 => number!(Float, Float16Type),
         DataType::Float32 => number!(Float, Float32Type),
         DataType::Float64 => number!(Float, Float64Type),
-        // transformers also gives a template only the name of such a value's type.
-        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => "<bytes>".into(),
-        DataType::Timestamp(..) => "<datetime>".into(),
-        DataType::Date32 | DataType::Date64 => "<date>".into(),
-        other => {
-            return Err(refused(format!(
-                "a conversation cannot have a value of Arrow's type {other}; cast it to a string"
-            )));
-        }
+        other => Data::Opaque(other.to_string()),
     })
 }
 

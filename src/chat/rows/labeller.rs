@@ -78,10 +78,11 @@ impl Labeller {
         }
         let mut read =
             Vec::from_iter(all().filter_map(|name| Some((self.names.meaning(name)?, name))));
-        // Beside messages, a column such as `context` or `answer` only describes them.
+        // Beside messages, a column such as `context` or `question` only describes them.
         read.retain(|&((holds, sureness), _)| {
-            let is_text = matches!(holds, Holds::Prompt | Holds::Completion | Holds::Input);
-            !(is_text && sureness == Sureness::Other && layout == Some(Layout::Messages))
+            let is_aside = matches!(holds, Holds::Reasoning | Holds::Calls)
+                || matches!(holds, Holds::Prompt | Holds::Input) && sureness == Sureness::Other;
+            !(is_aside && layout == Some(Layout::Messages))
         });
         read.sort_by_key(|&((holds, _), _)| (holds != self.names.chosen(), holds));
         Ok(read.into_iter().map(|(_, name)| name).collect())

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use crate::chat::data::Data;
-use crate::chat::message::split_thought;
 use crate::chat::message::{Call, Content, Fields, Message, Part, Role, made_up_id};
+use crate::chat::message::{THOUGHT_TAGS, split_thought};
 use crate::chat::read::parse_arguments;
 use crate::chat::template::json_text;
 use crate::error::{Result, refused};
@@ -30,6 +30,8 @@ pub(crate) struct Form {
     pub(super) has_text_arguments: bool,
     pub(super) silence: Silence,
     pub(super) ids: Ids,
+    /// Whether a result shows which call it answers. If not, only its place does.
+    pub shows_ids: bool,
     /// Whether it writes a result that is not text as JSON or in a notation of its own.
     pub(super) takes_values: bool,
     pub thoughts: Thoughts,
@@ -156,7 +158,7 @@ impl Form {
         ids: &mut NewIds,
     ) -> Result<Data<'a>> {
         if message.role == Role::Assistant {
-            self.place_thought(&mut message);
+            self.place_thought(&mut message)?;
         }
         let Message { role, content, reasoning, calls, name, call_id, other, .. } = message;
         let (role, takes) = match role {
@@ -195,7 +197,17 @@ impl Form {
     }
 
     /// Moves an answer's reasoning to where the template looks for it.
-    fn place_thought(&self, message: &mut Message<'_>) {
+    fn place_thought(&self, message: &mut Message<'_>) -> Result<()> {
+        let [open, close] = THOUGHT_TAGS;
+        if self.thoughts != Thoughts::Nowhere
+            && let Content::Text(text) = &message.content
+            && text.trim_start().starts_with(open)
+            && !text.contains(close)
+        {
+            return Err(refused(format!(
+                "its text opens a thought and never closes it; add {close}, or drop the row"
+            )));
+        }
         if !matches!(self.thoughts, Thoughts::Nowhere | Thoughts::AfterPrompt { keeps_tags: true })
             && let (Content::Text(text), None) = (&message.content, &message.reasoning)
             && let Some((thought, answer)) = split_thought(text)
@@ -215,6 +227,7 @@ impl Form {
             message.content =
                 Content::Parts([Part::Other(part)].into_iter().chain(others).collect());
         }
+        Ok(())
     }
 
     /// The field of a message that has its calls.

@@ -34,6 +34,7 @@ impl<'a> Speaker<'a> {
             speaker.learn_calls()?;
         }
         speaker.learn_results()?;
+        speaker.form.shows_ids = source.contains("tool_call_id");
         speaker.learn_thoughts()?;
         Ok(speaker)
     }

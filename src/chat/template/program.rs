@@ -148,7 +148,10 @@ fn explained(error: minijinja::Error, messages: &[Data<'_>]) -> Error {
     refused(match error.kind() {
         INTERRUPTED => return Error::Interrupted,
         OUT_OF_MEMORY => return Error::OutOfMemory,
-        RAISED => format!("the chat template refuses this conversation{line}: {cause}"),
+        RAISED => {
+            let advice = advice::after_refusal(messages);
+            format!("the chat template refuses this conversation{line}: {cause}{advice}")
+        }
         ErrorKind::SyntaxError | ErrorKind::BadEscape => {
             format!("the chat template is not valid{line}: {cause}; mend it")
         }

@@ -79,6 +79,8 @@ impl Converter<'_> {
             Data::Integer(value) => whole_number(*value),
             Data::Float(value) => (*value).into(),
             Data::Text(text) => self.0.add_input(text, source)?,
+            // transformers also gives a template only the name of the type.
+            Data::Opaque(kind) => self.0.add(&format!("<{kind}>"), source),
             Data::List(items) => items
                 .iter()
                 .map(|item| self.nested(item, source, depth + 1))

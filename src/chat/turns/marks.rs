@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::probes::Step::{Answer, Call, Prompt, System, ToolResult, User};
+use super::probes::Step::{Answer, Call, Prompt, System, ToolResult, TwoCalls, User};
 use super::probes::gaps;
 use crate::chat::atoms::{
     Thinking, atoms, common_start, is_blank, is_reasoning_tag, tags, thinking_after,
@@ -28,6 +28,8 @@ pub(crate) struct Marks {
     pub(super) closings: Vec<String>,
     /// The tag that ends a call of a tool, if calls do not end as answers do.
     pub(super) call_closing: Option<String>,
+    /// The text that ends a turn of calls, if the template forgets it after a single call.
+    end_of_calls: Option<String>,
     /// Whether the last turn has no closing. GLM, for one, ends a turn with the next speaker's tag.
     pub is_last_turn_open: bool,
     /// What follows the last turn, if it has a closing that could be taken for the turn's own.
@@ -60,12 +62,12 @@ impl Marks {
         let epilogue = epilogue
             .filter(|after| after.contains(&closings[0]) && !is_blank(&closings[0]))
             .map(str::to_owned);
-        let (after_tool, call_closing) = (None, None);
         let mut marks = Self {
             after_user,
-            after_tool,
+            after_tool: None,
             closings,
-            call_closing,
+            call_closing: None,
+            end_of_calls: None,
             is_last_turn_open,
             epilogue,
             end_of_thought,
@@ -94,7 +96,12 @@ impl Marks {
                 next_speaker.into_iter().chain(tags(&self.after_user.header).next());
             self.closings.extend(next_speakers.map(str::to_owned));
         } else if !self.closings.iter().any(|closing| before_result.contains(closing)) {
-            self.call_closing = last_tag.map(str::to_owned);
+            let after_two = last_gap(&[User, TwoCalls])?.unwrap_or_default();
+            self.end_of_calls = last_tag.and_then(|tag| {
+                let rest = after_two.rsplit_once(tag)?.1;
+                self.closings.iter().any(|end| rest.ends_with(end)).then(|| rest.to_owned())
+            });
+            self.call_closing = last_tag.filter(|_| self.end_of_calls.is_none()).map(str::to_owned);
         }
         Ok(())
     }
@@ -121,7 +128,8 @@ impl Marks {
     /// The closing that the last turn would have got if the conversation went on.
     pub(super) fn missing_closing(&self, is_call: bool) -> Option<&str> {
         let closing = self.call_closing.as_ref().filter(|_| is_call).or(self.closings.first());
-        closing.filter(|_| self.is_last_turn_open || self.epilogue.is_some()).map(String::as_str)
+        let closing = closing.filter(|_| self.is_last_turn_open || self.epilogue.is_some());
+        self.end_of_calls.as_ref().filter(|_| is_call).or(closing).map(String::as_str)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Renders made-up conversations, to see what a template writes between messages.
 
 use super::anchors::anchors;
+use crate::chat::message::Message;
 use crate::chat::renderer::Renderer;
 use crate::chat::shape::{Speaker, samples};
 use crate::error::{Result, refused, unless_refused};
@@ -11,6 +12,7 @@ pub(super) enum Step {
     User,
     Answer,
     Call,
+    TwoCalls,
     ToolResult,
     /// The generation prompt. It can only be the last step.
     Prompt,
@@ -23,6 +25,7 @@ pub(super) fn gaps(speaker: &Speaker<'_>, steps: &[Step]) -> Result<Vec<String>>
         Step::User => Some(samples::question()),
         Step::Answer => Some(samples::answer()),
         Step::Call => Some(samples::calling()),
+        Step::TwoCalls => Some(Message { calls: vec![samples::call(); 2], ..samples::calling() }),
         Step::ToolResult => Some(samples::result()),
         Step::Prompt => None,
     });

@@ -6,11 +6,11 @@
 
 use super::anchors::not_found;
 use super::finder::{Finder, end_of_own_text};
-use crate::chat::account::Loss;
 use crate::chat::atoms::{
     Thinking, atoms, common_start, ends_reasoning, is_blank, is_reasoning_tag, thinking_after,
 };
 use crate::chat::data::Data;
+use crate::chat::loss::Loss;
 use crate::chat::message::THOUGHT_TAGS;
 use crate::chat::traced::{Input, Run, Source, Traced};
 use crate::error::Result;
