@@ -232,6 +232,11 @@ def test_messages_may_be_a_list_for_each_field():
     assert mapper()(table)["labels"][0].as_py() == expected_row(PLAIN, "qwen3_training")["labels"]
 
 
+def test_a_stray_tag_stays_in_an_answer_that_has_its_reasoning():
+    messages = [PLAIN[0], message("assistant", "A\n</think>\nB", reasoning_content="Hm.")]
+    assert as_lists(mapper()({"messages": messages})) == expected_row(messages, "qwen3_training")
+
+
 def test_ids_of_calls_suit_the_template():
     id = "call_abcdefghijklmnop"
     row = {"messages": around(message("assistant", "", tool_calls=[call(CITY, id=id)]))}

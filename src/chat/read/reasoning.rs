@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::chat::data::Data;
-use crate::chat::message::{Content, Message, Role, split_thought};
+use crate::chat::message::{Content, Message, Role, THOUGHT_TAGS, split_thought};
 use crate::chat::template::REASONING_FIELDS;
 use crate::error::{Result, refused};
 
@@ -43,6 +43,7 @@ pub(super) fn gather<'a>(answer: &mut Message<'a>, earlier: &mut Vec<Message<'a>
         answer.is_masked |= thought.is_masked;
     }
     if let (Content::Text(text), Some(reasoning)) = (&answer.content, &answer.reasoning)
+        && text.trim_start().starts_with(THOUGHT_TAGS[0])
         && let Some((thought, rest)) = split_thought(text)
     {
         if !reasoning.contains(thought.trim()) {
