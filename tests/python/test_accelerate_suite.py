@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 import models
 from support import own_tests_of
 
@@ -56,6 +58,7 @@ def run_suite(folder, model, source=SUITE):
     return subprocess.run([*command, *strict], cwd=folder, capture_output=True, text=True)
 
 
+@pytest.mark.long
 def test_transformers_own_suite(tmp_path):
     done = run_suite(tmp_path, models.ON_THE_HUB["roberta"])
     assert done.returncode == 0, done.stdout[-3000:]

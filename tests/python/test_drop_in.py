@@ -203,6 +203,7 @@ WRAPPERS = """
 """  # noqa: E501
 
 
+@pytest.mark.long
 def test_other_peoples_wrappers_run_unchanged(tmp_path):
     ours, theirs = (run_script(tmp_path, WRAPPERS, engine) for engine in ("corebpe", "tiktoken"))
     assert len(ours.split()) == 4

@@ -48,6 +48,7 @@ def test_real_text(name):
 
 
 @pytest.mark.parametrize("name", ["r50k_base", "cl100k_base", "o200k_base", "qwen"])
+@pytest.mark.long
 def test_every_code_point_in_several_contexts(name):
     characters = [chr(c) for c in range(sys.maxunicode + 1) if not 0xD800 <= c < 0xE000]
     if name == "qwen" and unicodedata.unidata_version != "14.0.0":

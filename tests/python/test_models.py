@@ -78,6 +78,7 @@ def test_tokenizer_json(model):
 
 
 @pytest.mark.parametrize("version", [3, 4])
+@pytest.mark.long
 def test_llama(version):
     module = __import__(f"llama_models.llama{version}.tokenizer", fromlist=["Tokenizer"])
     theirs = module.Tokenizer.get_instance()

@@ -27,6 +27,7 @@ def keeping_matches(pattern):
 
 
 @pytest.mark.parametrize("name", PATTERNS)
+@pytest.mark.long
 def test_real_patterns(tmp_path, name):
     extra = ["〇", "1234567", " " * 700, "\n/"]
     ours, theirs = check(tmp_path, splitting_by(*PATTERNS[name]), extra=extra)
@@ -58,6 +59,7 @@ def allowed_properties():
     return re.findall(r"\w+", re.search(r'PROPERTIES: &str = "(.*?)"', source, re.S)[1])
 
 
+@pytest.mark.long
 def test_each_allowed_class_agrees_on_every_code_point(tmp_path):
     classes = [r"\w", r"[\w]", r"\W", r"[\W]", r"\d", r"\s", ".", r"(?i:[a-z])", r"\P{L}"]
     classes += [r"[^\P{L}\P{Lu}]", *(rf"\p{{{name}}}" for name in allowed_properties())]
