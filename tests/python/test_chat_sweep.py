@@ -140,6 +140,7 @@ def follows(name, text, start, prompt):
     return text[:start] == prompt
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", CONVERSATIONS)
 def test_no_row_is_silently_wrong(kind):
     made = {name: rows for name in ALL_TEMPLATES if (rows := rows_of(name, kind))}

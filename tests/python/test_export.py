@@ -34,6 +34,7 @@ def bare_ids(tokenizer, texts=TEXTS):
     return tokenizer(texts, add_special_tokens=False)["input_ids"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", reference.NAMES)
 def test_each_bundled_encoding_gives_tiktokens_ids_in_transformers(tmp_path, name):
     ours = corebpe.get_encoding(name)
@@ -71,6 +72,7 @@ def test_a_model_from_the_hub_is_the_same_in_transformers(tmp_path, name):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "path",
     [

@@ -44,6 +44,7 @@ def test_smollm2_needs_about_half_as_many_tokens_for_unseen_chinese():
     assert sum(new.count_batch(texts[1::2])) < 0.56 * sum(old.count_batch(texts[1::2]))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name", ["smollm2", "roberta", "modernbert", "deepseek", "cl100k_base", "qwen"]
 )
