@@ -307,3 +307,13 @@ def test_results_follow_the_order_of_their_calls_where_only_that_links_them():
     results = [result(f"Of {id}", id=id) for id in "ab"]
     ordered, swapped = ([QUESTION, calling, *results[::step], ANSWER] for step in (1, -1))
     assert shown({"messages": swapped}) == shown({"messages": ordered})
+
+    template = (
+        "{% for m in messages %}<{{ m.role }}>{{ ID }}{{ m.content }}"
+        "{% for c in m.tool_calls %}{{ c.function | tojson }}{% endfor %}<end>{% endfor %}"
+        "{{ '<assistant>' if add_generation_prompt }}"
+    )
+    only_reads = template.replace("ID", "'!' if m.tool_call_id")
+    assert shown({"messages": swapped}, only_reads) == shown({"messages": ordered}, only_reads)
+    (row,) = shown({"messages": swapped}, template.replace("ID", "m.tool_call_id"))
+    assert "<tool>bOf b<end><tool>aOf a<end>" in row

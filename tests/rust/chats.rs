@@ -87,6 +87,15 @@ fn a_policy_may_refuse_a_special_token_in_a_message_alone() {
 }
 
 #[test]
+fn a_named_column_of_tools_must_be_in_some_row() {
+    let mapper = ChatMapper::new(CoreBPE::from_name("qwen").unwrap().chat()).tools_column("apis");
+    let row = |name| Data::object([("messages", exchange("a", "b").into()), (name, Data::Null)]);
+    assert!(message(mapper.map(&[row("api"), row("id")])).contains("`apis`"));
+    assert_eq!(mapper.map(&[row("id"), row("apis")]).unwrap().kept, [0, 1]);
+    assert!(mapper.map(&[]).is_ok());
+}
+
+#[test]
 fn no_template_and_no_row_causes_a_panic() {
     let bpe = CoreBPE::from_name("qwen").unwrap();
     let template = "{% macro f(a) %}{{ a | trim | indent(2) }}{% endmacro %}{% for m in messages[:9] %}\

@@ -176,7 +176,7 @@ impl<'a> Row<'a> {
         self.cells.iter().any(|cell| cell.holds == holds)
     }
 
-    /// A column that is left, holds any of `wanted`, and is not empty.
+    /// The columns that are left, hold any of `wanted`, and are not empty.
     pub fn left(&self, wanted: &[Holds]) -> impl Iterator<Item = &Cell<'a>> {
         self.cells.iter().filter(|cell| wanted.contains(&cell.holds) && !cell.is_empty())
     }

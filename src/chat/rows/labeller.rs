@@ -88,6 +88,16 @@ impl Labeller {
         Ok(read.into_iter().map(|(_, name)| name).collect())
     }
 
+    /// Fails if the column of tools has been named, and none of `rows` has it.
+    pub fn require_tools_in(&self, rows: &[Data<'_>]) -> Result<()> {
+        match self.names.tools.as_ref().zip(rows.first()) {
+            Some((name, first)) if !self.names.have_tools(rows.iter().flat_map(Data::names)) => {
+                Err(no_column(name, first.names()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The columns whose names the user has chosen.
     #[cfg(feature = "corpus")]
     pub fn named_columns(&self) -> impl Iterator<Item = &str> {

@@ -53,7 +53,8 @@ impl ChatMapper {
     }
 
     /// The column with each row's tools, as a list or as JSON text. By default it is `tools`. A row
-    /// without tools gets those of the [`Chat`].
+    /// without tools gets those of the [`Chat`]. A column that is named here must be in at least one
+    /// row of each batch, though it may be null.
     pub fn tools_column(mut self, name: impl Into<String>) -> Self {
         self.0.names.tools = Some(name.into());
         self
@@ -109,6 +110,7 @@ impl ChatMapper {
     /// Maps rows, each an object of columns. A null counts as absent, except inside arguments,
     /// results, tools and variables. An error about one row is an [`Error::InItem`](crate::Error::InItem).
     pub fn map(&self, rows: &[Data<'_>]) -> Result<TrainingRows> {
+        self.0.require_tools_in(rows)?;
         let filled = |row| Data::names(row).filter(move |name| row.get(name).is_some());
         let is_paired = self.0.is_paired(&Vec::from_iter(rows.iter().take(1).flat_map(filled)));
         self.map_rows(rows.len(), is_paired, self.0.chat.threads, &|index| {

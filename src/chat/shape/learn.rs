@@ -34,7 +34,6 @@ impl<'a> Speaker<'a> {
             speaker.learn_calls()?;
         }
         speaker.learn_results()?;
-        speaker.form.shows_ids = source.contains("tool_call_id");
         speaker.learn_thoughts()?;
         Ok(speaker)
     }
@@ -147,6 +146,11 @@ impl<'a> Speaker<'a> {
         let candidates = TEXT_OR_PARTS.map(|result| Form { result, ..self.form });
         let mut messages = [question(), calling(), result()];
         if self.choose(candidates, &messages, Needs::Messages)? {
+            let made_up = self.make_up(messages.to_vec())?;
+            let rendered = self.render_made_up(&made_up, false)?;
+            let id = made_up.messages.last().and_then(|result| result.string("tool_call_id"));
+            self.form.shows_ids =
+                id.is_some_and(|id| Arrivals::of(&rendered).places_of(id).next().is_some());
             messages[2].content = Content::Value(samples::object());
             self.choose([Form { takes_values: true, ..self.form }], &messages, Needs::Messages)?;
         }
