@@ -50,9 +50,9 @@ def tokenize(
 
     Every node must see `inputs` and `output` at the same paths. `encoding` is a name, a path or an
     `Encoding`. The other arguments match the flags of `corebpe tokenize`. `options` may hold
-    `field`, `keep`, `include`, `exclude`, `lines`, `separator`, `no_quoting`, `input_format`,
-    `on_error`, `max_record_bytes` and `allow_special`. If a worker dies, Ray restarts its task, and
-    the task keeps the shards that it had finished.
+    `split`, `config`, `field`, `keep`, `include`, `exclude`, `lines`, `separator`, `no_quoting`,
+    `input_format`, `on_error`, `max_record_bytes` and `allow_special`. If a worker dies, Ray
+    restarts its task, and the task keeps the shards that it had finished.
     """
     if resume and overwrite:
         raise ValueError("resume keeps earlier work, and overwrite removes it; pass one")
@@ -60,14 +60,14 @@ def tokenize(
         raise ValueError(f"cpus_per_task is {cpus_per_task}; it must be 1 or more")
     if isinstance(inputs, str | os.PathLike):
         inputs = [inputs]
-    paths = [os.path.abspath(path) for path in inputs]
+    paths = [_absolute(path) for path in inputs]
     name, core = _load(encoding)
     for option in ("keep", "include", "exclude"):
         if isinstance(options.get(option), str):
             options[option] = [options[option]]
     reading = json.dumps(options | {"bos": _marker(bos), "eos": _marker(eos)})
     writing = {
-        "folder": os.path.abspath(output),
+        "folder": _absolute(output),
         "format": format,
         "shard_tokens": int(shard_tokens),
         "dtype": dtype,
@@ -92,6 +92,11 @@ def tokenize(
     _run_all(tasks, at_once, lambda result: report.add(ranks, *result))
     with open(os.path.join(output, "manifest.json"), encoding="utf-8") as manifest:
         return dict(json.load(manifest))
+
+
+def _absolute(path: str | os.PathLike[str]) -> str:
+    """The path as every node can use it. A URL stays as it is, so that the job can tell."""
+    return os.fspath(path) if ":/" in os.fspath(path)[2:] else os.path.abspath(path)
 
 
 def _load(encoding: str | os.PathLike[str] | corebpe.Encoding) -> tuple[str, _native.CoreBPE]:
@@ -150,7 +155,9 @@ class _Report:
                 self._warned.add(message)
                 warnings.warn(message, stacklevel=3)
 
-    def add(self, tasks: int, tokens: int, skipped: int, messages: list[str]) -> None:
+    def add(
+        self, tasks: int, tokens: int, skipped: int, left_out: str, messages: list[str]
+    ) -> None:
         self.warn(messages)
         self._done += 1
         self._tokens += tokens
@@ -159,7 +166,7 @@ class _Report:
             left, seconds = tasks - self._done, time.monotonic() - self._started
             print(
                 f"corebpe: {self._done}/{tasks} tasks, {self._tokens:,} tokens, "
-                f"{self._skipped:,} skipped, {seconds:.0f} s, "
+                f"{self._skipped:,} skipped, {left_out and f'{left_out}, '}{seconds:.0f} s, "
                 f"about {seconds / self._done * left:.0f} s left",
                 end="\r" if left and sys.stderr.isatty() else "\n",
                 file=sys.stderr,

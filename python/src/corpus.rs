@@ -59,13 +59,10 @@ impl CorpusJob {
             new_job(&bpe, &inputs, options, AS_KEYWORDS)
         })?;
         let (sender, warnings) = mpsc::channel();
-        let job = job.observe(move |event| match event {
-            Event::Warned(warning) => drop(sender.send(warning.to_string())),
-            Event::LooksLikeJson(path) => {
-                let advice = "this is read as plain text; if it is JSON Lines, pass field=\"text\"";
-                drop(sender.send(format!("{}: {advice}", path.display())));
+        let job = job.observe(move |event| {
+            if let Event::Warned(warning) = event {
+                drop(sender.send(warning.to_string()));
             }
-            _ => {}
         });
         Ok(Self { job, output, warnings: warnings.into() })
     }
@@ -76,10 +73,11 @@ impl CorpusJob {
         call::interruptible(py, call::LARGE, || self.job.prepare_shards(&self.output))
     }
 
-    /// Returns how many tokens this rank wrote, and how many records it skipped.
-    fn write(&self, py: Python<'_>) -> PyResult<(u64, u64)> {
+    /// Returns how many tokens this rank wrote, how many records it skipped, and which files the job
+    /// left out, in words.
+    fn write(&self, py: Python<'_>) -> PyResult<(u64, u64, String)> {
         let summary = py.detach(|| self.job.write_shards(&self.output)).into_python()?;
-        Ok((summary.tokens, summary.skipped))
+        Ok((summary.tokens, summary.skipped, summary.left_out.to_string()))
     }
 
     /// Returns the warnings that have come up since the last call.

@@ -73,6 +73,8 @@ pub(super) struct InputFlags {
     /// messages for chats]
     #[arg(long, value_name = "NAME", help_heading = "Input")]
     field: Option<String>,
+    #[command(flatten)]
+    part: PartFlags,
     /// Read only the files of a folder that match, such as '*.jsonl'; repeat the flag for more
     #[arg(long, value_name = "GLOB", help_heading = "Input")]
     include: Vec<String>,
@@ -95,8 +97,18 @@ pub(super) struct InputFlags {
     #[arg(long, value_name = "ACTION", default_value = "stop", help_heading = "Input")]
     on_error: OnError,
     /// The size limit of a record; a longer one is a bad record [default: 16Mi]
-    #[arg(long, value_name = "SIZE", value_parser = amount, help_heading = "Input")]
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Input")]
     max_record_bytes: Option<u64>,
+}
+
+#[derive(Args)]
+pub(super) struct PartFlags {
+    /// The split to read from a data set that has several, such as train; all reads every split
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    pub split: Option<String>,
+    /// The configuration to read, among those in a data set's card [default: the card's default]
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    pub config: Option<String>,
 }
 
 impl CorpusFlags {
@@ -117,6 +129,8 @@ impl InputFlags {
         options.lines = self.lines;
         options.separator = self.separator.clone();
         options.field = self.field.clone();
+        options.split = self.part.split.clone();
+        options.config = self.part.config.clone();
         options.include = self.include.clone();
         options.exclude = self.exclude.clone();
         options.no_quoting = self.no_quoting;
@@ -162,6 +176,12 @@ pub(super) fn unescape(text: &str) -> Result<String, String> {
         escapes.iter().fold(part.to_owned(), |part, (from, to)| part.replace(from, to))
     };
     Ok(text.split(r"\\").map(plain).collect::<Vec<_>>().join("\\"))
+}
+
+/// Parses a number of bytes. It is an [`amount`], except that `500B` is not 500 billion.
+pub(super) fn size(text: &str) -> Result<u64, String> {
+    let number = text.strip_suffix(['B', 'b']).filter(|rest| !rest.ends_with(char::is_alphabetic));
+    amount(number.unwrap_or(text))
 }
 
 /// Parses a positive amount, such as `100000`, `100_000`, `1e5`, `100k` or `16Mi`.

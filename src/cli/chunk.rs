@@ -12,16 +12,16 @@ use super::arguments::CorpusFlags;
 use super::json;
 use super::markers::marker;
 use super::standard_output::Out;
-use crate::internal::{map_documents, marker_count, tokenizer_of};
+use crate::internal::{Mapped, map_documents, marker_count, tokenizer_of};
 use crate::{Boundary, Result};
 
 const EXAMPLES: &str = "\
-Each line has a chunk's path, document and chunk (both from 0), start and end (bytes of the
-document), tokens and text.
+Each line has a chunk's path, line (from 1), document and chunk (both from 0), start and end (bytes
+of the document), tokens and text.
 
 Examples:
   corebpe chunk docs/ --max-tokens 512 --boundary paragraph > chunks.jsonl
-  corebpe chunk articles.jsonl --field body -n 256 --overlap 32 -e cl100k_base";
+  corebpe chunk articles.jsonl --field body --keep url -n 256 --overlap 32 -e cl100k_base";
 
 /// Cut documents into chunks that fit a token limit, and print them as JSON Lines
 #[derive(Args)]
@@ -38,6 +38,9 @@ pub(super) struct Chunk {
     /// Cut at the last boundary of this kind that fits, or else at one of a smaller kind
     #[arg(long, value_name = "KIND", value_enum, default_value_t)]
     boundary: Boundary,
+    /// Other fields of the record to copy into each chunk
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', value_parser = kept_name)]
+    keep: Vec<String>,
     /// Leave room for the vocabulary's start token; --bos=TOKEN names another token
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
     bos: Option<Option<String>>,
@@ -58,6 +61,7 @@ struct Cut {
 #[derive(Serialize)]
 struct Line<'a> {
     path: &'a str,
+    line: u64,
     document: usize,
     chunk: usize,
     start: usize,
@@ -66,11 +70,20 @@ struct Line<'a> {
     text: &'a RawValue,
 }
 
+fn kept_name(name: &str) -> Result<String, String> {
+    match ["path", "line", "document", "chunk", "start", "end", "tokens", "text"].contains(&name) {
+        true => Err("each chunk has a field of that name; rename it in the data".into()),
+        false => Ok(name.into()),
+    }
+}
+
 impl Chunk {
     pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
         let bos = marker("--bos=", self.bos, arguments, &mut self.corpus.input);
         let eos = marker("--eos=", self.eos, arguments, &mut self.corpus.input);
-        let (job, report) = self.corpus.job(|options| (options.bos, options.eos) = (bos, eos))?;
+        let (job, report) = self
+            .corpus
+            .job(|options| (options.bos, options.eos, options.keep) = (bos, eos, self.keep))?;
         // The job has the threads, and gives each its own documents.
         let (bpe, policy) = (tokenizer_of(&job).with_threads(1), self.corpus.tokenizer.policy());
         let chunker = bpe.chunker(self.max_tokens).overlap(self.overlap);
@@ -88,14 +101,18 @@ impl Chunk {
 
         let paths: Vec<_> = job.paths().map(Path::to_string_lossy).collect();
         let mut documents_done = vec![0; paths.len()];
+        let mut object = Vec::new();
         let summary = map_documents(&job, cut, |input, documents| {
-            for (document, cuts) in (documents_done[input]..).zip(documents) {
+            for (document, mapped) in (documents_done[input]..).zip(documents) {
+                let Mapped { line, ref kept, made: ref cuts } = *mapped;
+                let (path, kept) = (&paths[input], json::without_controls(kept));
                 for (chunk, &Cut { start, end, tokens, ref text }) in cuts.iter().enumerate() {
-                    let path = &paths[input];
-                    json::write(
-                        &mut *out,
-                        &Line { path, document, chunk, start, end, tokens, text },
-                    )?;
+                    object.clear();
+                    let own = Line { path, line, document, chunk, start, end, tokens, text };
+                    json::write(&mut object, &own)?;
+                    // The kept fields are JSON text already, and go in after the opening brace.
+                    write!(out, "{{{kept}")?;
+                    out.write_all(&object[1..])?;
                     writeln!(out)?;
                 }
             }

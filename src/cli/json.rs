@@ -34,3 +34,14 @@ pub(super) fn rendered(value: &impl Serialize) -> io::Result<Box<RawValue>> {
     write(&mut bytes, value)?;
     Ok(serde_json::from_slice(&bytes)?)
 }
+
+/// The same JSON text, with no control character left bare.
+pub(super) fn without_controls(json: &str) -> String {
+    let safe = |character: char| match character {
+        // JSON allows these only as white space between values.
+        '\0'..' ' => " ".to_owned(),
+        _ if character.is_control() => format!("\\u{:04x}", u32::from(character)),
+        _ => character.into(),
+    };
+    if json.contains(char::is_control) { json.chars().map(safe).collect() } else { json.into() }
+}

@@ -9,7 +9,7 @@ use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressDrawTarget, Progr
 use super::terminal;
 use crate::Progress;
 use crate::chat::Changes;
-use crate::corpus::{Event, Summary};
+use crate::corpus::{Event, LeftOut, Summary};
 
 /// A job that takes less than this needs no bar and no summary.
 const LONG: Duration = Duration::from_millis(500);
@@ -53,12 +53,6 @@ impl Report {
             Event::Warned(warning) => {
                 bar.suspend(|| terminal::say(format_args!("corebpe: warning: {warning}")))
             }
-            Event::LooksLikeJson(path) => bar.suspend(|| {
-                terminal::say(format_args!(
-                    "corebpe: {} is read as plain text; if it is JSON Lines, pass --field text",
-                    path.display()
-                ));
-            }),
             _ => {}
         }
     }
@@ -85,13 +79,14 @@ impl Report {
         }
     }
 
-    /// Prints a summary if the job took long, changed or skipped a record, or has a `result` to report.
+    /// Prints a summary if the job took long, changed or skipped a record, left out a file, or has a `result` to report.
     /// With `--quiet`, it prints nothing.
     pub fn finish(self, summary: Summary, result: Option<String>) {
         self.bar.finish_and_clear();
-        let Summary { documents, tokens, bytes, skipped, changes, .. } = summary;
+        let Summary { documents, tokens, bytes, skipped, changes, left_out, .. } = summary;
         let time = self.started.elapsed();
-        let is_routine = skipped == 0 && changes == Changes::default();
+        let is_routine =
+            skipped == 0 && changes == Changes::default() && left_out == LeftOut::default();
         if self.is_quiet || time < LONG && is_routine && result.is_none() {
             return;
         }
@@ -105,6 +100,7 @@ impl Report {
             [(cut, "cut"), (split, "split"), (dropped, "dropped"), (skipped - dropped, "skipped")];
         let counts = counts.into_iter().filter(|&(count, _)| count > 0);
         parts.extend(counts.map(|(count, how)| format!("{} {how}", HumanCount(count))));
+        parts.extend(Some(left_out.to_string()).filter(|phrase| !phrase.is_empty()));
         let (seconds, rate) = (time.as_secs_f64(), bytes as f64 / time.as_secs_f64());
         parts.push(format!(
             "from {} in {seconds:.1} s ({}/s)",

@@ -7,7 +7,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use clap::Args;
 
-use super::arguments::{TokenizerFlags, amount, new_job, or_stdin};
+use super::arguments::{PartFlags, TokenizerFlags, amount, new_job, or_stdin};
 use super::chat::ChatFlags;
 use super::encoding::load;
 use super::report::Report;
@@ -38,6 +38,8 @@ pub(super) struct Show {
     tokenizer: TokenizerFlags,
     #[command(flatten)]
     chat: ChatFlags,
+    #[command(flatten)]
+    part: PartFlags,
     /// The field that holds the conversation [default: messages]
     #[arg(long, value_name = "NAME", requires = "chat")]
     field: Option<String>,
@@ -52,6 +54,7 @@ impl Show {
         let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let mut options = Options::default();
         options.allow_special = self.tokenizer.allow_special;
+        (options.split, options.config) = (self.part.split, self.part.config);
         options.chat = self.chat.options()?;
         if options.chat.is_some() {
             options.field = self.field;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 
-use super::arguments::{InputFlags, amount};
+use super::arguments::{InputFlags, amount, size};
 use super::encoding::load;
 use super::export::Destination;
 use super::report::counted;
@@ -49,7 +49,7 @@ pub(super) struct Train {
     #[arg(long, value_name = "N", default_value = "1")]
     min_frequency: u64,
     /// Learn no token that is longer than this
-    #[arg(long, value_name = "BYTES", value_parser = amount)]
+    #[arg(long, value_name = "BYTES", value_parser = size)]
     max_token_bytes: Option<u64>,
     /// Leave special tokens in the text out of training; by default they are ordinary text
     #[arg(long)]

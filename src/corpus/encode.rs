@@ -85,7 +85,7 @@ impl Encoded {
         let (ids, digits) = (self.batch.ids(), self.digits.iter().map(|digits| digits.text.len()));
         let of_conversations = conversations.id_columns().map(|ids| ids.values.len());
         let tokens = ids.len() + of_conversations.sum::<usize>();
-        Ok(Worked { tokens, bytes: size_of_val(ids) + digits.sum::<usize>() })
+        Ok(Worked { tokens, bytes: size_of_val(ids) + digits.sum::<usize>(), failed: Vec::new() })
     }
 
     /// Decides which of `documents` are among the `share` that is for validation.

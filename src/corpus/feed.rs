@@ -17,7 +17,7 @@ pub(super) fn feed(setup: &Setup, trainer: &Trainer) -> Result<Summary> {
     let count = |documents: &Documents, (): &mut ()| {
         let texts = Vec::from_iter(documents.texts().map(Text::Utf8));
         trainer.feed_block(&texts, !documents.starts, &policy)?;
-        Ok(Worked { tokens: 0, bytes: 0 })
+        Ok(Worked::default())
     };
     run::map_in_order(pass, count, |_, ()| Ok(()))
 }

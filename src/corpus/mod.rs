@@ -27,9 +27,14 @@ mod output;
 mod problems;
 mod split;
 
+pub(crate) mod names;
 mod reports;
 
 pub(crate) mod inputs;
+
+pub(crate) mod source;
+
+mod listing;
 
 mod plan;
 pub(crate) mod setup;
@@ -63,7 +68,7 @@ pub use choices::{Dtype, Existing, Format, InputFormat, OnError};
 pub use job::Job;
 pub use options::Options;
 pub use output::Output;
-pub use reports::{Document, Event, Skip, Summary, Warning};
+pub use reports::{Document, Event, LeftOut, Skip, Summary, Warning};
 pub use shards::{Shards, Windows};
 
 pub use crate::Marker;

@@ -26,6 +26,13 @@ pub struct Options {
     /// Whether a quote in CSV is text like any other. By default, a field may be put in quotes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_quoting: bool,
+    /// The split to read from a data set that has several, such as `train`. `all` reads every split.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<String>,
+    /// The configuration to read, among those in a data set's card. By default, it is the card's own
+    /// default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<String>,
     /// Globs for the files to read from a folder. By default, all are read. A glob is matched against
     /// the end of a path, and one that matches a folder applies to everything in it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -58,6 +65,8 @@ impl Default for Options {
             separator: None,
             field: None,
             no_quoting: false,
+            split: None,
+            config: None,
             include: Vec::new(),
             exclude: Vec::new(),
             keep: Vec::new(),
@@ -74,6 +83,20 @@ impl Default for Options {
 impl Options {
     pub(super) fn field(&self) -> &str {
         self.field.as_deref().unwrap_or("text")
+    }
+
+    /// Whether the caller has said that every input is plain text, whatever it looks like.
+    pub(super) fn is_all_text(&self) -> bool {
+        self.input_format == Some(InputFormat::Text)
+    }
+
+    pub(super) fn divides_text(&self) -> bool {
+        self.lines || self.separator.is_some()
+    }
+
+    /// Whether a document cannot be made of plain text.
+    pub(super) fn needs_fields(&self) -> bool {
+        !self.keep.is_empty() || self.chat.is_some()
     }
 
     pub(super) fn policy(&self) -> SpecialPolicy {
@@ -93,7 +116,7 @@ impl Options {
     pub(super) fn check(&self, naming: Naming) -> Result<()> {
         let [keep, lines, separator, chat, bos, eos] =
             ["keep", "lines", "separator", "chat", "bos", "eos"].map(|name| naming.option(name));
-        let divides_text = self.lines || self.separator.is_some();
+        let divides_text = self.divides_text();
         let is_taken = |(index, name): &(usize, &String)| {
             self.lists().contains(&name.as_str()) || self.keep[..*index].contains(name)
         };
@@ -109,7 +132,7 @@ impl Options {
                 )
             }
             _ if self.chat.is_none() => return Ok(()),
-            _ if divides_text || self.input_format == Some(InputFormat::Text) => {
+            _ if divides_text || self.is_all_text() => {
                 format!("{chat} cannot read plain text; give it JSON, CSV, Parquet or Arrow")
             }
             _ if self.bos.is_some() || self.eos.is_some() => {

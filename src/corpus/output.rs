@@ -8,6 +8,7 @@ use super::choices::{Dtype, Existing, Format};
 use super::options::Options;
 use crate::error::naming::Naming;
 use crate::error::{Result, refused};
+use crate::sys::paths::refuse_url;
 
 /// Where shards go, and what they look like. Start from [`Output::new`].
 #[derive(Clone, Debug, Deserialize)]
@@ -60,6 +61,7 @@ impl Output {
     }
 
     pub(super) fn check(&self, options: &Options, naming: Naming) -> Result<()> {
+        refuse_url(&self.folder)?;
         let Self { rank, world_size, format, .. } = self;
         Err(refused(if rank >= world_size {
             format!(
@@ -77,9 +79,7 @@ impl Output {
         } else if let Some(share) = self.validation.filter(|share| !(0.0..1.0).contains(share)) {
             let validation = naming.option("validation");
             format!("{validation} is {share}; it is a share below 1, so give 0.01 for 1%")
-        } else if (!options.keep.is_empty() || options.chat.is_some())
-            && !matches!(format, Format::Parquet | Format::Jsonl)
-        {
+        } else if options.needs_fields() && !matches!(format, Format::Parquet | Format::Jsonl) {
             let option = naming.option(if options.chat.is_some() { "chat" } else { "keep" });
             let parquet = naming.value("format", "parquet");
             format!("{format} shards hold only ids; for {option}, use {parquet} or jsonl")

@@ -23,13 +23,17 @@ pub(crate) struct Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Remedy {
     NameTheField,
-    KeepNothing,
+    NameTheFieldOrReadAsText,
+    ReadAsText,
+    ReadAsRecordsOrText,
+    DivideNothing,
+    DivideAtEndTokens,
     KeepOthers,
     AllowLongerRecords,
     AllowLongerRecordsOrDivide,
     AllowLongerRecordsOrIgnoreQuotes,
-    NameTheFormat,
     IgnoreQuotes,
+    SettleQuotes,
     WriteAs(Format),
     ForChat(Advice),
 }
@@ -42,9 +46,32 @@ impl Remedy {
 
     pub fn in_words(self, naming: Naming) -> String {
         let longer = || naming.option("max_record_bytes");
+        let read_as = |format| naming.value("input_format", format);
         match self {
             Self::NameTheField => format!("{} names the one with the text", naming.option("field")),
-            Self::KeepNothing => format!("drop {}", naming.option("keep")),
+            Self::NameTheFieldOrReadAsText => {
+                let [first, second] = [Self::NameTheField, Self::ReadAsText];
+                format!("{}; {}", first.in_words(naming), second.in_words(naming))
+            }
+            Self::ReadAsText => format!("to read it as plain text, use {}", read_as("text")),
+            Self::ReadAsRecordsOrText => format!(
+                "if it has records, use {} or {}; otherwise leave it out, or use {} and ask for no \
+                 fields",
+                read_as("json"),
+                read_as("csv"),
+                read_as("text")
+            ),
+            Self::DivideNothing => format!(
+                "drop {} and {} to read its records, or add {}",
+                naming.option("lines"),
+                naming.option("separator"),
+                read_as("text")
+            ),
+            Self::DivideAtEndTokens => format!(
+                "pass that as {}, or use {} to keep the token as text",
+                naming.option("separator"),
+                read_as("text")
+            ),
             Self::KeepOthers => format!("check {}", naming.option("keep")),
             Self::AllowLongerRecordsOrIgnoreQuotes => {
                 format!("close it, raise {}, or use {}", longer(), naming.option("no_quoting"))
@@ -54,10 +81,11 @@ impl Remedy {
                 let (lines, separator) = (naming.option("lines"), naming.option("separator"));
                 format!("raise {}, or use {lines} or {separator}", longer())
             }
-            Self::NameTheFormat => {
-                let [text, csv] = ["text", "csv"].map(|name| naming.value("input_format", name));
-                format!("for plain text, use {text}, and for CSV, {csv}")
-            }
+            Self::SettleQuotes => format!(
+                "use {} if the quotes are text, or {} if they enclose fields",
+                naming.option("no_quoting"),
+                read_as("csv")
+            ),
             Self::IgnoreQuotes => {
                 format!(
                     "if this file's quotes are all just text, use {}",
@@ -84,6 +112,16 @@ pub(crate) fn as_utf8(bytes: &[u8]) -> Result<&str, Problem> {
             format!("the byte {:#04x} is not valid UTF-8; save the file as UTF-8", bytes[at]);
         Problem { at, ..message.into() }
     })
+}
+
+/// A download that sets its whole file aside at the start leaves zeros where nothing has arrived.
+pub(crate) fn check_for_hole(bytes: &[u8]) -> Result<(), Problem> {
+    const HOLE: [u8; 64] = [0; 64];
+    let first = memchr::memchr(0, bytes);
+    let hole = first.and_then(|first| Some(first + memchr::memmem::find(&bytes[first..], &HOLE)?));
+    let message =
+        "zeros stand in place of the text, as after a failed download; copy the file again";
+    hole.map_or(Ok(()), |at| Err(Problem { at, ..message.to_owned().into() }))
 }
 
 pub(crate) fn too_long(max_bytes: usize) -> Problem {

@@ -18,9 +18,10 @@ pub enum Event<'a> {
     Advanced(u64),
     /// A bad record was skipped.
     Skipped(&'a Skip),
-    /// This input looks like JSON Lines, but is being read as plain text.
+    /// No job reports this, since JSON Lines is read as JSON whatever its name.
+    #[doc(hidden)]
     LooksLikeJson(&'a Path),
-    /// Something else about a file may not be what the user meant.
+    /// Something about a file is worth knowing, though the output is right.
     Warned(&'a Warning),
 }
 
@@ -95,8 +96,36 @@ pub struct Summary {
     pub skipped: u64,
     /// How many conversations it cut, split and dropped.
     pub changes: Changes,
+    /// How many files of its folders the job did not read.
+    pub left_out: LeftOut,
     /// Whether the whole job is done, and not only this rank's share.
     pub is_complete: bool,
+}
+
+/// The files in a data set's folder that are not among the job's documents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// How many describe the data, as a card, a licence or a script does.
+    pub describing: u64,
+    /// How many are outside the split, the configuration or the version that is read.
+    pub not_chosen: u64,
+}
+
+/// Prints nothing if no file was left out.
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kinds = [
+            (self.describing, ["describes", "describe"], "the data"),
+            (self.not_chosen, ["is", "are"], "outside the split, config or version"),
+        ];
+        let kinds = kinds.into_iter().filter(|&(count, ..)| count > 0);
+        let phrases = kinds.map(|(count, [one, several], rest)| match count {
+            1 => format!("1 file left out that {one} {rest}"),
+            _ => format!("{count} files left out that {several} {rest}"),
+        });
+        f.write_str(&Vec::from_iter(phrases).join(", "))
+    }
 }
 
 /// The ids of a document, or of one part of a large plain-text file.

@@ -2,16 +2,14 @@
 //! delivered in order.
 
 use std::any::Any;
-use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use super::plan::Unit;
-use super::read::{Block, Documents, Doubt, Parser, Pass, Progress, Reader};
+use super::read::{Block, Documents, Parser, Pass, Progress, Reader};
 use super::relay::{self, Stages};
-use super::reports::{Event, Skip, Summary, Warning};
-use super::setup::Setup;
-use crate::error::Result;
+use super::reports::{Event, Skip, Summary};
+use crate::error::{Error, Result};
 use crate::sys::threads::chores::Chores;
 use crate::sys::threads::mutex::lock;
 
@@ -26,10 +24,13 @@ pub(crate) struct Outcome {
 }
 
 /// What the work on a block came to.
+#[derive(Default)]
 pub(crate) struct Worked {
     pub tokens: usize,
     /// About how much memory the result holds.
     pub bytes: usize,
+    /// The documents that were passed over as bad records, each with its index.
+    pub failed: Vec<(usize, Error)>,
 }
 
 /// The result of the work on a block.
@@ -88,7 +89,7 @@ impl Run<'_> {
         let units = self.units.iter().enumerate();
         let units =
             units.map(|(at, unit)| (Reader::of_parts(pass, unit, &stopped), writer_for(at)));
-        let summary = Summary { is_complete: true, ..Summary::default() };
+        let summary = Summary { is_complete: true, left_out: setup.left_out, ..Summary::default() };
         let stages = BlockStages {
             run: self,
             parser: Parser::new(pass),
@@ -133,7 +134,8 @@ struct Parcel {
     documents: Documents,
     made: Option<Made>,
     tokens: usize,
-    doubt: Option<Doubt>,
+    /// How many of the documents could not be worked on.
+    failed: usize,
     stored_bytes: u64,
 }
 
@@ -153,11 +155,12 @@ impl<'a> Stages for BlockStages<'a> {
         documents.swap_texts(texts);
         self.parser.parse(block, documents)?;
         let worked = (self.work)(documents, &mut parcel.made);
-        let Worked { tokens, bytes } =
+        let Worked { tokens, bytes, failed } =
             worked.map_err(|error| self.parser.locate(error, block, documents))?;
         documents.swap_texts(texts);
-        (parcel.tokens, parcel.doubt, parcel.stored_bytes) =
-            (tokens, block.doubt, block.stored_bytes);
+        (parcel.tokens, parcel.failed, parcel.stored_bytes) =
+            (tokens, failed.len(), block.stored_bytes);
+        self.parser.skip(failed, block, documents)?;
         if block.is_outsized() {
             (*block, *texts) = Default::default();
         }
@@ -166,9 +169,6 @@ impl<'a> Stages for BlockStages<'a> {
 
     fn deliver(&self, writer: &mut Writer<'a>, parcel: &mut Parcel) -> Result<()> {
         let (setup, documents) = (self.run.pass.setup, &mut parcel.documents);
-        if let Some(doubt) = parcel.doubt {
-            warn_about(setup, doubt, setup.inputs[documents.input].name());
-        }
         parcel.made.iter().try_for_each(|made| writer(documents, made))?;
         // The lock also keeps two units from calling the observer at once.
         let Outcome { summary, first_skip, has_tools_field } = &mut *lock(&self.outcome);
@@ -177,7 +177,8 @@ impl<'a> Stages for BlockStages<'a> {
             (setup.observer)(Event::Skipped(&skipped.skip));
         }
         documents.fatal.take().map_or(Ok(()), |skip| Err(skip.into_error()))?;
-        summary.documents += if documents.ends { documents.len() as u64 } else { 0 };
+        summary.documents +=
+            if documents.ends { (documents.len() - parcel.failed) as u64 } else { 0 };
         summary.tokens += parcel.tokens as u64;
         summary.skipped += documents.skips.len() as u64;
         summary.changes += documents.changes();
@@ -190,22 +191,4 @@ impl<'a> Stages for BlockStages<'a> {
     fn may_overlap(&self) -> bool {
         !self.has_pipes && !(self.run.keeps_order)()
     }
-}
-
-/// Warns that a file is being read as plain text, but may be something else.
-fn warn_about(setup: &Setup, doubt: Doubt, path: &Path) {
-    let message = match doubt {
-        Doubt::LooksLikeJson => return (setup.observer)(Event::LooksLikeJson(path)),
-        Doubt::LooksLikeCsv => format!(
-            "this is read as plain text; to make each row a document, name the column with the \
-             text, as in {}",
-            setup.naming.value("field", "text")
-        ),
-        Doubt::IsNotText => {
-            "this does not look like text, but is read as plain text; leave it out, \
-                             or convert it first"
-                .into()
-        }
-    };
-    setup.warn(&Warning { path: path.into(), message });
 }

@@ -4,9 +4,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::inputs::{self, Input, Listing};
+use super::inputs::Input;
+use super::listing::{self, Listing};
 use super::options::Options;
-use super::reports::{Event, Warning};
+use super::reports::{Event, LeftOut, Warning};
 use crate::chat::rows::labeller::Labeller;
 use crate::error::naming::Naming;
 use crate::error::{Error, Result, refused};
@@ -16,6 +17,9 @@ use crate::{CoreBPE, Marker};
 pub(crate) struct Setup {
     pub bpe: CoreBPE,
     pub inputs: Vec<Input>,
+    /// Whether any input is known to be a table or JSON.
+    pub has_records: bool,
+    pub left_out: LeftOut,
     pub options: Options,
     pub naming: Naming,
     /// The ids before each document.
@@ -37,13 +41,23 @@ impl Setup {
         naming: Naming,
     ) -> Result<Self> {
         options.check(naming)?;
-        let (prefix, suffix, labeller, inputs, warnings) = Default::default();
-        let (bpe, observer) = (bpe.clone(), Arc::new(|_: Event<'_>| ()));
-        let blank =
-            Self { bpe, inputs, options, naming, prefix, suffix, labeller, warnings, observer };
-        let setup = blank.with_tokenizer(&blank.bpe)?;
-        let Listing { inputs, warnings } = inputs::list(paths, &setup.options, naming)?;
-        Ok(Self { inputs, warnings, ..setup })
+        let blank = Self {
+            bpe: bpe.clone(),
+            inputs: Vec::new(),
+            has_records: false,
+            left_out: LeftOut::default(),
+            options,
+            naming,
+            prefix: Vec::new(),
+            suffix: Vec::new(),
+            labeller: None,
+            warnings: Vec::new(),
+            observer: Arc::new(|_| ()),
+        };
+        let setup = blank.with_tokenizer(bpe)?;
+        let Listing { inputs, has_records, left_out, warnings } =
+            listing::list(paths, &setup.options, naming)?;
+        Ok(Self { inputs, has_records, left_out, warnings, ..setup })
     }
 
     /// Returns a copy of the job for the tokenizer `bpe`, if the options suit it.

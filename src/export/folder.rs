@@ -16,6 +16,7 @@ use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 use crate::formats::folder::tokenizer_files;
 use crate::sys::atomic_file;
+use crate::sys::paths::refuse_url;
 
 /// The file in which the command gives each new id the ids of its token in the model that was extended.
 pub const OLD_IDS: &str = "old_ids.json";
@@ -59,6 +60,7 @@ fn earlier_files(folder: &Path, format: ExportFormat) -> Vec<PathBuf> {
 
 /// Fails if an export to `folder` would. It changes nothing.
 pub(crate) fn check_folder(folder: &Path, options: ExportOptions, naming: Naming) -> Result<()> {
+    refuse_url(folder)?;
     if let Some(earlier) =
         earlier_files(folder, options.format).first().filter(|_| !options.overwrite)
     {

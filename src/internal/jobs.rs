@@ -5,18 +5,19 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::corpus::inputs::{Identity, Input};
-use crate::corpus::read::source::Source;
 use crate::corpus::read::{Documents, Pass};
 use crate::corpus::run::{self, Worked};
 use crate::corpus::setup::Setup;
-use crate::corpus::{Document, InputFormat, Job, Options, Summary, encode};
+use crate::corpus::source::Source;
+use crate::corpus::write::trial::sample_kept_fields;
+use crate::corpus::{Document, InputFormat, Job, OnError, Options, Summary, encode};
 use crate::error::{Error, Result};
 use crate::export::{self, ExportOptions};
 use crate::tokenizer::{CoreBPE, Trainer};
 
+pub use crate::corpus::names::{MANIFEST, VALIDATION, is_output_name};
 pub use crate::corpus::shards::scan::ShardScan;
 pub use crate::corpus::stats::{Bin, Cut, Lengths, Stats, stats_of_inputs, stats_of_shards};
-pub use crate::corpus::write::names::{MANIFEST, VALIDATION, is_output_name};
 pub use crate::error::naming::{Mention, Naming};
 pub use crate::export::folder::{OLD_IDS, names as exported_names};
 
@@ -66,7 +67,7 @@ pub fn count(job: &Job, mut add: impl FnMut(usize, usize, usize) + Send) -> Resu
         |documents, tokens: &mut usize| {
             let counts = encode::with_call(&job.0, documents, |call, texts| call.count(texts))?;
             *tokens = counts.iter().sum();
-            Ok(Worked { tokens: *tokens, bytes: 0 })
+            Ok(Worked { tokens: *tokens, ..Worked::default() })
         },
         |documents, &tokens| {
             add(documents.input, tokens, if documents.ends { documents.len() } else { 0 });
@@ -75,24 +76,46 @@ pub fn count(job: &Job, mut add: impl FnMut(usize, usize, usize) + Send) -> Resu
     )
 }
 
+/// What was made of one document.
+pub struct Mapped<T> {
+    /// The line, or in a table the row, at which its record starts.
+    pub line: u64,
+    /// Its kept fields as JSON text, with `"name":value,` for each.
+    pub kept: String,
+    /// The result of the work.
+    pub made: T,
+}
+
 /// Calls `work` on the text of each document, on any thread. `deliver` receives the results in
-/// document order, several at a time, with the index of the input that they came from.
+/// document order, several at a time, with the index of the input that they came from. A document on
+/// which `work` fails is a bad record.
 pub fn map_documents<T: Send + 'static>(
     job: &Job,
     work: impl Fn(&str) -> Result<T> + Sync,
-    mut deliver: impl FnMut(usize, &[T]) -> Result<()> + Send,
+    mut deliver: impl FnMut(usize, &[Mapped<T>]) -> Result<()> + Send,
 ) -> Result<Summary> {
-    let work_on_block = |documents: &Documents, made: &mut Vec<T>| {
-        made.clear();
+    let options = &job.0.options;
+    if !options.keep.is_empty() && job.0.can_read_again() {
+        sample_kept_fields(&job.0)?;
+    }
+    let work_on_block = |documents: &Documents, all: &mut Vec<Mapped<T>>| {
+        all.clear();
+        let mut failed = Vec::new();
         for (index, text) in documents.texts().enumerate() {
-            made.push(work(text).map_err(|error| error.in_item(index))?);
+            let (line, kept) = (documents.line_of(index), documents.kept(index).json().to_owned());
+            match work(text).map_err(|error| error.in_item(index)) {
+                Ok(made) => all.push(Mapped { line, kept, made }),
+                Err(Error::InItem { cause, .. }) if options.on_error == OnError::Skip => {
+                    failed.push((index, *cause));
+                }
+                Err(error) => return Err(error),
+            }
         }
         // The results are taken to be about as large as the texts.
-        Ok(Worked { tokens: 0, bytes: documents.texts().map(str::len).sum() })
+        Ok(Worked { tokens: 0, bytes: documents.texts().map(str::len).sum(), failed })
     };
-    run::map_in_order(Pass::new(&job.0), work_on_block, |documents, made| {
-        deliver(documents.input, made)
-    })
+    let pass = Pass { counts_lines: true, ..Pass::new(&job.0) };
+    run::map_in_order(pass, work_on_block, |documents, all| deliver(documents.input, all))
 }
 
 /// Calls `read` for each input, with the input's display name and a stream of its UTF-8 text.

@@ -11,6 +11,9 @@ pub mod limits;
 pub mod mapped_file;
 pub mod memory;
 pub mod pages;
+#[cfg(feature = "parquet")]
+pub mod panics;
+pub mod paths;
 pub mod per_process;
 pub mod private_file;
 pub mod simd;

@@ -10,6 +10,8 @@ import time
 import numpy as np
 import pytest
 
+import reference
+
 COMMAND = [sys.executable, "-m", "corebpe"]
 needs_unix = pytest.mark.skipif(os.name != "posix", reason="uses signals, limits or links")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses what only Linux has")
@@ -31,6 +33,11 @@ def failure(*arguments, code=1, **options):
 def id_lines(*arguments, **options):
     lines = run("tokenize", *arguments, **options).stdout.splitlines()
     return [list(map(int, line.split())) for line in lines]
+
+
+def texts_of(*arguments, **options):
+    """The documents that `corebpe tokenize` finds, decoded by the reference."""
+    return [reference.encoding("o200k_base").decode(ids) for ids in id_lines(*arguments, **options)]
 
 
 def frozen_in_mid_job(job, out, **options):

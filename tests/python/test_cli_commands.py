@@ -6,6 +6,8 @@ import os
 import subprocess
 import time
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tiktoken
 
@@ -158,3 +160,34 @@ def test_help_names_and_exit_codes():
         assert b"shard-tokens" in run("completions", shell).stdout
     assert "did you mean cl100k_base?" in failure("count", "-e", "cl100k", code=2)
     assert "tokenize" in failure("tokenise", code=2)
+
+
+@pytest.mark.parametrize(("name", "lines"), [("a.jsonl", [1, 5]), ("a.parquet", [1, 4])])
+def test_a_chunk_has_its_line_and_kept_fields_and_bad_records_are_skipped(tmp_path, name, lines):
+    rows = [{"id": [f"\x9b{n}"], "text": text} for n, text in enumerate(["a", None, "🦀", "b"])]
+    records = [json.dumps(row, ensure_ascii=False) for row in rows]
+    (tmp_path / "a.jsonl").write_bytes("\n".join([records[0], "", *records[1:]]).encode())
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+    job = ["chunk", tmp_path / name, "-n1", "--on-error=skip"]
+    done = run(*job, "--keep=id")
+    chunks = list(map(json.loads, done.stdout.splitlines()))
+    assert [chunk["line"] for chunk in chunks] == lines
+    assert [{"id": it["id"], "text": it["text"]} for it in chunks] == [rows[0], rows[3]]
+    assert "\x9b" not in done.stdout.decode()
+    assert b"2 documents, 2 skipped" in done.stderr
+    assert "url" in failure(*job, "--keep=url")
+    assert "each chunk has a field" in failure(*job, "--keep=path", code=2)
+
+
+def test_a_size_with_b_is_in_bytes():
+    for size, limit in [("500B", 500), ("1kB", 1000), ("1KiB", 1024)]:
+        error = failure("count", "--lines", "--max-record-bytes", size, stdin=b"a" * 2000)
+        assert f"limit of {limit} bytes" in error
+
+
+@pytest.mark.parametrize(
+    "command", ["tokenize -o", "train --new-tokens=1 -o", "export -e gpt2 -o", "count"]
+)
+def test_a_url_is_not_taken_for_a_path(tmp_path, command):
+    assert "this is a URL" in failure(*command.split(), "store://a/b", cwd=tmp_path, code=2)
+    assert not list(tmp_path.iterdir())

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import re
 
 import pyarrow.parquet as pq
 import pytest
@@ -71,11 +72,10 @@ def test_random_rows_come_back_across_blocks(tmp_path):
     assert [row["input_ids"] for row in found] == ids_of(row[1] for row in rows)
 
 
-def test_without_a_field_it_is_one_text_and_json_is_still_json(tmp_path):
+def test_the_field_is_text_by_default_and_json_is_still_json(tmp_path):
     (tmp_path / "a.csv").write_bytes(CLEAN.encode())
-    assert id_lines(tmp_path / "a.csv") == ids_of([CLEAN])
-    assert b"--field text" in run("tokenize", tmp_path / "a.csv").stderr
-    assert not run("tokenize", tmp_path / "a.csv", "--input-format=text").stderr
+    assert id_lines(tmp_path / "a.csv") == id_lines(stdin=CLEAN.encode()) == ids_of(TEXTS)
+    assert id_lines(tmp_path / "a.csv", "--input-format=text") == ids_of([CLEAN])
     (tmp_path / "b.csv").write_text('{"text": "one"}\n')
     assert id_lines(tmp_path / "b.csv", "--field=text") == ids_of(["one"])
     assert "--input-format csv" in failure("tokenize", "--field=body", stdin=CLEAN.encode())
@@ -139,6 +139,29 @@ def test_quotes_can_be_plain_text():
     data = "".join(f"{index}\t{text}\n" for index, text in enumerate(["text", *texts])).encode()
     assert "--no-quoting" in failure("tokenize", "--field=text", stdin=data)
     assert id_lines("--field=text", "--no-quoting", stdin=data) == ids_of(texts)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["1", '"Stop, he said'], ["2", "middle"], ["3", 'she said go"']],
+        [['"1', "one"], ["2", 'two"']],
+        [['"Stop'], ['go"']],
+    ],
+)
+def test_quotes_that_would_join_rows_of_tsv_are_ambiguous(tmp_path, rows, end):
+    header = ["id", "text"][-len(rows[0]) :]
+    (tmp_path / "a.tsv").write_text(end.join(map("\t".join, [header, *rows])), newline="")
+    error = failure("tokenize", tmp_path / "a.tsv")
+    assert re.search("line 2: .*--no-quoting.*--input-format csv", error)
+    assert id_lines(tmp_path / "a.tsv", "--no-quoting") == ids_of(row[-1] for row in rows)
+
+
+def test_quotes_in_tsv_may_be_declared_real():
+    data = as_csv([["id", "text"], ["1", "if a:\n\tb"]], delimiter="\t").encode()
+    assert "--input-format csv" in failure("tokenize", stdin=data)
+    assert id_lines("--input-format=csv", stdin=data) == ids_of(["if a:\n\tb"])
 
 
 def test_an_open_quote_does_not_take_the_file_into_memory(tmp_path):

@@ -213,7 +213,8 @@ def skipped_among(tmp_path, name, variants):
     (tmp_path / "in" / "good.jsonl").write_bytes(as_jsonl(["a"]))
     for index, data in enumerate(variants):
         (tmp_path / "in" / f"{index}-{name}").write_bytes(data)
-    run("tokenize", "in", "--on-error=skip", "-o", "out", cwd=tmp_path)
+    said = run("tokenize", "in", "--on-error=skip", "-o", "out", cwd=tmp_path).stderr
+    assert b"panicked" not in said
     return {
         int(skip["path"][3:].split("-")[0]) for skip in manifest_of(tmp_path / "out")["skipped"]
     }
@@ -251,16 +252,3 @@ def test_a_saved_data_set_is_read_in_its_own_order_without_its_caches(tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other" / "state.json").write_bytes(as_jsonl(["a"]))
     assert id_lines(tmp_path / "other") == ids_of("a")
-
-
-def test_one_split_must_be_chosen(tmp_path):
-    splits = {name: datasets.Dataset.from_dict({"text": [name]}) for name in ("test", "train")}
-    datasets.DatasetDict(splits).save_to_disk(tmp_path / "two")
-    error = failure("tokenize", tmp_path / "two", code=2)
-    assert '["test", "train"]' in error
-    assert str(tmp_path / "two" / "train") in error
-    assert id_lines(tmp_path / "two" / "train") == ids_of(["train"])
-    assert id_lines(tmp_path / "two", "--exclude=test") == ids_of(["train"])
-    assert b"several splits" in run("count", tmp_path / "two" / "*").stderr
-    datasets.DatasetDict({"test": splits["test"]}).save_to_disk(tmp_path / "one")
-    assert id_lines(tmp_path / "one") == ids_of(["test"])

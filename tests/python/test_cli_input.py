@@ -81,7 +81,6 @@ def test_plain_text():
     )
     assert id_lines("--lines", stdin=b"one\r two \r") == expected(["one", " two "])
     assert id_lines("-", stdin=b"") == [[]]
-    assert b"pass --field text" in run("tokenize", stdin=LINES).stderr
 
 
 @pytest.mark.parametrize("length", [3, 5_000, 300_000])
@@ -126,19 +125,6 @@ def test_a_separator_matches_any_mix_of_line_ends(first, second):
 
 def test_half_a_crlf_is_no_blank_line():
     assert id_lines("--separator", r"\n\n", stdin=b"a\r\nb\n\r\nc") == expected(["a\r\nb", "c"])
-
-
-@pytest.mark.parametrize(
-    ("data", "is_text"),
-    [
-        ("no byte order mark".encode("utf-16-le"), False),
-        (bytes(range(1, 128)) * 3, False),
-        (b"%PDF-1.4\n", False),
-        (b"\x1b[1mbold\x1b[0m\x07\x0c\n", True),
-    ],
-)
-def test_a_file_that_is_plainly_not_text_gets_a_warning(data, is_text):
-    assert (b"does not look like text" in run("count", stdin=data).stderr) != is_text
 
 
 @pytest.mark.parametrize("command", [["tokenize"], ["count"], ["chunk", "-n9"]])

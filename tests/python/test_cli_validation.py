@@ -4,6 +4,7 @@ import json
 import os
 import signal
 
+import datasets
 import pytest
 import xxhash
 
@@ -142,3 +143,33 @@ def test_a_job_does_not_read_its_own_validation_shards(tmp_path, job):
 @pytest.mark.parametrize("share", ["1", "5", "-0.1", "nan"])
 def test_the_share_is_checked(tmp_path, job, share):
     assert "give 0.01 for 1%" in failure(*job, tmp_path / "out", "--validation", share, code=2)
+
+
+@pytest.mark.parametrize("layout", ["parquet", "jsonl"])
+def test_datasets_loads_both_splits_of_the_latest_job(tmp_path, job, layout):
+    out = tmp_path / "out"
+    for share in (0.1, 0.2, 0, None):
+        flags = [] if share is None else [f"--validation={share}"]
+        run(*job, out, "-f", layout, "--overwrite", *flags)
+        assert (out / ".huggingface.yaml").exists() == bool(flags)
+        if flags:
+            loaded = datasets.load_dataset(str(out), cache_dir=tmp_path / "cache")
+            right = zip(["train", "validation"], expected(TEXTS, share), strict=True)
+            found = {name: list(split["input_ids"]) for name, split in loaded.items()}
+            assert found == {name: rows for name, rows in right if rows}
+
+
+def test_the_user_s_own_card_is_left_alone(tmp_path, job):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / ".huggingface.yaml").write_text("license: mit")
+    for flags in ([], ["--overwrite"]):
+        run(*job, tmp_path / "out", "-f", "parquet", "--validation=0.1", *flags)
+    assert (tmp_path / "out" / ".huggingface.yaml").read_text() == "license: mit"
+
+
+@pytest.mark.parametrize("change", ["--validation=0.2", "--format=parquet"])
+def test_a_refused_resume_names_the_option_at_fault(tmp_path, job, change):
+    (tmp_path / "a.jsonl").write_bytes(as_jsonl(TEXTS) + b"bad")
+    failure(*job, tmp_path / "out")
+    error = failure(*job, tmp_path / "out", change, "--resume", "--on-error=skip")
+    assert f"as {change.partition('=')[0]} " in error

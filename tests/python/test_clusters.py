@@ -64,6 +64,21 @@ def test_ray_makes_the_shards_of_a_local_run(ray, tmp_path, capsys):
         corebpe.ray.tokenize(*job, **options, overwrite=True)
 
 
+def test_ray_reads_one_split_and_only_local_paths(ray, tmp_path, capsys):
+    import corebpe.ray
+
+    (tmp_path / "set").mkdir()
+    for name in ("train.jsonl", "test.jsonl", "README.md"):
+        (tmp_path / "set" / name).write_bytes(as_jsonl([name]))
+    with pytest.raises(ValueError, match='as in split="train"'):
+        corebpe.ray.tokenize(tmp_path / "set", tmp_path / "out")
+    with pytest.raises(ValueError, match="this is a URL"):
+        corebpe.ray.tokenize(tmp_path / "set", "store://a/b", split="train")
+    manifest = corebpe.ray.tokenize(tmp_path / "set", tmp_path / "out", split="train")
+    assert [file["path"] for file in manifest["inputs"]] == [str(tmp_path / "set" / "train.jsonl")]
+    assert "1 file left out that describes" in capsys.readouterr().err
+
+
 def test_a_killed_ray_worker_loses_and_doubles_nothing(ray, tmp_path):
     import psutil
 

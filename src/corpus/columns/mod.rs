@@ -3,6 +3,7 @@
 //! travel as JSON text.
 
 pub mod conform;
+mod dictionaries;
 pub mod json;
 mod rows;
 mod types;

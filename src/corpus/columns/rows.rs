@@ -6,6 +6,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::FieldRef;
 
 use super::conform::conform;
+use super::dictionaries::shrunk;
 use super::types::{Columns, misfit};
 use crate::corpus::problems::Problem;
 
@@ -27,8 +28,8 @@ pub(crate) struct KeptRow {
 impl KeptRows {
     pub fn new(batch: &RecordBatch, rows_before: u64, columns: &Columns) -> Result<Self, Problem> {
         let column = |field: &FieldRef| {
-            let found = &batch[field.name()];
-            conform(found, field.data_type()).ok_or_else(|| misfit(field, found.data_type()))
+            let found = shrunk(&batch[field.name()]).map_err(|cause| cause.to_string())?;
+            conform(&found, field.data_type()).ok_or_else(|| misfit(field, found.data_type()))
         };
         let columns: Arc<[_]> =
             columns.fields.iter().map(column).collect::<Result<_, Problem>>()?;

@@ -29,7 +29,7 @@ fn touched(_found: &Metadata) -> i64 {
 }
 
 impl Input {
-    pub(super) fn new(path: PathBuf, found: &Metadata, is_named: bool) -> Self {
+    pub fn new(path: PathBuf, found: &Metadata, is_named: bool) -> Self {
         let bytes = found.is_file().then_some(found.len());
         let (modified, identity) = (bytes.and(found.modified().ok()), Identity::of(&path, found));
         Self { path, bytes, modified, identity, touched: touched(found), is_named }
@@ -41,7 +41,7 @@ impl Input {
         Ok(Self::new(path.into(), &found, true))
     }
 
-    pub(super) fn stdin() -> Self {
+    pub fn stdin() -> Self {
         let identity = Identity::of_path(Path::new("/dev/stdin"));
         Self { path: "-".into(), bytes: None, modified: None, identity, touched: 0, is_named: true }
     }
@@ -83,7 +83,13 @@ impl Input {
 
     /// The error for a failed system call. It does not mean that the file's contents are bad.
     pub fn cannot_read(&self, cause: io::Error) -> Error {
-        let remedy = "run the job again once it can, or leave it out";
+        let remedy = match cause.kind() {
+            io::ErrorKind::OutOfMemory => {
+                "give the job more memory or fewer threads, or save the file with smaller pages, \
+                 batches or compression windows"
+            }
+            _ => "run the job again once it can, or leave it out",
+        };
         Error::explained("the file cannot be read", cause, remedy.into()).in_file(self.name())
     }
 }

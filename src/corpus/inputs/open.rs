@@ -7,6 +7,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use super::failure::Failure;
 use super::input::Input;
 use crate::error::Result;
 use crate::sys::threads::mutex::lock;
@@ -14,6 +15,7 @@ use crate::sys::threads::mutex::lock;
 #[derive(Clone)]
 pub(crate) struct OpenInput {
     state: Arc<Mutex<State>>,
+    pub failure: Failure,
     /// Its size when it was listed.
     #[cfg(feature = "parquet")]
     pub bytes: u64,
@@ -22,8 +24,6 @@ pub(crate) struct OpenInput {
 struct State {
     file: File,
     position: u64,
-    /// The first I/O error. The original is kept here, because decoders wrap or reword errors.
-    failure: Option<io::Error>,
     sum: crc32fast::Hasher,
     /// The byte range that has not yet been added to `sum`.
     unsummed: Range<u64>,
@@ -52,9 +52,10 @@ impl OpenInput {
     /// Opens a regular file. The bytes in `summed` go into [`Self::checksum`] as they are read.
     pub fn new(input: &Input, summed: Range<u64>) -> io::Result<Self> {
         let (file, sum) = (File::open(&input.path)?, crc32fast::Hasher::new());
-        let state = State { file, position: 0, failure: None, sum, unsummed: summed };
+        let state = State { file, position: 0, sum, unsummed: summed };
         Ok(Self {
             state: Arc::new(Mutex::new(state)),
+            failure: Failure::default(),
             #[cfg(feature = "parquet")]
             bytes: input.bytes.unwrap_or(0),
         })
@@ -64,13 +65,12 @@ impl OpenInput {
         Section { input: self.clone(), position: start }
     }
 
-    /// Fails if a read has hit an I/O error, or if the file has changed. Either way, the bytes read
+    /// Fails if a read has failed, or if the file has changed. Either way, the bytes read
     /// so far cannot be trusted.
     pub fn check(&self, input: &Input) -> Result<()> {
-        let mut state = lock(&self.state);
-        match state.failure.take() {
+        match self.failure.take() {
             Some(cause) => Err(input.cannot_read(cause)),
-            None => input.compare(state.file.metadata()),
+            None => input.compare(lock(&self.state).file.metadata()),
         }
     }
 
@@ -118,10 +118,7 @@ impl Read for Section {
             // `InvalidInput` is a seek to an impossible offset, which came from a damaged file.
             Err(cause) => match cause.kind() {
                 io::ErrorKind::Interrupted | io::ErrorKind::InvalidInput => Err(cause),
-                kind => {
-                    state.failure.get_or_insert(cause);
-                    Err(kind.into())
-                }
+                _ => Err(self.input.failure.note(cause)),
             },
         }
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::csv::Header;
+use super::nesting::InCell;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::KeptRows;
 use crate::corpus::plan::RecordEnd;
@@ -21,8 +22,6 @@ pub(crate) struct Block {
     pub ends_unit: bool,
     pub input: usize,
     pub kind: Kind,
-    /// Set in the first block of a file that is read as plain text, but may be something else.
-    pub doubt: Option<Doubt>,
     pub bytes: Vec<u8>,
     pub records: Vec<Record>,
     /// The byte offset in the file at which reading began. The lines before it are counted only if
@@ -52,13 +51,6 @@ pub(crate) struct Block {
     pub table: Option<(arrow_array::StructArray, u64)>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Doubt {
-    LooksLikeJson,
-    LooksLikeCsv,
-    IsNotText,
-}
-
 /// The checksum of one [`InputPart`], computed on its bytes on disk.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub(crate) struct PartSum {
@@ -73,9 +65,8 @@ pub(crate) enum Kind {
     Text,
     Json,
     Csv(Arc<Header>),
-    /// Each record is the text of one row of a table. If there is a name, that text is JSON, and the
-    /// document is its field of that name.
-    Rows(Option<Arc<str>>),
+    /// Each record is one cell of a table.
+    Rows(InCell),
 }
 
 pub(crate) struct Record {

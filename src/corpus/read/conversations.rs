@@ -80,11 +80,13 @@ impl Conversations {
     }
 }
 
-/// A record's fields. For CSV, the record must be the current row of `csv`.
+/// A record's fields. For JSON, `bytes` has them. For CSV, the record must be the current row of `csv`.
+#[cfg_attr(not(feature = "parquet"), allow(unused_variables))]
 pub(super) fn row_of<'a>(
     labeller: &'a Labeller,
     block: &'a Block,
     record: &Record,
+    bytes: &'a [u8],
     csv: Option<&'a RowParser<'_>>,
 ) -> Result<Data<'a>, Problem> {
     #[cfg(feature = "parquet")]
@@ -93,8 +95,7 @@ pub(super) fn row_of<'a>(
             crate::chat::rows::arrow::value(rows, (record.end.offset - rows_before - 1) as usize);
         return row.map_err(|cause| cause.to_string().into());
     }
-    let mut row =
-        csv.map_or_else(|| json::row(&block.bytes[record.bytes.clone()]), RowParser::row)?;
+    let mut row = csv.map_or_else(|| json::row(bytes), RowParser::row)?;
     for name in labeller.named_columns().filter(|name| name.contains('.')) {
         if let Some(value) = find(&&row, name).cloned() {
             row.set(name, value);

@@ -77,6 +77,9 @@ pub(super) struct DocumentEnd {
     pub text_end: usize,
     pub kept: Range<usize>,
     pub record: usize,
+    /// The record's line or row in its file. It is 0 unless the pass counts lines.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub line: u64,
     pub end: RecordEnd,
 }
 
@@ -135,6 +138,11 @@ impl Documents {
         let mut changes = Changes { dropped, ..Changes::default() };
         self.conversations.changes.iter().for_each(|&of_row| changes += of_row);
         changes
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn line_of(&self, index: usize) -> u64 {
+        self.entries[index].line
     }
 
     pub fn end_of(&self, index: usize) -> RecordEnd {

@@ -9,11 +9,11 @@ use super::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress};
 use super::csv::{Header, RowScanner};
 use super::pass::Pass;
 use super::separator::Separator;
-use super::source::{Shape, Source};
-use super::stream::{explain, read_more};
 use crate::CoreBPE;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::problems::{Problem, Remedy, open_quote, too_long};
+use crate::corpus::source::stream::{explain, read_more};
+use crate::corpus::source::{Shape, Source};
 
 const SMALLEST_READ: usize = 16 << 10;
 
@@ -97,7 +97,6 @@ impl<'a> Framer<'a> {
         block.origin = self.part.range.start.saturating_sub(1);
         block.lines_before = self.lines;
         block.has_lone_returns = self.source.has_lone_returns;
-        block.doubt = self.source.doubt.take().filter(|_| block.origin == 0);
         block.bytes.append(&mut self.carried);
         block.continues = matches!(self.boundary, Boundary::File(_)) && self.has_records;
 
@@ -205,9 +204,14 @@ impl<'a> Framer<'a> {
             record = record.trim_ascii_end();
         } else if matches!(self.boundary, Boundary::Newline) {
             record = record.strip_suffix(b"\r").unwrap_or(record);
+        } else if let Boundary::Separator(separator) = &self.boundary {
+            let inside = separator.without_bare_lines(record);
+            (first, record) = (start + inside.start, &record[inside]);
         }
         if std::mem::take(&mut self.is_discarding) {
-        } else if record.is_empty() {
+            return;
+        }
+        if record.is_empty() {
             if matches!(&self.boundary, Boundary::Array(array) if array.needs_element()) {
                 let problem = "a record is missing from the JSON array; remove the extra comma";
                 block.push_problem(end, self.place(end), problem.to_owned().into());

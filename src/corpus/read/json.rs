@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::block::{Block, Kind};
 use super::nesting::{Nested, find, names_near};
+use super::non_finite;
 use crate::chat::Data;
 use crate::corpus::options::Options;
 use crate::corpus::problems::{Problem, Remedy, as_utf8, shortened, wrong_field};
@@ -31,9 +32,15 @@ pub(super) fn text(record: &[u8], field: &str, text: &mut String) -> Result<(), 
 }
 
 fn nested_text(record: &[u8], field: &str, text: &mut String) -> Option<()> {
-    let value = find(&Value::of_record(record).ok()?, field)?;
-    let reader = StringAsBytes(|bytes: &[u8]| append(bytes, record, text));
-    reader.deserialize(&mut serde_json::Deserializer::from_str(value.json)).ok()
+    string(find(&Value::of_record(record).ok()?, field)?.json.as_bytes(), text).ok()
+}
+
+/// Appends the string that `json` is to `text`.
+pub(super) fn string(json: &[u8], text: &mut String) -> Result<(), Problem> {
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    let reader = StringAsBytes(|bytes: &[u8]| append(bytes, json, text));
+    let read = reader.deserialize(&mut parser).and_then(|()| parser.end());
+    read.map_err(|_| format!("{} is not a string", excerpt(json)).into())
 }
 
 /// The whole record, without the fields that are null.
@@ -68,8 +75,9 @@ pub(super) fn kept(record: &[u8], options: &Options, kept: &mut String) -> Resul
 /// table's columns are checked when it is opened.)
 pub(crate) fn may_have_field(block: &Block, name: &str) -> bool {
     let mut records = block.records.iter().map(|record| &block.bytes[record.bytes.clone()]);
-    let has = |record| Value::of_record(record).is_ok_and(|record| find(&record, name).is_some());
-    !matches!(block.kind, Kind::Json) || records.any(has)
+    let has = |record: &[u8]| Ok(find(&Value::of_record(record)?, name).is_some());
+    !matches!(block.kind, Kind::Json)
+        || records.any(|record| non_finite::allowing(record, has).unwrap_or(false))
 }
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
@@ -110,8 +118,7 @@ fn fields(record: &str) -> Result<Fields<'_>, Problem> {
         let start = excerpt(record.as_bytes());
         let message = match error.classify() {
             serde_json::error::Category::Data => {
-                let message = format!("the record {start} is not a JSON object");
-                return Problem { at, ..Remedy::NameTheFormat.mends(message) };
+                format!("the record {start} is not a JSON object; check that the file is whole, and is JSON")
             }
             _ if error.is_eof() => format!(
                 "the JSON record {start} is not complete ({cause}); it is cut short, or is spread \
@@ -119,8 +126,8 @@ fn fields(record: &str) -> Result<Fields<'_>, Problem> {
             ),
             _ => format!("the JSON record {start} is not valid: {cause} at column {column}"),
         };
-        let remedy = (!record.starts_with('{')).then_some(Remedy::NameTheFormat);
-        Problem { at, remedy, ..message.into() }
+        // A lone brace opens a file of settings, such as a source tree has.
+        Problem { at, remedy: (record == "{").then_some(Remedy::ReadAsText), ..message.into() }
     })
 }
 

@@ -3,28 +3,22 @@
 
 mod array;
 mod block;
-mod compression;
 mod conversations;
 mod csv;
-mod detection;
 mod documents;
 mod framing;
-mod gzip;
 mod json;
-mod line_ends;
 mod nesting;
+mod non_finite;
 mod parser;
 mod pass;
-mod pump;
+mod plain_text;
 mod reader;
 mod separator;
-pub mod source;
-pub mod stream;
 #[cfg(feature = "parquet")]
 pub mod table;
-mod utf16;
 
-pub(crate) use block::{BLOCK_BYTES, Block, Doubt, PartSum, Progress};
+pub(crate) use block::{BLOCK_BYTES, Block, PartSum, Progress};
 pub(crate) use documents::{Documents, Kept, Skipped};
 pub(crate) use json::may_have_field;
 pub(crate) use parser::Parser;

@@ -3,6 +3,19 @@
 //! A key may have a dot in it, so a name can be read in several ways. At each level, the longest key
 //! that leads to a value wins.
 
+use std::sync::Arc;
+
+/// Where the document is, in a cell of a table.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+pub(crate) enum InCell {
+    Whole,
+    /// The cell is a string in JSON.
+    JsonString,
+    /// The cell is an object in JSON, and the document is its field of this name.
+    JsonField(Arc<str>),
+}
+
 /// A value that may have fields.
 pub(super) trait Nested: Sized {
     fn field(&self, key: &str) -> Option<Self>;

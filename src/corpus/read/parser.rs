@@ -10,8 +10,10 @@ use super::block::{BLOCK_BYTES, Block, Kind, Record};
 use super::conversations::row_of;
 use super::csv::RowParser;
 use super::documents::{DocumentEnd, Documents, Skipped};
-use super::json;
+use super::nesting::InCell;
 use super::pass::Pass;
+use super::plain_text::PlainText;
+use super::{json, non_finite};
 use crate::corpus::choices::OnError;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::problems::{Problem, Remedy, as_utf8};
@@ -31,6 +33,14 @@ pub(crate) struct Parser<'a> {
 struct LineCounter {
     at: usize,
     lines: u64,
+}
+
+/// What takes the text out of each record of one block.
+enum Extractor<'a> {
+    Text(PlainText<'a>),
+    Json,
+    Csv(Box<RowParser<'a>>),
+    Cell(&'a InCell),
 }
 
 impl<'a> Parser<'a> {
@@ -57,24 +67,35 @@ impl<'a> Parser<'a> {
         out.entries.clear();
         out.skips.clear();
         let mut counter = LineCounter::default();
-        let mut csv = match &block.kind {
-            Kind::Csv(header) => Some(RowParser::new(header, &self.pass.setup.options)),
-            _ => None,
+        let setup = self.pass.setup;
+        let mut extractor = match &block.kind {
+            Kind::Text => Extractor::Text(PlainText::new(block, setup)),
+            Kind::Json => Extractor::Json,
+            Kind::Csv(header) => Extractor::Csv(RowParser::new(header, &setup.options).into()),
+            Kind::Rows(in_cell) => Extractor::Cell(in_cell),
         };
         for (index, record) in block.records.iter().enumerate() {
             let (text_len, kept_len) = (out.texts.len(), out.kept.len());
-            let mut rows = self.parse_record(block, record, csv.as_mut(), out).map(|()| 1);
-            if let (Ok(_), Some(labeller)) = (&rows, &self.pass.setup.labeller) {
-                rows = match row_of(labeller, block, record, csv.as_ref()) {
-                    Ok(row) => out.conversations.add(labeller, row)?,
-                    Err(problem) => Err(problem),
-                };
-            }
+            let mut parse = |bytes: &[u8]| {
+                out.texts.truncate(text_len);
+                out.kept.truncate(kept_len);
+                self.parse_record(block, record, bytes, &mut extractor, out)
+            };
+            let bytes = &block.bytes[record.bytes.clone()];
+            let rows = match block.kind {
+                Kind::Json => non_finite::allowing(bytes, parse),
+                _ => parse(bytes),
+            };
             let problem = match rows {
                 Ok(rows) => {
                     let (text_end, kept) = (out.texts.len(), kept_len..out.kept.len());
-                    let entry = DocumentEnd { text_end, kept, record: index, end: record.end };
-                    out.entries.extend(std::iter::repeat_n(entry, rows));
+                    let line = match self.pass.counts_lines {
+                        true => self.line_of(block, record, 0, &mut counter)?,
+                        false => 0,
+                    };
+                    let entry =
+                        DocumentEnd { text_end, kept, record: index, line, end: record.end };
+                    out.entries.extend(std::iter::repeat_n(entry, rows?));
                     continue;
                 }
                 Err(problem) => problem,
@@ -93,52 +114,78 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Returns how many documents the record has become. The inner error ends the job.
     fn parse_record(
         &self,
         block: &Block,
         record: &Record,
-        csv: Option<&mut RowParser<'_>>,
+        bytes: &[u8],
+        extractor: &mut Extractor<'_>,
         out: &mut Documents,
-    ) -> Result<(), Problem> {
+    ) -> Result<Result<usize>, Problem> {
         if let Some(problem) = &record.problem {
             return Err((**problem).clone());
         }
-        let (options, bytes) = (&self.pass.setup.options, &block.bytes[record.bytes.clone()]);
-        let _kept_start = out.kept.len();
-        let (text, field) = match (&block.kind, csv) {
-            (_, Some(csv)) => {
+        let (setup, _kept_start) = (self.pass.setup, out.kept.len());
+        let (options, wants_text) = (&setup.options, setup.labeller.is_none());
+        match extractor {
+            Extractor::Text(plain) => out.texts += plain.read(bytes)?,
+            Extractor::Json => {
+                if wants_text {
+                    json::text(bytes, options.field(), &mut out.texts)?;
+                }
+                if !options.keep.is_empty() {
+                    json::kept(bytes, options, &mut out.kept)?;
+                }
+            }
+            Extractor::Csv(csv) => {
                 csv.parse(bytes)?;
                 csv.kept(&mut out.kept)?;
-                (csv.text(), csv.field_in_cell)
+                if wants_text {
+                    self.text_in_cell(csv.text(), &csv.in_cell, &mut out.texts)?;
+                }
             }
-            (Kind::Rows(field_in_cell), _) => {
+            Extractor::Cell(in_cell) => {
                 out.kept += as_utf8(&block.bytes[record.bytes.end..][..record.kept_len])?;
-                (bytes, field_in_cell.as_deref())
+                if wants_text {
+                    self.text_in_cell(bytes, in_cell, &mut out.texts)?;
+                }
             }
-            (Kind::Json, _) => (bytes, Some(options.field())),
-            _ if options.keep.is_empty() => (bytes, None),
-            _ => return Err(Remedy::KeepNothing.mends("plain text has no fields to keep".into())),
-        };
-        match field {
-            _ if options.chat.is_some() => {}
-            None => out.texts += as_utf8(text)?,
-            Some(field) if matches!(block.kind, Kind::Json) => {
-                json::text(text, field, &mut out.texts)?
-            }
-            Some(field) => json::text(text, field, &mut out.texts).map_err(|problem| {
-                let column = options.field().strip_suffix(field).unwrap_or_default();
-                let column = column.trim_end_matches('.');
-                Problem::from(format!("in the JSON of the column {column:?}: {}", problem.message))
-            })?,
-        }
-        if matches!(block.kind, Kind::Json) && !options.keep.is_empty() {
-            json::kept(bytes, options, &mut out.kept)?;
         }
         #[cfg(feature = "parquet")]
         if let Some(columns) = self.pass.columns.filter(|_| out.kept.len() > _kept_start) {
             columns.check(&out.kept[_kept_start..])?;
         }
-        Ok(())
+        let Some(labeller) = &setup.labeller else { return Ok(Ok(1)) };
+        let csv = if let Extractor::Csv(csv) = extractor { Some(&**csv) } else { None };
+        match out.conversations.add(labeller, row_of(labeller, block, record, bytes, csv)?) {
+            Ok(rows) => rows.map(Ok),
+            Err(failure) => Ok(Err(failure)),
+        }
+    }
+
+    /// Appends the document that `cell` holds to `texts`.
+    fn text_in_cell(
+        &self,
+        cell: &[u8],
+        in_cell: &InCell,
+        texts: &mut String,
+    ) -> Result<(), Problem> {
+        let (name, len) = (self.pass.setup.options.field(), texts.len());
+        let (column, read) = match in_cell {
+            InCell::Whole => return as_utf8(cell).map(|text| *texts += text),
+            InCell::JsonString => (name, json::string(cell, texts)),
+            InCell::JsonField(field) => {
+                let read = non_finite::allowing(cell, |cell| {
+                    texts.truncate(len);
+                    json::text(cell, field, texts)
+                });
+                (name.strip_suffix(&**field).unwrap_or_default().trim_end_matches('.'), read)
+            }
+        };
+        read.map_err(|problem| {
+            format!("in the JSON of the column {column:?}: {}", problem.message).into()
+        })
     }
 
     /// Turns an error in one of `documents` into one that names its file and line.
@@ -149,28 +196,65 @@ impl<'a> Parser<'a> {
             .map_or_else(|error| error, |skip| Error::BadRecord(skip.cause).in_file(&skip.path))
     }
 
+    /// Reports as skipped the documents that could not be worked on. Each comes with its index.
+    pub fn skip(
+        &self,
+        failed: Vec<(usize, Error)>,
+        block: &Block,
+        documents: &mut Documents,
+    ) -> Result<()> {
+        let mut counter = LineCounter::default();
+        for (after, cause) in failed {
+            let record = &block.records[documents.entries[after].record];
+            let skip = self.describe(block, record, cause.to_string().into(), &mut counter)?;
+            documents.skips.push(Skipped { after, end: record.end, skip, is_dropped: false });
+        }
+        documents.skips.sort_by_key(|skipped| skipped.after);
+        Ok(())
+    }
+
     /// Builds the report of a bad record, with its file and its line or row.
     fn describe(
         &self,
         block: &Block,
         record: &Record,
-        Problem { at, message: problem, remedy, .. }: Problem,
+        Problem { at, message, mut remedy, .. }: Problem,
         counter: &mut LineCounter,
     ) -> Result<Skip> {
-        let path = self.pass.setup.inputs[block.input].name();
-        let (line, message) = match (&block.kind, record.end.offset) {
-            (Kind::Rows(_), RecordEnd::END) => (block.lines_before + 1, problem),
-            (Kind::Rows(_), row) => (row, format!("row {row}: {problem}")),
+        let line = self.line_of(block, record, at, counter)?;
+        let message = match (&block.kind, record.end.offset) {
+            (Kind::Rows(_), RecordEnd::END) => message,
+            (Kind::Rows(_), _) => format!("row {line}: {message}"),
+            _ => format!("line {line}: {message}"),
+        };
+        // If the first record lacks the field, the file may not be meant as records at all.
+        let opens_file = matches!(block.kind, Kind::Json) && line == 1;
+        if opens_file && remedy == Some(Remedy::NameTheField) {
+            remedy = Some(Remedy::NameTheFieldOrReadAsText);
+        }
+        let (setup, problem) = (self.pass.setup, Problem { remedy, ..message.into() });
+        Ok(Skip::new(setup.inputs[block.input].name().into(), line, problem, setup.naming))
+    }
+
+    /// The number of the line that has the byte `at` of `record`, or in a table that of its row.
+    fn line_of(
+        &self,
+        block: &Block,
+        record: &Record,
+        at: usize,
+        counter: &mut LineCounter,
+    ) -> Result<u64> {
+        Ok(match (&block.kind, record.end.offset) {
+            (Kind::Rows(_), RecordEnd::END) => block.lines_before + 1,
+            (Kind::Rows(_), row) => row,
             _ => {
                 let at = (record.bytes.start + at).max(counter.at);
                 counter.lines += block.count_lines(std::mem::replace(&mut counter.at, at)..at);
+                let path = self.pass.setup.inputs[block.input].name();
                 let earlier = self.lines_before(block).map_err(|e| Error::Io(e).in_file(path))?;
-                let line = earlier + block.lines_before + counter.lines + 1;
-                (line, format!("line {line}: {problem}"))
+                earlier + block.lines_before + counter.lines + 1
             }
-        };
-        let problem = Problem { remedy, ..message.into() };
-        Ok(Skip::new(path.into(), line, problem, self.pass.setup.naming))
+        })
     }
 
     /// Counts the lines before the offset at which reading began, by reading that part of the file.

@@ -17,6 +17,8 @@ pub(crate) struct Pass<'a> {
     pub cutters: &'a [CoreBPE],
     /// Whether to compute a checksum for each part of an input.
     pub sums_inputs: bool,
+    /// Whether to find the line of each document.
+    pub counts_lines: bool,
     /// Whether the plan depends on what this pass reads. If so, a file that cannot be opened is
     /// never skipped.
     pub is_planning: bool,
@@ -33,6 +35,7 @@ impl<'a> Pass<'a> {
             on_error: setup.options.on_error,
             cutters: &[],
             sums_inputs: false,
+            counts_lines: false,
             is_planning: false,
             #[cfg(feature = "parquet")]
             columns: None,

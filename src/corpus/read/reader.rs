@@ -11,17 +11,21 @@ use std::sync::atomic::AtomicBool;
 use super::block::{Block, InputPart, Kind, PartSum, Progress};
 use super::csv::find_header;
 use super::framing::Framer;
+use super::nesting::InCell;
 use super::pass::Pass;
-use super::pump::PumpLink;
-use super::source::{Shape, Source};
-use super::stream::explain;
+use super::plain_text::PlainText;
 #[cfg(feature = "parquet")]
 use super::table::Rows;
 use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
+use crate::corpus::inputs::extension::Extension;
 use crate::corpus::inputs::open::OpenInput;
 use crate::corpus::plan::{RecordEnd, Unit};
-use crate::corpus::problems::Problem;
+use crate::corpus::problems::{Problem, Remedy};
+use crate::corpus::setup::Setup;
+use crate::corpus::source::pump::PumpLink;
+use crate::corpus::source::stream::explain;
+use crate::corpus::source::{Shape, Source};
 use crate::error::Result;
 
 enum Records<'a> {
@@ -111,7 +115,7 @@ impl<'a> Reader<'a> {
             }
         }
         let progress = if is_new { self.read_records(part, block) } else { Progress::Finished };
-        if let Some(cause) = self.pump.take_failure() {
+        if let Some(cause) = self.pump.failure.take() {
             return Err(input.cannot_read(cause));
         }
         if let Some(file) = &self.file {
@@ -160,9 +164,13 @@ impl<'a> Reader<'a> {
         loop {
             reset(&mut trial);
             let (progress, _) = records.read(&mut trial);
-            let is_utf8 = simdutf8::basic::from_utf8(&trial.bytes).is_ok();
-            if !is_utf8 || trial.records.iter().any(|record| record.problem.is_some()) {
-                trial.records.iter_mut().for_each(|record| record.end = part.end());
+            let plain = PlainText::new(&trial, self.pass.setup);
+            let problem = trial.records.last().and_then(|record| {
+                let found = || plain.read(&trial.bytes[record.bytes.clone()]).err().map(Box::new);
+                record.problem.clone().or_else(found)
+            });
+            if let (Some(record), Some(_)) = (trial.records.last_mut(), &problem) {
+                (record.problem, record.end) = (problem, part.end());
                 *block =
                     Block { input: block.input, continues: false, is_continued: false, ..trial };
                 return true;
@@ -178,6 +186,7 @@ impl<'a> Reader<'a> {
         let (input, file) = (&setup.inputs[part.input], self.file.as_ref());
         let mut source = Source::open(input, file, &setup.options, &self.pump)
             .map_err(|error| explain(&error, false))?;
+        source.shape = shape_for_options(&source, input, setup)?;
         if source.shape.is_table() {
             #[cfg(not(feature = "parquet"))]
             return Err(crate::corpus::choices::without_parquet().to_string().into());
@@ -195,9 +204,34 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// The shape to read `source` in. Fails if the options are meant for another kind of file.
+fn shape_for_options(source: &Source, input: &Input, setup: &Setup) -> Result<Shape, Problem> {
+    let (options, shape) = (&setup.options, source.shape);
+    let is_detected = options.input_format.is_none();
+    if shape != Shape::Text {
+        if is_detected && options.divides_text() && !shape.is_table() {
+            let kind = if matches!(shape, Shape::Csv { .. }) { "CSV" } else { "JSON" };
+            return Err(Remedy::DivideNothing.mends(format!("this is {kind}, and not plain text")));
+        }
+        return Ok(shape);
+    }
+    let asks_for_field = is_detected && options.field.is_some();
+    // Beside other files, the field is meant for those.
+    let lacks_fields = options.needs_fields() || asks_for_field && !setup.has_records;
+    let is_bare = || is_detected && Extension::of(&input.path).of_contents.is_empty();
+    if source.is_empty && (lacks_fields || setup.has_records && is_bare()) {
+        // Spark writes an empty `part-00001` for a partition without records.
+        Ok(Shape::JsonLines)
+    } else if lacks_fields {
+        Err(Remedy::ReadAsRecordsOrText.mends("this is plain text, which has no fields".into()))
+    } else {
+        Ok(shape)
+    }
+}
+
 /// Reports the whole of `part` as one bad record.
 fn refuse(part: &InputPart, problem: Problem, block: &mut Block) -> Progress {
-    block.kind = Kind::Rows(None);
+    block.kind = Kind::Rows(InCell::Whole);
     block.push_problem(0, part.end(), problem);
     Progress::Finished
 }

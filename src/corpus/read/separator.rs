@@ -27,6 +27,27 @@ impl Separator {
         2 * self.bytes.len()
     }
 
+    /// A separator such as `\n--\n` is a line of its own. As a file's first or last line, or after
+    /// another such line, it lacks one line end. Returns the part of `record` without such lines.
+    pub fn without_bare_lines(&self, record: &[u8]) -> Range<usize> {
+        let mut inside = 0..record.len();
+        let [b'\n', line @ .., b'\n'] = &self.bytes[..] else { return inside };
+        if line.trim_ascii().is_empty() {
+            return inside;
+        }
+        while let Some(after) = record[inside.clone()].strip_prefix(line) {
+            let rest = after_byte(after, b'\n', true).or(after.is_empty().then_some(after));
+            let Some(rest) = rest else { break };
+            inside.start = record.len() - rest.len();
+        }
+        if let Some([before @ .., b'\n'] | [before @ .., b'\r']) =
+            record[inside.clone()].strip_suffix(line)
+        {
+            inside.end = inside.start + before.strip_suffix(b"\r").unwrap_or(before).len();
+        }
+        inside
+    }
+
     /// Finds the first match. A CR at the very end of `text` may be the first half of a CRLF, so it
     /// matches only if `ends_file` is true.
     pub fn find(&self, text: &[u8], ends_file: bool) -> Option<Range<usize>> {

@@ -10,10 +10,10 @@ use super::flat::append_ids;
 use crate::CoreBPE;
 use crate::corpus::choices::Format;
 use crate::corpus::columns::json::entries;
+use crate::corpus::names::{MANIFEST, STATE};
 use crate::corpus::read::table::id_column::read_ids;
 use crate::corpus::write::layouts::MEGATRON_HEADER;
 use crate::corpus::write::manifest::{Description, Manifest, Shard};
-use crate::corpus::write::names::{MANIFEST, STATE};
 use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 

@@ -84,7 +84,8 @@ fn in_one_pass(setups: &[Setup], max_tokens: Option<u64>) -> Result<(Vec<Stats>,
         |documents, tallies: &mut Vec<Tally>| {
             *tallies = setups.iter().map(|setup| tally(setup, documents)).collect::<Result<_>>()?;
             let lengths = &tallies[0].lengths[..];
-            Ok(Worked { tokens: lengths.iter().sum(), bytes: setups.len() * size_of_val(lengths) })
+            let (tokens, bytes) = (lengths.iter().sum(), setups.len() * size_of_val(lengths));
+            Ok(Worked { tokens, bytes, failed: Vec::new() })
         },
         |documents, tallies| {
             all.iter_mut().zip(tallies).for_each(|(stats, tally)| stats.add(tally, documents.ends));

@@ -8,10 +8,10 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::{io, thread};
 
 use super::folder::Folder;
-use super::names::Name;
 use super::receipts::Receipt;
 use super::shard::ShardWriter;
 use super::summed_file::SummedFile;
+use crate::corpus::names::Name;
 use crate::error::Result;
 
 /// A shard that has all its documents and is ready to commit. If it has no documents, only the

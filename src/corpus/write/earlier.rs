@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::card;
 use super::manifest::Manifest;
-use super::names::{self, MANIFEST, VALIDATION};
+use crate::corpus::names::{self, MANIFEST, VALIDATION};
 use crate::error::{Error, Result};
 use crate::sys::atomic_file;
 
@@ -63,6 +64,7 @@ pub(super) fn remove(folders: &[PathBuf]) -> io::Result<()> {
             atomic_file::sync_name(&path)?;
         }
     }
+    card::remove(&folders[0])?;
     // This fails, as it should, for a subfolder that holds other files too.
     folders[1..].iter().for_each(|subfolder| drop(fs::remove_dir(subfolder)));
     Ok(())

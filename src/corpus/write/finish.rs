@@ -9,12 +9,13 @@ use serde::ser::{self, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::card;
 use super::folder::Folder;
 use super::manifest::{Description, ListedInput, ListedSkip, Shard};
-use super::names::{self, MANIFEST, Name, folder_of};
 use super::receipts::Receipt;
 use super::summed_file::SummedFile;
 use crate::chat::Changes;
+use crate::corpus::names::{self, MANIFEST, Name, folder_of};
 use crate::corpus::reports::Warning;
 use crate::corpus::setup::Setup;
 use crate::corpus::split::Split;
@@ -46,6 +47,13 @@ pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) ->
     if splits.contains(&Split::Validation) {
         folder.writing(folder.create_validation_folder())?;
         warn_of_an_empty_split(setup, &receipts, folder);
+        let shards = Split::BOTH.map(|split| shards_of(split, &receipts).collect());
+        folder.writing(card::write(
+            &folder.path,
+            &folder.scratch,
+            folder.started.job.format,
+            shards,
+        ))?;
     }
     // The main manifest says that the whole job is finished, so it comes last.
     for &split in splits.iter().rev() {

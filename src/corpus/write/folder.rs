@@ -15,9 +15,9 @@ use super::earlier;
 use super::job_record::{JobRecord, cannot_go_on};
 use super::locks::Lock;
 use super::manifest::{Description, Manifest};
-use super::names::{Name, STATE, VALIDATION, folder_of};
 use super::receipts::Receipts;
 use crate::corpus::choices::Existing;
+use crate::corpus::names::{Name, STATE, VALIDATION, folder_of};
 use crate::corpus::output::Output;
 use crate::corpus::setup::Setup;
 use crate::corpus::split::Split;
@@ -119,9 +119,11 @@ impl Folder {
         } else if is_alone
             && let Some(mut earlier) = record
             && earlier.job.allow_skipping_as_in(&self.started.job)
-            && earlier.change(&self.started, setup).is_none()
         {
-            self.start()?;
+            match earlier.change(&self.started, setup) {
+                Some(change) => return Err(cannot_go_on(&change, self.naming)),
+                None => self.start()?,
+            }
         }
         self.share_lock();
         match JobRecord::read(&self.record())? {

@@ -43,6 +43,13 @@ impl<'a> Row<'a> {
         }
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        for List { values, digits } in [&mut self.ids].into_iter().chain(&mut self.more) {
+            values.to_mut().shrink_to_fit();
+            digits.to_mut().shrink_to_fit();
+        }
+    }
+
     pub fn into_owned(self) -> Row<'static> {
         let Self { ids, more, tokens, kept, ends, split, changes } = self;
         let more = more.into_iter().map(List::into_owned).collect();

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::names::MANIFEST;
 use super::summed_file::{Stored, hexadecimal};
 use crate::corpus::choices::{Dtype, Format};
+use crate::corpus::names::MANIFEST;
 use crate::corpus::output::Output;
 use crate::corpus::problems::{Problem, Remedy, shortened};
 use crate::corpus::reports::Skip;
@@ -179,14 +179,21 @@ impl Description {
         for options in [&mut before, &mut after] {
             options.entry("chat").or_insert(false.into());
         }
-        let mut names =
-            ["chat"].into_iter().chain(before.keys().chain(after.keys()).map(String::as_str));
-        let name = names.find(|name| after.get(*name) != before.get(*name))?;
+        // `chat` decides the default format, and the format decides the type. A change
+        // of `on_error` is often the remedy that the user was told to try.
+        let blame = |name: &&str| match *name {
+            "chat" => 0,
+            "dtype" => 2,
+            "on_error" => 3,
+            _ => 1,
+        };
+        let names = before.keys().chain(after.keys()).map(String::as_str);
+        let name = names.filter(|name| after.get(*name) != before.get(*name)).min_by_key(blame)?;
         Some(match before.get(name) {
-            Some(was) => {
+            Some(was) if !was.is_null() => {
                 format!("{} has changed from {}", naming.option(name), shortened(&was.to_string()))
             }
-            None => format!("{} was not given before", naming.option(name)),
+            _ => format!("{} was not given before", naming.option(name)),
         })
     }
 }

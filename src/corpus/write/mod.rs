@@ -1,6 +1,7 @@
 //! Writes documents to shards. A crash never loses a finished shard, and two runs never interfere
 //! with each other.
 
+mod card;
 mod committer;
 mod earlier;
 mod finish;
@@ -10,7 +11,6 @@ mod job_record;
 pub mod layouts;
 mod locks;
 pub mod manifest;
-pub mod names;
 mod packer;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -19,7 +19,7 @@ mod shard;
 mod sharder;
 mod steps;
 pub mod summed_file;
-mod trial;
+pub mod trial;
 mod verify;
 
 pub(crate) use steps::{prepare_shards, write_shards};

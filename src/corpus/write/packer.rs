@@ -16,8 +16,11 @@ use crate::error::Result;
 /// A window holds enough for this many rows. Its last row is seldom full.
 const WINDOW_ROWS: usize = 256;
 
-/// This bounds a window's memory where rows are very long.
-const MAX_WINDOW_TOKENS: usize = 8 << 20;
+/// This bounds a window's memory where rows are long. Each token takes 12 bytes.
+const MAX_WINDOW_TOKENS: usize = 2 << 20;
+
+/// Where rows are longer still, a window holds enough for this many.
+const FEWEST_WINDOW_ROWS: usize = 8;
 
 /// A skipped record fills a window as this many tokens do.
 const SKIP_TOKENS: usize = 64;
@@ -36,6 +39,7 @@ pub(super) struct Packer {
 impl Packer {
     pub fn new(max_length: usize, shard_tokens: u64) -> Self {
         let window_tokens = max_length.saturating_mul(WINDOW_ROWS).min(MAX_WINDOW_TOKENS);
+        let window_tokens = window_tokens.max(max_length.saturating_mul(FEWEST_WINDOW_ROWS));
         let window_tokens = shard_tokens.min(window_tokens as u64) as usize;
         Self {
             max_length,
@@ -71,18 +75,21 @@ impl Packer {
         let Some(end) = self.end.take() else { return Ok(Vec::new()) };
         let mut items = Vec::new();
         for split in Split::BOTH {
-            let rows = Vec::from_iter(self.rows.iter().filter(|row| row.split == split));
-            let lengths = Vec::from_iter(rows.iter().map(|row| row.tokens));
+            let rows = self.rows.extract_if(.., |row| row.split == split);
+            let (lengths, mut rows): (Vec<_>, Vec<_>) =
+                rows.map(|row| (row.tokens, Some(row))).unzip();
             for members in pack(&lengths, self.max_length)? {
-                let mut row = rows[members[0]].clone();
-                members[1..].iter().for_each(|&member| row.append(rows[member]));
+                // Each conversation is freed once it is copied, so the window is never held twice.
+                let mut members = members.into_iter().filter_map(|member| rows[member].take());
+                let Some(mut row) = members.next() else { continue };
+                members.for_each(|member| row.append(&member));
+                row.shrink_to_fit();
                 items.push(Item::Document { row, starts: items.is_empty(), end });
             }
         }
         let skipped =
             |(skip, is_dropped)| Item::Skipped { skip: Cow::Owned(skip), is_dropped, end };
         items.extend(self.skips.drain(..).map(skipped));
-        self.rows.clear();
         self.tokens = 0;
         Ok(items)
     }

@@ -11,9 +11,9 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::manifest::Shard;
-use super::names::{Name, folder_of};
 use super::summed_file::Stored;
 use crate::chat::Changes;
+use crate::corpus::names::{Name, folder_of};
 use crate::corpus::plan::{RecordEnd, Unit};
 use crate::corpus::read::PartSum;
 use crate::corpus::split::Split;

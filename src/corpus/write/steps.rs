@@ -8,12 +8,13 @@ use super::job_record::JobRecord;
 use super::layouts::Layout;
 use super::manifest::Description;
 use super::sharder::{Outlet, Sharder};
-use super::{committer, earlier, finish, names, trial, verify};
+use super::{committer, earlier, finish, trial, verify};
 use crate::corpus::choices::{Existing, Format};
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::Columns;
 use crate::corpus::encode::Encoded;
 use crate::corpus::inputs::{Identity, Input};
+use crate::corpus::names;
 use crate::corpus::output::Output;
 use crate::corpus::plan::{self, Unit};
 use crate::corpus::read::{Documents, Pass};
@@ -39,7 +40,7 @@ pub(crate) fn write_shards(setup: &Setup, output: &Output) -> Result<Summary> {
     let Prepared { units, folder, .. } = &prepared;
     if let Some(manifest) = &folder.finished {
         verify::contents(manifest, setup, output)?;
-        return Ok(Summary { is_complete: true, ..Summary::default() });
+        return Ok(Summary { is_complete: true, left_out: setup.left_out, ..Summary::default() });
     }
     let summary = write_units(setup, &prepared, output)?;
     let finished = finish::write_if_finished(setup, units.len(), folder);

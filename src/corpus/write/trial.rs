@@ -7,9 +7,9 @@ use super::finish::nothing_to_replace_it;
 use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
 use crate::corpus::plan::Unit;
-use crate::corpus::read::source::Source;
 use crate::corpus::read::{Block, Documents, Parser, Pass, Progress, Reader, may_have_field};
 use crate::corpus::setup::Setup;
+use crate::corpus::source::Source;
 use crate::error::{Error, Result};
 use crate::sys::interrupt::{self, STRETCH};
 
@@ -28,7 +28,7 @@ pub(super) fn is_divisible(setup: &Setup, input: &Input) -> Result<bool> {
 
 /// Returns the kept fields of the first documents, as JSON. Fails if a kept name is in none of
 /// them, because that is most likely a typo.
-pub(super) fn sample_kept_fields(setup: &Setup) -> Result<Vec<String>> {
+pub(crate) fn sample_kept_fields(setup: &Setup) -> Result<Vec<String>> {
     // Always skip bad records here. The sample must stay the same if a job stops at a bad record
     // and is then resumed with `OnError::Skip`.
     let pass = Pass { on_error: OnError::Skip, is_planning: true, ..Pass::new(setup) };

@@ -2,6 +2,7 @@
 
 use super::cells::Cells;
 use super::scanner::Dialect;
+use crate::corpus::source::detection::spells;
 
 pub(crate) struct Header {
     pub dialect: Dialect,
@@ -10,14 +11,6 @@ pub(crate) struct Header {
     pub(super) source: Vec<u8>,
     /// The offset in the stream at which it ends. In a file without rows, that is the file's end.
     pub end: u64,
-}
-
-/// Whether `cell` differs from `name` at most in case, or by spaces after it. A space before it does
-/// count, because each value would then have one too.
-pub(super) fn spells(cell: &str, name: &str) -> bool {
-    let [cell, name] =
-        [cell, name].map(|text| text.trim_end().chars().flat_map(char::to_lowercase));
-    cell.eq(name)
 }
 
 fn is_name(cell: &[u8], name: &str) -> bool {

@@ -8,5 +8,5 @@ mod search;
 
 pub(crate) use header::Header;
 pub(super) use rows::RowParser;
-pub(super) use scanner::{RowScanner, ends_line};
-pub(super) use search::{find_header, may_be_header};
+pub(super) use scanner::RowScanner;
+pub(super) use search::find_header;

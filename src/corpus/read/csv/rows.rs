@@ -4,17 +4,20 @@ use super::cells::Cells;
 use super::header::Header;
 use super::scanner::RowScanner;
 use crate::chat::Data;
+use crate::corpus::choices::InputFormat;
 use crate::corpus::options::Options;
-use crate::corpus::problems::{Problem, Remedy, as_utf8};
-use crate::corpus::read::nesting::columns_for;
+use crate::corpus::problems::{Problem, Remedy, as_utf8, check_for_hole};
+use crate::corpus::read::nesting::{InCell, columns_for};
+use crate::corpus::source::detection::ends_line;
 
 pub(crate) struct RowParser<'a> {
     header: &'a Header,
     cells: Cells,
     text_column: usize,
-    /// Set if the text is this field of the JSON in its column.
-    pub field_in_cell: Option<&'a str>,
+    pub in_cell: InCell,
     kept_columns: Vec<usize>,
+    /// Whether the file may be one that never quotes, as many with tabs or bars are.
+    may_never_quote: bool,
 }
 
 impl<'a> RowParser<'a> {
@@ -24,7 +27,11 @@ impl<'a> RowParser<'a> {
         let (text_column, field_in_cell) =
             columns.find_map(|(name, rest)| Some((index(name)?, rest))).unwrap_or_default();
         let kept_columns = options.keep.iter().filter_map(|name| index(name)).collect();
-        Self { header, cells: Cells::new(header.dialect), text_column, field_in_cell, kept_columns }
+        let in_cell = field_in_cell.map_or(InCell::Whole, |field| InCell::JsonField(field.into()));
+        let may_never_quote = b"\t|".contains(&header.dialect.separator)
+            && options.input_format != Some(InputFormat::Csv);
+        let cells = Cells::new(header.dialect);
+        Self { header, cells, text_column, in_cell, kept_columns, may_never_quote }
     }
 
     /// Makes `row` the current row.
@@ -39,8 +46,13 @@ impl<'a> RowParser<'a> {
                 breaks => format!("the row takes {} lines; ", breaks + 1),
             }
         };
+        check_for_hole(row)?;
         if let Some(fault) = RowScanner::fault_in(row, *dialect) {
             return Err(Remedy::IgnoreQuotes.mends(extent() + fault));
+        }
+        if self.may_never_quote && self.is_several_rows_without_quoting(row) {
+            let problem = "each of them would be a whole row if its quotes were just text";
+            return Err(Remedy::SettleQuotes.mends(extent() + problem));
         }
         as_utf8(row)?;
         self.cells.parse(row);
@@ -60,6 +72,14 @@ impl<'a> RowParser<'a> {
             extent()
         )
         .into())
+    }
+
+    fn is_several_rows_without_quoting(&self, row: &[u8]) -> bool {
+        let Header { dialect, names, .. } = self.header;
+        let is_row =
+            |line: &[u8]| memchr::memchr_iter(dialect.separator, line).count() + 1 == names.len();
+        memchr::memchr2(b'\n', b'\r', row).is_some()
+            && row.split(ends_line).filter(|line| !line.is_empty()).all(is_row)
     }
 
     pub fn text(&self) -> &[u8] {

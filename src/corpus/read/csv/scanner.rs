@@ -3,6 +3,8 @@
 //!
 //! A quote opens only at the start of a field. Anywhere else in an unquoted field, it is text.
 
+use crate::corpus::source::detection::ends_line;
+
 /// How a file writes its rows.
 #[derive(Clone, Copy)]
 pub(crate) struct Dialect {
@@ -23,10 +25,6 @@ pub(crate) struct RowScanner {
     dialect: Dialect,
     state: State,
     has_text_after_quotes: bool,
-}
-
-pub(crate) fn ends_line(byte: &u8) -> bool {
-    matches!(byte, b'\n' | b'\r')
 }
 
 impl RowScanner {

@@ -7,15 +7,14 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::cells::Cells;
-use super::header::{Header, spells};
-use super::scanner::{Dialect, RowScanner, ends_line};
+use super::header::Header;
+use super::scanner::{Dialect, RowScanner};
 use crate::corpus::options::Options;
-use crate::corpus::problems::{Problem, nothing_to_keep, wrong_field};
+use crate::corpus::problems::{Problem, Remedy, nothing_to_keep, wrong_field};
 use crate::corpus::read::nesting::columns_for;
-use crate::corpus::read::stream::{Stream, explain, peek_up_to};
 use crate::corpus::setup::Setup;
-
-const SEPARATORS: [u8; 4] = *b",;\t|";
+use crate::corpus::source::detection::{SEPARATORS, spells};
+use crate::corpus::source::stream::{Stream, explain, peek_up_to};
 
 /// The header must be among this many rows that are not empty, and end within this many bytes.
 const SEARCHED_ROWS: usize = 32;
@@ -57,13 +56,6 @@ impl Row {
                 .map(|name| vec![*name]),
         }
     }
-}
-
-/// Whether the first line of `start` has the field with the text.
-pub(crate) fn may_be_header(start: &[u8], options: &Options) -> bool {
-    let line = start.trim_ascii_start().split(ends_line).next().unwrap_or_default();
-    let mut words = line.split(|byte| SEPARATORS.contains(byte) || *byte == b'"');
-    words.any(|word| spells(&String::from_utf8_lossy(word), options.field()))
 }
 
 /// Consumes nothing of `stream`. A single column shows no separator, so `has_tabs` decides that.
@@ -123,7 +115,13 @@ fn header_among<'a>(rows: &'a [Row], start: &[u8], setup: &Setup) -> Result<&'a 
         }
         (None, _) => {
             let problem = format!("the header has no field {:?}", setup.options.field());
-            return Err(wrong_field(problem, &first.cells));
+            // A single column may be the message that a server sent in place of the file.
+            let remedy = if is_wide(first) {
+                Remedy::NameTheFieldOrReadAsText
+            } else {
+                Remedy::NameTheField
+            };
+            return Err(Problem { remedy: Some(remedy), ..wrong_field(problem, &first.cells) });
         }
         (Some(row), Some(wide)) if row.bytes.start == wide.bytes.start => return Ok(wide),
         (Some(_), Some(wide)) => (wide, "a line above it names the column too"),

@@ -8,18 +8,61 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow_schema::{ArrowError, FieldRef, Fields, Schema, SchemaRef};
 
 use super::batches::{self, Batches, MAX_BATCH_ROWS};
 use super::select::{columns_of, leads_to_any};
 use super::types::{in_offset_time, in_parquets_units, widened};
+use crate::corpus::inputs::Failure;
 use crate::corpus::inputs::open::{OpenInput, Section};
-use crate::corpus::read::source::Source;
-use crate::corpus::read::stream::Stream;
+use crate::corpus::source::Source;
+use crate::corpus::source::compression::is_lack_of_memory;
+use crate::corpus::source::stream::Stream;
+use crate::sys::memory;
 
 fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     batches::guarded("Arrow", work)
+}
+
+/// The library sets aside up to this much for a compressed buffer, and aborts if it cannot.
+const UNCHECKED_BYTES: usize = 64 << 20;
+
+/// Runs a call that reads stored batches. A lack of memory is noted in `failure`.
+fn loading<T>(
+    failure: &Failure,
+    work: impl FnOnce() -> Result<T, ArrowError>,
+) -> Result<T, String> {
+    guarded(|| {
+        let room = memory::expect(UNCHECKED_BYTES);
+        let room = room.map_err(|cause| ArrowError::MemoryError(cause.to_string()));
+        room.and_then(|()| work()).inspect_err(|error| match error {
+            ArrowError::MemoryError(_) => drop(failure.note_lack_of_memory()),
+            ArrowError::IoError(_, cause) if is_lack_of_memory(cause) => {
+                drop(failure.note_lack_of_memory())
+            }
+            _ => {}
+        })
+    })
+}
+
+/// Fails if the footer, or a batch that it lists, is longer than the file. Trying to make room for that
+/// would look like a lack of memory.
+fn check_lengths(input: &OpenInput) -> Result<(), Box<dyn std::error::Error>> {
+    const TOO_LONG: &str = "a part of it is longer than the whole";
+    let mut trailer = [0; 10];
+    let footer_end = input.bytes.checked_sub(trailer.len() as u64).ok_or(TOO_LONG)?;
+    input.section(footer_end).read_exact(&mut trailer)?;
+    let len = read_footer_length(trailer)? as u64;
+    let mut footer = Vec::new();
+    input
+        .section(footer_end.checked_sub(len).ok_or(TOO_LONG)?)
+        .take(len)
+        .read_to_end(&mut footer)?;
+    let footer = arrow_ipc::root_as_footer(&footer).map_err(|cause| cause.to_string())?;
+    let blocks = [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
+    let mut lengths = blocks.flat_map(|block| [block.bodyLength(), block.metaDataLength().into()]);
+    if lengths.all(|len| len as u64 <= input.bytes) { Ok(()) } else { Err(TOO_LONG.into()) }
 }
 
 /// The library cannot tell a damaged schema from one with a type of some writer's own.
@@ -44,12 +87,13 @@ impl Read for Endless {
 }
 
 enum Reader {
-    File(FileReader<BufReader<Section>>),
+    File(FileReader<BufReader<Section>>, OpenInput),
     Stream(StreamReader<Endless>),
 }
 
 pub(super) struct ArrowFile {
     reader: Reader,
+    failure: Failure,
     /// The columns to read, and the types that they are read as.
     columns: Vec<usize>,
     schema: SchemaRef,
@@ -64,36 +108,45 @@ pub(super) struct ArrowFile {
 
 impl ArrowFile {
     pub fn of_file(input: &OpenInput) -> Result<Self, String> {
-        let reader = guarded(|| FileReader::try_new_buffered(input.section(0), None))
-            .map_err(or_unknown_type)?;
+        guarded(|| check_lengths(input))?;
+        let reader =
+            loading(&input.failure, || FileReader::try_new_buffered(input.section(0), None))
+                .map_err(or_unknown_type)?;
         let (schema, share) = (reader.schema(), input.bytes / reader.num_batches().max(1) as u64);
-        Ok(Self::new(Reader::File(reader), schema, Arc::default(), share))
+        Ok(Self::new(
+            Reader::File(reader, input.clone()),
+            input.failure.clone(),
+            schema,
+            Arc::default(),
+            share,
+        ))
     }
 
-    pub fn of_stream(Source { stream, consumed, .. }: Source) -> Result<Self, String> {
-        let reader =
-            guarded(|| StreamReader::try_new(Endless(stream), None)).map_err(or_unknown_type)?;
+    pub fn of_stream(Source { stream, consumed, failure, .. }: Source) -> Result<Self, String> {
+        let reader = loading(&failure, || StreamReader::try_new(Endless(stream), None))
+            .map_err(or_unknown_type)?;
         let schema = reader.schema();
-        Ok(Self::new(Reader::Stream(reader), schema, consumed, 0))
+        Ok(Self::new(Reader::Stream(reader), failure, schema, consumed, 0))
     }
 
     fn new(
         reader: Reader,
+        failure: Failure,
         schema: SchemaRef,
         consumed: Arc<AtomicU64>,
         bytes_per_batch: u64,
     ) -> Self {
         let (columns, rest) = (Vec::new(), RecordBatch::new_empty(Schema::empty().into()));
-        Self { reader, columns, schema, rest, row: 0, consumed, bytes_per_batch }
+        Self { reader, failure, columns, schema, rest, row: 0, consumed, bytes_per_batch }
     }
 
     fn next_stored(&mut self) -> Result<Option<RecordBatch>, String> {
         self.consumed.fetch_add(self.bytes_per_batch, Relaxed);
         let stream = match &mut self.reader {
-            Reader::File(file) => return guarded(|| file.next().transpose()),
+            Reader::File(file, _) => return loading(&self.failure, || file.next().transpose()),
             Reader::Stream(stream) => stream,
         };
-        let batch = guarded(|| stream.next().transpose())?;
+        let batch = loading(&self.failure, || stream.next().transpose())?;
         // Reading on also makes a decompressor verify its checksum.
         if batch.is_none() && guarded(|| stream.get_mut().0.read(&mut [0]))? > 0 {
             return Err("more follows the end of the Arrow stream; give each stream a file".into());
@@ -134,6 +187,13 @@ impl Batches for ArrowFile {
             false => in_offset_time(&field),
         });
         self.schema = Schema::new(fields.collect::<Fields>()).into();
+        // A file can be opened again, so that its other columns are never decompressed.
+        if let Reader::File(reader, input) = &mut self.reader {
+            let all = (0..self.columns.len()).collect();
+            let chosen = Some(std::mem::replace(&mut self.columns, all));
+            *reader =
+                loading(&self.failure, || FileReader::try_new_buffered(input.section(0), chosen))?;
+        }
         Ok(())
     }
 

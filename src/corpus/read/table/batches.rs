@@ -1,10 +1,11 @@
 //! What the formats of tables have in common: each gives its rows in small batches.
 
 use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Field, SchemaRef};
+
+use crate::sys::panics::catch_quietly;
 
 /// The most rows in a batch. Some rows may be far larger than the average, so even a small average
 /// must not give a long batch.
@@ -14,6 +15,12 @@ pub(super) const MAX_BATCH_ROWS: usize = 256;
 pub(super) trait Batches: Send {
     /// The types that the columns are read as.
     fn schema(&self) -> SchemaRef;
+
+    /// Whether the strings of `field` are JSON, as in the feature `Json` of `datasets`. `name` is its full
+    /// name.
+    fn holds_json(&self, _name: &str, field: &Field) -> bool {
+        field.extension_type_name() == Some("arrow.json")
+    }
 
     /// From now on, reads only the columns that hold the fields `wanted`. Those that hold the fields
     /// `as_written` keep the types that the file's writer gave them.
@@ -38,8 +45,8 @@ pub(super) fn guarded<T, E: Display>(
     format: &str,
     work: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, String> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| work().map_err(|error| error.to_string())));
-    outcome.unwrap_or_else(|_| Err("its contents contradict each other".into())).map_err(|cause| {
+    let outcome = catch_quietly(|| work().map_err(|error| error.to_string()));
+    outcome.unwrap_or_else(|| Err("its contents contradict each other".into())).map_err(|cause| {
         format!("the {format} file is cut short or damaged ({cause}); copy it again")
     })
 }

@@ -1,7 +1,7 @@
 //! An open Parquet file.
 
 use std::fmt::Display;
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 
 use arrow_schema::{FieldRef, Fields, Schema, SchemaRef};
 use bytes::Bytes;
@@ -10,6 +10,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
+use parquet::basic::{ConvertedType, PageType};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
@@ -19,6 +20,7 @@ use super::select::leads_to_any;
 use super::types::{viewed, widened};
 use crate::corpus::inputs::open::{OpenInput, Section};
 use crate::corpus::read::block::BLOCK_BYTES;
+use crate::sys::memory;
 
 /// Runs a call into the Parquet library.
 pub(super) fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
@@ -35,17 +37,40 @@ impl ChunkReader for OpenInput {
     type T = BufReader<Section>;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        Ok(BufReader::new(self.section(start)))
+        let mut reader = BufReader::new(self.section(start));
+        // The library reads a page's header through this, and aborts if the page then does not fit.
+        memory::expect(bytes_for_page(reader.fill_buf()?).unwrap_or(0))
+            .map_err(|_| self.failure.note_lack_of_memory())?;
+        Ok(reader)
     }
 
     fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes, ParquetError> {
         if start.saturating_add(len as u64) > self.bytes {
             return Err(ParquetError::EOF("a page lies past the end of the file".into()));
         }
+        memory::expect(len).map_err(|_| self.failure.note_lack_of_memory())?;
         let mut bytes = vec![0; len];
         self.section(start).read_exact(&mut bytes)?;
         Ok(bytes.into())
     }
+}
+
+/// The memory that reading a page takes, if `header` is the start of one.
+///
+/// In Thrift's compact form, a header starts with three numbers: the page's type, its size, and its
+/// size as stored. Each follows the byte 0x15, and is twice its value, seven bits to a byte.
+fn bytes_for_page(mut header: &[u8]) -> Option<usize> {
+    let mut number = || {
+        let digits = header.strip_prefix(&[0x15])?;
+        let len = digits.iter().take(5).position(|digit| digit & 0x80 == 0)? + 1;
+        header = &digits[len..];
+        Some(digits[..len].iter().rfold(0, |sum, digit| sum << 7 | u64::from(digit & 0x7f)) / 2)
+    };
+    let (kind, size, stored) = (number()?, number()?, number()?);
+    let compressed = if size == stored { 0 } else { stored };
+    // The values of a dictionary are copied out of their page.
+    let copied = if kind == PageType::DICTIONARY_PAGE as u64 { size } else { 0 };
+    usize::try_from(size + compressed + copied).ok()
 }
 
 pub(super) struct ParquetFile {
@@ -79,6 +104,14 @@ impl ParquetFile {
 
     pub fn schema(&self) -> &SchemaRef {
         self.metadata.schema()
+    }
+
+    /// Whether the column of this full name has Parquet's type for JSON.
+    pub fn holds_json(&self, name: &str) -> bool {
+        let mut columns = self.metadata.parquet_schema().columns().iter();
+        columns.any(|column| {
+            column.converted_type() == ConvertedType::JSON && column.path().string() == name
+        })
     }
 
     pub fn groups(&self) -> &[RowGroupMetaData] {

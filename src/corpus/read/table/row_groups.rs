@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Field, SchemaRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::batches::Batches;
@@ -57,6 +57,10 @@ impl RowGroups {
 impl Batches for RowGroups {
     fn schema(&self) -> SchemaRef {
         self.file.schema().clone()
+    }
+
+    fn holds_json(&self, name: &str, _: &Field) -> bool {
+        self.file.holds_json(name)
     }
 
     fn choose(&mut self, wanted: &[String], as_written: &[String]) -> Result<(), String> {

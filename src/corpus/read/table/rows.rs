@@ -1,7 +1,5 @@
 //! Reads the rows of a table into blocks of records.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
@@ -19,9 +17,9 @@ use crate::corpus::columns::{KeptRows, json};
 use crate::corpus::inputs::open::OpenInput;
 use crate::corpus::problems::{Problem, Remedy, nothing_to_keep, too_long, wrong_field};
 use crate::corpus::read::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress, Record};
-use crate::corpus::read::nesting::{Nested, columns_for, find, names_near};
+use crate::corpus::read::nesting::{InCell, Nested, columns_for, find, names_near};
 use crate::corpus::read::pass::Pass;
-use crate::corpus::read::source::{Shape, Source};
+use crate::corpus::source::{Shape, Source};
 
 /// A batch that is partly consumed. The rows from `next` on have not been put in a block yet.
 struct OpenBatch {
@@ -37,8 +35,7 @@ pub(crate) struct Rows<'a> {
     pass: Pass<'a>,
     /// The names of the fields with the text or the conversation.
     read: Vec<String>,
-    /// Set if the text is this field of the JSON in its column.
-    field_in_cell: Option<Arc<str>>,
+    in_cell: InCell,
     part: InputPart,
     unfinished: Option<OpenBatch>,
     /// The number of the last row read, counting from 1 in the file.
@@ -70,16 +67,22 @@ impl<'a> Rows<'a> {
         let (options, mut batches) = (&pass.setup.options, batches_of(source, file, &part)?);
         let table = Column::of_schema(batches.schema())?;
         let mut as_written = if pass.columns.is_some() { options.keep.clone() } else { Vec::new() };
-        let (read, field_in_cell) = match &pass.setup.labeller {
+        let (read, in_cell) = match &pass.setup.labeller {
             Some(labeller) => {
                 let read = conversation_fields(labeller, &table)?;
                 // Only Arrow's own schema says which strings are JSON.
                 as_written.extend_from_slice(&read);
-                (read, None)
+                (read, InCell::Whole)
             }
             None => {
                 let (column, rest) = text_field(options.field(), &table)?;
-                (vec![column.to_owned()], rest.map(Arc::from))
+                let holds_json = |found: Column| batches.holds_json(column, &found.about);
+                let in_cell = match rest {
+                    Some(field) => InCell::JsonField(field.into()),
+                    None if find(&table, column).is_some_and(holds_json) => InCell::JsonString,
+                    None => InCell::Whole,
+                };
+                (vec![column.to_owned()], in_cell)
             }
         };
         if let Some(name) = options.keep.iter().find(|name| find(&table, name).is_none()) {
@@ -87,7 +90,7 @@ impl<'a> Rows<'a> {
         }
         batches.choose(&[&options.keep[..], &read].concat(), &as_written)?;
         let (unfinished, row, done) = Default::default();
-        Ok(Self { batches, pass, read, field_in_cell, part, unfinished, row, done })
+        Ok(Self { batches, pass, read, in_cell, part, unfinished, row, done })
     }
 
     pub fn consumed(&self) -> u64 {
@@ -95,7 +98,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn read(&mut self, block: &mut Block) -> Progress {
-        block.kind = Kind::Rows(self.field_in_cell.clone());
+        block.kind = Kind::Rows(self.in_cell.clone());
         let read = self
             .next_batch()
             .and_then(|batch| batch.map(|batch| self.add(batch, block)).transpose());

@@ -7,8 +7,8 @@ use super::select::Column;
 use crate::corpus::inputs::Input;
 use crate::corpus::inputs::open::OpenInput;
 use crate::corpus::read::block::InputPart;
-use crate::corpus::read::source::Source;
 use crate::corpus::setup::Setup;
+use crate::corpus::source::Source;
 use crate::error::Result;
 
 /// If a column has only nulls in the first input, up to this many inputs are searched for its type.

@@ -1,16 +1,14 @@
 //! Recognizes a compressed stream by its first bytes, and decompresses it. A file may hold several
 //! streams, as parallel compressors write it, or as `cat` joins it.
 
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 
 use super::gzip::Members;
 use super::stream::{Stream, unreadable};
+use crate::corpus::inputs::Failure;
 
 /// Enough bytes to recognize any kind of compression.
 pub(super) const LONGEST_MAGIC: usize = 10;
-
-/// The extensions that say how a file is compressed, and not what it holds.
-pub(super) const ENDINGS: [&str; 7] = ["gz", "gzip", "zst", "zstd", "xz", "bz2", "bzip2"];
 
 /// The most history that a zstd or xz stream may ask its decoder to keep, as a power of two.
 const MAX_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
@@ -19,8 +17,36 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 type Decompress = fn(Stream) -> io::Result<Stream>;
 
-/// Returns `None` if `start` is not the start of a compressed stream.
-pub(super) fn decompressor(start: &[u8]) -> io::Result<Option<Decompress>> {
+/// Makes `stream` give its decompressed bytes, if `start` is the start of a compressed stream.
+/// Returns whether it is.
+pub(super) fn decompress(stream: &mut Stream, start: &[u8], failure: &Failure) -> io::Result<bool> {
+    let Some(decompress) = decompressor(start)? else { return Ok(false) };
+    let decoder = decompress(std::mem::replace(stream, Box::new(io::empty())))?;
+    *stream = Box::new(Watched { decoder, failure: failure.clone() });
+    Ok(true)
+}
+
+/// Notes a decoder's lack of memory as a failure, since it says nothing about the file.
+struct Watched {
+    decoder: Stream,
+    failure: Failure,
+}
+
+impl Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.decoder.read(buffer).map_err(|error| match is_lack_of_memory(&error) {
+            true => self.failure.note_lack_of_memory(),
+            false => error,
+        })
+    }
+}
+
+/// The zstd crate keeps only the text of its library's errors.
+pub(crate) fn is_lack_of_memory(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::OutOfMemory || error.to_string().starts_with("Allocation error")
+}
+
+fn decompressor(start: &[u8]) -> io::Result<Option<Decompress>> {
     Ok(Some(match start {
         [0x1f, 0x8b, ..] => |packed| Ok(Box::new(Members::new(buffered(packed)))),
         // The second pattern is a skippable frame, which parallel compressors write first.

@@ -8,16 +8,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::block::Doubt;
-use super::compression::{LONGEST_MAGIC, decompressor};
+use super::compression::{LONGEST_MAGIC, decompress};
 use super::detection::{self, ARROW_FILE};
 use super::line_ends::has_lone_returns;
 use super::pump::{Pump, PumpLink};
 use super::stream::{Stream, peek, unreadable};
-use super::utf16;
+use super::{refusals, utf16};
 use crate::corpus::choices::InputFormat;
-use crate::corpus::inputs::Input;
+use crate::corpus::inputs::extension::Extension;
 use crate::corpus::inputs::open::OpenInput;
+use crate::corpus::inputs::{Failure, Input};
 use crate::corpus::options::Options;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,16 +43,18 @@ impl Shape {
 
 pub(crate) struct Source {
     pub stream: Stream,
-    pub(crate) shape: Shape,
+    pub shape: Shape,
     /// Whether each line is a record, and the lines end in CR alone, as in old Mac files.
-    pub(super) has_lone_returns: bool,
-    pub(super) doubt: Option<Doubt>,
+    pub has_lone_returns: bool,
+    pub is_empty: bool,
     /// Whether the stream is the file's own bytes, neither decompressed nor converted.
-    pub(super) is_plain: bool,
+    pub is_plain: bool,
     /// The offset in the file at which the stream starts, after a byte order mark or a seek.
-    pub(super) origin: u64,
+    pub origin: u64,
     /// How many bytes have been read from the file, counted before decompression.
-    pub(super) consumed: Arc<AtomicU64>,
+    pub consumed: Arc<AtomicU64>,
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub failure: Failure,
 }
 
 struct CountingReader<R>(R, Arc<AtomicU64>);
@@ -81,28 +83,35 @@ impl Source {
         };
         let mut stream: Stream = Box::new(CountingReader(raw, Arc::clone(&consumed)));
 
-        let (mut is_plain, mut origin) = (true, 0);
+        let failure = file.map_or(&link.failure, |file| &file.failure).clone();
         let has_magic = |start: &[u8]| start.len() >= LONGEST_MAGIC || start.contains(&b'\n');
         let mut start = peek(&mut stream, has_magic)?;
-        if let Some(decompress) = decompressor(&start)? {
-            (stream, is_plain) = (decompress(stream)?, false);
+        let was_compressed = decompress(&mut stream, &start, &failure)?;
+        if was_compressed {
             start = peek(&mut stream, has_magic)?;
         }
-        detection::check(&start)?;
+        refusals::check_container(&start)?;
+        let (mut is_plain, mut origin) = (!was_compressed, 0);
         match Encoding::for_bom(&start) {
             Some((encoding, len)) if encoding == UTF_8 => {
                 stream.read_exact(&mut start[..len])?;
                 origin = start.drain(..len).len() as u64;
             }
-            Some(_) => {
-                (stream, is_plain) = (utf16::to_utf8(stream), false);
-                start = peek(&mut stream, |start| !start.is_empty())?;
-            }
+            Some(_) => (stream, is_plain, start) = (utf16::to_utf8(stream), false, Vec::new()),
             None => {}
         }
 
-        let (ending, can_seek) = (detection::ending_of(input), is_plain && file.is_some());
-        let shape = match detection::format_of(input, options, &start, &mut stream)? {
+        let format = match detection::table_format(&start) {
+            Some(of_table) => options.input_format.unwrap_or(of_table),
+            None => {
+                if !detection::is_telling(&start) {
+                    start = peek(&mut stream, detection::is_telling)?;
+                }
+                checked_format(input, options, &start, &mut stream, was_compressed)?
+            }
+        };
+        let can_seek = is_plain && file.is_some();
+        let shape = match format {
             InputFormat::Text => Shape::Text,
             InputFormat::Csv => Shape::Csv { has_tabs: false },
             InputFormat::Tsv => Shape::Csv { has_tabs: true },
@@ -128,9 +137,8 @@ impl Source {
             || shape == Shape::Text && options.lines;
         let has_lone_returns =
             has_lines && has_lone_returns(&mut stream, options.max_record_bytes)?;
-        let doubt =
-            detection::doubt_about(&ending, options, &start).filter(|_| shape == Shape::Text);
-        Ok(Self { stream, shape, has_lone_returns, doubt, is_plain, origin, consumed })
+        let is_empty = start.is_empty();
+        Ok(Self { stream, shape, has_lone_returns, is_empty, is_plain, origin, consumed, failure })
     }
 
     /// Whether a reader can start at any offset and find the next record. Only such a file can be
@@ -148,9 +156,31 @@ impl Source {
     }
 
     /// Moves to the offset `to`. The source must be plain (see `is_plain`).
-    pub(super) fn seek(&mut self, file: &OpenInput, to: u64) {
+    pub fn seek(&mut self, file: &OpenInput, to: u64) {
         self.consumed.store(0, Relaxed);
         self.stream = Box::new(CountingReader(file.section(to), Arc::clone(&self.consumed)));
         self.origin = to;
     }
+}
+
+/// The format of a file that does not start as a table does. Fails if it must not be read at all.
+fn checked_format(
+    input: &Input,
+    options: &Options,
+    start: &[u8],
+    stream: &mut Stream,
+    was_compressed: bool,
+) -> io::Result<InputFormat> {
+    let extension = Extension::of(&input.path);
+    refusals::check_download(start, &extension, was_compressed, options)?;
+    if let Some(format) = options.input_format {
+        return Ok(format);
+    }
+    let format = detection::format_of(&extension, options, start, stream, input.bytes.is_none())?;
+    // Damage in a table or after the start of JSON is for its own reader to report.
+    if !matches!(format, InputFormat::Parquet | InputFormat::Arrow) && !detection::opens_json(start)
+    {
+        refusals::check_text(start, format, options)?;
+    }
+    Ok(format)
 }

@@ -11,7 +11,7 @@ use std::path::{Component, Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use super::bookkeeping;
-use super::identity::Identity;
+use crate::corpus::inputs::Identity;
 use crate::error::{Error, Result, refused};
 use crate::sys::interrupt::{self, STRETCH};
 

@@ -2,32 +2,28 @@
 //! failed must be able to report that without waiting for more input.
 
 use std::io::{self, Cursor, Read};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
 use std::thread;
 
-use super::block::BLOCK_BYTES;
 use super::stream::{POLL_INTERVAL, Stream, read_more};
-use crate::sys::threads::mutex::lock;
+use crate::corpus::inputs::Failure;
+
+const READ_BYTES: usize = 64 << 10;
 
 /// What a pump shares with the reader that started it.
 #[derive(Clone, Default)]
 pub(crate) struct PumpLink {
     /// Set when the job has failed, so that the pump stops waiting.
     stopped: Arc<AtomicBool>,
-    /// The system's error, if a read failed. It must end the job, even one that skips bad records.
-    failure: Arc<Mutex<Option<io::Error>>>,
+    pub failure: Failure,
 }
 
 impl PumpLink {
     pub fn new(stopped: Arc<AtomicBool>) -> Self {
-        Self { stopped, failure: Arc::default() }
-    }
-
-    pub fn take_failure(&self) -> Option<io::Error> {
-        lock(&self.failure).take()
+        Self { stopped, failure: Failure::default() }
     }
 }
 
@@ -44,7 +40,7 @@ impl Pump {
         thread::Builder::new().spawn(move || {
             loop {
                 let mut bytes = Vec::new();
-                let read = read_more(&mut pipe, &mut bytes, BLOCK_BYTES / 4);
+                let read = read_more(&mut pipe, &mut bytes, READ_BYTES);
                 let goes_on = matches!(read, Ok(1..));
                 if sender.send(read.map(|_| bytes)).is_err() || !goes_on {
                     return;
@@ -60,11 +56,7 @@ impl Read for Pump {
         while self.current.position() == self.current.get_ref().len() as u64 {
             match self.arrivals.recv_timeout(POLL_INTERVAL) {
                 Ok(Ok(bytes)) => self.current = Cursor::new(bytes),
-                Ok(Err(cause)) => {
-                    *lock(&self.link.failure) =
-                        cause.raw_os_error().map(io::Error::from_raw_os_error);
-                    return Err(cause);
-                }
+                Ok(Err(cause)) => return Err(self.link.failure.note(cause)),
                 Err(RecvTimeoutError::Timeout) if !self.link.stopped.load(Relaxed) => {}
                 Err(_) => return Ok(0),
             }

@@ -15,12 +15,18 @@ pub const VALIDATION: &str = "validation";
 /// The subfolder that records the progress of an unfinished job.
 pub const STATE: &str = ".corebpe";
 
+/// The file in which `datasets` looks for a folder's splits, before it looks in `README.md`.
+pub(crate) const CARD: &str = ".huggingface.yaml";
+
+/// The start of that file, if a job has written it.
+pub(crate) const CARD_HEADING: &str = "# Written by corebpe";
+
 const PREFIX: &str = "shard-";
 const ENDINGS: [&str; 6] = ["bin", "npy", "parquet", "jsonl", "offsets", "idx"];
 
 /// A shard's name. Names sort in the order of the documents.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Name {
+pub(crate) struct Name {
     pub unit: usize,
     pub shard: usize,
 }
@@ -42,7 +48,7 @@ impl Name {
     }
 }
 
-fn is_shard_name(name: &OsStr) -> bool {
+pub(crate) fn is_shard_name(name: &OsStr) -> bool {
     Name::parse(name).is_some_and(|(_, ending)| ENDINGS.contains(&ending))
 }
 
@@ -52,12 +58,12 @@ pub fn is_output_name(name: &OsStr) -> bool {
 }
 
 /// Where the shards of `split` go, in a job whose output is `folder`.
-pub(super) fn folder_of(split: Split, folder: &Path) -> PathBuf {
+pub(crate) fn folder_of(split: Split, folder: &Path) -> PathBuf {
     if split == Split::Validation { folder.join(VALIDATION) } else { folder.into() }
 }
 
 /// The files in `folder`, if it exists, that have the name of a shard or of a shard's index.
-pub(super) fn shards_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn shards_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = match folder.read_dir() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,

@@ -14,12 +14,12 @@ const MOST_PEEKED: usize = 64 << 10;
 /// Returns the first bytes of `stream` without consuming them. It stops reading as soon as
 /// `is_enough` accepts them, so it does not wait on a pipe for more than is needed. It also stops
 /// at about [`MOST_PEEKED`] bytes.
-pub(super) fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
+pub(crate) fn peek(stream: &mut Stream, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
     peek_up_to(MOST_PEEKED, stream, is_enough)
 }
 
 /// Like [`peek`], with another limit.
-pub(super) fn peek_up_to(
+pub(crate) fn peek_up_to(
     limit: usize,
     stream: &mut Stream,
     is_enough: impl Fn(&[u8]) -> bool,
@@ -36,14 +36,14 @@ pub(super) fn peek_up_to(
 }
 
 /// Makes `stream` give `bytes` again before the rest.
-pub(super) fn put_back(stream: &mut Stream, bytes: Vec<u8>) {
+pub(crate) fn put_back(stream: &mut Stream, bytes: Vec<u8>) {
     let rest = std::mem::replace(stream, Box::new(io::empty()));
     *stream = Box::new(Cursor::new(bytes).chain(rest));
 }
 
 /// Reads once, and appends up to `most` bytes to `bytes`. Returns how many it appended, which is
 /// zero only at the end of the stream.
-pub(super) fn read_more(
+pub(crate) fn read_more(
     stream: &mut Stream,
     bytes: &mut Vec<u8>,
     most: usize,
@@ -62,14 +62,14 @@ pub(super) fn read_more(
 }
 
 /// The error for a stream that is intact, but of a kind that cannot be read.
-pub(super) fn unreadable(problem: &str) -> io::Error {
+pub(crate) fn unreadable(problem: &str) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, problem)
 }
 
 /// Explains to the user why reading failed. `after_records` says whether records have already been
 /// read from this file. Those may be damaged too, because a checksum comes after the data that it
 /// covers.
-pub(super) fn explain(error: &io::Error, after_records: bool) -> String {
+pub(crate) fn explain(error: &io::Error, after_records: bool) -> String {
     match error.kind() {
         _ if error.raw_os_error().is_some() => format!("the file cannot be read: {error}"),
         io::ErrorKind::Unsupported => error.to_string(),

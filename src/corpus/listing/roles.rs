@@ -1,0 +1,121 @@
+//! What a file is for in its folder, judged by its name.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::corpus::choices::InputFormat;
+use crate::corpus::inputs::Input;
+use crate::corpus::inputs::extension::{Extension, is_among};
+use crate::corpus::names::is_shard_name;
+use crate::corpus::options::Options;
+use crate::corpus::source::{Shape, Source};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A table or JSON.
+    Records,
+    /// Plain text of the kind that corpora are kept in.
+    Text,
+    /// Markdown, HTML and the like.
+    Page,
+    Code,
+    /// A card, a licence, checksums, a log, settings or a picture.
+    Description,
+    /// It has the name of a shard, so it may be the job's own output.
+    Shard,
+}
+
+impl Role {
+    /// Whether a file of this kind may be one split of a data set.
+    pub fn is_data(self) -> bool {
+        matches!(self, Self::Records | Self::Text)
+    }
+}
+
+const DESCRIBING_EXTENSIONS: &str = "md5 sha1 sha256 sha512 md5sum sha1sum sha256sum sha512sum sfv crc \
+    asc sig log out err yaml yml toml cfg ini conf cff bib lock pyc png jpg jpeg gif svg webp";
+
+/// A file that is not a table or JSON describes the data if its name has just these words.
+const DESCRIBING_WORDS: &str = "readme license licence licenses licences unlicense copying copyright \
+    notice citation changelog changes authors contributing contributors card datacard datasheet terms \
+    md sha shasum shasums sum sums checksum checksums hashes manifest log logs \
+    makefile dockerfile requirements";
+
+/// These may stand beside those words, as in `dataset_card` and `download-log`.
+const QUALIFIERS: &str =
+    "data dataset file files download wget build run train training error of use";
+
+/// Files of JSON or CSV that tools write about a data set, without their extensions.
+const DESCRIBING_RECORDS: &str = "config dataset_info dataset_infos dataset_dict dataset-metadata \
+    croissant datapackage checksums manifest";
+
+/// One JSON value by such a name describes the data. A table by that name may well be the data.
+const DESCRIBING_JSON: &str =
+    "metadata meta info schema stats statistics tokenizer tokenizer_config old_ids";
+
+pub(super) struct Roles<'a> {
+    options: &'a Options,
+    /// For each extension that does not give a format, whether its first file had records.
+    has_records: HashMap<String, bool>,
+}
+
+impl<'a> Roles<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, has_records: HashMap::new() }
+    }
+
+    pub fn of(&mut self, input: &Input) -> Role {
+        let extension = Extension::of(&input.path);
+        let format = extension.format();
+        let is_records = format.is_some_and(|format| format != InputFormat::Text);
+        match format {
+            _ if input.path.file_name().is_some_and(is_shard_name) => Role::Shard,
+            _ if extension.is_code() => Role::Code,
+            _ if is_description(&input.path, &extension.of_contents, is_records) => {
+                Role::Description
+            }
+            Some(InputFormat::Text) => Role::Page,
+            _ if self.options.is_all_text() => Role::Text,
+            _ if is_records || self.starts_with_records(input, extension.of_contents) => {
+                Role::Records
+            }
+            _ => Role::Text,
+        }
+    }
+
+    /// Opens only one file of each extension, so that listing a million texts stays quick.
+    fn starts_with_records(&mut self, input: &Input, mut extension: String) -> bool {
+        extension.retain(|letter| !letter.is_ascii_digit());
+        if let Some(&known) = self.has_records.get(&extension) {
+            return known;
+        }
+        // The job reports a file that cannot be read when its turn comes.
+        let file = input.bytes.filter(|&bytes| bytes > 0).and_then(|_| input.open().ok());
+        let open = |file| Source::open(input, Some(&file), self.options, &Default::default()).ok();
+        file.and_then(open).is_some_and(|source| {
+            *self.has_records.entry(extension).or_insert(source.shape != Shape::Text)
+        })
+    }
+}
+
+fn is_description(path: &Path, extension: &str, is_records: bool) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let (stem, endings) = name.split_once('.').unwrap_or((&name, ""));
+    let is_shouted = stem.contains(char::is_uppercase) && !stem.contains(char::is_lowercase);
+    let stem = stem.to_lowercase();
+    if is_records {
+        return endings.eq_ignore_ascii_case(extension)
+            && (matches!(extension, "json" | "csv") && is_among(&stem, DESCRIBING_RECORDS)
+                || extension == "json" && is_among(&stem, DESCRIBING_JSON));
+    }
+    let words =
+        || stem.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty());
+    let is_describing = |word| is_among(word, DESCRIBING_WORDS);
+    is_among(extension, DESCRIBING_EXTENSIONS)
+        || endings.starts_with("log.")
+        || stem == "dummy_data"
+        || is_shouted && matches!(extension, "md" | "rst")
+        || words().next().is_some_and(|first| is_among(first, "readme license licence"))
+        || words().any(is_describing)
+            && words().all(|word| is_describing(word) || is_among(word, QUALIFIERS))
+}

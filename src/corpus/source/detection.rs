@@ -1,0 +1,111 @@
+//! Tells what a file holds, from its name and its first bytes once it is decompressed.
+
+use std::io;
+
+use super::stream::{Stream, peek};
+use crate::corpus::choices::InputFormat;
+use crate::corpus::inputs::extension::Extension;
+use crate::corpus::options::Options;
+
+/// The start of Arrow's file format. Its stream format starts with [`ARROW_STREAM`].
+pub(super) const ARROW_FILE: &[u8] = b"ARROW1\0";
+const ARROW_STREAM: &[u8] = &[0xff; 4];
+
+/// A page header that starts with 0x15 follows Parquet's magic number. Checking for it keeps a text
+/// that starts with "PAR1" from being read as Parquet.
+const PARQUET: &[u8] = b"PAR1\x15";
+
+/// The characters that may stand between the fields of CSV.
+pub(crate) const SEPARATORS: [u8; 4] = *b",;\t|";
+
+/// How much of a long first line is waited for.
+const TELLING_BYTES: usize = 1 << 10;
+
+pub(crate) fn ends_line(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// The format of a table that `start` shows, whatever the file's name.
+pub(super) fn table_format(start: &[u8]) -> Option<InputFormat> {
+    let is_arrow = start.starts_with(ARROW_FILE) || start.starts_with(ARROW_STREAM);
+    start
+        .starts_with(PARQUET)
+        .then_some(InputFormat::Parquet)
+        .or(is_arrow.then_some(InputFormat::Arrow))
+}
+
+/// Whether `start` is enough to tell a format by: it has a line with more than opening brackets. A
+/// pipe is not waited for any longer, since its writer may be waiting for that line's ids.
+pub(super) fn is_telling(start: &[u8]) -> bool {
+    let is_opening = |byte: &&u8| byte.is_ascii_whitespace() || b"[{".contains(byte);
+    start.len() >= TELLING_BYTES || start.iter().skip_while(is_opening).any(ends_line)
+}
+
+/// The format of a file that is no table. `start` is the start of `stream`, which is not consumed.
+pub(super) fn format_of(
+    extension: &Extension,
+    options: &Options,
+    start: &[u8],
+    stream: &mut Stream,
+    is_pipe: bool,
+) -> io::Result<InputFormat> {
+    Ok(match extension.format() {
+        Some(InputFormat::Csv | InputFormat::Tsv) | None if opens_json(start) => InputFormat::Json,
+        Some(named) => named,
+        None if is_header(start, options.field()) => InputFormat::Csv,
+        None if goes_on_as_json(start, stream, is_pipe && options.divides_text())? => {
+            InputFormat::Json
+        }
+        None => InputFormat::Text,
+    })
+}
+
+/// Whether `start` opens a line of JSON Lines, or an array of objects.
+pub(super) fn opens_json(start: &[u8]) -> bool {
+    let opens_object = |text: &[u8]| {
+        text.strip_prefix(b"{").is_some_and(|inside| inside.trim_ascii_start().starts_with(b"\""))
+    };
+    let start = start.trim_ascii_start();
+    match start.strip_prefix(b"[") {
+        Some(inside) => opens_object(inside.trim_ascii_start()),
+        None => start.split(ends_line).next().is_some_and(opens_object),
+    }
+}
+
+/// Whether one JSON object ends, and the next line opens another. The first may be the rest of a
+/// record that was cut, or be spread over lines as `jq` prints it.
+fn goes_on_as_json(start: &[u8], stream: &mut Stream, is_urgent: bool) -> io::Result<bool> {
+    let lines = |text| <[u8]>::split(text, ends_line).filter(|line| !line.is_empty());
+    let first = lines(start).next().unwrap_or_default();
+    let is_cut_short = first.len() == start.len() && first.len() >= TELLING_BYTES;
+    if first != b"{" && !first.ends_with(b"}") && !is_cut_short {
+        return Ok(false);
+    }
+    let more = if is_urgent { start.to_vec() } else { peek(stream, |_| false)? };
+    let mut lines = lines(&more);
+    Ok(match lines.next() {
+        Some(b"{") => lines.skip_while(|line| *line != b"}").nth(1) == Some(b"{"),
+        Some([.., b'}']) => lines.next().is_some_and(opens_json),
+        _ => false,
+    })
+}
+
+/// Whether the first line of `start` names several columns, and `field` among them.
+fn is_header(start: &[u8], field: &str) -> bool {
+    let line = start.trim_ascii_start().split(ends_line).next().unwrap_or_default();
+    SEPARATORS.iter().any(|separator| {
+        let cells = || line.split(|byte| byte == separator).map(String::from_utf8_lossy);
+        // Prose has a space after each comma.
+        line.contains(separator)
+            && cells().all(|cell| !cell.starts_with(' '))
+            && cells().any(|cell| spells(cell.trim_matches('"'), field))
+    })
+}
+
+/// Whether `cell` differs from `name` at most in case, or by spaces after it. A space before it does
+/// count, because each value would then have one too.
+pub(crate) fn spells(cell: &str, name: &str) -> bool {
+    let [cell, name] =
+        [cell, name].map(|text| text.trim_end().chars().flat_map(char::to_lowercase));
+    cell.eq(name)
+}

@@ -1,0 +1,13 @@
+//! Opens an input as a stream of bytes, and tells what it holds. Nothing here knows about records.
+
+pub mod compression;
+pub mod detection;
+mod gzip;
+mod line_ends;
+mod opened;
+pub mod pump;
+mod refusals;
+pub mod stream;
+mod utf16;
+
+pub(crate) use opened::{Shape, Source};

@@ -1,0 +1,88 @@
+//! Recognizes, by their first bytes, the files that must not become documents: failed downloads,
+//! archives, and whatever else is not text.
+//!
+//! No message here advises an option, because one that got past the check would tokenize the file.
+
+use std::io;
+
+use super::stream::unreadable;
+use crate::corpus::choices::InputFormat;
+use crate::corpus::inputs::extension::Extension;
+use crate::corpus::options::Options;
+
+/// The position of the magic number in a tar header.
+const TAR_MAGIC: std::ops::Range<usize> = 257..265;
+
+/// Fails if `start` shows a kind of file that no option can make readable.
+pub(super) fn check_container(start: &[u8]) -> io::Result<()> {
+    Err(unreadable(match start {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "this file is UTF-32; save it as UTF-8",
+        [b'F', b'E', b'A', b'1', 0, 0, 0, 0, ..] => {
+            "this is version 1 of Feather; save it as version 2, or as Parquet"
+        }
+        _ if matches!(start.get(TAR_MAGIC), Some(b"ustar\x0000" | b"ustar  \0")) => {
+            "this is a tar archive; unpack it, and name its folder"
+        }
+        _ => return Ok(()),
+    }))
+}
+
+/// Fails if the file is something else than its name promises, or stands in for its data.
+pub(super) fn check_download(
+    start: &[u8],
+    extension: &Extension,
+    was_compressed: bool,
+    options: &Options,
+) -> io::Result<()> {
+    let lacks_compression =
+        !was_compressed && (extension.is_compressed() || extension.is_otherwise_packed());
+    let is_named_as_records = extension.format().is_some_and(|named| named != InputFormat::Text);
+    Err(unreadable(match start {
+        [] if lacks_compression => "this compressed file has no bytes; download it again",
+        _ if options.is_all_text() => return Ok(()),
+        _ if start.starts_with(b"version https://git-lfs.github.com/spec/") => {
+            "this is a Git LFS pointer, and not the file itself; run `git lfs pull`"
+        }
+        _ if start.starts_with(b"/annex/objects/") => {
+            "this is a git-annex pointer, and not the file itself; run `git annex get`"
+        }
+        _ if (lacks_compression || is_named_as_records) && is_web_page(start) => {
+            "this is a web page, as a failed download leaves it; download the file again"
+        }
+        [b'W', b'A', b'R', b'C', b'/', b'0'..=b'9', b'.', ..] => {
+            "this is a WARC or WET file, which corebpe cannot read; save its pages as JSON Lines"
+        }
+        _ if lacks_compression && extension.is_compressed() => {
+            "this file is not compressed, though its name says so; download it again"
+        }
+        _ if lacks_compression => "only gzip, zstd, xz and bzip2 are read; unpack this file",
+        _ => return Ok(()),
+    }))
+}
+
+fn is_web_page(start: &[u8]) -> bool {
+    let start = start.trim_ascii_start();
+    let opens = |tag: &&str| {
+        start.get(..tag.len()).is_some_and(|first| first.eq_ignore_ascii_case(tag.as_bytes()))
+    };
+    ["<!doctype html", "<html", "<?xml"].iter().any(opens)
+}
+
+/// Fails if `start` is plainly not text. `format` is what the file would be read as.
+pub(super) fn check_text(start: &[u8], format: InputFormat, options: &Options) -> io::Result<()> {
+    let separator = options.separator.as_deref().unwrap_or_default().as_bytes();
+    // Some control characters are normal: white space, and the backspaces and escapes in a
+    // terminal's log.
+    let is_odd =
+        |byte: &&u8| matches!(byte, 0..=7 | 14..=26 | 28..=31) && !separator.contains(byte);
+    // One field of a record may hold a zero, as text from the web does.
+    let has_zero = format == InputFormat::Text && start.contains(&0) && !separator.contains(&0);
+    let is_binary = has_zero || start.iter().filter(is_odd).count() > 2 + start.len() / 10;
+    if !is_binary && !start.starts_with(b"%PDF-") {
+        return Ok(());
+    }
+    Err(unreadable(
+        "this file is not text, or is UTF-16 without a byte order mark; download it again, save \
+         it as UTF-8 text, or leave it out",
+    ))
+}
