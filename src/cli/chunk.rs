@@ -1,7 +1,8 @@
 //! `corebpe chunk`
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use clap::Args;
@@ -38,8 +39,8 @@ pub(super) struct Chunk {
     /// Cut at the last boundary of this kind that fits, or else at one of a smaller kind
     #[arg(long, value_name = "KIND", value_enum, default_value_t)]
     boundary: Boundary,
-    /// Other fields of the record to copy into each chunk
-    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', value_parser = kept_name)]
+    /// Other fields of the record to copy into each chunk; one such as path becomes record_path
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
     keep: Vec<String>,
     /// Leave room for the vocabulary's start token; --bos=TOKEN names another token
     #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
@@ -70,11 +71,19 @@ struct Line<'a> {
     text: &'a RawValue,
 }
 
-fn kept_name(name: &str) -> Result<String, String> {
-    match ["path", "line", "document", "chunk", "start", "end", "tokens", "text"].contains(&name) {
-        true => Err("each chunk has a field of that name; rename it in the data".into()),
-        false => Ok(name.into()),
-    }
+/// Kept fields, as `"name":value,` for each, with names that no field of a [`Line`] has.
+fn beside_own(kept: &str) -> serde_json::Result<String> {
+    const OWN: [&str; 8] = ["path", "line", "document", "chunk", "start", "end", "tokens", "text"];
+    let object = format!("{{{}}}", kept.strip_suffix(',').unwrap_or(kept));
+    let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(&object)?;
+    let field = |(name, value): (&String, &&RawValue)| {
+        let mut free = name.clone();
+        while OWN.contains(&&*free) || free != *name && fields.contains_key(&free) {
+            free.insert_str(0, "record_");
+        }
+        format!("{}:{value},", serde_json::Value::from(free))
+    };
+    Ok(json::without_controls(&String::from_iter(fields.iter().map(field))))
 }
 
 impl Chunk {
@@ -105,7 +114,7 @@ impl Chunk {
         let summary = map_documents(&job, cut, |input, documents| {
             for (document, mapped) in (documents_done[input]..).zip(documents) {
                 let Mapped { line, ref kept, made: ref cuts } = *mapped;
-                let (path, kept) = (&paths[input], json::without_controls(kept));
+                let (path, kept) = (&paths[input], beside_own(kept).map_err(io::Error::from)?);
                 for (chunk, &Cut { start, end, tokens, ref text }) in cuts.iter().enumerate() {
                     object.clear();
                     let own = Line { path, line, document, chunk, start, end, tokens, text };

@@ -53,7 +53,12 @@ impl Remedy {
                 let [first, second] = [Self::NameTheField, Self::ReadAsText];
                 format!("{}; {}", first.in_words(naming), second.in_words(naming))
             }
-            Self::ReadAsText => format!("to read it as plain text, use {}", read_as("text")),
+            Self::ReadAsText => format!(
+                "if it holds no records, leave it out with {}, or read every input as plain text \
+                 with {}",
+                naming.option("exclude"),
+                read_as("text")
+            ),
             Self::ReadAsRecordsOrText => format!(
                 "if it has records, use {} or {}; otherwise leave it out, or use {} and ask for no \
                  fields",

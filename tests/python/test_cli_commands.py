@@ -176,7 +176,8 @@ def test_a_chunk_has_its_line_and_kept_fields_and_bad_records_are_skipped(tmp_pa
     assert "\x9b" not in done.stdout.decode()
     assert b"2 documents, 2 skipped" in done.stderr
     assert "url" in failure(*job, "--keep=url")
-    assert "each chunk has a field" in failure(*job, "--keep=path", code=2)
+    first = json.loads(run(*job, "--keep=text").stdout.splitlines()[0])
+    assert first["text"] == first["record_text"] == "a"
 
 
 def test_a_size_with_b_is_in_bytes():

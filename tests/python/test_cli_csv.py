@@ -158,6 +158,10 @@ def test_quotes_that_would_join_rows_of_tsv_are_ambiguous(tmp_path, rows, end):
     assert id_lines(tmp_path / "a.tsv", "--no-quoting") == ids_of(row[-1] for row in rows)
 
 
+def test_a_ragged_line_does_not_hide_that_quotes_join_rows():
+    assert "--no-quoting" in failure("count", stdin=b'id\ttext\n1\t"Stop\n2\n3\tgo"\n')
+
+
 def test_quotes_in_tsv_may_be_declared_real():
     data = as_csv([["id", "text"], ["1", "if a:\n\tb"]], delimiter="\t").encode()
     assert "--input-format csv" in failure("tokenize", stdin=data)

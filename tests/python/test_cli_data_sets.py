@@ -68,6 +68,9 @@ def test_splits_are_those_of_datasets(names):
         ("wiki.train.raw", "wiki.valid.raw"),
         ("data/0.parquet", "sample/10BT/0.parquet"),
         ("train.jsonl", "more.jsonl"),
+        ("rows.jsonl", "testset.jsonl"),
+        ("split=train/0.parquet", "split=holdout/0.parquet"),
+        ("data/train.txt", "data/test.txt src/a.py src/b.py"),
     ],
 )
 def test_what_datasets_would_mix_or_drop_needs_a_choice(training, others):
@@ -166,12 +169,44 @@ def test_without_a_default_config_only_those_that_were_downloaded_count():
     assert "README.md: the configs of this card cannot be read" in failure("count", "set")
 
 
+@pytest.mark.parametrize("ending", ["txt", "md", "py"])
+def test_a_data_set_with_a_card_may_be_of_texts_or_code(ending):
+    make(f"train/a.{ending}", f"test/a.{ending}", "LICENSE")
+    put("set/README.md", "---\nlicense: mit\n---\n")
+    assert "--split" in failure("count", "set", code=2)
+    assert texts_of("set", "--split=train") == [f"train/a.{ending}"]
+
+
+def test_a_config_may_be_of_texts_beside_tables():
+    make("books/a.txt", "web/a.jsonl", "web/b.jsonl")
+    configs = [f"- {{config_name: {name}, data_files: {name}/*}}\n" for name in ("books", "web")]
+    put("set/README.md", "---\nconfigs:\n" + "".join(configs) + "---\n")
+    assert texts_of("set", "--config=books") == ["books/a.txt"]
+
+
+@pytest.mark.parametrize("name", ["b.zip", "b.warc.gz", "b.parquet.incomplete"])
+def test_a_card_hides_no_data_that_cannot_be_read(name):
+    make("a.parquet", "urls.txt")
+    put("set/README.md", "---\npretty_name: Set\n---\n")
+    assert texts_of("set") == ["a.parquet"]
+    put(f"set/{name}", "")
+    make("c.parquet")
+    assert f"{name}: " in failure("count", "set")
+
+
+def test_a_split_in_two_formats_is_not_read_twice():
+    make("train.jsonl", "train.parquet")
+    assert "two forms of the same rows" in failure("count", "set", code=2)
+    assert texts_of("set", "--exclude=*.jsonl") == ["train.parquet"]
+
+
 def test_a_saved_data_set_has_its_own_splits():
     splits = {name: datasets.Dataset.from_dict({"text": [name]}) for name in ("held", "train")}
     datasets.DatasetDict(splits).save_to_disk("two")
     for inputs in ("two", "two/*", "two/*/*.arrow", "."):
         assert '["held", "train"]' in failure("tokenize", inputs, code=2)
         assert texts_of(inputs, "--split=held") == ["held"]
+    assert "--split all" in failure("count", "two/held", "two/train", code=2)
     assert texts_of("two/train") == texts_of("two", "--exclude=held") == ["train"]
 
 
@@ -206,7 +241,7 @@ def test_what_describes_the_data_is_left_out_and_stops_no_job(name):
         "README.md setup.py src/a.rs src/b.rs test/cases.jsonl test/in.txt train/words.txt",
         "LICENSE README.md a.txt run.log testing.md training.md",
         "a.txt acid-test.txt b.txt nightly.txt one_more_essay.txt other_essay.txt train.txt",
-        "a.jsonl licenses.jsonl metadata.jsonl notes.md terms_and_more.txt",
+        "a.jsonl license_plates.txt licenses.jsonl metadata.jsonl notes.md terms_and_more.txt",
     ],
 )
 def test_texts_and_source_code_are_read_whole(names):

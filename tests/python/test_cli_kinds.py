@@ -49,11 +49,13 @@ def test_records_are_records_however_they_are_given(kind, name):
         "".join(json.dumps(row, indent=1) + "\n" for row in ROWS),
         'cut off"}\n{"text": "one"}\n',
         "cut off " * 2000 + '"}\n{"text": "one"}\n',
+        "Warning: slow\n" + as_jsonl(["one", "two"]).decode(),
     ],
-    ids=["jq", "cut", "long"],
+    ids=["jq", "cut", "long", "banner"],
 )
 def test_json_that_cannot_be_read_is_not_taken_for_text(data):
-    assert "line 1: " in failure("tokenize", put("xab", data))
+    for given in (put("xab", data), "-"):
+        assert "line 1: " in failure("tokenize", given, stdin=data.encode())
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,8 @@ def test_json_that_cannot_be_read_is_not_taken_for_text(data):
     [
         ("a", "text, images and sound\nare media\n"),
         ("a", "text\nword\n"),
+        ("a", "text,image and sound\n"),
+        ("a", 'Mend this:\n{"a": 1}\n'),
         ("a", "[1] A note\n{in braces}\n"),
         ("a", '{\n  "a": 1\n}\n'),
         ("a.md", "Text|Meaning\n-|-\n"),
@@ -128,6 +132,8 @@ BAD = [
     *((f"lfs.{ending}", POINTER, "LFS") for ending in ("txt", "jsonl", "csv", "parquet", "gz")),
     *((f"page.{ending}", PAGE, "web page") for ending in ("txt.bz2", "jsonl", "tsv")),
     ("plain.jsonl.gz", as_jsonl(["a"]), "not compressed"),
+    ("a.jsonl.crdownload", as_jsonl(["a"]), "not finished"),
+    ("denied.json", '{"error": "Unauthorized"}', "no field"),
     ("missing.jsonl", "Entry not found", "JSON record"),
     ("missing.csv", "404: Not Found", "no field"),
     ("a.warc.wet.gz", gzip.compress(WARC.encode()), "WARC"),
@@ -146,7 +152,7 @@ def test_a_failed_download_is_a_bad_file_and_no_flag_is_advised(flags):
     for name, data, _ in BAD:
         put(name, data)
     put("good.jsonl", as_jsonl(["a"]))
-    assert "a.warc.wet.gz: " in failure("count", "in", *flags)
+    assert "a.jsonl.crdownload: " in failure("count", "in", *flags)
     said = run("tokenize", "in", "-o", "out", "--on-error=skip", *flags).stderr.decode()
     causes = {skip["path"]: skip["cause"] for skip in manifest_of(Path("out"))["skipped"]}
     assert [name for name, _, cause in BAD if cause not in causes[f"in/{name}"]] == []

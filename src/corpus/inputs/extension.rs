@@ -9,6 +9,9 @@ const COMPRESSED: &str = "gz gzip bgz tgz zst zstd xz bz2 bzip2";
 
 const OTHERWISE_PACKED: &str = "zip 7z rar lz4 lzma snappy brotli";
 
+/// What browsers and download tools add to a file's name until all of it has arrived.
+const UNFINISHED: &str = "incomplete crdownload part partial aria2";
+
 const CODE: &str = "py pyi pyx ipynb sh bash zsh bat cmd ps1 sbatch slurm r rmd pl rb php lua sql js mjs \
     cjs jsx ts tsx vue css java kt scala go rs c h cc cpp cxx hpp cu cs swift hs ex erl clj dart zig";
 
@@ -18,6 +21,7 @@ pub(crate) struct Extension {
     /// The last one that is not of compression, in lower case. It is empty if there is none.
     pub of_contents: String,
     last: String,
+    has_several: bool,
 }
 
 /// Whether `word` is one of `words`, which have spaces between them.
@@ -30,8 +34,9 @@ impl Extension {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let mut from_last = name.split_once('.').into_iter().flat_map(|(_, all)| all.rsplit('.'));
         let last = from_last.clone().next().unwrap_or_default().to_owned();
+        let has_several = from_last.clone().nth(1).is_some();
         let of_contents = from_last.find(|one| !is_among(one, COMPRESSED));
-        Self { of_contents: of_contents.unwrap_or_default().to_owned(), last }
+        Self { of_contents: of_contents.unwrap_or_default().to_owned(), last, has_several }
     }
 
     /// The format, if the name alone decides it.
@@ -50,6 +55,10 @@ impl Extension {
 
     pub fn is_code(&self) -> bool {
         is_among(&self.of_contents, CODE)
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.has_several && is_among(&self.last, UNFINISHED)
     }
 
     pub fn is_compressed(&self) -> bool {

@@ -13,7 +13,8 @@ use crate::corpus::names::{CARD, CARD_HEADING};
 use crate::error::{Error, Result};
 
 /// The keys that tell a data set's card from other pages with YAML at their top.
-const KEYS: &str = "configs dataset_info task_categories size_categories pretty_name";
+const KEYS: &str =
+    "configs dataset_info task_categories size_categories pretty_name license language";
 
 const MOST_BYTES: u64 = 64 << 20;
 

@@ -24,8 +24,8 @@ pub(super) struct DataSet<'a> {
     pub layout: Layout,
     /// Its files, as indexes into `files` and `roles`.
     pub members: Vec<usize>,
-    files: &'a [Input],
-    roles: &'a [Role],
+    pub files: &'a [Input],
+    pub roles: &'a [Role],
 }
 
 /// Gives each of `files` to the folder above it that states a layout, or else to `root`.
@@ -154,8 +154,11 @@ impl DataSet<'_> {
         if members.iter().any(|(_, path)| split_names::is_training_shard_of_hub(path)) {
             members.retain(|(_, path)| path.starts_with("data"));
         }
+        // Beside `train.txt`, `train.py` is no data. But a data set may be all code or pages.
+        let has_data = members.iter().any(|&(member, _)| self.roles[member].is_data());
+        let goes_by_name = |role: Role| role.is_data() || !has_data && role != Role::Description;
         let (data, others): (Vec<_>, Vec<_>) =
-            members.into_iter().partition(|&(member, _)| self.roles[member].is_data());
+            members.into_iter().partition(|&(member, _)| goes_by_name(self.roles[member]));
         let folder =
             absolute(Path::new(".").join(&self.folder).join(subfolder)).unwrap_or_default();
         let name = folder.file_name().unwrap_or_default();

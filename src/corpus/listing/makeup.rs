@@ -47,6 +47,11 @@ impl<'a> Makeup<'a> {
         Self { has_records: records > 0, is_source_tree, has_few_scripts, above_records }
     }
 
+    /// A job that `needs_fields` can read no code, so to it even a source tree is a data set.
+    pub fn is_data_set(&self, needs_fields: bool) -> bool {
+        self.has_records && (needs_fields || !self.is_source_tree)
+    }
+
     /// Whether this file of code serves a data set, and is not part of a corpus of code beside it.
     pub fn is_script(&self, code: &Path) -> bool {
         self.has_few_scripts || self.above_records.contains(home_of(code))

@@ -7,7 +7,9 @@
 mod arguments;
 mod bookkeeping;
 pub mod card;
+mod chance;
 mod data_set;
+mod descriptions;
 mod filter;
 mod globs;
 mod makeup;

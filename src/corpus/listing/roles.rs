@@ -12,7 +12,7 @@ use crate::corpus::source::{Shape, Source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
-    /// A table or JSON.
+    /// A table or JSON, or an archive or unfinished download that may hold one.
     Records,
     /// Plain text of the kind that corpora are kept in.
     Text,
@@ -39,11 +39,11 @@ const DESCRIBING_EXTENSIONS: &str = "md5 sha1 sha256 sha512 md5sum sha1sum sha25
 const DESCRIBING_WORDS: &str = "readme license licence licenses licences unlicense copying copyright \
     notice citation changelog changes authors contributing contributors card datacard datasheet terms \
     md sha shasum shasums sum sums checksum checksums hashes manifest log logs \
-    makefile dockerfile requirements";
+    makefile dockerfile requirements description attribution version cc";
 
 /// These may stand beside those words, as in `dataset_card` and `download-log`.
 const QUALIFIERS: &str =
-    "data dataset file files download wget build run train training error of use";
+    "data dataset file files download wget build run train training error of use by sa nc nd";
 
 /// Files of JSON or CSV that tools write about a data set, without their extensions.
 const DESCRIBING_RECORDS: &str = "config dataset_info dataset_infos dataset_dict dataset-metadata \
@@ -55,13 +55,14 @@ const DESCRIBING_JSON: &str =
 
 pub(super) struct Roles<'a> {
     options: &'a Options,
-    /// For each extension that does not give a format, whether its first file had records.
-    has_records: HashMap<String, bool>,
+    /// For each extension that gives no format, how many files were opened, and whether the last had
+    /// records.
+    samples: HashMap<String, (usize, bool)>,
 }
 
 impl<'a> Roles<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, has_records: HashMap::new() }
+        Self { options, samples: HashMap::new() }
     }
 
     pub fn of(&mut self, input: &Input) -> Role {
@@ -76,6 +77,7 @@ impl<'a> Roles<'a> {
             }
             Some(InputFormat::Text) => Role::Page,
             _ if self.options.is_all_text() => Role::Text,
+            _ if extension.is_otherwise_packed() || extension.is_unfinished() => Role::Records,
             _ if is_records || self.starts_with_records(input, extension.of_contents) => {
                 Role::Records
             }
@@ -83,18 +85,20 @@ impl<'a> Roles<'a> {
         }
     }
 
-    /// Opens only one file of each extension, so that listing a million texts stays quick.
+    /// Opens only the first few files of each extension, so that listing a million texts stays quick.
     fn starts_with_records(&mut self, input: &Input, mut extension: String) -> bool {
+        const OPENED: usize = 16;
         extension.retain(|letter| !letter.is_ascii_digit());
-        if let Some(&known) = self.has_records.get(&extension) {
-            return known;
-        }
+        let (opened, has_records) = self.samples.entry(extension).or_default();
         // The job reports a file that cannot be read when its turn comes.
-        let file = input.bytes.filter(|&bytes| bytes > 0).and_then(|_| input.open().ok());
-        let open = |file| Source::open(input, Some(&file), self.options, &Default::default()).ok();
-        file.and_then(open).is_some_and(|source| {
-            *self.has_records.entry(extension).or_insert(source.shape != Shape::Text)
-        })
+        if *opened < OPENED
+            && input.bytes.is_some_and(|bytes| bytes > 0)
+            && let Ok(file) = input.open()
+            && let Ok(source) = Source::open(input, Some(&file), self.options, &Default::default())
+        {
+            (*opened, *has_records) = (*opened + 1, source.shape != Shape::Text);
+        }
+        *has_records
     }
 }
 
@@ -115,7 +119,9 @@ fn is_description(path: &Path, extension: &str, is_records: bool) -> bool {
         || endings.starts_with("log.")
         || stem == "dummy_data"
         || is_shouted && matches!(extension, "md" | "rst")
-        || words().next().is_some_and(|first| is_among(first, "readme license licence"))
+        || words().next().is_some_and(|first| {
+            first == "readme" || is_shouted && is_among(first, "license licence")
+        })
         || words().any(is_describing)
             && words().all(|word| is_describing(word) || is_among(word, QUALIFIERS))
 }

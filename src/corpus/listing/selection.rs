@@ -1,14 +1,17 @@
 //! Narrows the files of each folder or glob to those that hold the job's documents.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::chance::is_chance;
 use super::data_set::{self, DataSet, Layout};
 use super::makeup::Makeup;
 use super::roles::{Role, Roles};
-use super::split_names::{self, TRAIN};
+use super::split_names;
 use super::splits::{ALL, Splits};
 use super::versions;
 use crate::corpus::inputs::Input;
+use crate::corpus::inputs::extension::Extension;
 use crate::corpus::options::Options;
 use crate::corpus::reports::LeftOut;
 use crate::error::naming::Naming;
@@ -21,8 +24,8 @@ pub(super) struct Selector<'a> {
     left_out: LeftOut,
     has_records: bool,
     has_configs: bool,
-    /// The first data set that was read as one of the usual splits, and that split.
-    first_split: Option<(PathBuf, &'static str)>,
+    /// The first data set that was read as a split with a known meaning, and that split.
+    first_split: Option<(PathBuf, String)>,
 }
 
 impl<'a> Selector<'a> {
@@ -56,8 +59,7 @@ impl<'a> Selector<'a> {
         self.has_records |= makeup.has_records;
         for mut set in data_set::find_all(root, &files, &roles)? {
             set.members.retain(|&member| roles[member] != Role::Shard);
-            self.leave_out_descriptions(&mut set, &makeup, &files, &roles);
-            let chosen = self.choose(&set, &makeup, &files, &roles);
+            let chosen = self.choose(&mut set, &makeup);
             let folder =
                 if set.folder.as_os_str().is_empty() { Path::new(".") } else { &set.folder };
             chosen
@@ -72,66 +74,69 @@ impl<'a> Selector<'a> {
         Ok(files)
     }
 
-    fn leave_out_descriptions(
-        &mut self,
-        set: &mut DataSet<'_>,
-        makeup: &Makeup<'_>,
-        files: &[Input],
-        roles: &[Role],
-    ) {
-        let has = |wanted| set.members.iter().any(|&member| roles[member] == wanted);
-        let has_card =
-            matches!(set.layout, Layout::Card(_)) && (has(Role::Records) || has(Role::Text));
-        let needs_fields = self.options.needs_fields();
-        if !(has_card || makeup.has_records && (needs_fields || !makeup.is_source_tree)) {
-            return;
-        }
-        let is_all_in_records = has_card && has(Role::Records);
-        let before = set.members.len();
-        set.members.retain(|&member| match roles[member] {
-            Role::Description => false,
-            Role::Code => !(has_card || needs_fields || makeup.is_script(&files[member].path)),
-            Role::Page => !(has_card || needs_fields),
-            Role::Text => !is_all_in_records,
-            Role::Records | Role::Shard => true,
-        });
-        self.left_out.describing += (before - set.members.len()) as u64;
-    }
-
-    /// The members of `set` that are in the configuration and the split to read.
-    fn choose(
-        &mut self,
-        set: &DataSet<'_>,
-        makeup: &Makeup<'_>,
-        files: &[Input],
-        roles: &[Role],
-    ) -> Result<Vec<usize>> {
+    /// The members of `set` that are data, in the configuration and the split to read.
+    fn choose(&mut self, set: &mut DataSet<'_>, makeup: &Makeup<'_>) -> Result<Vec<usize>> {
+        let (options, needs_fields) = (self.options, self.options.needs_fields());
+        self.left_out.describing += set.remove_descriptions(makeup, needs_fields);
         if set.members.is_empty() {
             return Ok(Vec::new());
         }
-        let (config, wanted) = (self.options.config.as_deref(), self.options.split.as_deref());
-        let of_config = set.splits_of_config(config, self.naming)?;
+        let of_config = set.splits_of_config(options.config.as_deref(), self.naming)?;
         self.has_configs |= of_config.is_some();
-        let is_stated = wanted.is_some() || !matches!(set.layout, Layout::Unstated);
-        let splits = of_config.unwrap_or_else(|| set.splits());
-        if !is_stated && is_chance(&splits, makeup, files, roles) {
+        // A configuration may be one of texts, even if another has tables.
+        let candidates = of_config.as_ref().map_or_else(|| set.members.clone(), Splits::files);
+        let companions =
+            HashSet::<_>::from_iter(set.companions_among(&candidates, makeup, needs_fields));
+        self.left_out.describing += companions.len() as u64;
+        set.members.retain(|member| !companions.contains(member));
+        let mut splits = of_config.unwrap_or_else(|| set.splits());
+        splits.retain(|member| !companions.contains(member));
+
+        let is_stated = options.split.is_some() || !matches!(set.layout, Layout::Unstated);
+        if !is_stated && is_chance(&splits, set, makeup) {
             return Ok(set.members.clone());
         }
-        let (split, chosen) = splits.choose(wanted, files, self.naming)?;
-        if let Some(split) = split.and_then(split_names::of_name) {
+        let (split, chosen) = splits.choose(options.split.as_deref(), set.files, self.naming)?;
+        let Some(split) = split else { return Ok(chosen) };
+        let of_saved = matches!(set.layout, Layout::Saved).then_some(&*split);
+        if let Some(split) = split_names::of_name(&split).or(of_saved) {
             self.check_same_split(&set.folder, split)?;
         }
-        Ok(chosen)
+        self.check_no_copies(set, &chosen).map(|()| chosen)
+    }
+
+    /// Fails if a split has a file in two forms, as `train.csv` and `train.parquet` are.
+    fn check_no_copies(&self, set: &DataSet<'_>, split: &[usize]) -> Result<()> {
+        let mut stems = HashMap::new();
+        for &member in split.iter().filter(|&&member| set.roles[member] == Role::Records) {
+            let path = &set.files[member].path;
+            let extension = Extension::of(path);
+            let unpacked =
+                if extension.is_compressed() { path.with_extension("") } else { path.into() };
+            let first =
+                extension.format().and_then(|_| stems.insert(unpacked.with_extension(""), path));
+            if let Some(first) = first.filter(|first| *first != path) {
+                return Err(refused(format!(
+                    "{} and {} may be two forms of the same rows; leave one out with {}, or name \
+                     each file to read both",
+                    first.display(),
+                    path.display(),
+                    self.naming.option("exclude")
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// A shell makes `set/test set/train` of `set/*`, and each of those has only one split.
-    fn check_same_split(&mut self, folder: &Path, split: &'static str) -> Result<()> {
-        let (first_folder, first) = self.first_split.get_or_insert_with(|| (folder.into(), split));
-        if *first == split {
+    fn check_same_split(&mut self, folder: &Path, split: &str) -> Result<()> {
+        let (first_folder, first) =
+            self.first_split.get_or_insert_with(|| (folder.into(), split.into()));
+        if first == split {
             return Ok(());
         }
         Err(refused(format!(
-            "this is a {split} split, and {} is a {first} split; name one, or read both with {}",
+            "this is the split {split:?}, and {} is the split {first:?}; name one, or read both with {}",
             first_folder.display(),
             self.naming.value("split", ALL)
         )))
@@ -143,8 +148,8 @@ impl<'a> Selector<'a> {
         if self.options.config.is_some() && !self.has_configs {
             let config = self.naming.option("config");
             return Err(refused(format!(
-                "no input is a folder whose card has configs; name the folder with the README.md, \
-                 or drop {config}"
+                "no input is a folder whose card lists files under `configs`; drop {config}, and \
+                 name the folder of the data that you want"
             )));
         }
         let mut named = inputs.iter().filter(|input| input.is_named);
@@ -165,20 +170,4 @@ impl<'a> Selector<'a> {
             self.has_records || named.any(|input| self.roles.of(input) == Role::Records);
         Ok((has_records, self.left_out))
     }
-}
-
-/// Whether the words for splits in a folder's names are there by chance, as in a source tree's `test`
-/// or an essay on a night train. Among records, they never are.
-fn is_chance(splits: &Splits, makeup: &Makeup<'_>, files: &[Input], roles: &[Role]) -> bool {
-    let has_records = |members: &[usize]| members.iter().any(|&at| roles[at] == Role::Records);
-    let of_records =
-        Vec::from_iter(splits.named.iter().filter(|(_, members)| has_records(members)));
-    if makeup.is_source_tree {
-        return of_records.len() < 2 || of_records.iter().all(|(name, _)| *name != TRAIN);
-    }
-    let in_splits = Vec::from_iter(splits.named.values().flatten().copied());
-    let bytes = |members: &[usize]| members.iter().filter_map(|&at| files[at].bytes).sum::<u64>();
-    let others = Vec::from_iter(splits.loose.iter().copied().filter(|&at| roles[at].is_data()));
-    let is_most = in_splits.len() >= others.len() || bytes(&in_splits) >= bytes(&others);
-    of_records.is_empty() && !(splits.loose.is_empty() || splits.named.len() > 1 && is_most)
 }

@@ -1,7 +1,7 @@
 //! Reads a file's split from its path, with the words and patterns of `data_files.py` in `datasets`.
 //!
 //! It differs only so as never to mix splits where `datasets` would. Case does not matter, anything
-//! but a letter ends a word, and files' names count even if folders name a split too.
+//! but a letter ends a word, `testset` is a word, and files' names count even if folders name a split too.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -12,9 +12,9 @@ use crate::corpus::inputs::extension::is_among;
 pub(super) const TRAIN: &str = "train";
 
 const WORDS: [(&str, &str); 3] = [
-    (TRAIN, "train training"),
-    ("validation", "validation valid dev val"),
-    ("test", "test testing eval evaluation"),
+    (TRAIN, "train training trainset traindata"),
+    ("validation", "validation valid dev val validset devset valset"),
+    ("test", "test testing eval evaluation testset testdata"),
 ];
 
 /// The split that `word` is a name of.
@@ -33,12 +33,17 @@ pub(super) fn of_name(name: impl AsRef<OsStr>) -> Option<&'static str> {
 }
 
 /// The split of the outermost folder that names just one. `train_test_split` names none.
-fn of_folders(file: &Path) -> Option<&'static str> {
+fn of_folders(file: &Path) -> Option<&str> {
     file.parent()?.iter().find_map(|name| {
-        let name = name.to_string_lossy();
-        let first = all_in(&name).next()?;
-        all_in(&name).all(|split| split == first).then_some(first)
+        let name = name.to_str()?;
+        // Spark names a partition after its column and its value.
+        let Some(first) = all_in(name).next() else { return name.strip_prefix("split=") };
+        all_in(name).all(|split| split == first).then_some(first)
     })
+}
+
+fn of_file_name(file: &Path) -> Option<&str> {
+    of_name(file.file_name()?)
 }
 
 /// The split in a name such as `train_sft-00000-of-00003.parquet`, as the Hub writes it.
@@ -58,11 +63,10 @@ pub(super) fn is_training_shard_of_hub(file: &Path) -> bool {
 
 /// The split of each of `files`, whose paths start inside a folder of the name `folder`.
 pub(super) fn of_files<'a>(folder: &OsStr, files: &[&'a Path]) -> Vec<Option<&'a str>> {
-    let by_name = |file: &Path| of_name(file.file_name()?);
-    let shows_several = |by: fn(&Path) -> Option<&'static str>| {
+    let shows_several = |by: fn(&Path) -> Option<&str>| {
         HashSet::<_>::from_iter(files.iter().filter_map(|file| by(file))).len() > 1
     };
-    let names_go_first = !shows_several(of_folders) && shows_several(by_name);
+    let names_go_first = !shows_several(of_folders) && shows_several(of_file_name);
     let by_shard = |file: &'a Path| {
         let parent = file.parent()?;
         // A folder named `data` elsewhere may hold the shards of several sources.
@@ -72,8 +76,8 @@ pub(super) fn of_files<'a>(folder: &OsStr, files: &[&'a Path]) -> Vec<Option<&'a
         of_shard(file).filter(|split| parent == Path::new("data") || may_be_of_hub(split))
     };
     let split_of = |&file: &&'a Path| match names_go_first {
-        true => by_shard(file).or_else(|| by_name(file)).or_else(|| of_folders(file)),
-        false => by_shard(file).or_else(|| of_folders(file)).or_else(|| by_name(file)),
+        true => by_shard(file).or_else(|| of_file_name(file)).or_else(|| of_folders(file)),
+        false => by_shard(file).or_else(|| of_folders(file)).or_else(|| of_file_name(file)),
     };
     // A sample repeats rows of the data, as FineWeb's does. Without its card, only the folders say so.
     let is_sample = |file: &Path| file.starts_with("sample") || file.starts_with("samples");

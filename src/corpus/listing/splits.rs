@@ -34,17 +34,30 @@ impl Splits {
         }
     }
 
-    pub fn into_files(self) -> Vec<usize> {
-        self.named.into_values().flatten().chain(self.loose).collect()
+    fn has_training(&self) -> bool {
+        self.named.keys().any(|name| split_names::of_name(name) == Some(TRAIN))
     }
 
-    /// The files to read, and the name of their split if they are of one.
+    pub fn files(&self) -> Vec<usize> {
+        self.named.values().flatten().chain(&self.loose).copied().collect()
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&usize) -> bool) {
+        self.named.values_mut().chain([&mut self.loose]).for_each(|files| files.retain(&is_kept));
+        self.named.retain(|_, files| !files.is_empty());
+    }
+
+    /// The files to read, and the name of their split if they are of one. If no split is for training,
+    /// the files in no split are.
     pub fn choose(
         mut self,
         wanted: Option<&str>,
         files: &[Input],
         naming: Naming,
     ) -> Result<(Option<String>, Vec<usize>)> {
+        if !self.named.is_empty() && !self.loose.is_empty() && !self.has_training() {
+            self.named.insert(TRAIN.into(), std::mem::take(&mut self.loose));
+        }
         let name = match wanted {
             Some(wanted) => self.find(wanted).map(str::to_owned),
             None if self.named.len() == 1 && self.loose.is_empty() => {
@@ -58,9 +71,13 @@ impl Splits {
         // To `datasets`, a data set without splits is all for training.
         let is_all_meant = wanted.is_none_or(|wanted| split_names::of_word(wanted) == Some(TRAIN));
         if wanted == Some(ALL) || self.named.is_empty() && is_all_meant {
-            return Ok((None, self.into_files()));
+            return Ok((None, self.files()));
         }
-        Err(refused(self.explain(wanted, self.loose.first().map(|&at| &*files[at].path), naming)))
+        Err(refused(self.explain(
+            wanted,
+            self.loose.first().filter(|_| self.named.len() == 1).map(|&at| &*files[at].path),
+            naming,
+        )))
     }
 
     /// The split of that name, or else the only one that the name means, as `dev` does `validation`.

@@ -190,7 +190,11 @@ impl<'a> Parser<'a> {
 
     /// Turns an error in one of `documents` into one that names its file and line.
     pub fn locate(&self, error: Error, block: &Block, documents: &Documents) -> Error {
-        let Error::InItem { index, cause } = error else { return error };
+        let (index, cause) = match error {
+            Error::InItem { index, cause } => (index, cause),
+            Error::OutOfMemory => return error.in_file(self.pass.setup.inputs[block.input].name()),
+            other => return other,
+        };
         let record = &block.records[documents.entries[index].record];
         self.describe(block, record, cause.to_string().into(), &mut LineCounter::default())
             .map_or_else(|error| error, |skip| Error::BadRecord(skip.cause).in_file(&skip.path))
@@ -227,9 +231,11 @@ impl<'a> Parser<'a> {
             (Kind::Rows(_), _) => format!("row {line}: {message}"),
             _ => format!("line {line}: {message}"),
         };
-        // If the first record lacks the field, the file may not be meant as records at all.
+        // If the first record lacks the field, the file may not be meant as records at all. But a
+        // server's error in JSON is a failed download.
         let opens_file = matches!(block.kind, Kind::Json) && line == 1;
-        if opens_file && remedy == Some(Remedy::NameTheField) {
+        let is_from_server = message.contains("\"error\"");
+        if opens_file && !is_from_server && remedy == Some(Remedy::NameTheField) {
             remedy = Some(Remedy::NameTheFieldOrReadAsText);
         }
         let (setup, problem) = (self.pass.setup, Problem { remedy, ..message.into() });

@@ -76,6 +76,6 @@ impl<'a> PlainText<'a> {
         let is_token = END_TOKENS.iter().any(|token| line.eq_ignore_ascii_case(token))
             || self.own_end_token == Some(line.as_bytes());
         let is_last = || rest[len..].trim_ascii_start().is_empty() && !self.block.is_continued;
-        (is_token && (at == 0 || !is_last())).then_some(line)
+        (is_token && (at == 0 || !is_last())).then_some(&text[at..at + len])
     }
 }

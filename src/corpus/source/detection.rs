@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::stream::{Stream, peek};
+use super::stream::{PEEK_STEP, Stream, peek};
 use crate::corpus::choices::InputFormat;
 use crate::corpus::inputs::extension::Extension;
 use crate::corpus::options::Options;
@@ -20,6 +20,9 @@ pub(crate) const SEPARATORS: [u8; 4] = *b",;\t|";
 
 /// How much of a long first line is waited for.
 const TELLING_BYTES: usize = 1 << 10;
+
+/// JSON Lines may start after this many lines of something else, such as a tool's warning.
+const MOST_BANNER_LINES: usize = 3;
 
 pub(crate) fn ends_line(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
@@ -52,12 +55,27 @@ pub(super) fn format_of(
     Ok(match extension.format() {
         Some(InputFormat::Csv | InputFormat::Tsv) | None if opens_json(start) => InputFormat::Json,
         Some(named) => named,
-        None if is_header(start, options.field()) => InputFormat::Csv,
-        None if goes_on_as_json(start, stream, is_pipe && options.divides_text())? => {
-            InputFormat::Json
+        None => {
+            let first = lines(start).next().unwrap_or_default();
+            let is_in_first_line = first.len() >= TELLING_BYTES && lines(start).nth(1).is_none();
+            let is_urgent = is_pipe && options.divides_text();
+            let has_lines = |start: &[u8]| lines(start).nth(MOST_BANNER_LINES + 2).is_some();
+            let needs_all = first == b"{" || is_in_first_line;
+            let more = (!is_urgent && (needs_all || is_pipe))
+                .then(|| peek(stream, |start| !needs_all && has_lines(start)))
+                .transpose()?;
+            match more.as_deref().unwrap_or(start) {
+                start if has_header(start, options.field()) => InputFormat::Csv,
+                start if goes_on_as_json(start) => InputFormat::Json,
+                _ => InputFormat::Text,
+            }
         }
-        None => InputFormat::Text,
     })
+}
+
+/// The lines of `text` that are not empty.
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    text.split(ends_line).filter(|line| !line.is_empty())
 }
 
 /// Whether `start` opens a line of JSON Lines, or an array of objects.
@@ -72,33 +90,31 @@ pub(super) fn opens_json(start: &[u8]) -> bool {
     }
 }
 
-/// Whether one JSON object ends, and the next line opens another. The first may be the rest of a
-/// record that was cut, or be spread over lines as `jq` prints it.
-fn goes_on_as_json(start: &[u8], stream: &mut Stream, is_urgent: bool) -> io::Result<bool> {
-    let lines = |text| <[u8]>::split(text, ends_line).filter(|line| !line.is_empty());
-    let first = lines(start).next().unwrap_or_default();
-    let is_cut_short = first.len() == start.len() && first.len() >= TELLING_BYTES;
-    if first != b"{" && !first.ends_with(b"}") && !is_cut_short {
-        return Ok(false);
+/// Whether `start` is JSON, though its first line is no record. That line may be a banner, the rest of
+/// a record that was cut, or the brace with which `jq` opens each one.
+fn goes_on_as_json(start: &[u8]) -> bool {
+    let mut all = lines(start);
+    if all.clone().next() == Some(b"{") {
+        return all.skip_while(|line| *line != b"}").nth(1) == Some(b"{");
     }
-    let more = if is_urgent { start.to_vec() } else { peek(stream, |_| false)? };
-    let mut lines = lines(&more);
-    Ok(match lines.next() {
-        Some(b"{") => lines.skip_while(|line| *line != b"}").nth(1) == Some(b"{"),
-        Some([.., b'}']) => lines.next().is_some_and(opens_json),
-        _ => false,
-    })
+    let follows_record = all.next().is_some_and(|first| first.ends_with(b"}"));
+    if !all.by_ref().take(MOST_BANNER_LINES).any(opens_json) {
+        return false;
+    }
+    // One line of JSON may be an example in a text, unless it is too long to see the end of.
+    follows_record || all.next().map_or(start.len() >= PEEK_STEP, opens_json)
 }
 
-/// Whether the first line of `start` names several columns, and `field` among them.
-fn is_header(start: &[u8], field: &str) -> bool {
-    let line = start.trim_ascii_start().split(ends_line).next().unwrap_or_default();
-    SEPARATORS.iter().any(|separator| {
+/// Whether the first line of `start` names several columns with `field` among them, above a row.
+fn has_header(start: &[u8], field: &str) -> bool {
+    let mut all = lines(start.trim_ascii_start());
+    let (Some(line), Some(row)) = (all.next(), all.next()) else { return false };
+    SEPARATORS.iter().filter(|separator| line.contains(separator)).any(|separator| {
         let cells = || line.split(|byte| byte == separator).map(String::from_utf8_lossy);
         // Prose has a space after each comma.
-        line.contains(separator)
-            && cells().all(|cell| !cell.starts_with(' '))
+        cells().all(|cell| !cell.starts_with(' '))
             && cells().any(|cell| spells(cell.trim_matches('"'), field))
+            && (row.contains(separator) || row.starts_with(b"\"") || row.len() >= TELLING_BYTES)
     })
 }
 

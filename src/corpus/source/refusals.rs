@@ -40,6 +40,7 @@ pub(super) fn check_download(
     Err(unreadable(match start {
         [] if lacks_compression => "this compressed file has no bytes; download it again",
         _ if options.is_all_text() => return Ok(()),
+        _ if extension.is_unfinished() => "this download is not finished; finish it, or remove it",
         _ if start.starts_with(b"version https://git-lfs.github.com/spec/") => {
             "this is a Git LFS pointer, and not the file itself; run `git lfs pull`"
         }

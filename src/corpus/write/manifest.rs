@@ -190,7 +190,7 @@ impl Description {
         let names = before.keys().chain(after.keys()).map(String::as_str);
         let name = names.filter(|name| after.get(*name) != before.get(*name)).min_by_key(blame)?;
         Some(match before.get(name) {
-            Some(was) if !was.is_null() => {
+            Some(was) if !matches!(&*was.to_string(), "null" | "[]") => {
                 format!("{} has changed from {}", naming.option(name), shortened(&was.to_string()))
             }
             _ => format!("{} was not given before", naming.option(name)),

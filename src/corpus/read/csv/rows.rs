@@ -8,7 +8,6 @@ use crate::corpus::choices::InputFormat;
 use crate::corpus::options::Options;
 use crate::corpus::problems::{Problem, Remedy, as_utf8, check_for_hole};
 use crate::corpus::read::nesting::{InCell, columns_for};
-use crate::corpus::source::detection::ends_line;
 
 pub(crate) struct RowParser<'a> {
     header: &'a Header,
@@ -51,7 +50,8 @@ impl<'a> RowParser<'a> {
             return Err(Remedy::IgnoreQuotes.mends(extent() + fault));
         }
         if self.may_never_quote && self.is_several_rows_without_quoting(row) {
-            let problem = "each of them would be a whole row if its quotes were just text";
+            let problem =
+                "the first and the last would be whole rows if their quotes were just text";
             return Err(Remedy::SettleQuotes.mends(extent() + problem));
         }
         as_utf8(row)?;
@@ -78,8 +78,9 @@ impl<'a> RowParser<'a> {
         let Header { dialect, names, .. } = self.header;
         let is_row =
             |line: &[u8]| memchr::memchr_iter(dialect.separator, line).count() + 1 == names.len();
-        memchr::memchr2(b'\n', b'\r', row).is_some()
-            && row.split(ends_line).filter(|line| !line.is_empty()).all(is_row)
+        let (first, last) =
+            (memchr::memchr2(b'\n', b'\r', row), memchr::memrchr2(b'\n', b'\r', row));
+        first.zip(last).is_some_and(|(first, last)| is_row(&row[..first]) && is_row(&row[last..]))
     }
 
     pub fn text(&self) -> &[u8] {

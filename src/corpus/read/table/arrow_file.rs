@@ -25,8 +25,8 @@ fn guarded<T, E: Display>(work: impl FnOnce() -> Result<T, E>) -> Result<T, Stri
     batches::guarded("Arrow", work)
 }
 
-/// The library sets aside up to this much for a compressed buffer, and aborts if it cannot.
-const UNCHECKED_BYTES: usize = 64 << 20;
+/// A compressed buffer grows to this size before the library starts to check that there is room.
+const UNCHECKED_BYTES: usize = 128 << 20;
 
 /// Runs a call that reads stored batches. A lack of memory is noted in `failure`.
 fn loading<T>(
