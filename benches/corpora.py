@@ -6,6 +6,7 @@ import gzip
 import itertools
 import json
 import lzma
+import resource
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -71,6 +72,45 @@ def stats(paths, rounds):
     report("stats", found, found["count"] / found["stats"])
 
 
+def peak_megabytes(*command):
+    """Call it through `fresh`, because a child starts with its parent's peak."""
+    run(*command)
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
+
+
+def write_urls(path, groups):
+    """A dictionary column, with 200,000 different values in each row group."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    kinds = {"text": pa.string(), "url": pa.dictionary(pa.int32(), pa.string())}
+    with parquet.ParquetWriter(path, pa.schema(kinds)) as writer:
+        for group in range(groups):
+            urls = pa.array(f"https://example.org/{group}/{n:08}.html" for n in range(200_000))
+            writer.write_table(pa.table({"text": urls, "url": urls.dictionary_encode()}))
+
+
+def write_chats(path, size):
+    turns = ([("user", "q"), ("assistant", " a" * (100 + n))] for n in range(250))
+    rows = ({"messages": [{"role": who, "content": it} for who, it in row]} for row in turns)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows) * 500 * size)
+
+
+def memory(paths, rounds):
+    """Seconds and peak MB of two jobs on made-up rows, at one size and at ten times that."""
+    jobs = {
+        "keep": (lambda path, size: write_urls(path, 10 * size), "--keep url --format parquet"),
+        "pack": (write_chats, "--chat -e qwen --pack --max-length 32768"),
+    }
+    for (name, (write, flags)), size in itertools.product(jobs.items(), (1, 10)):
+        with tempfile.TemporaryDirectory() as folder:
+            source, out = Path(folder, "in"), Path(folder, "out")
+            write(source, size)
+            job = [NATIVE, "tokenize", source, *flags.split(), "-q", "--overwrite", "-o", out]
+            found = take_turns(rounds, {"seconds": partial(run, *job)})
+            report(f"{name} x{size}", found | {"MB": fresh(peak_megabytes, *job, cores=2)})
+
+
 def our_windows(folder, length):
     import corebpe
 
@@ -107,4 +147,4 @@ def windows(paths, rounds):
 
 
 if __name__ == "__main__":
-    harness.main(__doc__, [formats, stats, windows])
+    harness.main(__doc__, [formats, stats, memory, windows])

@@ -26,7 +26,8 @@ pub(crate) struct Extension {
 
 /// Whether `word` is one of `words`, which have spaces between them.
 pub(crate) fn is_among(word: &str, words: &str) -> bool {
-    words.split_ascii_whitespace().any(|other| other == word)
+    // The first test only saves time, in folders of many small files.
+    words.contains(word) && words.split(' ').any(|other| other == word)
 }
 
 impl Extension {

@@ -43,7 +43,13 @@ pub(super) fn find_all<'a>(
     };
     let mut sets = vec![new(root, Layout::Unstated)];
     let mut owners: HashMap<&Path, usize> = HashMap::new();
+    let (mut last_folder, mut owner) = (None, 0);
     for (index, file) in files.iter().enumerate() {
+        let folder = file.path.parent().map(Path::as_os_str);
+        if std::mem::replace(&mut last_folder, folder) == folder {
+            sets[owner].members.push(index);
+            continue;
+        }
         let mut above = file.path.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
         let mut unknown = Vec::new();
         let known = above.find_map(|folder| {
@@ -52,7 +58,7 @@ pub(super) fn find_all<'a>(
                 None
             })
         });
-        let mut owner = known.copied().unwrap_or(0);
+        owner = known.copied().unwrap_or(0);
         for folder in unknown.into_iter().rev() {
             if !sets[owner].chooses_its_files()
                 && let Some((folder, layout)) = stated_layout(folder)?

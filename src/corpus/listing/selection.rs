@@ -48,11 +48,10 @@ impl<'a> Selector<'a> {
         let mut roles = Vec::from_iter(files.iter().map(|file| self.roles.of(file)));
         // Beside data, shards may be the job's own. They are dropped once the output is known, and
         // must decide nothing here, or a resumed job would have other inputs.
-        if !roles.iter().any(|role| !matches!(role, Role::Shard | Role::Description)) {
-            roles
-                .iter_mut()
-                .filter(|role| **role == Role::Shard)
-                .for_each(|role| *role = Role::Records);
+        if roles.iter().all(|role| matches!(role, Role::Shard | Role::Description)) {
+            for role in roles.iter_mut().filter(|role| **role == Role::Shard) {
+                *role = Role::Records;
+            }
         }
         let mut is_read = Vec::from_iter(roles.iter().map(|role| *role == Role::Shard));
         let makeup = Makeup::of(root, &files, &roles);
@@ -62,10 +61,9 @@ impl<'a> Selector<'a> {
             let chosen = self.choose(&mut set, &makeup);
             let folder =
                 if set.folder.as_os_str().is_empty() { Path::new(".") } else { &set.folder };
-            chosen
-                .map_err(|error| error.in_file(folder))?
-                .into_iter()
-                .for_each(|at| is_read[at] = true);
+            for member in chosen.map_err(|error| error.in_file(folder))? {
+                is_read[member] = true;
+            }
         }
         let mut is_read = is_read.into_iter();
         files.retain(|_| is_read.next() == Some(true));
@@ -136,7 +134,8 @@ impl<'a> Selector<'a> {
             return Ok(());
         }
         Err(refused(format!(
-            "this is the split {split:?}, and {} is the split {first:?}; name one, or read both with {}",
+            "this is the split {split:?}, and {} is the split {first:?}; name one, or read both \
+             with {}",
             first_folder.display(),
             self.naming.value("split", ALL)
         )))

@@ -3,7 +3,6 @@
 //! It differs only so as never to mix splits where `datasets` would. Case does not matter, anything
 //! but a letter ends a word, `testset` is a word, and files' names count even if folders name a split too.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -19,7 +18,7 @@ const WORDS: [(&str, &str); 3] = [
 
 /// The split that `word` is a name of.
 pub(super) fn of_word(word: &str) -> Option<&'static str> {
-    let word = word.to_ascii_lowercase();
+    let word = (!word.is_empty()).then(|| word.to_ascii_lowercase())?;
     WORDS.iter().find(|(_, words)| is_among(&word, words)).map(|&(split, _)| split)
 }
 
@@ -63,10 +62,12 @@ pub(super) fn is_training_shard_of_hub(file: &Path) -> bool {
 
 /// The split of each of `files`, whose paths start inside a folder of the name `folder`.
 pub(super) fn of_files<'a>(folder: &OsStr, files: &[&'a Path]) -> Vec<Option<&'a str>> {
-    let shows_several = |by: fn(&Path) -> Option<&str>| {
-        HashSet::<_>::from_iter(files.iter().filter_map(|file| by(file))).len() > 1
+    let named = Vec::from_iter(files.iter().map(|file| [of_folders(file), of_file_name(file)]));
+    let shows_several = |by: usize| {
+        let mut splits = named.iter().filter_map(|both| both[by]);
+        splits.next().is_some_and(|first| splits.any(|split| split != first))
     };
-    let names_go_first = !shows_several(of_folders) && shows_several(of_file_name);
+    let names_go_first = !shows_several(0) && shows_several(1);
     let by_shard = |file: &'a Path| {
         let parent = file.parent()?;
         // A folder named `data` elsewhere may hold the shards of several sources.
@@ -75,18 +76,18 @@ pub(super) fn of_files<'a>(folder: &OsStr, files: &[&'a Path]) -> Vec<Option<&'a
         };
         of_shard(file).filter(|split| parent == Path::new("data") || may_be_of_hub(split))
     };
-    let split_of = |&file: &&'a Path| match names_go_first {
-        true => by_shard(file).or_else(|| of_file_name(file)).or_else(|| of_folders(file)),
-        false => by_shard(file).or_else(|| of_folders(file)).or_else(|| of_file_name(file)),
-    };
     // A sample repeats rows of the data, as FineWeb's does. Without its card, only the folders say so.
     let is_sample = |file: &Path| file.starts_with("sample") || file.starts_with("samples");
-    let has_sample = files.iter().any(|file| is_sample(file))
-        && files.iter().any(|file| file.starts_with("data"));
-    let with_sample = |file: &&'a Path| match has_sample {
-        true if is_sample(file) => Some("sample"),
-        true if file.starts_with("data") => split_of(file).or(Some(TRAIN)),
-        _ => split_of(file),
+    let has_sample = files.iter().any(|file| file.starts_with("data"))
+        && files.iter().any(|file| is_sample(file));
+    let split_of = |(&file, [by_folder, by_name]): (&&'a Path, [Option<&'a str>; 2])| {
+        let by_words = if names_go_first { by_name.or(by_folder) } else { by_folder.or(by_name) };
+        let split = by_shard(file).or(by_words);
+        match has_sample {
+            true if is_sample(file) => Some("sample"),
+            true if file.starts_with("data") => split.or(Some(TRAIN)),
+            _ => split,
+        }
     };
-    files.iter().map(with_sample).collect()
+    files.iter().zip(named).map(split_of).collect()
 }

@@ -1,5 +1,7 @@
 //! Checks that a record of plain text is what it is taken for: text, and one document.
 
+use std::ops::Range;
+
 use super::block::Block;
 use crate::corpus::inputs::extension::Extension;
 use crate::corpus::problems::{Problem, Remedy, as_utf8, check_for_hole};
@@ -22,60 +24,68 @@ const END_TOKENS: [&str; 9] = [
 /// The checks that apply to one block.
 pub(super) struct PlainText<'a> {
     block: &'a Block,
+    setup: &'a Setup,
     refuses_holes: bool,
     refuses_end_tokens: bool,
-    own_end_token: Option<&'a [u8]>,
 }
 
 impl<'a> PlainText<'a> {
     pub fn new(block: &'a Block, setup: &'a Setup) -> Self {
-        let options = &setup.options;
-        // Source code and its documentation may well quote an end token.
-        let is_code = |index: usize| {
-            setup
-                .inputs
-                .get(index)
-                .is_some_and(|input| Extension::of(&input.path).format().is_some())
-        };
-        let is_vouched_for = options.is_all_text();
+        let (options, bytes) = (&setup.options, &block.bytes[..]);
         // With special tokens allowed, a whole file gets the token's id just where it has the token.
         let gets_their_ids = options.allow_special && !options.divides_text();
-        Self {
-            block,
-            refuses_holes: !is_vouched_for,
-            refuses_end_tokens: !(is_vouched_for || gets_their_ids || is_code(block.input)),
-            own_end_token: setup.bpe.eos_id().and_then(|id| setup.bpe.token_bytes(id)),
-        }
+        // Source code and its documentation may well quote an end token.
+        let is_code = || Extension::of(&setup.inputs[block.input].path).format().is_some();
+        // One search of the block is quicker than one of each short record.
+        let refuses_holes = !options.is_all_text() && memchr::memchr(0, bytes).is_some();
+        let refuses_end_tokens = !(options.is_all_text() || gets_their_ids)
+            && end_token_lines(bytes, setup).next().is_some()
+            && !is_code();
+        Self { block, setup, refuses_holes, refuses_end_tokens }
     }
 
+    #[inline]
     pub fn read<'r>(&self, record: &'r [u8]) -> Result<&'r str, Problem> {
         if self.refuses_holes {
             check_for_hole(record)?;
         }
         let text = as_utf8(record)?;
-        let starts = memchr::memchr_iter(b'<', if self.refuses_end_tokens { record } else { &[] });
-        let Some((at, token)) = { starts }.find_map(|at| Some((at, self.divider_at(text, at)?)))
-        else {
-            return Ok(text);
-        };
-        let message = format!(
-            "this line has only an end token, so the file may be documents with \"\\n{token}\\n\" \
-             between them"
-        );
-        Err(Problem { at, ..Remedy::DivideAtEndTokens.mends(message) })
+        if self.refuses_end_tokens { self.check_undivided(text).map(|()| text) } else { Ok(text) }
     }
 
-    /// The line that starts at `at`, if it is an end token that does more than end the text.
-    fn divider_at<'r>(&self, text: &'r str, at: usize) -> Option<&'r str> {
-        let (before, rest) = text.as_bytes().split_at(at);
-        if !before.last().map_or(!self.block.continues, ends_line) {
-            return None;
-        }
-        let len = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
-        let line = text[at..at + len].trim_ascii_end();
-        let is_token = END_TOKENS.iter().any(|token| line.eq_ignore_ascii_case(token))
-            || self.own_end_token == Some(line.as_bytes());
-        let is_last = || rest[len..].trim_ascii_start().is_empty() && !self.block.is_continued;
-        (is_token && (at == 0 || !is_last())).then_some(&text[at..at + len])
+    /// Fails if a line of `text` is an end token that does more than end the text.
+    fn check_undivided(&self, text: &str) -> Result<(), Problem> {
+        let Block { continues, is_continued, .. } = *self.block;
+        let divides = |line: &Range<usize>| match line.start {
+            0 => !continues,
+            _ => is_continued || !text[line.end..].trim_ascii_start().is_empty(),
+        };
+        let Some(line) = end_token_lines(text.as_bytes(), self.setup).find(divides) else {
+            return Ok(());
+        };
+        let message = format!(
+            "this line has only an end token, so the file may be documents with \"\\n{}\\n\" between \
+             them",
+            &text[line.clone()]
+        );
+        Err(Problem { at: line.start, ..Remedy::DivideAtEndTokens.mends(message) })
     }
+}
+
+/// The lines of `bytes` that have only an end token.
+fn end_token_lines<'a>(
+    bytes: &'a [u8],
+    setup: &'a Setup,
+) -> impl Iterator<Item = Range<usize>> + 'a {
+    let own = setup.bpe.eos_id().and_then(|id| setup.bpe.token_bytes(id));
+    let starts =
+        memchr::memchr_iter(b'<', bytes).filter(|&at| bytes[..at].last().is_none_or(ends_line));
+    let lines = starts.map(|at| {
+        at..memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |len| at + len)
+    });
+    lines.filter(move |line| {
+        let line = bytes[line.clone()].trim_ascii_end();
+        own == Some(line)
+            || END_TOKENS.iter().any(|token| line.eq_ignore_ascii_case(token.as_bytes()))
+    })
 }

@@ -164,6 +164,7 @@ impl<'a> Reader<'a> {
         loop {
             reset(&mut trial);
             let (progress, _) = records.read(&mut trial);
+            trial.input = part.input;
             let plain = PlainText::new(&trial, self.pass.setup);
             let problem = trial.records.last().and_then(|record| {
                 let found = || plain.read(&trial.bytes[record.bytes.clone()]).err().map(Box::new);

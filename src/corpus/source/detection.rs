@@ -37,8 +37,7 @@ pub(super) fn table_format(start: &[u8]) -> Option<InputFormat> {
         .or(is_arrow.then_some(InputFormat::Arrow))
 }
 
-/// Whether `start` is enough to tell a format by: it has a line with more than opening brackets. A
-/// pipe is not waited for any longer, since its writer may be waiting for that line's ids.
+/// Whether `start` is enough to look at: it has a line with more than opening brackets.
 pub(super) fn is_telling(start: &[u8]) -> bool {
     let is_opening = |byte: &&u8| byte.is_ascii_whitespace() || b"[{".contains(byte);
     start.len() >= TELLING_BYTES || start.iter().skip_while(is_opening).any(ends_line)
@@ -56,14 +55,7 @@ pub(super) fn format_of(
         Some(InputFormat::Csv | InputFormat::Tsv) | None if opens_json(start) => InputFormat::Json,
         Some(named) => named,
         None => {
-            let first = lines(start).next().unwrap_or_default();
-            let is_in_first_line = first.len() >= TELLING_BYTES && lines(start).nth(1).is_none();
-            let is_urgent = is_pipe && options.divides_text();
-            let has_lines = |start: &[u8]| lines(start).nth(MOST_BANNER_LINES + 2).is_some();
-            let needs_all = first == b"{" || is_in_first_line;
-            let more = (!is_urgent && (needs_all || is_pipe))
-                .then(|| peek(stream, |start| !needs_all && has_lines(start)))
-                .transpose()?;
+            let more = more_to_go_by(start, stream, options, is_pipe)?;
             match more.as_deref().unwrap_or(start) {
                 start if has_header(start, options.field()) => InputFormat::Csv,
                 start if goes_on_as_json(start) => InputFormat::Json,
@@ -73,9 +65,33 @@ pub(super) fn format_of(
     })
 }
 
+/// A longer start of `stream`, if `start` may lack the lines that tell records from text.
+fn more_to_go_by(
+    start: &[u8],
+    stream: &mut Stream,
+    options: &Options,
+    is_pipe: bool,
+) -> io::Result<Option<Vec<u8>>> {
+    let first = lines(start).next().unwrap_or_default();
+    let is_in_first_line = first.len() >= TELLING_BYTES && lines(start).nth(1).is_none();
+    if is_pipe && options.divides_text() {
+        // The writer may be waiting for the ids of its first line.
+        Ok(None)
+    } else if first == b"{" || is_in_first_line {
+        peek(stream, |_| false).map(Some)
+    } else if is_pipe {
+        peek(stream, |start| lines(start).nth(MOST_BANNER_LINES + 2).is_some()).map(Some)
+    } else {
+        Ok(None)
+    }
+}
+
 /// The lines of `text` that are not empty.
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
-    text.split(ends_line).filter(|line| !line.is_empty())
+    let mut start = 0;
+    let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
+    let lines = ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    lines.filter(|line| !line.is_empty())
 }
 
 /// Whether `start` opens a line of JSON Lines, or an array of objects.
@@ -86,7 +102,7 @@ pub(super) fn opens_json(start: &[u8]) -> bool {
     let start = start.trim_ascii_start();
     match start.strip_prefix(b"[") {
         Some(inside) => opens_object(inside.trim_ascii_start()),
-        None => start.split(ends_line).next().is_some_and(opens_object),
+        None => start.starts_with(b"{") && lines(start).next().is_some_and(opens_object),
     }
 }
 

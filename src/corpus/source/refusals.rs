@@ -74,11 +74,13 @@ pub(super) fn check_text(start: &[u8], format: InputFormat, options: &Options) -
     let separator = options.separator.as_deref().unwrap_or_default().as_bytes();
     // Some control characters are normal: white space, and the backspaces and escapes in a
     // terminal's log.
-    let is_odd =
-        |byte: &&u8| matches!(byte, 0..=7 | 14..=26 | 28..=31) && !separator.contains(byte);
+    let is_odd = |byte: &&u8| matches!(byte, 0..=7 | 14..=26 | 28..=31);
+    // Unlike a search that stops early, this is compiled to vector instructions.
+    let has_odd = start.iter().fold(false, |any, byte| any | is_odd(&byte));
+    let odd = start.iter().filter(is_odd).filter(|byte| !separator.contains(byte));
     // One field of a record may hold a zero, as text from the web does.
-    let has_zero = format == InputFormat::Text && start.contains(&0) && !separator.contains(&0);
-    let is_binary = has_zero || start.iter().filter(is_odd).count() > 2 + start.len() / 10;
+    let has_zero = || format == InputFormat::Text && odd.clone().any(|&byte| byte == 0);
+    let is_binary = has_odd && (has_zero() || odd.clone().count() > 2 + start.len() / 10);
     if !is_binary && !start.starts_with(b"%PDF-") {
         return Ok(());
     }
