@@ -156,11 +156,11 @@ impl<'a> Stages for BlockStages<'a> {
         self.parser.parse(block, documents)?;
         let worked = (self.work)(documents, &mut parcel.made);
         let Worked { tokens, bytes, failed } =
-            worked.map_err(|error| self.parser.locate(error, block, documents))?;
+            worked.map_err(|error| self.parser.locator.locate(error, block, documents))?;
         documents.swap_texts(texts);
         (parcel.tokens, parcel.failed, parcel.stored_bytes) =
             (tokens, failed.len(), block.stored_bytes);
-        self.parser.skip(failed, block, documents)?;
+        self.parser.locator.skip(failed, block, documents)?;
         if block.is_outsized() {
             (*block, *texts) = Default::default();
         }

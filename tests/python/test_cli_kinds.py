@@ -29,6 +29,7 @@ ROWS = [{"id": "1", "text": "one"}, {"id": "2", "text": "two"}]
 RECORDS = {
     "lines": '\n { "id": "1", "text": "one" }\r\n{ "id": "2", "text": "two" }',
     "array": json.dumps(ROWS, indent=1),
+    "title": "Tides\n\nid,text\n1,one\n2,two\n",
     "csv": "id;Text\n1;one\n2;two\n",
 }
 
@@ -76,6 +77,10 @@ def test_json_that_cannot_be_read_is_not_taken_for_text(data):
 )
 def test_text_that_only_resembles_something_else_is_text(name, text):
     assert texts_of(put(name, text)) == [text]
+
+
+def test_a_header_with_spaces_is_not_taken_for_prose():
+    assert '["id", " text"]' in failure("count", stdin=b"id, text\n1, one\n")
 
 
 def test_an_empty_part_beside_records_is_no_document():

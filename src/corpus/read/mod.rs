@@ -8,6 +8,7 @@ mod csv;
 mod documents;
 mod framing;
 mod json;
+mod locator;
 mod nesting;
 mod non_finite;
 mod parser;

@@ -1,5 +1,6 @@
 //! Tells what a file holds, from its name and its first bytes once it is decompressed.
 
+use std::borrow::Cow;
 use std::io;
 
 use super::stream::{PEEK_STEP, Stream, peek};
@@ -21,7 +22,7 @@ pub(crate) const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How much of a long first line is waited for.
 const TELLING_BYTES: usize = 1 << 10;
 
-/// JSON Lines may start after this many lines of something else, such as a tool's warning.
+/// Records may start after this many lines of something else, such as a title or a tool's warning.
 const MOST_BANNER_LINES: usize = 3;
 
 pub(crate) fn ends_line(byte: &u8) -> bool {
@@ -121,16 +122,29 @@ fn goes_on_as_json(start: &[u8]) -> bool {
     follows_record || all.next().map_or(start.len() >= PEEK_STEP, opens_json)
 }
 
-/// Whether the first line of `start` names several columns with `field` among them, above a row.
+/// Whether one of the first lines of `start` names several columns with `field` among them, above a row.
 fn has_header(start: &[u8], field: &str) -> bool {
-    let mut all = lines(start.trim_ascii_start());
-    let (Some(line), Some(row)) = (all.next(), all.next()) else { return false };
-    SEPARATORS.iter().filter(|separator| line.contains(separator)).any(|separator| {
-        let cells = || line.split(|byte| byte == separator).map(String::from_utf8_lossy);
-        // Prose has a space after each comma.
-        cells().all(|cell| !cell.starts_with(' '))
-            && cells().any(|cell| spells(cell.trim_matches('"'), field))
-            && (row.contains(separator) || row.starts_with(b"\"") || row.len() >= TELLING_BYTES)
+    let all = lines(start.trim_ascii_start());
+    let mut pairs = all.clone().zip(all.skip(1)).take(MOST_BANNER_LINES + 1).enumerate();
+    pairs.any(|(index, (line, row))| {
+        SEPARATORS.iter().filter(|&&separator| memchr::memchr(separator, line).is_some()).any(
+            |&separator| {
+                let cells = || line.split(|&byte| byte == separator).map(String::from_utf8_lossy);
+                // Prose has a space after each comma, and more of them between its words.
+                let is_name =
+                    |cell: Cow<'_, str>| !(cell.starts_with(' ') && cell.trim().contains(' '));
+                if !cells().all(is_name)
+                    || !cells().any(|cell| spells(cell.trim_matches([' ', '"']), field))
+                {
+                    return false;
+                }
+                let width = memchr::memchr_iter(separator, row).count() + 1;
+                // A quoted field may hold separators and line breaks, and a long row may be cut off.
+                let may_be_row = width > 1 || row.starts_with(b"\"") || row.len() >= TELLING_BYTES;
+                let is_plain_header = index == 0 && !cells().any(|cell| cell.starts_with(' '));
+                width == cells().count() || may_be_row && (is_plain_header || row.contains(&b'"'))
+            },
+        )
     })
 }
 
