@@ -1,5 +1,6 @@
 """A downloaded data set gives its training rows and nothing else. `datasets` is the reference."""
 
+import gzip
 import json
 import os
 from pathlib import Path
@@ -198,6 +199,23 @@ def test_a_split_in_two_formats_is_not_read_twice():
     make("train.jsonl", "train.parquet")
     assert "two forms of the same rows" in failure("count", "set", code=2)
     assert texts_of("set", "--exclude=*.jsonl") == ["train.parquet"]
+
+
+def test_a_file_and_its_compressed_copy_are_not_both_read():
+    make("a.jsonl")
+    Path("set/a.jsonl.gz").write_bytes(gzip.compress(Path("set/a.jsonl").read_bytes()))
+    assert "two forms of the same rows" in failure("count", "set", code=2)
+    assert texts_of("set", "--exclude=*.gz") == ["a.jsonl"]
+
+
+def test_a_card_above_the_folder_gives_the_splits_of_the_files_that_it_lists():
+    make("d/a.jsonl", "d/b.jsonl", "more/c.jsonl", "more/d.txt")
+    splits = "[{split: train, path: d/a*}, {split: test, path: d/b*}]"
+    put("set/README.md", f"---\nconfigs:\n- config_name: default\n  data_files: {splits}\n---\n")
+    for inputs in ("set/d", "set/d/*.jsonl"):
+        assert "--split" in failure("count", inputs, code=2)
+        assert texts_of(inputs, "--split=train") == loaded()["train"] == ["d/a.jsonl"]
+    assert texts_of("set/more") == ["more/c.jsonl", "more/d.txt"]
 
 
 def test_a_saved_data_set_has_its_own_splits():

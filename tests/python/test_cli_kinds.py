@@ -51,8 +51,10 @@ def test_records_are_records_however_they_are_given(kind, name):
         'cut off"}\n{"text": "one"}\n',
         "cut off " * 2000 + '"}\n{"text": "one"}\n',
         "Warning: slow\n" + as_jsonl(["one", "two"]).decode(),
+        f"// exported today\n{json.dumps(ROWS)}\n",
+        f"```json\n{json.dumps(ROWS)}\n```\n",
     ],
-    ids=["jq", "cut", "long", "banner"],
+    ids=["jq", "cut", "long", "banner", "comment", "fence"],
 )
 def test_json_that_cannot_be_read_is_not_taken_for_text(data):
     for given in (put("xab", data), "-"):

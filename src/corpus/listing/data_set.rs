@@ -70,6 +70,7 @@ pub(super) fn find_all<'a>(
         }
         sets[owner].members.push(index);
     }
+    sets[0].join_card_above();
     Ok(sets)
 }
 
@@ -94,6 +95,22 @@ impl DataSet<'_> {
             Layout::Unstated => false,
             Layout::Card(card) => !card.configs.is_empty(),
             Layout::Saved => true,
+        }
+    }
+
+    /// Becomes part of the data set further up its path, if that one's card lists any of these files.
+    fn join_card_above(&mut self) {
+        let with_card = |folder: &Path| {
+            let card = Card::read(folder).ok()??;
+            (!card.configs.is_empty()).then(|| (folder.to_owned(), card))
+        };
+        let Some((folder, card)) = self.folder.ancestors().skip(1).find_map(with_card) else {
+            return;
+        };
+        let own_folder = std::mem::replace(&mut self.folder, folder);
+        match card.configs.iter().any(|config| self.splits_in(config).is_some()) {
+            true => self.layout = Layout::Card(card),
+            false => self.folder = own_folder,
         }
     }
 

@@ -92,28 +92,36 @@ impl<'a> Selector<'a> {
 
         let is_stated = options.split.is_some() || !matches!(set.layout, Layout::Unstated);
         if !is_stated && is_chance(&splits, set, makeup) {
-            return Ok(set.members.clone());
+            return self.without_copies(set, set.members.clone(), false);
         }
         let (split, chosen) = splits.choose(options.split.as_deref(), set.files, self.naming)?;
-        let Some(split) = split else { return Ok(chosen) };
+        let Some(split) = split else { return self.without_copies(set, chosen, false) };
         let of_saved = matches!(set.layout, Layout::Saved).then_some(&*split);
         if let Some(split) = split_names::of_name(&split).or(of_saved) {
             self.check_same_split(&set.folder, split)?;
         }
-        self.check_no_copies(set, &chosen).map(|()| chosen)
+        self.without_copies(set, chosen, true)
     }
 
-    /// Fails if a split has a file in two forms, as `train.csv` and `train.parquet` are.
-    fn check_no_copies(&self, set: &DataSet<'_>, split: &[usize]) -> Result<()> {
-        let mut stems = HashMap::new();
-        for &member in split.iter().filter(|&&member| set.roles[member] == Role::Records) {
+    /// Returns `chosen`, unless it has a file in two forms. `a.jsonl` and `a.jsonl.gz` are always that.
+    /// Within a split, so are `train.csv` and `train.parquet`.
+    fn without_copies(
+        &self,
+        set: &DataSet<'_>,
+        chosen: Vec<usize>,
+        is_split: bool,
+    ) -> Result<Vec<usize>> {
+        let mut names = HashMap::new();
+        for &member in chosen.iter().filter(|&&member| set.roles[member] == Role::Records) {
             let path = &set.files[member].path;
-            let extension = Extension::of(path);
-            let unpacked =
-                if extension.is_compressed() { path.with_extension("") } else { path.into() };
-            let first =
-                extension.format().and_then(|_| stems.insert(unpacked.with_extension(""), path));
-            if let Some(first) = first.filter(|first| *first != path) {
+            let (extension, mut name) = (Extension::of(path), path.clone());
+            if extension.is_compressed() {
+                name.set_extension("");
+            }
+            if is_split && extension.format().is_some() {
+                name.set_extension("");
+            }
+            if let Some(first) = names.insert(name, path).filter(|first| *first != path) {
                 return Err(refused(format!(
                     "{} and {} may be two forms of the same rows; leave one out with {}, or name \
                      each file to read both",
@@ -123,7 +131,7 @@ impl<'a> Selector<'a> {
                 )));
             }
         }
-        Ok(())
+        Ok(chosen)
     }
 
     /// A shell makes `set/test set/train` of `set/*`, and each of those has only one split.

@@ -114,12 +114,14 @@ fn goes_on_as_json(start: &[u8]) -> bool {
     if all.clone().next() == Some(b"{") {
         return all.skip_while(|line| *line != b"}").nth(1) == Some(b"{");
     }
-    let follows_record = all.next().is_some_and(|first| first.ends_with(b"}"));
+    let is_no_prose = all.next().is_some_and(|first| {
+        first.ends_with(b"}") || first.starts_with(b"//") || first.starts_with(b"```json")
+    });
     if !all.by_ref().take(MOST_BANNER_LINES).any(opens_json) {
         return false;
     }
-    // One line of JSON may be an example in a text, unless it is too long to see the end of.
-    follows_record || all.next().map_or(start.len() >= PEEK_STEP, opens_json)
+    // One line of JSON may be an example in prose, unless it is too long to see the end of.
+    is_no_prose || all.next().map_or(start.len() >= PEEK_STEP, opens_json)
 }
 
 /// Whether one of the first lines of `start` names several columns with `field` among them, above a row.
