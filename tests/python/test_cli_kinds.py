@@ -74,6 +74,9 @@ def test_json_that_cannot_be_read_is_not_taken_for_text(data):
         ("a.ipynb", '{"cells": []}'),
         ("a.py", 'END = """\n<|endoftext|>\n"""\n'),
         ("a.txt", "Say <|endoftext|> here.\n<p>\nThe end.\n<|endoftext|>\n"),
+        ("a.txt", "Entry not found\nEntry added\n"),
+        ("a.txt", "Access to dataset files is restricted.\nAsk for a key.\n"),
+        ("a.xml", '<?xml version="1.0"?>\n<Error><Code>NoSuchKey</Code></Error>'),
         ("a.txt", "\x1b[1mbold\x1b[0m\x07\x0c\n"),
     ],
 )
@@ -91,12 +94,12 @@ def test_an_empty_part_beside_records_is_no_document():
     assert texts_of("in") == ["one"]
 
 
-@pytest.mark.parametrize("token", ["<|endoftext|>", "</s>"])
+@pytest.mark.parametrize("token", ["<|endoftext|>", "</s>", " <|endoftext|> ", "\t</s>"])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_a_text_that_is_divided_by_end_tokens_is_ambiguous(token, end):
     tales = ["A cat sat. " * 60_000, "A dog ran.", "The end."]
     text = end.join([tales[0], token, tales[1], token, token, tales[2], token])
-    path, separator = put("tales.txt", text), rf"\n{token}\n"
+    path, separator = put("tales.txt", text), rf"\n{token}\n".replace("\t", r"\t")
     for flags in ([], ["--lines"], ["--separator", r"\n\n"]):
         error = failure("count", path, *flags)
         assert "tales.txt: line 2: " in error
@@ -141,8 +144,11 @@ BAD = [
     ("plain.jsonl.gz", as_jsonl(["a"]), "not compressed"),
     ("a.jsonl.crdownload", as_jsonl(["a"]), "not finished"),
     ("denied.json", '{"error": "Unauthorized"}', "no field"),
-    ("missing.jsonl", "Entry not found", "JSON record"),
-    ("missing.csv", "404: Not Found", "no field"),
+    *((f"lost.{ending}", "Entry not found", "server") for ending in ("txt", "jsonl", "parquet")),
+    ("lost.csv", "404: Not Found\n", "server"),
+    ("private", "Invalid username or password.", "server"),
+    ("gated.txt", "Access to dataset a/b is restricted. Please log in.", "server"),
+    ("bucket.txt", '<?xml version="1.0"?>\n<Error><Code>NoSuchKey</Code></Error>', "server"),
     ("a.warc.wet.gz", gzip.compress(WARC.encode()), "WARC"),
     ("wide.txt", "no byte order mark".encode("utf-16-le"), "not text"),
     ("wide.csv", "id,text\n1,a\n".encode("utf-16-be"), "not text"),

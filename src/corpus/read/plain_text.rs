@@ -66,25 +66,29 @@ impl<'a> PlainText<'a> {
         let message = format!(
             "this line has only an end token, so the file may be documents with \"\\n{}\\n\" between \
              them",
-            &text[line.clone()]
+            text[line.clone()].replace('\t', "\\t")
         );
         Err(Problem { at: line.start, ..Remedy::DivideAtEndTokens.mends(message) })
     }
 }
 
-/// The lines of `bytes` that have only an end token.
+/// The lines of `bytes` that have only an end token, and perhaps spaces or tabs around it.
 fn end_token_lines<'a>(
     bytes: &'a [u8],
     setup: &'a Setup,
 ) -> impl Iterator<Item = Range<usize>> + 'a {
     let own = setup.bpe.eos_id().and_then(|id| setup.bpe.token_bytes(id));
-    let starts =
-        memchr::memchr_iter(b'<', bytes).filter(|&at| bytes[..at].last().is_none_or(ends_line));
+    let starts = memchr::memchr_iter(b'<', bytes).filter_map(|at| {
+        match bytes[..at].iter().rposition(|byte| !matches!(byte, b' ' | b'\t')) {
+            Some(before) => ends_line(&bytes[before]).then_some(before + 1),
+            None => Some(0),
+        }
+    });
     let lines = starts.map(|at| {
         at..memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |len| at + len)
     });
     lines.filter(move |line| {
-        let line = bytes[line.clone()].trim_ascii_end();
+        let line = bytes[line.clone()].trim_ascii();
         own == Some(line)
             || END_TOKENS.iter().any(|token| line.eq_ignore_ascii_case(token.as_bytes()))
     })

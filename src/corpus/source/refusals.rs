@@ -13,6 +13,16 @@ use crate::corpus::options::Options;
 /// The position of the magic number in a tar header.
 const TAR_MAGIC: std::ops::Range<usize> = 257..265;
 
+/// All that the Hub or GitHub sends in place of a file. `curl` saves it under the file's name.
+const REFUSALS: [&str; 6] = [
+    "Entry not found",
+    "Repository not found",
+    "Revision not found",
+    "Invalid username or password.",
+    "Invalid credentials in Authorization header",
+    "404: Not Found",
+];
+
 /// Fails if `start` shows a kind of file that no option can make readable.
 pub(super) fn check_container(start: &[u8]) -> io::Result<()> {
     Err(unreadable(match start {
@@ -47,6 +57,10 @@ pub(super) fn check_download(
         _ if start.starts_with(b"/annex/objects/") => {
             "this is a git-annex pointer, and not the file itself; run `git annex get`"
         }
+        _ if is_refusal(start) && extension.format() != Some(InputFormat::Text) => {
+            "this is a server's error message, and not the file itself; check the file's address \
+             and your access to it, and download it again"
+        }
         _ if (lacks_compression || is_named_as_records) && is_web_page(start) => {
             "this is a web page, as a failed download leaves it; download the file again"
         }
@@ -59,6 +73,20 @@ pub(super) fn check_download(
         _ if lacks_compression => "only gzip, zstd, xz and bzip2 are read; unpack this file",
         _ => return Ok(()),
     }))
+}
+
+fn is_refusal(start: &[u8]) -> bool {
+    let start = start.trim_ascii_end();
+    if let Some(rest) = start.strip_prefix(b"Access to dataset ") {
+        let after_name = rest.splitn(2, |&byte| byte == b' ').nth(1).unwrap_or_default();
+        return after_name.starts_with(b"is restricted") && !rest.contains(&b'\n');
+    }
+    if let Some(rest) = start.strip_prefix(b"<?xml") {
+        // S3, and the stores that follow it, answer with this element.
+        let body = rest.splitn(2, |&byte| byte == b'>').nth(1).unwrap_or_default();
+        return body.trim_ascii_start().starts_with(b"<Error><Code>");
+    }
+    REFUSALS.iter().any(|refusal| start.eq_ignore_ascii_case(refusal.as_bytes()))
 }
 
 fn is_web_page(start: &[u8]) -> bool {
