@@ -13,7 +13,7 @@ use crate::corpus::options::Options;
 /// The position of the magic number in a tar header.
 const TAR_MAGIC: std::ops::Range<usize> = 257..265;
 
-/// All that the Hub or GitHub sends in place of a file. `curl` saves it under the file's name.
+/// Whole replies that the Hub or GitHub sends in place of a file, and `curl` saves under its name.
 const REFUSALS: [&str; 6] = [
     "Entry not found",
     "Repository not found",
