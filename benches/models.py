@@ -34,6 +34,11 @@ def at_hand(name):
     return sorted(Path(folder).glob(f"*/{name}")) if folder else []
 
 
+def folders_at_hand(*names):
+    """Those of these models that $COREBPE_MODELS has."""
+    return [path.parent for path in at_hand("tokenizer.json") if path.parent.name in names]
+
+
 def label(model):
     """A short name for one of the models above, or for a model's file."""
     return model if isinstance(model, str) else model.parent.name

@@ -64,7 +64,8 @@ fn image_of(feature: &str, file: &str) -> Result<Vec<u8>> {
     let mut image = image::Writer::default();
     if env::var_os(format!("CARGO_FEATURE_{}", feature.to_uppercase())).is_some() {
         let path = Path::new("vocab").join(file).with_extension("tiktoken");
-        let tokens = formats::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?;
+        let tokens =
+            formats::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?.tokens;
         image.tokens(&tokens);
         Tables::compile(&tokens, &Merges::ByRank, &Alphabet::Bytes)?.write(&mut image);
     }

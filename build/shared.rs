@@ -25,6 +25,7 @@ pub mod sys {
 pub mod definition {
     pub mod alphabet;
     pub mod merges;
+    pub mod ranks;
     pub mod tokens;
 }
 

@@ -65,6 +65,7 @@ pub use budget::{Boundary, Chunk, Chunker};
 pub use decode::{DecodeStream, Decoder};
 pub use definition::Fingerprint;
 pub use engine::roles::Marker;
+pub use engine::vocabulary::{Token, TokenKind};
 pub use error::{Error, Result};
 pub use export::{ExportFormat, ExportOptions};
 pub use pipeline::policy::SpecialPolicy;

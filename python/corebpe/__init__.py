@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from corebpe._mapper import Mapper
     from corebpe._patch import patch_tiktoken
     from corebpe._shards import Shards
+    from corebpe._token import Token
     from corebpe._train import train
     from corebpe.model import encoding_for_model, encoding_name_for_model
 else:
@@ -31,6 +32,7 @@ else:
         "Chunk": "_chunk",
         "Mapper": "_mapper",
         "Shards": "_shards",
+        "Token": "_token",
         "accelerate": "_accelerate",
         "encoding_for_model": "model",
         "encoding_name_for_model": "model",
@@ -63,6 +65,7 @@ __all__ = [
     "Encoding",
     "Mapper",
     "Shards",
+    "Token",
     "accelerate",
     "core",
     "encoding_for_model",

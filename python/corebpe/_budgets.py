@@ -22,14 +22,19 @@ class Budgets:
     _core_bpe: CoreBPE
 
     def count(
-        self, text: str, *, limit: int | None = None, allowed_special: SpecialTokens = ()
+        self,
+        text: str,
+        *,
+        limit: int | None = None,
+        allowed_special: SpecialTokens = (),
+        add_special_tokens: bool = False,
     ) -> int:
-        """The number of tokens in `text`.
+        """The number of tokens in `text`. `add_special_tokens` counts those that the model adds.
 
         If there are more than `limit`, counting stops early and the result is `limit + 1`.
         """
         most = None if limit is None else _bulk.at_least(0, "limit", limit) + 1
-        return self._core_bpe._count(text, allowed_special, most)
+        return self._core_bpe._count(text, allowed_special, most, bool(add_special_tokens))
 
     def truncate(
         self,
@@ -38,13 +43,17 @@ class Budgets:
         *,
         side: Literal["left", "right"] = "right",
         allowed_special: SpecialTokens = (),
+        add_special_tokens: bool = False,
     ) -> str:
         """The longest prefix of `text` that has at most `max_tokens` tokens.
 
         With `side="left"`, the start is cut off instead, and the result is the longest suffix.
+        `add_special_tokens` leaves room for the tokens that the model adds.
         """
         max_tokens = _bulk.at_least(0, "max_tokens", max_tokens)
-        return self._core_bpe._truncate(text, max_tokens, side, allowed_special)
+        return self._core_bpe._truncate(
+            text, max_tokens, side, allowed_special, bool(add_special_tokens)
+        )
 
     def chunks(
         self,
@@ -53,8 +62,9 @@ class Budgets:
         overlap: int = 0,
         *,
         boundary: Boundary = "word",
-        bos: Marker = False,
-        eos: Marker = False,
+        bos: Marker = None,
+        eos: Marker = None,
+        add_special_tokens: bool = True,
         with_offsets: bool = False,
         allowed_special: SpecialTokens = (),
     ) -> list[Any]:
@@ -63,14 +73,15 @@ class Budgets:
         A chunk ends at the last `boundary` that fits. If none does, the next smaller kind is tried:
         the order is `"paragraph"`, `"line"`, `"sentence"` and `"word"`. Each chunk starts with up
         to `overlap` tokens from the end of the previous chunk. With no overlap, the chunks join to
-        exactly `text`. `bos` and `eos` leave room for those tokens, which are named as in
-        `encode_batch_flat`.
+        exactly `text`. A chunk leaves room for the start and end tokens that the model adds. `bos`,
+        `eos` and `add_special_tokens` change those, as in `encode_batch_flat`.
 
         Each chunk is a string, or a `corebpe.Chunk` if `with_offsets` is set. Raises `ValueError`
         if one character needs more than `max_tokens` tokens.
         """
+        around = _bulk.markers(self._core_bpe, bos, eos, add_special_tokens)
         options = self._chunk_options(
-            max_tokens, overlap, boundary, bos, eos, with_offsets, allowed_special
+            max_tokens, overlap, boundary, around, with_offsets, allowed_special
         )
         return self._core_bpe._chunks(text, options)
 
@@ -81,15 +92,17 @@ class Budgets:
         overlap: int = 0,
         *,
         boundary: Boundary = "word",
-        bos: Marker = False,
-        eos: Marker = False,
+        bos: Marker = None,
+        eos: Marker = None,
+        add_special_tokens: bool = True,
         with_offsets: bool = False,
         allowed_special: SpecialTokens = (),
         num_threads: int | None = None,
     ) -> list[list[Any]]:
         """`chunks` for each text, on every core."""
+        around = _bulk.markers(self._core_bpe, bos, eos, add_special_tokens)
         options = self._chunk_options(
-            max_tokens, overlap, boundary, bos, eos, with_offsets, allowed_special
+            max_tokens, overlap, boundary, around, with_offsets, allowed_special
         )
         return self._core_bpe._chunks_batch(texts, options, num_threads)
 
@@ -98,8 +111,7 @@ class Budgets:
         max_tokens: int,
         overlap: int,
         boundary: Boundary,
-        bos: Marker,
-        eos: Marker,
+        around: Iterable[tuple[int, ...]],
         with_offsets: bool,
         allowed_special: SpecialTokens,
     ) -> dict[str, object]:
@@ -107,7 +119,7 @@ class Budgets:
             "max_tokens": _bulk.at_least(1, "max_tokens", max_tokens),
             "overlap": _bulk.at_least(0, "overlap", overlap),
             "boundary": str(boundary),
-            "reserved": sum(map(len, _bulk.markers(self._core_bpe, bos, eos))),
+            "reserved": sum(map(len, around)),
             "allowed_special": allowed_special,
             "record": None,
         }
@@ -157,23 +169,26 @@ class Budgets:
         *,
         padding_side: Literal["left", "right"] = "right",
         pad_to_longest: bool = False,
-        bos: Marker = False,
-        eos: Marker = False,
+        bos: Marker = None,
+        eos: Marker = None,
+        add_special_tokens: bool = True,
         allowed_special: SpecialTokens = (),
         num_threads: int | None = None,
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Two arrays `(ids, attention_mask)` with a row for each text, for `torch.from_numpy`.
 
         Rows are truncated and padded to `max_length`. If there is no `max_length`, or if
-        `pad_to_longest` is set, they are padded only to the longest row. `pad_id` defaults to the
-        vocabulary's padding token, or to its EOS token if it has none. The other options are those
-        of `encode_batch_flat`.
+        `pad_to_longest` is set, they are padded only to the longest row. `pad_id` defaults to
+        `pad_token_id`. Each row has the start and end tokens that the model adds. The other options
+        are those of `encode_batch_flat`.
         """
         with importing:
             import numpy as np
 
         core = self._core_bpe
-        options = _bulk.options(core, allowed_special, num_threads, bos, eos, max_length)
+        options = _bulk.options(
+            core, allowed_special, num_threads, bos, eos, max_length, add_special_tokens
+        )
         try:
             *buffers, shape = core._encode_padded(
                 texts, options, pad_id, padding_side, bool(pad_to_longest)

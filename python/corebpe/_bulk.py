@@ -23,29 +23,30 @@ def options(
     bos: Marker,
     eos: Marker,
     max_length: int | None,
+    add_special_tokens: bool,
 ) -> BatchOptions:
     """Check the options, and return them in a form that pickles identically in every process."""
     if not isinstance(allowed_special, str):
         allowed_special = tuple(sorted(allowed_special or ()))
-    prefix, suffix = markers(core, bos, eos)
+    prefix, suffix = markers(core, bos, eos, add_special_tokens)
     if max_length is not None:
         max_length = at_least(len(prefix) + len(suffix), "max_length", max_length)
-    return pack(
-        allowed_special, (), num_threads, prefix=prefix, suffix=suffix, max_tokens=max_length
-    )
+    return pack(allowed_special, (), num_threads, (prefix, suffix), max_length)
 
 
 def pack(
     allowed: SpecialTokens,
     disallowed: SpecialTokens,
     num_threads: int | None,
-    *,
-    prefix: Sequence[int] = (),
-    suffix: Sequence[int] = (),
+    around: tuple[Sequence[int], Sequence[int]] = ((), ()),
     max_tokens: int | None = None,
 ) -> BatchOptions:
-    """The options as the binding takes them. Pickles hold this tuple, so its order is fixed."""
-    return allowed, disallowed, num_threads, prefix, suffix, max_tokens
+    """The options as the binding takes them. Pickles hold this tuple, so its order is fixed.
+
+    A last item says that a start or end token is never doubled. A mapper of 0.2.0 lacks it.
+    """
+    packed = allowed, disallowed, num_threads, *around, max_tokens
+    return (*packed, True) if any(around) else packed
 
 
 def at_least(least: int, name: str, value: int) -> int:
@@ -61,15 +62,23 @@ def at_least(least: int, name: str, value: int) -> int:
     return min(value.__index__(), sys.maxsize)
 
 
-def markers(core: CoreBPE, bos: Marker, eos: Marker) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def markers(
+    core: CoreBPE, bos: Marker, eos: Marker, add_special_tokens: bool
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The ids that go before each text, and those that go after it."""
-    return _marker_ids("bos", bos, core._bos_ids), _marker_ids("eos", eos, core._eos_ids)
+    prefix, suffix = core._template() if add_special_tokens else ((), ())
+    if eos is True and (doubt := core._doubt_about_end()):
+        raise ValueError(f"eos=True is ambiguous, as {doubt}, or pass eos=TOKEN")
+    return (
+        tuple(prefix) if bos is None else _marker_ids("bos", bos, core._bos_ids),
+        tuple(suffix) if eos is None else _marker_ids("eos", eos, core._eos_ids),
+    )
 
 
 def _marker_ids(
     name: str, marker: Marker, find: Callable[[Marker], list[int] | None]
 ) -> tuple[int, ...]:
-    if marker is None or marker is False:
+    if marker is False:
         return ()
     if (ids := find(marker)) is not None:
         return tuple(ids)

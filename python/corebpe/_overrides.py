@@ -69,7 +69,7 @@ def _one_text(
     if not _may_skip(tok, skipped):
         return None
     watch = Watch.of(tok._tokenizer)
-    if not (snapshot := watch.snapshot()) or not (twin := snapshot.twin_for([text])):
+    if not (snapshot := watch.snapshot_for(text)) or not (twin := snapshot.twin_for([text])):
         return None
     try:
         ids = twin.core._encode_row(text, tok.split_special_tokens)
@@ -111,7 +111,7 @@ def encode_plus(tok: Any, /, text: Any, text_pair: Any = None, *more: Any, **opt
         and _stock.is_encode_plus_stock()
         and _stock.BY_ENCODE_PLUS.are_stock(tok)
     ):
-        encoded = encode_plain_texts(tok, watch, watch.snapshot(), text, **options)
+        encoded = encode_plain_texts(tok, watch, watch.snapshot_for(text), text, **options)
         if encoded is not None:
             return encoded
     if watch.in_use.acquire(blocking=False):

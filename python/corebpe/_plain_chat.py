@@ -61,7 +61,7 @@ def apply_to_plain_chats(
     ):
         return None
     watch = Watch.of(tok._tokenizer)
-    if not (snapshot := watch.snapshot()) or not (twin := snapshot.twin_for([])):
+    if not (snapshot := watch.snapshot_for([])) or not (twin := snapshot.twin_for([])):
         return None
     encode = partial(encode_plain_texts, tok, watch, snapshot)
     source = tok.get_chat_template(options.get("chat_template"))

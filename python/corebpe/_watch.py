@@ -3,21 +3,42 @@
 from __future__ import annotations
 
 import ctypes
+import hashlib
 from functools import partial
 from threading import Lock
 from typing import Any
 
+import tokenizers
+
 from corebpe._habit import Habit
 from corebpe._snapshot import Ration, Settings, Snapshot, Unsupported, settings_of_model
 
-_word_at = ctypes.c_size_t.from_address
-_FIRST_FIELD = object.__basicsize__
+TESTED_VERSIONS = ("0.22.2", "0.23.1", "0.23.2", "0.23.3")
+"""The versions of tokenizers in which the tests have seen the layout that `_identity` reads."""
+
+_CHARACTERS_PER_TOKEN = 4
+"""Hashing one token of a vocabulary takes as long as tokenizers needs for this many characters."""
 
 _CHANGING_METHODS = ("add_tokens", "add_special_tokens", "train", "train_from_iterator")
 """Their changes would take too long to look for, so these methods are made to report them."""
 
 _SNAPSHOTS_KEPT = 4
 """Some tokenizers switch between a few states, such as one for sources and one for targets."""
+
+
+def _knows_layout() -> bool:
+    return tokenizers.__version__ in TESTED_VERSIONS
+
+
+def _identity(model: Any) -> object:
+    """A value that differs between two models. Each read of `model` gives a new handle.
+
+    The handle's first field is the model's address. A snapshot holds its model, so no other model
+    can get that address meanwhile. Where that layout is not known, the whole model is hashed.
+    """
+    if _knows_layout():
+        return ctypes.c_size_t.from_address(id(model) + object.__basicsize__).value
+    return hashlib.sha256(model.__getstate__()).digest()
 
 
 class Watch:
@@ -59,6 +80,15 @@ class Watch:
             # A snapshot that another thread is taking now goes into the old dict.
             self._snapshots = {}
 
+    def snapshot_for(self, texts: Any) -> Snapshot | None:
+        """Like `snapshot`, but `None` if looking for changes would cost more than it can save."""
+        if not _knows_layout():
+            texts = texts if isinstance(texts, list | tuple) else [texts]
+            characters = sum(len(text) for text in texts if isinstance(text, str))
+            if characters < _CHARACTERS_PER_TOKEN * self._real.get_vocab_size(False):
+                return None
+        return self.snapshot()
+
     def snapshot(self) -> Snapshot | None:
         """The back end as it is now, or `None` if it cannot be copied."""
         snapshots, state = self._snapshots, self._state()
@@ -96,18 +126,13 @@ class Watch:
         raise Unsupported("one of its components is written in Python")
 
     def _state(self) -> object:
-        """A value that changes when a component is replaced, or when one of its settings is.
-
-        A vocabulary is too large to compare, so it is known by its address. Each read of `model`
-        gives a new handle, whose first field is that address. A snapshot holds its model, so no
-        other model can get the address meanwhile.
-        """
+        """A value that changes when a component is replaced, or when one of its settings is."""
         real = self._real
         model, normalizer = real.model, real.normalizer
         pre_tokenizer, post_processor = real.pre_tokenizer, real.post_processor
         try:
             return (
-                _word_at(id(model) + _FIRST_FIELD).value,
+                _identity(model),
                 real.get_vocab_size(False),
                 settings_of_model(model),
                 normalizer is None or normalizer.__getstate__(),

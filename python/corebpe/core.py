@@ -5,10 +5,13 @@ Importing this must stay quick, so `typing`, NumPy and pyarrow are imported only
 
 from __future__ import annotations
 
+from abc import ABCMeta
+
 from corebpe import _bulk
 from corebpe._budgets import Budgets
 from corebpe._chats import Chats
 from corebpe._forks import importing
+from corebpe._many import ManyTexts
 from corebpe._native import CoreBPE, from_ranks_like
 from corebpe._on_demand import on_demand
 from corebpe._vocabularies import Vocabularies
@@ -20,12 +23,13 @@ if TYPE_CHECKING:
     from typing import Any, ClassVar, NoReturn, TypeVar
 
     import numpy as np
-    from numpy.typing import DTypeLike, NDArray
+    from numpy.typing import NDArray
 
-    from corebpe._mapper import Mapper
-    from corebpe._native import Ids, Marker, SpecialTokens
+    from corebpe._native import Ids, SpecialTokens
+    from corebpe._token import Token
 
     _SomePart = TypeVar("_SomePart", bound="_Part")
+    _Made = TypeVar("_Made")
 
 
 class _Default(str):
@@ -50,7 +54,17 @@ class _Ranks(_Part, dict[bytes, int]):
     pass
 
 
-class Encoding(Budgets, Chats, Vocabularies):
+class _LikeTiktoken(ABCMeta):
+    """Some libraries, such as chonkie, know an encoding by "tiktoken" in the text of its type.
+
+    Pickles need the real name of the class, so only its text changes.
+    """
+
+    def __repr__(cls) -> str:
+        return f"<class '{cls.__module__}.{cls.__qualname__}', a drop-in for tiktoken's>"
+
+
+class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken):
     """A tokenizer. It is immutable, threads can share it, and it can be pickled.
 
     Get one from `corebpe.get_encoding` or `corebpe.from_file`, or construct one as in tiktoken.
@@ -113,8 +127,10 @@ class Encoding(Budgets, Chats, Vocabularies):
 
     # Encoding one text
 
-    def encode_ordinary(self, text: str) -> list[int]:
+    def encode_ordinary(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
         """The ids of `text`, in which special tokens are ordinary text."""
+        if add_special_tokens:
+            return self._core_bpe.encode(text, (), (), None, True)
         return self._core_bpe.encode_ordinary(text)
 
     def encode(
@@ -124,8 +140,9 @@ class Encoding(Budgets, Chats, Vocabularies):
         allowed_special: SpecialTokens = frozenset(),
         disallowed_special: SpecialTokens = _ALL_BY_DEFAULT,
         max_tokens: int | None = None,
+        add_special_tokens: bool = False,
     ) -> list[int]:
-        """The ids of `text`.
+        """The ids of `text`. `add_special_tokens` adds the model's own start and end tokens.
 
         A special token in the text becomes its id if it is in `allowed_special`. It raises
         `ValueError` if it is in `disallowed_special`, which by default holds all those that are not
@@ -135,12 +152,15 @@ class Encoding(Budgets, Chats, Vocabularies):
         beyond them is read. In that case nothing is disallowed by default. If you pass
         `disallowed_special` too, the whole text is read.
         """
-        if max_tokens is None:
+        if max_tokens is None and not add_special_tokens:
             return self._core_bpe.encode(text, allowed_special, disallowed_special)
-        max_tokens = _bulk.at_least(0, "max_tokens", max_tokens)
-        if disallowed_special and disallowed_special is not _ALL_BY_DEFAULT:
-            return self._core_bpe.encode(text, allowed_special, disallowed_special)[:max_tokens]
-        return self._core_bpe.encode(text, allowed_special, (), max_tokens)
+        if max_tokens is not None:
+            max_tokens = _bulk.at_least(0, "max_tokens", max_tokens)
+            if disallowed_special and disallowed_special is not _ALL_BY_DEFAULT:
+                self._core_bpe.encode_to_tiktoken_buffer(text, allowed_special, disallowed_special)
+            disallowed_special = ()
+        adds = bool(add_special_tokens)
+        return self._core_bpe.encode(text, allowed_special, disallowed_special, max_tokens, adds)
 
     def encode_to_numpy(
         self,
@@ -148,12 +168,15 @@ class Encoding(Budgets, Chats, Vocabularies):
         *,
         allowed_special: SpecialTokens = frozenset(),
         disallowed_special: SpecialTokens = "all",
+        add_special_tokens: bool = False,
     ) -> NDArray[np.uint32]:
         """Like `encode`, but returns a NumPy array."""
         with importing:
             import numpy as np
 
-        ids = self._core_bpe.encode_to_tiktoken_buffer(text, allowed_special, disallowed_special)
+        ids = self._core_bpe.encode_to_tiktoken_buffer(
+            text, allowed_special, disallowed_special, bool(add_special_tokens)
+        )
         return np.frombuffer(ids, np.uint32)
 
     def encode_with_unstable(
@@ -173,103 +196,6 @@ class Encoding(Budgets, Chats, Vocabularies):
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
         """The id of exactly one token, special or not. Raises `KeyError` if there is none."""
         return self._core_bpe.encode_single_token(_utf8(text_or_bytes))
-
-    # Encoding many texts
-
-    def encode_ordinary_batch(
-        self, text: Iterable[str], *, num_threads: int | None = None
-    ) -> list[list[int]]:
-        """`encode_ordinary` for each text. `encode_batch_flat` is faster, as it makes no lists."""
-        return self._core_bpe._encode_batch(text, _bulk.pack((), (), num_threads))
-
-    def encode_batch(
-        self,
-        text: Iterable[str],
-        *,
-        num_threads: int | None = None,
-        allowed_special: SpecialTokens = frozenset(),
-        disallowed_special: SpecialTokens = "all",
-    ) -> list[list[int]]:
-        """`encode` for each text. `encode_batch_flat` is faster, as it makes no lists."""
-        options = _bulk.pack(allowed_special, disallowed_special, num_threads)
-        return self._core_bpe._encode_batch(text, options)
-
-    def encode_batch_flat(
-        self,
-        texts: Iterable[str],
-        num_threads: int | None = None,
-        *,
-        allowed_special: SpecialTokens = (),
-        bos: Marker = False,
-        eos: Marker = False,
-        max_length: int | None = None,
-    ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-        """Two arrays `(ids, offsets)`, in which text `i` has `ids[offsets[i]:offsets[i + 1]]`.
-
-        Special tokens are ordinary text unless they are in `allowed_special`. `bos` and `eos` put a
-        token before and after each text. Pass `True` for the vocabulary's own token, or pass a
-        token's text or id. `max_length` limits each row, including its `bos` and `eos`. A longer
-        text loses its last ids.
-        """
-        options = _bulk.options(self._core_bpe, allowed_special, num_threads, bos, eos, max_length)
-        return _bulk.flat(self._core_bpe._encode_flat(texts, options))
-
-    def encode_arrow(
-        self,
-        array: Any,
-        *,
-        num_threads: int | None = None,
-        allowed_special: SpecialTokens = (),
-        bos: Marker = False,
-        eos: Marker = False,
-        max_length: int | None = None,
-    ) -> Any:
-        """Encode an Arrow column of strings to a pyarrow `list<int32>` column. Nulls stay null.
-
-        The result is chunked if the input is, or if it has too many ids for one array. The options
-        are those of `encode_batch_flat`.
-        """
-        with importing:
-            from corebpe import _arrow
-
-        options = _bulk.options(self._core_bpe, allowed_special, num_threads, bos, eos, max_length)
-        return _arrow.Rows(self._core_bpe, array, options).ids()
-
-    def count_batch(
-        self,
-        texts: Iterable[str],
-        num_threads: int | None = None,
-        *,
-        allowed_special: SpecialTokens = (),
-    ) -> list[int]:
-        """`count` for each text."""
-        return self._core_bpe._count_batch(texts, allowed_special, num_threads)
-
-    def mapper(
-        self,
-        column: str = "text",
-        *,
-        output: str = "input_ids",
-        bos: Marker = False,
-        eos: Marker = False,
-        max_length: int | None = None,
-        attention_mask: bool | str = False,
-        length: bool | str = False,
-        allowed_special: SpecialTokens = (),
-        mask_dtype: DTypeLike = "int32",
-    ) -> Mapper:
-        """A picklable function for `datasets.map`, Ray or Spark: it encodes `column` to `output`.
-
-        `attention_mask` adds a column of ones, and `length` adds a column of token counts. For
-        each, pass `True` to use that name for the column, or pass another name. Pass
-        `mask_dtype="int8"` to match the masks that `datasets` stores for transformers. The other
-        options are those of `encode_batch_flat`.
-        """
-        with importing:
-            from corebpe._mapper import Mapper
-
-        options = _bulk.options(self._core_bpe, allowed_special, None, bos, eos, max_length)
-        return Mapper(self._core_bpe, options, column, output, attention_mask, length, mask_dtype)
 
     # Decoding
 
@@ -362,13 +288,25 @@ class Encoding(Budgets, Chats, Vocabularies):
 
     @property
     def eos_token_id(self) -> int | None:
-        """The id that marks the end of a sequence, if the vocabulary has one."""
+        """The id that marks the end of a sequence, if there is one and it is not in doubt."""
         return self._core_bpe._eos_id()
+
+    @property
+    def pad_token_id(self) -> int | None:
+        """The id to pad with: the model's padding token, or else an end token."""
+        return self._core_bpe._pad_id()
+
+    def vocabulary(self) -> list[Token]:
+        """Every id that has a token, with its bytes and its kind, by rising id."""
+        with importing:
+            from corebpe._token import Token
+
+        return self._core_bpe._vocabulary(Token)
 
     @on_demand
     def special_tokens_set(self) -> set[str]:
         """The texts of the special tokens."""
-        return set(self._special_tokens)
+        return {text for text, _ in self._core_bpe._special_tokens()}
 
     def is_special_token(self, token: int) -> bool:
         """Whether this is the id of a special token."""
@@ -391,41 +329,38 @@ class Encoding(Budgets, Chats, Vocabularies):
         """Write a file for `corebpe.from_file`.
 
         The file is replaced atomically, so other processes never find it half written or missing.
-        It is in corebpe's own format, so a name such as `tokenizer.json` gives a warning.
+        It is in corebpe's own format. So a name such as `tokenizer.json` raises `ValueError`, and
+        a file of another kind that is there raises `FileExistsError`. See `export` for those.
         """
-        with importing:
-            import os
-            import warnings
-
-        if os.fsdecode(path).lower().endswith((".json", ".model", ".gguf", ".tiktoken")):
-            warnings.warn(
-                f"save writes corebpe's own binary format, which other libraries cannot read, "
-                f"though the name {os.fsdecode(path)!r} suggests one of theirs. Call export for "
-                f"those, or use a name such as 'tokenizer.corebpe'.",
-                stacklevel=2,
-            )
         self._core_bpe._save(path)
 
-    # The private names of tiktoken that other libraries use
+    # The private names of tiktoken that other libraries use. They rebuild the same tokenizer from
+    # the first three, so a part that cannot be right raises `AttributeError`.
 
     @on_demand
     def _pat_str(self) -> str:
-        if (pattern := self._core_bpe._pattern()) is None:
-            raise AttributeError(f"{self!r} does not split by one pattern, so has no _pat_str")
+        pattern = self._for_tiktoken("_pat_str", self._core_bpe._pattern)
         return self._as_part(_Pattern(pattern)) if self._core_bpe._normalizes() else pattern
 
     @on_demand
+    def _mergeable_ranks(self) -> dict[bytes, int]:
+        ranks = self._for_tiktoken("_mergeable_ranks", self._core_bpe._ranks)
+        return self._as_part(_Ranks(ranks)) if self._core_bpe._normalizes() else ranks
+
+    @on_demand
     def _special_tokens(self) -> dict[str, int]:
-        return dict(self._core_bpe._special_tokens())
+        """tiktoken has no other place for an added token, so this has those too."""
+        return dict(self._core_bpe._added_tokens())
 
     @on_demand
     def _special_token_values(self) -> set[int]:
-        return set(self._special_tokens.values())
+        return {id for _, id in self._core_bpe._special_tokens()}
 
-    @on_demand
-    def _mergeable_ranks(self) -> dict[bytes, int]:
-        ranks = self._core_bpe._ranks()
-        return self._as_part(_Ranks(ranks)) if self._core_bpe._normalizes() else ranks
+    def _for_tiktoken(self, name: str, make: Callable[[], _Made]) -> _Made:
+        try:
+            return make()
+        except ValueError as error:
+            raise AttributeError(f"{self!r} has no {name}: {error}") from None
 
     def _as_part(self, part: _SomePart) -> _SomePart:
         part.original = self._core_bpe

@@ -37,8 +37,8 @@ def tokenize(
     *,
     shard_tokens: int = 100_000_000,
     dtype: str | None = None,
-    bos: bool | str = False,
-    eos: bool | str = False,
+    bos: bool | str | None = None,
+    eos: bool | str | None = None,
     validation: float | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -49,7 +49,8 @@ def tokenize(
     """Tokenize files into shards, and return the manifest. The shards equal those of a local run.
 
     Every node must see `inputs` and `output` at the same paths. `encoding` is a name, a path or an
-    `Encoding`. The other arguments match the flags of `corebpe tokenize`. `options` may hold
+    `Encoding`. The other arguments match the flags of `corebpe tokenize`, and `bos=False` is
+    `--no-bos`. `options` may hold
     `split`, `config`, `field`, `keep`, `include`, `exclude`, `lines`, `separator`, `no_quoting`,
     `input_format`, `on_error`, `max_record_bytes` and `allow_special`. If a worker dies, Ray
     restarts its task, and the task keeps the shards that it had finished.
@@ -107,8 +108,10 @@ def _load(encoding: str | os.PathLike[str] | corebpe.Encoding) -> tuple[str, _na
     return name, (corebpe.from_file(name) if is_path else corebpe.get_encoding(name))._core_bpe
 
 
-def _marker(marker: bool | str) -> object:
-    return {"token": marker} if isinstance(marker, str) else "own" if marker else None
+def _marker(marker: bool | str | None) -> object:
+    if isinstance(marker, str):
+        return {"token": marker}
+    return None if marker is None else "own" if marker else "omitted"
 
 
 def _run_rank(shared: tuple[_native.CoreBPE, list[str], str], writing: dict[str, Any]) -> Any:

@@ -1,11 +1,13 @@
-//! Borrows the strings of Arrow arrays, through the Arrow PyCapsule interface. No text is copied,
-//! and every string is checked to be valid UTF-8.
+//! Borrows the strings of Arrow arrays, through the Arrow PyCapsule interface. No text is copied.
+//! Every offset is checked, and every string is checked to be valid UTF-8.
 
 #![allow(unsafe_code)]
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::{ArrayRef, make_array};
+use arrow_data::ArrayData;
+use arrow_schema::ArrowError;
 use corebpe::Text;
 use corebpe::internal::memory;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -15,8 +17,9 @@ use pyo3::types::PyCapsule;
 use crate::errors::IntoPython;
 use crate::{call, callbacks};
 
+/// Takes over an array. Arrow's safe accessors trust its offsets, so those are validated first.
 pub fn import(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
-    let capsules = callbacks::call_method(array, "__arrow_c_array__")?;
+    let (py, capsules) = (array.py(), callbacks::call_method(array, "__arrow_c_array__")?);
     let (schema, array): (Bound<'_, PyCapsule>, Bound<'_, PyCapsule>) = capsules.extract()?;
     let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
     let array = array.pointer_checked(Some(c"arrow_array"))?.cast::<FFI_ArrowArray>();
@@ -24,11 +27,20 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     // `capsules` keeps them alive. `from_raw` moves the array out and leaves an empty one, so its
     // capsule does not release it a second time.
     let data = unsafe { from_ffi(FFI_ArrowArray::from_raw(array.as_ptr()), schema.as_ref()) };
-    data.map(make_array).map_err(|error| PyValueError::new_err(error.to_string()))
+    let checked = |data: ArrayData| py.detach(|| validate(&data)).map(|()| make_array(data));
+    data.and_then(checked).map_err(|cause| {
+        PyValueError::new_err(format!("This Arrow column is damaged ({cause}); make it again"))
+    })
 }
 
-/// Borrows every row of `arrays` as a text. A null becomes an empty text. The arrays' offsets must
-/// have been validated, which `as_bytes` in `_arrow.py` does.
+/// Like `validate_full`, but allows a null in a field that is declared to have none, as pyarrow does.
+fn validate(data: &ArrayData) -> Result<(), ArrowError> {
+    data.validate()?;
+    data.validate_values()?;
+    data.child_data().iter().try_for_each(validate)
+}
+
+/// Borrows every row of `arrays` as a text. A null becomes an empty text.
 pub fn borrow_all(arrays: &[ArrayRef]) -> PyResult<Vec<Text<'_>>> {
     /// The number of bytes between checks for Ctrl-C.
     const STRETCH: usize = 32 << 20;

@@ -152,7 +152,8 @@ pub fn enumerate<'py>(
 ///
 /// # Safety
 ///
-/// Python must not be given the list until every item is set.
+/// Python must not be given the list until every item is set. Nor may Python code run meanwhile,
+/// unless the garbage collector has stopped tracking the list.
 pub unsafe fn unfilled_list(py: Python<'_>, len: usize) -> PyResult<Bound<'_, PyList>> {
     // SAFETY: the thread is attached, and the result is a new list or an error.
     unsafe {

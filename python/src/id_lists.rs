@@ -23,11 +23,16 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
         return results::list(py, ids, |&id| results::int(py, id as usize));
     };
     // SAFETY: each index is below the list's length, and its slot gets a new reference. The list is
-    // returned only once it is full. After an error it is dropped, and Python can free a list that
-    // still has null items.
+    // returned only once it is full. A signal handler could find it earlier through the garbage
+    // collector, so it is not tracked while one may run. After an error it is dropped, and Python can
+    // free a list that is not tracked or still has null items.
     unsafe {
         let list = callbacks::unfilled_list(py, ids.len())?;
         let items = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
+        let checks_signals = ids.len() > STRETCH;
+        if checks_signals {
+            ffi::PyObject_GC_UnTrack(list.as_ptr().cast());
+        }
         for (first, ids) in (0..).step_by(STRETCH).zip(ids.chunks(STRETCH)) {
             if first > 0 {
                 callbacks::check_signals(py)?;
@@ -35,6 +40,9 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
             for (index, &id) in ids.iter().enumerate() {
                 items.add(first + index).write(ints.new_reference(py, id)?);
             }
+        }
+        if checks_signals {
+            ffi::PyObject_GC_Track(list.as_ptr().cast());
         }
         Ok(list)
     }

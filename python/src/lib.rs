@@ -41,7 +41,7 @@ mod native {
     use crate::class::DecodeStream;
     #[pymodule_export]
     use crate::class::{
-        CoreBPE, from_bytes, from_file, from_name, from_ranks_like, from_tokenizer_json,
+        CoreBPE, from_bytes, from_file, from_live, from_name, from_ranks_like, from_tokenizer_json,
     };
     #[pymodule_export]
     use crate::corpus::{CorpusJob, run_cli};

@@ -3,6 +3,7 @@
 
 use super::encoded::EncodedBatch;
 use super::lots::for_each_lot;
+use super::own_markers::OwnMarker;
 use super::request::{EncodedTexts, Request};
 use super::{parallel, plan};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
@@ -14,7 +15,7 @@ use crate::sys::interrupt::interruptible;
 use crate::sys::threads::pool;
 use crate::sys::timers::{Stage, timed};
 use crate::sys::{memory, pages};
-use crate::text::Text;
+use crate::text::{Side, Text};
 
 /// A low estimate of the bytes per token in English. It is used to guess how much of a text is read
 /// under a token limit.
@@ -37,6 +38,7 @@ const FEW_BYTES_PER_TOKEN: usize = 4;
 pub struct Batch<'a> {
     request: Request<'a>,
     threads: usize,
+    never_doubles: bool,
     interrupt: Option<&'a dyn Fn() -> bool>,
 }
 
@@ -47,17 +49,28 @@ impl<'a> Batch<'a> {
             policy: &AS_TEXT,
             prefix: &[],
             suffix: &[],
+            own_start: None,
+            own_end: None,
             max_tokens: usize::MAX,
             keeps_ids: true,
             origin: Origin::Start,
         };
-        Self { request, threads, interrupt: None }
+        Self { request, threads, never_doubles: false, interrupt: None }
     }
 
     /// Sets how special tokens are treated. By default they are ordinary text.
     pub fn special(mut self, policy: &'a SpecialPolicy) -> Self {
         self.request.policy = policy;
         self
+    }
+
+    /// Puts the model's [start and end tokens](crate::CoreBPE::template) around each text, as
+    /// transformers does. A later [`Self::prefix`] or [`Self::suffix`] takes their place.
+    ///
+    /// Neither is doubled: a text that starts or ends with such a token gets no second one.
+    pub fn add_special_tokens(self) -> Self {
+        let template = &self.request.runner.engine.definition.rules.template;
+        Self { never_doubles: true, ..self.prefix(&template.prefix).suffix(&template.suffix) }
     }
 
     /// Puts `ids` before the ids of each text.
@@ -176,8 +189,13 @@ impl<'a> Batch<'a> {
     }
 
     fn run_tasks(self, texts: &[Text<'_>], mut spare: Vec<u32>) -> Result<EncodedTexts> {
-        let request = self.request;
+        let mut request = self.request;
         request.check()?;
+        if self.never_doubles {
+            let own = |ids, side| OwnMarker::of(request.runner.engine, request.policy, ids, side);
+            (request.own_start, request.own_end) =
+                (own(request.prefix, Side::Left), own(request.suffix, Side::Right));
+        }
         let most_read = request.max_tokens.saturating_mul(FEW_BYTES_PER_TOKEN);
         let bytes = texts.iter().map(|text| text.max_bytes().min(most_read));
         let bytes: usize = bytes.sum();

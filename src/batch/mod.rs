@@ -4,6 +4,7 @@
 mod call;
 mod encoded;
 pub mod lots;
+mod own_markers;
 pub mod padded;
 mod parallel;
 pub mod plan;

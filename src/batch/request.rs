@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::own_markers::OwnMarker;
 use super::plan::{self, Position, SPAN};
 use crate::definition::Dialect;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
@@ -22,6 +23,10 @@ pub(super) struct Request<'a> {
     pub policy: &'a SpecialPolicy,
     pub prefix: &'a [u32],
     pub suffix: &'a [u32],
+    /// A text that starts with this token gets no prefix.
+    pub own_start: Option<OwnMarker<'a>>,
+    /// A row that ends with this token gets no suffix.
+    pub own_end: Option<OwnMarker<'a>>,
     pub max_tokens: usize,
     pub keeps_ids: bool,
     /// What comes before each text.
@@ -64,6 +69,7 @@ struct Collector<'a> {
     keeps_ids: bool,
     /// How many more ids to accept. When this reaches 0, encoding stops with [`Halt::Enough`].
     wanted: usize,
+    last_id: Option<u32>,
 }
 
 impl Sink for Collector<'_> {
@@ -76,6 +82,7 @@ impl Sink for Collector<'_> {
         }
         self.output.count += ids.len();
         self.wanted -= ids.len();
+        self.last_id = ids.last().copied().or(self.last_id);
         if self.wanted == 0 { Err(Halt::Enough) } else { Ok(()) }
     }
 
@@ -103,7 +110,8 @@ impl Request<'_> {
         output: &mut EncodedTexts,
     ) -> Result<()> {
         let mut utf8 = std::mem::take(&mut output.utf8);
-        let sink = &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX };
+        let sink =
+            &mut Collector { output, keeps_ids: self.keeps_ids, wanted: usize::MAX, last_id: None };
         self.runner.with_encoder(|encoder| {
             for (index, part) in plan::parts(texts, task) {
                 texts.get(index + 1).inspect(|next| next.prefetch());
@@ -125,15 +133,18 @@ impl Request<'_> {
         sink: &mut Collector<'_>,
     ) -> Flow {
         let engine = self.runner.engine;
-        if range.start == 0 {
-            self.prefix
-                .iter()
-                .try_for_each(|&id| encoder.queue_insertion(engine, Insertion::Id(id), sink))?;
-        }
-        let max_own_tokens = self.max_tokens - self.prefix.len() - self.suffix.len();
-        if self.max_tokens < usize::MAX
-            && text.max_bytes().saturating_mul(engine.pipeline.max_expansion) > max_own_tokens
-        {
+        let prefix = match self.own_start {
+            _ if range.start > 0 => &[],
+            Some(start) if start.starts(engine, self.policy, text, utf8)? => &[],
+            _ => self.prefix,
+        };
+        prefix
+            .iter()
+            .try_for_each(|&id| encoder.queue_insertion(engine, Insertion::Id(id), sink))?;
+        let max_own_tokens = self.max_tokens - prefix.len() - self.suffix.len();
+        let may_be_cut = self.max_tokens < usize::MAX
+            && text.max_bytes().saturating_mul(engine.pipeline.max_expansion) > max_own_tokens;
+        if may_be_cut {
             self.encode_up_to(max_own_tokens, encoder, text, utf8, sink)?;
         } else {
             for span in engine.pipeline.rough_spans(text, range.clone(), SPAN) {
@@ -142,7 +153,15 @@ impl Request<'_> {
             }
         }
         if range.end == text.len() {
-            self.suffix
+            let suffix = match self.own_end {
+                // Only a flush shows the last id, and it is too slow to do for every text.
+                Some(end) if may_be_cut || end.spelled_in(text, utf8).is_some() => {
+                    encoder.flush(engine, sink)?;
+                    if sink.last_id == Some(end.id()) { &[] } else { self.suffix }
+                }
+                _ => self.suffix,
+            };
+            suffix
                 .iter()
                 .try_for_each(|&id| encoder.queue_insertion(engine, Insertion::Id(id), sink))?;
             encoder.queue_insertion(engine, Insertion::EndOfText, sink)?;
@@ -169,7 +188,7 @@ impl Request<'_> {
     ) -> Flow {
         let engine = self.runner.engine;
         encoder.flush(engine, sink)?;
-        sink.wanted = max_own_tokens;
+        (sink.wanted, sink.last_id) = (max_own_tokens, None);
         let span_len =
             max_own_tokens.saturating_mul(MANY_BYTES_PER_TOKEN).clamp(SHORTEST_SPAN, SPAN);
         let mut spans = engine.pipeline.spans(text, 0..text.len(), span_len);

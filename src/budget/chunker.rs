@@ -36,7 +36,8 @@ impl<'a> Chunker<'a> {
     pub(crate) fn new(runner: Runner<'a>, threads: usize, max_tokens: usize) -> Self {
         static AS_TEXT: SpecialPolicy = SpecialPolicy::AS_TEXT;
         let budget = Budget { runner, policy: &AS_TEXT, max_tokens };
-        Self { budget, rules: Rules::default(), reserved: 0, threads }
+        let reserved = runner.engine.definition.rules.template.len();
+        Self { budget, rules: Rules::default(), reserved, threads }
     }
 
     /// Starts each chunk with up to this many tokens from the end of the previous one. With no
@@ -53,7 +54,8 @@ impl<'a> Chunker<'a> {
         self
     }
 
-    /// Leaves room in each chunk for this many more tokens, such as a start and an end token.
+    /// Leaves room in each chunk for this many more tokens, such as a start and an end token. The
+    /// default is the number that the [model adds](crate::CoreBPE::template).
     pub fn reserve(self, reserved: usize) -> Self {
         Self { reserved, ..self }
     }

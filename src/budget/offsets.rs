@@ -53,7 +53,8 @@ pub(super) fn observed_spans(
         match part {
             Part::Token(_) => collector.add_token(&text[range.clone()], 0..range.len()),
             Part::Text => {
-                let origin = if range.start == 0 { origin } else { Origin::AfterToken };
+                let origin =
+                    if range.start == 0 { origin } else { gate.origin_after_token(range.start) };
                 let gate =
                     Realigned::new(gate, &engine.pipeline.normalizer, text, range.clone(), origin);
                 collector.add_normalized(&text[range.clone()], origin, &gate)?;

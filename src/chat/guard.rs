@@ -9,8 +9,9 @@ use super::atoms::may_mark_turns;
 use super::renderer::{Conversation, Renderer};
 use super::traced::{Source, Traced};
 use super::turns;
-use crate::definition::AddedToken;
+use crate::definition::{AddedToken, Dialect, NormalStep};
 use crate::error::{Result, excerpt, refused};
+use crate::pipeline::Origin;
 use crate::pipeline::gate::Gate;
 use crate::pipeline::policy::{Action, SpecialPolicy};
 
@@ -78,5 +79,21 @@ impl Gate for Guard<'_> {
 
     fn hides_special_tokens(&self) -> bool {
         false
+    }
+
+    fn names(&self, token: &AddedToken) -> bool {
+        self.policy.names(token)
+    }
+
+    /// SentencePiece puts a space before each text. Mistral's templates write that space themselves,
+    /// as in `[INST] Hi`, so no second one is added.
+    fn origin_after_token(&self, start: usize) -> Origin {
+        let (rules, start) = (&self.renderer.engine.definition.rules, self.start + start);
+        let is_written = rules.dialect == Dialect::SentencePiece
+            && matches!(rules.normalize.first(), Some(NormalStep::Prepend(_)))
+            && self.rendered.text[start..].starts_with(' ')
+            && (self.rendered.view().runs_in(start..start + 1))
+                .all(|(bytes, run)| bytes.is_empty() || run.source == Source::Template);
+        if is_written { Origin::Middle } else { Origin::AfterToken }
     }
 }

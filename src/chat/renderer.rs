@@ -50,12 +50,11 @@ impl Renderer {
         let mut renderer = Self { engine: Arc::clone(&engine), template, naming, variables };
         renderer.set_variable("documents", Data::Null);
         let rules = &engine.definition.rules;
-        for (name, text) in &rules.chat.named_tokens {
-            renderer.set_variable(name, text.clone().into());
-        }
-        if rules.chat.is_empty() {
-            for (name, token) in engine.role_tokens() {
-                renderer.set_variable(name, token.text.clone().into());
+        let named = rules.chat.named_tokens.iter().map(|(name, text)| (&**name, text));
+        let lent = engine.role_tokens().filter(|(name, _)| rules.lends_role(name));
+        for (name, text) in named.chain(lent.map(|(name, token)| (name, &token.text))) {
+            if !text.is_empty() {
+                renderer.set_variable(name, text.clone().into());
             }
         }
         renderer
@@ -129,6 +128,17 @@ impl Renderer {
         }
     }
 
+    /// Fails if the template writes the end token, and that is in doubt. It would write nothing.
+    fn check_end_token(&self, source: &str) -> Result<()> {
+        const NAME: &str = "eos_token";
+        match self.engine.doubt_about_end() {
+            Some(doubt) if source.contains(NAME) && self.variables().all(|v| v.0 != NAME) => {
+                Err(refused(format!("{doubt}, or give the template the variable {NAME}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Replaces `out` with `conversation` as the template `source` writes it.
     pub fn render(
         &self,
@@ -136,6 +146,7 @@ impl Renderer {
         conversation: Conversation<'_>,
         out: &mut Traced,
     ) -> Result<Effort> {
+        self.check_end_token(source)?;
         let Conversation { messages, tools, add_generation_prompt, is_shaped } = conversation;
         let add_generation_prompt = Data::Bool(add_generation_prompt);
         let of_call = [

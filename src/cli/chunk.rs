@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::arguments::CorpusFlags;
 use super::json;
-use super::markers::marker;
+use super::markers::MarkerFlags;
 use super::standard_output::Out;
 use crate::internal::{Mapped, map_documents, marker_count, tokenizer_of};
 use crate::{Boundary, Result};
@@ -42,12 +42,8 @@ pub(super) struct Chunk {
     /// Other fields of the record to copy into each chunk; one such as path becomes record_path
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
     keep: Vec<String>,
-    /// Leave room for the vocabulary's start token; --bos=TOKEN names another token
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
-    bos: Option<Option<String>>,
-    /// Leave room for the vocabulary's end token; --eos=TOKEN names another token
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
-    eos: Option<Option<String>>,
+    #[command(flatten)]
+    markers: MarkerFlags,
 }
 
 /// A chunk as a worker thread produces it. Its path and its document's index are added when it is
@@ -88,8 +84,7 @@ fn beside_own(kept: &str) -> serde_json::Result<String> {
 
 impl Chunk {
     pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
-        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus.input);
-        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus.input);
+        let [bos, eos] = self.markers.markers(arguments, &mut self.corpus.input);
         let (job, report) = self
             .corpus
             .job(|options| (options.bos, options.eos, options.keep) = (bos, eos, self.keep))?;

@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 use super::arguments::CorpusFlags;
 use super::standard_output::Out;
 use super::{json, terminal};
-use crate::Result;
 use crate::corpus::Summary;
 use crate::internal::count;
+use crate::{Marker, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,6 +27,9 @@ Examples:
 pub(super) struct Count {
     #[command(flatten)]
     corpus: CorpusFlags,
+    /// Also count the start and end tokens that the model adds to each document
+    #[arg(long)]
+    add_special_tokens: bool,
     /// Print JSON, which also includes document counts
     #[arg(long)]
     json: bool,
@@ -49,7 +52,10 @@ struct Counts {
 
 impl Count {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let (job, report) = self.corpus.job(|_| ())?;
+        let (job, report) = self.corpus.job(|options| {
+            let marker = (!self.add_special_tokens).then_some(Marker::Omitted);
+            (options.bos, options.eos) = (marker.clone(), marker);
+        })?;
         let paths = job.paths().map(Path::to_string_lossy);
         let mut files: Vec<_> =
             paths.map(|path| FileCount { path, tokens: 0, documents: 0 }).collect();

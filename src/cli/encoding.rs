@@ -4,35 +4,55 @@ use std::io;
 use std::path::Path;
 
 use super::terminal;
-use crate::internal::{CachedModel, in_file, load_model, openai_models};
+use crate::internal::{CachedModel, ModelFiles, in_file, load_model, model_files, openai_models};
 use crate::{CoreBPE, Error, Result};
 
-/// Loads the first of these that `encoding` names: a bundled encoding, a file or folder, one of
-/// OpenAI's models, or a model in the Hugging Face cache.
+/// Where a tokenizer comes from.
+pub(super) enum Found {
+    Bundled(CoreBPE),
+    Files(Box<ModelFiles>),
+}
+
+impl Found {
+    pub fn load(&self) -> Result<CoreBPE> {
+        match self {
+            Self::Bundled(bpe) => Ok(bpe.clone()),
+            Self::Files(files) => load_model(files),
+        }
+    }
+}
+
 pub(super) fn load(encoding: &Path) -> Result<CoreBPE> {
+    find(encoding)?.load()
+}
+
+/// Finds the first of these that `encoding` names: a bundled encoding, a file or folder, one of
+/// OpenAI's models, or a model in the Hugging Face cache.
+pub(super) fn find(encoding: &Path) -> Result<Found> {
     let name = encoding.to_string_lossy();
     let unknown = match CoreBPE::from_name(&name) {
         Err(unknown @ Error::UnknownEncoding { .. }) => unknown,
-        bundled => return bundled,
+        bundled => return bundled.map(Found::Bundled),
     };
     // The dot in `gpt-4.1` or `Qwen2.5-7B` does not start an extension.
     let extension = encoding.extension().unwrap_or_default().to_string_lossy();
     let is_file = !extension.is_empty() && extension.chars().all(|c| c.is_ascii_alphabetic());
     let is_in_folder = encoding.components().count() > 1;
-    if encoding.exists() || is_file {
-        CoreBPE::from_file(encoding)
+    let files = if encoding.exists() || is_file {
+        model_files(encoding)
     } else if CachedModel::is_name(&name) {
-        from_hub_cache(&name)
+        in_hub_cache(&name)
     } else if let Some(bundled) = openai_models::encoding_of(&name).filter(|_| !is_in_folder) {
-        CoreBPE::from_name(bundled)
+        return CoreBPE::from_name(bundled).map(Found::Bundled);
     } else if is_in_folder || !extension.is_empty() {
-        CoreBPE::from_file(encoding)
+        model_files(encoding)
     } else {
         Err(unknown)
-    }
+    };
+    files.map(|files| Found::Files(files.into()))
 }
 
-fn from_hub_cache(name: &str) -> Result<CoreBPE> {
+fn in_hub_cache(name: &str) -> Result<ModelFiles> {
     let advice = CachedModel::how_to_get(name);
     let warn = |file: &str| {
         terminal::say(format_args!(
@@ -52,5 +72,5 @@ fn from_hub_cache(name: &str) -> Result<CoreBPE> {
             Path::new(name),
         ));
     };
-    load_model(&files)
+    Ok(files)
 }

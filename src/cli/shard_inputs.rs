@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::arguments::AS_FLAGS;
-use super::encoding::load;
-use crate::internal::{MANIFEST, ShardScan, in_file, is_output_name, load_as_first_released};
+use super::encoding::{Found, find};
+use crate::internal::{MANIFEST, ShardScan, in_file, is_output_name, load_as_earlier};
 use crate::{CoreBPE, Error, Result};
 
 /// Opens a folder of shards, its manifest, or one of its shards.
@@ -30,13 +30,13 @@ pub(super) fn maker_of(shards: &ShardScan, given: Option<&Path>) -> Result<CoreB
 fn search(shards: &ShardScan, given: Option<&Path>) -> Result<CoreBPE> {
     let is_right = |bpe: &CoreBPE| shards.are_made_by(bpe);
     let try_loading = |encoding: &Path| {
-        let now = load(encoding).map(|bpe| Some(bpe).filter(is_right));
-        match now {
-            Ok(Some(_)) => now,
-            _ => load_as_first_released(encoding)
-                .ok()
-                .filter(is_right)
-                .map_or(now, |bpe| Ok(Some(bpe))),
+        let found = find(encoding)?;
+        let now = found.load().map(|bpe| Some(bpe).filter(is_right));
+        match (&now, found) {
+            (Ok(None) | Err(_), Found::Files(files)) => {
+                load_as_earlier(&files).find(is_right).map_or(now, |bpe| Ok(Some(bpe)))
+            }
+            _ => now,
         }
     };
     let found = match given {

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::arguments::{AS_FLAGS, CorpusFlags, amount};
 use super::chat::ChatFlags;
-use super::markers::marker;
+use super::markers::MarkerFlags;
 use super::report::counted;
 use super::standard_output::Out;
 use crate::Result;
@@ -31,12 +31,8 @@ Examples:
 pub(super) struct Tokenize {
     #[command(flatten)]
     corpus: CorpusFlags,
-    /// Start each document with the vocabulary's start token; --bos=TOKEN names another token
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
-    bos: Option<Option<String>>,
-    /// End each document with the vocabulary's end token; --eos=TOKEN names another token
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
-    eos: Option<Option<String>>,
+    #[command(flatten)]
+    markers: MarkerFlags,
     #[command(flatten)]
     chat: ChatFlags,
     /// Fill rows of --max-length with whole conversations, and add position_ids and seq_lengths
@@ -82,8 +78,7 @@ struct ShardFlags {
 
 impl Tokenize {
     pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
-        let bos = marker("--bos=", self.bos, arguments, &mut self.corpus.input);
-        let eos = marker("--eos=", self.eos, arguments, &mut self.corpus.input);
+        let [bos, eos] = self.markers.markers(arguments, &mut self.corpus.input);
         let keep = self.shards.keep.clone();
         let mut chat = self.chat.options()?;
         if let Some(chat) = &mut chat {

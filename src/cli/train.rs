@@ -66,7 +66,7 @@ impl Train {
         let (folder, export) = (&self.destination.output, self.destination.options()?);
         let original = self.from.as_deref().map(load).transpose()?;
         let trainer = self.trainer(original.as_ref())?;
-        check_exportable(trainer.base(), export)?;
+        check_exportable(trainer.base(), folder, export)?;
 
         let mut options = self.input.options();
         options.allow_special = self.allow_special;

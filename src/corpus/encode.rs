@@ -125,8 +125,8 @@ pub(crate) fn with_call<T>(
     let suffix = if documents.ends { &setup.suffix[..] } else { &[] };
     let (policy, texts) =
         (setup.options.policy(), Vec::from_iter(documents.texts().map(Text::Utf8)));
-    let call = setup.bpe.batch().threads(1).special(&policy).prefix(prefix).suffix(suffix);
-    run(call.continuing(!documents.starts), &texts)
+    let call = setup.bpe.batch().threads(1).special(&policy).add_special_tokens();
+    run(call.prefix(prefix).suffix(suffix).continuing(!documents.starts), &texts)
 }
 
 /// Passes each document, or each part of a large one, to `visit`. If there is a `separator`, `visit`

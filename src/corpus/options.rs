@@ -48,9 +48,10 @@ pub struct Options {
     pub max_record_bytes: usize,
     /// Whether the text of a special token becomes its id. By default it is ordinary text.
     pub allow_special: bool,
-    /// The token to put before each document.
+    /// The token to put before each document. By default, it is what the
+    /// [model adds](crate::CoreBPE::template). A document that starts with it gets no second one.
     pub bos: Option<Marker>,
-    /// The token to put after each document.
+    /// The token to put after each document, in the same way.
     pub eos: Option<Marker>,
     /// If this is set, each record is a conversation, and gets labels as well as ids.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,6 +13,9 @@ use crate::error::naming::Naming;
 use crate::error::{Error, Result, refused};
 use crate::{CoreBPE, Marker};
 
+/// Looks up the ids of a marker.
+type Find = fn(&CoreBPE, &Marker) -> Option<Vec<u32>>;
+
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub bpe: CoreBPE,
@@ -63,14 +66,15 @@ impl Setup {
     /// Returns a copy of the job for the tokenizer `bpe`, if the options suit it.
     pub fn with_tokenizer(&self, bpe: &CoreBPE) -> Result<Self> {
         let (options, naming) = (&self.options, self.naming);
-        let ids = |option, marker: &Option<Marker>, find: fn(&CoreBPE, &Marker) -> _| match marker {
-            None => Ok(Vec::new()),
+        let ids = |option, marker: &Option<Marker>, of_model: &[u32], find: Find| match marker {
+            None if options.chat.is_some() => Ok(Vec::new()),
+            None => Ok(of_model.to_vec()),
             Some(marker) => {
-                Option::ok_or_else(find(bpe, marker), || no_such_token(bpe, option, marker, naming))
+                find(bpe, marker).ok_or_else(|| no_such_token(bpe, option, marker, naming))
             }
         };
-        let prefix = ids("bos", &options.bos, CoreBPE::bos_ids)?;
-        let suffix = ids("eos", &options.eos, CoreBPE::eos_ids)?;
+        let prefix = ids("bos", &options.bos, bpe.template().0, CoreBPE::bos_ids)?;
+        let suffix = ids("eos", &options.eos, bpe.template().1, CoreBPE::eos_ids)?;
         let labeller = options.chat.as_ref().map(|wanted| {
             let chat = bpe.chat().named_by(naming).special(options.policy());
             wanted.labeller(chat, options.field.as_deref())
@@ -135,12 +139,15 @@ impl Setup {
 
 fn no_such_token(bpe: &CoreBPE, option: &str, marker: &Marker, naming: Naming) -> Error {
     const EXAMPLES: usize = 8;
-    let problem = match marker {
-        Marker::Own => "this vocabulary has no such token of its own".to_owned(),
-        Marker::Token(text) => format!("{text:?} is not one token"),
-        Marker::Id(id) => format!("no token has the id {id}"),
+    let (name, example) = (naming.option(option), naming.value(option, "TOKEN"));
+    let problem = match (marker, bpe.runner().engine.doubt_about_end()) {
+        (Marker::Token(text), _) => format!("{text:?} is not one token"),
+        (Marker::Id(id), _) => format!("no token has the id {id}"),
+        (_, Some(doubt)) if option == "eos" => {
+            return refused(format!("{name}: {doubt}, or name one, as in {example}"));
+        }
+        _ => "this vocabulary has no such token of its own".to_owned(),
     };
     let some: Vec<_> = bpe.special_tokens().take(EXAMPLES).map(|(text, _)| text).collect();
-    let (name, example) = (naming.option(option), naming.value(option, "TOKEN"));
     refused(format!("{name}: {problem}; name one, as in {example}, such as {some:?}"))
 }

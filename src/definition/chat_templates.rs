@@ -13,7 +13,8 @@ pub(crate) const TOOL_TEMPLATE: &str = "tool_use";
 pub(crate) struct ChatTemplates {
     /// The source of each template, by its name.
     pub sources: BTreeMap<String, String>,
-    /// The text of each variable such as `eos_token`. It is empty if there is no template.
+    /// The text of each variable such as `eos_token`. The text is empty if the model says that it
+    /// has no such token.
     pub named_tokens: BTreeMap<String, String>,
 }
 
@@ -22,9 +23,10 @@ impl ChatTemplates {
         self.sources.is_empty()
     }
 
-    /// Drops what has no effect, so that it does not change the fingerprint.
-    pub(super) fn canonical(mut self) -> Self {
+    /// Drops what has no effect, so that it does not change the fingerprint. `of_roles` gives the
+    /// names that the roles imply.
+    pub(super) fn canonical(mut self, of_roles: &BTreeMap<String, String>) -> Self {
         self.sources.retain(|_, source| !source.is_empty());
-        if self.is_empty() { Self::default() } else { self }
+        if self.is_empty() && self.named_tokens == *of_roles { Self::default() } else { self }
     }
 }

@@ -4,8 +4,10 @@ pub mod alphabet;
 pub mod byte_level;
 mod chat_templates;
 mod decoding;
+mod description;
 pub mod merges;
 pub mod patterns;
+pub mod ranks;
 mod roles;
 mod rules;
 mod steps;
@@ -16,6 +18,7 @@ mod whole;
 pub(crate) use alphabet::{Alphabet, Unknown};
 pub(crate) use chat_templates::{ChatTemplates, DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 pub(crate) use decoding::{Decoding, FirstSpace};
+pub(crate) use description::{Description, PairSlot, PairTemplate};
 pub(crate) use roles::{Roles, Template};
 pub(crate) use rules::{AddedToken, Dialect, Rules};
 pub(crate) use steps::{

@@ -3,7 +3,8 @@
 use super::alphabet::{Alphabet, Unknown};
 use super::chat_templates::ChatTemplates;
 use super::decoding::Decoding;
-use super::roles::{Roles, Template};
+use super::description::Description;
+use super::roles::{Roles, Template, may_end_a_text};
 use super::steps::{Behavior, Delimiter, NormalStep, Regex, SplitStep, Syntax};
 use crate::error::{Result, excerpt, invalid};
 
@@ -39,6 +40,12 @@ impl Dialect {
 
     pub fn syntax(self) -> Syntax {
         if self == Self::Tiktoken { Syntax::Fancy } else { Syntax::Oniguruma }
+    }
+
+    /// Whether a file of this library may leave its start and end tokens to be guessed. The others
+    /// name them, or are known by their contents.
+    pub fn leaves_roles_open(self) -> bool {
+        matches!(self, Self::Tokenizers | Self::Tokenizers1)
     }
 
     /// What `step` does in this dialect, if it is a split by a regex.
@@ -107,6 +114,10 @@ pub(crate) struct Rules {
     pub byte_tokens: Vec<(u32, u8)>,
     pub decoding: Decoding,
     pub chat: ChatTemplates,
+    /// Whether a special token in a text stays text, unless a call allows it by name. transformers
+    /// calls this `split_special_tokens`.
+    pub splits_special: bool,
+    pub description: Description,
 }
 
 impl Rules {
@@ -138,7 +149,6 @@ impl Rules {
             )));
         }
         self.added.sort_by_key(|token| token.id);
-        self.chat = self.chat.canonical();
         self.decode_only.sort();
         self.byte_tokens.sort_unstable();
         if let Some(AddedToken { id, .. }) = self.added.iter().find(|token| token.text.is_empty()) {
@@ -152,10 +162,57 @@ impl Rules {
                 )));
             }
         }
-        self.roles = self.roles.unusual(&self.template, |name| {
-            self.added.iter().find(|token| token.special && token.text == name).map(|t| t.id)
-        });
+        self.roles = self.roles.unusual(&self.template, |name| self.special_id(name));
+        let of_roles = self.completed_roles().by_name().into_iter();
+        let named = |(name, id): (&str, Option<u32>)| {
+            Some((name.to_owned(), self.added_token(id?)?.text.clone()))
+        };
+        let of_roles = of_roles.filter_map(named).collect();
+        self.chat = self.chat.canonical(&of_roles);
+        if self.description.pair == self.template.for_each_of_two() {
+            self.description.pair.clear();
+        }
         Ok(self)
+    }
+
+    fn special_id(&self, text: &str) -> Option<u32> {
+        self.added.iter().find(|token| token.special && token.text == text).map(|token| token.id)
+    }
+
+    /// The roles, with a guess for each that is not named.
+    pub fn completed_roles(&self) -> Roles {
+        self.roles.completed(&self.template, |name| self.special_id(name))
+    }
+
+    /// Whether the role `name`, such as `bos_token`, stands in for a named token that is missing. A chat
+    /// template always gets the start and end tokens, if the model has them. But a configuration that
+    /// names an end token would also name a start token, so a mere guess at that does not count.
+    pub fn lends_role(&self, name: &str) -> bool {
+        let named = &self.chat.named_tokens;
+        let is_guess = self.dialect.leaves_roles_open() && self.template.prefix.is_empty();
+        match name {
+            _ if named.contains_key(name) => false,
+            "bos_token" => !(is_guess && named.contains_key("eos_token")),
+            "eos_token" => true,
+            _ => named.is_empty(),
+        }
+    }
+
+    /// The added token that has this id. The rules must be in canonical order.
+    pub fn added_token(&self, id: u32) -> Option<&AddedToken> {
+        self.added.get(self.added.partition_point(|token| token.id < id)).filter(|t| t.id == id)
+    }
+
+    /// The special tokens whose names suggest that they end a text.
+    pub fn possible_ends(&self) -> impl Iterator<Item = &AddedToken> {
+        self.added.iter().filter(|token| token.special && may_end_a_text(&token.text))
+    }
+
+    /// Notes whether the end token could only be guessed. A reader calls it once it has set the
+    /// roles that its files name.
+    pub fn note_doubt_about_end(&mut self) {
+        let is_named = self.roles.eos.is_some() || !self.template.suffix.is_empty();
+        self.description.is_end_in_doubt = !is_named && self.possible_ends().count() > 1;
     }
 
     /// The id and text of each token that need not be an ordinary one. A byte token has no text.

@@ -2,6 +2,7 @@
 
 use super::alphabet::Alphabet;
 use super::merges::Merges;
+use super::ranks::Ranks;
 use super::rules::Rules;
 use super::tokens::Tokens;
 use crate::error::{Result, invalid};
@@ -16,6 +17,11 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
+    pub fn of_ranks(Ranks { tokens, empty }: Ranks, mut rules: Rules) -> Result<Self> {
+        rules.decode_only.extend(empty.map(|id| (id, String::new())));
+        Self::new(tokens, Merges::ByRank, rules)
+    }
+
     pub fn new(tokens: Tokens, merges: Merges, rules: Rules) -> Result<Self> {
         let merges_suit_alphabet = match (&merges, &rules.alphabet) {
             (Merges::ByScore(priorities), Alphabet::Characters { .. }) => {

@@ -15,6 +15,7 @@ mod slow_path;
 pub mod table_cache;
 #[cfg(test)]
 mod tests;
+pub mod vocabulary;
 
 pub(crate) use compiled::Engine;
 pub(crate) use encoder::{Encoder, Insertion};

@@ -19,19 +19,35 @@ pub enum Marker {
     Token(String),
     /// The token with this id.
     Id(u32),
+    /// No token, even if the model adds one.
+    Omitted,
 }
 
 impl Engine {
     pub fn roles(&self) -> Roles {
         let rules = &self.definition.rules;
-        rules.roles.completed(&rules.template, |name| self.pipeline.added.special_id(name))
+        let roles =
+            rules.roles.completed(&rules.template, |name| self.pipeline.added.special_id(name));
+        Roles { eos: roles.eos.filter(|_| !rules.description.is_end_in_doubt), ..roles }
+    }
+
+    /// The start of an error message, if several tokens could be the end token.
+    pub fn doubt_about_end(&self) -> Option<String> {
+        let rules = &self.definition.rules;
+        rules.description.is_end_in_doubt.then(|| {
+            let ends = Vec::from_iter(rules.possible_ends().map(|token| &token.text));
+            format!(
+                "no file says which of {ends:?} ends a text; load the model's whole folder, with \
+                 its tokenizer_config.json"
+            )
+        })
     }
 
     /// The added token that has each role, by a name such as `eos_token`.
     pub fn role_tokens(&self) -> impl Iterator<Item = (&'static str, &AddedToken)> {
-        let added = &self.definition.rules.added;
-        let token_of = move |id| added.iter().find(|token| Some(token.id) == id);
-        self.roles().by_name().into_iter().filter_map(move |(name, id)| Some((name, token_of(id)?)))
+        let token_of =
+            |(name, id): (_, Option<u32>)| Some((name, self.definition.rules.added_token(id?)?));
+        self.roles().by_name().into_iter().filter_map(token_of)
     }
 
     /// The rules, with the roles and the chat template that they only imply written out. So those
@@ -50,6 +66,7 @@ impl Engine {
     pub fn marker_ids(&self, marker: &Marker, side: Side) -> Option<Vec<u32>> {
         let Template { prefix, suffix } = &self.definition.rules.template;
         let id = match (marker, side) {
+            (Marker::Omitted, _) => return Some(Vec::new()),
             (Marker::Own, Side::Left) if !prefix.is_empty() => return Some(prefix.clone()),
             (Marker::Own, Side::Right) if !suffix.is_empty() => return Some(suffix.clone()),
             (Marker::Own, Side::Left) => self.roles().bos,

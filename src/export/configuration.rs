@@ -1,4 +1,5 @@
-//! Writes a `tokenizer_config.json`, which gives transformers the roles and the chat templates.
+//! Writes a `tokenizer_config.json`, which gives transformers the roles, the chat templates and
+//! the settings that the model came with.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::refusal::{Expressed, because};
 use super::vocabulary::Vocabulary;
-use crate::definition::{DEFAULT_TEMPLATE, Rules};
+use crate::definition::{DEFAULT_TEMPLATE, Rules, SplitStep};
 use crate::engine::Engine;
 use crate::error::excerpt;
 use crate::formats::configuration::ROLES;
@@ -19,7 +20,23 @@ pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<S
         "clean_up_tokenization_spaces": false,
         "model_input_names": ["input_ids", "attention_mask"],
     });
-    for (name, text) in named_tokens(&rules, vocabulary)? {
+    for (key, value) in &rules.description.settings {
+        config[key] = serde_json::from_str(value).unwrap_or_default();
+    }
+    // transformers 4 takes the space away unless this is set.
+    if rules.split.first() == Some(&SplitStep::PrefixSpace) {
+        config["add_prefix_space"] = true.into();
+    }
+    if rules.splits_special {
+        config["split_special_tokens"] = true.into();
+    }
+    // A role that is left out would get the default of any class that is forced on the model.
+    for role in ROLES {
+        config[role] = Value::Null;
+    }
+    for (name, text) in
+        named_tokens(&rules, vocabulary)?.into_iter().filter(|(_, text)| !text.is_empty())
+    {
         match ROLES.contains(&name) {
             true => config[name] = text.into(),
             false => config["extra_special_tokens"][name] = text.into(),
@@ -45,10 +62,14 @@ fn named_tokens<'a>(
         rules.chat.named_tokens.iter().map(|(name, text)| (&**name, &**text)).collect();
     for (name, id) in rules.roles.by_name() {
         let Some(text) = id.map(|id| vocabulary.text(id)).transpose()? else { continue };
-        if !is_in_template(name) {
-            named.insert(name, text);
-        } else if named.get(name).is_some_and(|&in_template| in_template != text) {
-            return because(format!("its chat template has another {name} than the tokenizer"));
+        match named.get(name) {
+            None if rules.lends_role(name) => drop(named.insert(name, text)),
+            None => {}
+            Some(&other) if other.is_empty() || other == text => {}
+            Some(_) if is_in_template(name) => {
+                return because(format!("its chat template has another {name} than the tokenizer"));
+            }
+            Some(_) => drop(named.insert(name, text)),
         }
     }
     let is_added = |text: &str| vocabulary.added.iter().any(|token| token.text == text);

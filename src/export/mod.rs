@@ -12,9 +12,11 @@ mod steps;
 mod vocabulary;
 
 mod configuration;
-mod rank_file;
+mod model_type;
+pub mod rank_file;
 mod tokenizer_json;
 
 pub mod folder;
+pub mod stored;
 
 pub use options::{ExportFormat, ExportOptions};

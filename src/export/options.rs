@@ -20,6 +20,7 @@ pub struct ExportOptions {
     /// Which files to write.
     pub format: ExportFormat,
     /// Whether to replace a tokenizer that is in the folder already. Its other files, such as
-    /// `vocab.json` and `chat_template.jinja`, are then removed.
+    /// `vocab.json` and `chat_template.jinja`, are then removed. If the process is killed, the folder has
+    /// the old tokenizer or the new one.
     pub overwrite: bool,
 }

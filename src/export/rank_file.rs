@@ -6,23 +6,61 @@ use base64::engine::general_purpose::STANDARD;
 use rustc_hash::FxHashSet;
 use serde_json::{Map, json};
 
-use super::refusal::{Expressed, because};
+use super::refusal::{Expressed, Refusal, because};
 use super::regexes::for_tiktoken;
 use crate::bpe::tables::last_merges;
 use crate::definition::merges::Merges;
+use crate::definition::ranks::Ranks;
 use crate::definition::tokens::{Tokens, TokensBuilder};
-use crate::definition::{Alphabet, Definition, Dialect};
+use crate::definition::{Alphabet, Definition, Dialect, Rules};
 use crate::engine::Engine;
-use crate::error::excerpt;
+use crate::error::{Error, Result, excerpt};
 
-pub(super) fn settings(engine: &Engine) -> Expressed<String> {
+/// The pattern with which tiktoken would split a normalized text as `engine` does.
+pub(crate) fn tiktoken_pattern(engine: &Engine) -> Result<String> {
+    pattern(engine).map_err(beyond_tiktoken)
+}
+
+/// The ranks with which tiktoken would merge as `engine` does.
+pub(crate) fn tiktoken_ranks(engine: &Engine) -> Result<Ranks> {
+    ranks(engine).map_err(beyond_tiktoken)
+}
+
+fn beyond_tiktoken(Refusal(reason): Refusal) -> Error {
+    Error::Unsupported(format!(
+        "tiktoken cannot express this tokenizer, because {reason}; to list its tokens, use `vocabulary`"
+    ))
+}
+
+pub(super) fn settings_file(engine: &Engine) -> Expressed<String> {
     let rules = &engine.definition.rules;
-    if rules.alphabet != Alphabet::Bytes {
-        return because("it is not a plain byte-level one");
-    }
+    check_alphabet(rules)?;
     if !rules.normalize.is_empty() {
         return because("it normalizes text");
     }
+    let specials = Map::from_iter(rules.added.iter().map(|t| (t.text.clone(), t.id.into())));
+    Ok(format!("{:#}\n", json!({"pat_str": pattern(engine)?, "special_tokens": specials})))
+}
+
+pub(super) fn ranks_file(engine: &Engine) -> Expressed<String> {
+    let line = |(id, token): (u32, &[u8])| match token {
+        [] => format!("= {id}\n"),
+        _ => format!("{} {id}\n", STANDARD.encode(token)),
+    };
+    Ok(ranks(engine)?.listed().into_iter().map(line).collect())
+}
+
+fn check_alphabet(rules: &Rules) -> Expressed<()> {
+    if rules.alphabet == Alphabet::Bytes {
+        Ok(())
+    } else {
+        because("it is not a plain byte-level one")
+    }
+}
+
+fn pattern(engine: &Engine) -> Expressed<String> {
+    let rules = &engine.definition.rules;
+    check_alphabet(rules)?;
     let only_step = rules.split.first().filter(|_| rules.split.len() == 1);
     let Some(step) = only_step.and_then(|step| rules.dialect.delimiter_of(step)) else {
         return because("it does not split text by just one pattern");
@@ -31,19 +69,21 @@ pub(super) fn settings(engine: &Engine) -> Expressed<String> {
         let text = excerpt(token.text.as_bytes());
         return because(format!("the added token {text} depends on the text around it"));
     }
-    let specials = Map::from_iter(rules.added.iter().map(|t| (t.text.clone(), t.id.into())));
-    Ok(format!("{:#}\n", json!({"pat_str": for_tiktoken(&step)?, "special_tokens": specials})))
+    for_tiktoken(&step)
 }
 
-pub(super) fn ranks(engine: &Engine) -> Expressed<String> {
-    if engine.definition.rules.dialect != Dialect::Tiktoken && engine.tables.ids.lacks_bytes() {
+fn ranks(engine: &Engine) -> Expressed<Ranks> {
+    let rules = &engine.definition.rules;
+    check_alphabet(rules)?;
+    if rules.dialect != Dialect::Tiktoken && engine.tables.ids.lacks_bytes() {
         return because("some bytes have no token, and tiktoken would fail on them");
     }
     let tokens = match engine.definition.merges {
         Merges::ByRank => engine.tokens().clone(),
         _ => ranked_tokens(&engine.definition)?,
     };
-    Ok(tokens.iter().map(|(id, token)| format!("{} {id}\n", STANDARD.encode(token))).collect())
+    let empty = rules.decode_only.iter().find(|(_, text)| text.is_empty()).map(|&(id, _)| id);
+    Ok(Ranks { tokens, empty })
 }
 
 /// The tokens of a definition with listed merges, if merging them by rank gives the same ids.

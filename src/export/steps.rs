@@ -11,7 +11,7 @@ use crate::definition::{
 use crate::formats::punctuation;
 
 /// One component for all of `components`, which a `Sequence` has under `key`.
-fn sequence(key: &str, mut components: Vec<Value>) -> Value {
+pub(super) fn sequence(key: &str, mut components: Vec<Value>) -> Value {
     match components.len() {
         0 | 1 => components.pop().unwrap_or_default(),
         _ => json!({"type": "Sequence", key: components}),

@@ -7,7 +7,7 @@ use super::merges::{MergeList, as_list};
 use super::refusal::{Expressed, because};
 use super::steps;
 use super::vocabulary::Vocabulary;
-use crate::definition::{AddedToken, Alphabet, Definition, Dialect, Template};
+use crate::definition::{AddedToken, Alphabet, Definition, Dialect, PairSlot, Rules};
 use crate::engine::Engine;
 use crate::formats::Request;
 use crate::formats::sources::Sources;
@@ -24,7 +24,7 @@ pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<S
         field("added_tokens", lines("[]", 1, vocabulary.added.iter().map(|token| added(token)))),
         field("normalizer", steps::normalizer(rules)?),
         field("pre_tokenizer", steps::pre_tokenizer(rules)?),
-        field("post_processor", post_processor(&rules.template, vocabulary)?),
+        field("post_processor", post_processor(rules, vocabulary)?),
         field("decoder", steps::decoder(rules)),
         field("model", model(engine, vocabulary)?),
     ];
@@ -60,27 +60,31 @@ fn added(token: &AddedToken) -> String {
     .to_string()
 }
 
-/// In a pair of texts, each gets the whole template.
-fn post_processor(template: &Template, vocabulary: &Vocabulary<'_>) -> Expressed<Value> {
-    if *template == Template::default() {
-        return Ok(Value::Null);
-    }
+fn post_processor(rules: &Rules, vocabulary: &Vocabulary<'_>) -> Expressed<Value> {
+    let (template, description) = (&rules.template, &rules.description);
+    let trimming = description.trims_offsets.map(|has_prefix| {
+        json!({"type": "ByteLevel", "add_prefix_space": has_prefix, "trim_offsets": true, "use_regex": false})
+    });
     let mut tokens = Map::new();
-    let mut around = |text: &str, type_id: u8| {
-        let mut items = Vec::new();
-        for &id in template.prefix.iter().chain(&template.suffix) {
-            let name = vocabulary.text(id)?;
-            tokens.insert(name.into(), json!({"id": name, "ids": [id], "tokens": [name]}));
-            items.push(json!({"SpecialToken": {"id": name, "type_id": type_id}}));
-        }
-        items.insert(template.prefix.len(), json!({"Sequence": {"id": text, "type_id": type_id}}));
-        Expressed::Ok(items)
+    let mut item = |&(slot, type_id): &(PairSlot, u32)| {
+        Ok(match slot {
+            PairSlot::First => json!({"Sequence": {"id": "A", "type_id": type_id}}),
+            PairSlot::Second => json!({"Sequence": {"id": "B", "type_id": type_id}}),
+            PairSlot::Id(id) => {
+                let name = vocabulary.text(id)?;
+                tokens.insert(name.into(), json!({"id": name, "ids": [id], "tokens": [name]}));
+                json!({"SpecialToken": {"id": name, "type_id": type_id}})
+            }
+        })
     };
-    let single = around("A", 0)?;
-    let pair = [single.clone(), around("B", 1)?].concat();
-    Ok(
-        json!({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": tokens}),
-    )
+    let usual = template.for_each_of_two();
+    let pair = if description.pair.is_empty() { &usual } else { &description.pair };
+    let single = usual[..=template.len()].iter().map(&mut item).collect::<Expressed<Value>>()?;
+    let pair = pair.iter().map(item).collect::<Expressed<Value>>()?;
+    let adding = (template.len() > 0 || !description.pair.is_empty()).then(|| {
+        json!({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": tokens})
+    });
+    Ok(steps::sequence("processors", trimming.into_iter().chain(adding).collect()))
 }
 
 fn model(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {

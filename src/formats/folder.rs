@@ -10,11 +10,13 @@ use memchr::memmem;
 use super::file::with_file;
 use super::json::{Object, with_settings};
 use super::sources::Sources;
+use super::tiktoken_export;
 use crate::definition::{DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 use crate::error::{Error, Result, invalid};
+use crate::sys::file_set;
 
 /// The files that may hold a model's tokenizer, in order of preference.
-pub const FILES_OF_A_MODEL: &[&str] = &[
+const FILES_OF_A_MODEL: &[&str] = &[
     "tokenizer.json",
     "tekken.json",
     "qwen.tiktoken",
@@ -28,116 +30,224 @@ pub const FILES_OF_A_MODEL: &[&str] = &[
     "tokenizer.model.v3",
     "tokenizer.model.v2",
     "tokenizer.model.v1",
+    tiktoken_export::RANKS,
 ];
+
+const MERGES_FILES: [&str; 2] = ["merges.txt", "vocab.bpe"];
+
+const CONFIG: &str = "tokenizer_config.json";
+
+/// The configuration of the network, which is no part of its tokenizer.
+pub(crate) const MODEL_CONFIG: &str = "config.json";
 
 /// The files that transformers reads only if `tokenizer_config.json` does not list the added tokens.
 pub(super) const OLDER_FILES: [&str; 2] = ["special_tokens_map.json", "added_tokens.json"];
 
-const CHAT_TEMPLATE: &str = "chat_template.jinja";
+pub(crate) const CHAT_TEMPLATE: &str = "chat_template.jinja";
+
+/// Where the processor of a model for images or sound used to keep its template.
+const PROCESSOR_TEMPLATE: &str = "chat_template.json";
 
 /// The folder that has a model's other templates. Each is in a file `NAME.jinja`.
-const MORE_TEMPLATES: &str = "additional_chat_templates";
+pub const MORE_TEMPLATES: &str = "additional_chat_templates";
 
-/// Every file in `folder` that is part of a model's tokenizer.
-pub(crate) fn tokenizer_files(folder: &Path) -> Vec<PathBuf> {
-    let others = ["merges.txt", "vocab.bpe", "tokenizer_config.json", CHAT_TEMPLATE];
-    let names = FILES_OF_A_MODEL.iter().chain(&OLDER_FILES).chain(&others);
-    let templates = fs::read_dir(folder.join(MORE_TEMPLATES)).into_iter().flatten().flatten();
-    (names.filter(|name| !name.contains('/')).map(|name| folder.join(name)))
-        .chain(
-            templates
-                .map(|entry| entry.path())
-                .filter(|path| path.extension() == Some("jinja".as_ref())),
-        )
-        .filter(|path| path.is_file() || path.is_symlink())
-        .collect()
+/// The name of every file in `folder` that is part of a tokenizer for transformers.
+pub(crate) fn tokenizer_files(folder: &Path) -> Vec<String> {
+    let others = [CONFIG, CHAT_TEMPLATE, PROCESSOR_TEMPLATE];
+    let names = FILES_OF_A_MODEL.iter().chain(&MERGES_FILES).chain(&OLDER_FILES).chain(&others);
+    let names = names.filter(|&&name| !name.contains('/') && name != tiktoken_export::RANKS);
+    let templates = templates(template_files(folder)).into_values();
+    let all = names.map(|&name| name.to_owned()).chain(templates);
+    all.filter(|name| file_set::exists(&folder.join(name))).collect()
+}
+
+/// Whether other libraries know a file by this name.
+pub(crate) fn is_well_known(name: &str) -> bool {
+    FILES_OF_A_MODEL.contains(&name) || MERGES_FILES.contains(&name)
+}
+
+/// The names of the files in the [`MORE_TEMPLATES`] of the model in `folder`.
+pub(super) fn template_files(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder.join(MORE_TEMPLATES)).into_iter().flatten().flatten();
+    entries.flat_map(|entry| entry.file_name().into_string()).collect()
+}
+
+/// The name of each template among `files`, with the name of its file in the model.
+fn templates(files: Vec<String>) -> BTreeMap<String, String> {
+    let named = |file: &String| {
+        Some((file.strip_suffix(".jinja")?.into(), format!("{MORE_TEMPLATES}/{file}")))
+    };
+    files.iter().filter_map(named).collect()
+}
+
+/// How sure it must be that a model lacks a file, before the search goes on without it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Its absence must be known, since the file could change ids without a word.
+    Certain,
+    /// It counts as absent if there is no way to ask.
+    IfKnown,
+}
+
+/// A place that has a model's files by name.
+pub trait Repository {
+    /// What a look-up fails with.
+    type Error;
+
+    /// The path of a file, or `None` if the model lacks it.
+    fn file(&mut self, name: &str, need: Need) -> Result<Option<PathBuf>, Self::Error>;
+
+    /// The names of the files in [`MORE_TEMPLATES`], as far as they are known.
+    fn template_files(&mut self) -> Result<Vec<String>, Self::Error>;
+}
+
+struct Folder<'a>(&'a Path);
+
+impl Repository for Folder<'_> {
+    type Error = Error;
+
+    fn file(&mut self, name: &str, _: Need) -> Result<Option<PathBuf>> {
+        Ok(Some(self.0.join(name)).filter(|path| file_set::exists(path)))
+    }
+
+    fn template_files(&mut self) -> Result<Vec<String>> {
+        Ok(template_files(self.0))
+    }
 }
 
 /// The paths of a model's files.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelFiles {
     pub(super) tokenizer: PathBuf,
+    /// Whether the user named `tokenizer`, and not its folder.
+    pub(super) is_named: bool,
+    /// The `tokenizer.json` beside a `tekken.json`.
+    pub(super) conversion: Option<PathBuf>,
     pub(super) config: Option<PathBuf>,
     pub(super) special_tokens_map: Option<PathBuf>,
     pub(super) added_tokens: Option<PathBuf>,
+    pub(super) model_config: Option<PathBuf>,
     /// The file of each chat template, by the template's name.
     pub(super) chat_templates: BTreeMap<String, PathBuf>,
+    /// It is set only if the model has no other template.
+    pub(super) processor_template: Option<PathBuf>,
 }
 
 impl ModelFiles {
-    /// Finds a model's files, or returns `None` if it has no tokenizer. `fetch` gives the path of
-    /// the file with some name. It must return `None` only if the model is known to lack that file.
-    pub fn find<E>(
-        fetch: impl FnMut(&str) -> Result<Option<PathBuf>, E>,
-    ) -> Result<Option<Self>, E> {
+    /// Finds a model's files, or returns `None` if it has no tokenizer.
+    pub fn find<R: Repository>(model: &mut R) -> Result<Option<Self>, R::Error> {
         // An error in a file is ignored while searching. Reading the model will report it.
-        Self::search(fetch, |json| with_file(json, may_be_from_tekken).unwrap_or(false))
+        Self::search(model, |json| with_file(json, may_be_from_tekken).unwrap_or(false))
     }
 
-    /// `asks_for_tekken` says whether a `tekken.json` is worth fetching beside a `tokenizer.json`.
-    fn search<E>(
-        mut fetch: impl FnMut(&str) -> Result<Option<PathBuf>, E>,
-        asks_for_tekken: impl Fn(&Path) -> bool,
-    ) -> Result<Option<Self>, E> {
-        let mut names = FILES_OF_A_MODEL.iter();
-        let found = names.find_map(|&name| fetch(name).map(|path| Some((name, path?))).transpose());
-        let Some((name, mut tokenizer)) = found.transpose()? else { return Ok(None) };
-        match name {
-            "tokenizer.json" if asks_for_tekken(&tokenizer) => {
-                tokenizer = fetch("tekken.json")?.unwrap_or(tokenizer);
-            }
-            "vocab.json" => drop(fetch("merges.txt")?),
-            "encoder.json" => drop(fetch("vocab.bpe")?),
-            _ => {}
+    /// The files of a model's folder, or of the model that has the file `path`.
+    pub(crate) fn at(path: &Path) -> Result<Self> {
+        if !path.is_dir() {
+            return Self::around(path);
         }
-        let config = fetch("tokenizer_config.json")?;
-        let lists_tokens = |root: &Object<'_>| Ok(root.get("added_tokens_decoder").is_some());
-        let [special_tokens_map, added_tokens] = match &config {
-            Some(config)
-                if with_settings(&Sources::default(), config, lists_tokens).unwrap_or(false) =>
-            {
-                [None, None]
-            }
-            _ => [fetch(OLDER_FILES[0])?, fetch(OLDER_FILES[1])?],
-        };
-        let mut chat_templates = BTreeMap::new();
-        if let Some(default) = fetch(CHAT_TEMPLATE)? {
-            chat_templates.insert(DEFAULT_TEMPLATE.to_owned(), default);
-            let for_tools = fetch(&format!("{MORE_TEMPLATES}/{TOOL_TEMPLATE}.jinja"))?;
-            chat_templates.extend(for_tools.map(|file| (TOOL_TEMPLATE.to_owned(), file)));
-        }
-        Ok(Some(Self { tokenizer, config, special_tokens_map, added_tokens, chat_templates }))
-    }
-
-    pub(crate) fn in_folder(folder: &Path) -> Result<Self> {
-        // A link that leads nowhere is a download that failed, so it must not count as no file.
-        let fetch = |name: &str| {
-            Ok::<_, Error>(
-                Some(folder.join(name)).filter(|path| path.is_file() || path.is_symlink()),
-            )
-        };
-        let mut files = Self::search(fetch, |_| true)?.ok_or_else(|| {
+        Self::search(&mut Folder(path), |_| true)?.ok_or_else(|| {
             let names = FILES_OF_A_MODEL.join(", ");
             invalid(format!("this folder has none of {names}; name the tokenizer's file"))
-                .in_file(folder)
-        })?;
-        for entry in fs::read_dir(folder.join(MORE_TEMPLATES)).into_iter().flatten() {
-            let entry = entry?;
-            if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".jinja") {
-                files.chat_templates.insert(name.to_owned(), entry.path());
+                .in_file(path)
+        })
+    }
+
+    /// A file with a name of its own may be another tokenizer than the one that its folder describes.
+    fn around(file: &Path) -> Result<Self> {
+        let levels = if file.ends_with("original/tokenizer.model") { 2 } else { 1 };
+        let mut folder = Folder(file.ancestors().nth(levels).unwrap_or(file));
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let has_other = FILES_OF_A_MODEL.iter().any(|name| folder.0.join(name).exists());
+        let mut files = Self::alone(file.into());
+        if is_well_known(&name) || !has_other && folder.0.join(CONFIG).exists() {
+            if name == "tekken.json" {
+                files.conversion = folder.file("tokenizer.json", Need::Certain)?;
             }
+            files.find_configuration(&mut folder)?;
         }
         Ok(files)
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = Option<&PathBuf>> {
-        let Self { tokenizer, config, special_tokens_map, added_tokens, chat_templates } = self;
-        [Some(tokenizer), config.as_ref(), special_tokens_map.as_ref(), added_tokens.as_ref()]
-            .into_iter()
-            .chain(chat_templates.values().map(Some))
+    fn alone(tokenizer: PathBuf) -> Self {
+        Self { tokenizer, is_named: true, ..Self::default() }
+    }
+
+    /// `asks_for_tekken` says whether a `tekken.json` is worth fetching beside a `tokenizer.json`.
+    fn search<R: Repository>(
+        model: &mut R,
+        asks_for_tekken: impl Fn(&Path) -> bool,
+    ) -> Result<Option<Self>, R::Error> {
+        let mut fetch = |name| model.file(name, Need::Certain);
+        let mut names = FILES_OF_A_MODEL.iter();
+        let found = names.find_map(|&name| fetch(name).map(|path| Some((name, path?))).transpose());
+        let Some((name, tokenizer)) = found.transpose()? else { return Ok(None) };
+        let mut files = Self { tokenizer, ..Self::default() };
+        match name {
+            "tokenizer.json" if asks_for_tekken(&files.tokenizer) => {
+                let replace = |tekken| std::mem::replace(&mut files.tokenizer, tekken);
+                files.conversion = fetch("tekken.json")?.map(replace);
+            }
+            "vocab.json" => drop(fetch(MERGES_FILES[0])?),
+            "encoder.json" => drop(fetch(MERGES_FILES[1])?),
+            tiktoken_export::RANKS => drop(fetch(tiktoken_export::SETTINGS)?),
+            _ => {}
+        }
+        files.find_configuration(model)?;
+        Ok(Some(files))
+    }
+
+    fn find_configuration<R: Repository>(&mut self, model: &mut R) -> Result<(), R::Error> {
+        self.config = model.file(CONFIG, Need::Certain)?;
+        let keys =
+            ["added_tokens_decoder", "tokenizer_class", "fix_mistral_regex", "chat_template"];
+        let look = |root: &Object<'_>| Ok(keys.map(|key| root.get(key).is_some()));
+        let has = self.config.as_ref().map(|path| with_settings(&Sources::default(), path, look));
+        let [lists_tokens, names_class, fixes_regex, has_template] =
+            has.and_then(Result::ok).unwrap_or_default();
+        let certain_if = |matters| if matters { Need::Certain } else { Need::IfKnown };
+
+        if !lists_tokens {
+            self.special_tokens_map = model.file(OLDER_FILES[0], Need::Certain)?;
+            self.added_tokens = model.file(OLDER_FILES[1], Need::Certain)?;
+        }
+        self.model_config = model.file(MODEL_CONFIG, certain_if(!names_class || fixes_regex))?;
+        // The default comes last. So if a cache has that, it has the others too.
+        let mut listed = model.template_files()?;
+        listed.push(format!("{TOOL_TEMPLATE}.jinja"));
+        for (name, file) in templates(listed) {
+            let file = model.file(&file, Need::IfKnown)?;
+            self.chat_templates.extend(file.map(|file| (name, file)));
+        }
+        // Without any template a chat fails. But an older one in the configuration would be used.
+        let default = model.file(CHAT_TEMPLATE, certain_if(has_template))?;
+        self.chat_templates.extend(default.map(|file| (DEFAULT_TEMPLATE.into(), file)));
+        if !has_template && self.chat_templates.is_empty() {
+            self.processor_template = model.file(PROCESSOR_TEMPLATE, Need::IfKnown)?;
+        }
+        Ok(())
     }
 
     pub(super) fn has_configuration(&self) -> bool {
         self.config.is_some() || self.special_tokens_map.is_some() || self.added_tokens.is_some()
+    }
+
+    pub(super) fn is_alone(&self) -> bool {
+        Self { is_named: true, ..self.clone() } == Self::alone(self.tokenizer.clone())
+    }
+
+    /// The sets of these files that an earlier release may have read.
+    pub(crate) fn as_read_earlier(&self) -> Vec<Self> {
+        let mut of_folder =
+            Self { conversion: None, model_config: None, processor_template: None, ..self.clone() };
+        of_folder.is_named = false;
+        // From the Hub, 0.2.0 took only two templates.
+        let mut of_hub = of_folder.clone();
+        of_hub.chat_templates.retain(|name, _| name == DEFAULT_TEMPLATE || name == TOOL_TEMPLATE);
+        let alone = [Some(&self.tokenizer), self.conversion.as_ref()].into_iter().flatten();
+        let mut all = vec![of_folder, of_hub];
+        all.extend(alone.cloned().map(Self::alone));
+        all.dedup();
+        all
     }
 }
 

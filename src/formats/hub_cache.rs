@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use super::folder::{ModelFiles, OLDER_FILES};
+use super::folder::{ModelFiles, Need, OLDER_FILES, Repository, template_files};
 use super::json::Object;
 use crate::error::{Error, Result};
 
@@ -22,10 +22,9 @@ impl CachedModel {
     /// The cache's folder, chosen by the same environment variables as in `huggingface_hub`.
     pub fn default_cache() -> Option<PathBuf> {
         let under = |variable, rest: &str| {
-            let path = PathBuf::from(env::var_os(variable)?);
-            let in_home =
-                path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
-            Some(in_home.unwrap_or(path).join(rest))
+            let path = env::var_os(variable)?;
+            let expanded = path.to_str().map(|path| expand(path).into_owned().into());
+            Some(expanded.unwrap_or(PathBuf::from(path)).join(rest))
         };
         under("HF_HUB_CACHE", "")
             .or_else(|| under("HUGGINGFACE_HUB_CACHE", ""))
@@ -81,25 +80,8 @@ impl CachedModel {
 
     /// The model's files. `in_doubt` is called with each [older file](OLDER_FILES) of which the
     /// cache has no record. Few models have those, so they do not stop the search.
-    pub fn files(&self, mut in_doubt: impl FnMut(&str)) -> Result<Option<ModelFiles>> {
-        ModelFiles::find(|file| match self.has(file) {
-            _ if self.path_of(file).is_file() => Ok(Some(self.path_of(file))),
-            Some(false) => Ok(None),
-            // Only chats need a template, and they fail without one.
-            None if file.ends_with(".jinja") => Ok(None),
-            None if OLDER_FILES.contains(&file) => {
-                in_doubt(file);
-                Ok(None)
-            }
-            _ => Err(Error::Io(io::Error::new(
-                io::ErrorKind::NotFound,
-                format!(
-                    "the Hugging Face cache has only part of {}, without {file}; {}",
-                    self.name,
-                    Self::how_to_get(&self.name)
-                ),
-            ))),
-        })
+    pub fn files(&self, in_doubt: impl FnMut(&str)) -> Result<Option<ModelFiles>> {
+        ModelFiles::find(&mut Search { model: self, in_doubt })
     }
 
     /// Advice on how to put the tokenizer of the model `name` in the cache.
@@ -107,5 +89,44 @@ impl CachedModel {
         format!(
             "download its tokenizer with: python -c 'import corebpe; corebpe.from_pretrained(\"{name}\")'"
         )
+    }
+}
+
+/// Expands `~` and variables, as Python does. A variable that is not set stays as it is.
+fn expand(path: &str) -> std::borrow::Cow<'_, str> {
+    let home = || env::home_dir()?.into_os_string().into_string().ok();
+    shellexpand::full_with_context_no_errors(path, home, |name| env::var(name).ok())
+}
+
+struct Search<'a, F> {
+    model: &'a CachedModel,
+    in_doubt: F,
+}
+
+impl<F: FnMut(&str)> Repository for Search<'_, F> {
+    type Error = Error;
+
+    fn file(&mut self, file: &str, need: Need) -> Result<Option<PathBuf>> {
+        let (path, name) = (self.model.path_of(file), &self.model.name);
+        match self.model.has(file) {
+            _ if path.is_file() => Ok(Some(path)),
+            Some(false) => Ok(None),
+            None if need == Need::IfKnown => Ok(None),
+            None if OLDER_FILES.contains(&file) => {
+                (self.in_doubt)(file);
+                Ok(None)
+            }
+            _ => Err(Error::Io(io::Error::new(
+                io::ErrorKind::NotFound,
+                format!(
+                    "the Hugging Face cache has only part of {name}, without {file}; {}",
+                    CachedModel::how_to_get(name)
+                ),
+            ))),
+        }
+    }
+
+    fn template_files(&mut self) -> Result<Vec<String>> {
+        Ok(template_files(&self.model.path_of("")))
     }
 }

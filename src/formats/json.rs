@@ -13,13 +13,13 @@ use super::sources::Sources;
 use crate::error::{Error, Result, excerpt, invalid};
 
 #[derive(Clone)]
-pub(super) struct Json<'a> {
+pub(crate) struct Json<'a> {
     /// The path from the root to this value, such as `added_tokens[3].content`.
     key: String,
     raw: &'a RawValue,
 }
 
-pub(super) struct Object<'a> {
+pub(crate) struct Object<'a> {
     key: String,
     entries: Entries<'a>,
 }
@@ -58,6 +58,14 @@ impl<'a> Json<'a> {
 
     pub fn is_null(&self) -> bool {
         self.raw.get() == "null"
+    }
+
+    /// The value as JSON with no white space. A number keeps its digits, however many there are.
+    pub fn compact(&self) -> String {
+        match serde_json::from_str(self.raw.get()) {
+            Ok(serde_json::Value::Number(_)) | Err(_) => self.raw.get().to_owned(),
+            Ok(value) => value.to_string(),
+        }
     }
 
     /// Parses the value as a `T`. `what` describes `T` for the error message, as in "a string".
@@ -177,7 +185,7 @@ pub(super) fn unsupported(what: impl Display) -> Error {
 
 /// Passes the settings in one of transformers' files to `read`. Python writes an endless number, as
 /// in `"model_max_length": Infinity`, in a way that JSON does not allow. It is read as `null`.
-pub(super) fn with_settings<T>(
+pub(crate) fn with_settings<T>(
     sources: &Sources,
     path: &Path,
     read: impl FnOnce(&Object<'_>) -> Result<T>,

@@ -52,6 +52,17 @@ pub(crate) fn recognize(tokens: &Tokens) -> Option<Rules> {
     RANK_FILES.iter().find(|known| known.sum == sum).map(|known| (known.rules)())
 }
 
+/// Whether these are the tokens of Llama 2 or of one of Mistral's SentencePiece models. The file cannot
+/// say so, but their makers' code puts the start token before each text.
+pub(crate) fn starts_each_text(tokens: &Tokens) -> bool {
+    const SUMS: [&str; 3] = [
+        "27e390093a0fc9db99b9c78eba8f5b1c5cf8eb5b8ec5b0aafe04fd4c3d82e8c9",
+        "d2ea7c528319a638357569e7b2006e7292d05ac820a9159a711b5179774170ae",
+        "ed599ca0605e61115cfaa837a36cefc7fe4a4a2730d957c2282be36c40ba6e61",
+    ];
+    SUMS.contains(&&*Fingerprint::of_tokens(tokens).to_string())
+}
+
 /// Builds a list of special tokens, giving them consecutive ids.
 struct Specials {
     tokens: Vec<(String, u32)>,

@@ -54,6 +54,12 @@ pub fn prefixes() -> Vec<(&'static str, &'static str)> {
 
 /// The name of the encoding that `model` uses.
 pub fn encoding_of(model: &str) -> Option<&'static str> {
+    // A fine-tuned model is named `ft:BASE:OWNER:...`.
+    let base = model.strip_prefix("ft:").and_then(|rest| rest.split(':').next());
+    base.and_then(listed_encoding).or_else(|| listed_encoding(model))
+}
+
+fn listed_encoding(model: &str) -> Option<&'static str> {
     let by_name = names().into_iter().find(|&(name, _)| name == model);
     let by_prefix = || prefixes().into_iter().find(|(prefix, _)| model.starts_with(prefix));
     by_name.or_else(by_prefix).map(|(_, encoding)| encoding)

@@ -5,16 +5,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
 use super::file::{mistaken_file, without_bom};
-use crate::definition::tokens::{ID_LIMIT, Tokens, TokensBuilder};
+use crate::definition::ranks::{Ranks, RanksBuilder};
+use crate::definition::tokens::ID_LIMIT;
 use crate::error::{Result, excerpt, invalid};
 
-pub(crate) fn read(file: &[u8]) -> Result<Tokens> {
+pub(crate) fn read(file: &[u8]) -> Result<Ranks> {
     let file = without_bom(file);
     if let Some(problem) = mistaken_file(file) {
         return Err(invalid(format!("line 1: {problem}")));
     }
     let newline = if file.contains(&b'\n') { b'\n' } else { b'\r' };
-    let mut tokens = TokensBuilder::default();
+    let mut tokens = RanksBuilder::default();
     let mut token = Vec::new();
     for (number, line) in (1..).zip(file.split(|&byte| byte == newline)) {
         let line = line.trim_ascii();
@@ -35,7 +36,8 @@ fn read_line(line: &[u8], token: &mut Vec<u8>) -> Result<u64, String> {
     };
     let (base64, rank) = (&line[..gap], line[gap..].trim_ascii_start());
     token.clear();
-    if STANDARD_PAD_INDIFFERENT.decode_vec(base64, token).is_err() {
+    // Whisper writes its empty token as `=`.
+    if base64 != b"=" && STANDARD_PAD_INDIFFERENT.decode_vec(base64, token).is_err() {
         return Err("the token is not valid base64".into());
     }
     if !rank.iter().all(u8::is_ascii_digit) {

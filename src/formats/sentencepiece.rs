@@ -1,11 +1,13 @@
 //! Reads a SentencePiece `.model` file of the BPE kind. The field numbers and the defaults are those
 //! of sentencepiece's `sentencepiece_model.proto`.
 
+use super::known_encodings;
 use super::protobuf::for_each_field;
+use super::release::Release;
 use super::vocab::{Usage, Vocab};
 use crate::definition::{
     AddedToken, Alphabet, Decoding, Definition, Dialect, FirstSpace, NormalStep, Regex, Roles,
-    Rules, Unknown,
+    Rules, Template, Unknown,
 };
 use crate::error::{Error, Result, excerpt, invalid};
 
@@ -28,6 +30,13 @@ struct Token<'a> {
     kind: u64,
 }
 
+impl Token<'_> {
+    /// No text gives such a token, since spaces have become marks by the time that it is sought.
+    fn is_defined_with_space(&self) -> bool {
+        self.kind == kind::USER_DEFINED && self.text.contains(' ')
+    }
+}
+
 #[derive(Default)]
 struct Model<'a> {
     tokens: Vec<Token<'a>>,
@@ -46,11 +55,13 @@ struct Model<'a> {
     escapes_white_space: bool,
 }
 
-/// A model is a protobuf that starts with its first token, and that has a text and then a score.
+/// Most models start with a short token that has a text and then a score. That start identifies even
+/// a damaged one. Any other model must be whole.
 pub(super) fn recognizes(contents: &[u8]) -> bool {
     /// Field 2, of four bytes. No text file has this byte.
     const SCORE_KEY: u8 = 2 << 3 | 5;
     matches!(contents, [b'\n', _, b'\n', len, rest @ ..] if rest.get(usize::from(*len)) == Some(&SCORE_KEY))
+        || parse(contents).is_some()
 }
 
 fn parse(contents: &[u8]) -> Option<Model<'_>> {
@@ -138,9 +149,9 @@ impl<'a> Model<'a> {
         } else if let Some(text) = odd_token(|t| t.kind == kind::UNUSED && t.text != "\0") {
             format!("has the unused token {text}")
         } else if let Some(text) =
-            odd_token(|t| t.kind == kind::USER_DEFINED && t.text.contains(' '))
+            odd_token(|t| t.is_defined_with_space()).filter(|_| self.removes_extra_white_space)
         {
-            format!("has a space in the user-defined token {text}")
+            format!("removes extra spaces, and has a space in the user-defined token {text}")
         } else {
             return Ok(());
         };
@@ -165,11 +176,16 @@ impl<'a> Model<'a> {
 
 /// If `shows_special` is set, the control tokens and the unknown token are special tokens that decode
 /// to their text, as in transformers. Otherwise they decode as in sentencepiece.
-pub(super) fn read(contents: &[u8], shows_special: bool) -> Result<Definition> {
-    let model = parse(contents).ok_or_else(|| {
+pub(super) fn read(contents: &[u8], shows_special: bool, release: Release) -> Result<Definition> {
+    let mut model = parse(contents).ok_or_else(|| {
         invalid("this SentencePiece model is damaged or cut short; download it again")
     })?;
     model.check()?;
+    if model.byte_fallback && release == Release::Current {
+        // sentencepiece cannot look up a token that is NUL, so that character gets its byte token.
+        let nul = model.tokens.iter_mut().filter(|token| token.text == "\0");
+        nul.for_each(|token| token.kind = kind::UNUSED);
+    }
     let mut vocab = Vocab::from_list(model.tokens.iter().map(|token| token.text))?;
     let first_space = match (model.removes_extra_white_space, model.adds_dummy_prefix) {
         (true, _) => FirstSpace::OfFirstTokens,
@@ -192,7 +208,9 @@ pub(super) fn read(contents: &[u8], shows_special: bool) -> Result<Definition> {
         }
         if token.kind == kind::UNKNOWN && !shows_special {
             rules.decode_only.push((id, model.unknown_surface.to_owned()));
-        } else if let kind::UNKNOWN | kind::CONTROL | kind::USER_DEFINED = token.kind {
+        } else if let kind::UNKNOWN | kind::CONTROL | kind::USER_DEFINED = token.kind
+            && !token.is_defined_with_space()
+        {
             let (text, special) = (token.text.to_owned(), token.kind != kind::USER_DEFINED);
             vocab.add(AddedToken { text, special, normalized: !special, ..AddedToken::default() });
         }
@@ -202,5 +220,10 @@ pub(super) fn read(contents: &[u8], shows_special: bool) -> Result<Definition> {
     }
     let scores = model.tokens.iter().map(|t| (t.kind == kind::NORMAL).then_some(t.score));
     let (byte_fallback, scores) = (model.byte_fallback, Some(scores.collect()));
-    vocab.finish(&Usage { byte_fallback, scores, ..Usage::default() }, rules)
+    let Definition { tokens, merges, mut rules } =
+        vocab.finish(&Usage { byte_fallback, scores, ..Usage::default() }, rules)?;
+    if release == Release::Current && known_encodings::starts_each_text(&tokens) {
+        rules.template = Template::starting_with(bos);
+    }
+    Definition::new(tokens, merges, rules)
 }

@@ -243,6 +243,7 @@ impl<'a> Vocab<'a> {
         });
         rules.decode_only.extend(others.map(|&(id, text)| (id, text.to_owned())));
         rules.added = self.added.into_values().collect();
+        rules.note_doubt_about_end();
         let merges = match &usage.scores {
             Some(scores) => {
                 Merges::ByScore(priorities(&scores[..tokens.id_limit() as usize]).into())

@@ -143,7 +143,7 @@ pub fn check_export_folder(folder: &Path, options: ExportOptions, naming: Naming
     export::folder::check_folder(folder, options, naming)
 }
 
-/// Fails if the format cannot express `bpe`.
-pub fn check_exportable(bpe: &CoreBPE, options: ExportOptions) -> Result<()> {
-    export::folder::files(bpe.runner().engine, options.format).map(drop)
+/// Fails if the format cannot express `bpe`, or if it would be misread in `folder`.
+pub fn check_exportable(bpe: &CoreBPE, folder: &Path, options: ExportOptions) -> Result<()> {
+    export::folder::files_for(bpe.runner().engine, folder, options.format).map(drop)
 }

@@ -13,8 +13,11 @@ use crate::batch::{Batch, EncodedBatch};
 use crate::budget::as_tokenizers;
 use crate::decode::Decoder;
 use crate::error::{Error, Result};
-use crate::formats::{self, Request, folder::FILES_OF_A_MODEL};
-use crate::text::Text;
+use crate::export::rank_file;
+use crate::formats::release::Release;
+use crate::formats::{self, Request};
+use crate::pipeline::policy::SpecialPolicy;
+use crate::text::{Side, Text};
 use crate::tokenizer::{CoreBPE, Trainer};
 
 #[cfg(feature = "cli")]
@@ -28,7 +31,7 @@ pub use crate::decode::stream::incomplete_tail;
 pub use crate::definition::byte_level::decode as bytes_of_letters;
 pub use crate::engine::table_cache::{CacheFolder, Usage};
 pub use crate::error::excerpt;
-pub use crate::formats::folder::ModelFiles;
+pub use crate::formats::folder::{MORE_TEMPLATES, ModelFiles, Need, Repository};
 pub use crate::formats::hub_cache::CachedModel;
 pub use crate::formats::openai_models;
 pub use crate::sys::atomic_file::write as write_whole;
@@ -110,12 +113,52 @@ pub fn load_model(files: &ModelFiles) -> Result<CoreBPE> {
     CoreBPE::from_request(Request::Model(files))
 }
 
-/// Loads a folder or a file as the first release did, to decode the shards that it made. That
-/// release read one file of a folder by itself, and accepted more regexes.
-pub fn load_as_first_released(path: &Path) -> Result<CoreBPE> {
-    let in_folder = FILES_OF_A_MODEL.iter().map(|name| path.join(name)).find(|file| file.is_file());
-    let file = in_folder.as_deref().unwrap_or(path);
-    CoreBPE::from_contents(formats::read_file(file, false, &Default::default())?)
+/// The files of a model's folder, or of the model that has the file `path`.
+pub fn model_files(path: &Path) -> Result<ModelFiles> {
+    ModelFiles::at(path)
+}
+
+/// Each tokenizer that an earlier release may have made of `files`, to decode the shards that it wrote.
+pub fn load_as_earlier(files: &ModelFiles) -> impl Iterator<Item = CoreBPE> + use<> {
+    let load = |files| formats::read_model(&files, Release::Earlier, &Default::default());
+    files.as_read_earlier().into_iter().flat_map(load).flat_map(CoreBPE::from_contents)
+}
+
+/// Loads a tokenizer that transformers holds, from the contents of its file and its settings in JSON.
+pub fn load_live(tokenizer: &[u8], config: &[u8]) -> Result<CoreBPE> {
+    CoreBPE::from_request(Request::Live { tokenizer, config })
+}
+
+/// Like [`CoreBPE::truncate`], but the limit includes the tokens that the model adds.
+pub fn truncate_for_model<'a>(
+    bpe: &CoreBPE,
+    text: &'a str,
+    max_tokens: usize,
+    side: Side,
+    policy: &SpecialPolicy,
+) -> Result<&'a str> {
+    bpe.truncate_for_model(text, max_tokens, side, policy)
+}
+
+/// The start of an error message, if `bpe` has no end token because several could be that.
+pub fn doubt_about_end(bpe: &CoreBPE) -> Option<String> {
+    bpe.runner().engine.doubt_about_end()
+}
+
+/// The pattern with which tiktoken would split a normalized text as `bpe` does.
+pub fn tiktoken_pattern(bpe: &CoreBPE) -> Result<String> {
+    rank_file::tiktoken_pattern(bpe.runner().engine)
+}
+
+/// The ranks with which tiktoken would merge as `bpe` does.
+pub fn tiktoken_ranks(bpe: &CoreBPE) -> Result<Vec<(Vec<u8>, u32)>> {
+    let ranks = rank_file::tiktoken_ranks(bpe.runner().engine)?;
+    Ok(ranks.listed().into_iter().map(|(rank, token)| (token.to_vec(), rank)).collect())
+}
+
+/// The text and id of every added token, special or not.
+pub fn added_tokens(bpe: &CoreBPE) -> impl Iterator<Item = (&str, u32)> {
+    bpe.runner().engine.definition.rules.added.iter().map(|token| (&*token.text, token.id))
 }
 
 /// Like [`Trainer::feed`], for one lot of borrowed texts.

@@ -46,17 +46,18 @@ impl Pipeline {
     pub fn for_each_segment<E: From<Error>>(
         &self,
         text: &str,
-        mut origin: Origin,
+        origin: Origin,
         gate: &impl Gate,
         mut visit: impl FnMut(Segment<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         // A chat has many short parts, which are much quicker to check together.
         let mut is_normal = None;
         self.added.for_each_part(Phase::Raw, text, gate, &mut |part, range| {
-            let mut origin = replace(&mut origin, Origin::AfterToken);
             if let Part::Token(id) = part {
                 return visit(Segment::AddedToken(id));
             }
+            let mut origin =
+                if range.start == 0 { origin } else { gate.origin_after_token(range.start) };
             let gate = Realigned::new(gate, &self.normalizer, text, range.clone(), origin);
             let check = || self.normalizer.leaves_every_part_alone(text);
             let text = match range.len() < text.len() && *is_normal.get_or_insert_with(check) {

@@ -20,6 +20,14 @@ pub(crate) trait Gate {
 
     /// Whether every special token is text wherever it stands, so that none need be searched for.
     fn hides_special_tokens(&self) -> bool;
+
+    /// Whether the caller has named `token`, which overrides a model that splits special tokens.
+    fn names(&self, token: &AddedToken) -> bool;
+
+    /// What comes before the part of the text that follows an added token and starts at this byte.
+    fn origin_after_token(&self, _start: usize) -> Origin {
+        Origin::AfterToken
+    }
 }
 
 impl Gate for SpecialPolicy {
@@ -35,6 +43,10 @@ impl Gate for SpecialPolicy {
     #[inline]
     fn hides_special_tokens(&self) -> bool {
         self.is_all_text()
+    }
+
+    fn names(&self, token: &AddedToken) -> bool {
+        self.named_tokens().any(|name| name == token.text)
     }
 }
 
@@ -94,5 +106,9 @@ impl<G: Gate> Gate for Realigned<'_, G> {
     #[inline]
     fn hides_special_tokens(&self) -> bool {
         self.gate.hides_special_tokens()
+    }
+
+    fn names(&self, token: &AddedToken) -> bool {
+        self.gate.names(token)
     }
 }

@@ -5,6 +5,7 @@
 pub mod array;
 pub mod assembly;
 pub mod atomic_file;
+pub mod file_set;
 pub mod interrupt;
 pub mod limits;
 #[cfg(feature = "corpus")]

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::side::Side;
 use super::transcode::transcode;
 use crate::error::Result;
 use crate::sys::interrupt::{self, STRETCH};
@@ -142,6 +143,16 @@ impl<'a> Text<'a> {
             Self::Utf16(units) => Self::Utf16(&units[range]),
             Self::Utf32(units) => Self::Utf32(&units[range]),
         }
+    }
+
+    /// About `len` code units from one end of the text.
+    pub(crate) fn edge(self, side: Side, len: usize) -> Self {
+        let whole =
+            |at| if let Self::Utf8(text) = self { text.floor_char_boundary(at) } else { at };
+        self.slice(match side {
+            Side::Left => 0..whole(len.min(self.len())),
+            Side::Right => whole(self.len().saturating_sub(len))..self.len(),
+        })
     }
 
     /// Finds the first position in `range` for which `accept` returns true. `accept` gets the

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::handle::CoreBPE;
-use crate::definition::merges::Merges;
-use crate::definition::tokens::{Tokens, TokensBuilder};
+use crate::definition::ranks::{Ranks, RanksBuilder};
 use crate::definition::{Definition, Rules};
 use crate::engine::{bundled, registry};
 use crate::error::Result;
@@ -56,7 +55,7 @@ impl CoreBPE {
         special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
         pattern: &str,
     ) -> Result<Self> {
-        let mut tokens = TokensBuilder::default();
+        let mut tokens = RanksBuilder::default();
         for (token, rank) in ranks {
             tokens.push(token.as_ref(), rank.into(), 0)?;
         }
@@ -95,10 +94,12 @@ impl CoreBPE {
     /// - a GGUF file, of which only the header is read;
     /// - `vocab.json` or `merges.txt`, with the other beside it;
     /// - Mistral's `tekken.json`;
-    /// - a rank file that [`Self::from_rank_file`] knows, such as Llama 3's `tokenizer.model`.
+    /// - a rank file that [`Self::from_rank_file`] knows, such as Llama 3's `tokenizer.model`;
+    /// - the files of an [export](Self::export) for tiktoken.
     ///
-    /// A folder also brings transformers' configuration files. They name the start, end and padding
-    /// tokens, and may add tokens. A file that is named alone means what it does in its own library.
+    /// transformers' configuration files in the same folder name the start, end and padding tokens,
+    /// may add tokens, and bring the chat template. A folder gives the ids of transformers. A file that
+    /// is named splits text as it does in its own library.
     ///
     /// The compiled tables are kept in the user's cache folder, so a later process loads the same
     /// files in milliseconds. `COREBPE_CACHE_DIR` names another folder, or `off`.
@@ -107,10 +108,7 @@ impl CoreBPE {
     /// [`Error::Unsupported`](crate::Error::Unsupported).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let loaded = match path.is_dir() {
-            true => Self::from_request(Request::Model(&ModelFiles::in_folder(path)?)),
-            false => Self::from_request(Request::File(path)),
-        };
+        let loaded = Self::from_request(Request::Model(&ModelFiles::at(path)?));
         loaded.map_err(|error| error.in_file(path))
     }
 
@@ -127,8 +125,8 @@ impl CoreBPE {
         Self::from_request(Request::Json(contents.as_ref()))
     }
 
-    fn from_ranks(tokens: Tokens, rules: Rules) -> Result<Self> {
-        Self::from_definition(Definition::new(tokens, Merges::ByRank, rules)?)
+    fn from_ranks(ranks: Ranks, rules: Rules) -> Result<Self> {
+        Self::from_definition(Definition::of_ranks(ranks, rules)?)
     }
 
     fn from_definition(definition: Definition) -> Result<Self> {
@@ -146,5 +144,9 @@ fn tiktoken_rules(
 /// Parses the contents of a `.tiktoken` rank file. Returns each token's bytes and rank, sorted by
 /// rank.
 pub fn parse_rank_file(contents: &[u8]) -> Result<Vec<(Vec<u8>, u32)>> {
-    Ok(rank_file::read(contents)?.iter().map(|(rank, token)| (token.to_vec(), rank)).collect())
+    Ok(rank_file::read(contents)?
+        .listed()
+        .into_iter()
+        .map(|(rank, token)| (token.to_vec(), rank))
+        .collect())
 }

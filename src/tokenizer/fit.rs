@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::handle::CoreBPE;
 use crate::budget::offsets::token_spans;
 use crate::budget::{Budget, Chunk, Chunker};
-use crate::error::Result;
+use crate::error::{Result, refused};
 use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::text::Side;
@@ -37,8 +37,31 @@ impl CoreBPE {
         Budget { runner: self.runner(), policy, max_tokens }.truncate(text, side)
     }
 
-    /// Splits `text` into chunks. Each has at most `max_tokens` tokens when it is encoded alone.
-    /// Cuts fall between words where possible, and never inside a character.
+    /// Like [`Self::truncate`], but the limit includes the tokens that the model adds.
+    pub(crate) fn truncate_for_model<'a>(
+        &self,
+        text: &'a str,
+        max_tokens: usize,
+        side: Side,
+        policy: &SpecialPolicy,
+    ) -> Result<&'a str> {
+        let (batch, added) = (self.batch().special(policy), &self.engine.definition.rules.template);
+        // A text that has its own start or end token needs less room for them.
+        for reserved in 0..=added.len().min(max_tokens) {
+            let kept = self.truncate(text, max_tokens - reserved, side, policy)?;
+            if batch.add_special_tokens().count_one(kept.into())? <= max_tokens {
+                return Ok(kept);
+            }
+        }
+        Err(refused(format!(
+            "a limit of {max_tokens} tokens leaves no room for the {} that the model adds",
+            added.len()
+        )))
+    }
+
+    /// Splits `text` into chunks. Each has at most `max_tokens` tokens when it is encoded alone,
+    /// counting those that the [model adds](Self::template). Cuts fall between words where possible,
+    /// and never inside a character.
     ///
     /// Each chunk starts with up to `overlap` tokens from the end of the previous chunk. With no
     /// overlap, the chunks join to exactly `text`.

@@ -4,6 +4,7 @@ use super::handle::CoreBPE;
 use crate::definition::merges::Merges;
 use crate::definition::{AddedToken, Alphabet, Dialect, Roles, SplitStep, Template};
 use crate::engine::roles::Marker;
+use crate::engine::vocabulary::Token;
 use crate::pipeline::means_the_same_in_tiktoken;
 use crate::text::Side;
 
@@ -21,6 +22,20 @@ impl CoreBPE {
     /// The bytes and id of each ordinary token, by rising id.
     pub fn tokens(&self) -> impl Iterator<Item = (&[u8], u32)> {
         self.engine.tokens().iter().map(|(id, token)| (token, id))
+    }
+
+    /// Every id that has a token, with its bytes and its kind, by rising id.
+    ///
+    /// ```
+    /// use corebpe::{CoreBPE, TokenKind};
+    ///
+    /// let bpe = CoreBPE::from_name("gpt2")?;
+    /// let last = bpe.vocabulary().last().unwrap();
+    /// assert_eq!((last.id, last.bytes, last.kind), (50256, &b"<|endoftext|>"[..], TokenKind::Special));
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn vocabulary(&self) -> impl Iterator<Item = Token<'_>> {
+        self.engine.vocabulary()
     }
 
     /// The text and id of each special token, by rising id.
@@ -54,7 +69,8 @@ impl CoreBPE {
 
     /// The id that marks the end of a sequence, if the vocabulary has one. It is the token that
     /// the model's files name. Failing that, it is the last id that the [template](Self::template)
-    /// puts after a text, or the special token with a usual name, such as `<|endoftext|>`.
+    /// puts after a text, or the special token with a usual name, such as `<|endoftext|>`. It is
+    /// `None` if a loaded model has several such tokens, and no file says which one is meant.
     pub fn eos_id(&self) -> Option<u32> {
         self.engine.roles().eos
     }
@@ -85,7 +101,8 @@ impl CoreBPE {
     }
 
     /// The ids that the model expects before a sequence and after it, as a `tokenizer.json`'s
-    /// post-processor adds them. They are added only on request: see [`crate::Batch::prefix`].
+    /// post-processor adds them. They are added only on request: see
+    /// [`Batch::add_special_tokens`](crate::Batch::add_special_tokens).
     pub fn template(&self) -> (&[u32], &[u32]) {
         let Template { prefix, suffix } = &self.engine.definition.rules.template;
         (prefix, suffix)
@@ -119,6 +136,8 @@ impl CoreBPE {
             && rules.normalize.is_empty()
             && rules.roles == Roles::default()
             && rules.chat.is_empty()
+            && rules.template == Template::default()
+            && !(rules.splits_special || rules.description.is_end_in_doubt)
             && rules.added.iter().all(is_plain)
     }
 

@@ -12,9 +12,8 @@ use serde::{Serialize, Serializer};
 use super::handle::CoreBPE;
 use crate::definition::Fingerprint;
 use crate::engine::registry;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::export::{self, ExportOptions};
-use crate::sys::atomic_file;
 
 impl CoreBPE {
     /// The tokenizer's whole definition, versioned and checksummed. The same tokenizer gives the
@@ -39,18 +38,18 @@ impl CoreBPE {
     /// Writes [`Self::to_bytes`] to a file, which [`Self::from_file`] reads. The file is replaced
     /// atomically, so other processes never find it half written or missing.
     ///
-    /// The file is in corebpe's own format, whatever its name. No other library reads it: for
-    /// those, see [`Self::export`].
+    /// The file is in corebpe's own format. So a name such as `tokenizer.json` is refused, and no
+    /// file of another kind is replaced. For other libraries, see [`Self::export`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        atomic_file::write(path, &self.to_bytes()).map_err(|cause| Error::Io(cause).in_file(path))
+        export::stored::save(&self.engine.definition, path.as_ref())
     }
 
     /// Writes files from which another library gives the same ids. By default that is a model's
     /// folder for tokenizers and transformers, with the roles and the chat template.
     ///
-    /// It fails with [`Error::Unsupported`] if the format cannot express this tokenizer exactly, and
-    /// with [`Error::Conflict`] if the folder has a tokenizer already. No file is ever half written.
+    /// It fails with [`Unsupported`](crate::Error::Unsupported) if the format cannot express this tokenizer
+    /// exactly, or if transformers would misread it beside the folder's `config.json`. It fails with
+    /// [`Conflict`](crate::Error::Conflict) if the folder has a tokenizer already.
     ///
     /// ```
     /// # use corebpe::CoreBPE;
@@ -68,11 +67,19 @@ impl CoreBPE {
         self.engine.fingerprint()
     }
 
+    /// Whether `recorded` is this tokenizer's fingerprint, now or in a release that read less of what
+    /// changes no id. The first release read no chat template, which only `for_chats` need.
     #[cfg(feature = "corpus")]
-    pub(crate) fn fingerprint_without_chat(&self) -> Fingerprint {
-        let mut definition = self.engine.definition.clone();
-        definition.rules.chat = Default::default();
-        definition.fingerprint()
+    pub(crate) fn had_fingerprint(&self, recorded: &str, for_chats: bool) -> bool {
+        let without = |drops_chat: bool| {
+            let mut definition = self.engine.definition.clone();
+            definition.rules.description = Default::default();
+            if drops_chat || definition.rules.chat.is_empty() {
+                definition.rules.chat = Default::default();
+            }
+            definition.fingerprint().to_string() == recorded
+        };
+        self.fingerprint().to_string() == recorded || without(false) || !for_chats && without(true)
     }
 }
 

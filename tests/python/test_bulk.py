@@ -1,6 +1,7 @@
 """The calls that take many texts, and their bad arguments."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import corebpe
@@ -88,7 +89,7 @@ def test_bad_definitions_are_errors_and_not_panics(tiny):
         ({"mergeable_ranks": {}}, "no tokens"),
         ({"mergeable_ranks": ranks | {b"xy": 256}}, "duplicate rank 256"),
         ({"mergeable_ranks": ranks | {b"xy": -1}}, "rank -1"),
-        ({"mergeable_ranks": ranks | {b"": 999}}, "empty"),
+        ({"mergeable_ranks": ranks | {b"": 256}}, "duplicate rank 256"),
         ({"special_tokens": {"": 999}}, "empty"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -107,3 +108,13 @@ def test_a_result_in_use_never_lends_its_memory_to_the_next(enc):
         views.append(enc.encode_batch_flat(texts)[0][1:])
     for texts, view in zip(batches, views, strict=True):
         assert view.tolist() == [id for text in texts for id in right_ids(enc.name, text)][1:]
+
+
+def test_the_binding_itself_refuses_damaged_offsets(enc):
+    offsets = np.array([0, 1, 2], np.int32)
+    array = pa.Array.from_buffers(
+        pa.binary(), 2, [None, pa.py_buffer(offsets), pa.py_buffer(b"ab")]
+    )
+    offsets[1] = 1 << 30
+    with pytest.raises(ValueError, match="Arrow column is damaged"):
+        enc._core_bpe._encode_arrow([array], ((), (), None, (), (), None))

@@ -140,7 +140,7 @@ def test_fields_markers_and_special_tokens(tmp_path):
     assert id_lines("--field", "body", stdin=record) == expected(["a\ufffd<|endoftext|>"])
     flags = ["--allow-special", "--bos", "<|endofprompt|>", "--eos"]
     [ids] = id_lines("--field=body", *flags, stdin=record)
-    assert ids == [200018, *right_ids("o200k_base", "a\ufffd"), 199999, 199999]
+    assert ids == [200018, *right_ids("o200k_base", "a\ufffd"), 199999]
     (tmp_path / "a.txt").write_text("a")
     assert id_lines("--eos", tmp_path / "a.txt") == [[64, 199999]]
     assert "--bos: this vocabulary has no" in failure("tokenize", "--bos", code=2)

@@ -65,11 +65,15 @@ def test_a_model_from_the_hub_is_the_same_in_transformers(tmp_path, name):
     assert first_difference(TEXTS, after(TEXTS)["input_ids"], right) is None
     assert after.get_vocab() == before.get_vocab()
     assert after.chat_template == before.chat_template
-    # ModernBERT puts these two around each text. No file of GPT-2 names its start token.
-    roles = {"modernbert": ("[CLS]", "[SEP]"), "gpt2": (None, before.eos_token)}
-    assert (after.bos_token, after.eos_token) == roles.get(
-        name, (before.bos_token, before.eos_token)
-    )
+    # ModernBERT names neither of the two tokens that it puts around each text.
+    unnamed = {"bos_token": "[CLS]", "eos_token": "[SEP]"} if name == "modernbert" else {}
+    assert after.special_tokens_map == before.special_tokens_map | unnamed
+    assert set(after.all_special_tokens) == set(before.all_special_tokens)
+    for setting in ("model_max_length", "padding_side", "clean_up_tokenization_spaces"):
+        assert getattr(after, setting) == getattr(before, setting)
+    pair = after.backend_tokenizer.encode("a  b", " c")
+    right = original.encode("a  b", " c")
+    assert (pair.ids, pair.type_ids, pair.offsets) == (right.ids, right.type_ids, right.offsets)
 
 
 @pytest.mark.long
@@ -97,8 +101,12 @@ def test_other_files_keep_their_ids_and_their_start_token(tmp_path, path):
 @pytest.mark.parametrize("path", [MISTRAL / "tokenizer.model.v1", *AT_HAND], ids=str)
 def test_a_sentencepiece_model_gives_the_ids_of_sentencepiece(tmp_path, path):
     ours, original = corebpe.from_file(path), sentencepiece.SentencePieceProcessor(str(path))
-    if original.piece_to_id("[REFERENCE_DOC_1]"):
-        with pytest.raises(ValueError, match=r"would find the added token .* at other places"):
+    refusals = {
+        "grok-1": "would find the added token .* at other places",
+        "internlm2": "same score",
+    }
+    if refusal := refusals.get(models.label(path)):
+        with pytest.raises(ValueError, match=refusal):
             ours.export(tmp_path)
         return
     texts = [*TEXTS, *("a" + " " * count + "b" for count in range(70))]

@@ -4,12 +4,14 @@ import json
 import shutil
 
 import pytest
+import sentencepiece
 from tiktoken.load import load_tiktoken_bpe
 from transformers import AutoTokenizer
 
 import corebpe
 import models
 from command import documents_of, failure, run
+from folders import model_input, small_sentencepiece, write
 from specs import added, character_spec, spec
 from support import DATA, elsewhere, ids_of, tricky_texts
 
@@ -24,15 +26,11 @@ def roles_of(tokenizer):
     return tokenizer.bos_token_id, tokenizer.eos_token_id
 
 
-def padding_of(encoding):
-    return encoding.encode_batch_padded([""], 1)[0].item()
-
-
 def check(folder):
     ours, theirs = corebpe.from_file(folder), AutoTokenizer.from_pretrained(folder)
     assert (ours.eos_token_id, ours.n_vocab) == (theirs.eos_token_id, len(theirs))
     assert theirs.bos_token_id in (None, ours.bos_token_id)
-    assert theirs.pad_token_id in (None, padding_of(ours))
+    assert theirs.pad_token_id in (None, ours.pad_token_id)
     texts = list(tricky_texts(0, 300, extra=theirs.get_added_vocab()))
     expected = theirs(texts, add_special_tokens=False)["input_ids"]
     plain = [theirs.backend_tokenizer.decode(ids, skip_special_tokens=True) for ids in expected]
@@ -44,8 +42,8 @@ def test_a_chat_model_ends_a_text_with_its_own_token(tmp_path):
         shutil.copy(models.file("smollm2", name), tmp_path)
     ours, theirs = corebpe.from_file(tmp_path), AutoTokenizer.from_pretrained(tmp_path)
     assert roles_of(ours) == roles_of(theirs) == (1, 2)
-    assert padding_of(ours) == theirs.pad_token_id
-    assert corebpe.from_file(tmp_path / "tokenizer.json").eos_token_id == 0
+    assert ours.pad_token_id == theirs.pad_token_id
+    assert corebpe.from_file(tmp_path / "tokenizer.json").fingerprint() == ours.fingerprint()
     run("tokenize", "-e", tmp_path, "--bos", "--eos", "-o", tmp_path / "out", stdin=b"a")
     assert documents_of(tmp_path / "out") == [[1, *theirs.encode("a"), 2]]
 
@@ -96,6 +94,42 @@ def test_a_configuration_as_windows_saves_it_and_a_damaged_one(tmp_path):
         config.write_text(damaged)
         with pytest.raises(ValueError, match=f"tokenizer_config.json: .*{cause}"):
             corebpe.from_file(tmp_path)
+
+
+def test_a_file_that_is_named_gets_its_folders_tokens_and_keeps_its_own_steps(tmp_path):
+    config = {"tokenizer_class": "LlamaTokenizer", "legacy": False, "add_prefix_space": False}
+    config |= {"eos_token": "<end>", "chat_template": "{{ bos_token + eos_token }}"}
+    config["added_tokens_decoder"] = {"0": added("<unk>"), "500": added("<end>")}
+    files = {name: small_sentencepiece() for name in ("original/tokenizer.model", "other.model")}
+    write(tmp_path, files | {"tokenizer_config.json": config})
+    ours = corebpe.from_file(tmp_path / "original" / "tokenizer.model")
+    theirs = sentencepiece.SentencePieceProcessor(model_proto=small_sentencepiece())
+    assert model_input(ours, ["a<unk>"], eos=True) == [[1, *theirs.encode("a<unk>"), 500]]
+    assert ours.decode([1, 0, 300]) == theirs.decode([1, 0, 300])
+    assert ours.render_chat([{"role": "user", "content": ""}]) == "<s><end>"
+    assert corebpe.from_file(tmp_path / "other.model").eos_token_id == 2
+    shutil.rmtree(tmp_path / "original")
+    assert corebpe.from_file(tmp_path / "other.model").eos_token_id == 500
+
+
+@pytest.mark.parametrize(
+    ("files", "rendered"),
+    [
+        ({"chat_template.json": {"chat_template": "{{ bos_token }}P{{ eos_token }}"}}, "<s>P</s>"),
+        ({"chat_template.json": {"chat_template": "P"}, "chat_template.jinja": "J"}, "J"),
+        (
+            {
+                "chat_template.json": {"chat_template": "P"},
+                "tokenizer_config.json": {"chat_template": "C"},
+            },
+            "C",
+        ),
+        ({"tokenizer_config.json": {"bos_token": None, "chat_template": "{{ bos_token }}C"}}, "C"),
+    ],
+)
+def test_where_a_template_and_its_tokens_come_from(tmp_path, files, rendered):
+    write(tmp_path, files | {"tokenizer.json": spec(added_tokens=[added("<s>"), added("</s>")])})
+    assert corebpe.from_file(tmp_path).render_chat([{"role": "user", "content": ""}]) == rendered
 
 
 def test_a_link_to_a_file_that_was_never_downloaded_is_an_error(tmp_path):

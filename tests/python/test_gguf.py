@@ -1,5 +1,6 @@
 """GGUF files, against the texts and ids that llama.cpp tests its vocabularies with."""
 
+import re
 import struct
 import sys
 from pathlib import Path
@@ -91,6 +92,65 @@ def test_every_pre_tokenizer_loads_and_those_of_known_models_split_as_they_do(tm
             parts = steps(*map(split, PATTERNS[models[pre]]), byte_level())
             theirs = load(tmp_path, spec(pre_tokenizer=parts))
             assert ours.encode_batch(texts) == theirs.encode_batch(texts), pre
+
+
+def llama_cpps_source():
+    return Path(sys.prefix, "llama-vocab.cpp").read_text(encoding="utf-8")
+
+
+def test_every_name_that_llama_cpp_has_for_a_known_pattern_loads(tmp_path):
+    source = re.sub(r"(?m)^\s*//.*", "", llama_cpps_source())
+    patterns = {}
+    for cases, body in re.findall(
+        r"((?:\s*case LLAMA_VOCAB_PRE_TYPE_\w+:)+)(.*?)break;", source, re.S
+    ):
+        for kind in re.findall(r"PRE_TYPE_(\w+)", cases):
+            patterns.setdefault(
+                kind, (*re.findall(r'(?m)^\s*(".*"),', body), "byte_encode" in body)
+            )
+    alike = {}
+    for test, body in re.findall(r"if \(\s*(tokenizer_pre ==[^)]*)\) \{(.*?)\}", source, re.S):
+        kind = re.search(r"PRE_TYPE_(\w+)", body)[1]
+        if not patterns.get(kind, [True])[-1]:
+            key = patterns[kind], "ignore_merges" in body
+            alike.setdefault(key, []).extend(re.findall(r'"(.*?)"', test))
+
+    def ids(name):
+        try:
+            loaded = corebpe.from_file(gguf(tmp_path / "a.gguf", pre=name))
+        except ValueError:
+            return None
+        return loaded.encode_batch(list(tricky_texts(0, 100)))
+
+    known = {pattern for (pattern, _), names in alike.items() if any(map(ids, names))}
+    checked = [names for (pattern, _), names in alike.items() if pattern in known]
+    assert sum(map(len, checked)) > 80
+    for first, *others in checked:
+        assert ids(first) and [name for name in others if ids(name) != ids(first)] == [], first
+
+
+def test_tokens_that_llama_cpp_takes_for_control_tokens(tmp_path):
+    listing = (
+        llama_cpps_source().split("auto-detect special tokens by text")[1].split("quick hack")[0]
+    )
+    model = spec()["model"]
+    tokens = sorted(model["vocab"], key=model["vocab"].get)
+    texts = set(re.findall(r'(?m)^\s*\|\| t.first == "(.*?)"', listing))
+    assert len(texts) > 50
+    for text in texts:
+        ours = corebpe.from_file(gguf(tmp_path / "a.gguf", tokens=[*tokens, text]))
+        assert ours.special_tokens_set == {text}
+    ours = corebpe.from_file(
+        gguf(tmp_path / "a.gguf", tokens=[*tokens, "</s>", "<|tool_response>"])
+    )
+    assert ours.special_tokens_set == {"<|tool_response>"}
+
+
+def test_a_file_that_asks_for_nfc(tmp_path):
+    ours = corebpe.from_file(
+        gguf(tmp_path / "a.gguf", **{"normalizer.nfc": struct.pack("<I?", 7, True)})
+    )
+    assert ours.encode("e\u0301") == ours.encode("é")
 
 
 def load_and_measure(path):

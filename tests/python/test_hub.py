@@ -8,6 +8,7 @@ import sys
 import threading
 
 import pytest
+from huggingface_hub import hf_hub_download
 
 import corebpe
 import models
@@ -15,22 +16,35 @@ from command import failure, id_lines, run
 from specs import added, spec
 from support import run_script
 
-COMMIT = "a" * 40
 NEEDS_NO_RECORD = {"eos_token": "<end>", "added_tokens_decoder": {}}
+CHAT = [{"role": "user", "content": ""}]
 
 
 class Hub(http.server.BaseHTTPRequestHandler):
-    """Serves `server.files`. A number there is a status to fail with."""
+    """Serves `server.files` as the newest commit. A number there is a status to fail with."""
 
     def do_HEAD(self):
-        file = self.server.files.get(self.path.split("/resolve/")[-1].partition("/")[2], 404)
+        server, is_api = self.server, self.path.startswith("/api/")
+        revision, _, name = self.path.split("/revision/" if is_api else "/resolve/")[-1].partition(
+            "/"
+        )
+        commit = server.commit if revision == "main" else revision
+        files = server.files if commit == server.commit else server.earlier.get(commit, {})
+        listing = {"id": "org/model", "siblings": [{"rfilename": name} for name in files]}
+        file = json.dumps(listing) if is_api and server.has_api else files.get(name, 404)
+        file = 401 if server.is_gated and not is_api else file
         body = b"" if isinstance(file, int) else file.encode()
         self.send_response(file if isinstance(file, int) else 200)
         self.send_header("Content-Length", str(len(body)))
-        if body or (file == 404 and not self.server.is_mirror):
-            self.send_header("X-Repo-Commit", COMMIT)
+        if file == 401:
+            self.send_header("X-Error-Code", "GatedRepo")
+        elif body or (file == 404 and server.has_api):
+            self.send_header("X-Repo-Commit", commit)
             self.send_header(*("ETag", sha(body)) if body else ("X-Error-Code", "EntryNotFound"))
         self.end_headers()
+        if name == server.pushes_after:
+            server.earlier[server.commit], server.pushes_after = server.files, None
+            server.commit, server.files = "b" * 40, server.next_files
         return body
 
     def do_GET(self):
@@ -49,7 +63,8 @@ def hub(tmp_path):
     """A model with both a tokenizer.json and the older pair of files, which mean something else."""
     whole = spec(added_tokens=[added("<|endoftext|>"), added("<end>")])
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.is_mirror = False
+        server.commit, server.earlier, server.pushes_after = "a" * 40, {}, None
+        server.has_api, server.is_gated = True, False
         server.files = {
             "tokenizer.json": json.dumps(whole),
             "tokenizer_config.json": json.dumps(NEEDS_NO_RECORD),
@@ -82,13 +97,69 @@ def test_a_failed_download_is_an_error_online_and_offline(hub, name, monkeypatch
 
 @pytest.mark.parametrize("is_mirror", [False, True])
 def test_a_file_that_the_model_lacks_is_remembered(hub, is_mirror):
-    hub.is_mirror = is_mirror
+    hub.has_api = not is_mirror
     del hub.files["tokenizer.json"], hub.files["tokenizer_config.json"]
     online = load(hub)
     assert load(hub, local_files_only=True).fingerprint() == online.fingerprint()
     hub.files = {}
     with pytest.raises(FileNotFoundError, match="No tokenizer was found"):
         corebpe.from_pretrained("org/other", **hub.options)
+
+
+@pytest.mark.parametrize("has_api", [True, False])
+def test_a_gated_model_that_is_in_the_cache_needs_no_token(hub, has_api):
+    hub.has_api, hub.is_gated = has_api, True
+    with pytest.raises(OSError, match="401"):
+        load(hub)
+    hub.is_gated = False
+    first = load(hub)
+    hub.is_gated = True
+    assert load(hub).fingerprint() == first.fingerprint()
+
+
+def test_a_gated_model_whose_cache_has_no_records(hub):
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        hf_hub_download("org/model", name, **hub.options)
+    hub.is_gated = True
+    assert load(hub).eos_token_id == 4001
+
+
+@pytest.mark.parametrize("has_api", [True, False])
+@pytest.mark.parametrize(
+    "name", ["chat_template.jinja", "additional_chat_templates/tool_use.jinja"]
+)
+def test_a_template_that_fails_to_download_is_an_error(hub, name, has_api):
+    hub.has_api = has_api
+    hub.files["tokenizer_config.json"] = json.dumps(NEEDS_NO_RECORD | {"chat_template": "old"})
+    hub.files |= {"chat_template.jinja": "new", name: 403}
+    for offline in (False, True):
+        with pytest.raises(OSError, match=r"\.jinja"):
+            load(hub, local_files_only=offline)
+
+
+def test_named_templates_online_offline_and_in_the_command(hub, tmp_path):
+    hub.files |= {"chat_template.jinja": "A", "additional_chat_templates/rag.jinja": "R"}
+    for offline in (False, True):
+        assert load(hub, local_files_only=offline).render_chat(CHAT, chat_template="rag") == "R"
+    env = os.environ | {"HF_HUB_CACHE": "${SCRATCH}/cache", "SCRATCH": str(tmp_path)}
+    run("export", "-e", "org/model", "-o", tmp_path / "out", env=env)
+    assert corebpe.from_file(tmp_path / "out").render_chat(CHAT, chat_template="rag") == "R"
+
+
+@pytest.mark.parametrize("has_json", [True, False])
+def test_all_files_come_from_one_commit(hub, has_json):
+    newer = spec(added_tokens=[added("<a>"), added("<b>"), added("<stop>")])
+    config = json.dumps(NEEDS_NO_RECORD | {"eos_token": "<stop>"})
+    hub.next_files = hub.files | {
+        "tokenizer.json": json.dumps(newer),
+        "tokenizer_config.json": config,
+    }
+    if has_json:
+        hf_hub_download("org/model", "tokenizer.json", **hub.options)
+    else:
+        del hub.files["tokenizer.json"]
+    hub.pushes_after = "tokenizer.json"
+    assert load(hub).eos_token_id == (4001 if has_json else 4002)
 
 
 def test_the_command_finds_a_model_in_the_cache(hub, tmp_path):

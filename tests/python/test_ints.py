@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import corebpe
+from command import needs_unix
+from support import run_script
 
 # Around each edge: Python's own small ints, a group of kept ones, and the end of the kept ones.
 IDS = [0, 1, 256, 257, 383, 384, 2**18 - 1, 2**18, 2**24 - 2]
@@ -50,3 +52,24 @@ def test_decoding_takes_any_mixture_of_ints(edges):
     for wrong, error in [(-257, OverflowError), (2**32, OverflowError), (2**30 + 1, KeyError)]:
         with pytest.raises(error, match=f"{wrong} at position 9"):
             edges.decode([*ours, wrong])
+
+
+@needs_unix
+def test_a_signal_handler_never_finds_a_list_that_is_not_full(tmp_path):
+    source = """
+        import gc, signal, corebpe
+        enc, text, looks = corebpe.get_encoding("gpt2"), " a" * 8_000_000, []
+
+        def look(*_):
+            for found in gc.get_objects(generation=0):
+                if type(found) is list and len(found) == 8_000_000:
+                    looks.append(found[-1])
+            signal.setitimer(signal.ITIMER_REAL, 0.001)
+
+        signal.signal(signal.SIGALRM, look)
+        look()
+        ids = enc.encode(text)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        print(gc.is_tracked(ids), set(looks) <= set(ids))
+    """
+    assert run_script(tmp_path, source).split() == ["True", "True"]

@@ -67,10 +67,8 @@ def test_tokenizer_json(model):
         # tokenizers does not skip a special token that is normalized, such as TinyLlama's `<s>`.
         ordinary = [id for id in with_template if id not in special]
         assert ours.decode(with_template, skip_special=True) == theirs.decode(ordinary)
-        ends = dict(zip(["bos", "eos"], map(bool, ours._core_bpe._template()), strict=True))
-        assert rows(ours.encode_batch_flat([text], allowed_special="all", **ends)) == [
-            with_template
-        ]
+        if not special & {*ours.encode(text, allowed_special="all")}:
+            assert ours.encode(text, add_special_tokens=True) == with_template
         assert ours.count(ours.truncate(text, 5)) <= 5
         assert "".join(ours.chunks(text, 8)) == text
     theirs.encode_special_tokens = True
@@ -157,6 +155,6 @@ def test_vocab_and_merges_as_people_save_them(tmp_path, model):
 
 
 def test_padding_uses_the_models_own_token():
-    assert corebpe.from_file(models.file("roberta")).encode_batch_padded([""], 1)[0].tolist() == [
-        [1]
-    ]
+    roberta = corebpe.from_file(models.file("roberta"))
+    assert roberta.encode_batch_padded([""], 3)[0].tolist() == [[0, 2, roberta.pad_token_id]]
+    assert roberta.pad_token_id == 1

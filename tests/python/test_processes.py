@@ -107,12 +107,19 @@ def test_a_chat_mapper_of_version_3_opens():
     assert len(rewritten({"turns": [turns * 2]})["labels"]) == 1
 
 
-def test_saving_under_the_name_of_another_format_warns(tmp_path, tiny):
+def test_saving_takes_no_name_and_no_file_of_another_program(tmp_path, tiny):
     ours = corebpe.Encoding(**tiny)
-    with pytest.warns(UserWarning, match="own binary format") as caught:
-        ours.save(tmp_path / "tokenizer.json")
-    assert caught[0].filename == __file__
-    assert corebpe.from_file(tmp_path / "tokenizer.json").fingerprint() == ours.fingerprint()
+    for name in ("tokenizer.json", "A.Model", "tokenizer.model.v3", "merges.txt"):
+        with pytest.raises(ValueError, match="use export"):
+            ours.save(tmp_path / name)
+    (tmp_path / "weights.bin").write_bytes(b"theirs")
+    with pytest.raises(FileExistsError, match=r"weights\.bin: .*not replaced"):
+        ours.save(tmp_path / "weights.bin")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"theirs"]
+    (tmp_path / "empty").touch()
+    for encoding in (corebpe.get_encoding("gpt2"), ours):
+        encoding.save(tmp_path / "empty")
+    assert corebpe.from_file(tmp_path / "empty").fingerprint() == ours.fingerprint()
 
 
 @needs_fork

@@ -33,6 +33,7 @@ def test_every_recorded_name_parameter_and_flag_is_still_there():
         "_row:as_row",
         "_shards:Shards",
         "_shards:Windows",
+        "_token:Token",
         "core:Encoding",
         "core:_Pattern",
         "core:_Ranks",

@@ -13,11 +13,7 @@ import models
 from support import elsewhere, first_difference, ids_of, sample, tricky_texts
 
 OF_MISTRAL = sorted(models.in_package("mistral_common", "data").glob("*.model.v*"))
-SHORTFALLS = {
-    "bpemb-en": "a precompiled character map is refused",
-    "grok-1": "a user-defined token with a space is refused",
-    "internlm2": "NUL gets the id of its piece, where sentencepiece gives that of its byte",
-}
+SHORTFALLS = {"bpemb-en": "a precompiled character map is refused"}
 AT_HAND = [
     pytest.param(path, marks=pytest.mark.xfail(bool(reason), reason=reason, strict=True))
     for path in models.at_hand("tokenizer.model")
@@ -51,7 +47,8 @@ def test_real_models(path):
     ours, theirs = check(path, texts)
     assert ours.is_vectorized
     assert elsewhere(ids_of, pickle.loads(pickle.dumps(ours)), runs) == ids_of(ours, runs)
-    assert ours.encode("<s>a</s> b", allowed_special="all") == [
+    start, end = theirs.id_to_piece([1, 2])
+    assert ours.encode(f"{start}a{end} b", allowed_special="all") == [
         *[1, *theirs.encode("a")],
         *[2, *theirs.encode(" b")],
     ]
@@ -105,6 +102,31 @@ def test_tied_scores_and_tokens_of_unknown_characters(tmp_path, byte_fallback):
     check(path, list(tricky_texts(2, 1500, extra=["文", "文中", "Z", "a" * 1500])))
 
 
+@pytest.mark.parametrize("byte_fallback", [False, True])
+def test_nul_and_spaces_in_tokens(tmp_path, byte_fallback):
+    def extend(model):
+        for text in ("  ", "a b"):
+            model.pieces.add(piece=text, type=4)
+        if byte_fallback:
+            model.pieces.add(piece="\0", score=-1)
+
+    options = {"byte_fallback": byte_fallback, "remove_extra_whitespaces": False}
+    path = trained(tmp_path / "a.model", extend, **options)
+    ours, theirs = check(path, list(tricky_texts(2, 500, extra=["\0", "  ", "a b"])))
+    assert ours.decode([500, 501]) == theirs.decode([500, 501])
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (lambda model: model.pieces[0].ClearField("score"), {}),
+        (lambda _: None, {"unk_piece": "u" * 200}),
+    ],
+)
+def test_a_model_that_starts_unusually(tmp_path, change, options):
+    check(trained(tmp_path / "a.model", change, **options), list(tricky_texts(2, 50)))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -112,6 +134,7 @@ def test_tied_scores_and_tokens_of_unknown_characters(tmp_path, byte_fallback):
         ({"normalization_rule_name": "nmt_nfkc"}, "nmt_nfkc"),
         ({"treat_whitespace_as_suffix": True}, "treat_whitespace_as_suffix"),
         ({"change": lambda model: setattr(model.pieces[9], "type", 5)}, "unused token"),
+        ({"change": lambda model: model.pieces.add(piece="a b", type=4)}, "removes extra spaces"),
     ],
 )
 def test_what_is_refused_is_named(tmp_path, options, message):

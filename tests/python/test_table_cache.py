@@ -98,6 +98,7 @@ def test_a_change_to_any_source_file_is_seen(tmp_path, cache, model):
     assert 49152 not in ids(model)
     (model / "added_tokens.json").write_text('{"<extra>": 49152}')
     assert 49152 in ids(model)
+    (model / "added_tokens.json").unlink()
     assert 49152 not in ids(model / "tokenizer.json")
 
 
@@ -123,9 +124,9 @@ def test_a_change_to_a_gguf_header_is_seen(tmp_path, cache):
 @needs_unix
 def test_a_tokenizer_from_a_pipe_is_always_read(tmp_path, cache):
     (tmp_path / "a.txt").write_text("Hello")
-    for model, first in [("gpt2", 15496), ("roberta", 31414)] * 2:
+    for model, row in [("gpt2", [15496]), ("roberta", [0, 31414, 2])] * 2:
         contents = models.file(model).read_bytes()
-        assert id_lines(tmp_path / "a.txt", "-e", "/dev/stdin", stdin=contents) == [[first]]
+        assert id_lines(tmp_path / "a.txt", "-e", "/dev/stdin", stdin=contents) == [row]
 
 
 def flip(path, at):

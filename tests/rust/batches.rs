@@ -164,3 +164,16 @@ fn chunks_are_the_same_on_any_number_of_threads() {
     assert!(batch[0].iter().all(|chunk| (chunk.text.len(), chunk.tokens) == (27, 7)));
     assert_eq!(batch, split(1));
 }
+
+/// The fixture puts `<s>`, which is 6, on both sides of a text.
+#[test]
+fn the_models_tokens_are_added_on_request_and_never_doubled() {
+    let bpe = CoreBPE::from_file(crate::data("v1/tokenizer.json")).unwrap();
+    let policy = SpecialPolicy::ALLOW;
+    let (batch, texts) = (bpe.batch().special(&policy), ["ab", " <s>ab<s>"].map(Text::from));
+    let rows = batch.add_special_tokens().encode(&texts).unwrap();
+    assert_eq!(Vec::from_iter(rows.iter()), [[6, 3, 2, 6]; 2]);
+    assert_eq!(batch.prefix(&[6]).encode(&texts).unwrap()[1], [6, 6, 3, 2, 6]);
+    let chunks = |chunker: corebpe::Chunker<'_>| chunker.split("ab ab").unwrap().len();
+    assert_eq!((chunks(bpe.chunker(4)), chunks(bpe.chunker(4).reserve(0))), (2, 1));
+}

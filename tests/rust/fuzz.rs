@@ -82,7 +82,7 @@ fn rank_files() {
 
 #[test]
 fn stored_tokenizers_whose_checksum_is_right() {
-    for name in ["v1/saved", "v2/characters", "v2/scored", "v3/model", "v4/verbatim"] {
+    for name in ["v1/saved", "v2/characters", "v2/scored", "v3/model", "v4/verbatim", "v5/model"] {
         let stored = std::fs::read(data(name).with_extension("corebpe")).unwrap();
         mutations(&stored[..stored.len() - 32], 3000, parsers::stored_form);
     }

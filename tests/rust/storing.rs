@@ -59,7 +59,8 @@ fn damage_anywhere_is_noticed() {
 #[test]
 fn a_tokenizer_saved_by_the_first_release_opens() {
     let saved = CoreBPE::from_file(data("v1/saved.corebpe")).unwrap();
-    assert_eq!(saved, CoreBPE::from_file(data("v1/tokenizer.json")).unwrap());
+    let source = CoreBPE::from_file(data("v1/tokenizer.json")).unwrap();
+    assert!(saved.vocabulary().eq(source.vocabulary()) && saved.template() == source.template());
     assert_eq!(saved.encode("ａb-b1 <s>", &SpecialPolicy::ALLOW).unwrap(), [3, 2, 3, 1, 3, 4, 6]);
 }
 
@@ -82,6 +83,13 @@ fn tokenizers_saved_in_version_2_open() {
         assert_eq!(saved.encode(text, &SpecialPolicy::ALLOW).unwrap(), ids);
         assert_eq!(saved, CoreBPE::from_file(source).unwrap());
     }
+}
+
+#[test]
+fn a_tokenizer_saved_in_version_5_opens() {
+    let saved = CoreBPE::from_file(data("v5/model.corebpe")).unwrap();
+    assert_eq!(saved.to_bytes()[8], 5);
+    assert_eq!(saved, CoreBPE::from_file(data("v5/model")).unwrap());
 }
 
 /// Manifests and caches hold these, so they must never change.

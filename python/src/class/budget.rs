@@ -1,10 +1,11 @@
 //! The methods of `CoreBPE` that count tokens, fit text to a token limit, or find token offsets.
 //! The offsets that they return are Python string indexes, not bytes.
 
-use corebpe::internal::try_to_utf8;
+use corebpe::internal::{truncate_for_model, try_to_utf8};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
+use super::bulk::for_model;
 use super::handle::CoreBPE;
 use super::side::side_named;
 use crate::indexes::Cursor;
@@ -22,13 +23,18 @@ impl CoreBPE {
         text: &Bound<'_, PyString>,
         allowed: Option<Any<'_, '_>>,
         max_tokens: Option<usize>,
+        add_special_tokens: bool,
     ) -> PyResult<usize> {
         let policy = self.policy_for(text, allowed, None)?;
         let (py, text, max_tokens) =
             (text.py(), texts::borrow(text)?, max_tokens.unwrap_or(usize::MAX));
-        call::batch(py, &self.bpe, call::size(&[text], max_tokens), None, |batch| {
-            batch.special(&policy).max_tokens(max_tokens).count_one(text)
-        })
+        // A limit may be below the number of tokens that the model adds.
+        let (prefix, suffix) = self.bpe.template();
+        let limit = max_tokens.max(prefix.len() + suffix.len());
+        let count = call::batch(py, &self.bpe, call::size(&[text], limit), None, |batch| {
+            for_model(batch, add_special_tokens).special(&policy).max_tokens(limit).count_one(text)
+        })?;
+        Ok(count.min(max_tokens))
     }
 
     fn _truncate<'py>(
@@ -37,13 +43,16 @@ impl CoreBPE {
         max_tokens: usize,
         cut: &str,
         allowed: Option<Any<'_, '_>>,
+        add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyString>> {
         let (policy, side) = (self.policy_for(text, allowed, None)?, side_named("side", cut)?);
         let (py, mut buffer) = (text.py(), Vec::new());
         let (text, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut buffer);
         let size = text.len().min(max_tokens.saturating_mul(BYTES_READ_PER_TOKEN));
         let kept = call::interruptible(py, size, || {
-            self.bpe.truncate(try_to_utf8(text, buffer)?, max_tokens, side, &policy)
+            let truncate =
+                if add_special_tokens { truncate_for_model } else { corebpe::CoreBPE::truncate };
+            truncate(&self.bpe, try_to_utf8(text, buffer)?, max_tokens, side, &policy)
         })?;
         results::string(py, kept)
     }

@@ -1,10 +1,10 @@
 //! The methods of `CoreBPE` that take many texts.
 
 use corebpe::internal::encode_reusing;
-use corebpe::{EncodedBatch, Text};
+use corebpe::{Batch, EncodedBatch, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyTuple};
 
 use super::handle::CoreBPE;
 use super::side::side_named;
@@ -15,20 +15,28 @@ use crate::{arrow, call, id_lists, results, spare, texts};
 
 /// The options of a bulk call, from `pack` in `_bulk.py`. They are a tuple with a fixed order,
 /// because a pickled `Mapper` contains that tuple.
-#[derive(FromPyObject)]
 pub struct BatchOptions<'py> {
-    #[pyo3(item(0))]
     allowed: Option<Bound<'py, PyAny>>,
-    #[pyo3(item(1))]
     disallowed: Option<Bound<'py, PyAny>>,
-    #[pyo3(item(2))]
     num_threads: Option<i64>,
-    #[pyo3(item(3))]
     prefix: Vec<u32>,
-    #[pyo3(item(4))]
     suffix: Vec<u32>,
-    #[pyo3(item(5))]
     max_tokens: Option<usize>,
+    /// The tuple has this item only if it is true.
+    never_doubles: bool,
+}
+
+impl<'py> FromPyObject<'_, 'py> for BatchOptions<'py> {
+    type Error = PyErr;
+
+    fn extract(options: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        const ALWAYS_THERE: usize = 6;
+        let options = options.cast::<PyTuple>()?;
+        let (allowed, disallowed, num_threads, prefix, suffix, max_tokens) =
+            options.get_slice(0, ALWAYS_THERE).extract()?;
+        let never_doubles = options.len() > ALWAYS_THERE;
+        Ok(Self { allowed, disallowed, num_threads, prefix, suffix, max_tokens, never_doubles })
+    }
 }
 
 impl CoreBPE {
@@ -39,11 +47,14 @@ impl CoreBPE {
         policy: &Policy,
         options: &BatchOptions<'_>,
     ) -> PyResult<EncodedBatch> {
-        let &BatchOptions { num_threads, ref prefix, ref suffix, .. } = options;
+        let &BatchOptions { num_threads, ref prefix, ref suffix, never_doubles, .. } = options;
         let max_tokens = options.max_tokens.unwrap_or(usize::MAX);
         let size = call::size(texts, max_tokens);
         call::batch(py, &self.bpe, size, num_threads, |batch| {
-            let batch = batch.special(&policy.special).prefix(prefix).suffix(suffix);
+            let batch = for_model(batch, never_doubles)
+                .special(&policy.special)
+                .prefix(prefix)
+                .suffix(suffix);
             encode_reusing(batch.max_tokens(max_tokens), texts, spare::take(size))
         })
     }
@@ -99,13 +110,14 @@ impl CoreBPE {
         texts: Any<'_, 'py>,
         allowed: Option<Any<'_, '_>>,
         num_threads: Option<i64>,
+        add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, policy) = (texts.py(), Policy::new(&self.bpe, allowed, None)?.special);
         let strings = texts::collect(texts)?;
         let texts = texts::borrow_all(&strings)?;
         let size = call::size(&texts, usize::MAX);
         let counts = call::batch(py, &self.bpe, size, num_threads, |batch| {
-            batch.special(&policy).count(&texts)
+            for_model(batch, add_special_tokens).special(&policy).count(&texts)
         })?;
         results::list(py, counts, |count| results::int(py, count))
     }
@@ -138,6 +150,10 @@ impl CoreBPE {
             (batch.len(), padded.width),
         ))
     }
+}
+
+pub(super) fn for_model(batch: Batch<'_>, add_special_tokens: bool) -> Batch<'_> {
+    if add_special_tokens { batch.add_special_tokens() } else { batch }
 }
 
 pub(super) fn to_lists(py: Python<'_>, batch: EncodedBatch) -> PyResult<Bound<'_, PyList>> {

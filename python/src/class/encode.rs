@@ -7,6 +7,7 @@ use corebpe::{SpecialPolicy, Text};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
+use super::bulk::for_model;
 use super::handle::CoreBPE;
 use crate::buffer::Buffer;
 use crate::objects::Any;
@@ -29,7 +30,7 @@ impl CoreBPE {
     ) -> PyResult<T> {
         let (py, text) = (text.py(), texts::borrow(text)?);
         if text.len() >= call::THREADS_FROM {
-            return finish(&self.encode_one(py, text, policy, None)?);
+            return finish(&self.encode_one(py, text, policy, None, false)?);
         }
         let (mut utf8, mut ids) = SCRATCH.try_with(Cell::take).unwrap_or_default();
         ids.clear();
@@ -47,10 +48,14 @@ impl CoreBPE {
         text: Text<'_>,
         policy: &SpecialPolicy,
         max_tokens: Option<usize>,
+        add_special_tokens: bool,
     ) -> PyResult<Vec<u32>> {
         let max_tokens = max_tokens.unwrap_or(usize::MAX);
         call::batch(py, &self.bpe, call::size(&[text], max_tokens), None, |batch| {
-            batch.special(policy).max_tokens(max_tokens).encode_one(text)
+            for_model(batch, add_special_tokens)
+                .special(policy)
+                .max_tokens(max_tokens)
+                .encode_one(text)
         })
     }
 }
@@ -61,33 +66,34 @@ impl CoreBPE {
         self.with_ids(text, &SpecialPolicy::AS_TEXT, |ids| id_lists::to_list(text.py(), ids))
     }
 
-    #[pyo3(signature = (text, allowed_special, disallowed_special=None, max_tokens=None))]
+    #[pyo3(signature = (text, allowed_special, disallowed_special=None, max_tokens=None, add_special_tokens=false))]
     fn encode<'py>(
         &self,
         text: &Bound<'py, PyString>,
         allowed_special: Option<Any<'_, 'py>>,
         disallowed_special: Option<Any<'_, 'py>>,
         max_tokens: Option<usize>,
+        add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, policy) = (text.py(), self.policy_for(text, allowed_special, disallowed_special)?);
-        match max_tokens {
-            None => self.with_ids(text, &policy, |ids| id_lists::to_list(py, ids)),
-            Some(_) => id_lists::to_list(
-                py,
-                &self.encode_one(py, texts::borrow(text)?, &policy, max_tokens)?,
-            ),
+        if max_tokens.is_none() && !add_special_tokens {
+            return self.with_ids(text, &policy, |ids| id_lists::to_list(py, ids));
         }
+        let text = texts::borrow(text)?;
+        id_lists::to_list(py, &self.encode_one(py, text, &policy, max_tokens, add_special_tokens)?)
     }
 
-    #[pyo3(signature = (text, allowed_special, disallowed_special=None))]
+    #[pyo3(signature = (text, allowed_special, disallowed_special=None, add_special_tokens=false))]
     fn encode_to_tiktoken_buffer(
         &self,
         text: &Bound<'_, PyString>,
         allowed_special: Option<Any<'_, '_>>,
         disallowed_special: Option<Any<'_, '_>>,
+        add_special_tokens: bool,
     ) -> PyResult<Buffer> {
         let policy = self.policy_for(text, allowed_special, disallowed_special)?;
-        self.encode_one(text.py(), texts::borrow(text)?, &policy, None).map(Buffer::of_ids)
+        self.encode_one(text.py(), texts::borrow(text)?, &policy, None, add_special_tokens)
+            .map(Buffer::of_ids)
     }
 
     #[pyo3(signature = (text, allowed_special, disallowed_special=None))]

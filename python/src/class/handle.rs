@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use corebpe::SpecialPolicy;
-use corebpe::internal::new_like;
+use corebpe::internal::{load_live, new_like};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
@@ -56,6 +56,12 @@ pub fn from_bytes(py: Python<'_>, stored: PyBackedBytes) -> PyResult<CoreBPE> {
 #[pyfunction]
 pub fn from_tokenizer_json(py: Python<'_>, json: PyBackedStr) -> PyResult<CoreBPE> {
     call::abandonable(py, move || corebpe::CoreBPE::from_tokenizer_json(&*json)).map(CoreBPE::from)
+}
+
+/// A tokenizer that transformers holds. `config` is its settings, as in a `tokenizer_config.json`.
+#[pyfunction]
+pub fn from_live(py: Python<'_>, file: PyBackedBytes, config: String) -> PyResult<CoreBPE> {
+    call::abandonable(py, move || load_live(&file, config.as_bytes())).map(CoreBPE::from)
 }
 
 #[pyfunction]

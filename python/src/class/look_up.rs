@@ -1,14 +1,18 @@
 //! The methods of `CoreBPE` that look up its vocabulary.
 
 use corebpe::Marker;
-use corebpe::internal::{fits_tiktoken, has_byte_tokens, normalizes};
+use corebpe::internal::{
+    added_tokens, doubt_about_end, fits_tiktoken, has_byte_tokens, normalizes, tiktoken_pattern,
+    tiktoken_ranks,
+};
 use pyo3::exceptions::{PyKeyError, PyOverflowError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
 
 use super::handle::CoreBPE;
+use crate::errors::IntoPython;
 use crate::objects::Any;
-use crate::{id_lists, results};
+use crate::{call, callbacks, id_lists, results};
 
 #[pymethods]
 impl CoreBPE {
@@ -46,12 +50,26 @@ impl CoreBPE {
         self.bpe.special_tokens().collect()
     }
 
+    fn _added_tokens(&self) -> Vec<(&str, u32)> {
+        added_tokens(&self.bpe).collect()
+    }
+
     fn _ranks<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let ranks = PyDict::new(py);
-        self.bpe
-            .tokens()
-            .try_for_each(|(token, id)| ranks.set_item(results::bytes(py, token)?, id))?;
+        for (token, id) in call::detached(py, call::LARGE, || tiktoken_ranks(&self.bpe))? {
+            ranks.set_item(results::bytes(py, &token)?, id)?;
+        }
         Ok(ranks)
+    }
+
+    /// `record(id, bytes, kind)` for each token.
+    fn _vocabulary<'py>(&self, record: Any<'_, 'py>) -> PyResult<Bound<'py, PyList>> {
+        let py = record.py();
+        results::list(py, self.bpe.vocabulary(), |token| {
+            let kind = PyString::intern(py, &format!("{:?}", token.kind).to_lowercase());
+            let fields = (token.id, results::bytes(py, token.bytes)?, kind).into_pyobject(py)?;
+            callbacks::call_with(record, fields.as_any())
+        })
     }
 
     fn _is_special(&self, id: Any<'_, '_>) -> bool {
@@ -62,8 +80,8 @@ impl CoreBPE {
         self.bpe.max_token_id()
     }
 
-    fn _pattern(&self) -> Option<&str> {
-        self.bpe.pattern()
+    fn _pattern(&self) -> PyResult<String> {
+        tiktoken_pattern(&self.bpe).into_python()
     }
 
     fn _is_vectorized(&self) -> bool {
@@ -76,6 +94,14 @@ impl CoreBPE {
 
     fn _eos_id(&self) -> Option<u32> {
         self.bpe.eos_id()
+    }
+
+    fn _pad_id(&self) -> Option<u32> {
+        self.bpe.pad_id()
+    }
+
+    fn _doubt_about_end(&self) -> Option<String> {
+        doubt_about_end(&self.bpe)
     }
 
     fn _bos_ids(&self, given: Any<'_, '_>) -> PyResult<Option<Vec<u32>>> {

@@ -13,4 +13,6 @@ mod transformers;
 mod vocabulary;
 
 pub use decode::DecodeStream;
-pub use handle::{CoreBPE, from_bytes, from_file, from_name, from_ranks_like, from_tokenizer_json};
+pub use handle::{
+    CoreBPE, from_bytes, from_file, from_live, from_name, from_ranks_like, from_tokenizer_json,
+};

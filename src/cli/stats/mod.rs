@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::arguments::{DEFAULT_ENCODING, InputFlags, amount};
 use super::chat::ChatFlags;
 use super::encoding::load;
-use super::markers::marker;
+use super::markers::MarkerFlags;
 use super::standard_output::Out;
 use super::{json, shard_inputs, terminal};
 use crate::corpus::Options;
@@ -42,12 +42,8 @@ pub(super) struct Stats {
     /// Show what cutting each document to this many tokens would lose
     #[arg(short = 'n', long, value_name = "N", value_parser = amount)]
     max_tokens: Option<u64>,
-    /// Count the vocabulary's start token in each document; --bos=TOKEN names another token
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
-    bos: Option<Option<String>>,
-    /// Count the vocabulary's end token in each document; --eos=TOKEN names another token
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
-    eos: Option<Option<String>>,
+    #[command(flatten)]
+    markers: MarkerFlags,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -66,8 +62,7 @@ struct Results {
 impl Stats {
     pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
         let mut options = self.input.options();
-        options.bos = marker("--bos=", self.bos.take(), arguments, &mut self.input);
-        options.eos = marker("--eos=", self.eos.take(), arguments, &mut self.input);
+        [options.bos, options.eos] = self.markers.markers(arguments, &mut self.input);
         options.chat = std::mem::take(&mut self.chat).options()?;
         options.allow_special = self.allow_special;
         let all = match self.input.inputs.iter().any(|path| are_shards(path)) {

@@ -65,10 +65,7 @@ impl ShardScan {
 
     /// Whether `bpe` is the tokenizer that made these shards.
     pub fn are_made_by(&self, bpe: &CoreBPE) -> bool {
-        let recorded = &self.manifest.job.fingerprint;
-        // Chat templates change no id, and the first release did not read them.
-        bpe.fingerprint().to_string() == *recorded
-            || bpe.fingerprint_without_chat().to_string() == *recorded
+        bpe.had_fingerprint(&self.manifest.job.fingerprint, false)
     }
 
     /// Passes each document's ids to `visit`. A long document may come in several parts. The second

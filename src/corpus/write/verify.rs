@@ -26,13 +26,8 @@ pub(super) fn quickly(
     let differs = |(input, listed): &(&Input, &ListedInput)| {
         input.bytes != listed.bytes || input.path.to_string_lossy() != listed.path
     };
-    // The first release did not read chat templates, and they change no id of a text.
     let mut job = manifest.job.clone();
-    let without_chat = || setup.bpe.fingerprint_without_chat().to_string();
-    if job.fingerprint != now.fingerprint
-        && setup.labeller.is_none()
-        && job.fingerprint == without_chat()
-    {
+    if setup.bpe.had_fingerprint(&job.fingerprint, setup.labeller.is_some()) {
         job.fingerprint.clone_from(&now.fingerprint);
     }
     let change = job.change(now, setup.naming).or_else(|| {

@@ -20,7 +20,7 @@ use reader::{Reader, damaged};
 use writer::Writer;
 
 pub(crate) const MAGIC: &[u8; 8] = b"\x89corebpe";
-const NEWEST_VERSION: u32 = 4;
+const NEWEST_VERSION: u32 = 5;
 
 /// The SHA-256 checksum of a tokenizer's stored form. It prints as 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::definition::alphabet::{Alphabet, Unknown};
 use crate::definition::decoding::{Decoding, FirstSpace};
+use crate::definition::description::{Description, PairSlot};
 use crate::definition::merges::Merges;
 use crate::definition::roles::{Roles, Template};
 use crate::definition::rules::{AddedToken, Dialect, Rules};
@@ -171,6 +172,15 @@ impl<'a> Reader<'a> {
         Ok(self.list(|input| Ok((input.string()?, input.string()?)))?.into_iter().collect())
     }
 
+    fn pair_slot(&mut self) -> Result<(PairSlot, u32)> {
+        let slot = match self.choice(3)? {
+            0 => PairSlot::First,
+            1 => PairSlot::Second,
+            _ => PairSlot::Id(self.number()?),
+        };
+        Ok((slot, self.number()?))
+    }
+
     pub fn definition(mut self, version: u32) -> Result<Definition> {
         let (tokens, merges) = (self.tokens()?, self.merges()?);
         Definition::new(tokens, merges, self.rules(version)?)
@@ -196,6 +206,16 @@ impl<'a> Reader<'a> {
         if version > 2 {
             rules.chat.sources = self.named_texts()?;
             rules.chat.named_tokens = self.named_texts()?;
+        }
+        if version > 4 {
+            let [splits_special, is_end_in_doubt] = self.flags()?;
+            rules.splits_special = splits_special;
+            rules.description = Description {
+                pair: self.list(Self::pair_slot)?,
+                trims_offsets: self.optional(|input| input.one_of(&[false, true]))?,
+                settings: self.named_texts()?,
+                is_end_in_doubt,
+            };
         }
         if !self.0.is_empty() {
             return Err(damaged("it has bytes left over"));

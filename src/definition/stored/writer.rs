@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::definition::alphabet::Alphabet;
+use crate::definition::description::{Description, PairSlot};
 use crate::definition::merges::Merges;
 use crate::definition::rules::{Dialect, Rules};
 use crate::definition::steps::{Behavior, Delimiter, Form, NormalStep, Regex, SplitStep, Syntax};
@@ -176,6 +177,8 @@ impl Writer {
         self.require(2, !matches!(rules.dialect, Dialect::Tiktoken | Dialect::Tokenizers));
         self.require(2, rules.normalize.len() > 1 || appendix != Self::appendix(&Rules::default()));
         self.require(3, !rules.chat.is_empty());
+        self.require(5, rules.chat.is_empty() && !rules.chat.named_tokens.is_empty());
+        self.require(5, rules.splits_special || rules.description != Description::default());
         if self.version >= 2 {
             self.bytes.extend(appendix);
         }
@@ -183,6 +186,25 @@ impl Writer {
             self.named_texts(&rules.chat.sources);
             self.named_texts(&rules.chat.named_tokens);
         }
+        if self.version >= 5 {
+            let Description { pair, trims_offsets, settings, is_end_in_doubt } = &rules.description;
+            self.flags(&[rules.splits_special, *is_end_in_doubt]);
+            self.list(pair, Self::pair_slot);
+            self.list(trims_offsets.as_slice(), |out, &has_prefix| out.number(has_prefix));
+            self.named_texts(settings);
+        }
+    }
+
+    fn pair_slot(&mut self, &(slot, token_type): &(PairSlot, u32)) {
+        match slot {
+            PairSlot::First => self.number(0u8),
+            PairSlot::Second => self.number(1u8),
+            PairSlot::Id(id) => {
+                self.number(2u8);
+                self.number(id);
+            }
+        }
+        self.number(token_type);
     }
 
     fn named_texts(&mut self, texts: &BTreeMap<String, String>) {

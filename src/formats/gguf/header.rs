@@ -247,3 +247,10 @@ impl<R: BufRead> Input<R> {
         }
     }
 }
+
+/// The id of the token that has a role, such as `bos`. As in llama.cpp, an id that is out of range is
+/// ignored. Converters write -1 for none.
+pub(super) fn id_with_role(header: &Header, role: &str, tokens: usize) -> Result<Option<u32>> {
+    let id = header.number(&format!("tokenizer.ggml.{role}_token_id"))?;
+    Ok(id.filter(|id| (0.0..tokens as f64).contains(id)).map(|id| id as u32))
+}

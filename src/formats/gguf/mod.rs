@@ -1,19 +1,22 @@
 //! Reads the tokenizer of a GGUF file. The keys, and what each means, are those of llama.cpp.
 
 pub mod header;
+mod kinds;
 mod pre_tokenizers;
 
 use std::io::BufRead;
 
 use super::json::unsupported;
+use super::release::Release;
 use super::sentencepiece::{MARK, kind};
+use super::tokenizer_json::normalizer::unicode_step;
 use super::vocab::{Usage, Vocab};
 use crate::definition::{
-    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Dialect, FirstSpace,
+    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Dialect, FirstSpace, Form,
     NormalStep, Roles, Rules, SplitStep, Template,
 };
 use crate::error::{Result, excerpt};
-use header::{Header, Texts, wrong};
+use header::{Header, Texts, id_with_role, wrong};
 
 const NAME: &str = "general.name";
 const MODEL: &str = "tokenizer.ggml.model";
@@ -22,10 +25,11 @@ const KINDS: &str = "tokenizer.ggml.token_type";
 const SCORES: &str = "tokenizer.ggml.scores";
 const MERGES: &str = "tokenizer.ggml.merges";
 const CHAT_TEMPLATE: &str = "tokenizer.chat_template";
+const NFC: &str = "tokenizer.ggml.normalizer.nfc";
 const PREPEND_SCHEME: &str = "tokenizer.ggml.metaspace.prepend_scheme";
 
 /// Reads a file of `len` bytes from its start.
-pub(super) fn read(file: impl BufRead, len: u64) -> Result<Definition> {
+pub(super) fn read(file: impl BufRead, len: u64, release: Release) -> Result<Definition> {
     let header = Header::read(file, len, |key| {
         key.starts_with("tokenizer.ggml.") || key.starts_with(CHAT_TEMPLATE) || key == NAME
     })?;
@@ -43,14 +47,19 @@ pub(super) fn read(file: impl BufRead, len: u64) -> Result<Definition> {
 
     let mut rules = Rules { dialect: Dialect::Tokenizers1, ..Rules::default() };
     let mut usage = Usage { keeps_added_apart: true, ..Usage::default() };
-    let adds_bos = match model {
-        "gpt2" => pre_tokenizers::apply(header.text(pre_tokenizers::KEY)?, &mut rules, &mut usage)?,
-        "gemma4" => {
+    let pre_tokenizer = header.text(pre_tokenizers::KEY)?;
+    let is_current = release == Release::Current;
+    if is_current && model != "llama" && header.flag(NFC)? == Some(true) {
+        rules.normalize.push(unicode_step(Form::Nfc, rules.dialect));
+    }
+    let adds_bos = match (model, pre_tokenizers::like_gemma_4(pre_tokenizer)) {
+        ("gpt2", None) => pre_tokenizers::apply(pre_tokenizer, &mut rules, &mut usage)?,
+        ("gpt2" | "gemma4", adds_bos) => {
             mark_spaces(&mut rules, &mut usage);
             split_at_newlines(tokens, &mut rules);
-            true
+            adds_bos.unwrap_or(true)
         }
-        "llama" => {
+        ("llama", _) => {
             if header.flag("tokenizer.ggml.add_space_prefix")?.unwrap_or(true) {
                 rules.normalize.push(NormalStep::Prepend(" ".into()));
                 rules.decoding.first_space = FirstSpace::OfFirstToken;
@@ -63,9 +72,13 @@ pub(super) fn read(file: impl BufRead, len: u64) -> Result<Definition> {
             usage.scores = Some((0..tokens.iter().len()).map(score).collect());
             true
         }
-        "bert" => return Err(unsupported(format!("`{MODEL}` is \"bert\", a WordPiece model"))),
-        "t5" => return Err(unsupported(format!("`{MODEL}` is \"t5\", a Unigram model"))),
-        other => return Err(unsupported(format!("`{MODEL}` is {}", excerpt(other.as_bytes())))),
+        ("bert", _) => {
+            return Err(unsupported(format!("`{MODEL}` is \"bert\", a WordPiece model")));
+        }
+        ("t5", _) => return Err(unsupported(format!("`{MODEL}` is \"t5\", a Unigram model"))),
+        (other, _) => {
+            return Err(unsupported(format!("`{MODEL}` is {}", excerpt(other.as_bytes()))));
+        }
     };
     if let Some(scheme) = header.text(PREPEND_SCHEME)?
         && scheme != if rules.decoding.first_space == FirstSpace::Kept { "never" } else { "always" }
@@ -81,14 +94,28 @@ pub(super) fn read(file: impl BufRead, len: u64) -> Result<Definition> {
             vocab.merge_spelled(merge).map_err(|problem| wrong(&key(), &problem))?;
         }
     }
-    // GGUF has no place for a token's flags, so llama.cpp knows Phi-3's by the model's name.
+    let mut kinds = Vec::from_iter((0..tokens.iter().len()).map(kind_of));
+    if is_current {
+        kinds::correct(&mut kinds, &vocab, &header)?;
+    }
+    // GGUF has no place for a token's flags, so llama.cpp knows them by the model's name.
     let name = header.text(NAME)?.unwrap_or_default().to_lowercase();
     let is_phi_3 = name.contains("phi-3") || name.contains("phi3");
-    for (id, text) in tokens.iter().enumerate() {
-        if let kind @ (kind::CONTROL | kind::UNKNOWN | kind::USER_DEFINED) = kind_of(id) {
+    let stripping_mask = match pre_tokenizer {
+        Some("jina-v2-de" | "jina-v2-es" | "jina-v2-code") => Some("<mask>"),
+        _ => name.contains("modern-bert").then_some("[MASK]"),
+    };
+    for (text, kind) in tokens.iter().zip(kinds) {
+        if let kind::CONTROL | kind::UNKNOWN | kind::USER_DEFINED = kind {
             let rstrip = is_phi_3 && !["<unk>", "<s>", "<|endoftext|>"].contains(&text);
-            let special = kind != kind::USER_DEFINED;
-            vocab.add(AddedToken { text: text.into(), special, rstrip, ..AddedToken::default() });
+            let (special, lstrip) = (kind != kind::USER_DEFINED, stripping_mask == Some(text));
+            vocab.add(AddedToken {
+                text: text.into(),
+                special,
+                lstrip,
+                rstrip,
+                ..Default::default()
+            });
         }
     }
     read_roles(&header, tokens.iter().len(), adds_bos, &mut rules)?;
@@ -109,13 +136,6 @@ fn split_at_newlines(tokens: &Texts, rules: &mut Rules) {
     }
 }
 
-/// The id of the token that has a role, such as `bos`. As in llama.cpp, an id that is out of range is
-/// ignored. Converters write -1 for none.
-fn id_with_role(header: &Header, role: &str, tokens: usize) -> Result<Option<u32>> {
-    let id = header.number(&format!("tokenizer.ggml.{role}_token_id"))?;
-    Ok(id.filter(|id| (0.0..tokens as f64).contains(id)).map(|id| id as u32))
-}
-
 fn read_chat_templates(header: &Header, tokens: &Texts) -> Result<ChatTemplates> {
     let mut chat = ChatTemplates::default();
     for key in header.keys() {
@@ -132,7 +152,7 @@ fn read_chat_templates(header: &Header, tokens: &Texts) -> Result<ChatTemplates>
         let text = id.and_then(|id| tokens.iter().nth(id as usize));
         chat.named_tokens.extend(text.map(|text| (format!("{name}_token"), text.into())));
     }
-    Ok(chat)
+    Ok(if chat.is_empty() { ChatTemplates::default() } else { chat })
 }
 
 fn read_roles(header: &Header, tokens: usize, adds_bos: bool, rules: &mut Rules) -> Result<()> {

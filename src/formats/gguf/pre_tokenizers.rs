@@ -13,9 +13,10 @@ pub(super) const KEY: &str = "tokenizer.ggml.pre";
 const EACH_DIGIT: &str = "";
 
 /// The names that share some steps, and the patterns of those steps.
-const PRE_TOKENIZERS: [(&str, &[&str]); 19] = [
+const PRE_TOKENIZERS: [(&str, &[&str]); 20] = [
     (
-        "gpt-2 phi-2 mpt olmo jais trillion granite-docling gigachat a.x-4.0 mellum exaone4",
+        "gpt-2 phi-2 mpt olmo jais trillion granite-docling gigachat a.x-4.0 mellum exaone4 \
+         modern-bert roberta-bpe jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code",
         &[patterns::GPT2],
     ),
     (
@@ -23,17 +24,22 @@ const PRE_TOKENIZERS: [(&str, &[&str]); 19] = [
         &[EACH_DIGIT, patterns::GPT2],
     ),
     (
-        "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 lfm2 dbrx smaug-bpe chatglm-bpe glm4 glm5",
+        "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 lfm2 jina-v5-nano dbrx smaug-bpe \
+         chatglm-bpe glm4 glm5",
         &[patterns::LLAMA3],
     ),
     (
         "qwen2 deepseek-r1-qwen kormo megrez stablelm2 hunyuan solar-open grok-2 bailingmoe \
-         bailingmoe2 llada-moe",
+         bailingmoe2 llada-moe f2llmv2 domyn-edge",
         &[patterns::QWEN],
     ),
+    ("laguna", &[r"[^\n]+|[\n]+", patterns::QWEN]),
     ("qwen35", &[patterns::QWEN3_5]),
-    ("gpt-4o llama4 kanana2 minimax-m2", &[patterns::O200K]),
-    ("tekken pixtral", &[patterns::TEKKEN]),
+    (
+        "gpt-4o llama4 kanana2 minimax-m2 talkie inkling2 granite-embed-multi-97m",
+        &[patterns::O200K],
+    ),
+    ("tekken pixtral nemotron-3.5-embed", &[patterns::TEKKEN]),
     ("kimi-k2", &[patterns::KIMI]),
     ("deepseek-v3 hunyuan-dense joyai-llm hy_v4", &patterns::DEEPSEEK),
     ("deepseek-coder", &[r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", DEEPSEEK_IDEOGRAPHS, r"\p{N}"]),
@@ -60,11 +66,11 @@ const PRE_TOKENIZERS: [(&str, &[&str]); 19] = [
 
 /// The names whose models put the start token before a text, unless the file says otherwise. They
 /// also look up whole pieces first.
-const LIKE_LLAMA_3: &str =
-    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 lfm2 tekken pixtral";
+const LIKE_LLAMA_3: &str = "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 lfm2 jina-v5-nano tekken pixtral \
+     nemotron-3.5-embed";
 
 /// The other names whose models look up whole pieces first.
-const WHOLE_PIECES_FIRST: &str = "glm4 glm5 minicpm5";
+const WHOLE_PIECES_FIRST: &str = "glm4 glm5 minicpm5 inkling2 granite-embed-multi-97m";
 
 const BLOOM: &str = r" ?[^(\s|.,!?…。，、।۔،)]+";
 
@@ -106,6 +112,15 @@ const JAIS_2: &str = concat!(
     r"|\s*[\r\n]+|\s{512}(?!\S)|\s{256}(?!\S)|\s{128}(?!\S)|\s{64}(?!\S)|\s{32}(?!\S)",
     r"|\s{16}(?!\S)|\s{8}(?!\S)|\s{4}(?!\S)|\s{1,2}(?!\S)|\s{1}",
 );
+
+/// If `name` means merging whole characters as Gemma 4 does, whether its models add a start token.
+pub(super) fn like_gemma_4(name: Option<&str>) -> Option<bool> {
+    match name? {
+        "gemma4" | "granite-embed-multi-311m" => Some(true),
+        "sarvam-moe" | "domyn-small" => Some(false),
+        _ => None,
+    }
+}
 
 /// Sets up the pre-tokenizer with this `name`. Returns whether its models add a start token.
 pub(super) fn apply(name: Option<&str>, rules: &mut Rules, usage: &mut Usage) -> Result<bool> {

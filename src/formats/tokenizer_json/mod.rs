@@ -4,7 +4,7 @@
 mod components;
 mod decoder;
 pub mod normalizer;
-mod post_processor;
+pub mod post_processor;
 mod pre_tokenizer;
 
 use serde_json::value::RawValue;
@@ -32,7 +32,7 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     let mut rules = Rules { dialect, alphabet, ..Rules::default() };
     normalizer::read(root, &mut rules)?;
     pre_tokenizer::read(root, &mut rules)?;
-    rules.template = post_processor::template(root)?;
+    (rules.template, rules.description) = post_processor::read(root)?;
     rules.decoding = decoder::read(root, &rules.alphabet)?;
 
     let entries = model.require("vocab")?.object()?;

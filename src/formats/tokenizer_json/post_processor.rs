@@ -1,51 +1,79 @@
 //! Reads the post-processor of a `tokenizer.json`.
 
 use super::components::components;
-use crate::definition::Template;
+use crate::definition::{Description, PairSlot, PairTemplate, Template};
 use crate::error::{Error, Result};
-use crate::formats::json::Object;
+use crate::formats::json::{Json, Object};
 
-/// The ids that the post-processor puts before and after a single sequence.
-pub(super) fn template(root: &Object<'_>) -> Result<Template> {
-    let mut template = Template::default();
+/// The ids that the post-processor puts around a single text, and what it does to pairs and offsets.
+pub(crate) fn read(root: &Object<'_>) -> Result<(Template, Description)> {
+    let (mut template, mut description) = (Template::default(), Description::default());
     for component in components(root, "post_processor", "processors")? {
-        let marker = |key| {
-            let (_, id): (String, u32) =
-                component.settings.require(key)?.read("a token and its id")?;
-            Ok::<_, Error>(vec![id])
+        let settings = &component.settings;
+        if settings.flag("trim_offsets")? == Some(true) {
+            description.trims_offsets = Some(settings.flag("add_prefix_space")? == Some(true));
+        }
+        let encoder = |pair: fn(u32, u32) -> PairTemplate| {
+            let id = |key| settings.require(key)?.read::<(String, u32)>("a token and its id");
+            let (cls, sep) = (id("cls")?.1, id("sep")?.1);
+            Ok::<_, Error>((Template { prefix: vec![cls], suffix: vec![sep] }, pair(cls, sep)))
         };
-        let [before, after] = match component.kind.as_str() {
+        let (single, pair) = match component.kind.as_str() {
             "ByteLevel" => continue,
-            "RobertaProcessing" | "BertProcessing" => [marker("cls")?, marker("sep")?],
-            "TemplateProcessing" => single_template(&component.settings)?,
+            "RobertaProcessing" => encoder(PairSlot::as_roberta)?,
+            "BertProcessing" => encoder(PairSlot::as_bert)?,
+            "TemplateProcessing" => {
+                let pair = settings.get("pair").map(|pair| slots(&pair, settings)).transpose()?;
+                (single_template(settings)?, pair.unwrap_or_default())
+            }
             _ => return Err(component.unsupported()),
         };
-        template.prefix.splice(..0, before);
-        template.suffix.extend(after);
+        // tokenizers cannot apply a second template to a pair.
+        description.pair = if template.len() == 0 { pair } else { Vec::new() };
+        template.prefix.splice(..0, single.prefix);
+        template.suffix.extend(single.suffix);
     }
-    Ok(template)
+    Ok((template, description))
 }
 
-fn single_template(settings: &Object<'_>) -> Result<[Vec<u32>; 2]> {
+fn single_template(settings: &Object<'_>) -> Result<Template> {
     let single = settings.require("single")?;
     let mut sides = vec![Vec::new()];
-    for item in single.items()? {
+    for (slot, _) in slots(&single, settings)? {
+        match (slot, sides.last_mut()) {
+            (PairSlot::Id(id), Some(side)) => side.push(id),
+            _ => sides.push(Vec::new()),
+        }
+    }
+    let [prefix, suffix] = sides
+        .try_into()
+        .map_err(|_| single.unsupported("a template without exactly one sequence"))?;
+    Ok(Template { prefix, suffix })
+}
+
+/// Format 2.0 gives a token's ids in place. Format 1.0 names an entry of a table.
+fn slots(template: &Json<'_>, settings: &Object<'_>) -> Result<PairTemplate> {
+    let mut slots = Vec::new();
+    for item in template.items()? {
         let item = item.object()?;
-        if item.get("Sequence").or(item.get("seq")).is_some() {
-            sides.push(Vec::new());
+        let (sequence, token) = (item.get("Sequence"), item.get("SpecialToken"));
+        let inner = sequence.as_ref().or(token.as_ref()).map(Json::object).transpose()?;
+        let fields = inner.as_ref().unwrap_or(&item);
+        let token_type = fields.get("type_id").map_or(Ok(0), |number| number.id())?;
+        if let Some(name) = item.get("seq").or(sequence.and_then(|_| fields.get("id"))) {
+            let slot = name.one_of(&[("A", PairSlot::First), ("B", PairSlot::Second)])?;
+            slots.push((slot, token_type));
             continue;
         }
-        // Format 2.0 gives the ids in place. Format 1.0 names an entry of a table.
         let ids = match item.get("ids") {
             Some(ids) => ids,
             None => {
-                let name = item.require("SpecialToken")?.object()?.require("id")?.string()?;
                 let table = settings.require("special_tokens")?.object()?;
-                table.require(&name)?.object()?.require("ids")?
+                table.require(&fields.require("id")?.string()?)?.object()?.require("ids")?
             }
         };
-        let side = sides.len() - 1;
-        sides[side].extend(ids.read::<Vec<u32>>("a list of ids")?);
+        let ids = ids.read::<Vec<u32>>("a list of ids")?;
+        slots.extend(ids.into_iter().map(|id| (PairSlot::Id(id), token_type)));
     }
-    sides.try_into().map_err(|_| single.unsupported("a template without exactly one sequence"))
+    Ok(slots)
 }

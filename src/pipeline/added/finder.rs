@@ -75,6 +75,7 @@ impl Finder {
     pub fn for_each_part<E: From<Error>>(
         &self,
         dialect: Dialect,
+        splits_special: bool,
         text: &str,
         gate: &impl Gate,
         visit: &mut dyn FnMut(Part, Range<usize>) -> Result<(), E>,
@@ -98,6 +99,7 @@ impl Finder {
                 let range = found.start()..found.start() + spelled.len();
                 match gate.action(token, || Ok(range.clone()))? {
                     Action::AsText => {}
+                    _ if splits_special && token.special && !gate.names(token) => {}
                     _ if token.single_word && touches_word(text, &range) => {
                         from = if is_newer { range.start + 1 } else { from };
                     }

@@ -28,6 +28,7 @@ pub(crate) enum Phase {
 
 pub(crate) struct AddedTokens {
     dialect: Dialect,
+    splits_special: bool,
     /// One for each [`Phase`].
     finders: [Finder; 2],
     /// The bytes that each id decodes to, sorted by id. If two tokens share an id, the one whose
@@ -78,7 +79,8 @@ impl AddedTokens {
         decoded.sort_by_key(|&(id, _)| id);
         decoded.dedup_by_key(|&mut (id, _)| id);
         let adds_prefix = splitter_adds_spaces || normalizer.prepends();
-        Ok(Self { dialect: rules.dialect, finders, decoded, adds_prefix, reach: OnceBox::new() })
+        let &Rules { dialect, splits_special, .. } = rules;
+        Ok(Self { dialect, splits_special, finders, decoded, adds_prefix, reach: OnceBox::new() })
     }
 
     pub fn decoded(&self, id: u32) -> Option<&[u8]> {
@@ -141,7 +143,7 @@ impl AddedTokens {
         if finder.tokens.is_empty() || finder.are_all_special && gate.hides_special_tokens() {
             return visit(Part::Text, 0..text.len());
         }
-        finder.for_each_part(self.dialect, text, gate, visit)
+        finder.for_each_part(self.dialect, self.splits_special, text, gate, visit)
     }
 }
 

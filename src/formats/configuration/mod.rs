@@ -1,0 +1,158 @@
+//! Applies transformers' configuration files to a model's tokenizer. They name the start, end and
+//! padding tokens, may list tokens that the tokenizer's own file lacks, and bring the chat templates.
+//! A few of their settings change the tokenizer's steps.
+
+mod additions;
+mod classes;
+mod markers;
+mod roles;
+mod settings;
+mod steps;
+mod templates;
+
+use rustc_hash::FxHashMap;
+
+use super::folder::ModelFiles;
+use super::json::Object;
+use super::release::Release;
+use super::sources::Sources;
+use crate::definition::tokens::Tokens;
+use crate::definition::{AddedToken, Definition, Rules};
+use crate::error::Result;
+use additions::Additions;
+use classes::Class;
+use settings::{RoleIds, Settings};
+
+pub(crate) use settings::{ModelConfig, ROLES};
+pub use templates::template_text;
+
+/// The kinds of file that a configuration treats differently.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Format {
+    TokenizerJson,
+    /// GGUF, which has a configuration of its own.
+    Gguf,
+    Other,
+}
+
+/// Applies the configuration in a model's folder. A file that the user named keeps its own steps, and
+/// the flags of its own tokens.
+pub(super) fn apply(
+    files: &ModelFiles,
+    (Definition { tokens, merges, mut rules }, format): (Definition, Format),
+    release: Release,
+    sources: &Sources,
+) -> Result<Definition> {
+    let mut settings = Settings::of_model(files, sources)?;
+    if release == Release::Earlier {
+        let ids = add_tokens(&settings, &tokens, &mut rules)?;
+        roles::set(ids, &mut rules);
+        if !settings.chat.is_empty() {
+            rules.chat = settings.chat;
+        }
+        return Definition::new(tokens, merges, rules);
+    }
+    let class = Class::of(&settings, &rules.alphabet);
+    roles::name_defaults(class, &rules, &mut settings);
+    if files.is_named {
+        leave_own_tokens(&rules, &mut settings);
+    }
+    let ids = add_tokens(&settings, &tokens, &mut rules)?;
+    if format != Format::TokenizerJson {
+        markers::apply(&settings, class, ids, &mut rules);
+    }
+    if !files.is_named {
+        steps::apply(&settings, class, &mut rules);
+        rules.splits_special = settings.flags.split_special_tokens == Some(true);
+    }
+    if !files.is_named && format == Format::TokenizerJson {
+        steps::fix_mistral_regex(&settings, tokens.id_limit(), &mut rules);
+    }
+    if class.is_generative() && !class.is_only_of_version_4 {
+        settings.passed_on.entry("padding_side".into()).or_insert(r#""left""#.into());
+    }
+    finish(settings, ids, &mut rules);
+    Definition::new(tokens, merges, rules)
+}
+
+/// Applies the settings of a tokenizer that transformers has loaded. Its back end has every step and
+/// every token already, so nothing is added.
+pub(super) fn apply_live(
+    config: &Object<'_>,
+    (Definition { tokens, merges, mut rules }, format): (Definition, Format),
+) -> Result<Definition> {
+    let mut settings = Settings::default();
+    settings.read(config)?;
+    let mut known = Additions::new(&tokens, &rules);
+    let ids = settings.roles.each_ref().map(|token| {
+        let text = &token.as_ref()?.text;
+        known.added.get(text).map(|token| token.id).or_else(|| known.id_in_vocabulary(text))
+    });
+    if format != Format::TokenizerJson {
+        markers::apply(&settings, Class::of(&settings, &rules.alphabet), ids, &mut rules);
+    }
+    rules.splits_special = settings.flags.split_special_tokens == Some(true);
+    finish(settings, ids, &mut rules);
+    Definition::new(tokens, merges, rules)
+}
+
+/// Drops the tokens of `settings` that would change one of the file's own.
+fn leave_own_tokens(rules: &Rules, settings: &mut Settings) {
+    let own: FxHashMap<_, _> = rules.added.iter().map(|token| (&*token.text, token.id)).collect();
+    settings.listed.retain(|id, token| own.get(&*token.text) != Some(id));
+    if rules.decoding.hides_special {
+        // sentencepiece never finds its unknown token in a text, and decodes it to another one.
+        let [_, _, unknown, ..] = &mut settings.roles;
+        let unknown = unknown.take().map(|token| token.text);
+        settings.listed.retain(|_, token| Some(&token.text) != unknown.as_ref());
+        settings.listed_texts.retain(|_, text| Some(&*text) != unknown.as_ref());
+        settings.other_specials.retain(|token| Some(&token.text) != unknown.as_ref());
+        for role in &mut settings.roles {
+            role.take_if(|token| Some(&token.text) == unknown.as_ref());
+        }
+    }
+}
+
+fn add_tokens(settings: &Settings, tokens: &Tokens, rules: &mut Rules) -> Result<RoleIds> {
+    let mut additions = Additions::new(tokens, rules);
+    let specials = || settings.roles.iter().flatten().chain(&settings.other_specials);
+    let special_of: FxHashMap<_, _> = specials().map(|token| (&token.text, token)).collect();
+    for (&id, token) in &settings.listed {
+        additions.add(token.clone(), Some(id))?;
+    }
+    for (&id, text) in &settings.listed_texts {
+        if !additions.added.contains_key(text) {
+            let special = special_of.contains_key(text);
+            let token = AddedToken {
+                text: text.clone(),
+                special,
+                normalized: !special,
+                ..AddedToken::default()
+            };
+            additions.add(token, Some(id))?;
+        }
+    }
+    for token in specials() {
+        if !additions.added.contains_key(&token.text) {
+            additions.add(token.clone(), None)?;
+        }
+    }
+    let mut added = additions.added;
+
+    let ids = settings.roles.each_ref().map(|token| {
+        let token = added.get_mut(&token.as_ref()?.text)?;
+        token.special = true;
+        Some(token.id)
+    });
+    rules.added = added.into_values().collect();
+    Ok(ids)
+}
+
+/// Records the roles, the chat templates, and all that only an export needs.
+fn finish(mut settings: Settings, ids: RoleIds, rules: &mut Rules) {
+    roles::set(ids, rules);
+    roles::settle_end(&settings, rules);
+    rules.description.settings = settings.for_export();
+    rules.chat = std::mem::take(&mut settings.chat);
+    roles::hide_nulls(&settings, rules);
+}

@@ -1,0 +1,47 @@
+//! Decides which tokens start, end and pad a text, where a configuration does not simply name them.
+
+use super::classes::Class;
+use super::settings::{ROLES, RoleIds, Settings};
+use crate::definition::{AddedToken, Roles, Rules};
+
+/// Gives each role that `settings` leaves open the default token of `class`.
+pub(super) fn name_defaults(class: Class, rules: &Rules, settings: &mut Settings) {
+    for (role, text) in class.tokens() {
+        let is_open = settings.roles[role].is_none() && !settings.null_roles.contains(ROLES[role]);
+        let is_special = rules.added.iter().any(|token| token.special && token.text == text);
+        if is_open && (is_special || !class.is_only_of_version_4) {
+            let token = AddedToken { text: text.into(), special: true, ..AddedToken::default() };
+            settings.roles[role] = Some(token);
+            settings.chat.named_tokens.insert(ROLES[role].into(), text.into());
+        }
+    }
+}
+
+pub(super) fn set([bos, eos, _, _, pad, ..]: RoleIds, rules: &mut Rules) {
+    let own = rules.roles;
+    rules.roles = Roles { bos: bos.or(own.bos), eos: eos.or(own.eos), pad: pad.or(own.pad) };
+}
+
+/// Notes whether the end token is in doubt. The network's own configuration may settle that.
+pub(super) fn settle_end(settings: &Settings, rules: &mut Rules) {
+    if rules.dialect.leaves_roles_open() || rules.roles.eos.is_some() {
+        rules.note_doubt_about_end();
+    }
+    let Some(model) = settings.model.as_ref().filter(|_| rules.description.is_end_in_doubt) else {
+        return;
+    };
+    let ends = rules.possible_ends().map(|token| token.id).filter(|id| model.end_ids.contains(id));
+    if let [only] = Vec::from_iter(ends)[..] {
+        (rules.roles.eos, rules.description.is_end_in_doubt) = (Some(only), false);
+    }
+}
+
+/// Keeps a chat template from getting a guessed token whose role the configuration sets to null.
+pub(super) fn hide_nulls(settings: &Settings, rules: &mut Rules) {
+    let [bos, eos, _] = rules.completed_roles().by_name();
+    for (name, guess) in [bos, eos] {
+        if guess.is_some() && settings.null_roles.contains(name) && rules.lends_role(name) {
+            rules.chat.named_tokens.insert(name.into(), String::new());
+        }
+    }
+}

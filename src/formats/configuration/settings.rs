@@ -1,0 +1,227 @@
+//! Reads what a model's configuration files say. Nothing here changes a tokenizer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::templates::{template_sources, template_text};
+use crate::definition::{AddedToken, ChatTemplates, Template};
+use crate::error::Result;
+use crate::formats::folder::ModelFiles;
+use crate::formats::json::{Json, Object, with_settings};
+use crate::formats::sources::Sources;
+use crate::formats::tokenizer_json::post_processor;
+use crate::formats::vocab::described_token;
+
+/// transformers adds the tokens under these keys first, in this order.
+pub(crate) const ROLES: [&str; 7] =
+    ["bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"];
+
+/// The id of each of [`ROLES`].
+pub(super) type RoleIds = [Option<u32>; ROLES.len()];
+
+/// The key of the special tokens that have no role.
+const OTHER_SPECIALS: &str = "additional_special_tokens";
+
+/// The settings that change no id of a text, and that an export passes on.
+const PASSED_ON: [&str; 6] = [
+    "clean_up_tokenization_spaces",
+    "model_input_names",
+    "model_max_length",
+    "padding_side",
+    "processor_class",
+    "truncation_side",
+];
+
+/// What transformers means if one of [`PASSED_ON`] is left out of an export.
+const USUAL_VALUES: [&str; 4] =
+    ["false", r#"["input_ids","attention_mask"]"#, "1000000000000000019884624838656", r#""right""#];
+
+#[derive(Default)]
+pub(super) struct Settings {
+    /// The tokens that are listed with an id.
+    pub listed: BTreeMap<u32, AddedToken>,
+    /// The texts in `added_tokens.json`, by their ids.
+    pub listed_texts: BTreeMap<u32, String>,
+    /// The token under each key of [`ROLES`].
+    pub roles: [Option<AddedToken>; ROLES.len()],
+    /// The keys of [`ROLES`] that are null. That says that the model has no such token.
+    pub null_roles: BTreeSet<&'static str>,
+    pub other_specials: Vec<AddedToken>,
+    /// The texts of those of `other_specials` that have no name.
+    unnamed_specials: Vec<String>,
+    pub chat: ChatTemplates,
+    pub class: Option<String>,
+    pub flags: Flags,
+    /// The JSON of each of [`PASSED_ON`].
+    pub passed_on: BTreeMap<String, String>,
+    pub model: Option<ModelConfig>,
+    /// What the `tokenizer.json` beside a `tekken.json` puts around a text.
+    pub converted_template: Option<Template>,
+}
+
+#[derive(Default)]
+pub(super) struct Flags {
+    pub add_bos_token: Option<bool>,
+    pub add_eos_token: Option<bool>,
+    pub add_prefix_space: Option<bool>,
+    pub fix_mistral_regex: Option<bool>,
+    pub legacy: Option<bool>,
+    pub split_special_tokens: Option<bool>,
+}
+
+/// What the network's own `config.json` says about its tokenizer.
+pub(crate) struct ModelConfig {
+    pub model_type: Option<String>,
+    pub(super) tokenizer_class: Option<String>,
+    pub(super) transformers_version: Option<String>,
+    pub(super) end_ids: Vec<u32>,
+}
+
+impl ModelConfig {
+    /// Many programs have a `config.json`, so a value of another kind counts as none.
+    pub fn read(root: &Object<'_>) -> Result<Self> {
+        let text = |key| root.get(key)?.string().ok();
+        let ids = |ids: Json<'_>| ids.id().map(|id| vec![id]).or_else(|_| ids.read("ids")).ok();
+        Ok(Self {
+            model_type: text("model_type"),
+            tokenizer_class: text("tokenizer_class"),
+            transformers_version: text("transformers_version"),
+            end_ids: root.get("eos_token_id").and_then(ids).unwrap_or_default(),
+        })
+    }
+}
+
+/// Reads a special token that is given as its text, or as an object with its flags.
+fn special_token(token: &Json<'_>) -> Result<AddedToken> {
+    if !token.is_object() {
+        return Ok(AddedToken { text: token.string()?, special: true, ..AddedToken::default() });
+    }
+    let token = token.object()?;
+    let normalized = token.flag("normalized")?.unwrap_or(false);
+    Ok(AddedToken { special: true, normalized, ..described_token(&token)? })
+}
+
+impl Settings {
+    pub fn of_model(files: &ModelFiles, sources: &Sources) -> Result<Self> {
+        let mut settings = Self::default();
+        if let Some(path) = &files.conversion {
+            sources.with_file(path, |json| settings.read_conversion(&Object::parse(json)?))?;
+        }
+        for path in [&files.config, &files.special_tokens_map].into_iter().flatten() {
+            with_settings(sources, path, |root| settings.read(root))?;
+        }
+        if let Some(path) = &files.added_tokens {
+            with_settings(sources, path, |root| {
+                for (text, id) in root.iter() {
+                    settings.listed_texts.insert(id.id()?, text.to_owned());
+                }
+                Ok(())
+            })?;
+        }
+        if let Some(path) = &files.model_config {
+            settings.model = Some(with_settings(sources, path, ModelConfig::read)?);
+        }
+        if let Some(path) = &files.processor_template {
+            let read = |root: &Object<'_>| template_sources(&root.require("chat_template")?);
+            settings.chat.sources = with_settings(sources, path, read)?;
+        }
+        if !files.chat_templates.is_empty() {
+            settings.chat.sources.clear();
+        }
+        for (name, path) in &files.chat_templates {
+            settings.chat.sources.insert(name.clone(), sources.with_file(path, template_text)?);
+        }
+        Ok(settings)
+    }
+
+    /// Reads a `tokenizer_config.json` or a `special_tokens_map.json`.
+    pub fn read(&mut self, root: &Object<'_>) -> Result<()> {
+        let mut extras = Vec::new();
+        for (key, value) in root.iter() {
+            let role = ROLES.iter().position(|role| *role == key);
+            if value.is_null() {
+                self.null_roles.extend(role.map(|role| ROLES[role]));
+            } else if let Some(role) = role {
+                self.roles[role] = Some(self.named_token(key, &value)?);
+            } else if key.ends_with("_token") && value.string().is_ok() {
+                let token = self.named_token(key, &value)?;
+                self.other_specials.push(token);
+            } else if key == OTHER_SPECIALS || key == "extra_special_tokens" {
+                extras.extend(self.extra_tokens(&value)?);
+            } else if key == "chat_template" {
+                self.chat.sources = template_sources(&value)?;
+            } else if key == "added_tokens_decoder" {
+                for (id, token) in value.object()?.iter() {
+                    let id = id.parse().map_err(|_| token.invalid("must be under its id"))?;
+                    self.listed.insert(id, described_token(&token.object()?)?);
+                }
+            } else if key == "tokenizer_class" {
+                self.class = Some(value.string()?);
+            } else if let Some(flag) = self.flags.named(key) {
+                *flag = Some(value.read("true or false")?);
+            } else if PASSED_ON.contains(&key) {
+                self.passed_on.insert(key.into(), value.compact());
+            }
+        }
+        self.other_specials.extend(extras);
+        Ok(())
+    }
+
+    /// The settings for an export, as JSON. Those that it implies are left out, so that they do not
+    /// change the fingerprint.
+    pub fn for_export(&self) -> BTreeMap<String, String> {
+        let mut settings = self.passed_on.clone();
+        settings.retain(|_, value| !USUAL_VALUES.contains(&&**value));
+        if !self.unnamed_specials.is_empty() {
+            let texts = serde_json::json!(self.unnamed_specials);
+            settings.insert(OTHER_SPECIALS.into(), texts.to_string());
+        }
+        settings
+    }
+
+    /// transformers adds a model's new tokens only to the file that it converted from `tekken.json`.
+    fn read_conversion(&mut self, root: &Object<'_>) -> Result<()> {
+        for token in
+            root.get("added_tokens").map(|list| list.items()).transpose()?.into_iter().flatten()
+        {
+            let token = token.object()?;
+            self.listed.insert(token.require("id")?.id()?, described_token(&token)?);
+        }
+        if root.get("post_processor").is_some() {
+            self.converted_template = Some(post_processor::read(root)?.0);
+        }
+        Ok(())
+    }
+
+    /// Reads a list of special tokens, or an object that names them.
+    fn extra_tokens(&mut self, value: &Json<'_>) -> Result<Vec<AddedToken>> {
+        if value.is_object() {
+            let named = value.object()?;
+            return named.iter().map(|(name, token)| self.named_token(name, &token)).collect();
+        }
+        let tokens =
+            value.items()?.map(|token| special_token(&token)).collect::<Result<Vec<_>>>()?;
+        self.unnamed_specials = tokens.iter().map(|token| token.text.clone()).collect();
+        Ok(tokens)
+    }
+
+    /// Reads a special token that a template may refer to as `name`.
+    fn named_token(&mut self, name: &str, token: &Json<'_>) -> Result<AddedToken> {
+        let token = special_token(token)?;
+        self.chat.named_tokens.insert(name.to_owned(), token.text.clone());
+        Ok(token)
+    }
+}
+
+impl Flags {
+    fn named(&mut self, key: &str) -> Option<&mut Option<bool>> {
+        Some(match key {
+            "add_bos_token" => &mut self.add_bos_token,
+            "add_eos_token" => &mut self.add_eos_token,
+            "add_prefix_space" => &mut self.add_prefix_space,
+            "fix_mistral_regex" => &mut self.fix_mistral_regex,
+            "legacy" => &mut self.legacy,
+            "split_special_tokens" => &mut self.split_special_tokens,
+            _ => return None,
+        })
+    }
+}
