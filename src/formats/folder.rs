@@ -83,7 +83,7 @@ fn templates(files: Vec<String>) -> BTreeMap<String, String> {
 /// How sure it must be that a model lacks a file, before the search goes on without it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
-    /// Its absence must be known, since the file could change ids without a word.
+    /// Its absence must be known. Every library that loads the model asks for this file.
     Certain,
     /// It counts as absent if there is no way to ask.
     IfKnown,
@@ -121,7 +121,7 @@ pub struct ModelFiles {
     pub(super) tokenizer: PathBuf,
     /// Whether the user named `tokenizer`, and not its folder.
     pub(super) is_named: bool,
-    /// The `tokenizer.json` beside a `tekken.json`.
+    /// The `tokenizer.json` beside a file of another format. transformers may keep new tokens only there.
     pub(super) conversion: Option<PathBuf>,
     pub(super) config: Option<PathBuf>,
     pub(super) special_tokens_map: Option<PathBuf>,
@@ -160,7 +160,7 @@ impl ModelFiles {
         let has_other = FILES_OF_A_MODEL.iter().any(|name| folder.0.join(name).exists());
         let mut files = Self::alone(file.into());
         if is_well_known(&name) || !has_other && folder.0.join(CONFIG).exists() {
-            if name == "tekken.json" {
+            if name != "tokenizer.json" {
                 files.conversion = folder.file("tokenizer.json", Need::Certain)?;
             }
             files.find_configuration(&mut folder)?;
@@ -197,30 +197,25 @@ impl ModelFiles {
     }
 
     fn find_configuration<R: Repository>(&mut self, model: &mut R) -> Result<(), R::Error> {
+        // A cache that others filled may have no record of these files. So they come before the
+        // configuration: if one fails to download, the cache lacks that too, and is known to be partial.
+        self.model_config = model.file(MODEL_CONFIG, Need::IfKnown)?;
+        let mut listed = model.template_files()?;
+        listed.push(format!("{TOOL_TEMPLATE}.jinja"));
+        let default = (DEFAULT_TEMPLATE.into(), CHAT_TEMPLATE.into());
+        for (name, file) in templates(listed).into_iter().chain([default]) {
+            self.chat_templates.extend(model.file(&file, Need::IfKnown)?.map(|file| (name, file)));
+        }
+
         self.config = model.file(CONFIG, Need::Certain)?;
-        let keys =
-            ["added_tokens_decoder", "tokenizer_class", "fix_mistral_regex", "chat_template"];
+        let keys = ["added_tokens_decoder", "chat_template"];
         let look = |root: &Object<'_>| Ok(keys.map(|key| root.get(key).is_some()));
         let has = self.config.as_ref().map(|path| with_settings(&Sources::default(), path, look));
-        let [lists_tokens, names_class, fixes_regex, has_template] =
-            has.and_then(Result::ok).unwrap_or_default();
-        let certain_if = |matters| if matters { Need::Certain } else { Need::IfKnown };
-
+        let [lists_tokens, has_template] = has.and_then(Result::ok).unwrap_or_default();
         if !lists_tokens {
             self.special_tokens_map = model.file(OLDER_FILES[0], Need::Certain)?;
             self.added_tokens = model.file(OLDER_FILES[1], Need::Certain)?;
         }
-        self.model_config = model.file(MODEL_CONFIG, certain_if(!names_class || fixes_regex))?;
-        // The default comes last. So if a cache has that, it has the others too.
-        let mut listed = model.template_files()?;
-        listed.push(format!("{TOOL_TEMPLATE}.jinja"));
-        for (name, file) in templates(listed) {
-            let file = model.file(&file, Need::IfKnown)?;
-            self.chat_templates.extend(file.map(|file| (name, file)));
-        }
-        // Without any template a chat fails. But an older one in the configuration would be used.
-        let default = model.file(CHAT_TEMPLATE, certain_if(has_template))?;
-        self.chat_templates.extend(default.map(|file| (DEFAULT_TEMPLATE.into(), file)));
         if !has_template && self.chat_templates.is_empty() {
             self.processor_template = model.file(PROCESSOR_TEMPLATE, Need::IfKnown)?;
         }

@@ -132,6 +132,15 @@ def test_where_a_template_and_its_tokens_come_from(tmp_path, files, rendered):
     assert corebpe.from_file(tmp_path).render_chat([{"role": "user", "content": ""}]) == rendered
 
 
+def test_a_named_file_has_the_tokens_that_only_tokenizer_json_lists(tmp_path):
+    converted = [added("<unk>"), added("<a>") | {"id": 500}, added("<end>") | {"id": 501}]
+    files = {"tokenizer.model": small_sentencepiece(), "config.json": "// another program's"}
+    files |= {"tokenizer.json": {"added_tokens": converted}}
+    write(tmp_path, files | {"tokenizer_config.json": {"eos_token": "<end>"}})
+    ours = corebpe.from_file(tmp_path / "tokenizer.model")
+    assert (ours.eos_token_id, ours.decode([0])) == (501, " ⁇ ")
+
+
 def test_a_link_to_a_file_that_was_never_downloaded_is_an_error(tmp_path):
     folder_of(tmp_path, tokenizer=spec()).joinpath("tokenizer_config.json").symlink_to("nowhere")
     with pytest.raises(OSError, match=r"tokenizer_config\.json"):

@@ -1,16 +1,18 @@
 """GGUF files, against the texts and ids that llama.cpp tests its vocabularies with."""
 
+import json
 import re
 import struct
 import sys
 from pathlib import Path
 
 import pytest
+from tokenizers import Tokenizer
 
 import corebpe
 from patterns import PATTERNS
 from reference import ROOT
-from specs import byte_level, load, spec, split, steps
+from specs import byte_level, character_spec, load, replace, spec, split, steps
 from support import elsewhere, ids_of, peak_mib, tricky_texts
 
 FOLDER = Path(sys.prefix, "gguf")
@@ -144,6 +146,19 @@ def test_tokens_that_llama_cpp_takes_for_control_tokens(tmp_path):
         gguf(tmp_path / "a.gguf", tokens=[*tokens, "</s>", "<|tool_response>"])
     )
     assert ours.special_tokens_set == {"<|tool_response>"}
+
+
+@pytest.mark.parametrize("pre", ["gemma4", "sarvam-moe"])
+def test_names_that_merge_whole_characters(tmp_path, pre):
+    file = character_spec(
+        normalizer=replace(" ", "▁"), pre_tokenizer=split(r"\n+"), added_tokens=[]
+    )
+    vocab, merges = file["model"]["vocab"], [" ".join(pair) for pair in file["model"]["merges"]]
+    path = gguf(tmp_path / "a.gguf", pre=pre, tokens=sorted(vocab, key=vocab.get), merges=merges)
+    texts, theirs = list(tricky_texts(0, 200)), Tokenizer.from_str(json.dumps(file))
+    assert corebpe.from_file(path).encode_batch(texts) == [
+        e.ids for e in theirs.encode_batch(texts)
+    ]
 
 
 def test_a_file_that_asks_for_nfc(tmp_path):

@@ -120,6 +120,7 @@ def test_a_gated_model_that_is_in_the_cache_needs_no_token(hub, has_api):
 def test_a_gated_model_whose_cache_has_no_records(hub):
     for name in ("tokenizer.json", "tokenizer_config.json"):
         hf_hub_download("org/model", name, **hub.options)
+    assert load(hub, local_files_only=True).eos_token_id == 4001
     hub.is_gated = True
     assert load(hub).eos_token_id == 4001
 
@@ -133,7 +134,7 @@ def test_a_template_that_fails_to_download_is_an_error(hub, name, has_api):
     hub.files["tokenizer_config.json"] = json.dumps(NEEDS_NO_RECORD | {"chat_template": "old"})
     hub.files |= {"chat_template.jinja": "new", name: 403}
     for offline in (False, True):
-        with pytest.raises(OSError, match=r"\.jinja"):
+        with pytest.raises(OSError, match="not in the cache"):
             load(hub, local_files_only=offline)
 
 

@@ -72,7 +72,7 @@ impl<'a> Additions<'a> {
             {
                 return Err(invalid(format!(
                     "the configuration gives {} the id {id}, which in the vocabulary is another \
-                     text; load the tokenizer's file alone, or mend the configuration",
+                     text; mend the configuration, or copy the tokenizer's file to a folder of its own",
                     excerpt(token.text.as_bytes())
                 )));
             }

@@ -63,10 +63,10 @@ pub(super) fn apply(
     }
     if !files.is_named {
         steps::apply(&settings, class, &mut rules);
+        if format == Format::TokenizerJson {
+            steps::fix_mistral_regex(&settings, tokens.id_limit(), &mut rules);
+        }
         rules.splits_special = settings.flags.split_special_tokens == Some(true);
-    }
-    if !files.is_named && format == Format::TokenizerJson {
-        steps::fix_mistral_regex(&settings, tokens.id_limit(), &mut rules);
     }
     if class.is_generative() && !class.is_only_of_version_4 {
         settings.passed_on.entry("padding_side".into()).or_insert(r#""left""#.into());
@@ -102,13 +102,14 @@ fn leave_own_tokens(rules: &Rules, settings: &mut Settings) {
     settings.listed.retain(|id, token| own.get(&*token.text) != Some(id));
     if rules.decoding.hides_special {
         // sentencepiece never finds its unknown token in a text, and decodes it to another one.
-        let [_, _, unknown, ..] = &mut settings.roles;
-        let unknown = unknown.take().map(|token| token.text);
-        settings.listed.retain(|_, token| Some(&token.text) != unknown.as_ref());
-        settings.listed_texts.retain(|_, text| Some(&*text) != unknown.as_ref());
-        settings.other_specials.retain(|token| Some(&token.text) != unknown.as_ref());
+        let listed = rules.decode_only.iter().filter_map(|(id, _)| settings.listed.remove(id));
+        let mut unknown = Vec::from_iter(listed.map(|token| token.text));
+        let [_, _, named, ..] = &settings.roles;
+        unknown.extend(named.iter().map(|token| token.text.clone()));
+        settings.listed_texts.retain(|_, text| !unknown.contains(text));
+        settings.other_specials.retain(|token| !unknown.contains(&token.text));
         for role in &mut settings.roles {
-            role.take_if(|token| Some(&token.text) == unknown.as_ref());
+            role.take_if(|token| unknown.contains(&token.text));
         }
     }
 }
@@ -138,7 +139,6 @@ fn add_tokens(settings: &Settings, tokens: &Tokens, rules: &mut Rules) -> Result
         }
     }
     let mut added = additions.added;
-
     let ids = settings.roles.each_ref().map(|token| {
         let token = added.get_mut(&token.as_ref()?.text)?;
         token.special = true;

@@ -54,7 +54,7 @@ pub(super) struct Settings {
     /// The JSON of each of [`PASSED_ON`].
     pub passed_on: BTreeMap<String, String>,
     pub model: Option<ModelConfig>,
-    /// What the `tokenizer.json` beside a `tekken.json` puts around a text.
+    /// What the `tokenizer.json` beside the file puts around a text.
     pub converted_template: Option<Template>,
 }
 
@@ -118,7 +118,9 @@ impl Settings {
             })?;
         }
         if let Some(path) = &files.model_config {
-            settings.model = Some(with_settings(sources, path, ModelConfig::read)?);
+            // A file that was named may lie beside any program's `config.json`, in any syntax.
+            let read = with_settings(sources, path, ModelConfig::read);
+            settings.model = if files.is_named { read.ok() } else { Some(read?) };
         }
         if let Some(path) = &files.processor_template {
             let read = |root: &Object<'_>| template_sources(&root.require("chat_template")?);
@@ -178,7 +180,7 @@ impl Settings {
         settings
     }
 
-    /// transformers adds a model's new tokens only to the file that it converted from `tekken.json`.
+    /// Reads the added tokens and the template of a `tokenizer.json` that is not the file in use.
     fn read_conversion(&mut self, root: &Object<'_>) -> Result<()> {
         for token in
             root.get("added_tokens").map(|list| list.items()).transpose()?.into_iter().flatten()

@@ -57,7 +57,7 @@ pub(super) fn read(file: impl BufRead, len: u64, release: Release) -> Result<Def
         ("gpt2" | "gemma4", adds_bos) => {
             mark_spaces(&mut rules, &mut usage);
             split_at_newlines(tokens, &mut rules);
-            adds_bos.unwrap_or(true)
+            model == "gemma4" || adds_bos == Some(true)
         }
         ("llama", _) => {
             if header.flag("tokenizer.ggml.add_space_prefix")?.unwrap_or(true) {
