@@ -111,6 +111,12 @@ impl Chat {
         if self.continued_field.is_some() {
             return Err(refused("a turn that is continued has no end to train on; end it"));
         }
+        if self.renderer.engine.definition.rules.splits_special {
+            return Err(refused(
+                "this model has `split_special_tokens`, so its end token would be trained as plain \
+                 text; remove that setting, or name the tokenizer's file in place of its folder",
+            ));
+        }
         let (renderer, source) = (&self.renderer, self.renderer.source(has_tools)?);
         let learn = || Habits::learn(renderer, source, has_tools).map(Box::new);
         let habits = self.learned[usize::from(has_tools)].habits.get_or_try_init(learn)?;

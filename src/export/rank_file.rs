@@ -12,13 +12,19 @@ use crate::bpe::tables::last_merges;
 use crate::definition::merges::Merges;
 use crate::definition::ranks::Ranks;
 use crate::definition::tokens::{Tokens, TokensBuilder};
-use crate::definition::{Alphabet, Definition, Dialect, Rules};
+use crate::definition::{Alphabet, Definition, Dialect, NormalStep, Rules};
 use crate::engine::Engine;
 use crate::error::{Error, Result, excerpt};
 
-/// The pattern with which tiktoken would split a normalized text as `engine` does.
+/// The pattern with which tiktoken would split text as `engine` does. The text must be in the normal
+/// form of Unicode that `engine` has, if any.
 pub(crate) fn tiktoken_pattern(engine: &Engine) -> Result<String> {
-    pattern(engine).map_err(beyond_tiktoken)
+    let is_normal_form = |step: &NormalStep| matches!(step, NormalStep::Unicode(_));
+    match engine.definition.rules.normalize.iter().all(is_normal_form) {
+        true => pattern(engine),
+        false => because("it rewrites text before it splits it"),
+    }
+    .map_err(beyond_tiktoken)
 }
 
 /// The ranks with which tiktoken would merge as `engine` does.

@@ -159,7 +159,9 @@ impl ModelFiles {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let has_other = FILES_OF_A_MODEL.iter().any(|name| folder.0.join(name).exists());
         let mut files = Self::alone(file.into());
-        if is_well_known(&name) || !has_other && folder.0.join(CONFIG).exists() {
+        // An export for tiktoken has its own settings, and may share a folder with any tokenizer.
+        let is_of_folder = is_well_known(&name) && name != tiktoken_export::RANKS;
+        if is_of_folder || !has_other && folder.0.join(CONFIG).exists() {
             if name != "tokenizer.json" {
                 files.conversion = folder.file("tokenizer.json", Need::Certain)?;
             }

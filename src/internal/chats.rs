@@ -10,7 +10,7 @@ use crate::chat::{Chat, ChatMapper, Data, TrainingRows};
 use crate::error::Result;
 
 pub use crate::chat::data::{too_deep, too_large};
-pub use crate::formats::configuration::template_text;
+pub use crate::formats::configuration::templates::template_text;
 
 /// The rows of a table.
 pub enum ChatRows<'a> {

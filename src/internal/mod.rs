@@ -145,7 +145,7 @@ pub fn doubt_about_end(bpe: &CoreBPE) -> Option<String> {
     bpe.runner().engine.doubt_about_end()
 }
 
-/// The pattern with which tiktoken would split a normalized text as `bpe` does.
+/// The pattern with which tiktoken would split text as `bpe` does, once that is in its normal form.
 pub fn tiktoken_pattern(bpe: &CoreBPE) -> Result<String> {
     rank_file::tiktoken_pattern(bpe.runner().engine)
 }

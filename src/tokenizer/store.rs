@@ -59,6 +59,8 @@ impl CoreBPE {
     /// # Ok::<(), corebpe::Error>(())
     /// ```
     pub fn export(&self, folder: impl AsRef<Path>, options: ExportOptions) -> Result<()> {
+        #[cfg(feature = "chat")]
+        self.check_chats_for_export()?;
         export::folder::export(&self.engine, folder.as_ref(), options)
     }
 

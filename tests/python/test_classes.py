@@ -49,6 +49,13 @@ def byte_level_folders():
             tokenizer_class=classes,
             add_prefix_space=[None, True],
         )
+    marked = with_bos(spec(pre_tokenizer=byte_level(regex=True), added_tokens=[added("<s>")]))
+    yield from with_configs(
+        {"tokenizer.json": marked},
+        [None, "gpt_neox"],
+        tokenizer_class=classes[:2],
+        add_bos_token=[None, True],
+    )
     plain = {"tokenizer.json": spec(pre_tokenizer=byte_level(regex=True))}
     yield from with_configs(plain, ["gpt2", "opt"], add_prefix_space=[None, True])
     yield from with_configs(plain, tokenizer_class=classes[:1], split_special_tokens=[True])
@@ -70,6 +77,12 @@ def vocab_and_merges_folders():
         add_prefix_space=[None, True],
         add_bos_token=[None, True],
     )
+    file = json.loads(models.file("whisper").read_bytes())
+    merges = "#version: 0.2\n" + "".join(f"{merge}\n" for merge in file["model"]["merges"])
+    listed = {token.pop("id"): token for token in file["added_tokens"][:110]}
+    config = {"tokenizer_class": "WhisperTokenizer", "added_tokens_decoder": listed}
+    files = {"vocab.json": file["model"]["vocab"], "merges.txt": merges}
+    yield files | {"tokenizer_config.json": config}
 
 
 def llama_folders():
@@ -93,6 +106,9 @@ def llama_folders():
             name: (folder / name).read_bytes() for name in ("tokenizer.model", "tokenizer.json")
         }
         yield from with_configs(files, **common)
+    unmarked = {"tokenizer.json": character_spec()}
+    classes = ["CodeLlamaTokenizer", "LlamaTokenizer"]
+    yield from with_configs(unmarked, tokenizer_class=classes, add_bos_token=[None, False])
     for parts in ({}, {"normalizer": None, "pre_tokenizer": metaspace("first")}):
         files = {"tokenizer.json": with_bos(character_spec(**parts))}
         yield from with_configs(files, [None, "phi3"], **common | {"add_prefix_space": [None]})
@@ -163,6 +179,8 @@ def test_a_model_that_splits_special_tokens(tmp_path):
     assert ours.encode_chat(chat) == theirs.apply_chat_template(chat)["input_ids"]
     asked = theirs.encode("a<s>", split_special_tokens=False)
     assert ours.encode("a<s>", allowed_special={"<s>"}) == asked
+    with pytest.raises(ValueError, match="split_special_tokens"):
+        ours.chat_mapper()({"messages": [[*chat, {"role": "assistant", "content": "Yes"}]]})
 
 
 @pytest.mark.parametrize("folder", models.folders_at_hand("phi-3-mini"))

@@ -139,6 +139,9 @@ def test_a_named_file_has_the_tokens_that_only_tokenizer_json_lists(tmp_path):
     write(tmp_path, files | {"tokenizer_config.json": {"eos_token": "<end>"}})
     ours = corebpe.from_file(tmp_path / "tokenizer.model")
     assert (ours.eos_token_id, ours.decode([0])) == (501, " ⁇ ")
+    write(tmp_path, {"tokenizer.json": {"added_tokens": [added("<end>") | {"id": 151645}]}})
+    with pytest.raises(ValueError, match="its folder describes one that has over 151645"):
+        corebpe.from_file(tmp_path / "tokenizer.model")
 
 
 def test_a_link_to_a_file_that_was_never_downloaded_is_an_error(tmp_path):

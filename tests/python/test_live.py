@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 
 import corebpe
 import models
-from folders import PLAIN, VERSION_4, model_input, write
+from folders import PLAIN, VERSION_4, model_input, small_sentencepiece, write
 from specs import spec
 from support import run_script, tricky_texts
 
@@ -53,19 +53,24 @@ def test_mistrals_own_back_end(name):
     assert ours.encode_chat(chat) == tok.apply_chat_template(chat)["input_ids"]
 
 
-def test_transformers_4(tmp_path):
+@pytest.mark.parametrize("kind", ["Roberta", "Llama"])
+def test_transformers_4(tmp_path, kind):
     source = f"""
         import sys
         sys.modules["torch"] = None
         import corebpe, transformers
         tok = transformers.AutoTokenizer.from_pretrained(sys.argv[1], add_prefix_space=True)
         tok.add_tokens(["<unit>"])
-        enc, texts = corebpe.from_pretrained(tok), {TEXTS!r}
-        assert enc.encode_batch(texts, add_special_tokens=True) == tok(texts)["input_ids"]
+        enc, texts = corebpe.from_pretrained(tok), {[*TEXTS, "a</s>b </s> c"]!r}
+        ours = enc.encode_batch(texts, allowed_special="all", add_special_tokens=True)
+        assert ours == tok(texts)["input_ids"]
         print(transformers.__version__)
     """
+    end = {"__type": "AddedToken", "content": "</s>", "normalized": True}
     files = {"tokenizer.json": models.file("roberta").read_bytes()}
-    write(tmp_path, files | {"tokenizer_config.json": {"tokenizer_class": "RobertaTokenizer"}})
+    files = files if kind == "Roberta" else {"tokenizer.model": small_sentencepiece()}
+    config = {"tokenizer_class": f"{kind}Tokenizer", "eos_token": end}
+    write(tmp_path, files | {"tokenizer_config.json": config})
     assert run_script(tmp_path, source, tmp_path, env=VERSION_4).startswith("4.57")
 
 
@@ -76,6 +81,6 @@ def test_what_cannot_be_copied_is_refused():
     with pytest.raises(TypeError, match="ByT5Tokenizer"):
         corebpe.from_pretrained(transformers.ByT5Tokenizer())
     stock = tok.encode
-    tok.encode = lambda text: stock(text.lower())
+    tok.encode = lambda text, **_: stock(text.lower())
     with pytest.raises(ValueError, match="cannot copy it exactly"):
         corebpe.from_pretrained(tok)

@@ -48,6 +48,9 @@ def test_chats_and_texts(tmp_path, path):
     assert row["input_ids"][0].tolist() == ours.encode_chat(chat)
     assert [id for id in row["labels"][0] if id >= 0] == plain.encode("Yes", bos=False, eos=True)
     assert model_input(alone, [" Hi"]) == [plain.encode(" Hi", bos=True, eos=False)]
+    if name != "tekken.json":
+        with pytest.raises(ValueError, match="would gain a space"):
+            ours.export(tmp_path / "out")
 
 
 def test_tokens_that_transformers_added_beside_tekken(tmp_path):

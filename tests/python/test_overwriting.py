@@ -119,3 +119,4 @@ def test_an_export_for_tiktoken_loads(tmp_path, tiny):
     for name in ("", "ranks.tiktoken", "encoding.json"):
         assert id_lines("-e", tmp_path / name, "--eos", stdin=b"abc  ") == [[257, 300, 400]]
         assert corebpe.from_file(tmp_path / name).fingerprint() == ours.fingerprint()
+    assert corebpe.from_file(write(tmp_path, NEW) / "ranks.tiktoken").eos_token_id == 400

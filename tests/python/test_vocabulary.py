@@ -47,7 +47,8 @@ def shuffled_ids():
     ("make", "reason"),
     [
         (shuffled_ids, "order of its ids"),
-        (character_spec, "byte-level"),
+        (lambda: character_spec(normalizer=None, decoder=None), "byte-level"),
+        (lambda: spec(normalizer={"type": "Lowercase"}), "rewrites text"),
         (
             lambda: spec(pre_tokenizer=steps(split("a"), byte_level())),
             "drop what it does not match",

@@ -9,6 +9,8 @@ use crate::definition::Alphabet;
 pub(super) enum Family {
     /// It adds a start token on request.
     Gpt2,
+    /// It starts a transcript, and ends it.
+    Whisper,
     /// A pair is `<s> A </s></s> B </s>`.
     Roberta,
     /// A pair is `[CLS] A [SEP] B [SEP]`.
@@ -33,12 +35,23 @@ struct Known {
     tokens: &'static str,
 }
 
-const KNOWN: [Known; 9] = [
+const KNOWN: [Known; 11] = [
     Known {
-        names: "GPT2 GPTNeoX CodeGen Whisper",
-        model_types: "gpt2 gpt_neo gptj opt phi starcoder2 dbrx codegen whisper gpt_neox mpt olmo \
-                      olmoe mamba mamba2 falcon_mamba rwkv",
+        names: "GPT2 CodeGen",
+        model_types: "gpt2 gpt_neo gptj opt phi starcoder2 dbrx codegen",
         family: Family::Gpt2,
+        tokens: "<|endoftext|> <|endoftext|> <|endoftext|>",
+    },
+    Known {
+        names: "GPTNeoX",
+        model_types: "gpt_neox mpt olmo olmoe mamba mamba2 falcon_mamba rwkv",
+        family: Family::Plain,
+        tokens: "<|endoftext|> <|endoftext|> <|endoftext|>",
+    },
+    Known {
+        names: "Whisper",
+        model_types: "whisper",
+        family: Family::Whisper,
         tokens: "<|endoftext|> <|endoftext|> <|endoftext|>",
     },
     Known {
@@ -114,6 +127,8 @@ pub(super) struct Class {
     pub family: Family,
     /// Whether only transformers 4 uses the class. Then nothing that it does is agreed on.
     pub is_only_of_version_4: bool,
+    /// Whether version 5 ignores the post-processor of a `tokenizer.json`.
+    pub has_own_template: bool,
     tokens: &'static str,
 }
 
@@ -131,7 +146,9 @@ impl Class {
         let is_dropped =
             family == Family::Llama && (name.is_none() || *alphabet == Alphabet::Bytes);
         let is_only_of_version_4 = is_dropped || is_among(WITHOUT_A_CLASS, model_type);
-        Self { family, is_only_of_version_4, tokens }
+        let has_own_template = !is_only_of_version_4
+            && known.is_some_and(|known| matches!(known.names, "GPTNeoX" | "CodeLlama"));
+        Self { family, is_only_of_version_4, has_own_template, tokens }
     }
 
     /// The index in [`ROLES`] and the text of each token that the class names by default.

@@ -1,10 +1,28 @@
-//! Decides which ids go around a text, for a tokenizer whose file has no place to say so. A
-//! `tokenizer.json` has one, and transformers 5 follows it.
+//! Decides which ids go around a text. Only a `tokenizer.json` has a place to say so itself.
 
 use super::classes::{Class, Family};
 use super::settings::{RoleIds, Settings};
 use crate::definition::{Dialect, PairSlot, Rules, Template};
 
+/// Replaces the template of a `tokenizer.json` if both versions of transformers do so alike. Version 5
+/// then takes the default of the class, and version 4 takes the flags.
+pub(super) fn replace(
+    Settings { flags, .. }: &Settings,
+    class: Class,
+    [bos, ..]: RoleIds,
+    rules: &mut Rules,
+) {
+    let adds_bos = class.is_generative();
+    if class.has_own_template
+        && flags.add_bos_token != Some(!adds_bos)
+        && flags.add_eos_token != Some(true)
+    {
+        rules.template = Template::starting_with(bos.filter(|_| adds_bos));
+        rules.description.pair.clear();
+    }
+}
+
+/// Sets the template for a file of any other format.
 pub(super) fn apply(
     Settings { flags, converted_template, .. }: &Settings,
     class: Class,
@@ -13,6 +31,9 @@ pub(super) fn apply(
 ) {
     if let (Family::Roberta | Family::Deberta, Some(cls), Some(sep)) = (class.family, cls, sep) {
         return as_encoder(class.family, cls, sep, rules);
+    }
+    if class.family == Family::Whisper && converted_template.is_none() {
+        return as_whisper(eos, rules);
     }
     let (adds_bos, adds_eos) = match converted_template {
         Some(converted) if converted.len() > 0 || flags.add_bos_token != Some(true) => {
@@ -41,4 +62,16 @@ fn as_encoder(family: Family, cls: u32, sep: u32, rules: &mut Rules) {
         Family::Roberta => PairSlot::as_roberta(cls, sep),
         _ => PairSlot::as_bert(cls, sep),
     };
+}
+
+fn as_whisper(eos: Option<u32>, rules: &mut Rules) {
+    let id = |text| rules.added.iter().find(|token| token.text == text).map(|token| token.id);
+    if let [Some(start), Some(mode), Some(end)] =
+        [id("<|startoftranscript|>"), id("<|notimestamps|>"), eos]
+    {
+        rules.template = Template { prefix: vec![start, mode], suffix: vec![end] };
+        let slots = [PairSlot::Id(start), PairSlot::Id(mode), PairSlot::First];
+        let second = [(PairSlot::Second, 1), (PairSlot::Id(end), 1)];
+        rules.description.pair = slots.map(|slot| (slot, 0)).into_iter().chain(second).collect();
+    }
 }

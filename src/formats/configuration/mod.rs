@@ -8,7 +8,7 @@ mod markers;
 mod roles;
 mod settings;
 mod steps;
-mod templates;
+pub mod templates;
 
 use rustc_hash::FxHashMap;
 
@@ -18,13 +18,12 @@ use super::release::Release;
 use super::sources::Sources;
 use crate::definition::tokens::Tokens;
 use crate::definition::{AddedToken, Definition, Rules};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use additions::Additions;
 use classes::Class;
 use settings::{RoleIds, Settings};
 
 pub(crate) use settings::{ModelConfig, ROLES};
-pub use templates::template_text;
 
 /// The kinds of file that a configuration treats differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,10 +55,13 @@ pub(super) fn apply(
     roles::name_defaults(class, &rules, &mut settings);
     if files.is_named {
         leave_own_tokens(&rules, &mut settings);
+        check_belonging(&settings, &tokens, &rules)?;
     }
     let ids = add_tokens(&settings, &tokens, &mut rules)?;
     if format != Format::TokenizerJson {
         markers::apply(&settings, class, ids, &mut rules);
+    } else {
+        markers::replace(&settings, class, ids, &mut rules);
     }
     if !files.is_named {
         steps::apply(&settings, class, &mut rules);
@@ -111,6 +113,21 @@ fn leave_own_tokens(rules: &Rules, settings: &mut Settings) {
         for role in &mut settings.roles {
             role.take_if(|token| unknown.contains(&token.text));
         }
+    }
+}
+
+/// Fails if the tokens that `settings` adds start far beyond the file's last id. The file is then most
+/// likely left over from another model.
+fn check_belonging(settings: &Settings, tokens: &Tokens, rules: &Rules) -> Result<()> {
+    /// Some models leave a few ids unused, to round the size of their embedding.
+    const WIDEST_GAP: u32 = 4096;
+    let size = rules.other_tokens().map(|(id, _)| id + 1).fold(tokens.id_limit(), u32::max);
+    match settings.listed.range(size..).next() {
+        Some((id, _)) if id - size > WIDEST_GAP => Err(invalid(format!(
+            "this tokenizer has {size} ids, but its folder describes one that has over {id}; load \
+             the folder, or copy this file to a folder of its own"
+        ))),
+        _ => Ok(()),
     }
 }
 

@@ -22,12 +22,14 @@ pub(super) type RoleIds = [Option<u32>; ROLES.len()];
 const OTHER_SPECIALS: &str = "additional_special_tokens";
 
 /// The settings that change no id of a text, and that an export passes on.
-const PASSED_ON: [&str; 6] = [
+const PASSED_ON: [&str; 8] = [
     "clean_up_tokenization_spaces",
     "model_input_names",
     "model_max_length",
     "padding_side",
     "processor_class",
+    "response_schema",
+    "response_template",
     "truncation_side",
 ];
 
