@@ -17,7 +17,7 @@ TESTED_VERSIONS = ("0.22.2", "0.23.1", "0.23.2", "0.23.3")
 """The versions of tokenizers in which the tests have seen the layout that `_identity` reads."""
 
 _CHARACTERS_PER_TOKEN = 4
-"""Hashing one token of a vocabulary takes as long as tokenizers needs for this many characters."""
+"""A call pays for hashing the vocabulary if it has this many characters for each token of that."""
 
 _CHANGING_METHODS = ("add_tokens", "add_special_tokens", "train", "train_from_iterator")
 """Their changes would take too long to look for, so these methods are made to report them."""

@@ -100,6 +100,7 @@ def llama_cpps_source():
     return Path(sys.prefix, "llama-vocab.cpp").read_text(encoding="utf-8")
 
 
+@pytest.mark.long
 def test_every_name_that_llama_cpp_has_for_a_known_pattern_loads(tmp_path):
     source = re.sub(r"(?m)^\s*//.*", "", llama_cpps_source())
     patterns = {}

@@ -95,6 +95,7 @@ def test_the_model_beside_it_never_makes_transformers_give_other_ids(tmp_path, n
         assert (theirs(TEXTS)["input_ids"], len(theirs)) == (ours.encode_batch(TEXTS), ours.n_vocab)
 
 
+@pytest.mark.long
 def test_both_versions_of_transformers_read_what_it_keeps(tmp_path):
     config = {
         "tokenizer_class": "RobertaTokenizer",
