@@ -96,6 +96,7 @@ def test_a_vocabulary_with_real_spaces(tmp_path):
     check(tmp_path, changed, extra=EXTRA)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model",
     [

@@ -68,6 +68,7 @@ def turns(name, messages, tools=None, **options):
     return bytewise().decode(row["input_ids"]), trained(bytewise(), row["labels"])
 
 
+@pytest.mark.long
 @needs_current_transformers
 def test_generation_tags_give_the_masks_of_transformers():
     checked = 0

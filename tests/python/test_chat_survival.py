@@ -43,6 +43,7 @@ def test_a_signal_stops_a_template(long_call):
         signal.signal(signal.SIGALRM, before)
 
 
+@pytest.mark.long
 def test_a_long_conversation_does_not_let_a_template_loop_for_long():
     with pytest.raises(ValueError, match="takes too many steps"):
         LONG_CALLS["loops"]()

@@ -29,6 +29,7 @@ def their_text(messages, **options):
     return theirs().apply_chat_template(messages, tokenize=False, **options)
 
 
+@pytest.mark.long
 @needs_current_transformers
 def test_every_template_of_trl_gives_the_text_of_transformers():
     rendered = 0

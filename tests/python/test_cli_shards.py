@@ -67,6 +67,7 @@ def test_every_format_holds_the_documents_on_any_number_of_threads(tmp_path, inp
     assert [json.loads(line)["text"] for line in lines] == TEXTS
 
 
+@pytest.mark.long
 @needs_unix
 def test_many_threads_stay_within_the_limit_on_open_files(tmp_path):
     import resource

@@ -68,6 +68,7 @@ def test_a_suffix_on_the_last_byte_of_each_word_as_in_clip(tmp_path):
     check(tmp_path, changed, every_character(""), reloads=False)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("forms", [["NFC"], ["NFKC"], ["NFKC", "NFC"], []])
 def test_normalizers(tmp_path, forms):
     normalizer = {"type": "Sequence", "normalizers": [{"type": form} for form in forms]}

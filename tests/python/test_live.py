@@ -42,6 +42,7 @@ def test_a_role_that_is_an_ordinary_token_stays_one(tmp_path):
     assert (ours.eos_token_id, ours.encode("a.b")) == (tok.eos_token_id, tok.encode("a.b"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name", ["tekken_240911.json", "mistral_instruct_tokenizer_241114.model.v7"]
 )
@@ -53,6 +54,7 @@ def test_mistrals_own_back_end(name):
     assert ours.encode_chat(chat) == tok.apply_chat_template(chat)["input_ids"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["Roberta", "Llama"])
 def test_transformers_4(tmp_path, kind):
     source = f"""

@@ -48,6 +48,7 @@ def encoder(tokenizer):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model", [*models.WITH_JSON, *models.at_hand("tokenizer.json")], ids=models.label
 )
@@ -120,6 +121,7 @@ def test_tekken():
     assert first_difference(texts, ours.encode_ordinary_batch(texts), expected) is None
 
 
+@pytest.mark.long
 def test_qwen_as_tokenizer_json_and_as_a_pair_of_files(tmp_path):
     from tokenizers import normalizers
 

@@ -47,6 +47,7 @@ def facts(folder):
     return ours.fingerprint(), theirs.eos_token, len(theirs), str(theirs.chat_template)
 
 
+@pytest.mark.long
 @needs_linux
 def test_killed_at_any_moment_it_leaves_the_old_tokenizer_or_the_new(tmp_path):
     killer = write(tmp_path, {"killer.c": KILLER}) / "killer.so"
@@ -80,6 +81,7 @@ def test_a_processors_template_is_replaced(tmp_path):
     assert (folder / "chat_template.jinja").read_text() == "new"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("model_type", ["qwen2", "qwen3", "qwen3_5", "llama", "gpt2", "mistral"])
 @pytest.mark.parametrize("name", ["qwen", "gpt2"])
 def test_the_model_beside_it_never_makes_transformers_give_other_ids(tmp_path, name, model_type):

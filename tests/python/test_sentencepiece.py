@@ -72,6 +72,7 @@ def trained(path, change=lambda model: None, **options):
     return path
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("byte_fallback", [False, True])
 @pytest.mark.parametrize("add_dummy_prefix", [False, True])
 @pytest.mark.parametrize("remove_extra_whitespaces", [False, True])
