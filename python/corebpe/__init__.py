@@ -5,43 +5,50 @@
 [24912, 2375]
 """
 
-from corebpe import _forks, _native, core, registry
-from corebpe import _threads as _threads  # It tells the binding how many threads to use.
+from corebpe import _native, core, registry
+from corebpe import _stored as _stored  # It makes the names in older pickles importable.
 from corebpe._native import CoreBPE, DecodeStream
+from corebpe._process import forks as _forks
+from corebpe._process import threads as _threads  # noqa: F401 (It sets the binding's threads.)
 from corebpe.core import Encoding
 from corebpe.registry import get_encoding, list_encoding_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from corebpe import load, model
-    from corebpe._accelerate import accelerate
-    from corebpe._chat_mapper import ChatMapper
-    from corebpe._chunk import Chunk
-    from corebpe._files import from_file, from_pretrained
-    from corebpe._mapper import Mapper
-    from corebpe._patch import patch_tiktoken
-    from corebpe._shards import Shards
-    from corebpe._token import Token
-    from corebpe._train import train
+    from corebpe._constructors.files import from_file, from_pretrained
+    from corebpe._constructors.train import train
+    from corebpe._data.chat_mapper import ChatMapper
+    from corebpe._data.mapper import Mapper
+    from corebpe._data.row import Row
+    from corebpe._data.shards import Shards, Windows
+    from corebpe._encoding.records import Chunk, Token
+    from corebpe._tiktoken.patch import patch_tiktoken
+    from corebpe._transformers.accelerate import accelerate
     from corebpe.model import encoding_for_model, encoding_name_for_model
 else:
     # Imports take most of a new worker's time to its first ids. So these names are imported on
     # first use.
     _MODULES = {
-        "ChatMapper": "_chat_mapper",
-        "Chunk": "_chunk",
-        "Mapper": "_mapper",
-        "Shards": "_shards",
-        "Token": "_token",
-        "accelerate": "_accelerate",
+        "Accelerated": "_transformers.accelerate",
+        "ChatMapper": "_data.chat_mapper",
+        "Chunk": "_encoding.records",
+        "Mapper": "_data.mapper",
+        "PackedMerges": "_transformers.packed",
+        "PackedVocab": "_transformers.packed",
+        "Row": "_data.row",
+        "Shards": "_data.shards",
+        "Token": "_encoding.records",
+        "Windows": "_data.shards",
+        "accelerate": "_transformers.accelerate",
         "encoding_for_model": "model",
         "encoding_name_for_model": "model",
-        "from_file": "_files",
-        "from_pretrained": "_files",
+        "from_file": "_constructors.files",
+        "from_pretrained": "_constructors.files",
         "load": "load",
         "model": "model",
-        "patch_tiktoken": "_patch",
-        "train": "_train",
+        "patch_tiktoken": "_tiktoken.patch",
+        "train": "_constructors.train",
     }
 
     def __getattr__(name):
@@ -64,8 +71,10 @@ __all__ = [
     "DecodeStream",
     "Encoding",
     "Mapper",
+    "Row",
     "Shards",
     "Token",
+    "Windows",
     "accelerate",
     "core",
     "encoding_for_model",

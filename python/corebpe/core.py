@@ -7,26 +7,26 @@ from __future__ import annotations
 
 from abc import ABCMeta
 
-from corebpe import _bulk
-from corebpe._budgets import Budgets
-from corebpe._chats import Chats
-from corebpe._forks import importing
-from corebpe._many import ManyTexts
-from corebpe._native import CoreBPE, from_ranks_like
-from corebpe._on_demand import on_demand
-from corebpe._vocabularies import Vocabularies
+from corebpe._encoding import by_name
+from corebpe._encoding.budgets import Budgets
+from corebpe._encoding.chats import Chats
+from corebpe._encoding.many_texts import ManyTexts
+from corebpe._encoding.vocabularies import Vocabularies
+from corebpe._native import CoreBPE, at_least, from_ranks_like
+from corebpe._process.forks import importing, on_demand
+from corebpe._process.public import public
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import os
     from collections.abc import Callable, Iterable
-    from typing import Any, ClassVar, NoReturn, TypeVar
+    from typing import Any, NoReturn, TypeVar
 
     import numpy as np
     from numpy.typing import NDArray
 
+    from corebpe._encoding.records import Token
     from corebpe._native import Ids, SpecialTokens
-    from corebpe._token import Token
 
     _SomePart = TypeVar("_SomePart", bound="_Part")
     _Made = TypeVar("_Made")
@@ -46,12 +46,12 @@ class _Part:
     original: CoreBPE
 
 
-class _Pattern(_Part, str):
-    pass
+class NormalizingPattern(_Part, str):
+    """The `_pat_str` of an encoding that normalizes text."""
 
 
-class _Ranks(_Part, dict[bytes, int]):
-    pass
+class NormalizingRanks(_Part, dict[bytes, int]):
+    """The `_mergeable_ranks` of an encoding that normalizes text."""
 
 
 class _LikeTiktoken(ABCMeta):
@@ -64,6 +64,7 @@ class _LikeTiktoken(ABCMeta):
         return f"<class '{cls.__module__}.{cls.__qualname__}', a drop-in for tiktoken's>"
 
 
+@public
 class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken):
     """A tokenizer. It is immutable, threads can share it, and it can be pickled.
 
@@ -75,9 +76,6 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
     If `pat_str` or `mergeable_ranks` is another encoding's `_pat_str` or `_mergeable_ranks`, the
     new encoding also normalizes text as that one does.
     """
-
-    _named: ClassVar[Callable[[str], Encoding]]
-    """`get_encoding`. `registry` sets this, because importing it here would be circular."""
 
     def __init__(
         self,
@@ -91,8 +89,6 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
         parts = (part for part in (pat_str, mergeable_ranks) if isinstance(part, _Part))
         original = next((part.original for part in parts), None)
         self._adopt(name, from_ranks_like(original, mergeable_ranks, special_tokens, pat_str))
-        if original and type(self) is Encoding:
-            self.__class__ = _WiderEncoding
         count = len(mergeable_ranks) + len(special_tokens)
         if explicit_n_vocab and not explicit_n_vocab == count == self.n_vocab:
             raise AssertionError(
@@ -105,6 +101,8 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
         self._core_bpe = core
         self.max_token_value = core._max_token_id()
         self._has_byte_tokens = core._has_byte_tokens()
+        if type(self) is Encoding and not core._fits_tiktoken():
+            self.__class__ = _BeyondTiktoken
 
     def _derived(self, core: CoreBPE) -> Any:
         # Some libraries cache encodings by name, so a changed one must not keep the old name.
@@ -113,17 +111,25 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = Encoding if type(self) is _BeyondTiktoken else type(self)
+        return object.__new__, (kind,), self.__getstate__()
+
     def __getstate__(self) -> object:
         # Cached properties are left out, so a pickle's bytes never depend on earlier calls.
-        return self.name, self._core_bpe
+        return {"name": self.name, "core": self._core_bpe}
 
     def __setstate__(self, state: Any) -> None:
-        if isinstance(state, tuple):
-            self._adopt(*state)
-        elif isinstance(state, dict):  # tiktoken pickles a dict of arguments, or a name.
-            Encoding.__init__(self, **state)
-        else:
-            self._adopt(state, Encoding._named(state)._core_bpe)
+        """Our older pickles hold a pair. tiktoken's hold the arguments of `Encoding`, or a name."""
+        match state:
+            case {"name": name, "core": core} | (name, core):
+                self._adopt(name, core)
+            case dict():
+                Encoding.__init__(self, **state)
+            case name if name in by_name.ENCODINGS:
+                self._adopt(name, by_name.ENCODINGS[name]._core_bpe)
+            case name:
+                self.__setstate__(by_name.state(name, by_name.known_constructors))
 
     # Encoding one text
 
@@ -155,7 +161,7 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
         if max_tokens is None and not add_special_tokens:
             return self._core_bpe.encode(text, allowed_special, disallowed_special)
         if max_tokens is not None:
-            max_tokens = _bulk.at_least(0, "max_tokens", max_tokens)
+            max_tokens = at_least(0, "max_tokens", max_tokens)
             if disallowed_special and disallowed_special is not _ALL_BY_DEFAULT:
                 self._core_bpe.encode_to_tiktoken_buffer(text, allowed_special, disallowed_special)
             disallowed_special = ()
@@ -299,7 +305,7 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
     def vocabulary(self) -> list[Token]:
         """Every id that has a token, with its bytes and its kind, by rising id."""
         with importing:
-            from corebpe._token import Token
+            from corebpe._encoding.records import Token
 
         return self._core_bpe._vocabulary(Token)
 
@@ -340,12 +346,14 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
     @on_demand
     def _pat_str(self) -> str:
         pattern = self._for_tiktoken("_pat_str", self._core_bpe._pattern)
-        return self._as_part(_Pattern(pattern)) if self._core_bpe._normalizes() else pattern
+        return (
+            self._as_part(NormalizingPattern(pattern)) if self._core_bpe._normalizes() else pattern
+        )
 
     @on_demand
     def _mergeable_ranks(self) -> dict[bytes, int]:
         ranks = self._for_tiktoken("_mergeable_ranks", self._core_bpe._ranks)
-        return self._as_part(_Ranks(ranks)) if self._core_bpe._normalizes() else ranks
+        return self._as_part(NormalizingRanks(ranks)) if self._core_bpe._normalizes() else ranks
 
     @on_demand
     def _special_tokens(self) -> dict[str, int]:
@@ -376,7 +384,7 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
         return self.encode_ordinary(text)
 
 
-class _WiderEncoding(Encoding):
+class _BeyondTiktoken(Encoding):
     """An encoding that ranks, special tokens and a pattern do not fully describe.
 
     If an object's type is exactly `tiktoken.Encoding`, `datasets` fingerprints it by those three
@@ -386,7 +394,7 @@ class _WiderEncoding(Encoding):
 
 
 def _wrap(name: str, core: CoreBPE) -> Encoding:
-    encoding = object.__new__(Encoding if core._fits_tiktoken() else _WiderEncoding)
+    encoding = object.__new__(Encoding)
     encoding._adopt(name, core)
     return encoding
 

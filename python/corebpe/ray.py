@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 import json
 import os
-import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import corebpe
-from corebpe import _native
+from corebpe import _native, registry
+from corebpe._process.progress import ProgressLine
+from corebpe.core import Encoding
 
 try:
     import ray
@@ -32,7 +32,7 @@ before the others.
 def tokenize(
     inputs: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     output: str | os.PathLike[str],
-    encoding: str | os.PathLike[str] | corebpe.Encoding = "o200k_base",
+    encoding: str | os.PathLike[str] | Encoding = "o200k_base",
     format: str = "bin",
     *,
     shard_tokens: int = 100_000_000,
@@ -48,12 +48,12 @@ def tokenize(
 ) -> dict[str, Any]:
     """Tokenize files into shards, and return the manifest. The shards equal those of a local run.
 
-    Every node must see `inputs` and `output` at the same paths. `encoding` is a name, a path or an
-    `Encoding`. The other arguments match the flags of `corebpe tokenize`, and `bos=False` is
-    `--no-bos`. `options` may hold
-    `split`, `config`, `field`, `keep`, `include`, `exclude`, `lines`, `separator`, `no_quoting`,
-    `input_format`, `on_error`, `max_record_bytes` and `allow_special`. If a worker dies, Ray
-    restarts its task, and the task keeps the shards that it had finished.
+    Every node must see `inputs` and `output` at the same paths. `encoding` is an `Encoding`, or
+    anything that `-e` takes. The other arguments match the flags of `corebpe tokenize`, and
+    `bos=False` is `--no-bos`. `options` may hold `split`, `config`, `field`, `keep`, `include`,
+    `exclude`, `lines`, `separator`, `no_quoting`, `input_format`, `on_error`, `max_record_bytes`
+    and `allow_special`. If a worker dies, Ray restarts its task, and the task keeps the shards that
+    it had finished.
     """
     if resume and overwrite:
         raise ValueError("resume keeps earlier work, and overwrite removes it; pass one")
@@ -90,7 +90,8 @@ def tokenize(
     task = remote(_run_rank)
     writing |= {"existing": "resume", "world_size": ranks}
     tasks = (task.remote(shared, writing | {"rank": rank}) for rank in range(ranks))
-    _run_all(tasks, at_once, lambda result: report.add(ranks, *result))
+    with report.line:
+        _run_all(tasks, at_once, lambda result: report.add(ranks, *result))
     with open(os.path.join(output, "manifest.json"), encoding="utf-8") as manifest:
         return dict(json.load(manifest))
 
@@ -100,12 +101,16 @@ def _absolute(path: str | os.PathLike[str]) -> str:
     return os.fspath(path) if ":/" in os.fspath(path)[2:] else os.path.abspath(path)
 
 
-def _load(encoding: str | os.PathLike[str] | corebpe.Encoding) -> tuple[str, _native.CoreBPE]:
-    if isinstance(encoding, corebpe.Encoding):
+def _load(encoding: str | os.PathLike[str] | Encoding) -> tuple[str, _native.CoreBPE]:
+    if isinstance(encoding, Encoding):
         return encoding.name, encoding._core_bpe
     name = os.fspath(encoding)
-    is_path = name not in _native.names() and (os.path.exists(name) or os.sep in name)
-    return name, (corebpe.from_file(name) if is_path else corebpe.get_encoding(name))._core_bpe
+    if name in registry.ENCODINGS or name in registry.list_encoding_names():
+        return name, registry.get_encoding(name)._core_bpe
+    core, messages = _native.locate(name)
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
+    return name, core
 
 
 def _marker(marker: bool | str | None) -> object:
@@ -148,7 +153,7 @@ class _Report:
     """Shows progress, and gives each warning once however many tasks met it."""
 
     def __init__(self, shows_progress: bool) -> None:
-        self._shows_progress, self._started = shows_progress, time.monotonic()
+        self.line, self._started = ProgressLine(shows_progress), time.monotonic()
         self._done = self._tokens = self._skipped = 0
         self._warned: set[str] = set()
 
@@ -165,12 +170,10 @@ class _Report:
         self._done += 1
         self._tokens += tokens
         self._skipped += skipped
-        if self._shows_progress:
-            left, seconds = tasks - self._done, time.monotonic() - self._started
-            print(
-                f"corebpe: {self._done}/{tasks} tasks, {self._tokens:,} tokens, "
-                f"{self._skipped:,} skipped, {left_out and f'{left_out}, '}{seconds:.0f} s, "
-                f"about {seconds / self._done * left:.0f} s left",
-                end="\r" if left and sys.stderr.isatty() else "\n",
-                file=sys.stderr,
-            )
+        left, seconds = tasks - self._done, time.monotonic() - self._started
+        self.line.show(
+            f"corebpe: {self._done}/{tasks} tasks, {self._tokens:,} tokens, "
+            f"{self._skipped:,} skipped, {left_out and f'{left_out}, '}{seconds:.0f} s, "
+            f"about {seconds / self._done * left:.0f} s left",
+            stays=not left,
+        )

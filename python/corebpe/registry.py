@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from corebpe import _native
-from corebpe._forks import importing
-from corebpe.core import Encoding, _wrap
+from corebpe._encoding import by_name
+from corebpe.core import Encoding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    Constructor = Callable[[], dict[str, Any]]
+    from corebpe._encoding.by_name import Constructor
 
-ENCODINGS: dict[str, Encoding] = {}
+ENCODINGS: dict[str, Encoding] = by_name.ENCODINGS
 """The encodings made so far, by name. `get_encoding` also finds any that you add here."""
 
 ENCODING_CONSTRUCTORS: dict[str, Constructor] | None = None
@@ -31,14 +30,9 @@ def get_encoding(encoding_name: str) -> Encoding:
         return ENCODINGS[encoding_name]
     # This takes no lock, because a forked child could inherit it while it is held. If two threads
     # build the same encoding at once, both return the one that was stored first.
-    if encoding_name not in _native.names() and encoding_name in _find_constructors():
-        encoding = Encoding(**_find_constructors()[encoding_name]())
-    else:
-        encoding = _wrap(encoding_name, _native.from_name(encoding_name))
+    encoding = object.__new__(Encoding)
+    encoding.__setstate__(by_name.state(encoding_name, _find_constructors))
     return ENCODINGS.setdefault(encoding_name, encoding)
-
-
-Encoding._named = get_encoding
 
 
 def list_encoding_names() -> list[str]:
@@ -49,7 +43,8 @@ def list_encoding_names() -> list[str]:
 def _find_constructors() -> dict[str, Constructor]:
     global ENCODING_CONSTRUCTORS
     if ENCODING_CONSTRUCTORS is None:
-        ENCODING_CONSTRUCTORS = {name: _bundled(name) for name in _native.names()} | _plugins()
+        found = {name: _bundled(name) for name in _native.names()} | by_name.of_plugins()
+        ENCODING_CONSTRUCTORS = by_name.CONSTRUCTORS = found
     return ENCODING_CONSTRUCTORS
 
 
@@ -64,27 +59,3 @@ def _bundled(name: str) -> Constructor:
         }
 
     return arguments
-
-
-def _plugins() -> dict[str, Constructor]:
-    with importing:
-        import importlib
-        import pkgutil
-
-    try:
-        with importing:
-            import tiktoken_ext
-    except ImportError:
-        return {}
-    constructors: dict[str, Constructor] = {}
-    for plugin in pkgutil.iter_modules(tiktoken_ext.__path__, "tiktoken_ext."):
-        if plugin.name == "tiktoken_ext.openai_public":
-            continue  # It downloads what is bundled here.
-        with importing:
-            found = getattr(importlib.import_module(plugin.name), "ENCODING_CONSTRUCTORS", None)
-        if found is None:
-            raise ValueError(f"The plugin {plugin.name} has no ENCODING_CONSTRUCTORS")
-        if twice := constructors.keys() & found.keys():
-            raise ValueError(f"The plugin {plugin.name} defines {min(twice)}, as another does")
-        constructors |= found
-    return constructors

@@ -6,10 +6,9 @@ use std::sync::{Mutex, mpsc};
 
 use corebpe::corpus::{Event, Job, Output};
 use corebpe::internal::{Mention, Naming, new_job};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use serde::de::DeserializeOwned;
 
+use crate::arguments::from_json;
 use crate::call;
 use crate::class::CoreBPE;
 use crate::errors::IntoPython;
@@ -26,13 +25,6 @@ const AS_KEYWORDS: Naming = Naming(|mention| match mention {
     Mention::Resume => "resume=True".into(),
     Mention::Overwrite => "overwrite=True".into(),
 });
-
-/// Parses options that `corebpe.ray` wrote as JSON. The user never sees that JSON, so a line and
-/// column in an error would only confuse. Converting through a `serde_json::Value` leaves them out.
-fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
-    let parsed = serde_json::from_str(json).and_then(serde_json::from_value);
-    parsed.map_err(|cause| PyValueError::new_err(format!("an option is wrong: {cause}")))
-}
 
 /// A corpus job and its output. The constructor's `options` and `output` are the JSON forms of
 /// `corebpe::corpus::Options` and `corebpe::corpus::Output`.

@@ -11,7 +11,7 @@ use crate::class::CoreBPE;
 use crate::objects::Any;
 use crate::{call, callbacks};
 
-/// The two functions of `_Model` in `_hub.py`.
+/// The two functions of `_Model` in `_constructors/hub.py`.
 struct Downloads<'a, 'py> {
     fetch: Any<'a, 'py>,
     list: Any<'a, 'py>,

@@ -3,6 +3,7 @@
 
 #![deny(unsafe_code)]
 
+mod arguments;
 mod arrow;
 mod buffer;
 mod call;
@@ -34,15 +35,15 @@ mod native {
     use pyo3::types::{PyBytes, PyDict};
 
     #[pymodule_export]
+    use crate::arguments::at_least;
+    #[pymodule_export]
     use crate::buffer::Buffer;
     #[pymodule_export]
     use crate::chat::{Chat, ChatMapper};
     #[pymodule_export]
     use crate::class::DecodeStream;
     #[pymodule_export]
-    use crate::class::{
-        CoreBPE, from_bytes, from_file, from_live, from_name, from_ranks_like, from_tokenizer_json,
-    };
+    use crate::class::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json};
     #[pymodule_export]
     use crate::corpus::{CorpusJob, run_cli};
     use crate::errors::IntoPython;
@@ -96,7 +97,7 @@ mod native {
     fn write_whole(path: Any<'_, '_>, contents: &[u8]) -> PyResult<()> {
         let (py, path) = (path.py(), callbacks::path(path)?);
         let written = py.detach(|| internal::write_whole(&path, contents));
-        written.map_err(|cause| internal::in_file(cause.into(), &path)).into_python()
+        written.map_err(|cause| corebpe::Error::Io(cause).in_file(&path)).into_python()
     }
 
     /// Registers `count`, a function that returns the default thread count. Only the first call has

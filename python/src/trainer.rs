@@ -1,4 +1,4 @@
-//! The class `Trainer`, to which `_training.py` feeds texts.
+//! The class `Trainer`, to which `_encoding/learning.py` feeds texts.
 
 use std::cell::Cell;
 use std::ops::ControlFlow;

@@ -1,5 +1,6 @@
 //! [`Chat`], which holds the options for rendering, encoding and labelling conversations.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
@@ -99,6 +100,13 @@ impl Chat {
     /// The text that transformers' `apply_chat_template` gives.
     pub fn render(&self, messages: &[Data<'_>]) -> Result<String> {
         Ok(self.render_traced(messages)?.text)
+    }
+
+    /// Like [`Self::render`], but also gives the bytes that each `generation` block wrote.
+    pub fn render_with_spans(&self, messages: &[Data<'_>]) -> Result<(String, Vec<Range<usize>>)> {
+        let rendered = self.render_traced(messages)?;
+        let spans = rendered.generated();
+        Ok((rendered.text, spans))
     }
 
     pub(crate) fn render_traced(&self, messages: &[Data<'_>]) -> Result<Traced> {

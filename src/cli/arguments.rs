@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
@@ -10,7 +10,7 @@ use super::encoding::load;
 use super::report::Report;
 use super::terminal;
 use crate::corpus::{InputFormat, Job, OnError, Options};
-use crate::internal::{self, Mention, Naming};
+use crate::error::naming::{Mention, Naming};
 use crate::{CoreBPE, Result, SpecialPolicy};
 
 pub(super) const DEFAULT_ENCODING: &str = "o200k_base";
@@ -63,7 +63,7 @@ pub(super) struct InputFlags {
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// How many threads to use [default: COREBPE_NUM_THREADS, or every core]
-    #[arg(short = 'j', long, value_name = "N", alias = "num-threads")]
+    #[arg(short = 'j', long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Show no progress bar and no summary
     #[arg(short, long)]
@@ -124,21 +124,21 @@ impl CorpusFlags {
 
 impl InputFlags {
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.input_format = self.input_format;
-        options.lines = self.lines;
-        options.separator = self.separator.clone();
-        options.field = self.field.clone();
-        options.split = self.part.split.clone();
-        options.config = self.part.config.clone();
-        options.include = self.include.clone();
-        options.exclude = self.exclude.clone();
-        options.no_quoting = self.no_quoting;
-        options.on_error = self.on_error;
-        if let Some(limit) = self.max_record_bytes {
-            options.max_record_bytes = limit.try_into().unwrap_or(usize::MAX);
+        let (default, limit) = (Options::default(), self.max_record_bytes);
+        Options {
+            input_format: self.input_format,
+            lines: self.lines,
+            separator: self.separator.clone(),
+            field: self.field.clone(),
+            split: self.part.split.clone(),
+            config: self.part.config.clone(),
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            no_quoting: self.no_quoting,
+            on_error: self.on_error,
+            max_record_bytes: limit.map_or(default.max_record_bytes, as_usize),
+            ..default
         }
-        options
     }
 
     /// The number of threads, or 0 for the default.
@@ -156,11 +156,11 @@ impl InputFlags {
 /// Builds a job. If standard output or standard error is redirected to a file, the job does not
 /// read that file.
 pub(super) fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options) -> Result<Job> {
-    let job = internal::new_job(bpe, inputs, options, AS_FLAGS)?;
-    for name in internal::unused_variables_of(&job)? {
+    let job = Job::named_by(AS_FLAGS, bpe, inputs, options)?;
+    for name in job.unused_variables()? {
         terminal::say(format_args!("corebpe: warning: the chat template does not use {name:?}"));
     }
-    internal::without_outputs(job, &["/dev/stdout", "/dev/stderr"].map(Path::new))
+    job.without_outputs(&["/dev/stdout", "/dev/stderr"])
 }
 
 pub(super) fn or_stdin(inputs: &[PathBuf]) -> Vec<PathBuf> {
@@ -176,6 +176,10 @@ pub(super) fn unescape(text: &str) -> Result<String, String> {
         escapes.iter().fold(part.to_owned(), |part, (from, to)| part.replace(from, to))
     };
     Ok(text.split(r"\\").map(plain).collect::<Vec<_>>().join("\\"))
+}
+
+pub(super) fn as_usize(amount: u64) -> usize {
+    amount.try_into().unwrap_or(usize::MAX)
 }
 
 /// Parses a number of bytes. It is an [`amount`], except that `500B` is not 500 billion.

@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 
 use super::standard_output::Out;
 use super::terminal;
-use crate::internal::{CacheFolder, in_file};
+use crate::engine::table_cache::CacheFolder;
 use crate::{Error, Result};
 
 const ABOUT: &str = "\
@@ -31,7 +31,7 @@ impl Cache {
         };
         let cleared = if self.clear { folder.clear() } else { Ok(()) };
         let usage = cleared.and_then(|()| folder.usage());
-        let usage = usage.map_err(|cause| in_file(Error::Io(cause), folder.path()))?;
+        let usage = usage.map_err(|cause| Error::Io(cause).in_file(folder.path()))?;
         writeln!(out, "folder      {}", terminal::escaped(&folder.path().to_string_lossy(), &[]))?;
         writeln!(out, "tokenizers  {}", usage.tokenizers)?;
         let (size, limit) = (HumanBytes(usage.bytes), HumanBytes(CacheFolder::LIMIT));

@@ -3,70 +3,38 @@
 use std::path::Path;
 
 use clap::Args;
+use clap::builder::TypedValueParser;
 
-use super::arguments::amount;
-use crate::chat::{Data, Layout, NoLabels, Overflow, TrainOn};
-use crate::corpus::ChatOptions;
-use crate::internal::template_text;
+use super::arguments::{amount, as_usize};
+use crate::chat::{ChatOptions, Data};
+use crate::formats::configuration::templates::template_text;
 use crate::{Error, Result};
 
-#[derive(Args, Default)]
-#[command(next_help_heading = "Chats")]
+/// Most flags are the fields of [`ChatOptions`]. Only what is different about a flag is said here.
+#[derive(Args)]
+#[command(next_help_heading = "Chats", about = None, long_about = None)]
+#[command(mut_group("ChatOptions", |all| all.requires("chat")))]
+#[command(mut_arg("chat_template", |flag| flag.help("A Jinja file, or the name of one of the model's templates")))]
+#[command(mut_arg("split_turns", |flag| flag.help("Keep each conversation in one row, even if the template rewrites earlier turns")))]
+#[command(mut_arg("max_length", |flag| flag.value_parser(amount.map(as_usize))))]
+#[command(mut_arg("overflow", |flag| flag.requires("max_length")))]
 pub(super) struct ChatFlags {
     /// Read each record as a conversation, and label it with the model's chat template
     #[arg(long)]
     chat: bool,
-    /// A Jinja file, or the name of one of the model's templates
-    #[arg(long, value_name = "FILE|NAME", requires = "chat")]
-    chat_template: Option<String>,
     /// A variable for the template, as in enable_thinking=false; VALUE is JSON, or else text
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable, requires = "chat")]
     variable: Vec<(String, String)>,
-    /// How a record holds its conversation [default: detected, except for preference]
-    #[arg(long, requires = "chat")]
-    layout: Option<Layout>,
-    /// The field with each record's tools [default: tools]
-    #[arg(long, value_name = "NAME", requires = "chat")]
-    tools_field: Option<String>,
-    /// Parse the arguments of tool calls where they are JSON text [default: as the template needs]
-    #[arg(long, requires = "chat")]
-    parse_arguments: bool,
-    /// Leave the arguments of tool calls as they are
-    #[arg(long, requires = "chat", conflicts_with = "parse_arguments")]
-    no_parse_arguments: bool,
-    /// Keep each conversation in one row, even if the template rewrites earlier turns
-    #[arg(long, requires = "chat")]
-    no_split_turns: bool,
-    /// Which tokens get a label [default: assistant]
-    #[arg(long, value_name = "TURNS", requires = "chat")]
-    train_on: Option<TrainOn>,
-    /// The most tokens that a row may have
-    #[arg(long, value_name = "N", value_parser = amount, requires = "chat")]
-    max_length: Option<u64>,
-    /// What becomes of a longer conversation [default: cut]
-    #[arg(long, value_name = "ACTION", requires = "max_length")]
-    overflow: Option<Overflow>,
-    /// What becomes of a conversation with nothing to train on [default: error]
-    #[arg(long, value_name = "ACTION", requires = "chat")]
-    no_labels: Option<NoLabels>,
+    #[command(flatten)]
+    options: ChatOptions,
 }
 
 impl ChatFlags {
     /// `None` unless the records are conversations.
-    pub fn options(self) -> Result<Option<ChatOptions>> {
-        let mut options = ChatOptions::default();
-        options.chat_template = self.chat_template.map(template).transpose()?;
-        options.variables = self.variable.into_iter().collect();
-        options.layout = self.layout;
-        options.tools_field = self.tools_field;
-        options.parse_arguments = self.parse_arguments;
-        options.no_parse_arguments = self.no_parse_arguments;
-        options.split_turns = !self.no_split_turns;
-        options.train_on = self.train_on.unwrap_or_default();
-        options.max_length = self.max_length.map(|len| len.try_into().unwrap_or(usize::MAX));
-        options.overflow = self.overflow.unwrap_or_default();
-        options.no_labels = self.no_labels.unwrap_or_default();
-        Ok(self.chat.then_some(options))
+    pub fn options(&self) -> Result<Option<ChatOptions>> {
+        let chat_template = self.options.chat_template.clone().map(template).transpose()?;
+        let variables = self.variable.iter().cloned().collect();
+        Ok(self.chat.then(|| ChatOptions { chat_template, variables, ..self.options.clone() }))
     }
 }
 
@@ -77,7 +45,7 @@ fn template(given: String) -> Result<String> {
         return Ok(given);
     }
     let text = std::fs::read(path).map_err(Error::Io).and_then(|file| template_text(&file));
-    text.map_err(|cause| Error::InFile { path: path.into(), cause: cause.into() })
+    text.map_err(|cause| cause.in_file(path))
 }
 
 /// Parses `NAME=VALUE` into a name and JSON text.

@@ -1,7 +1,6 @@
 //! `corebpe chunk`
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -13,7 +12,7 @@ use super::arguments::CorpusFlags;
 use super::json;
 use super::markers::MarkerFlags;
 use super::standard_output::Out;
-use crate::internal::{Mapped, map_documents, marker_count, tokenizer_of};
+use crate::corpus::passes::{Mapped, map_documents};
 use crate::{Boundary, Result};
 
 const EXAMPLES: &str = "\
@@ -83,15 +82,16 @@ fn beside_own(kept: &str) -> serde_json::Result<String> {
 }
 
 impl Chunk {
-    pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
-        let [bos, eos] = self.markers.markers(arguments, &mut self.corpus.input);
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let [bos, eos] = self.markers.markers();
         let (job, report) = self
             .corpus
             .job(|options| (options.bos, options.eos, options.keep) = (bos, eos, self.keep))?;
         // The job has the threads, and gives each its own documents.
-        let (bpe, policy) = (tokenizer_of(&job).with_threads(1), self.corpus.tokenizer.policy());
+        let (bpe, policy) = (job.tokenizer().with_threads(1), self.corpus.tokenizer.policy());
         let chunker = bpe.chunker(self.max_tokens).overlap(self.overlap);
-        let chunker = chunker.boundary(self.boundary).reserve(marker_count(&job)).special(&policy);
+        let reserved = job.markers().0.len() + job.markers().1.len();
+        let chunker = chunker.boundary(self.boundary).reserve(reserved).special(&policy);
         let cut = |text: &str| -> Result<Vec<Cut>> {
             let chunks = chunker.split(text)?;
             let render = |crate::Chunk { text, start, tokens, .. }| {

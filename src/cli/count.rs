@@ -12,7 +12,7 @@ use super::arguments::CorpusFlags;
 use super::standard_output::Out;
 use super::{json, terminal};
 use crate::corpus::Summary;
-use crate::internal::count;
+use crate::corpus::passes::count;
 use crate::{Marker, Result};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::arguments::AS_FLAGS;
 use super::encoding::load;
-use crate::internal::check_export_folder;
+use crate::export::folder::check_folder;
 use crate::{ExportFormat, ExportOptions, Result};
 
 const EXAMPLES: &str = "\
@@ -43,9 +43,8 @@ pub(super) struct Destination {
 impl Destination {
     /// The options of the export. It fails if the folder cannot take one.
     pub fn options(&self) -> Result<ExportOptions> {
-        let mut options = ExportOptions::default();
-        (options.format, options.overwrite) = (self.format, self.overwrite);
-        check_export_folder(&self.output, options, AS_FLAGS).map(|()| options)
+        let options = ExportOptions { format: self.format, overwrite: self.overwrite };
+        check_folder(&self.output, options, AS_FLAGS).map(|()| options)
     }
 }
 

@@ -1,20 +1,19 @@
 //! The flags for the tokens that go around each document.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::io::ErrorKind;
 
 use clap::Args;
 
-use super::arguments::InputFlags;
-use crate::Marker;
+use crate::{Error, Marker};
 
 #[derive(Args)]
 pub(super) struct MarkerFlags {
     /// Give each document the start token, even if the model adds none; --bos=TOKEN names another
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
+    #[arg(long, value_name = "TOKEN", num_args = 0..=1, require_equals = true)]
     bos: Option<Option<String>>,
     /// Give each document the end token, even if the model adds none; --eos=TOKEN names another
-    #[arg(long, value_name = "TOKEN", num_args = 0..=1)]
+    #[arg(long, value_name = "TOKEN", num_args = 0..=1, require_equals = true)]
     eos: Option<Option<String>>,
     /// Leave out the start token that the model adds
     #[arg(long, conflicts_with = "bos")]
@@ -25,26 +24,30 @@ pub(super) struct MarkerFlags {
 }
 
 impl MarkerFlags {
-    /// The start and the end marker. A word that turns out to be an input is added to `input`.
-    pub fn markers(&self, arguments: &[OsString], input: &mut InputFlags) -> [Option<Marker>; 2] {
-        [("--bos=", &self.bos, self.no_bos), ("--eos=", &self.eos, self.no_eos)].map(
-            |(flag, given, is_off)| match given {
-                None => is_off.then_some(Marker::Omitted),
-                Some(None) => Some(Marker::Own),
-                Some(Some(word)) => Some(marker(flag, word, arguments, input)),
-            },
-        )
+    /// The start and the end marker.
+    pub fn markers(&self) -> [Option<Marker>; 2] {
+        [(&self.bos, self.no_bos), (&self.eos, self.no_eos)].map(|(given, is_off)| match given {
+            None => is_off.then_some(Marker::Omitted),
+            Some(None) => Some(Marker::Own),
+            Some(Some(token)) => Some(Marker::Token(token.clone())),
+        })
     }
 }
 
-/// Interprets the word after `--bos` or `--eos`. The token is optional, so `--eos data.jsonl` is
-/// ambiguous. After `=`, the word is always a token. After a space, it is an input if it is `-`,
-/// contains `*`, or is an existing path.
-fn marker(flag: &str, word: &str, arguments: &[OsString], input: &mut InputFlags) -> Marker {
-    let is_attached = arguments.contains(&format!("{flag}{word}").into());
-    if is_attached || !(word == "-" || word.contains('*') || Path::new(word).exists()) {
-        return Marker::Token(word.into());
+/// In `--eos X`, the word is an input. If `error` says that there is none, the result shows how to
+/// give it as a token.
+pub(super) fn explain_stray_word(error: Error, arguments: &[OsString]) -> Error {
+    let (Error::InFile { path, .. }, Error::Io(cause)) = (&error, error.root_cause()) else {
+        return error;
+    };
+    let is_missing = matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename);
+    let stray = arguments.array_windows().find(|[flag, word]| {
+        is_missing && (flag == "--bos" || flag == "--eos") && word == path.as_os_str()
+    });
+    match stray.map(|words| words.each_ref().map(|word| word.display())) {
+        Some([flag, word]) => Error::InvalidArgument(format!(
+            "{word} is no file; if it is the token for {flag}, write {flag}='{word}'"
+        )),
+        None => error,
     }
-    input.inputs.insert(0, word.into());
-    Marker::Own
 }

@@ -1,8 +1,6 @@
 //! The `corebpe` command, which only parses arguments and prints. This module is public so that the
 //! binary and the Python package can call it. It is not part of the library's API.
 
-#![allow(clippy::field_reassign_with_default, reason = "users cannot write these as literals")]
-
 mod arguments;
 mod cache;
 mod chat;
@@ -80,7 +78,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         }
     };
     let mut out = standard_output::open();
-    let result = command.run(&arguments, &mut out);
+    let result =
+        command.run(&mut out).map_err(|error| markers::explain_stray_word(error, &arguments));
     let Err(error) = result.and(out.flush().map_err(Error::Io)) else { return 0 };
     let code = match error.root_cause() {
         // The reader closed standard output, as `head` does. That is not a failure.
@@ -97,13 +96,13 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 }
 
 impl Command {
-    fn run(self, arguments: &[OsString], out: &mut Out) -> Result<()> {
+    fn run(self, out: &mut Out) -> Result<()> {
         match self {
-            Self::Tokenize(command) => command.run(arguments, out),
+            Self::Tokenize(command) => command.run(out),
             Self::Count(command) => command.run(out),
-            Self::Stats(command) => command.run(arguments, out),
+            Self::Stats(command) => command.run(out),
             Self::Decode(command) => command.run(out),
-            Self::Chunk(command) => command.run(arguments, out),
+            Self::Chunk(command) => command.run(out),
             Self::Show(command) => command.run(out),
             Self::Train(command) => command.run(),
             Self::Export(command) => command.run(),

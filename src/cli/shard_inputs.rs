@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::arguments::AS_FLAGS;
 use super::encoding::{Found, find};
-use crate::internal::{MANIFEST, ShardScan, in_file, is_output_name, load_as_earlier};
+use crate::corpus::names::{MANIFEST, is_output_name};
+use crate::corpus::shards::scan::ShardScan;
+use crate::internal::load_as_earlier;
 use crate::{CoreBPE, Error, Result};
 
 /// Opens a folder of shards, its manifest, or one of its shards.
@@ -24,7 +26,7 @@ pub(super) fn is_named_as_output(path: &Path) -> bool {
 
 /// Loads the tokenizer that made `shards`. It must be `given`, if that is set.
 pub(super) fn maker_of(shards: &ShardScan, given: Option<&Path>) -> Result<CoreBPE> {
-    search(shards, given).map_err(|error| in_file(error, &shards.manifest_path()))
+    search(shards, given).map_err(|error| error.in_file(&shards.manifest_path()))
 }
 
 fn search(shards: &ShardScan, given: Option<&Path>) -> Result<CoreBPE> {

@@ -52,10 +52,9 @@ impl Show {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let bpe = load(&self.tokenizer.encoding)?;
         let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-        let mut options = Options::default();
-        options.allow_special = self.tokenizer.allow_special;
-        (options.split, options.config) = (self.part.split, self.part.config);
-        options.chat = self.chat.options()?;
+        let (PartFlags { split, config }, chat) = (self.part, self.chat.options()?);
+        let allow_special = self.tokenizer.allow_special;
+        let mut options = Options { allow_special, split, config, chat, ..Options::default() };
         if options.chat.is_some() {
             options.field = self.field;
             let job = new_job(&bpe, &or_stdin(&self.inputs), options)?;

@@ -8,7 +8,6 @@ use super::standard_output::Out;
 use super::terminal;
 use crate::chat::IGNORED;
 use crate::corpus::{Document, Job};
-use crate::internal::tokenizer_of;
 use crate::{CoreBPE, Error, Result};
 
 /// Prints the first `limit` conversations of `job`.
@@ -19,7 +18,7 @@ pub(super) fn show(job: &Job, limit: u64, has_colour: bool, out: &mut Out) -> Re
             return Err(Error::Interrupted);
         }
         shown += 1;
-        print(tokenizer_of(job), document, shown, has_colour, out)
+        print(job.tokenizer(), document, shown, has_colour, out)
     });
     match result {
         Err(Error::Interrupted) => {

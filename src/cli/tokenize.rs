@@ -1,6 +1,5 @@
 //! `corebpe tokenize`
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -12,8 +11,10 @@ use super::markers::MarkerFlags;
 use super::report::counted;
 use super::standard_output::Out;
 use crate::Result;
+use crate::corpus::names::{MANIFEST, VALIDATION};
+use crate::corpus::passes::for_each_in_decimal;
+use crate::corpus::shards::scan::ShardScan;
 use crate::corpus::{Dtype, Existing, Format, Output};
-use crate::internal::{MANIFEST, ShardScan, VALIDATION, for_each_in_decimal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,7 +67,7 @@ struct ShardFlags {
     #[arg(long, requires = "output")]
     resume: bool,
     /// Replace the shards and manifest of an earlier job
-    #[arg(long, requires = "output", conflicts_with = "resume", alias = "force")]
+    #[arg(long, requires = "output", conflicts_with = "resume")]
     overwrite: bool,
     /// This process's index among those that share the job, counting from 0
     #[arg(long, value_name = "R", requires_all = ["output", "world_size"])]
@@ -77,8 +78,8 @@ struct ShardFlags {
 }
 
 impl Tokenize {
-    pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
-        let [bos, eos] = self.markers.markers(arguments, &mut self.corpus.input);
+    pub fn run(mut self, out: &mut Out) -> Result<()> {
+        let [bos, eos] = self.markers.markers();
         let keep = self.shards.keep.clone();
         let mut chat = self.chat.options()?;
         if let Some(chat) = &mut chat {

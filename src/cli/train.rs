@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 
-use super::arguments::{InputFlags, amount, size};
+use super::arguments::{InputFlags, amount, as_usize, size};
 use super::encoding::load;
 use super::export::Destination;
 use super::report::counted;
 use super::terminal;
-use crate::internal::{
-    OLD_IDS, check_exportable, exported_names, extending_to, in_file, without_outputs, write_whole,
-};
-use crate::{CoreBPE, Result, Trained, Trainer};
+use crate::export::folder::{OLD_IDS, files_for, names};
+use crate::sys::atomic_file;
+use crate::{CoreBPE, Error, Result, Trained, Trainer};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,15 +65,14 @@ impl Train {
         let (folder, export) = (&self.destination.output, self.destination.options()?);
         let original = self.from.as_deref().map(load).transpose()?;
         let trainer = self.trainer(original.as_ref())?;
-        check_exportable(trainer.base(), folder, export)?;
+        files_for(trainer.base().runner().engine, folder, export.format)?;
 
         let mut options = self.input.options();
         options.allow_special = self.allow_special;
         let (job, report) = self.input.job(trainer.base(), options)?;
-        let [settings, vocabulary] = exported_names(export.format);
+        let [settings, vocabulary] = names(export.format);
         let own = [settings, vocabulary, OLD_IDS].map(|name| folder.join(name));
-        let summary =
-            without_outputs(job, &own.each_ref().map(PathBuf::as_path))?.feed(&trainer)?;
+        let summary = job.without_outputs(&own)?.feed(&trainer)?;
         let Trained { bpe, warning, .. } = trainer.finish_with(report.learning())?;
 
         bpe.export(folder, export)?;
@@ -89,18 +87,23 @@ impl Train {
     }
 
     fn trainer(&self, original: Option<&CoreBPE>) -> Result<Trainer> {
-        let size = |amount: u64| usize::try_from(amount).unwrap_or(usize::MAX);
         let specials = Vec::from_iter(self.special_token.iter().map(String::as_str));
-        let base = match original {
-            Some(original) if specials.is_empty() => original.clone(),
-            Some(original) => original.with_tokens(&specials, true)?,
-            None => Trainer::new(256 + specials.len(), &self.pattern, &specials)?.base().clone(),
+        let (vocab_size, new_tokens) =
+            (self.vocab_size.map(as_usize), self.new_tokens.map_or(0, as_usize));
+        let base = original.map(|original| match specials[..] {
+            [] => Ok(original.clone()),
+            _ => original.with_tokens(&specials, true),
+        });
+        let trainer = match (base.transpose()?, vocab_size) {
+            (Some(base), Some(vocab_size)) => Trainer::extending_to(&base, vocab_size)?,
+            (Some(base), None) => Trainer::extending(&base, new_tokens)?,
+            (None, vocab_size) => {
+                let vocab_size =
+                    vocab_size.unwrap_or(new_tokens.saturating_add(256 + specials.len()));
+                Trainer::new(vocab_size, &self.pattern, &specials)?
+            }
         };
-        let trainer = match self.vocab_size {
-            Some(vocab_size) => extending_to(&base, size(vocab_size))?,
-            None => Trainer::extending(&base, self.new_tokens.map_or(0, size))?,
-        };
-        let longest = self.max_token_bytes.map_or(usize::MAX, size);
+        let longest = self.max_token_bytes.map_or(usize::MAX, as_usize);
         Ok(trainer.min_frequency(self.min_frequency).max_token_bytes(longest))
     }
 }
@@ -108,5 +111,5 @@ impl Train {
 fn write_old_ids(old_ids: &[(u32, Vec<u32>)], path: &Path) -> Result<()> {
     let lines = Vec::from_iter(old_ids.iter().map(|(id, old)| format!("\n  \"{id}\": {old:?}")));
     let json = format!("{{{}\n}}\n", lines.join(","));
-    write_whole(path, json.as_bytes()).map_err(|cause| in_file(cause.into(), path))
+    atomic_file::write(path, json.as_bytes()).map_err(|cause| Error::Io(cause).in_file(path))
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::inputs::{Identity, Input};
 use super::options::Options;
 use super::output::Output;
 use super::reports::{Document, Event, Summary};
@@ -13,13 +14,23 @@ use crate::error::naming::Naming;
 use crate::{CoreBPE, Trainer};
 
 /// A corpus, ready to be encoded. Its memory does not grow with the size of the files.
-pub struct Job(pub(crate) Setup);
+pub struct Job(pub(super) Setup);
 
 impl Job {
     /// Lists the input files and checks the options. Each of `inputs` is a file, a folder, a glob,
     /// or `-` for standard input. The job uses the tokenizer's [threads](CoreBPE::with_threads).
     pub fn new(bpe: &CoreBPE, inputs: &[impl AsRef<Path>], options: Options) -> Result<Self> {
-        Setup::new(bpe, inputs, options, Naming::default()).map(Self)
+        Self::named_by(Naming::default(), bpe, inputs, options)
+    }
+
+    /// Like [`Self::new`], but `naming` decides how messages spell each option.
+    pub(crate) fn named_by(
+        naming: Naming,
+        bpe: &CoreBPE,
+        inputs: &[impl AsRef<Path>],
+        options: Options,
+    ) -> Result<Self> {
+        Setup::new(bpe, inputs, options, naming).map(Self)
     }
 
     /// Calls `observer` with the job's progress, its warnings, and each record that it skips.
@@ -28,6 +39,32 @@ impl Job {
     pub fn observe(mut self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         self.0.observer = Arc::new(observer);
         self
+    }
+
+    /// The tokenizer.
+    pub fn tokenizer(&self) -> &CoreBPE {
+        &self.0.bpe
+    }
+
+    /// The ids that go before each document, and those that go after it.
+    pub fn markers(&self) -> (&[u32], &[u32]) {
+        (&self.0.prefix, &self.0.suffix)
+    }
+
+    /// The variables that the job's chat template never reads. They may be misspelt.
+    pub fn unused_variables(&self) -> Result<Vec<&str>> {
+        let labeller = self.0.labeller.as_ref();
+        labeller.map_or(Ok(Vec::new()), |labeller| labeller.chat.renderer.unused_variables())
+    }
+
+    /// Leaves out any input that is the same file as one of `outputs`, so that the job does not read
+    /// what the caller writes. It fails if that input was named by itself, or is the only one.
+    pub fn without_outputs(self, outputs: &[impl AsRef<Path>]) -> Result<Self> {
+        let files = outputs.iter().map(AsRef::as_ref).filter(|path| path.is_file());
+        let files = Vec::from_iter(files.filter_map(Identity::of_path));
+        let is_output =
+            |input: &Input| input.identity.as_ref().is_some_and(|it| files.contains(it));
+        Ok(self.0.without_own_output(is_output)?.map_or(self, Self))
     }
 
     /// The files, in the order in which they are read.

@@ -20,8 +20,6 @@
 // Each module may use only those above it.
 mod choices;
 
-mod chats;
-
 mod options;
 mod output;
 mod problems;
@@ -30,40 +28,41 @@ mod split;
 pub(crate) mod names;
 mod reports;
 
-pub(crate) mod inputs;
+mod inputs;
 
-pub(crate) mod source;
+mod source;
 
 mod listing;
 
 mod plan;
-pub(crate) mod setup;
+mod setup;
 
 #[cfg(feature = "parquet")]
 mod columns;
 
-pub(crate) mod read;
+mod read;
 
 mod schedule;
 
 mod relay;
 
-pub(crate) mod run;
+mod run;
 
 mod decimal;
 
-pub(crate) mod encode;
+mod encode;
 mod feed;
 
-pub(crate) mod write;
+mod write;
 
 mod job;
 pub(crate) mod shards;
 
 #[cfg(feature = "cli")]
+pub(crate) mod passes;
+#[cfg(feature = "cli")]
 pub(crate) mod stats;
 
-pub use chats::ChatOptions;
 pub use choices::{Dtype, Existing, Format, InputFormat, OnError};
 pub use job::Job;
 pub use options::Options;
@@ -72,3 +71,4 @@ pub use reports::{Document, Event, LeftOut, Skip, Summary, Warning};
 pub use shards::{Shards, Windows};
 
 pub use crate::Marker;
+pub use crate::chat::ChatOptions;

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::chats::ChatOptions;
 use super::choices::{InputFormat, OnError};
+use crate::chat::rows::columns::column_names;
+use crate::chat::{ChatOptions, Layout};
 use crate::error::naming::Naming;
 use crate::error::{Result, refused};
 use crate::{Marker, SpecialPolicy};
@@ -53,7 +54,8 @@ pub struct Options {
     pub bos: Option<Marker>,
     /// The token to put after each document, in the same way.
     pub eos: Option<Marker>,
-    /// If this is set, each record is a conversation, and gets labels as well as ids.
+    /// If this is set, each record is a conversation, and gets labels as well as ids. One that is
+    /// dropped is reported and listed as skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chat: Option<ChatOptions>,
 }
@@ -106,7 +108,8 @@ impl Options {
 
     /// The names of the columns of numbers that the job makes.
     pub(super) fn lists(&self) -> &'static [&'static str] {
-        self.chat.as_ref().map_or(&["input_ids"], ChatOptions::columns)
+        let is_paired = |chat: &ChatOptions| chat.layout == Some(Layout::Preference);
+        self.chat.as_ref().map_or(&["input_ids"], |chat| column_names(is_paired(chat), chat.pack))
     }
 
     /// The length to which rows are packed, if they are.

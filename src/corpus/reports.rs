@@ -1,7 +1,7 @@
 //! What a job reports to its caller: events, warnings, skipped records, documents and a summary.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::problems::{Problem, Remedy};
 use crate::chat::Changes;
@@ -18,9 +18,6 @@ pub enum Event<'a> {
     Advanced(u64),
     /// A bad record was skipped.
     Skipped(&'a Skip),
-    /// No job reports this, since JSON Lines is read as JSON whatever its name.
-    #[doc(hidden)]
-    LooksLikeJson(&'a Path),
     /// Something about a file is worth knowing, though the output is right.
     Warned(&'a Warning),
 }

@@ -77,7 +77,7 @@ impl Setup {
         let suffix = ids("eos", &options.eos, bpe.template().1, CoreBPE::eos_ids)?;
         let labeller = options.chat.as_ref().map(|wanted| {
             let chat = bpe.chat().named_by(naming).special(options.policy());
-            wanted.labeller(chat, options.field.as_deref())
+            Labeller::with_options(chat, options.field.as_deref(), wanted.clone())
         });
         Ok(Self {
             bpe: bpe.clone(),

@@ -108,7 +108,9 @@ impl Error {
         }
     }
 
-    pub(crate) fn in_file(self, path: &Path) -> Self {
+    /// This error, as one that happened in the file `path`. One that names a file stays as it is.
+    #[must_use]
+    pub fn in_file(self, path: &Path) -> Self {
         match self {
             Self::Interrupted | Self::InFile { .. } => self,
             cause => Self::InFile { path: path.to_owned(), cause: Box::new(cause) },
@@ -217,9 +219,16 @@ impl fmt::Display for Error {
     }
 }
 
-// `source` returns `None` on purpose. Each message already includes its cause, so a caller that
-// prints the chain of sources would print the cause twice.
-impl std::error::Error for Error {}
+/// Each message is whole by itself, so it includes that of its source.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Io(cause) => Some(cause),
+            Self::InItem { cause, .. } | Self::InFile { cause, .. } => Some(&**cause),
+            _ => None,
+        }
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {

@@ -1,11 +1,6 @@
 //! Items that only the command, the Python binding and the benchmarks need. They are not part of
 //! the public API, and may change in any release.
 
-#[cfg(feature = "cli")]
-mod chats;
-#[cfg(feature = "cli")]
-mod jobs;
-
 use std::ops::Range;
 use std::path::Path;
 
@@ -20,10 +15,11 @@ use crate::pipeline::policy::SpecialPolicy;
 use crate::text::{Side, Text};
 use crate::tokenizer::{CoreBPE, Trainer};
 
-#[cfg(feature = "cli")]
-pub use chats::*;
-#[cfg(feature = "cli")]
-pub use jobs::*;
+#[cfg(feature = "chat")]
+pub use crate::chat::data::{too_deep, too_large};
+#[cfg(feature = "parquet")]
+pub use crate::chat::rows::table::ChatTable;
+pub use crate::error::naming::{Mention, Naming};
 
 pub use crate::batch::padded::{Margins, Padding};
 pub use crate::budget::as_tokenizers::{OffsetSettings, Trim};
@@ -164,4 +160,15 @@ pub fn added_tokens(bpe: &CoreBPE) -> impl Iterator<Item = (&str, u32)> {
 /// Like [`Trainer::feed`], for one lot of borrowed texts.
 pub fn feed_lot(trainer: &Trainer, texts: &[Text<'_>]) -> Result<()> {
     trainer.feed_lot(texts)
+}
+
+/// Like [`Job::new`](crate::corpus::Job::new), but `naming` decides how messages spell each option.
+#[cfg(feature = "corpus")]
+pub fn new_job(
+    bpe: &CoreBPE,
+    inputs: &[std::path::PathBuf],
+    options: crate::corpus::Options,
+    naming: Naming,
+) -> Result<crate::corpus::Job> {
+    crate::corpus::Job::named_by(naming, bpe, inputs, options)
 }

@@ -8,17 +8,17 @@ import tokenizers
 from transformers import AutoTokenizer
 
 import corebpe
-from corebpe import _snapshot, _watch
+from corebpe._transformers import snapshot, watch
 from folders import PLAIN, write
 from specs import spec
 from support import run_script, tricky_texts
 
 
-@pytest.mark.parametrize("version", _watch.TESTED_VERSIONS)
+@pytest.mark.parametrize("version", watch.TESTED_VERSIONS)
 def test_the_address_tells_models_apart(tmp_path, version):
     source = """
         import tokenizers
-        from corebpe._watch import _identity
+        from corebpe._transformers.watch import _identity
         real = tokenizers.Tokenizer(tokenizers.models.BPE())
         handles = [real.model, real.model]
         real.model = tokenizers.models.BPE()
@@ -32,12 +32,12 @@ def test_the_address_tells_models_apart(tmp_path, version):
 
 def test_any_other_version_is_followed_without_reading_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(tokenizers, "__version__", "9.0.0")
-    monkeypatch.delattr(_watch, "ctypes")
+    monkeypatch.delattr(watch, "ctypes")
     write(tmp_path, {"tokenizer.json": spec(), "tokenizer_config.json": PLAIN})
     ours, theirs = (AutoTokenizer.from_pretrained(tmp_path) for _ in range(2))
     corebpe.accelerate(ours)
-    uses, stock = [], _snapshot.Snapshot.twin_for
-    monkeypatch.setattr(_snapshot.Snapshot, "twin_for", lambda *a: uses.append(1) or stock(*a))
+    uses, stock = [], snapshot.Snapshot.twin_for
+    monkeypatch.setattr(snapshot.Snapshot, "twin_for", lambda *a: uses.append(1) or stock(*a))
     many = list(tricky_texts(0, 2000))
     for _ in range(2):
         for texts in (many, "word word"):

@@ -350,7 +350,7 @@ def test_a_row_over_the_limit():
     [
         ({"max_length": 0}, "max_length"),
         ({"pack": True}, "`pack` needs `max_length`"),
-        ({"train_on": "user"}, "train_on is .user.; it must be one of"),
+        ({"train_on": "user"}, "train_on is wrong: .*user.*expected one of"),
         ({"messages": []}, "a variable is named `messages`"),
     ],
 )

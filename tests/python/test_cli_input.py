@@ -138,7 +138,7 @@ def test_skipping_every_record_is_a_failure(command):
 def test_fields_markers_and_special_tokens(tmp_path):
     record = rb'{"text": 1, "body": "a\ud800<|endoftext|>", "\udc00": "\ud800"}'
     assert id_lines("--field", "body", stdin=record) == expected(["a\ufffd<|endoftext|>"])
-    flags = ["--allow-special", "--bos", "<|endofprompt|>", "--eos"]
+    flags = ["--allow-special", "--bos=<|endofprompt|>", "--eos"]
     [ids] = id_lines("--field=body", *flags, stdin=record)
     assert ids == [200018, *right_ids("o200k_base", "a\ufffd"), 199999]
     (tmp_path / "a.txt").write_text("a")
@@ -280,14 +280,18 @@ def test_memory_does_not_grow_with_the_input(flags):
     assert peak_kib < 250_000
 
 
-def test_the_word_after_eos_is_a_token_unless_it_names_input_after_a_space(tmp_path):
+def test_a_token_comes_only_after_an_equals_sign(tmp_path):
     (tmp_path / "a").write_text("b")
     (tmp_path / "c.txt").write_text("c")
-    a, b, c, d = (right_ids("o200k_base", letter)[0] for letter in "abcd")
+    a, b, c = (right_ids("o200k_base", letter)[0] for letter in "abc")
     for flags, rows in [
         (["--eos", "a"], [[b, 199999], [c, 199999]]),
         (["--eos=a"], [[c, a]]),
-        (["--eos", "d"], [[c, d]]),
         (["--bos=*"], [[*right_ids("o200k_base", "*"), c]]),
     ]:
         assert id_lines(*flags, "c.txt", cwd=tmp_path) == rows, flags
+    for command in (["tokenize"], ["stats"], ["chunk", "-n9"]):
+        for word in ("d", "<|endoftext|>", "</s>", "[SEP]"):
+            message = failure(*command, "--eos", word, "c.txt", cwd=tmp_path, code=2)
+            assert f"--eos='{word}'" in message
+    assert "--eos" not in failure("tokenize", "--eos", "c.txt", "d", cwd=tmp_path)

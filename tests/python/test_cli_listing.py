@@ -1,5 +1,6 @@
 """Which files a job reads: each input once, nothing else, and none that changes meanwhile."""
 
+import glob
 import json
 import os
 import signal
@@ -59,6 +60,19 @@ def test_a_glob_meets_names_that_are_not_utf8(tmp_path):
     (tmp_path / os.fsdecode(b"caf\xe9.txt")).write_text("a")
     assert id_lines("a*") == ids
     assert id_lines("*.txt") == id_lines("**/*.txt") == [*ids, [64]]
+
+
+@needs_unix
+@pytest.mark.parametrize(
+    "pattern",
+    ["?.txt", "[é中].txt", "[!é].txt", "中*", "*{x}*", "*\\*", ".*", "**/?.txt", "*/../a.txt"],
+)
+def test_a_glob_matches_what_it_does_in_python(tmp_path, pattern):
+    names = ["a.txt", "é.txt", "中.txt", "中文.txt", "{x}.txt", "a\\b", ".b.txt", "d/e/ß.txt"]
+    write(tmp_path, *names, ".hidden/c.txt/.d")
+    matched = glob.glob(pattern, root_dir=tmp_path, recursive=True)
+    files = json.loads(run("count", "--json", pattern, cwd=tmp_path).stdout)["files"]
+    assert sorted(file["path"] for file in files) == sorted(set(matched) - {".hidden"}) != []
 
 
 @pytest.mark.parametrize("inputs", ["data", "data/*", "data/**/*"])
@@ -163,13 +177,13 @@ def test_globs_are_checked_and_what_they_leave_out_is_not_touched(tmp_path):
     (tmp_path / "a.txt").write_text("a")
     (tmp_path / "broken.log").symlink_to("nowhere")
     assert id_lines(tmp_path, "--include=*.txt") == id_lines(tmp_path, "--exclude=*.log") == [[64]]
-    for folder, glob in [(".", tmp_path / "*.log"), (tmp_path, f"{tmp_path.name}/*.log")]:
+    for folder, pattern in [(".", tmp_path / "*.log"), (tmp_path, f"{tmp_path.name}/*.log")]:
         cwd = tmp_path if folder == "." else tmp_path.parent
-        assert not run("count", folder, "--exclude", glob, cwd=cwd).stderr
+        assert not run("count", folder, "--exclude", pattern, cwd=cwd).stderr
     assert (
         b"*.md: this glob matches nothing"
         in run("count", tmp_path / "*.txt", "--exclude=*.md").stderr
     )
     assert "leave no files" in failure("count", tmp_path, "--include=*.md")
-    for glob, message in [("[", "not a glob"), ("*.{a,b}", "braces"), ("", "is empty")]:
-        assert message in failure("count", tmp_path, "--exclude", glob, code=2)
+    for pattern, message in [("[", "not a glob"), ("*.{a,b}", "braces"), ("", "is empty")]:
+        assert message in failure("count", tmp_path, "--exclude", pattern, code=2)

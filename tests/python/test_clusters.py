@@ -39,6 +39,15 @@ def ray(stay_on_this_machine):
     ray.shutdown()
 
 
+def test_ray_takes_the_names_that_the_command_does(ray, tmp_path):
+    import corebpe.ray
+
+    (tmp_path / "a.jsonl").write_bytes(as_jsonl(sample(5)))
+    run("tokenize", tmp_path / "a.jsonl", "-e", "gpt-4o", "-o", tmp_path / "local")
+    corebpe.ray.tokenize(tmp_path / "a.jsonl", tmp_path / "out", "gpt-4o")
+    assert contents(tmp_path / "out") == contents(tmp_path / "local")
+
+
 def test_ray_makes_the_shards_of_a_local_run(ray, tmp_path, capsys):
     import corebpe.ray
 
@@ -112,7 +121,7 @@ def test_a_killed_ray_worker_loses_and_doubles_nothing(ray, tmp_path):
 
 def test_the_mapper_in_ray_data(ray):
     def threads():
-        return corebpe._threads.default_threads()
+        return corebpe._process.threads.default_threads()
 
     assert ray.get(ray.remote(threads).remote()) == 1
     data = ray.data.from_items([{"text": text} for text in sample(60)])

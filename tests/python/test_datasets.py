@@ -8,7 +8,7 @@ import pytest
 from datasets.fingerprint import Hasher
 
 import corebpe
-from corebpe import _arrow
+from corebpe._data import arrow
 from support import right_ids, run_script, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -39,7 +39,7 @@ def test_any_producer_of_the_capsule_interface(enc):
 
 
 def test_results_are_chunked_before_offsets_overflow(enc, monkeypatch):
-    monkeypatch.setattr(_arrow, "MAX_IDS_PER_CHUNK", 14)
+    monkeypatch.setattr(arrow, "MAX_IDS_PER_CHUNK", 14)
     result = enc.encode_arrow(pa.array(TEXTS * 3))
     assert result.num_chunks > 2
     assert result.to_pylist() == expected(TEXTS * 3)
@@ -91,7 +91,7 @@ def test_qwen_under_three_workers(how):
 
 
 def test_workers_use_one_thread_and_the_parent_keeps_its_own():
-    from corebpe._threads import default_threads
+    from corebpe._process.threads import default_threads
 
     before = default_threads()
     data = datasets.Dataset.from_dict({"a": [1, 2]})

@@ -166,7 +166,7 @@ def test_the_rest_of_what_tiktoken_installs(tmp_path, is_installed):
 def test_the_table_of_encodings_is_tiktokens(monkeypatch):
     from tiktoken_ext import openai_public as theirs
 
-    from corebpe import _openai_public as ours
+    from corebpe._tiktoken import openai_public as ours
 
     for loader in ("load_tiktoken_bpe", "data_gym_to_mergeable_bpe_ranks"):
         monkeypatch.setattr(theirs, loader, lambda *_, **__: None)

@@ -1,4 +1,4 @@
-"""Pickles, forks, threads and signals. These need no library but corebpe and the picklers."""
+"""Workers, forks, threads and signals. These need no library but corebpe and the picklers."""
 
 import copy
 import multiprocessing
@@ -13,9 +13,8 @@ import dill
 import pytest
 
 import corebpe
-from chat_models import TEMPLATES
-from corebpe import _native, _threads
-from support import DATA, elsewhere, right_ids, rows, run_script, sample
+from corebpe._process import threads
+from support import elsewhere, right_ids, rows, run_script, sample
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -56,55 +55,7 @@ def test_workers_of_every_kind(enc, tiny, method):
             right_ids("cl100k_base", text) for text in sample(8)
         ]
         assert pool.apply(corebpe.Encoding(**tiny).encode, ["abc ab"]) == [257, 32, 256]
-        assert pool.apply(_threads.default_threads) == 1
-
-
-def test_a_bundled_pickle_is_tiny():
-    for name in _native.names():
-        assert len(pickle.dumps(corebpe.get_encoding(name))) < 300
-
-
-def test_a_custom_pickle_is_deterministic_and_no_larger_than_its_ranks(enc):
-    ranks = enc._mergeable_ranks
-    options = {"pat_str": enc._pat_str, "special_tokens": {"<a>": 200_000, "<b>": 200_001}}
-    one = corebpe.Encoding("x", mergeable_ranks=ranks, **options)
-    other = corebpe.Encoding("x", mergeable_ranks=dict(reversed(ranks.items())), **options)
-    before = pickle.dumps(one)
-    one.encode_batch_flat(sample()), one._mergeable_ranks, one.special_tokens_set
-    assert pickle.dumps(one) == before == pickle.dumps(other)
-    assert len(before) < len(pickle.dumps(ranks))
-
-
-@pytest.mark.parametrize("name", ["bundled", "custom", "mapper"])
-def test_pickles_of_the_first_release_open(name):
-    thing = pickle.loads((DATA / "v1" / f"{name}.pickle").read_bytes())
-    if name == "mapper":
-        made = thing({"body": ["abc ab abc"]})
-        assert [made["ids"][0].tolist(), made["length"].tolist()] == [[257, 32, 400], [3]]
-    else:
-        expected = [257, 32, 256] if name == "custom" else right_ids("qwen", "abc ab")
-        assert thing.encode("abc ab") == expected
-
-
-def test_a_pickle_of_version_2_opens():
-    assert pickle.loads((DATA / "v2" / "custom.pickle").read_bytes()).encode("abb1") == [4, 8, 9]
-
-
-def test_a_chat_mapper_of_version_3_opens():
-    mapper = pickle.loads((DATA / "v3" / "chat_mapper.pickle").read_bytes())
-    turns = [{"role": "user", "content": "ab"}, {"role": "assistant", "content": "abb"}]
-    assert mapper({"turns": [turns] * 2})["labels"][0].tolist() == [-100, -100, -100, 7, 4, 1] * 2
-    # Its options are those from before conversations were split, so it keeps one row.
-    _, _, allowed, variables, options = mapper.__reduce__()[1]
-    core = corebpe.get_encoding("qwen").chat_mapper().__reduce__()[1][0]
-    rewritten = type(mapper)(
-        core,
-        TEMPLATES["qwen3"],
-        allowed,
-        variables,
-        options | {"pack": False, "max_length": None, "train_on": "assistant"},
-    )
-    assert len(rewritten({"turns": [turns * 2]})["labels"]) == 1
+        assert pool.apply(threads.default_threads) == 1
 
 
 def test_saving_takes_no_name_and_no_file_of_another_program(tmp_path, tiny):
@@ -215,12 +166,20 @@ def test_ctrl_c_stops_a_batch_that_would_take_many_minutes(tmp_path, threads):
 
 
 def test_the_default_number_of_threads(monkeypatch, enc):
-    monkeypatch.setattr(_threads, "_cores", lambda: 16)
-    assert _threads.default_threads() == 16
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
-    assert _threads.default_threads() == 4
+    cores = threads.default_threads()
+    if hasattr(os, "sched_setaffinity"):
+        allowed = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, [min(allowed)])
+        try:
+            assert threads.default_threads() == 1
+        finally:
+            os.sched_setaffinity(0, allowed)
+    assert threads.default_threads() == cores
+    for processes in (2, 1000):
+        monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+        assert threads.default_threads() == max(1, cores // processes)
     monkeypatch.setenv("COREBPE_NUM_THREADS", "3")
-    assert _threads.default_threads() == 3
+    assert threads.default_threads() == 3
     monkeypatch.setenv("COREBPE_NUM_THREADS", "many")
     assert enc.count_batch(sample(), num_threads=2)
     with pytest.raises(ValueError, match="COREBPE_NUM_THREADS"):
@@ -230,10 +189,10 @@ def test_the_default_number_of_threads(monkeypatch, enc):
 def test_a_spark_worker_is_recognized_beside_a_ray_that_is_only_imported(monkeypatch):
     ray = SimpleNamespace(global_worker=SimpleNamespace(mode=None), WORKER_MODE=1)
     monkeypatch.setitem(sys.modules, "ray._private.worker", ray)
-    assert not _threads._is_worker()
+    assert not threads._is_worker()
     spark = SimpleNamespace(TaskContext=SimpleNamespace(get=object))
     monkeypatch.setitem(sys.modules, "pyspark.taskcontext", spark)
-    assert _threads._is_worker()
+    assert threads._is_worker()
 
 
 @needs_linux

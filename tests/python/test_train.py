@@ -218,24 +218,27 @@ def test_memory_does_not_follow_the_size_of_the_corpus(tmp_path):
     assert large < small + 30
 
 
-def test_progress_is_shown_on_request_and_then_cleared(capsys, monkeypatch):
-    monkeypatch.setattr("corebpe._progress.INTERVAL", 0)
+def test_progress_is_logged_on_request_and_cleared_in_a_notebook(capsys, monkeypatch):
+    monkeypatch.setattr("corebpe._process.progress.INTERVAL", 0)
     texts = ["".join(random.Random(0).choices("abcdef", k=3_000_000))]
     corebpe.train(texts, 5000)
     assert capsys.readouterr().err == ""
     corebpe.train(texts, 5000, progress=True)
     shown = capsys.readouterr().err
-    assert "read 1 texts" in shown and " of 4,744 tokens" in shown and shown.endswith(" \r")
+    assert "read 1 texts\n" in shown and " of 4,744 tokens\n" in shown and "\r" not in shown
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    corebpe.train(texts, 5000)
+    assert capsys.readouterr().err.endswith(" \r")
 
 
 @needs_unix
 @pytest.mark.parametrize("texts", ["itertools.repeat(text)", "[text]"])
 def test_ctrl_c_stops_reading_and_learning(texts):
     source = f"""
-import itertools, random, corebpe, corebpe._progress
+import itertools, random, corebpe, corebpe._process.progress
 text = bytes(97 + byte % 26 for byte in random.randbytes(8_000_000)).decode()
-corebpe._progress.INTERVAL = 0
-corebpe._progress.ProgressLine.show = lambda _, line: print(line, flush=True)
+corebpe._process.progress.INTERVAL = 0
+corebpe._process.progress.ProgressLine.show = lambda _, line: print(line, flush=True)
 try:
     corebpe.train({texts}, 1_000_000)
 except KeyboardInterrupt:

@@ -13,8 +13,8 @@ from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerFast
 
 import corebpe
 import models
-from corebpe._habit import Habit
-from corebpe._watch import Watch
+from corebpe._transformers.habit import Habit
+from corebpe._transformers.watch import Watch
 from support import sample, tricky_texts
 
 TEXTS = [*(text[:400] for text in sample(8)), *tricky_texts(1, 30, extra=["<mask>", "[MASK]"])]

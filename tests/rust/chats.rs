@@ -111,3 +111,16 @@ fn no_template_and_no_row_causes_a_panic() {
     mutations(template.as_bytes(), 2000, |template| map(template, row.as_bytes()));
     mutations(row.as_bytes(), 1000, |row| map(template.as_bytes(), row));
 }
+
+#[test]
+fn a_conversation_is_deserialized_or_made_from_a_value() {
+    let json = r#"{"a": [null, true, -1, 18446744073709551615, 0.5, "é\n"], "b": {}}"#;
+    let (expected, value) = (Data::from_json(json).unwrap(), serde_json::from_str(json).unwrap());
+    assert_eq!(serde_json::from_reader::<_, Data>(json.as_bytes()).unwrap(), expected);
+    assert_eq!(<Data as From<serde_json::Value>>::from(value), expected);
+
+    let unsorted = r#"[{"role": "user", "content": "Hi"}]"#;
+    assert_eq!(serde_json::from_str::<Vec<Data>>(unsorted).unwrap(), [Data::message("user", "Hi")]);
+    let deep = "[".repeat(100) + &"]".repeat(100);
+    assert!(serde_json::from_str::<Data>(&deep).unwrap_err().to_string().contains("flatten it"));
+}

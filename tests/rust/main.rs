@@ -10,7 +10,7 @@ mod elsewhere;
 mod fuzz;
 mod parsers;
 mod rank_files;
-mod released;
+mod services;
 mod storing;
 mod training;
 

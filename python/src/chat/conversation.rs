@@ -1,7 +1,6 @@
 //! The class that renders and encodes one conversation.
 
 use corebpe::chat::Data;
-use corebpe::internal::render_with_spans;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
@@ -52,7 +51,8 @@ impl Chat {
         &self,
         messages: Any<'_, 'py>,
     ) -> PyResult<(Bound<'py, PyString>, Bound<'py, PyList>)> {
-        let (py, (text, spans)) = (messages.py(), self.run(messages, render_with_spans)?);
+        let (py, (text, spans)) =
+            (messages.py(), self.run(messages, corebpe::chat::Chat::render_with_spans)?);
         let string = results::string(py, &text)?;
         let mut cursor = Cursor::new(&text, texts::borrow(&string)?);
         let spans =

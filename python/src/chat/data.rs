@@ -11,7 +11,7 @@ use crate::objects::{Any, type_name};
 use crate::{callbacks, texts};
 
 pub struct Converter<'a, 'py> {
-    /// `simplified` in `_chat_values.py`. It gives any other object in one of JSON's types, or else
+    /// `simplified` in `_data/chat_values.py`. It gives any other object in one of JSON's types, or else
     /// its type.
     simplify: Any<'a, 'py>,
     /// About how many bytes have been converted.

@@ -3,11 +3,8 @@
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use corebpe::Error;
-use corebpe::chat::{Data, Layout, NoLabels, Overflow, TrainOn, TrainingRows};
-use corebpe::internal::memory;
-use corebpe::internal::{
-    ChatRows, check_mapper, columns_read, map_chats, may_split, unused_variables,
-};
+use corebpe::chat::{Data, TrainingRows};
+use corebpe::internal::{ChatTable, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -16,23 +13,7 @@ use super::data::Converter;
 use crate::buffer::Buffer;
 use crate::errors::{IntoPython, exception};
 use crate::objects::Any;
-use crate::{arrow, call, callbacks};
-
-/// The options of `chat_mapper` that are not those of a `Chat`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options {
-    column: String,
-    tools_column: Option<String>,
-    layout: Option<String>,
-    parse_arguments: Option<bool>,
-    split_turns: bool,
-    train_on: String,
-    max_length: Option<usize>,
-    overflow: String,
-    no_labels: String,
-    pack: bool,
-}
+use crate::{arguments, arrow, call, callbacks};
 
 /// Each column's name, `int32` values and `int64` offsets; the `int64` index of the conversation
 /// behind each row; and how many conversations were cut.
@@ -44,62 +25,27 @@ pub struct ChatMapper {
     simplify: Py<PyAny>,
 }
 
-fn choice<T: Copy>(argument: &str, given: &str, choices: &[(&str, T)]) -> PyResult<T> {
-    let found = choices.iter().find(|choice| choice.0 == given).map(|choice| choice.1);
-    found.ok_or_else(|| {
-        let names = Vec::from_iter(choices.iter().map(|choice| choice.0));
-        PyValueError::new_err(format!("{argument} is {given:?}; it must be one of {names:?}"))
-    })
-}
-
 #[pymethods]
 impl ChatMapper {
+    /// `options` is the JSON form of `corebpe::chat::ChatOptions`.
     #[new]
-    fn new(py: Python<'_>, chat: &Chat, options: Options) -> PyResult<Self> {
-        let train_on =
-            [("assistant", TrainOn::Assistant), ("last", TrainOn::Last), ("all", TrainOn::All)];
-        let overflow =
-            [("cut", Overflow::Cut), ("drop", Overflow::Drop), ("error", Overflow::Error)];
-        let no_labels = [("error", NoLabels::Error), ("drop", NoLabels::Drop)];
-        let layouts = [
-            ("messages", Layout::Messages),
-            ("alpaca", Layout::Alpaca),
-            ("completion", Layout::Completion),
-            ("preference", Layout::Preference),
-        ];
-        let mut mapper = corebpe::chat::ChatMapper::new(chat.chat.clone())
-            .column(options.column)
-            .split_turns(options.split_turns)
-            .train_on(choice("train_on", &options.train_on, &train_on)?)
-            .overflow(choice("overflow", &options.overflow, &overflow)?)
-            .no_labels(choice("no_labels", &options.no_labels, &no_labels)?)
-            .pack(options.pack);
-        if let Some(name) = options.tools_column {
-            mapper = mapper.tools_column(name);
-        }
-        if let Some(parse_arguments) = options.parse_arguments {
-            mapper = mapper.parse_arguments(parse_arguments);
-        }
-        if let Some(layout) = options.layout {
-            mapper = mapper.layout(choice("layout", &layout, &layouts)?);
-        }
-        if let Some(max_length) = options.max_length {
-            mapper = mapper.max_length(max_length);
-        }
-        call::interruptible(py, 0, || check_mapper(&mapper))?;
+    fn new(py: Python<'_>, chat: &Chat, column: &str, options: &str) -> PyResult<Self> {
+        let (inner, options) = (chat.chat.clone(), arguments::from_json(options)?);
+        let make = || corebpe::chat::ChatMapper::with_options(inner, options);
+        let mapper = call::interruptible(py, 0, make)?.column(column);
         Ok(Self { mapper, simplify: chat.simplify.clone_ref(py) })
     }
 
     fn unused_variables(&self) -> PyResult<Vec<&str>> {
-        unused_variables(&self.mapper).into_python()
+        self.mapper.unused_variables().into_python()
     }
 
     fn may_split(&self, py: Python<'_>) -> PyResult<bool> {
-        call::interruptible(py, 0, || may_split(&self.mapper))
+        call::interruptible(py, 0, || self.mapper.may_split())
     }
 
     fn columns_read(&self, names: Vec<String>) -> PyResult<Vec<String>> {
-        let read = columns_read(&self.mapper, &Vec::from_iter(names.iter().map(String::as_str)));
+        let read = self.mapper.columns_read(&Vec::from_iter(names.iter().map(String::as_str)));
         let read =
             read.map_err(|error| pyo3::exceptions::PyKeyError::new_err(error.to_string()))?;
         Ok(read.into_iter().map(str::to_owned).collect())
@@ -126,7 +72,7 @@ impl ChatMapper {
             let row = Data::object(names.iter().map(String::as_str).zip(values));
             memory::push(&mut converted, row).into_python()?;
         }
-        self.map(&names, ChatRows::Objects(&converted), converter.size, indices)
+        self.map(&names, ChatTable::Objects(&converted), converter.size, indices)
     }
 
     /// Each of `batches` is a struct array, with the fields `names`.
@@ -146,7 +92,7 @@ impl ChatMapper {
         });
         let batches = indices.py().detach(|| checked.collect::<PyResult<Vec<_>>>())?;
         let size = batches.iter().map(Array::get_buffer_memory_size).sum();
-        self.map(&names, ChatRows::Arrow(&batches), size, indices)
+        self.map(&names, ChatTable::Arrow(&batches), size, indices)
     }
 }
 
@@ -154,14 +100,13 @@ impl ChatMapper {
     fn map(
         &self,
         names: &[String],
-        rows: ChatRows<'_>,
+        rows: ChatTable<'_>,
         size: usize,
         indices: Any<'_, '_>,
     ) -> PyResult<Mapped> {
         let (py, names) = (indices.py(), Vec::from_iter(names.iter().map(String::as_str)));
         let threads = call::threads(py, size, None)?;
-        let mapped =
-            call::interruptible(py, size, || Ok(map_chats(&self.mapper, &names, rows, threads)))?;
+        let mapped = call::interruptible(py, size, || Ok(rows.map(&self.mapper, &names, threads)))?;
         let TrainingRows { columns, kept, changes, .. } = mapped.map_err(|error| match error {
             Error::InItem { index, cause } => in_row(index, indices, cause),
             other => exception(&other),

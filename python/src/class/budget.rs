@@ -7,7 +7,7 @@ use pyo3::types::{PyList, PyString};
 
 use super::bulk::for_model;
 use super::handle::CoreBPE;
-use super::side::side_named;
+use crate::arguments::side_named;
 use crate::indexes::Cursor;
 use crate::objects::Any;
 use crate::{call, id_lists, results, texts};

@@ -4,39 +4,26 @@ use corebpe::internal::encode_reusing;
 use corebpe::{Batch, EncodedBatch, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::PyList;
 
 use super::handle::CoreBPE;
-use super::side::side_named;
+use crate::arguments::side_named;
 use crate::buffer::Buffer;
 use crate::objects::Any;
 use crate::policy::Policy;
 use crate::{arrow, call, id_lists, results, spare, texts};
 
-/// The options of a bulk call, from `pack` in `_bulk.py`. They are a tuple with a fixed order,
-/// because a pickled `Mapper` contains that tuple.
+/// The options of a call on many texts, from `named` in `_encoding/options.py`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
 pub struct BatchOptions<'py> {
-    allowed: Option<Bound<'py, PyAny>>,
-    disallowed: Option<Bound<'py, PyAny>>,
+    allowed_special: Option<Bound<'py, PyAny>>,
+    disallowed_special: Option<Bound<'py, PyAny>>,
     num_threads: Option<i64>,
     prefix: Vec<u32>,
     suffix: Vec<u32>,
-    max_tokens: Option<usize>,
-    /// The tuple has this item only if it is true.
+    max_length: Option<usize>,
     never_doubles: bool,
-}
-
-impl<'py> FromPyObject<'_, 'py> for BatchOptions<'py> {
-    type Error = PyErr;
-
-    fn extract(options: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        const ALWAYS_THERE: usize = 6;
-        let options = options.cast::<PyTuple>()?;
-        let (allowed, disallowed, num_threads, prefix, suffix, max_tokens) =
-            options.get_slice(0, ALWAYS_THERE).extract()?;
-        let never_doubles = options.len() > ALWAYS_THERE;
-        Ok(Self { allowed, disallowed, num_threads, prefix, suffix, max_tokens, never_doubles })
-    }
 }
 
 impl CoreBPE {
@@ -48,7 +35,7 @@ impl CoreBPE {
         options: &BatchOptions<'_>,
     ) -> PyResult<EncodedBatch> {
         let &BatchOptions { num_threads, ref prefix, ref suffix, never_doubles, .. } = options;
-        let max_tokens = options.max_tokens.unwrap_or(usize::MAX);
+        let max_tokens = options.max_length.unwrap_or(usize::MAX);
         let size = call::size(texts, max_tokens);
         call::batch(py, &self.bpe, size, num_threads, |batch| {
             let batch = for_model(batch, never_doubles)
@@ -64,7 +51,11 @@ impl CoreBPE {
         batch: Any<'_, '_>,
         options: &BatchOptions<'_>,
     ) -> PyResult<EncodedBatch> {
-        let policy = Policy::new(&self.bpe, options.allowed.as_ref(), options.disallowed.as_ref())?;
+        let policy = Policy::new(
+            &self.bpe,
+            options.allowed_special.as_ref(),
+            options.disallowed_special.as_ref(),
+        )?;
         let strings = texts::collect(batch)?;
         for (index, string) in strings.iter().enumerate() {
             policy.refuse_other_strings(string, Some(index))?;
@@ -92,14 +83,14 @@ impl CoreBPE {
     }
 
     /// Encodes Arrow string arrays. The caller must view each as the binary type with the same
-    /// layout, as `as_bytes` in `_arrow.py` does.
+    /// layout, as `as_bytes` in `_data/arrow.py` does.
     fn _encode_arrow(
         &self,
         py: Python<'_>,
         arrays: Vec<Bound<'_, PyAny>>,
         options: BatchOptions<'_>,
     ) -> PyResult<(Buffer, Buffer)> {
-        let policy = Policy::new(&self.bpe, options.allowed.as_ref(), None)?;
+        let policy = Policy::new(&self.bpe, options.allowed_special.as_ref(), None)?;
         let arrays = arrays.iter().map(arrow::import).collect::<PyResult<Vec<_>>>()?;
         let texts = py.detach(|| arrow::borrow_all(&arrays))?;
         self.encode_texts(py, &texts, &policy, &options).map(Buffer::of_batch)
@@ -134,16 +125,11 @@ impl CoreBPE {
         let pad_id = pad_id.or(self.bpe.pad_id().map(i64::from)).ok_or_else(|| {
             PyValueError::new_err("This vocabulary has no token to pad with; pass pad_id")
         })?;
-        let min_width = options.max_tokens.filter(|_| !pad_to_longest).unwrap_or(0);
+        let min_width = options.max_length.filter(|_| !pad_to_longest).unwrap_or(0);
         let side = side_named("padding_side", padding_side)?;
         let batch = self.encode_strings(texts, &options)?;
-        let padded = call::interruptible(texts.py(), batch.ids().len(), || {
-            // `pad` gives `InvalidArgument` only for a result that does not fit in memory.
-            batch.pad(min_width, pad_id, side).map_err(|error| match error {
-                corebpe::Error::InvalidArgument(_) => corebpe::Error::OutOfMemory,
-                other => other,
-            })
-        })?;
+        let pad = || batch.pad(min_width, pad_id, side);
+        let padded = call::interruptible(texts.py(), batch.ids().len(), pad)?;
         Ok((
             Buffer::of_int64(padded.ids),
             Buffer::of_int64(padded.mask),

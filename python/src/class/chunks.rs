@@ -16,7 +16,7 @@ use crate::objects::Any;
 use crate::policy::Policy;
 use crate::{call, callbacks, results, texts};
 
-/// From `_chunk_options` in `_budgets.py`.
+/// From `_chunk_options` in `_encoding/budgets.py`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct ChunkOptions<'py> {

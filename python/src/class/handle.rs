@@ -41,18 +41,6 @@ impl From<corebpe::CoreBPE> for CoreBPE {
     }
 }
 
-// Pickles refer to `from_name` and `from_bytes`, so they must keep their names and their module.
-
-#[pyfunction]
-pub fn from_name(name: String) -> PyResult<CoreBPE> {
-    Ok(CoreBPE { bpe: corebpe::CoreBPE::from_name(&name).into_python()?, bundled_name: Some(name) })
-}
-
-#[pyfunction]
-pub fn from_bytes(py: Python<'_>, stored: PyBackedBytes) -> PyResult<CoreBPE> {
-    call::abandonable(py, move || corebpe::CoreBPE::from_bytes(&stored)).map(CoreBPE::from)
-}
-
 #[pyfunction]
 pub fn from_tokenizer_json(py: Python<'_>, json: PyBackedStr) -> PyResult<CoreBPE> {
     call::abandonable(py, move || corebpe::CoreBPE::from_tokenizer_json(&*json)).map(CoreBPE::from)
@@ -110,21 +98,40 @@ impl CoreBPE {
 
 #[pymethods]
 impl CoreBPE {
+    /// Its pickle gives it a bundled encoding's `name`, or the bytes of a `saved` tokenizer.
     #[new]
+    #[pyo3(signature = (ranks=None, special_tokens=None, pattern=None, *, name=None, saved=None))]
     fn new(
-        ranks: &Bound<'_, PyDict>,
-        special_tokens: HashMap<String, u32>,
-        pattern: String,
+        py: Python<'_>,
+        ranks: Option<&Bound<'_, PyDict>>,
+        special_tokens: Option<HashMap<String, u32>>,
+        pattern: Option<String>,
+        name: Option<String>,
+        saved: Option<PyBackedBytes>,
     ) -> PyResult<Self> {
-        from_ranks_like(None, ranks, special_tokens, pattern)
+        match ((ranks, special_tokens, pattern), name, saved) {
+            ((Some(ranks), Some(special_tokens), Some(pattern)), None, None) => {
+                from_ranks_like(None, ranks, special_tokens, pattern)
+            }
+            ((None, None, None), Some(name), None) => {
+                let bpe = corebpe::CoreBPE::from_name(&name).into_python()?;
+                Ok(Self { bpe, bundled_name: Some(name) })
+            }
+            ((None, None, None), None, Some(saved)) => {
+                call::abandonable(py, move || corebpe::CoreBPE::from_bytes(&saved)).map(Self::from)
+            }
+            _ => Err(PyTypeError::new_err("CoreBPE takes ranks, special_tokens and pattern")),
+        }
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let module = py.import("corebpe._native")?;
+        let keywords = PyDict::new(py);
         match &self.bundled_name {
-            Some(name) => (module.getattr("from_name")?, (name,)).into_pyobject(py),
-            None => (module.getattr("from_bytes")?, (self._to_bytes(py)?,)).into_pyobject(py),
+            Some(name) => keywords.set_item("name", name)?,
+            None => keywords.set_item("saved", self._to_bytes(py)?)?,
         }
+        let make = py.import("copyreg")?.getattr("__newobj_ex__")?;
+        (make, (py.get_type::<Self>(), (), keywords)).into_pyobject(py)
     }
 
     fn _fingerprint(&self) -> String {

@@ -8,11 +8,8 @@ mod decode;
 mod encode;
 mod handle;
 mod look_up;
-mod side;
 mod transformers;
 mod vocabulary;
 
 pub use decode::DecodeStream;
-pub use handle::{
-    CoreBPE, from_bytes, from_file, from_live, from_name, from_ranks_like, from_tokenizer_json,
-};
+pub use handle::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json};

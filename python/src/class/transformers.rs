@@ -14,7 +14,7 @@ use pyo3::types::{PyList, PyString};
 
 use super::bulk::to_lists;
 use super::handle::CoreBPE;
-use super::side::side_named;
+use crate::arguments::side_named;
 use crate::objects::Any;
 use crate::{call, callbacks, id_lists, results, spare, texts};
 

@@ -6,23 +6,20 @@ use super::variants::Variants;
 use crate::chat::choices::{Layout, NoLabels, Overflow};
 use crate::chat::data::Data;
 use crate::chat::handle::Chat;
-use crate::chat::labelling::{Recipe, Rows};
+use crate::chat::labelling::Rows;
 use crate::chat::labels::{IGNORED, Labelled};
 use crate::chat::message::Message;
+use crate::chat::options::ChatOptions;
 use crate::chat::read::columns::{DEFAULT_COLUMN, Holds, Names, Row, Sureness};
 use crate::chat::read::{tools, why_masked};
 use crate::error::{Error, Result, excerpt, refused};
 
-/// The methods of [`ChatMapper`](crate::chat::ChatMapper) describe these fields.
 #[derive(Clone, Debug)]
 pub(crate) struct Labeller {
+    /// It has the template and the variables of `options`.
     pub chat: Chat,
     pub names: Names,
-    pub layout: Option<Layout>,
-    pub recipe: Recipe,
-    pub overflow: Overflow,
-    pub no_labels: NoLabels,
-    pub pack: bool,
+    pub options: ChatOptions,
 }
 
 /// What labelling reuses from row to row.
@@ -41,32 +38,41 @@ pub(crate) struct Made<'a> {
 
 impl Labeller {
     pub fn new(chat: Chat) -> Self {
-        Self {
-            chat,
-            names: Names { column: DEFAULT_COLUMN.into(), tools: None },
-            layout: None,
-            recipe: Recipe::default(),
-            overflow: Overflow::default(),
-            no_labels: NoLabels::default(),
-            pack: false,
+        let names = Names { column: DEFAULT_COLUMN.into(), tools: None };
+        Self { chat, names, options: ChatOptions::default() }
+    }
+
+    /// A labeller whose options have been checked. `column` is the one with the messages.
+    pub fn with_options(chat: Chat, column: Option<&str>, options: ChatOptions) -> Result<Self> {
+        let mut chat = options.chat_template.iter().fold(chat, Chat::chat_template);
+        for (name, json) in &options.variables {
+            let value = Data::from_json(json)
+                .map_err(|cause| refused(format!("the variable {name:?}: {cause}")))?;
+            chat = chat.variable(name, value);
         }
+        let column = column.unwrap_or(DEFAULT_COLUMN).into();
+        let names = Names { column, tools: options.tools_field.clone() };
+        let labeller = Self { chat, names, options };
+        labeller.check(labeller.is_paired(&[])).map(|()| labeller)
     }
 
     /// Fails if these options cannot work on any data.
     pub fn check(&self, is_paired: bool) -> Result<()> {
         let [max_length, pack] = ["max_length", "pack"].map(|name| self.chat.naming().option(name));
-        Err(refused(match self.recipe.max_length {
+        Err(refused(match self.options.max_length {
             Some(0) => format!("{max_length} is 0; it must be 1 or more"),
-            None if self.pack => format!("{pack} needs {max_length}; give one"),
-            _ if self.pack && is_paired => {
+            None if self.options.pack => format!("{pack} needs {max_length}; give one"),
+            _ if self.options.pack && is_paired => {
                 "preference pairs cannot be packed; to train on one side, name its column".into()
             }
-            _ => return self.chat.check(self.recipe.train_on),
+            _ if self.options.parse_arguments && self.options.no_parse_arguments => {
+                "arguments cannot both be parsed and not; choose one".into()
+            }
+            _ => return self.chat.check(self.options.train_on),
         }))
     }
 
     /// Those of a table's columns that may be read. The first is sure to have text or messages.
-    #[cfg_attr(not(feature = "corpus"), allow(dead_code))]
     pub fn columns_read<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
         let (layout, all) = (self.layout_of_table(names), || names.iter().copied());
         let absent = match layout {
@@ -112,7 +118,7 @@ impl Labeller {
     fn layout_of_table(&self, names: &[&str]) -> Option<Layout> {
         let held =
             Vec::from_iter(names.iter().filter_map(|name| Some(self.names.meaning(name)?.0)));
-        self.layout.or_else(|| Layout::detect(&self.names, |holds| held.contains(&holds)))
+        self.options.layout.or_else(|| Layout::detect(&self.names, |holds| held.contains(&holds)))
     }
 
     /// The rows of the conversation in `given`, or both sides if it is a pair. `see` gets the
@@ -125,16 +131,19 @@ impl Labeller {
         mut see: impl FnMut(&[Message<'_>]),
     ) -> Result<Result<Made<'a>, Misfit>> {
         let mut row = Row::taken_from(&mut given, &self.names);
-        let layout =
-            match self.layout.or_else(|| Layout::detect(&self.names, |holds| row.has(holds))) {
-                _ if is_paired => Layout::Preference,
-                Some(Layout::Preference) => {
-                    let cause = "this row is a preference pair, which needs other columns".into();
-                    return Ok(Err(Misfit { cause, advice: Advice::ReadPairs, is_dropped: false }));
-                }
-                Some(layout) => layout,
-                None => return Err(no_column(&self.names.column, given.names())),
-            };
+        let layout = match self
+            .options
+            .layout
+            .or_else(|| Layout::detect(&self.names, |holds| row.has(holds)))
+        {
+            _ if is_paired => Layout::Preference,
+            Some(Layout::Preference) => {
+                let cause = "this row is a preference pair, which needs other columns".into();
+                return Ok(Err(Misfit { cause, advice: Advice::ReadPairs, is_dropped: false }));
+            }
+            Some(layout) => layout,
+            None => return Err(no_column(&self.names.column, given.names())),
+        };
         for (name, value) in row.flags() {
             if let Some(reason) = why_masked(name, value, is_paired)? {
                 return Ok(Err(self.without_labels(&reason, Advice::RemoveOrDrop)));
@@ -149,7 +158,7 @@ impl Labeller {
         let mut changes = Changes::default();
         for (sample, out) in layout.read(&self.names, &mut row)?.into_iter().zip(&mut *sides) {
             see(&sample.messages);
-            chat.label_into(sample, &tools, self.recipe, out)?;
+            chat.label_into(sample, &tools, self.options.recipe(), out)?;
             if is_paired && out.labelled.len() > 1 {
                 let cause = "a side of this pair needs several rows, since the chat template \
                              rewrites earlier turns";
@@ -173,13 +182,13 @@ impl Labeller {
     /// Cuts a conversation's rows to the limit, and returns whether that took anything. It removes
     /// those that are left with no label, unless all are.
     fn fit(&self, rows: &mut Vec<Labelled>) -> Result<bool, Misfit> {
-        let limit = self.recipe.max_length.unwrap_or(usize::MAX);
+        let limit = self.options.max_length.unwrap_or(usize::MAX);
         let len = rows.iter().map(|row| row.ids.len()).max().unwrap_or(0);
-        if len > limit && self.overflow != Overflow::Cut {
+        if len > limit && self.options.overflow != Overflow::Cut {
             return Err(Misfit {
                 cause: format!("the conversation has {len} tokens, and the limit is {limit}"),
                 advice: Advice::LengthenOrCut,
-                is_dropped: self.overflow == Overflow::Drop,
+                is_dropped: self.options.overflow == Overflow::Drop,
             });
         }
         // A model is never asked to predict a first token.
@@ -206,7 +215,7 @@ impl Labeller {
 
     fn without_labels(&self, reason: &str, advice: Advice) -> Misfit {
         let cause = format!("the conversation is left with no label, since {reason}");
-        Misfit { cause, advice, is_dropped: self.no_labels == NoLabels::Drop }
+        Misfit { cause, advice, is_dropped: self.options.no_labels == NoLabels::Drop }
     }
 }
 

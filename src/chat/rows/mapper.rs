@@ -6,7 +6,7 @@ use super::labeller::{Buffers, Labeller, Made};
 use crate::chat::choices::{Layout, NoLabels, Overflow, TrainOn};
 use crate::chat::data::Data;
 use crate::chat::handle::Chat;
-use crate::chat::shape::Arguments;
+use crate::chat::options::ChatOptions;
 use crate::error::Result;
 use crate::sys::assembly::Assembly;
 use crate::sys::threads::{pool, tasks};
@@ -45,6 +45,11 @@ impl ChatMapper {
         Self(Labeller::new(chat))
     }
 
+    /// A mapper with all its options at once. It fails if they cannot work on any data.
+    pub fn with_options(chat: Chat, options: ChatOptions) -> Result<Self> {
+        Labeller::with_options(chat, None, options).map(Self)
+    }
+
     /// The column of messages. By default it is `messages`, and a row without one may have any
     /// [`Layout`].
     pub fn column(mut self, name: impl Into<String>) -> Self {
@@ -61,50 +66,54 @@ impl ChatMapper {
     }
 
     /// Reads every row in this layout. By default, a row's columns decide.
-    pub fn layout(self, layout: Layout) -> Self {
-        Self(Labeller { layout: Some(layout), ..self.0 })
+    pub fn layout(mut self, layout: Layout) -> Self {
+        self.0.options.layout = Some(layout);
+        self
     }
 
     /// Whether the arguments of a tool call are parsed where they are JSON text, or stay as they are.
     /// By default they get the form that the template takes.
     pub fn parse_arguments(mut self, parse_arguments: bool) -> Self {
-        self.0.recipe.arguments =
-            if parse_arguments { Arguments::Parsed } else { Arguments::AsGiven };
+        self.0.options.parse_arguments = parse_arguments;
+        self.0.options.no_parse_arguments = !parse_arguments;
         self
     }
 
     /// Whether a conversation becomes several rows where the template rewrites earlier turns, so
     /// that each turn is trained after the prompt that inference gives it. By default it does.
     pub fn split_turns(mut self, split_turns: bool) -> Self {
-        self.0.recipe.keeps_one_row = !split_turns;
+        self.0.options.split_turns = split_turns;
         self
     }
 
     /// Which tokens get a label.
     pub fn train_on(mut self, train_on: TrainOn) -> Self {
-        self.0.recipe.train_on = train_on;
+        self.0.options.train_on = train_on;
         self
     }
 
     /// The most tokens that a row may have.
     pub fn max_length(mut self, max_length: usize) -> Self {
-        self.0.recipe.max_length = Some(max_length);
+        self.0.options.max_length = Some(max_length);
         self
     }
 
     /// What becomes of a conversation over [`Self::max_length`].
-    pub fn overflow(self, overflow: Overflow) -> Self {
-        Self(Labeller { overflow, ..self.0 })
+    pub fn overflow(mut self, overflow: Overflow) -> Self {
+        self.0.options.overflow = overflow;
+        self
     }
 
     /// What becomes of a row with no token to train on.
-    pub fn no_labels(self, no_labels: NoLabels) -> Self {
-        Self(Labeller { no_labels, ..self.0 })
+    pub fn no_labels(mut self, no_labels: NoLabels) -> Self {
+        self.0.options.no_labels = no_labels;
+        self
     }
 
     /// Whether to fill rows of [`Self::max_length`] with whole conversations.
-    pub fn pack(self, pack: bool) -> Self {
-        Self(Labeller { pack, ..self.0 })
+    pub fn pack(mut self, pack: bool) -> Self {
+        self.0.options.pack = pack;
+        self
     }
 
     /// Maps rows, each an object of columns. A null counts as absent, except inside arguments,
@@ -116,6 +125,21 @@ impl ChatMapper {
         self.map_rows(rows.len(), is_paired, self.0.chat.threads, &|index| {
             Ok(rows[index].borrowed())
         })
+    }
+
+    /// The template's variables that were given and that it never reads. They may be misspelt.
+    pub fn unused_variables(&self) -> Result<Vec<&str>> {
+        self.0.chat.renderer.unused_variables()
+    }
+
+    /// Whether some usual conversation becomes several rows.
+    pub fn may_split(&self) -> Result<bool> {
+        self.0.chat.may_split(self.0.options.recipe())
+    }
+
+    /// Those of a table's columns that the mapper may read. The first has text or messages.
+    pub fn columns_read<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
+        self.0.columns_read(names)
     }
 
     /// Maps `count` rows. `row` gives each of them.
@@ -176,8 +200,8 @@ impl ChatMapper {
             },
         )?;
         made.columns.iter_mut().zip(values).for_each(|(column, all)| column.values = all.finish());
-        match labeller.recipe.max_length {
-            Some(max_length) if labeller.pack => made.packed(max_length),
+        match labeller.options.max_length {
+            Some(max_length) if labeller.options.pack => made.packed(max_length),
             _ => Ok(made),
         }
     }

@@ -8,6 +8,8 @@ pub(crate) mod labeller;
 mod mapper;
 pub(crate) mod misfit;
 pub(crate) mod packing;
+#[cfg(feature = "parquet")]
+pub(crate) mod table;
 mod variants;
 
 pub use changes::Changes;

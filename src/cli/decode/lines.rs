@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::printer::Printer;
-use crate::internal::{excerpt, in_file};
+use crate::error::excerpt;
 use crate::{Error, Result};
 
 /// A word of this length is refused as an id, which also bounds the memory for one word.
@@ -43,14 +43,14 @@ pub(super) fn decode(
     skips_unknown: bool,
     printer: &mut Printer<'_>,
 ) -> Result<()> {
-    let failed = |cause| in_file(Error::Io(cause), name);
+    let failed = |cause| Error::Io(cause).in_file(name);
     let mut stream = BufReader::with_capacity(BUFFER, stream);
     let (mut word, mut ids, mut line, mut line_is_open) = (Vec::new(), Vec::new(), 1u64, false);
     loop {
         let read = stream.fill_buf().map_err(failed)?;
         let len = read.len();
         let at_line =
-            |line, problem| in_file(Error::BadRecord(format!("line {line}: {problem}")), name);
+            |line, problem| Error::BadRecord(format!("line {line}: {problem}")).in_file(name);
         let mut print =
             |ids: &mut Vec<u32>, ends, line| match printer.print(ids.drain(..).as_slice(), ends) {
                 Err(unknown @ Error::UnknownId { .. }) => Err(at_line(line, unknown.to_string())),

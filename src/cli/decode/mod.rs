@@ -1,8 +1,8 @@
 //! `corebpe decode`
 
 mod lines;
+mod part_decoder;
 mod printer;
-mod source;
 
 use std::path::{Path, PathBuf};
 
@@ -13,10 +13,10 @@ use super::encoding::load;
 use super::shard_inputs;
 use super::standard_output::Out;
 use crate::corpus::Options;
-use crate::internal::for_each_stream;
+use crate::corpus::passes::for_each_stream;
 use crate::{CoreBPE, Error, Result};
+use part_decoder::PartDecoder;
 use printer::{Frame, Printer};
-use source::Source;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -84,19 +84,19 @@ impl Decode {
             Some(separator) => Frame::Separator(separator),
             None => Frame::Nothing,
         };
-        Ok(Printer::new(self.source(bpe)?, frame, out))
+        Ok(Printer::new(self.decoder(bpe)?, frame, out))
     }
 
-    fn source<'a>(&self, bpe: &'a CoreBPE) -> Result<Source<'a>> {
+    fn decoder<'a>(&self, bpe: &'a CoreBPE) -> Result<PartDecoder<'a>> {
         let Self { skip_special, skip_unknown, .. } = *self;
         if self.stop.is_empty() && self.prompt.is_none() {
             let decoder = bpe.decoder().skip_special(skip_special).skip_unknown(skip_unknown);
-            return Ok(Source::bytes(decoder));
+            return Ok(PartDecoder::bytes(decoder));
         }
         let stream = bpe.decode_stream().skip_special(skip_special).skip_unknown(skip_unknown);
         let stream = stream.stop(&self.stop)?.after_prompt(self.prompt.as_deref().unwrap_or(&[]));
         stream
-            .map(Source::text)
+            .map(PartDecoder::text)
             .map_err(|error| Error::InvalidArgument(format!("--prompt: {error}")))
     }
 }

@@ -3,7 +3,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use super::source::Source;
+use super::part_decoder::PartDecoder;
 use crate::Result;
 use crate::cli::standard_output::Out;
 use crate::cli::{json, terminal};
@@ -17,7 +17,7 @@ pub(super) enum Frame<'a> {
 }
 
 pub(super) struct Printer<'a> {
-    source: Source<'a>,
+    decoder: PartDecoder<'a>,
     frame: Frame<'a>,
     out: &'a mut Out,
     is_terminal: bool,
@@ -26,13 +26,13 @@ pub(super) struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(source: Source<'a>, frame: Frame<'a>, out: &'a mut Out) -> Self {
-        Self { source, frame, out, is_terminal: io::stdout().is_terminal(), is_open: false }
+    pub fn new(decoder: PartDecoder<'a>, frame: Frame<'a>, out: &'a mut Out) -> Self {
+        Self { decoder, frame, out, is_terminal: io::stdout().is_terminal(), is_open: false }
     }
 
     /// Prints a document, or the next part of one.
     pub fn print(&mut self, ids: &[u32], ends: bool) -> Result<()> {
-        let ready = &self.source.next(ids, ends)?;
+        let ready = &self.decoder.next(ids, ends)?;
         let was_open = std::mem::replace(&mut self.is_open, !ends);
         let (before, after) = match self.frame {
             // A document may arrive in parts, so it cannot be handed to serde as one value.

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::internal::{Bin, Cut, Lengths, Stats};
+use crate::corpus::stats::{Bin, Cut, Lengths, Stats};
 
 /// In thousandths.
 const PERCENTILES: [u64; 8] = [100, 250, 500, 750, 900, 950, 990, 999];

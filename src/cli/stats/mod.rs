@@ -3,7 +3,6 @@
 mod figures;
 mod table;
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +16,8 @@ use super::markers::MarkerFlags;
 use super::standard_output::Out;
 use super::{json, shard_inputs, terminal};
 use crate::corpus::Options;
-use crate::internal::{ShardScan, stats_of_inputs, stats_of_shards};
+use crate::corpus::shards::scan::ShardScan;
+use crate::corpus::stats::{stats_of_inputs, stats_of_shards};
 use crate::{Error, Result};
 use figures::{Figures, Measured};
 
@@ -60,10 +60,10 @@ struct Results {
 }
 
 impl Stats {
-    pub fn run(mut self, arguments: &[OsString], out: &mut Out) -> Result<()> {
+    pub fn run(self, out: &mut Out) -> Result<()> {
         let mut options = self.input.options();
-        [options.bos, options.eos] = self.markers.markers(arguments, &mut self.input);
-        options.chat = std::mem::take(&mut self.chat).options()?;
+        [options.bos, options.eos] = self.markers.markers();
+        options.chat = self.chat.options()?;
         options.allow_special = self.allow_special;
         let all = match self.input.inputs.iter().any(|path| are_shards(path)) {
             true => self.of_shards(&options)?,

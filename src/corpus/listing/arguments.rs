@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::filter::Filter;
 use super::selection::Selector;
 use super::walk::{Walk, is_bookkeeping, metadata};
-use super::{globs, versions};
+use super::{expansion, versions};
 use crate::corpus::inputs::{Identity, Input};
 use crate::corpus::options::Options;
 use crate::corpus::reports::{LeftOut, Warning};
@@ -103,9 +103,9 @@ impl Lister<'_> {
     fn add_argument(&mut self, argument: &Path, is_alone: bool) -> Result<()> {
         if !argument.exists() {
             refuse_url(argument)?;
-            if globs::is_glob(argument.as_os_str()) {
+            if expansion::is_glob(argument.as_os_str()) {
                 let walk = Walk::of_glob(argument, &mut self.filter)?;
-                return self.add_walk(argument, &globs::base_of(argument), walk);
+                return self.add_walk(argument, &expansion::base_of(argument), walk);
             }
         }
         let found = metadata(argument)?;

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
 use serde::Deserialize;
 
+use super::glob::Glob;
 use crate::corpus::inputs::extension::is_among;
 use crate::corpus::names::{CARD, CARD_HEADING};
 use crate::error::{Error, Result};
@@ -137,10 +137,10 @@ impl Globs {
                 _ => part.to_owned(),
             });
             let glob = Vec::from_iter(parts).join("/");
-            Pattern::new(&glob).or_else(|_| Pattern::new(&Pattern::escape(&glob))).ok()
+            let literal = |_| Glob::new(glob.replace('[', "[[]").as_ref());
+            Glob::new(glob.as_ref()).or_else(literal).ok()
         };
         let patterns = Vec::from_iter(globs.iter().filter_map(pattern));
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        move |path| patterns.iter().any(|pattern| pattern.matches_path_with(path, options))
+        move |path| patterns.iter().any(|pattern| pattern.matches(path))
     }
 }

@@ -5,8 +5,7 @@
 
 use std::path::{Component, Path, PathBuf, absolute};
 
-use glob::{MatchOptions, Pattern};
-
+use super::glob::Glob;
 use crate::corpus::options::Options;
 use crate::error::naming::Naming;
 use crate::error::{Result, refused};
@@ -22,9 +21,9 @@ pub(super) struct Filter {
 struct Rule {
     given: PathBuf,
     /// The pattern, with any folders before it.
-    anywhere: Pattern,
+    anywhere: Glob,
     /// The rest of the pattern, if it starts with the base.
-    below_base: Option<Pattern>,
+    below_base: Option<Glob>,
     has_matched: bool,
 }
 
@@ -45,9 +44,9 @@ impl Filter {
         self.base = tidied(base);
         let whole = |path: &Path| absolute(Path::new(".").join(path)).ok();
         for rule in self.include.iter_mut().chain(&mut self.exclude) {
-            rule.below_base = whole(&rule.given).zip(whole(base)).and_then(|(given, base)| {
-                Pattern::new(&given.strip_prefix(base).ok()?.to_string_lossy()).ok()
-            });
+            rule.below_base = whole(&rule.given)
+                .zip(whole(base))
+                .and_then(|(given, base)| Glob::new(given.strip_prefix(base).ok()?).ok());
         }
     }
 
@@ -77,17 +76,16 @@ impl Rule {
         if text.split_once('{').is_some_and(|(_, rest)| rest.contains(',')) {
             return Err("has braces, which are not understood; give each glob by itself".into());
         }
-        let anywhere = Pattern::new(&format!("**/{text}"));
-        let anywhere = anywhere.map_err(|cause| format!("is not a glob: {}", cause.msg))?;
+        let anywhere = Glob::new(format!("**/{text}").as_ref());
+        let anywhere = anywhere.map_err(|cause| format!("is not a glob: {cause}"))?;
         Ok(Self { given, anywhere, below_base: None, has_matched: false })
     }
 
     fn matches(&mut self, below_base: &Path) -> bool {
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         let mut ways = below_base.ancestors().filter(|way| !way.as_os_str().is_empty());
         let is_match = ways.any(|way| {
             let mut patterns = [&self.anywhere].into_iter().chain(&self.below_base);
-            patterns.any(|pattern| pattern.matches_with(&way.to_string_lossy(), options))
+            patterns.any(|pattern| pattern.matches(way))
         });
         self.has_matched |= is_match;
         is_match

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::bookkeeping::DELTA_LOG;
-use super::globs::names_in;
+use super::expansion::names_in;
 use crate::corpus::inputs::Input;
 use crate::error::{Error, Result, refused};
 

@@ -5,7 +5,7 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use super::filter::Filter;
-use super::{bookkeeping, globs, saved_dataset};
+use super::{bookkeeping, expansion, saved_dataset};
 use crate::corpus::inputs::{Identity, Input};
 use crate::error::{Error, Result};
 use crate::sys::interrupt::{self, STRETCH};
@@ -39,11 +39,11 @@ impl Walk {
 
     pub fn of_glob(glob: &Path, filter: &mut Filter) -> Result<Self> {
         let mut walk = Self::default();
-        filter.enter(&globs::base_of(glob));
+        filter.enter(&expansion::base_of(glob));
         // `data/**/*` matches a folder and also everything in it. Adding the folder adds its
         // contents, so the matches inside it are skipped.
         let mut last_folder: Option<PathBuf> = None;
-        for path in globs::matches(glob)? {
+        for path in expansion::matches(glob)? {
             if !last_folder.as_ref().is_some_and(|folder| path.starts_with(folder))
                 && walk.takes(&path, filter)
             {
@@ -82,8 +82,9 @@ impl Walk {
     }
 
     fn add_contents(&mut self, folder: &Path, filter: &mut Filter) -> Result<()> {
-        let names = globs::names_in(folder).map_err(|cause| Error::Io(cause).in_file(folder))?;
-        for name in names.iter().filter(|name| !globs::is_hidden(name)) {
+        let names =
+            expansion::names_in(folder).map_err(|cause| Error::Io(cause).in_file(folder))?;
+        for name in names.iter().filter(|name| !expansion::is_hidden(name)) {
             let inner = folder.join(name);
             if self.takes(&inner, filter) {
                 let found = metadata(&inner)?;

@@ -63,7 +63,7 @@ impl Conversations {
             };
         let rows = labelled.chunks(1 + usize::from(is_paired));
         for sides in rows.clone() {
-            if labeller.pack {
+            if labeller.options.pack {
                 add_packed(
                     &mut self.columns,
                     bytemuck::cast_slice(&sides[0].ids),

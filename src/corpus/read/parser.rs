@@ -41,8 +41,8 @@ impl<'a> Parser<'a> {
         }
         (out.starts, out.ends) = (!block.continues, !block.is_continued);
         out.texts.clear();
-        if let Some(chat) = &self.pass.setup.options.chat {
-            out.conversations.clear(chat.columns());
+        if self.pass.setup.options.chat.is_some() {
+            out.conversations.clear(self.pass.setup.options.lists());
             // A table or a CSV file without that field is refused when it is opened.
             out.conversations.has_tools_field =
                 !matches!(block.kind, Kind::Json) && !block.records.is_empty();

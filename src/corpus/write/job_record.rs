@@ -23,11 +23,9 @@ pub(super) struct JobRecord {
     /// The version of corebpe. Another version might divide the work differently.
     corebpe: String,
     /// For each input, a hash of its path, size and modification time.
-    #[serde(default)]
     stamps: Vec<u64>,
     /// A hash of what was derived from the inputs' contents: the units, and the types of the kept
     /// columns.
-    #[serde(default)]
     plan: String,
 }
 

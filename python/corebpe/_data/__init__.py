@@ -1,0 +1,1 @@
+"""Data sets and tables: the mappers, Arrow, other data frames, and shards."""

@@ -1,0 +1,217 @@
+"""`ChatMapper`, the callable that `Encoding.chat_mapper` returns."""
+
+from __future__ import annotations
+
+import json
+import sys
+import warnings
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import cast
+
+from corebpe import _native
+from corebpe._data.batches import as_batch, import_arrow, is_from, object_array, unread_table
+from corebpe._data.chat_values import simplified
+from corebpe._data.frames import ArrowFrame, as_frame
+from corebpe._process.forks import importing, on_demand
+from corebpe._process.public import public
+
+with importing:
+    import numpy as np
+
+    from corebpe._data.row import Row
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from corebpe._native import ChatColumns, CoreBPE, SpecialTokens
+
+
+@public
+class ChatMapper:
+    """Labels the conversations of a row or a batch. Make one with `Encoding.chat_mapper`.
+
+    It takes and returns what a `Mapper` does. A conversation that is dropped leaves every column,
+    and one that is split repeats them. When rows are packed, only the new columns are returned.
+    With `with_indices=True`, `datasets` passes the rows' indices too, and an error then names the
+    row's index in the whole data set.
+    """
+
+    def __init__(
+        self,
+        core: CoreBPE,
+        column: str,
+        allowed_special: SpecialTokens,
+        variables: dict[str, Any],
+        options: dict[str, Any],
+    ) -> None:
+        self._core, self._column, self._allowed_special = core, column, allowed_special
+        self._variables, self._options = variables, options
+        self._has_warned = False
+        chat = _native.Chat(core, simplified, None, None, allowed_special, variables)
+        self._native = _native.ChatMapper(chat, column, json.dumps(options, default=repr))
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = "core", "column", "allowed_special", "variables", "options"
+        return {name: getattr(self, f"_{name}") for name in names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ChatMapper.__init__(self, **state)
+
+    def __repr__(self) -> str:
+        return f"<ChatMapper {self._column!r}>"
+
+    def __call__(self, batch: Any, indices: Any = None) -> Any:
+        batch = as_batch(batch, self._column)
+        if frame := as_frame(batch):
+            return self._map_frame(frame, len(batch), indices)
+
+        names = self._native.columns_read(_names(batch.keys()))
+        table = unread_table(batch, names)
+        if table is not None and type(batch).__name__ == "LazyBatch":
+            return self._into_mapping(
+                batch, self._map_arrow(ArrowFrame(table), indices), len(table)
+            )
+        if table is not None or _is_one_row(batch, names):
+            return self._map_row(batch, table, names, None if indices is None else [indices])
+        rows = [
+            [_or_none(value) for value in row]
+            for row in zip(*map(batch.__getitem__, names), strict=True)
+        ]
+        made = self._made(self._native.map_rows(names, rows, indices))
+        if not is_from(batch, "pandas", "DataFrame"):
+            return self._into_mapping(batch, made, len(rows))
+        columns = made.as_numpy(object_array)
+        if self._options["pack"]:
+            return type(batch)(columns)
+        kept = batch.iloc[made.kept].assign(**columns)
+        # Arrow would store row numbers with gaps as one more column.
+        return kept.reset_index(drop=True) if is_from(batch.index, "pandas", "RangeIndex") else kept
+
+    def _made(self, mapped: ChatColumns) -> _Made:
+        made = _Made(mapped)
+        if made.cut and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"Some conversations are cut to max_length={self._options['max_length']} tokens "
+                f"({made.cut} in this batch); raise it, or pass overflow='drop' to leave them out",
+                stacklevel=2,
+            )
+        return made
+
+    def _map_arrow(self, frame: ArrowFrame, indices: Any) -> _Made:
+        names = self._native.columns_read(frame.names())
+        batches = import_arrow().as_structs(frame.select(names))
+        return self._made(self._native.map_arrow(names, batches, indices))
+
+    def _map_frame(self, frame: ArrowFrame, count: int, indices: Any) -> Any:
+        made = self._map_arrow(frame, indices)
+        if self._options["pack"]:
+            return frame.of_columns(made.as_arrow())
+        return frame.with_columns(made.as_arrow(), None if made.keeps_all(count) else made.kept)
+
+    def _map_row(self, row: Any, table: Any, names: list[str], index: Any) -> dict[str, Any]:
+        if table is None:
+            values = [_or_none(row[name]) for name in names]
+            made = self._made(self._native.map_rows(names, [values], index))
+        else:
+            made = self._map_arrow(ArrowFrame(table), index)
+        if self._options["pack"] or not len(made.kept):
+            doing = "packed" if self._options["pack"] else "dropped"
+            raise ValueError(f"A row cannot be {doing} by itself; pass batched=True")
+        if len(made.kept) > 1:
+            raise ValueError(
+                f"This conversation needs {len(made.kept)} rows, since the chat template rewrites "
+                "earlier turns; pass batched=True, or split_turns=False to keep one row"
+            )
+        return {name: rows[0] for name, rows in made.as_numpy(list).items()}
+
+    def _into_mapping(self, batch: Any, made: _Made, count: int) -> dict[str, Any]:
+        """`datasets` joins the result to what is left in `batch`, so their rows must match."""
+        is_lazy = type(batch).__name__ == "LazyBatch"
+        columns = made.as_numpy(object_array if is_lazy else list)
+        if self._options["pack"]:
+            for name in list(batch) if is_lazy else ():
+                del batch[name]
+            return columns
+        # Where the result has the other columns, every batch must give them, changed or not.
+        if made.keeps_all(count) and (is_lazy or not self._may_change_rows):
+            return columns
+        others = {name: _take(batch, name, made.kept) for name in list(batch)}
+        if is_lazy:
+            batch.update(others)
+            return columns
+        if _is_from_a_stream():
+            # `remove_columns` applies to the result only if that is the batch itself.
+            batch.update(others | columns)
+            return cast("dict[str, Any]", batch)
+        return others | columns
+
+    @on_demand
+    def _may_change_rows(self) -> bool:
+        may_drop = "drop" in (self._options["overflow"], self._options["no_labels"])
+        return may_drop or self._native.may_split()
+
+
+class _Made:
+    """The new columns of a batch, and the index of the conversation behind each row."""
+
+    def __init__(self, mapped: ChatColumns) -> None:
+        columns, kept, self.cut = mapped
+        self.kept = np.frombuffer(kept, np.int64)
+        self._columns = {
+            name: (np.frombuffer(values, np.int32), np.frombuffer(offsets, np.int64))
+            for name, values, offsets in columns
+        }
+
+    def keeps_all(self, count: int) -> bool:
+        """Whether each of `count` conversations is one row."""
+        return np.array_equal(self.kept, np.arange(count))
+
+    def as_arrow(self) -> dict[str, Any]:
+        return {name: import_arrow().lists(*column) for name, column in self._columns.items()}
+
+    def as_numpy(self, gather: Callable[[Iterable[Any]], Any]) -> dict[str, Any]:
+        def rows(values: Any, offsets: Any) -> Any:
+            return gather(values[start:end] for start, end in pairwise(offsets.tolist()))
+
+        return {name: rows(Row(column[0]), column[1]) for name, column in self._columns.items()}
+
+
+def _is_from_a_stream() -> bool:
+    """Whether a streaming data set is calling the mapper. Its batches are plain dicts."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__") == __name__:
+        frame = frame.f_back
+    return frame.f_globals.get("__name__") == "datasets.iterable_dataset"
+
+
+def _names(keys: Iterable[Any]) -> list[str]:
+    return [key for key in keys if isinstance(key, str)]
+
+
+def _is_one_row(batch: Any, names: list[str]) -> bool:
+    if type(batch).__name__ == "LazyRow" or is_from(batch, "pandas", "Series"):
+        return True
+    if not names or is_from(batch, "pandas", "DataFrame"):
+        return False
+    value = batch[names[0]]
+    if isinstance(value, str | Mapping) or not hasattr(value, "__len__"):
+        return True
+    first = next(iter(value), None)
+    return isinstance(first, Mapping) or isinstance(simplified(first), dict)
+
+
+def _or_none(value: Any) -> Any:
+    """pandas marks a missing value with NaN or NA."""
+    is_nan = isinstance(value, float) and value != value
+    return None if is_nan or type(value).__name__ == "NAType" else value
+
+
+def _take(batch: Any, name: str, kept: Any) -> Any:
+    if (table := unread_table(batch, [name])) is not None:
+        return table.column(name).take(kept)
+    column = batch[name]
+    return column[kept] if hasattr(column, "ndim") else [column[index] for index in kept]

@@ -1,0 +1,151 @@
+"""`Mapper`, the callable that `Encoding.mapper` returns."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from corebpe._data.batches import as_batch, import_arrow, is_from, object_array, unread_table
+from corebpe._data.frames import as_frame
+from corebpe._process.forks import importing
+from corebpe._process.public import public
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from numpy.typing import DTypeLike
+
+    from corebpe._native import BatchOptions, Buffer, CoreBPE
+
+
+@public
+class Mapper:
+    """Encodes one column of a row or a batch. Make one with `Encoding.mapper`.
+
+    Given a mapping, it returns a dict of the new columns, with an int32 array for each row. These
+    arrays concatenate as lists do: `row + [eos]` gives a longer list. Given an Arrow, pandas or
+    Polars table, it returns the table with the new columns appended. Given a single column, it
+    treats that as a batch with only that column.
+    """
+
+    def __init__(
+        self,
+        core: CoreBPE,
+        options: BatchOptions,
+        column: str,
+        output: str,
+        attention_mask: bool | str,
+        length: bool | str,
+        mask_dtype: DTypeLike = "int32",
+    ) -> None:
+        self._core = core
+        self._options = options
+        self._column = column
+        self._output = output
+        self._mask = "attention_mask" if attention_mask is True else attention_mask or None
+        self._length = "length" if length is True else length or None
+        names = [name for name in (output, self._mask, self._length) if name]
+        if len(set(names)) < len(names):
+            raise ValueError(f"The new columns are {names}; give each a name of its own")
+        self._mask_dtype = "int32" if mask_dtype == "int32" else _mask_dtype(mask_dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "core": self._core,
+            "options": self._options,
+            "column": self._column,
+            "output": self._output,
+            "attention_mask": self._mask or False,
+            "length": self._length or False,
+            "mask_dtype": self._mask_dtype,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Mapper.__init__(self, **state)
+
+    def __repr__(self) -> str:
+        return f"<Mapper {self._column!r} to {self._output!r}>"
+
+    def __call__(self, batch: Any) -> Any:
+        batch = as_batch(batch, self._column)
+        if frame := as_frame(batch):
+            self._check_column(frame.names())
+            return frame.with_columns(self._map_arrow(frame.select([self._column]).column(0)))
+        self._check_column(batch.keys())
+        if (column := self._unread_column(batch)) is not None:
+            return self._columns(self._core._encode_arrow(column, self._options), object_array)
+        texts = _as_python(batch[self._column])
+        if isinstance(texts, str):
+            return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
+        if not hasattr(texts, "__iter__"):
+            raise TypeError(
+                f"The column {self._column!r} holds {texts!r}, not a str; drop such rows"
+            )
+        columns = self._map_texts(texts)
+        return batch.assign(**columns) if is_from(batch, "pandas", "DataFrame") else columns
+
+    def _check_column(self, names: Iterable[str]) -> None:
+        if self._column not in names:
+            raise KeyError(f"There is no column {self._column!r}; pass mapper one of {list(names)}")
+
+    def _unread_column(self, batch: Any) -> list[Any] | None:
+        """Return the Arrow chunks of a `datasets` column that has not been read yet, or `None`."""
+        table = unread_table(batch, [self._column])
+        if table is None or type(batch).__name__ == "LazyRow":
+            return None
+        arrow = import_arrow()
+        column = table.column(self._column)
+        is_plain = str(column.type) in arrow.STRING_TYPES and not column.null_count
+        return list(map(arrow.as_bytes, column.chunks)) if is_plain else None
+
+    def _map_texts(self, texts: Iterable[str]) -> dict[str, Any]:
+        return self._columns(self._core._encode_flat(texts, self._options), list)
+
+    def _columns(
+        self, buffers: tuple[Buffer, Buffer], gather: Callable[[Iterable[Any]], Any]
+    ) -> dict[str, Any]:
+        with importing:
+            import numpy as np
+
+            from corebpe._data.row import Row
+
+        ids, offsets = np.frombuffer(buffers[0], np.int32), np.frombuffer(buffers[1], np.int64)
+        bounds = offsets.tolist()
+
+        def rows(values: Any) -> Any:
+            # Use a generator, because Ctrl-C cannot interrupt the built-in `map`.
+            return gather(values[start:end] for start, end in pairwise(bounds))
+
+        columns = {self._output: rows(Row(ids))}
+        if self._mask:
+            columns[self._mask] = rows(Row(np.ones(len(ids), self._mask_dtype)))
+        if self._length:
+            columns[self._length] = np.diff(offsets).astype(np.int32)
+        return columns
+
+    def _map_arrow(self, column: Any) -> dict[str, Any]:
+        rows = import_arrow().EncodedColumn(self._core, column, self._options)
+        wanted = (
+            (self._output, rows.ids),
+            (self._mask, lambda: rows.ones(self._mask_dtype)),
+            (self._length, rows.lengths),
+        )
+        return {name: make() for name, make in wanted if name}
+
+
+def _as_python(texts: Any) -> Any:
+    """Convert a TensorFlow string tensor, which holds bytes, or a 0-d array to Python text."""
+    if is_from(texts, "tensorflow", "Tensor") and texts.dtype.name == "string":
+        held = texts.numpy()
+        return held.decode() if isinstance(held, bytes) else [text.decode() for text in held]
+    return texts.item() if getattr(texts, "ndim", None) == 0 else texts
+
+
+def _mask_dtype(dtype: DTypeLike) -> str:
+    with importing:
+        import numpy as np
+
+    if (checked := np.dtype(dtype)).kind not in "iub":
+        raise ValueError(f'mask_dtype is {dtype!r}; pass an integer type such as "int8", or "bool"')
+    return checked.name

@@ -1,0 +1,1 @@
+"""What makes corebpe safe in any process: threads, forks, late imports and pickled names."""

@@ -1,0 +1,1 @@
+"""Standing in for tiktoken, in code that imports it."""

@@ -1,0 +1,1 @@
+"""transformers' tokenizers: accelerating one, and copying one."""

@@ -1,0 +1,122 @@
+//! Expands a glob to the paths that it matches, one component at a time. So only the folders that
+//! may hold a match are read.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::bookkeeping;
+use super::glob::Glob;
+use crate::corpus::inputs::Identity;
+use crate::error::{Error, Result, refused};
+use crate::sys::interrupt::{self, STRETCH};
+
+pub(super) fn is_glob(text: &OsStr) -> bool {
+    text.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
+}
+
+/// The folder in which the search for `glob` starts.
+pub(super) fn base_of(glob: &Path) -> PathBuf {
+    glob.components().take_while(|component| !is_glob(component.as_os_str())).collect()
+}
+
+/// The matches in sorted order.
+pub(super) fn matches(glob: &Path) -> Result<Vec<PathBuf>> {
+    let (mut paths, mut components) = (vec![PathBuf::new()], glob.components().peekable());
+    while let Some(component) = components.next() {
+        let is_last = components.peek().is_none();
+        match component {
+            // The caller reads a matching folder to any depth.
+            Component::Normal(name) if name == "**" && is_last => {}
+            Component::Normal(name) if name == "**" => paths = folders_from(&paths)?,
+            Component::Normal(name) if is_glob(name) => {
+                let wanted = Glob::new(name.as_ref()).map_err(|cause| {
+                    refused(format!("{glob:?} is neither a file nor a valid glob: {cause}"))
+                })?;
+                paths = entries_of(&paths, |entry| {
+                    (is_hidden(name) || !is_hidden(entry))
+                        && (is_last || !bookkeeping::claims_folder(entry))
+                        && wanted.matches(entry.as_ref())
+                })?;
+            }
+            literal => paths.iter_mut().for_each(|path| path.push(literal)),
+        }
+    }
+    let mut found = Vec::new();
+    for path in paths.iter().map(|path| or_here(path)) {
+        found.extend(if_there(path.symlink_metadata(), path)?.map(|_| path.to_owned()));
+    }
+    found.sort();
+    found.dedup();
+    Ok(found)
+}
+
+/// The entries of `folders` whose names are wanted.
+fn entries_of(folders: &[PathBuf], is_wanted: impl Fn(&OsStr) -> bool) -> Result<Vec<PathBuf>> {
+    let mut entries = Vec::new();
+    for folder in folders {
+        let names = if_there(names_in(or_here(folder)), or_here(folder))?.unwrap_or_default();
+        entries.extend(names.iter().filter(|name| is_wanted(name)).map(|name| folder.join(name)));
+    }
+    Ok(entries)
+}
+
+/// The folders among `roots`, and those below them. Each comes once, however many links lead to it.
+fn folders_from(roots: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let is_passed_over = |path: &Path| {
+        path.file_name().is_some_and(|name| is_hidden(name) || bookkeeping::claims_folder(name))
+    };
+    let (mut folders, mut seen) = (Vec::new(), HashSet::new());
+    for root in roots {
+        let is_new_folder = |entry: &DirEntry| {
+            entry.file_type().is_dir()
+                && (entry.depth() == 0 || !is_passed_over(entry.path()))
+                && Identity::of_path(entry.path()).is_none_or(|folder| seen.insert(folder))
+        };
+        let walk = WalkDir::new(or_here(root)).follow_links(true).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(is_new_folder) {
+            interrupt::poll(STRETCH)?;
+            match entry {
+                Ok(entry) => folders.push(root.join(entry.relative_path())),
+                Err(failure)
+                    if failure.depth() > 0 && failure.path().is_some_and(is_passed_over) => {}
+                Err(failure) => {
+                    let path = failure.path().unwrap_or(root).to_owned();
+                    // A link to a folder above it has no cause, and leads to nothing new.
+                    if_there(failure.into_io_error().map_or(Ok(()), Err), &path)?;
+                }
+            }
+        }
+    }
+    Ok(folders)
+}
+
+/// `None` if `path` leads nowhere. Any other failure is an error, because it may hide a match.
+fn if_there<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
+    interrupt::poll(STRETCH)?;
+    match result {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        other => other.map(Some).map_err(|cause| Error::Io(cause).in_file(path)),
+    }
+}
+
+pub(super) fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+/// The names in a folder, in sorted order.
+pub(super) fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
+    let names = folder.read_dir()?.map(|entry| Ok(entry?.file_name()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}
+
+fn or_here(path: &Path) -> &Path {
+    if path.as_os_str().is_empty() { Path::new(".") } else { path }
+}
