@@ -2,6 +2,7 @@
 //! results. The logic is in the `corebpe` crate, and the documented API is in `python/corebpe`.
 
 #![deny(unsafe_code)]
+#![allow(clippy::module_inception, reason = "a file is named for its type")]
 
 mod arguments;
 mod arrow;

@@ -47,7 +47,7 @@ pub(super) struct Chunk {
 
 /// A chunk as a worker thread produces it. Its path and its document's index are added when it is
 /// printed, in order.
-struct Cut {
+struct Rendered {
     start: usize,
     end: usize,
     tokens: usize,
@@ -92,10 +92,15 @@ impl Chunk {
         let chunker = bpe.chunker(self.max_tokens).overlap(self.overlap);
         let reserved = job.markers().0.len() + job.markers().1.len();
         let chunker = chunker.boundary(self.boundary).reserve(reserved).special(&policy);
-        let cut = |text: &str| -> Result<Vec<Cut>> {
+        let cut = |text: &str| -> Result<Vec<Rendered>> {
             let chunks = chunker.split(text)?;
             let render = |crate::Chunk { text, start, tokens, .. }| {
-                Ok(Cut { start, end: start + text.len(), tokens, text: json::rendered(&text)? })
+                Ok(Rendered {
+                    start,
+                    end: start + text.len(),
+                    tokens,
+                    text: json::rendered(&text)?,
+                })
             };
             chunks.into_iter().map(render).collect()
         };
@@ -110,7 +115,7 @@ impl Chunk {
             for (document, mapped) in (documents_done[input]..).zip(documents) {
                 let Mapped { line, ref kept, made: ref cuts } = *mapped;
                 let (path, kept) = (&paths[input], beside_own(kept).map_err(io::Error::from)?);
-                for (chunk, &Cut { start, end, tokens, ref text }) in cuts.iter().enumerate() {
+                for (chunk, &Rendered { start, end, tokens, ref text }) in cuts.iter().enumerate() {
                     object.clear();
                     let own = Line { path, line, document, chunk, start, end, tokens, text };
                     json::write(&mut object, &own)?;

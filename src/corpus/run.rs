@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use super::plan::Unit;
-use super::read::{Block, Documents, Parser, Pass, Progress, Reader};
+use super::read::{Block, Documents, Parser, Pass, Reader, Supply};
 use super::relay::{self, Stages};
 use super::reports::{Event, Skip, Summary};
 use crate::error::{Error, Result};
@@ -34,12 +34,12 @@ pub(crate) struct Worked {
 }
 
 /// The result of the work on a block.
-type Made = Box<dyn Any + Send>;
+type Finished = Box<dyn Any + Send>;
 
 /// It gets an earlier result, if there is one, so that it can reuse the memory.
-type Work<'a> = dyn Fn(&Documents, &mut Option<Made>) -> Result<Worked> + Sync + 'a;
+type Work<'a> = dyn Fn(&Documents, &mut Option<Finished>) -> Result<Worked> + Sync + 'a;
 
-type Writer<'a> = Box<dyn FnMut(&Documents, &Made) -> Result<()> + Send + 'a>;
+type Writer<'a> = Box<dyn FnMut(&Documents, &Finished) -> Result<()> + Send + 'a>;
 
 /// The units of a pass, and how their work may be shared among threads.
 pub(super) struct Run<'a> {
@@ -61,7 +61,7 @@ impl Run<'_> {
     ) -> Result<Outcome> {
         // With the types erased, the threads' loop is compiled once, and not for each caller.
         const SAME_TYPE: &str = "a pass makes results of one type";
-        let work = |documents: &Documents, made: &mut Option<Made>| {
+        let work = |documents: &Documents, made: &mut Option<Finished>| {
             let made = made.get_or_insert_with(|| Box::new(T::default()));
             work(documents, made.downcast_mut().expect(SAME_TYPE))
         };
@@ -132,7 +132,7 @@ struct BlockStages<'a> {
 #[derive(Default)]
 struct Parcel {
     documents: Documents,
-    made: Option<Made>,
+    made: Option<Finished>,
     tokens: usize,
     /// How many of the documents could not be worked on.
     failed: usize,
@@ -147,7 +147,7 @@ impl<'a> Stages for BlockStages<'a> {
     type Parcel = Parcel;
 
     fn read(&self, reader: &mut Reader<'a>, (block, _): &mut Self::Block) -> bool {
-        reader.read(block) == Progress::Finished
+        reader.read(block) == Supply::Finished
     }
 
     fn work(&self, (block, texts): &mut Self::Block, parcel: &mut Parcel) -> Result<usize> {

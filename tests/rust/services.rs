@@ -15,7 +15,10 @@ fn a_name_is_resolved_alike_everywhere() {
         assert_eq!(Located::find(name).unwrap().load().unwrap(), bpe);
     }
     let folder = data("v3/model");
-    assert_eq!(Located::find(&folder).unwrap().load().unwrap(), CoreBPE::from_file(folder).unwrap());
+    assert_eq!(
+        Located::find(&folder).unwrap().load().unwrap(),
+        CoreBPE::from_file(folder).unwrap()
+    );
     assert!(message(Located::find("o200k")).contains("did you mean o200k_base"));
 }
 

@@ -8,7 +8,7 @@ use corebpe::internal::{ChatTable, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::conversation::Chat;
+use super::chat::Chat;
 use super::data::Converter;
 use crate::buffer::Buffer;
 use crate::errors::{IntoPython, exception};

@@ -1,8 +1,8 @@
 //! The classes behind `render_chat`, `encode_chat` and `chat_mapper`.
 
-mod conversation;
+mod chat;
 mod data;
 mod mapper;
 
-pub use conversation::Chat;
+pub use chat::Chat;
 pub use mapper::ChatMapper;

@@ -5,8 +5,8 @@ use corebpe::internal::{truncate_for_model, try_to_utf8};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
-use super::bulk::for_model;
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
+use super::many_texts::for_model;
 use crate::arguments::side_named;
 use crate::indexes::Cursor;
 use crate::objects::Any;

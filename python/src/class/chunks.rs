@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::errors::IntoPython;
 use crate::indexes::Cursor;
 use crate::objects::Any;

@@ -6,7 +6,7 @@ use corebpe::{Decoder, Error};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::errors::IntoPython;
 use crate::id_lists::NonIds;
 use crate::indexes::Cursor;

@@ -7,8 +7,8 @@ use corebpe::{SpecialPolicy, Text};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
-use super::bulk::for_model;
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
+use super::many_texts::for_model;
 use crate::buffer::Buffer;
 use crate::objects::Any;
 use crate::{call, id_lists, results, texts};

@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyKeyError, PyOverflowError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::errors::IntoPython;
 use crate::objects::Any;
 use crate::{call, callbacks, id_lists, results};

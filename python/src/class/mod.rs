@@ -2,14 +2,14 @@
 //! that start with an underscore are for corebpe's `Encoding`.
 
 mod budget;
-mod bulk;
 mod chunks;
+mod core_bpe;
 mod decode;
 mod encode;
-mod handle;
 mod look_up;
+mod many_texts;
 mod transformers;
 mod vocabulary;
 
+pub use core_bpe::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json};
 pub use decode::DecodeStream;
-pub use handle::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json};

@@ -12,8 +12,8 @@ use corebpe::{Side, SpecialPolicy};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
-use super::bulk::to_lists;
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
+use super::many_texts::to_lists;
 use crate::arguments::side_named;
 use crate::objects::Any;
 use crate::{call, callbacks, id_lists, results, spare, texts};

@@ -6,7 +6,7 @@ use corebpe::{ExportFormat, ExportOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::objects::Any;
 use crate::{call, callbacks};
 

@@ -156,11 +156,11 @@ impl Cell<'_> {
 }
 
 /// The columns of a row that are read, and are not null.
-pub(crate) struct Row<'a> {
+pub(crate) struct Record<'a> {
     cells: Vec<Cell<'a>>,
 }
 
-impl<'a> Row<'a> {
+impl<'a> Record<'a> {
     /// Takes those columns out of `row`.
     pub fn taken_from(row: &mut Data<'a>, names: &Names) -> Self {
         let fields = if let Data::Object(fields) = row { &mut fields[..] } else { &mut [] };

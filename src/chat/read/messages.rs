@@ -51,7 +51,7 @@ fn transposed(columns: Fields<'_>) -> Vec<Data<'_>> {
 }
 
 /// Who speaks. A call may have a role of its own, and is then written as JSON.
-enum Speaker<'a> {
+enum NamedRole<'a> {
     Role(Role<'a>),
     Caller,
 }
@@ -124,7 +124,7 @@ impl<'a> Spelt<'a> {
     }
 
     /// OpenAI's Responses API has items for calls and results, which have a type and no role.
-    fn speaker_of_item(&mut self) -> Result<Speaker<'a>> {
+    fn speaker_of_item(&mut self) -> Result<NamedRole<'a>> {
         match self.take_other("type").as_ref().and_then(Data::text) {
             Some("function_call") => {
                 let (name, id) = (self.message.name.take(), self.message.call_id.take());
@@ -132,11 +132,11 @@ impl<'a> Spelt<'a> {
                 let arguments = self.take_other("arguments").unwrap_or_default();
                 self.content =
                     Some(Data::object([("name", name), ("id", id), ("arguments", arguments)]));
-                Ok(Speaker::Caller)
+                Ok(NamedRole::Caller)
             }
             Some("function_call_output") => {
                 self.content = self.take_other("output");
-                Ok(Speaker::Role(Role::Tool))
+                Ok(NamedRole::Role(Role::Tool))
             }
             _ => Err(refused("it has no `role`, and no `from` as in ShareGPT; give it one")),
         }
@@ -151,7 +151,7 @@ impl<'a> Spelt<'a> {
             self.content = self.take_other("refusal").or(self.content.take());
         }
         let Self { content, responses, demand, mut message, .. } = self;
-        let Speaker::Role(role) = speaker else { return add_calls(content, message, messages) };
+        let NamedRole::Role(role) = speaker else { return add_calls(content, message, messages) };
         if let Some(flag) = demand.filter(|_| role != Role::Assistant) {
             return Err(refused(format!(
                 "`{flag}` asks to train on it, but it is not the assistant's; make that 0 or remove it"
@@ -188,7 +188,7 @@ impl<'a> Spelt<'a> {
     }
 }
 
-fn speaker<'a>(name: Cow<'a, str>, field: &str) -> Result<Speaker<'a>> {
+fn speaker<'a>(name: Cow<'a, str>, field: &str) -> Result<NamedRole<'a>> {
     let role = match &*folded(&name) {
         "system" => Role::System,
         "developer" => Role::Developer,
@@ -198,7 +198,7 @@ fn speaker<'a>(name: Cow<'a, str>, field: &str) -> Result<Speaker<'a>> {
         }
         "tool" | "function" | "observation" | "ipython" | "function_response" | "tool_response"
         | "tool_result" => Role::Tool,
-        "function_call" | "tool_call" => return Ok(Speaker::Caller),
+        "function_call" | "tool_call" => return Ok(NamedRole::Caller),
         other
             if field == "from"
                 || ["system", "user", "assistant"].iter().any(|r| is_slip(other, r)) =>
@@ -210,7 +210,7 @@ fn speaker<'a>(name: Cow<'a, str>, field: &str) -> Result<Speaker<'a>> {
         }
         _ => Role::Other(name),
     };
-    Ok(Speaker::Role(role))
+    Ok(NamedRole::Role(role))
 }
 
 /// Adds a message whose content is calls. They belong to the assistant's turn, if that is under way.

@@ -32,7 +32,7 @@ pub struct ChatMapper(pub(crate) Labeller);
 
 /// The rows that one task has made, and the buffers that it reuses.
 #[derive(Default)]
-struct Part {
+struct TaskRows {
     columns: Vec<Column>,
     kept: Vec<usize>,
     changes: Changes,
@@ -152,7 +152,7 @@ impl ChatMapper {
     ) -> Result<TrainingRows> {
         let (labeller, names) = (&self.0, column_names(is_paired, false));
         labeller.check(is_paired)?;
-        let add_row = |index, Part { columns, kept, changes, buffers }: &mut Part| {
+        let add_row = |index, TaskRows { columns, kept, changes, buffers }: &mut TaskRows| {
             match labeller.label(row(index)?, is_paired, buffers, |_| ())? {
                 Ok(Made { labelled, changes: own }) => {
                     *changes += own;
@@ -175,7 +175,7 @@ impl ChatMapper {
         tasks::run(
             count.div_ceil(ROWS_PER_TASK),
             pool::thread_count(threads)?,
-            |task, part: &mut Part| {
+            |task, part: &mut TaskRows| {
                 if part.columns.is_empty() {
                     part.columns = empty_columns(names);
                 }

@@ -29,7 +29,7 @@ pub(crate) struct Form {
     pub(super) calls: Calls,
     pub(super) has_text_arguments: bool,
     pub(super) silence: Silence,
-    pub(super) ids: Ids,
+    pub(super) ids: CallIds,
     /// Whether a result shows which call it answers. If not, only its place does.
     pub shows_ids: bool,
     /// Whether it writes a result that is not text as JSON or in a notation of its own.
@@ -69,7 +69,7 @@ pub(super) enum Silence {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Ids {
+pub(super) enum CallIds {
     #[default]
     Any,
     /// Mistral's have nine letters or digits.
@@ -277,8 +277,10 @@ impl Form {
         let (index, is_plain) = (ids.count, id.bytes().all(|byte| byte.is_ascii_alphanumeric()));
         ids.count += 1;
         let new = match self.ids {
-            Ids::Nine if id.len() != 9 || !is_plain => made_up_id(index),
-            Ids::Named if !id.contains(&format!(".{name}:")) => format!("functions.{name}:{index}"),
+            CallIds::Nine if id.len() != 9 || !is_plain => made_up_id(index),
+            CallIds::Named if !id.contains(&format!(".{name}:")) => {
+                format!("functions.{name}:{index}")
+            }
             _ => return id,
         };
         ids.by_old.insert(id.into_owned(), new.clone());

@@ -3,7 +3,7 @@
 //! Each choice goes to the first candidate under which a made-up conversation arrives whole. If none
 //! does, the usual one stays, and a real conversation that needs it is refused with the reason.
 
-use super::form::{Calls, Form, Ids, Silence, Takes, Thoughts};
+use super::form::{CallIds, Calls, Form, Silence, Takes, Thoughts};
 use super::samples::{
     self, ANSWER, KEY, THOUGHT, answer, calling, question, result, system, with_thought,
 };
@@ -132,7 +132,7 @@ impl<'a> Speaker<'a> {
     fn learn_calls(&mut self) -> Result<()> {
         let mut candidates = Vec::new();
         for calls in [Calls::Wrapped, Calls::Bare, Calls::Single] {
-            for ids in [Ids::Any, Ids::Nine, Ids::Named] {
+            for ids in [CallIds::Any, CallIds::Nine, CallIds::Named] {
                 for silence in [Silence::Empty, Silence::Absent, Silence::Null] {
                     let form = Form { calls, ids, silence, ..self.form };
                     candidates.extend([form, Form { has_text_arguments: true, ..form }]);

@@ -35,7 +35,7 @@ pub(super) fn tojson(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome 
         is_ascii: ensure_ascii.is_true(),
         is_sorted: sort_keys.is_true(),
     };
-    Tracer::of(state).build(|known, out| Writer { style: &style, known, out }.value(&value, 0))
+    Tracer::of(state).build(|known, out| JsonWriter { style: &style, known, out }.value(&value, 0))
 }
 
 /// `data` as Python's `json.dumps` writes it, with every character as it is.
@@ -45,7 +45,7 @@ pub(crate) fn json_text(data: &Data<'_>) -> crate::Result<String> {
     let value = Converter(&mut known.made).value(data, Source::Template)?;
     let (comma, colon) = (", ".into(), ": ".into());
     let style = Style { comma, colon, indent: None, is_ascii: false, is_sorted: false };
-    let written = Writer { style: &style, known: &known, out: &mut out }.value(&value, 0);
+    let written = JsonWriter { style: &style, known: &known, out: &mut out }.value(&value, 0);
     // Data has nothing that JSON lacks, and there is no limit, so nothing else can fail.
     written.map(|()| out.text).map_err(|_| crate::Error::OutOfMemory)
 }
@@ -58,13 +58,13 @@ struct Style {
     is_sorted: bool,
 }
 
-struct Writer<'a> {
+struct JsonWriter<'a> {
     style: &'a Style,
     known: &'a Known,
     out: &'a mut Traced,
 }
 
-impl Writer<'_> {
+impl JsonWriter<'_> {
     fn mark(&mut self, text: &str) {
         self.out.push(text, Source::Unknown);
     }

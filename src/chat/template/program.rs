@@ -11,7 +11,7 @@ use super::library::{self, RAISED};
 use super::rewrite;
 use super::source::{Prepared, prepare};
 use super::tracer::{INTERRUPTED, OUT_OF_MEMORY, Strings, Tracer};
-use super::values::{Converter, Roles, dict};
+use super::values::{Converter, RoleValues, dict};
 use super::variables::Variables;
 use crate::chat::advice;
 use crate::chat::data::Data;
@@ -47,7 +47,7 @@ pub(crate) struct Program {
     code: Code,
     environment: Environment<'static>,
     literals: Arc<Strings>,
-    roles: Roles,
+    roles: RoleValues,
     pub variables: Variables,
     /// It is kept for its buffers. A rendering that fails loses it.
     tracer: Tracer,
@@ -83,7 +83,7 @@ impl Program {
             variables: Variables::of(code.borrow_dependent()),
             code,
             environment: library::environment(),
-            roles: Roles::new(&mut literals),
+            roles: RoleValues::new(&mut literals),
             literals: Arc::new(literals),
             tracer: Tracer::default(),
             has_generation_tags,

@@ -51,9 +51,9 @@ pub(super) fn whole_number(number: i128) -> Value {
 }
 
 /// The usual roles, as strings of the template's own. They are made once, and not for each message.
-pub(super) struct Roles([(&'static str, Value); 4]);
+pub(super) struct RoleValues([(&'static str, Value); 4]);
 
-impl Roles {
+impl RoleValues {
     pub fn new(literals: &mut Strings) -> Self {
         let roles = ["user", "assistant", "system", "tool"];
         Self(roles.map(|role| (role, literals.add(role, Source::Template))))
@@ -102,7 +102,7 @@ impl Converter<'_> {
         index: usize,
         message: &Data<'_>,
         keeps_nulls: bool,
-        roles: &Roles,
+        roles: &RoleValues,
     ) -> Result<Value> {
         let Data::Object(fields) = message else { return self.value(message, Source::OtherInput) };
         let mut converted = Vec::with_capacity(fields.len());

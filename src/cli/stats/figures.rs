@@ -2,12 +2,12 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::corpus::stats::{Bin, Cut, Lengths, Stats};
+use crate::corpus::stats::{Bin, Lengths, Stats, Truncation};
 
 /// In thousandths.
 const PERCENTILES: [u64; 8] = [100, 250, 500, 750, 900, 950, 990, 999];
 
-pub(super) struct Measured {
+pub(super) struct NamedStats {
     pub encoding: Option<String>,
     pub shards: Option<String>,
     pub stats: Stats,
@@ -29,7 +29,7 @@ pub(super) struct Figures {
     #[serde(serialize_with = "as_object")]
     pub percentiles: [(String, Option<u64>); PERCENTILES.len()],
     pub histogram: Vec<Bin>,
-    pub cut: Option<Cut>,
+    pub cut: Option<Truncation>,
 }
 
 fn as_object<S: Serializer>(pairs: &[(String, Option<u64>)], out: S) -> Result<S::Ok, S::Error> {
@@ -41,11 +41,11 @@ pub(super) fn ratio(part: u64, whole: u64) -> Option<f64> {
 }
 
 /// All the histograms get the same bars.
-pub(super) fn of(all: Vec<Measured>) -> Vec<Figures> {
+pub(super) fn of(all: Vec<NamedStats>) -> Vec<Figures> {
     let lengths = || all.iter().map(|measured| &measured.stats.lengths);
     let least = lengths().filter_map(|lengths| lengths.shortest).min();
     let range = least.zip(lengths().filter_map(|lengths| lengths.longest).max());
-    let figures = |Measured { encoding, shards, stats: Stats { lengths, bytes, .. } }| {
+    let figures = |NamedStats { encoding, shards, stats: Stats { lengths, bytes, .. } }| {
         let Lengths { documents, tokens, shortest, longest, cut, .. } = lengths;
         Figures {
             encoding,

@@ -19,7 +19,7 @@ use crate::corpus::Options;
 use crate::corpus::shards::scan::ShardScan;
 use crate::corpus::stats::{stats_of_inputs, stats_of_shards};
 use crate::{Error, Result};
-use figures::{Figures, Measured};
+use figures::{Figures, NamedStats};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,7 +83,7 @@ impl Stats {
         let (job, report) = self.input.job(&tokenizers[0], options)?;
         let (stats, summary) = stats_of_inputs(&job, &tokenizers[1..], self.max_tokens)?;
         report.finish(summary, None);
-        let named = names.iter().zip(stats).map(|(name, stats)| Measured {
+        let named = names.iter().zip(stats).map(|(name, stats)| NamedStats {
             encoding: Some(name.to_string_lossy().into()),
             shards: None,
             stats,
@@ -108,7 +108,7 @@ impl Stats {
         Err(Error::InvalidArgument(problem))
     }
 
-    fn of_one_job(&self, path: &Path) -> Result<Measured> {
+    fn of_one_job(&self, path: &Path) -> Result<NamedStats> {
         let (shards, given) = (shard_inputs::open(path)?, self.encoding.first());
         let bpe = match shard_inputs::maker_of(&shards, given.map(PathBuf::as_path)) {
             Err(error) if given.is_none() => {
@@ -120,7 +120,7 @@ impl Stats {
         let stats = stats_of_shards(&shards, bpe.as_ref(), self.max_tokens, self.input.threads())?;
         let (encoding, shards) =
             (shards.encoding().map(Into::into), Some(path.to_string_lossy().into()));
-        Ok(Measured { encoding, shards, stats })
+        Ok(NamedStats { encoding, shards, stats })
     }
 }
 

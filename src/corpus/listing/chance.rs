@@ -2,7 +2,7 @@
 
 use super::data_set::DataSet;
 use super::makeup::Makeup;
-use super::roles::Role;
+use super::roles::FileRole;
 use super::split_names::{self, TRAIN};
 use super::splits::Splits;
 
@@ -17,9 +17,9 @@ pub(super) fn is_chance(splits: &Splits, set: &DataSet<'_>, makeup: &Makeup<'_>)
     };
     let is_just_the_word = |at: usize| {
         let stem = files[at].path.file_prefix().and_then(|stem| stem.to_str());
-        roles[at] == Role::Text && stem.and_then(split_names::of_word).is_some()
+        roles[at] == FileRole::Text && stem.and_then(split_names::of_word).is_some()
     };
-    let sure = splits_with(&|at| roles[at] == Role::Records || is_just_the_word(at));
+    let sure = splits_with(&|at| roles[at] == FileRole::Records || is_just_the_word(at));
     if sure.len() > 1 && sure.contains(&TRAIN) {
         return false;
     } else if makeup.is_source_tree {
@@ -32,6 +32,6 @@ pub(super) fn is_chance(splits: &Splits, set: &DataSet<'_>, makeup: &Makeup<'_>)
     let in_splits = of_data(&Vec::from_iter(splits.named.values().flatten().copied()));
     let others = of_data(&splits.loose);
     let is_most = in_splits.0 > 0 && (in_splits.0 >= others.0 || in_splits.1 >= others.1);
-    let has_records = !splits_with(&|at| roles[at] == Role::Records).is_empty();
+    let has_records = !splits_with(&|at| roles[at] == FileRole::Records).is_empty();
     !(has_records || is_most && (splits.named.len() > 1 || splits.loose.is_empty()))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf, absolute};
 
 use super::card::{Card, Config};
-use super::roles::Role;
+use super::roles::FileRole;
 use super::splits::{Splits, listed};
 use super::{saved_dataset, split_names};
 use crate::corpus::inputs::Input;
@@ -12,7 +12,7 @@ use crate::error::naming::Naming;
 use crate::error::{Result, refused};
 
 /// What a folder says of itself.
-pub(super) enum Layout {
+pub(super) enum DataSetLayout {
     Unstated,
     Card(Card),
     /// It is from `save_to_disk`, and each folder in it is a split.
@@ -21,18 +21,18 @@ pub(super) enum Layout {
 
 pub(super) struct DataSet<'a> {
     pub folder: PathBuf,
-    pub layout: Layout,
+    pub layout: DataSetLayout,
     /// Its files, as indexes into `files` and `roles`.
     pub members: Vec<usize>,
     pub files: &'a [Input],
-    pub roles: &'a [Role],
+    pub roles: &'a [FileRole],
 }
 
 /// Gives each of `files` to the folder above it that states a layout, or else to `root`.
 pub(super) fn find_all<'a>(
     root: &Path,
     files: &'a [Input],
-    roles: &'a [Role],
+    roles: &'a [FileRole],
 ) -> Result<Vec<DataSet<'a>>> {
     let new = |folder: &Path, layout| DataSet {
         folder: folder.into(),
@@ -41,7 +41,7 @@ pub(super) fn find_all<'a>(
         files,
         roles,
     };
-    let mut sets = vec![new(root, Layout::Unstated)];
+    let mut sets = vec![new(root, DataSetLayout::Unstated)];
     let mut owners: HashMap<&Path, usize> = HashMap::new();
     let (mut last_folder, mut owner) = (None, 0);
     for (index, file) in files.iter().enumerate() {
@@ -75,7 +75,7 @@ pub(super) fn find_all<'a>(
 }
 
 /// The layout that `folder` has or is part of, with the folder that states it.
-fn stated_layout(folder: &Path) -> Result<Option<(&Path, Layout)>> {
+fn stated_layout(folder: &Path) -> Result<Option<(&Path, DataSetLayout)>> {
     let is_split_of = |above: &&Path| {
         saved_dataset::splits(above)
             .is_some_and(|splits| splits.iter().any(|it| folder.ends_with(it)))
@@ -83,8 +83,8 @@ fn stated_layout(folder: &Path) -> Result<Option<(&Path, Layout)>> {
     let saved =
         saved_dataset::splits(folder).map(|_| folder).or(folder.parent().filter(is_split_of));
     Ok(match saved {
-        Some(saved) => Some((saved, Layout::Saved)),
-        None => Card::read(folder)?.map(|card| (folder, Layout::Card(card))),
+        Some(saved) => Some((saved, DataSetLayout::Saved)),
+        None => Card::read(folder)?.map(|card| (folder, DataSetLayout::Card(card))),
     })
 }
 
@@ -92,9 +92,9 @@ impl DataSet<'_> {
     /// Whether it says which files are its data. No card further in may then overrule it.
     fn chooses_its_files(&self) -> bool {
         match &self.layout {
-            Layout::Unstated => false,
-            Layout::Card(card) => !card.configs.is_empty(),
-            Layout::Saved => true,
+            DataSetLayout::Unstated => false,
+            DataSetLayout::Card(card) => !card.configs.is_empty(),
+            DataSetLayout::Saved => true,
         }
     }
 
@@ -109,7 +109,7 @@ impl DataSet<'_> {
         };
         let own_folder = std::mem::replace(&mut self.folder, folder);
         match card.configs.iter().any(|config| self.splits_in(config).is_some()) {
-            true => self.layout = Layout::Card(card),
+            true => self.layout = DataSetLayout::Card(card),
             false => self.folder = own_folder,
         }
     }
@@ -123,7 +123,7 @@ impl DataSet<'_> {
     /// The splits of the configuration to read. Only configurations with files here count, since people
     /// download just the one that they need. Returns `None` if there is no such configuration.
     pub fn splits_of_config(&self, wanted: Option<&str>, naming: Naming) -> Result<Option<Splits>> {
-        let Layout::Card(Card { configs }) = &self.layout else { return Ok(None) };
+        let DataSetLayout::Card(Card { configs }) = &self.layout else { return Ok(None) };
         let is_wanted =
             |config: &&Config| wanted.map_or(config.is_default(), |it| it == config.name);
         let with_files = |config| Some((config, self.splits_in(config)?));
@@ -162,7 +162,7 @@ impl DataSet<'_> {
     /// The splits that the names of its files and folders show.
     pub fn splits(&self) -> Splits {
         let members = Vec::from_iter(self.members.iter().map(|&at| (at, self.path(at))));
-        if !matches!(self.layout, Layout::Saved) {
+        if !matches!(self.layout, DataSetLayout::Saved) {
             return self.splits_by_names(Path::new(""), members);
         }
         let mut splits = Splits::default();
@@ -179,7 +179,8 @@ impl DataSet<'_> {
         }
         // Beside `train.txt`, `train.py` is no data. But a data set may be all code or pages.
         let has_data = members.iter().any(|&(member, _)| self.roles[member].is_data());
-        let goes_by_name = |role: Role| role.is_data() || !has_data && role != Role::Description;
+        let goes_by_name =
+            |role: FileRole| role.is_data() || !has_data && role != FileRole::Description;
         let (data, others): (Vec<_>, Vec<_>) =
             members.into_iter().partition(|&(member, _)| goes_by_name(self.roles[member]));
         let folder =

@@ -1,17 +1,18 @@
 //! Decides which files of a data set only describe it.
 
-use super::data_set::{DataSet, Layout};
+use super::data_set::{DataSet, DataSetLayout};
 use super::makeup::Makeup;
-use super::roles::Role;
+use super::roles::FileRole;
 use crate::corpus::inputs::extension::Extension;
 
 impl DataSet<'_> {
     /// Removes the members that describe the data by their very names, and returns how many.
     pub fn remove_descriptions(&mut self, makeup: &Makeup<'_>, needs_fields: bool) -> u64 {
-        let has_data = self.members.iter().any(|&member| self.roles[member] != Role::Description);
+        let has_data =
+            self.members.iter().any(|&member| self.roles[member] != FileRole::Description);
         let is_data_set = self.has_card() && has_data || makeup.is_data_set(needs_fields);
         let (before, roles) = (self.members.len(), self.roles);
-        self.members.retain(|&member| !is_data_set || roles[member] != Role::Description);
+        self.members.retain(|&member| !is_data_set || roles[member] != FileRole::Description);
         (before - self.members.len()) as u64
     }
 
@@ -27,7 +28,7 @@ impl DataSet<'_> {
             let bytes = with(role).filter_map(|&member| self.files[member].bytes);
             (with(role).count(), bytes.sum::<u64>())
         };
-        let (records, texts) = (size(Role::Records), size(Role::Text));
+        let (records, texts) = (size(FileRole::Records), size(FileRole::Text));
         let is_published = self.has_card() && records.0 + texts.0 > 0 && !makeup.is_source_tree;
         let is_data_set = makeup.is_data_set(needs_fields) && records.0 > 0;
         // `datasets` too reads only the most common kind of file.
@@ -35,19 +36,19 @@ impl DataSet<'_> {
         let is_companion = |&member: &usize| {
             let path = &self.files[member].path;
             match self.roles[member] {
-                Role::Code => {
+                FileRole::Code => {
                     is_published || is_data_set && (needs_fields || makeup.is_script(path))
                 }
-                Role::Page => is_published || is_data_set && needs_fields,
+                FileRole::Page => is_published || is_data_set && needs_fields,
                 // A compressed file is data or a failed download, and the job must tell which.
-                Role::Text => is_all_in_records && !Extension::of(path).is_compressed(),
-                Role::Records | Role::Description | Role::Shard => false,
+                FileRole::Text => is_all_in_records && !Extension::of(path).is_compressed(),
+                FileRole::Records | FileRole::Description | FileRole::Shard => false,
             }
         };
         members.iter().copied().filter(is_companion).collect()
     }
 
     fn has_card(&self) -> bool {
-        matches!(self.layout, Layout::Card(_))
+        matches!(self.layout, DataSetLayout::Card(_))
     }
 }

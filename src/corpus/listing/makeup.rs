@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::roles::Role;
+use super::roles::FileRole;
 use crate::corpus::inputs::Input;
 use crate::corpus::inputs::extension::is_among;
 
@@ -25,18 +25,19 @@ pub(super) struct Makeup<'a> {
 }
 
 impl<'a> Makeup<'a> {
-    pub fn of(root: &Path, files: &'a [Input], roles: &[Role]) -> Self {
+    pub fn of(root: &Path, files: &'a [Input], roles: &[FileRole]) -> Self {
         // An empty file tells nothing. It may be the one that the command's output is redirected to.
         let filled = files.iter().zip(roles).filter(|(file, _)| file.bytes != Some(0));
         let with = |wanted| filled.clone().filter(move |&(_, &role)| role == wanted);
         let bytes = |role| with(role).filter_map(|(file, _)| file.bytes).sum::<u64>();
-        let (records, scripts) = (with(Role::Records).count(), with(Role::Code).count());
+        let (records, scripts) = (with(FileRole::Records).count(), with(FileRole::Code).count());
         let is_at_top = |(file, _): (&Input, _)| home_of(&file.path) == root;
         let is_source_tree = scripts > records
-            && (scripts > FEW_SCRIPTS || !with(Role::Code).all(is_at_top))
-            && DATA_TO_CODE * bytes(Role::Code) >= bytes(Role::Records) + bytes(Role::Text);
+            && (scripts > FEW_SCRIPTS || !with(FileRole::Code).all(is_at_top))
+            && DATA_TO_CODE * bytes(FileRole::Code)
+                >= bytes(FileRole::Records) + bytes(FileRole::Text);
         let mut above_records = HashSet::new();
-        for (file, _) in with(Role::Records) {
+        for (file, _) in with(FileRole::Records) {
             file.path
                 .ancestors()
                 .skip(1)

@@ -11,7 +11,7 @@ use crate::corpus::options::Options;
 use crate::corpus::source::{Shape, Source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum FileRole {
     /// A table or JSON, or an archive or unfinished download that may hold one.
     Records,
     /// Plain text of the kind that corpora are kept in.
@@ -25,7 +25,7 @@ pub(super) enum Role {
     Shard,
 }
 
-impl Role {
+impl FileRole {
     /// Whether a file of this kind may be one split of a data set.
     pub fn is_data(self) -> bool {
         matches!(self, Self::Records | Self::Text)
@@ -53,35 +53,35 @@ const DESCRIBING_RECORDS: &str = "config dataset_info dataset_infos dataset_dict
 const DESCRIBING_JSON: &str =
     "metadata meta info schema stats statistics tokenizer tokenizer_config old_ids";
 
-pub(super) struct Roles<'a> {
+pub(super) struct FileRoles<'a> {
     options: &'a Options,
     /// For each extension that gives no format, how many files were opened, and whether the last had
     /// records.
     samples: HashMap<String, (usize, bool)>,
 }
 
-impl<'a> Roles<'a> {
+impl<'a> FileRoles<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self { options, samples: HashMap::new() }
     }
 
-    pub fn of(&mut self, input: &Input) -> Role {
+    pub fn of(&mut self, input: &Input) -> FileRole {
         let extension = Extension::of(&input.path);
         let format = extension.format();
         let is_records = format.is_some_and(|format| format != InputFormat::Text);
         match format {
-            _ if input.path.file_name().is_some_and(is_shard_name) => Role::Shard,
-            _ if extension.is_code() => Role::Code,
+            _ if input.path.file_name().is_some_and(is_shard_name) => FileRole::Shard,
+            _ if extension.is_code() => FileRole::Code,
             _ if is_description(&input.path, &extension.of_contents, is_records) => {
-                Role::Description
+                FileRole::Description
             }
-            Some(InputFormat::Text) => Role::Page,
-            _ if self.options.is_all_text() => Role::Text,
-            _ if extension.is_otherwise_packed() || extension.is_unfinished() => Role::Records,
+            Some(InputFormat::Text) => FileRole::Page,
+            _ if self.options.is_all_text() => FileRole::Text,
+            _ if extension.is_otherwise_packed() || extension.is_unfinished() => FileRole::Records,
             _ if is_records || self.starts_with_records(input, extension.of_contents) => {
-                Role::Records
+                FileRole::Records
             }
-            _ => Role::Text,
+            _ => FileRole::Text,
         }
     }
 

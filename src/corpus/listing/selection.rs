@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::chance::is_chance;
-use super::data_set::{self, DataSet, Layout};
+use super::data_set::{self, DataSet, DataSetLayout};
 use super::makeup::Makeup;
-use super::roles::{Role, Roles};
+use super::roles::{FileRole, FileRoles};
 use super::split_names;
 use super::splits::{ALL, Splits};
 use super::versions;
@@ -20,7 +20,7 @@ use crate::error::{Result, refused};
 pub(super) struct Selector<'a> {
     options: &'a Options,
     naming: Naming,
-    roles: Roles<'a>,
+    roles: FileRoles<'a>,
     left_out: LeftOut,
     has_records: bool,
     has_configs: bool,
@@ -33,7 +33,7 @@ impl<'a> Selector<'a> {
         Self {
             options,
             naming,
-            roles: Roles::new(options),
+            roles: FileRoles::new(options),
             left_out: LeftOut::default(),
             has_records: false,
             has_configs: false,
@@ -48,16 +48,16 @@ impl<'a> Selector<'a> {
         let mut roles = Vec::from_iter(files.iter().map(|file| self.roles.of(file)));
         // Beside data, shards may be the job's own. They are dropped once the output is known, and
         // must decide nothing here, or a resumed job would have other inputs.
-        if roles.iter().all(|role| matches!(role, Role::Shard | Role::Description)) {
-            for role in roles.iter_mut().filter(|role| **role == Role::Shard) {
-                *role = Role::Records;
+        if roles.iter().all(|role| matches!(role, FileRole::Shard | FileRole::Description)) {
+            for role in roles.iter_mut().filter(|role| **role == FileRole::Shard) {
+                *role = FileRole::Records;
             }
         }
-        let mut is_read = Vec::from_iter(roles.iter().map(|role| *role == Role::Shard));
+        let mut is_read = Vec::from_iter(roles.iter().map(|role| *role == FileRole::Shard));
         let makeup = Makeup::of(root, &files, &roles);
         self.has_records |= makeup.has_records;
         for mut set in data_set::find_all(root, &files, &roles)? {
-            set.members.retain(|&member| roles[member] != Role::Shard);
+            set.members.retain(|&member| roles[member] != FileRole::Shard);
             let chosen = self.choose(&mut set, &makeup);
             let folder =
                 if set.folder.as_os_str().is_empty() { Path::new(".") } else { &set.folder };
@@ -90,13 +90,13 @@ impl<'a> Selector<'a> {
         let mut splits = of_config.unwrap_or_else(|| set.splits());
         splits.retain(|member| !companions.contains(member));
 
-        let is_stated = options.split.is_some() || !matches!(set.layout, Layout::Unstated);
+        let is_stated = options.split.is_some() || !matches!(set.layout, DataSetLayout::Unstated);
         if !is_stated && is_chance(&splits, set, makeup) {
             return self.without_copies(set, set.members.clone(), false);
         }
         let (split, chosen) = splits.choose(options.split.as_deref(), set.files, self.naming)?;
         let Some(split) = split else { return self.without_copies(set, chosen, false) };
-        let of_saved = matches!(set.layout, Layout::Saved).then_some(&*split);
+        let of_saved = matches!(set.layout, DataSetLayout::Saved).then_some(&*split);
         if let Some(split) = split_names::of_name(&split).or(of_saved) {
             self.check_same_split(&set.folder, split)?;
         }
@@ -112,7 +112,7 @@ impl<'a> Selector<'a> {
         is_split: bool,
     ) -> Result<Vec<usize>> {
         let mut names = HashMap::new();
-        for &member in chosen.iter().filter(|&&member| set.roles[member] == Role::Records) {
+        for &member in chosen.iter().filter(|&&member| set.roles[member] == FileRole::Records) {
             let path = &set.files[member].path;
             let (extension, mut name) = (Extension::of(path), path.clone());
             if extension.is_compressed() {
@@ -174,7 +174,7 @@ impl<'a> Selector<'a> {
             }
         }
         let has_records =
-            self.has_records || named.any(|input| self.roles.of(input) == Role::Records);
+            self.has_records || named.any(|input| self.roles.of(input) == FileRole::Records);
         Ok((has_records, self.left_out))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::csv::Header;
+use super::csv::CsvHeader;
 use super::nesting::InCell;
 #[cfg(feature = "parquet")]
 use crate::corpus::columns::KeptRows;
@@ -64,7 +64,7 @@ pub(crate) enum Kind {
     #[default]
     Text,
     Json,
-    Csv(Arc<Header>),
+    Csv(Arc<CsvHeader>),
     /// Each record is one cell of a table.
     Rows(InCell),
 }
@@ -132,7 +132,7 @@ impl InputPart {
 
 /// Whether there is more to read.
 #[derive(PartialEq, Eq)]
-pub(crate) enum Progress {
+pub(crate) enum Supply {
     More,
     Finished,
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::array::{ArrayMark, ArrayScanner};
-use super::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress};
-use super::csv::{Header, RowScanner};
+use super::block::{BLOCK_BYTES, Block, InputPart, Kind, Supply};
+use super::csv::{CsvHeader, RowScanner};
 use super::pass::Pass;
 use super::separator::Separator;
 use crate::CoreBPE;
@@ -20,11 +20,11 @@ const SMALLEST_READ: usize = 16 << 10;
 /// A typical compression ratio for text.
 const USUAL_COMPRESSION: u64 = 4;
 
-enum Boundary<'a> {
+enum RecordBoundary<'a> {
     Newline,
     Separator(Separator),
     Array(ArrayScanner),
-    Csv(RowScanner, Arc<Header>),
+    Csv(RowScanner, Arc<CsvHeader>),
     /// The whole file is one document. If there are tokenizers, the document is passed on in parts,
     /// cut where that changes the ids of none.
     File(&'a [CoreBPE]),
@@ -33,7 +33,7 @@ enum Boundary<'a> {
 pub(super) struct Framer<'a> {
     source: Source,
     part: InputPart,
-    boundary: Boundary<'a>,
+    boundary: RecordBoundary<'a>,
     max_record_bytes: usize,
     /// The start of the next record, which was read along with the previous block.
     carried: Vec<u8>,
@@ -54,15 +54,19 @@ impl<'a> Framer<'a> {
     /// If `part` starts inside the file, `source` must be positioned one byte before it. Everything
     /// up to the first line end is then dropped. So a line that starts exactly at the part's start
     /// is kept. A CSV file comes with its `header`.
-    pub fn new(source: Source, header: Option<Header>, part: InputPart, pass: Pass<'a>) -> Self {
+    pub fn new(source: Source, header: Option<CsvHeader>, part: InputPart, pass: Pass<'a>) -> Self {
         let options = &pass.setup.options;
         let boundary = match (source.shape, &options.separator, header) {
-            (_, _, Some(header)) => Boundary::Csv(RowScanner::new(header.dialect), header.into()),
-            (Shape::JsonArray, ..) => Boundary::Array(ArrayScanner::default()),
-            (Shape::Text, Some(separator), _) => Boundary::Separator(Separator::new(separator)),
-            (Shape::Text, ..) if !options.lines => Boundary::File(pass.cutters),
-            _ if source.has_lone_returns => Boundary::Separator(Separator::new("\n")),
-            _ => Boundary::Newline,
+            (_, _, Some(header)) => {
+                RecordBoundary::Csv(RowScanner::new(header.dialect), header.into())
+            }
+            (Shape::JsonArray, ..) => RecordBoundary::Array(ArrayScanner::default()),
+            (Shape::Text, Some(separator), _) => {
+                RecordBoundary::Separator(Separator::new(separator))
+            }
+            (Shape::Text, ..) if !options.lines => RecordBoundary::File(pass.cutters),
+            _ if source.has_lone_returns => RecordBoundary::Separator(Separator::new("\n")),
+            _ => RecordBoundary::Newline,
         };
         let (offset, is_discarding) = (source.origin, part.range.start > 0);
         let (carried, lines, scanned, has_records) = Default::default();
@@ -88,9 +92,9 @@ impl<'a> Framer<'a> {
 
     /// Reads until at least one record is complete, and puts the complete records in `block`. It
     /// does not wait for a full block, so a slow pipe never delays a complete record.
-    pub fn read(&mut self, block: &mut Block) -> Progress {
+    pub fn read(&mut self, block: &mut Block) -> Supply {
         block.kind = match &self.boundary {
-            Boundary::Csv(_, header) => Kind::Csv(Arc::clone(header)),
+            RecordBoundary::Csv(_, header) => Kind::Csv(Arc::clone(header)),
             _ if self.source.shape == Shape::Text => Kind::Text,
             _ => Kind::Json,
         };
@@ -98,7 +102,7 @@ impl<'a> Framer<'a> {
         block.lines_before = self.lines;
         block.has_lone_returns = self.source.has_lone_returns;
         block.bytes.append(&mut self.carried);
-        block.continues = matches!(self.boundary, Boundary::File(_)) && self.has_records;
+        block.continues = matches!(self.boundary, RecordBoundary::File(_)) && self.has_records;
 
         let mut start = 0;
         while start == 0 && block.records.is_empty() {
@@ -117,7 +121,7 @@ impl<'a> Framer<'a> {
             }
             match self.take_records(block, false) {
                 Some(taken) => start = taken,
-                None => return Progress::Finished,
+                None => return Supply::Finished,
             }
         }
         self.carried.extend_from_slice(&block.bytes[start..]);
@@ -125,7 +129,7 @@ impl<'a> Framer<'a> {
         self.lines += block.count_lines(0..start);
         self.offset += start as u64;
         self.scanned -= start;
-        Progress::More
+        Supply::More
     }
 
     /// Adds the complete records in the buffer to `block`. Returns the offset of the first byte
@@ -135,11 +139,13 @@ impl<'a> Framer<'a> {
         loop {
             let rest = &block.bytes[self.scanned..];
             let (found, overlap) = match &mut self.boundary {
-                &mut Boundary::File(cutters) => return self.take_part(cutters, block),
-                Boundary::Csv(scanner, _) => (scanner.scan(rest).map(|at| at..at + 1), 0),
-                Boundary::Newline => (memchr::memchr(b'\n', rest).map(|at| at..at + 1), 0),
-                Boundary::Separator(finder) => (finder.find(rest, ends_file), finder.max_len()),
-                Boundary::Array(scanner) => match scanner.scan(rest) {
+                &mut RecordBoundary::File(cutters) => return self.take_part(cutters, block),
+                RecordBoundary::Csv(scanner, _) => (scanner.scan(rest).map(|at| at..at + 1), 0),
+                RecordBoundary::Newline => (memchr::memchr(b'\n', rest).map(|at| at..at + 1), 0),
+                RecordBoundary::Separator(finder) => {
+                    (finder.find(rest, ends_file), finder.max_len())
+                }
+                RecordBoundary::Array(scanner) => match scanner.scan(rest) {
                     None => (None, 0),
                     Some(ArrayMark::Delimiter(at)) => (Some(at..at + 1), 0),
                     Some(ArrayMark::Excess(at)) => {
@@ -173,7 +179,7 @@ impl<'a> Framer<'a> {
 
     fn too_long(&self) -> Problem {
         match &self.boundary {
-            Boundary::Csv(scanner, _) if scanner.is_in_quotes() => {
+            RecordBoundary::Csv(scanner, _) if scanner.is_in_quotes() => {
                 open_quote(self.max_record_bytes)
             }
             _ => too_long(self.max_record_bytes),
@@ -193,7 +199,7 @@ impl<'a> Framer<'a> {
     fn push(&mut self, block: &mut Block, start: usize, end: usize) {
         let mut record = &block.bytes[start..end];
         let mut first = start;
-        if let Boundary::Csv(_, header) = &self.boundary {
+        if let RecordBoundary::Csv(_, header) = &self.boundary {
             let is_past_header = self.offset + end as u64 > self.source.origin + header.end;
             record = if is_past_header && !header.passes_over(record) { record } else { &[] };
         } else if matches!(block.kind, Kind::Json) {
@@ -202,9 +208,9 @@ impl<'a> Framer<'a> {
                 record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record).trim_ascii_start();
             first = end - record.len();
             record = record.trim_ascii_end();
-        } else if matches!(self.boundary, Boundary::Newline) {
+        } else if matches!(self.boundary, RecordBoundary::Newline) {
             record = record.strip_suffix(b"\r").unwrap_or(record);
-        } else if let Boundary::Separator(separator) = &self.boundary {
+        } else if let RecordBoundary::Separator(separator) = &self.boundary {
             let inside = separator.without_bare_lines(record);
             (first, record) = (start + inside.start, &record[inside]);
         }
@@ -212,7 +218,7 @@ impl<'a> Framer<'a> {
             return;
         }
         if record.is_empty() {
-            if matches!(&self.boundary, Boundary::Array(array) if array.needs_element()) {
+            if matches!(&self.boundary, RecordBoundary::Array(array) if array.needs_element()) {
                 let problem = "a record is missing from the JSON array; remove the extra comma";
                 block.push_problem(end, self.place(end), problem.to_owned().into());
             }
@@ -266,29 +272,29 @@ impl<'a> Framer<'a> {
         None
     }
 
-    fn finish(&mut self, block: &mut Block) -> Progress {
+    fn finish(&mut self, block: &mut Block) -> Supply {
         let end = block.bytes.len();
         match &self.boundary {
-            Boundary::File(_) => block.push(0..end, self.part.end()),
-            Boundary::Array(scanner) if !scanner.is_closed() => {
+            RecordBoundary::File(_) => block.push(0..end, self.part.end()),
+            RecordBoundary::Array(scanner) if !scanner.is_closed() => {
                 let problem = "the JSON array is never closed; the file is cut short, or a quote \
                                or bracket is missing from here on";
                 let blank = end - block.bytes.trim_ascii_start().len();
                 return self.give_up(block, blank, problem.to_owned().into());
             }
-            Boundary::Array(_) => {}
-            Boundary::Newline | Boundary::Csv(..) => self.push(block, 0, end),
-            Boundary::Separator(_) => {
+            RecordBoundary::Array(_) => {}
+            RecordBoundary::Newline | RecordBoundary::Csv(..) => self.push(block, 0, end),
+            RecordBoundary::Separator(_) => {
                 if let Some(start) = self.take_records(block, true) {
                     self.push(block, start, end);
                 }
             }
         }
-        Progress::Finished
+        Supply::Finished
     }
 
-    fn give_up(&mut self, block: &mut Block, at: usize, problem: Problem) -> Progress {
+    fn give_up(&mut self, block: &mut Block, at: usize, problem: Problem) -> Supply {
         block.push_problem(at, self.part.end(), problem);
-        Progress::Finished
+        Supply::Finished
     }
 }

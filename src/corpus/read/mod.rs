@@ -19,7 +19,7 @@ mod separator;
 #[cfg(feature = "parquet")]
 pub mod table;
 
-pub(crate) use block::{BLOCK_BYTES, Block, PartSum, Progress};
+pub(crate) use block::{BLOCK_BYTES, Block, PartSum, Supply};
 pub(crate) use documents::{Documents, Kept, Skipped};
 pub(crate) use json::may_have_field;
 pub(crate) use parser::Parser;

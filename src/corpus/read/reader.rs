@@ -8,14 +8,14 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::block::{Block, InputPart, Kind, PartSum, Progress};
+use super::block::{Block, InputPart, Kind, PartSum, Supply};
 use super::csv::find_header;
 use super::framing::Framer;
 use super::nesting::InCell;
 use super::pass::Pass;
 use super::plain_text::PlainText;
 #[cfg(feature = "parquet")]
-use super::table::Rows;
+use super::table::TableRows;
 use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
 use crate::corpus::inputs::extension::Extension;
@@ -31,13 +31,13 @@ use crate::error::Result;
 enum Records<'a> {
     Stream(Box<Framer<'a>>),
     #[cfg(feature = "parquet")]
-    Table(Box<Rows<'a>>),
+    Table(Box<TableRows<'a>>),
 }
 
 impl Records<'_> {
     /// Reads the next block. Also returns how many of the part's bytes on disk have been read so
     /// far.
-    fn read(&mut self, block: &mut Block) -> (Progress, u64) {
+    fn read(&mut self, block: &mut Block) -> (Supply, u64) {
         match self {
             Self::Stream(framer) => (framer.read(block), framer.consumed()),
             #[cfg(feature = "parquet")]
@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Fills `block`. The reader must not be used after it has finished.
-    pub fn read(&mut self, block: &mut Block) -> Progress {
+    pub fn read(&mut self, block: &mut Block) -> Supply {
         let (unit, part) = (self.unit, self.part.clone());
         reset(block);
         block.input = part.input;
@@ -90,19 +90,19 @@ impl<'a> Reader<'a> {
             let progress = self.advance(&part, is_new(part.end()), block);
             block.records.retain(|record| is_new(record.end));
             match progress {
-                Ok(Progress::More) => return Progress::More,
-                Ok(Progress::Finished) => {}
+                Ok(Supply::More) => return Supply::More,
+                Ok(Supply::Finished) => {}
                 Err(failure) => block.failure = Some(failure),
             }
             block.stored_bytes += part.bytes.saturating_sub(self.reported);
         }
         block.ends_unit = part.input + 1 >= unit.inputs.end;
-        Progress::Finished
+        Supply::Finished
     }
 
     /// Reads the next block of `part`. If `is_new` is false, all of the part's records are already
     /// in finished shards, so only its checksum is computed.
-    fn advance(&mut self, part: &InputPart, is_new: bool, block: &mut Block) -> Result<Progress> {
+    fn advance(&mut self, part: &InputPart, is_new: bool, block: &mut Block) -> Result<Supply> {
         let input = &self.pass.setup.inputs[part.input];
         if input.bytes.is_some() && self.file.is_none() {
             let summed = if self.pass.sums_inputs { part.bytes } else { 0 };
@@ -114,13 +114,13 @@ impl<'a> Reader<'a> {
                 Err(cause) => return Err(input.cannot_read(cause)),
             }
         }
-        let progress = if is_new { self.read_records(part, block) } else { Progress::Finished };
+        let progress = if is_new { self.read_records(part, block) } else { Supply::Finished };
         if let Some(cause) = self.pump.failure.take() {
             return Err(input.cannot_read(cause));
         }
         if let Some(file) = &self.file {
             file.check(input)?;
-            if progress == Progress::Finished && self.pass.sums_inputs {
+            if progress == Supply::Finished && self.pass.sums_inputs {
                 let crc32 = file.checksum(input)?;
                 block.sum = Some(PartSum { input: part.input, bytes: part.bytes, crc32 });
             }
@@ -138,7 +138,7 @@ impl<'a> Reader<'a> {
             && Some(part.bytes) == input.bytes
     }
 
-    fn read_records(&mut self, part: &InputPart, block: &mut Block) -> Progress {
+    fn read_records(&mut self, part: &InputPart, block: &mut Block) -> Supply {
         let is_fresh = self.records.is_none();
         let mut records = match self.records.take().map_or_else(|| self.start(part), Ok) {
             Ok(records) => records,
@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
         let (progress, consumed) = records.read(block);
         let may_skip = self.pass.on_error == OnError::Skip && self.file.is_some();
         if is_fresh && may_skip && block.is_continued && self.find_bad_part(part, block) {
-            return Progress::Finished;
+            return Supply::Finished;
         }
         let consumed = if self.file.is_some() { consumed.min(part.bytes) } else { consumed };
         block.stored_bytes = consumed - std::mem::replace(&mut self.reported, consumed);
@@ -176,7 +176,7 @@ impl<'a> Reader<'a> {
                     Block { input: block.input, continues: false, is_continued: false, ..trial };
                 return true;
             }
-            if progress == Progress::Finished {
+            if progress == Supply::Finished {
                 return false;
             }
         }
@@ -192,7 +192,9 @@ impl<'a> Reader<'a> {
             #[cfg(not(feature = "parquet"))]
             return Err(crate::corpus::choices::without_parquet().to_string().into());
             #[cfg(feature = "parquet")]
-            return Ok(Records::Table(Rows::open(self.pass, source, file, part.clone())?.into()));
+            return Ok(Records::Table(
+                TableRows::open(self.pass, source, file, part.clone())?.into(),
+            ));
         }
         if let Some(file) = file.filter(|_| part.range.start > 0) {
             source.seek(file, part.range.start - 1);
@@ -231,10 +233,10 @@ fn shape_for_options(source: &Source, input: &Input, setup: &Setup) -> Result<Sh
 }
 
 /// Reports the whole of `part` as one bad record.
-fn refuse(part: &InputPart, problem: Problem, block: &mut Block) -> Progress {
+fn refuse(part: &InputPart, problem: Problem, block: &mut Block) -> Supply {
     block.kind = Kind::Rows(InCell::Whole);
     block.push_problem(0, part.end(), problem);
-    Progress::Finished
+    Supply::Finished
 }
 
 /// Empties `block`, and keeps its memory.

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use crate::corpus::choices::{Dtype, Format};
 use crate::corpus::write::layouts::MEGATRON_HEADER;
-use crate::corpus::write::manifest::{Description, Shard};
+use crate::corpus::write::manifest::{JobDescription, Shard};
 use crate::corpus::write::summed_file::Stored;
 use crate::error::{Error, Result};
 use crate::sys::array::Array;
@@ -81,11 +81,12 @@ pub(super) struct FlatShard {
 impl FlatShard {
     pub fn open(
         folder: &Path,
-        job: &Description,
+        job: &JobDescription,
         shard: &Shard,
         stays_mapped: bool,
     ) -> Result<Self> {
-        let (&Description { format, dtype, .. }, &Shard { documents, tokens, .. }) = (job, shard);
+        let (&JobDescription { format, dtype, .. }, &Shard { documents, tokens, .. }) =
+            (job, shard);
         let index = shard.index.as_ref().ok_or_else(|| {
             let problem = "the manifest names no index for this shard; copy it again";
             Error::BadRecord(problem.into()).in_file(&folder.join(&shard.file.path))

@@ -13,7 +13,7 @@ use crate::corpus::columns::json::entries;
 use crate::corpus::names::{MANIFEST, STATE};
 use crate::corpus::read::table::id_column::read_ids;
 use crate::corpus::write::layouts::MEGATRON_HEADER;
-use crate::corpus::write::manifest::{Description, Manifest, Shard};
+use crate::corpus::write::manifest::{JobDescription, Manifest, Shard};
 use crate::error::naming::Naming;
 use crate::error::{Error, Result};
 
@@ -128,7 +128,7 @@ fn read_lines(
 fn read_flat(
     mut data: BufReader<File>,
     mut index: BufReader<File>,
-    job: &Description,
+    job: &JobDescription,
     shard: &Shard,
     visit: &mut impl FnMut(&[u32], bool) -> Result<()>,
 ) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Cuts the ids of all shards into windows of one length, and deals those out to ranks.
 
-use super::mapped::Shards;
+use super::shards::Shards;
 use super::shuffle::Shuffle;
 use crate::error::{Result, refused};
 

@@ -4,10 +4,10 @@ pub mod compression;
 pub mod detection;
 mod gzip;
 mod line_ends;
-mod opened;
 pub mod pump;
 mod refusals;
+mod source;
 pub mod stream;
 mod utf16;
 
-pub(crate) use opened::{Shape, Source};
+pub(crate) use source::{Shape, Source};

@@ -21,12 +21,12 @@ pub struct Lengths {
     /// The greatest length.
     pub longest: Option<u64>,
     /// What a limit would cut, if one is given.
-    pub cut: Option<Cut>,
+    pub cut: Option<Truncation>,
 }
 
 /// What truncating every document to `max_tokens` would do.
 #[derive(Clone, Copy, Serialize)]
-pub struct Cut {
+pub struct Truncation {
     /// The limit.
     pub max_tokens: u64,
     /// How many documents are longer.
@@ -61,7 +61,7 @@ fn length_of(slot: usize) -> u64 {
 
 impl Lengths {
     pub(super) fn new(max_tokens: Option<u64>) -> Self {
-        let cut = max_tokens.map(|max_tokens| Cut { max_tokens, documents: 0, tokens: 0 });
+        let cut = max_tokens.map(|max_tokens| Truncation { max_tokens, documents: 0, tokens: 0 });
         Self { cut, ..Self::default() }
     }
 

@@ -31,7 +31,7 @@ pub struct Stats {
 
 /// The lengths of some documents, and the size of their text. The first may continue an earlier one.
 #[derive(Default)]
-struct Tally {
+struct Measured {
     lengths: Vec<usize>,
     bytes: usize,
 }
@@ -42,7 +42,7 @@ impl Stats {
     }
 
     /// Unless the documents of `tally` have ended, it must have only one.
-    fn add(&mut self, tally: &Tally, have_ended: bool) {
+    fn add(&mut self, tally: &Measured, have_ended: bool) {
         self.bytes = self.bytes.map(|bytes| bytes + tally.bytes as u64);
         for &length in &tally.lengths {
             self.unfinished += length as u64;
@@ -81,7 +81,7 @@ fn in_one_pass(setups: &[Setup], max_tokens: Option<u64>) -> Result<(Vec<Stats>,
     let cutters = Vec::from_iter(setups.iter().map(|setup| setup.bpe.clone()));
     let summary = run::map_in_order(
         Pass { cutters: &cutters, ..Pass::new(&setups[0]) },
-        |documents, tallies: &mut Vec<Tally>| {
+        |documents, tallies: &mut Vec<Measured>| {
             *tallies = setups.iter().map(|setup| tally(setup, documents)).collect::<Result<_>>()?;
             let lengths = &tallies[0].lengths[..];
             let (tokens, bytes) = (lengths.iter().sum(), setups.len() * size_of_val(lengths));
@@ -95,12 +95,12 @@ fn in_one_pass(setups: &[Setup], max_tokens: Option<u64>) -> Result<(Vec<Stats>,
     Ok((all, summary))
 }
 
-fn tally(setup: &Setup, documents: &Documents) -> Result<Tally> {
+fn tally(setup: &Setup, documents: &Documents) -> Result<Measured> {
     if setup.labeller.is_none() {
         let lengths = with_call(setup, documents, |call, texts| call.count(texts))?;
-        return Ok(Tally { lengths, bytes: documents.texts().map(str::len).sum() });
+        return Ok(Measured { lengths, bytes: documents.texts().map(str::len).sum() });
     }
-    let (mut tally, size) = (Tally::default(), TextSize::new(&setup.bpe));
+    let (mut tally, size) = (Measured::default(), TextSize::new(&setup.bpe));
     for ids in documents.conversations.id_columns().flat_map(|column| column.rows()) {
         tally.lengths.push(ids.len());
         tally.bytes += size.of(bytemuck::cast_slice(ids), &mut true)?;
@@ -137,7 +137,7 @@ pub fn stats_of_shards(
     let stats = Mutex::new(Stats { bytes: bpe.map(|_| 0), ..Stats::new(max_tokens) });
     let size = bpe.map(TextSize::new);
     let measure = |shard: &Shard| {
-        let (mut tally, mut length, mut is_at_start) = (Tally::default(), 0, true);
+        let (mut tally, mut length, mut is_at_start) = (Measured::default(), 0, true);
         shards.read_shard(shard, |ids, ends| {
             length += ids.len();
             tally.bytes += size.as_ref().map_or(Ok(0), |size| size.of(ids, &mut is_at_start))?;

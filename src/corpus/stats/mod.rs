@@ -3,5 +3,5 @@
 mod lengths;
 mod measure;
 
-pub use lengths::{Bin, Cut, Lengths};
+pub use lengths::{Bin, Lengths, Truncation};
 pub use measure::{Stats, stats_of_inputs, stats_of_shards};

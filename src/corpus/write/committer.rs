@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::{io, thread};
 
-use super::folder::Folder;
+use super::folder::OutputFolder;
 use super::receipts::Receipt;
 use super::shard::ShardWriter;
 use super::summed_file::SummedFile;
@@ -48,7 +48,7 @@ impl Committer {
 /// Runs `work` with `count` committers. Then waits until every queued shard is committed, even if
 /// `work` failed.
 pub(super) fn with_committers<T>(
-    folder: &Folder,
+    folder: &OutputFolder,
     count: usize,
     work: impl FnOnce(&[Committer]) -> Result<T>,
 ) -> Result<T> {

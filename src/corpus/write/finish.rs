@@ -10,8 +10,8 @@ use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::card;
-use super::folder::Folder;
-use super::manifest::{Description, ListedInput, ListedSkip, Shard};
+use super::folder::OutputFolder;
+use super::manifest::{JobDescription, ListedInput, ListedSkip, Shard};
 use super::receipts::Receipt;
 use super::summed_file::SummedFile;
 use crate::chat::Changes;
@@ -23,7 +23,7 @@ use crate::error::{Error, Result};
 
 /// Writes the manifest if all `units` are finished. Its bytes are the same whichever rank writes
 /// it.
-pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &Folder) -> Result<()> {
+pub(super) fn write_if_finished(setup: &Setup, units: usize, folder: &OutputFolder) -> Result<()> {
     let Some(receipts) = folder.writing(folder.receipts.of_finished(units))? else {
         return Ok(());
     };
@@ -70,7 +70,7 @@ fn shards_of(split: Split, receipts: &[(Name, Receipt)]) -> impl Iterator<Item =
     receipts.iter().filter_map(move |(_, receipt)| receipt.shards[split as usize].as_ref())
 }
 
-fn warn_of_an_empty_split(setup: &Setup, receipts: &[(Name, Receipt)], folder: &Folder) {
+fn warn_of_an_empty_split(setup: &Setup, receipts: &[(Name, Receipt)], folder: &OutputFolder) {
     for (split, change) in [(Split::Training, "lower"), (Split::Validation, "raise")] {
         if shards_of(split, receipts).next().is_none() {
             let option = setup.naming.option("validation");
@@ -83,7 +83,7 @@ fn warn_of_an_empty_split(setup: &Setup, receipts: &[(Name, Receipt)], folder: &
 fn check_that_there_are_documents(
     setup: &Setup,
     receipts: &[(Name, Receipt)],
-    folder: &Folder,
+    folder: &OutputFolder,
 ) -> Result<()> {
     let has_documents = receipts.iter().any(|(_, receipt)| receipt.has_documents);
     let has_tools_field = receipts.iter().any(|(_, receipt)| receipt.has_tools_field);
@@ -111,7 +111,7 @@ pub(super) fn nothing_to_replace_it() -> Error {
 fn write(
     setup: &Setup,
     receipts: &[(Name, Receipt)],
-    folder: &Folder,
+    folder: &OutputFolder,
     split: Split,
 ) -> io::Result<SummedFile> {
     let shards = || shards_of(split, receipts);
@@ -128,9 +128,9 @@ fn write(
         documents: shards().map(|shard| shard.documents).sum(),
         tokens: shards().map(|shard| shard.tokens).sum(),
         changes: setup.options.chat.is_some().then_some(changes),
-        shards: List::of(shards().map(to_raw_value)),
-        inputs: List::of(inputs(setup, receipts).map(|input| to_raw_value(&input))),
-        skipped: List::of(skips(with_skips, folder).map(|skip| {
+        shards: Streamed::of(shards().map(to_raw_value)),
+        inputs: Streamed::of(inputs(setup, receipts).map(|input| to_raw_value(&input))),
+        skipped: Streamed::of(skips(with_skips, folder).map(|skip| {
             to_raw_value(&ListedSkip { remedy: None, ..skip.map_err(serde_json::Error::io)? })
         })),
     };
@@ -141,29 +141,29 @@ fn write(
 #[derive(Serialize)]
 struct Written<'a> {
     #[serde(flatten)]
-    job: &'a Description,
+    job: &'a JobDescription,
     documents: u64,
     tokens: u64,
     #[serde(flatten)]
     changes: Option<Changes>,
-    shards: List<'a>,
-    inputs: List<'a>,
-    skipped: List<'a>,
+    shards: Streamed<'a>,
+    inputs: Streamed<'a>,
+    skipped: Streamed<'a>,
 }
 
 /// A JSON array that is serialized straight from an iterator, because it may be too long to hold in
 /// memory. Each item takes one line.
-struct List<'a>(RefCell<Box<dyn Iterator<Item = Item> + 'a>>);
+struct Streamed<'a>(RefCell<Box<dyn Iterator<Item = Item> + 'a>>);
 
 type Item = serde_json::Result<Box<RawValue>>;
 
-impl<'a> List<'a> {
+impl<'a> Streamed<'a> {
     fn of(items: impl Iterator<Item = Item> + 'a) -> Self {
         Self(RefCell::new(Box::new(items)))
     }
 }
 
-impl Serialize for List<'_> {
+impl Serialize for Streamed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
         for item in &mut *self.0.borrow_mut() {
@@ -189,7 +189,7 @@ fn inputs(setup: &Setup, receipts: &[(Name, Receipt)]) -> impl Iterator<Item = L
 
 fn skips(
     receipts: &[(Name, Receipt)],
-    folder: &Folder,
+    folder: &OutputFolder,
 ) -> impl Iterator<Item = io::Result<ListedSkip>> {
     receipts.iter().filter(|(_, receipt)| receipt.has_skips).flat_map(|&(name, _)| {
         let (lines, failure) = match File::open(folder.receipts.skips_path(name)) {

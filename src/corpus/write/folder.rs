@@ -14,7 +14,7 @@ use std::{fs, io};
 use super::earlier;
 use super::job_record::{JobRecord, cannot_go_on};
 use super::locks::Lock;
-use super::manifest::{Description, Manifest};
+use super::manifest::{JobDescription, Manifest};
 use super::receipts::Receipts;
 use crate::corpus::choices::Existing;
 use crate::corpus::names::{Name, STATE, VALIDATION, folder_of};
@@ -28,7 +28,7 @@ use crate::sys::threads::mutex::lock;
 
 const IN_USE: &str = "another run is writing here; wait for it, or choose another folder";
 
-pub(super) struct Folder {
+pub(super) struct OutputFolder {
     pub path: PathBuf,
     state: PathBuf,
     /// The folder for this rank's temporary files.
@@ -49,7 +49,7 @@ pub(super) struct Folder {
     naming: Naming,
 }
 
-impl Folder {
+impl OutputFolder {
     /// Locks the output folder. Then starts a new job there, or joins the one that is there
     /// already.
     pub fn claim(setup: &Setup, output: &Output, started: JobRecord) -> Result<Self> {
@@ -136,8 +136,8 @@ impl Folder {
     }
 
     /// The folders with output of this job, or of the `earlier` ones that it replaces or resumes.
-    fn folders_of(&self, earlier: [Option<&Description>; 2]) -> Result<Vec<PathBuf>> {
-        let validates = |job: &Description| job.splits().contains(&Split::Validation);
+    fn folders_of(&self, earlier: [Option<&JobDescription>; 2]) -> Result<Vec<PathBuf>> {
+        let validates = |job: &JobDescription| job.splits().contains(&Split::Validation);
         let (subfolder, is_wanted) = (self.path.join(VALIDATION), validates(&self.started.job));
         let is_owned = match earlier::has_validation_split(&self.path) {
             Some(false) if is_wanted => {
@@ -211,7 +211,7 @@ impl Folder {
 }
 
 /// The last process to leave removes `.corebpe`, unless an unfinished job still needs it.
-impl Drop for Folder {
+impl Drop for OutputFolder {
     fn drop(&mut self) {
         self.rank_lock = None;
         let is_needless = |folder: &Self| {

@@ -11,7 +11,7 @@ use crate::corpus::split::Split;
 
 /// A document, or a part of one.
 #[derive(Clone)]
-pub(crate) struct Row<'a> {
+pub(crate) struct ShardRow<'a> {
     pub ids: List<'a>,
     /// The other columns of a conversation, such as its labels.
     pub more: Vec<List<'a>>,
@@ -24,13 +24,13 @@ pub(crate) struct Row<'a> {
     pub changes: Changes,
 }
 
-impl<'a> Row<'a> {
+impl<'a> ShardRow<'a> {
     pub fn lists(&self) -> impl Iterator<Item = &List<'a>> {
         [&self.ids].into_iter().chain(&self.more)
     }
 
     /// Joins each list of `other` to this row's.
-    pub fn append(&mut self, other: &Row<'_>) {
+    pub fn append(&mut self, other: &ShardRow<'_>) {
         self.tokens += other.tokens;
         self.changes += other.changes;
         let lists = [&mut self.ids].into_iter().chain(&mut self.more);
@@ -50,10 +50,18 @@ impl<'a> Row<'a> {
         }
     }
 
-    pub fn into_owned(self) -> Row<'static> {
+    pub fn into_owned(self) -> ShardRow<'static> {
         let Self { ids, more, tokens, kept, ends, split, changes } = self;
         let more = more.into_iter().map(List::into_owned).collect();
-        Row { ids: ids.into_owned(), more, tokens, kept: kept.into_owned(), ends, split, changes }
+        ShardRow {
+            ids: ids.into_owned(),
+            more,
+            tokens,
+            kept: kept.into_owned(),
+            ends,
+            split,
+            changes,
+        }
     }
 }
 
@@ -61,7 +69,7 @@ impl<'a> Row<'a> {
 pub(super) enum Item<'a> {
     /// A shard may begin with this row only if it `starts` a record.
     Document {
-        row: Row<'a>,
+        row: ShardRow<'a>,
         starts: bool,
         end: RecordEnd,
     },

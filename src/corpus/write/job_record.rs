@@ -8,8 +8,8 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::layouts::Layout;
-use super::manifest::Description;
+use super::layouts::ShardLayout;
+use super::manifest::JobDescription;
 use super::summed_file::hexadecimal;
 use crate::corpus::inputs::Input;
 use crate::corpus::plan::Unit;
@@ -19,7 +19,7 @@ use crate::error::naming::Naming;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct JobRecord {
-    pub job: Description,
+    pub job: JobDescription,
     /// The version of corebpe. Another version might divide the work differently.
     corebpe: String,
     /// For each input, a hash of its path, size and modification time.
@@ -30,7 +30,12 @@ pub(super) struct JobRecord {
 }
 
 impl JobRecord {
-    pub fn new(setup: &Setup, description: Description, units: &[Unit], layout: &Layout) -> Self {
+    pub fn new(
+        setup: &Setup,
+        description: JobDescription,
+        units: &[Unit],
+        layout: &ShardLayout,
+    ) -> Self {
         let plan = serde_json::json!([units, layout.describe_columns()]).to_string();
         Self {
             job: description,

@@ -24,7 +24,7 @@ const LLMC_HEADER: usize = 1024;
 /// counts.
 pub(crate) const MEGATRON_HEADER: usize = 9 + 8 + 1 + 8 + 8;
 
-pub(super) struct Layout {
+pub(super) struct ShardLayout {
     pub format: Format,
     pub dtype: Dtype,
     /// The names of the columns of numbers.
@@ -34,7 +34,7 @@ pub(super) struct Layout {
     pub columns: crate::corpus::columns::Columns,
 }
 
-impl Layout {
+impl ShardLayout {
     pub fn new(format: Format, dtype: Dtype, options: &Options) -> Self {
         Self {
             format,

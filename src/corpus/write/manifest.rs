@@ -24,7 +24,7 @@ const VERSION: u32 = 1;
 
 /// Everything that determines a job's output.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Description {
+pub(crate) struct JobDescription {
     version: u32,
     pub format: Format,
     pub dtype: Dtype,
@@ -91,7 +91,7 @@ impl ListedSkip {
 }
 
 pub(crate) struct Manifest {
-    pub job: Description,
+    pub job: JobDescription,
     pub shards: Vec<Shard>,
     pub(super) inputs: Vec<ListedInput>,
 }
@@ -109,7 +109,7 @@ fn sum_of_inputs(setup: &Setup) -> String {
     hexadecimal(sum)
 }
 
-impl Description {
+impl JobDescription {
     pub(super) fn new(setup: &Setup, output: &Output, dtype: Dtype) -> Self {
         let mut options = serde_json::json!(setup.options).as_object().cloned().unwrap_or_default();
         if let Some(Value::Object(of_chat)) = options.remove("chat") {

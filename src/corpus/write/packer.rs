@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use super::item::{Item, Row};
+use super::item::{Item, ShardRow};
 use crate::chat::rows::packing::pack;
 use crate::corpus::plan::RecordEnd;
 use crate::corpus::reports::Skip;
@@ -28,7 +28,7 @@ const SKIP_TOKENS: usize = 64;
 pub(super) struct Packer {
     max_length: usize,
     window_tokens: usize,
-    rows: Vec<Row<'static>>,
+    rows: Vec<ShardRow<'static>>,
     /// Each with whether it was dropped.
     skips: Vec<(Skip, bool)>,
     tokens: usize,

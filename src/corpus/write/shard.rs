@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::item::Row;
-use super::layouts::{Layout, llmc_header, npy_header, write_megatron_index};
+use super::item::ShardRow;
+use super::layouts::{ShardLayout, llmc_header, npy_header, write_megatron_index};
 use super::manifest::Shard;
 #[cfg(feature = "parquet")]
 use super::parquet::Table;
@@ -46,12 +46,12 @@ pub(super) struct ShardWriter {
 impl ShardWriter {
     #[cfg_attr(not(feature = "parquet"), allow(unused_variables))]
     pub fn create(
-        layout: &Layout,
+        layout: &ShardLayout,
         scratch: &Path,
         stem: PathBuf,
         chores: &Chores,
     ) -> io::Result<Self> {
-        let Layout { format, dtype, .. } = *layout;
+        let ShardLayout { format, dtype, .. } = *layout;
         let data =
             SummedFile::create(scratch, stem.with_extension(format.ending()), format.header_len())?;
         let file = data.file().try_clone()?;
@@ -83,7 +83,7 @@ impl ShardWriter {
         })
     }
 
-    pub fn write(&mut self, row: Row<'_>) -> io::Result<()> {
+    pub fn write(&mut self, row: ShardRow<'_>) -> io::Result<()> {
         let (ids, ends, earlier) = (&*row.ids.values, row.ends, self.open_document.take());
         let document_tokens = earlier.unwrap_or(0) + row.tokens as u64;
         self.tokens += row.tokens as u64;

@@ -15,9 +15,9 @@ use std::io::{self, Write};
 use std::mem::take;
 
 use super::committer::{Committer, Ended};
-use super::folder::Folder;
-use super::item::{Item, Row};
-use super::layouts::Layout;
+use super::folder::OutputFolder;
+use super::item::{Item, ShardRow};
+use super::layouts::ShardLayout;
 use super::manifest::ListedSkip;
 use super::packer::Packer;
 use super::receipts::{Receipt, Remainder};
@@ -59,7 +59,7 @@ impl Held {
         const ITEM_BYTES: usize = 160;
         const SKIP_BYTES: usize = 1 << 10;
         match item {
-            Item::Document { row: Row { tokens, kept, .. }, starts, .. } => {
+            Item::Document { row: ShardRow { tokens, kept, .. }, starts, .. } => {
                 self.tokens += *tokens as u64;
                 self.bytes += if *starts { ITEM_BYTES + kept.bytes() } else { 0 };
             }
@@ -70,9 +70,9 @@ impl Held {
 
 /// Where a unit's shards go, and in what form.
 pub(super) struct Outlet<'a> {
-    pub layout: &'a Layout,
+    pub layout: &'a ShardLayout,
     pub shard_tokens: u64,
-    pub folder: &'a Folder,
+    pub folder: &'a OutputFolder,
     pub committer: &'a Committer,
     pub chores: &'a Chores,
 }
@@ -138,7 +138,7 @@ impl<'a> Sharder<'a> {
                 let changes =
                     documents.conversations.changes.get(index).copied().unwrap_or_default();
                 let kept = documents.kept(index);
-                let row = Row { ids, more, tokens, kept, ends, split: self.split, changes };
+                let row = ShardRow { ids, more, tokens, kept, ends, split: self.split, changes };
                 self.unsynced += tokens as u64;
                 self.pack(Item::Document { row, starts, end })?;
             }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::folder::Folder;
+use super::folder::OutputFolder;
 use super::job_record::JobRecord;
-use super::layouts::Layout;
-use super::manifest::Description;
+use super::layouts::ShardLayout;
+use super::manifest::JobDescription;
 use super::sharder::{Outlet, Sharder};
 use super::{committer, earlier, finish, trial, verify};
 use crate::corpus::choices::{Existing, Format};
@@ -27,9 +27,9 @@ use crate::sys::threads::chores::Chores;
 
 /// A job that has passed every check, and has claimed its output folder.
 struct Prepared {
-    layout: Layout,
+    layout: ShardLayout,
     units: Vec<Unit>,
-    folder: Folder,
+    folder: OutputFolder,
 }
 
 /// See [`Job::write_shards`](crate::corpus::Job::write_shards).
@@ -102,15 +102,15 @@ fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
     if setup.can_read_again() && output.world_size == 1 {
         trial::find_tools_field(setup)?;
     }
-    let layout = with_kept_fields(setup, Layout::new(output.format, dtype, &setup.options))?;
+    let layout = with_kept_fields(setup, ShardLayout::new(output.format, dtype, &setup.options))?;
     let units = match setup.can_read_again() {
         true => plan::divide(&setup.inputs, output.shard_tokens, |input| {
             trial::is_divisible(setup, input)
         })?,
         false => vec![Unit::whole(&setup.inputs)],
     };
-    let started = JobRecord::new(setup, Description::new(setup, output, dtype), &units, &layout);
-    let folder = Folder::claim(setup, output, started)?;
+    let started = JobRecord::new(setup, JobDescription::new(setup, output, dtype), &units, &layout);
+    let folder = OutputFolder::claim(setup, output, started)?;
     if let Some(manifest) = &folder.finished {
         verify::quickly(manifest, setup, &folder.started.job, &folder.path)?;
     }
@@ -118,7 +118,7 @@ fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
 }
 
 /// Checks the names of the kept fields. For Parquet output, it also chooses their types.
-fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
+fn with_kept_fields(setup: &Setup, layout: ShardLayout) -> Result<ShardLayout> {
     match layout.format {
         #[cfg(not(feature = "parquet"))]
         Format::Parquet => Err(crate::corpus::choices::without_parquet()),
@@ -137,14 +137,14 @@ fn with_kept_fields(setup: &Setup, layout: Layout) -> Result<Layout> {
                 Some(columns) => columns,
                 None => Columns::of_sample(keep, &trial::sample_kept_fields(setup)?, naming)?,
             };
-            Ok(Layout { columns, ..layout })
+            Ok(ShardLayout { columns, ..layout })
         }
         _ if setup.can_read_again() => trial::sample_kept_fields(setup).map(|_| layout),
         _ => Ok(layout),
     }
 }
 
-fn pass_for<'a>(setup: &'a Setup, layout: &'a Layout) -> Pass<'a> {
+fn pass_for<'a>(setup: &'a Setup, layout: &'a ShardLayout) -> Pass<'a> {
     // A Parquet row is built in memory, so a file that is one document must be read whole. The size
     // limit of a record then applies to it.
     if layout.format != Format::Parquet {

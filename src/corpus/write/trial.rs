@@ -7,7 +7,7 @@ use super::finish::nothing_to_replace_it;
 use crate::corpus::choices::OnError;
 use crate::corpus::inputs::Input;
 use crate::corpus::plan::Unit;
-use crate::corpus::read::{Block, Documents, Parser, Pass, Progress, Reader, may_have_field};
+use crate::corpus::read::{Block, Documents, Parser, Pass, Reader, Supply, may_have_field};
 use crate::corpus::setup::Setup;
 use crate::corpus::source::Source;
 use crate::error::{Error, Result};
@@ -87,8 +87,8 @@ fn read_blocks(
     let (parser, unit) = (Parser::new(pass), Unit::whole(&pass.setup.inputs));
     let (mut block, mut documents) = Default::default();
     for mut reader in Reader::of_parts(pass, &unit, &Arc::default()) {
-        let mut progress = Progress::More;
-        while progress == Progress::More {
+        let mut progress = Supply::More;
+        while progress == Supply::More {
             progress = reader.read(&mut block);
             interrupt::poll(STRETCH)?;
             parser.parse(&mut block, &mut documents)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::earlier::manifest_in;
 use super::job_record::{cannot_go_on, changed_input};
-use super::manifest::{Description, ListedInput, Manifest};
+use super::manifest::{JobDescription, ListedInput, Manifest};
 use super::summed_file::Stored;
 use crate::corpus::inputs::Input;
 use crate::corpus::names::{MANIFEST, folder_of};
@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 pub(super) fn quickly(
     manifest: &Manifest,
     setup: &Setup,
-    now: &Description,
+    now: &JobDescription,
     folder: &Path,
 ) -> Result<()> {
     let differs = |(input, listed): &(&Input, &ListedInput)| {

@@ -2,9 +2,9 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-use super::scanner::Dialect;
+use super::scanner::CsvStyle;
 
-pub(super) struct Cells {
+pub(super) struct CsvCells {
     parser: Reader,
     bytes: Vec<u8>,
     /// Where each cell ends in `bytes`. Only the first `len` are those of the current row.
@@ -12,8 +12,8 @@ pub(super) struct Cells {
     len: usize,
 }
 
-impl Cells {
-    pub fn new(dialect: Dialect) -> Self {
+impl CsvCells {
+    pub fn new(dialect: CsvStyle) -> Self {
         let mut parser =
             ReaderBuilder::new().delimiter(dialect.separator).quoting(dialect.has_quoting).build();
         // The parser drops a byte order mark from its first input, which here may be a document's.

@@ -1,11 +1,11 @@
 //! The header of a CSV file, and which later rows are not data.
 
-use super::cells::Cells;
-use super::scanner::Dialect;
+use super::cells::CsvCells;
+use super::scanner::CsvStyle;
 use crate::corpus::source::detection::spells;
 
-pub(crate) struct Header {
-    pub dialect: Dialect,
+pub(crate) struct CsvHeader {
+    pub dialect: CsvStyle,
     pub(super) names: Vec<String>,
     /// The row as the file has it.
     pub(super) source: Vec<u8>,
@@ -18,11 +18,11 @@ fn is_name(cell: &[u8], name: &str) -> bool {
     cell.len() <= 4 * name.len() + 64 && str::from_utf8(cell).is_ok_and(|cell| spells(cell, name))
 }
 
-impl Header {
+impl CsvHeader {
     /// Whether `row` is empty, or is the header again, as where files were joined. With a single
     /// column, any row may be a document.
     pub fn passes_over(&self, row: &[u8]) -> bool {
-        let Dialect { separator, has_quoting } = self.dialect;
+        let CsvStyle { separator, has_quoting } = self.dialect;
         let row = row.strip_prefix("\u{feff}".as_bytes()).unwrap_or(row);
         let cells = || {
             row.split(move |&byte| byte == separator).map(move |cell| match cell {
@@ -39,7 +39,7 @@ impl Header {
     }
 
     /// Whether `cells` are the header's names, in any order. There must be as many of them.
-    pub(super) fn is_reordered_in(&self, cells: &Cells) -> bool {
+    pub(super) fn is_reordered_in(&self, cells: &CsvCells) -> bool {
         let has = |name: &String| (0..cells.len()).any(|at| is_name(cells.get(at), name));
         self.names.len() > 1 && self.names.iter().all(has)
     }

@@ -6,7 +6,7 @@ mod rows;
 mod scanner;
 mod search;
 
-pub(crate) use header::Header;
+pub(crate) use header::CsvHeader;
 pub(super) use rows::RowParser;
 pub(super) use scanner::RowScanner;
 pub(super) use search::find_header;

@@ -1,7 +1,7 @@
 //! Takes the text, the conversation or the kept fields out of one row of CSV. Every value is a string.
 
-use super::cells::Cells;
-use super::header::Header;
+use super::cells::CsvCells;
+use super::header::CsvHeader;
 use super::scanner::RowScanner;
 use crate::chat::Data;
 use crate::corpus::choices::InputFormat;
@@ -10,8 +10,8 @@ use crate::corpus::problems::{Problem, Remedy, as_utf8, check_for_hole};
 use crate::corpus::read::nesting::{InCell, columns_for};
 
 pub(crate) struct RowParser<'a> {
-    header: &'a Header,
-    cells: Cells,
+    header: &'a CsvHeader,
+    cells: CsvCells,
     text_column: usize,
     pub in_cell: InCell,
     kept_columns: Vec<usize>,
@@ -20,7 +20,7 @@ pub(crate) struct RowParser<'a> {
 }
 
 impl<'a> RowParser<'a> {
-    pub fn new(header: &'a Header, options: &'a Options) -> Self {
+    pub fn new(header: &'a CsvHeader, options: &'a Options) -> Self {
         let index = |wanted: &str| header.names.iter().position(|name| name == wanted);
         let mut columns = columns_for(options.field());
         let (text_column, field_in_cell) =
@@ -29,13 +29,13 @@ impl<'a> RowParser<'a> {
         let in_cell = field_in_cell.map_or(InCell::Whole, |field| InCell::JsonField(field.into()));
         let may_never_quote = b"\t|".contains(&header.dialect.separator)
             && options.input_format != Some(InputFormat::Csv);
-        let cells = Cells::new(header.dialect);
+        let cells = CsvCells::new(header.dialect);
         Self { header, cells, text_column, in_cell, kept_columns, may_never_quote }
     }
 
     /// Makes `row` the current row.
     pub fn parse(&mut self, row: &[u8]) -> Result<(), Problem> {
-        let Header { dialect, names, .. } = self.header;
+        let CsvHeader { dialect, names, .. } = self.header;
         // One stray quote can swallow many rows, and the user must learn that they are gone.
         let extent = || {
             let breaks =
@@ -75,7 +75,7 @@ impl<'a> RowParser<'a> {
     }
 
     fn is_several_rows_without_quoting(&self, row: &[u8]) -> bool {
-        let Header { dialect, names, .. } = self.header;
+        let CsvHeader { dialect, names, .. } = self.header;
         let is_row =
             |line: &[u8]| memchr::memchr_iter(dialect.separator, line).count() + 1 == names.len();
         let (first, last) =

@@ -7,7 +7,7 @@ use crate::corpus::source::detection::ends_line;
 
 /// How a file writes its rows.
 #[derive(Clone, Copy)]
-pub(crate) struct Dialect {
+pub(crate) struct CsvStyle {
     pub separator: u8,
     pub has_quoting: bool,
 }
@@ -22,20 +22,20 @@ enum State {
 }
 
 pub(crate) struct RowScanner {
-    dialect: Dialect,
+    dialect: CsvStyle,
     state: State,
     has_text_after_quotes: bool,
 }
 
 impl RowScanner {
-    pub fn new(dialect: Dialect) -> Self {
+    pub fn new(dialect: CsvStyle) -> Self {
         Self { dialect, state: State::FieldStart, has_text_after_quotes: false }
     }
 
     /// Consumes `bytes` up to and including the first CR or LF outside quotes, and returns its offset.
     /// If there is none, it consumes them all.
     pub fn scan(&mut self, bytes: &[u8]) -> Option<usize> {
-        let Dialect { separator, has_quoting } = self.dialect;
+        let CsvStyle { separator, has_quoting } = self.dialect;
         let mut at = 0;
         while let Some(&byte) = bytes.get(at) {
             self.state = match self.state {
@@ -67,7 +67,7 @@ impl RowScanner {
     }
 
     /// Says what is wrong with the quotes of a whole row, if anything is.
-    pub fn fault_in(row: &[u8], dialect: Dialect) -> Option<&'static str> {
+    pub fn fault_in(row: &[u8], dialect: CsvStyle) -> Option<&'static str> {
         let mut scanner = Self::new(dialect);
         scanner.scan(row);
         if scanner.has_text_after_quotes {
@@ -85,7 +85,7 @@ mod tests {
     use super::*;
 
     /// The offset of the line end after each row that is not blank, as the parser finds them.
-    fn ends_by_parsing(text: &[u8], dialect: Dialect) -> Vec<usize> {
+    fn ends_by_parsing(text: &[u8], dialect: CsvStyle) -> Vec<usize> {
         let mut parser =
             ReaderBuilder::new().delimiter(dialect.separator).quoting(dialect.has_quoting).build();
         let ends_row = |&at: &usize| {
@@ -100,7 +100,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(17);
         for _ in 0..2000 {
             let text = Vec::from_iter((0..40).map(|_| b"\"\"\",;\r\nab"[random.usize(..9)]));
-            let dialect = Dialect { separator: b',', has_quoting: random.u8(..4) > 0 };
+            let dialect = CsvStyle { separator: b',', has_quoting: random.u8(..4) > 0 };
             let (mut scanner, mut ends, mut start, mut at) =
                 (RowScanner::new(dialect), Vec::new(), 0, 0);
             while at < text.len() {

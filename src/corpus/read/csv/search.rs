@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::cells::Cells;
-use super::header::Header;
-use super::scanner::{Dialect, RowScanner};
+use super::cells::CsvCells;
+use super::header::CsvHeader;
+use super::scanner::{CsvStyle, RowScanner};
 use crate::corpus::options::Options;
 use crate::corpus::problems::{Problem, Remedy, nothing_to_keep, wrong_field};
 use crate::corpus::read::nesting::columns_for;
@@ -21,13 +21,13 @@ const SEARCHED_ROWS: usize = 32;
 const SEARCHED_BYTES: usize = 1 << 20;
 
 /// One of the first rows, as it reads with some separator.
-struct Row {
-    dialect: Dialect,
+struct Reading {
+    dialect: CsvStyle,
     bytes: Range<usize>,
     cells: Vec<String>,
 }
 
-impl Row {
+impl Reading {
     fn filled_cells(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
     }
@@ -63,11 +63,11 @@ pub(crate) fn find_header(
     stream: &mut Stream,
     has_tabs: bool,
     setup: &Setup,
-) -> Result<Header, Problem> {
+) -> Result<CsvHeader, Problem> {
     let mut separators = SEPARATORS;
     separators.rotate_left(if has_tabs { 2 } else { 0 });
     let dialects =
-        separators.map(|separator| Dialect { separator, has_quoting: !setup.options.no_quoting });
+        separators.map(|separator| CsvStyle { separator, has_quoting: !setup.options.no_quoting });
     let rows_in = |start: &[u8], is_whole| {
         let rows = dialects.into_iter().flat_map(|dialect| first_rows(start, is_whole, dialect));
         Vec::from_iter(rows.map(|row| row.spelt_as_in(&setup.options)))
@@ -83,25 +83,29 @@ pub(crate) fn find_header(
     if is_whole && start.iter().all(|byte| byte.is_ascii_whitespace() || SEPARATORS.contains(byte))
     {
         let (names, source) = Default::default();
-        return Ok(Header { dialect: dialects[0], names, source, end: start.len() as u64 });
+        return Ok(CsvHeader { dialect: dialects[0], names, source, end: start.len() as u64 });
     }
     let rows = rows_in(&start, is_whole);
     let row = header_among(&rows, &start, setup)?;
     check_columns(row, setup)?;
     let (names, source) = (row.cells.clone(), start[row.bytes.clone()].to_vec());
-    Ok(Header { dialect: row.dialect, names, source, end: row.bytes.end as u64 })
+    Ok(CsvHeader { dialect: row.dialect, names, source, end: row.bytes.end as u64 })
 }
 
-fn header_among<'a>(rows: &'a [Row], start: &[u8], setup: &Setup) -> Result<&'a Row, Problem> {
+fn header_among<'a>(
+    rows: &'a [Reading],
+    start: &[u8],
+    setup: &Setup,
+) -> Result<&'a Reading, Problem> {
     // Of rows that start at one place, this takes the one with the most cells.
-    let first_of = |is_taken: &dyn Fn(&Row) -> bool| {
+    let first_of = |is_taken: &dyn Fn(&Reading) -> bool| {
         rows.iter()
             .filter(|row| is_taken(row))
             .min_by_key(|row| (row.bytes.start, Reverse(row.cells.len())))
     };
     // Each line of a title has one cell at most, whatever the separator.
-    let is_wide = |row: &Row| row.filled_cells() > 1;
-    let is_wanted = |row: &Row| row.columns_read(setup).is_some();
+    let is_wide = |row: &Reading| row.filled_cells() > 1;
+    let is_wanted = |row: &Reading| row.columns_read(setup).is_some();
     let Some(first) = first_of(&is_wide).or(rows.first()) else {
         let problem = "no header ends near the start of this file; check that it is CSV, and that \
                        the header's quotes are closed";
@@ -136,7 +140,7 @@ fn header_among<'a>(rows: &'a [Row], start: &[u8], setup: &Setup) -> Result<&'a 
 }
 
 /// Fails unless each column that the job needs is there exactly once.
-fn check_columns(header: &Row, setup: &Setup) -> Result<(), Problem> {
+fn check_columns(header: &Reading, setup: &Setup) -> Result<(), Problem> {
     let read = header.columns_read(setup).unwrap_or_default();
     for name in read.into_iter().chain(setup.options.keep.iter().map(String::as_str)) {
         match header.cells.iter().filter(|found| *found == name).count() {
@@ -149,8 +153,8 @@ fn check_columns(header: &Row, setup: &Setup) -> Result<(), Problem> {
 }
 
 /// The first rows of `start` that are not empty. The last counts only if `start` is the whole file.
-fn first_rows(start: &[u8], is_whole: bool, dialect: Dialect) -> Vec<Row> {
-    let (mut scanner, mut cells) = (RowScanner::new(dialect), Cells::new(dialect));
+fn first_rows(start: &[u8], is_whole: bool, dialect: CsvStyle) -> Vec<Reading> {
+    let (mut scanner, mut cells) = (RowScanner::new(dialect), CsvCells::new(dialect));
     let (mut rows, mut at) = (Vec::new(), 0);
     while at < start.len() && rows.len() < SEARCHED_ROWS {
         let end = match scanner.scan(&start[at..]) {
@@ -160,7 +164,7 @@ fn first_rows(start: &[u8], is_whole: bool, dialect: Dialect) -> Vec<Row> {
         };
         cells.parse(&start[at..end]);
         let texts = (0..cells.len()).map(|index| String::from_utf8_lossy(cells.get(index)).into());
-        let row = Row { dialect, bytes: at..end, cells: texts.collect() };
+        let row = Reading { dialect, bytes: at..end, cells: texts.collect() };
         rows.extend((row.filled_cells() > 0).then_some(row));
         at = end + 1;
     }

@@ -11,4 +11,4 @@ pub mod schemas;
 mod select;
 mod types;
 
-pub(crate) use rows::Rows;
+pub(crate) use rows::TableRows;

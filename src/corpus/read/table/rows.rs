@@ -9,14 +9,14 @@ use arrow_schema::{DataType, FieldRef};
 use super::arrow_file::ArrowFile;
 use super::batches::Batches;
 use super::row_groups::RowGroups;
-use super::select::Column;
+use super::select::TableColumn;
 use super::types::is_text;
 use crate::chat::rows::labeller::Labeller;
 use crate::corpus::choices::Format;
 use crate::corpus::columns::{KeptRows, json};
 use crate::corpus::inputs::open::OpenInput;
 use crate::corpus::problems::{Problem, Remedy, nothing_to_keep, too_long, wrong_field};
-use crate::corpus::read::block::{BLOCK_BYTES, Block, InputPart, Kind, Progress, Record};
+use crate::corpus::read::block::{BLOCK_BYTES, Block, InputPart, Kind, Record, Supply};
 use crate::corpus::read::nesting::{InCell, Nested, columns_for, find, names_near};
 use crate::corpus::read::pass::Pass;
 use crate::corpus::source::{Shape, Source};
@@ -30,7 +30,7 @@ struct OpenBatch {
     next: usize,
 }
 
-pub(crate) struct Rows<'a> {
+pub(crate) struct TableRows<'a> {
     batches: Box<dyn Batches>,
     pass: Pass<'a>,
     /// The names of the fields with the text or the conversation.
@@ -57,7 +57,7 @@ pub(super) fn batches_of(
     })
 }
 
-impl<'a> Rows<'a> {
+impl<'a> TableRows<'a> {
     pub fn open(
         pass: Pass<'a>,
         source: Source,
@@ -65,7 +65,7 @@ impl<'a> Rows<'a> {
         part: InputPart,
     ) -> Result<Self, Problem> {
         let (options, mut batches) = (&pass.setup.options, batches_of(source, file, &part)?);
-        let table = Column::of_schema(batches.schema())?;
+        let table = TableColumn::of_schema(batches.schema())?;
         let mut as_written = if pass.columns.is_some() { options.keep.clone() } else { Vec::new() };
         let (read, in_cell) = match &pass.setup.labeller {
             Some(labeller) => {
@@ -76,7 +76,7 @@ impl<'a> Rows<'a> {
             }
             None => {
                 let (column, rest) = text_field(options.field(), &table)?;
-                let holds_json = |found: Column| batches.holds_json(column, &found.about);
+                let holds_json = |found: TableColumn| batches.holds_json(column, &found.about);
                 let in_cell = match rest {
                     Some(field) => InCell::JsonField(field.into()),
                     None if find(&table, column).is_some_and(holds_json) => InCell::JsonString,
@@ -97,21 +97,21 @@ impl<'a> Rows<'a> {
         self.batches.consumed()
     }
 
-    pub fn read(&mut self, block: &mut Block) -> Progress {
+    pub fn read(&mut self, block: &mut Block) -> Supply {
         block.kind = Kind::Rows(self.in_cell.clone());
         let read = self
             .next_batch()
             .and_then(|batch| batch.map(|batch| self.add(batch, block)).transpose());
         block.lines_before = self.row;
         match read {
-            Ok(Some(())) => return Progress::More,
+            Ok(Some(())) => return Supply::More,
             Ok(None) => {}
             Err(problem) => {
                 let message = format!("after row {}: {}", self.row, problem.message);
                 block.push_problem(0, self.part.end(), Problem { message, ..problem });
             }
         }
-        Progress::Finished
+        Supply::Finished
     }
 
     fn next_batch(&mut self) -> Result<Option<OpenBatch>, Problem> {
@@ -122,7 +122,7 @@ impl<'a> Rows<'a> {
         self.row = self.batches.position();
         let Some(stored) = stored? else { return Ok(None) };
         self.row -= stored.num_rows() as u64;
-        let table = Column::of_rows(stored);
+        let table = TableColumn::of_rows(stored);
         let (read, kept) =
             (table.select(&self.read)?, table.select(&self.pass.setup.options.keep)?);
         let as_arrow = self.pass.columns.map(|columns| KeptRows::new(&kept, self.row, columns));
@@ -186,7 +186,10 @@ impl<'a> Rows<'a> {
 }
 
 /// The column that has the text `field`, and the rest of that name if the column has JSON.
-fn text_field<'a>(field: &'a str, table: &Column) -> Result<(&'a str, Option<&'a str>), Problem> {
+fn text_field<'a>(
+    field: &'a str,
+    table: &TableColumn,
+) -> Result<(&'a str, Option<&'a str>), Problem> {
     let mut found =
         columns_for(field).filter_map(|(name, rest)| Some((find(table, name)?, name, rest)));
     let problem = match found.next() {
@@ -199,7 +202,7 @@ fn text_field<'a>(field: &'a str, table: &Column) -> Result<(&'a str, Option<&'a
     Err(wrong_field(problem, &names_near(table, field)))
 }
 
-fn conversation_fields(labeller: &Labeller, table: &Column) -> Result<Vec<String>, String> {
+fn conversation_fields(labeller: &Labeller, table: &TableColumn) -> Result<Vec<String>, String> {
     let columns = table.keys();
     let nested =
         labeller.named_columns().filter(|name| name.contains('.') && find(table, name).is_some());

@@ -3,7 +3,7 @@
 use arrow_schema::Schema;
 
 use super::rows::batches_of;
-use super::select::Column;
+use super::select::TableColumn;
 use crate::corpus::inputs::Input;
 use crate::corpus::inputs::open::OpenInput;
 use crate::corpus::read::block::InputPart;
@@ -49,6 +49,6 @@ fn look(setup: &Setup, input: &Input, file: &OpenInput) -> InputKind {
 fn kept_in(source: Source, file: &OpenInput, keep: &[String]) -> Result<Schema, String> {
     let mut batches = batches_of(source, Some(file), &InputPart::default())?;
     batches.choose(keep, keep)?;
-    let table = Column::of_schema(batches.schema())?;
+    let table = TableColumn::of_schema(batches.schema())?;
     Ok(Schema::new(Vec::from_iter(keep.iter().filter_map(|name| Some(table.named(name)?.about)))))
 }

@@ -19,12 +19,12 @@ pub(super) fn columns_of(schema: &Schema, names: &[String]) -> Vec<usize> {
     (0..schema.fields().len()).filter(|&at| leads_to_any(schema.field(at), names)).collect()
 }
 
-pub(super) struct Column {
+pub(super) struct TableColumn {
     pub about: FieldRef,
     values: ArrayRef,
 }
 
-impl Column {
+impl TableColumn {
     /// All of a table, as one column of structs.
     pub fn of_rows(rows: RecordBatch) -> Self {
         let values = StructArray::from(rows);
@@ -59,7 +59,7 @@ impl Column {
     }
 }
 
-impl Nested for Column {
+impl Nested for TableColumn {
     fn field(&self, key: &str) -> Option<Self> {
         if let Some(map) = self.values.as_map_opt() {
             return value_at(map, key);
@@ -85,7 +85,7 @@ impl Nested for Column {
 
 /// Each row's value for `key`, or null. A map's type does not list its keys. So if its values have
 /// fields, a dot is taken to lead into them.
-fn value_at(map: &MapArray, key: &str) -> Option<Column> {
+fn value_at(map: &MapArray, key: &str) -> Option<TableColumn> {
     if !map.key_type().is_string() || key.contains('.') && map.value_type().is_nested() {
         return None;
     }
@@ -97,5 +97,5 @@ fn value_at(map: &MapArray, key: &str) -> Option<Column> {
     };
     let entries = UInt64Array::from_iter((0..map.len()).map(entry));
     let values = arrow_select::take::take(map.values(), &entries, None).ok()?;
-    Some(Column { about: map.entries().fields()[1].clone(), values })
+    Some(TableColumn { about: map.entries().fields()[1].clone(), values })
 }

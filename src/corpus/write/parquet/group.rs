@@ -24,12 +24,12 @@ const RUN_WEIGHT: usize = 4 << 20;
 const ROW_BYTES: usize = 16;
 
 /// The kept fields of some consecutive rows.
-enum Run {
+enum KeptRun {
     Json { objects: String, rows: usize, weight: usize },
     Arrow { first: KeptRow, rows: usize },
 }
 
-impl Run {
+impl KeptRun {
     fn encode(self, columns: &Columns, writers: &mut [ArrowColumnWriter]) -> Result<()> {
         let arrays = match self {
             Self::Json { objects, rows, .. } => json::decode(&objects, rows, &columns.fields)?,
@@ -48,7 +48,7 @@ pub(super) struct Group {
     /// The size of the input batches that `kept` keeps alive. If most of their rows were skipped, it
     /// is far more than `bytes`.
     pub borrowed_bytes: usize,
-    kept: Vec<Run>,
+    kept: Vec<KeptRun>,
     lists: Vec<ListColumn>,
 }
 
@@ -74,28 +74,28 @@ impl Group {
         self.bytes += kept.bytes() + ROW_BYTES;
         match (self.kept.last_mut(), kept) {
             (_, Kept::Json(json)) if json.is_empty() => {}
-            (Some(Run::Json { objects, rows, weight }), Kept::Json(json))
+            (Some(KeptRun::Json { objects, rows, weight }), Kept::Json(json))
                 if *weight < RUN_WEIGHT =>
             {
                 *objects += &json::as_object(&json);
                 (*rows, *weight) = (*rows + 1, *weight + columns.weight(&json));
             }
-            (Some(Run::Arrow { first, rows }), Kept::Row(row))
+            (Some(KeptRun::Arrow { first, rows }), Kept::Row(row))
                 if Arc::ptr_eq(&first.columns, &row.columns)
                     && row.index == first.index + *rows =>
             {
                 *rows += 1;
             }
             (last, Kept::Row(row)) => {
-                if !matches!(last, Some(Run::Arrow { first, .. }) if Arc::ptr_eq(&first.columns, &row.columns))
+                if !matches!(last, Some(KeptRun::Arrow { first, .. }) if Arc::ptr_eq(&first.columns, &row.columns))
                 {
                     self.borrowed_bytes += row.bytes * row.columns.first().map_or(0, Array::len);
                 }
-                self.kept.push(Run::Arrow { first: row, rows: 1 });
+                self.kept.push(KeptRun::Arrow { first: row, rows: 1 });
             }
             (_, Kept::Json(json)) => {
                 let weight = columns.weight(&json);
-                self.kept.push(Run::Json { objects: json::as_object(&json), rows: 1, weight });
+                self.kept.push(KeptRun::Json { objects: json::as_object(&json), rows: 1, weight });
             }
         }
     }

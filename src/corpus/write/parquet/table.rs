@@ -21,7 +21,7 @@ use parquet::file::writer::SerializedFileWriter;
 use super::group::Group;
 use super::long_row;
 use crate::corpus::columns::Columns;
-use crate::corpus::write::item::Row;
+use crate::corpus::write::item::ShardRow;
 use crate::sys::threads::chores::{Chore, Chores};
 
 const GROUP_BYTES: usize = 8 << 20;
@@ -61,7 +61,7 @@ impl<W: Write + Send> Table<W> {
         Ok(Self { file, factory, columns, lists, chores, encoding, open, early_writers: None })
     }
 
-    pub fn push(&mut self, row: Row<'_>) -> io::Result<()> {
+    pub fn push(&mut self, row: ShardRow<'_>) -> io::Result<()> {
         let is_long = row.tokens > LONG_ROW_IDS;
         if is_long { self.add_long_row(row) } else { self.add_row(row) }.map_err(system_cause)
     }
@@ -70,7 +70,7 @@ impl<W: Write + Send> Table<W> {
         self.write_all().and_then(|()| self.file.into_inner()).map_err(system_cause)
     }
 
-    fn add_row(&mut self, row: Row<'_>) -> Result<()> {
+    fn add_row(&mut self, row: ShardRow<'_>) -> Result<()> {
         row.lists().enumerate().for_each(|(column, list)| self.open.add_list(column, &list.values));
         self.open.add_kept(row.kept, &self.columns);
         if self.open.bytes >= GROUP_BYTES {
@@ -86,7 +86,7 @@ impl<W: Write + Send> Table<W> {
         Ok(())
     }
 
-    fn add_long_row(&mut self, row: Row<'_>) -> Result<()> {
+    fn add_long_row(&mut self, row: ShardRow<'_>) -> Result<()> {
         self.write_all()?;
         let mut writers = self.take_writers()?;
         writers.truncate(writers.len() - self.lists.len());
@@ -120,11 +120,15 @@ impl<W: Write + Send> Table<W> {
     }
 
     /// If the group is one `long` row, `chunks` has only its kept columns.
-    fn write_group(&mut self, chunks: Vec<ArrowColumnChunk>, long: Option<&Row<'_>>) -> Result<()> {
+    fn write_group(
+        &mut self,
+        chunks: Vec<ArrowColumnChunk>,
+        long: Option<&ShardRow<'_>>,
+    ) -> Result<()> {
         let other_columns = self.file.schema_descr().columns()[chunks.len()..].to_vec();
         let mut group = self.file.next_row_group()?;
         chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-        for (list, column) in long.into_iter().flat_map(Row::lists).zip(other_columns) {
+        for (list, column) in long.into_iter().flat_map(ShardRow::lists).zip(other_columns) {
             let (bytes, description) = long_row::encode(&list.values, column)?;
             group.append_column(&bytes, description)?;
         }

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::arguments::side_named;
 use crate::buffer::Buffer;
 use crate::objects::Any;
