@@ -15,7 +15,7 @@ pub mod sys {
     pub mod simd {
         mod backend;
         mod lanes;
-        pub(crate) use backend::{Gathered, Row, Simd, from_memory};
+        pub(crate) use backend::{Gathered, Quad, Simd, from_memory};
         pub(crate) use lanes::{LANES, Lanes, each};
     }
     pub mod slices;

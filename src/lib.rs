@@ -18,6 +18,10 @@
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
+#![allow(
+    clippy::module_inception,
+    reason = "a file is named for its type, as `Engine` is in `engine/engine.rs`"
+)]
 
 // Each module may use only the modules listed above it. `tests/python/test_layers.py` checks this.
 mod error;

@@ -1,15 +1,15 @@
 //! Encodes many texts, or one huge text, on several threads. The ids are the same as on one thread,
 //! and in the same order.
 
-mod call;
-mod encoded;
+mod batch;
+mod encoded_batch;
 pub mod lots;
 mod own_markers;
 pub mod padded;
 mod parallel;
 pub mod plan;
-mod request;
+mod settings;
 
-pub use call::Batch;
-pub use encoded::EncodedBatch;
+pub use batch::Batch;
+pub use encoded_batch::EncodedBatch;
 pub use padded::PaddedBatch;

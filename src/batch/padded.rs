@@ -4,7 +4,7 @@
 use std::iter::repeat_n;
 use std::num::NonZeroUsize;
 
-use super::encoded::EncodedBatch;
+use super::encoded_batch::EncodedBatch;
 use crate::error::{Result, refused};
 use crate::sys::{interrupt, memory};
 use crate::text::Side;

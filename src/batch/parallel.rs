@@ -5,7 +5,7 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::plan::Position;
-use super::request::{EncodedTexts, Request};
+use super::settings::{BatchSettings, EncodedTexts};
 use crate::error::Result;
 use crate::sys::assembly::Assembly;
 use crate::sys::memory;
@@ -14,7 +14,7 @@ use crate::text::Text;
 
 /// Appends the results of `tasks` to `all`.
 pub(super) fn run(
-    request: Request<'_>,
+    settings: BatchSettings<'_>,
     texts: &[Text<'_>],
     tasks: &[Range<Position>],
     threads: usize,
@@ -25,7 +25,7 @@ pub(super) fn run(
     tasks::run(
         tasks.len(),
         threads,
-        |task, output| request.run(texts, tasks[task].clone(), output),
+        |task, output| settings.run(texts, tasks[task].clone(), output),
         |output: &mut EncodedTexts| {
             let ids_before = all.count;
             all.count += take(&mut output.count);

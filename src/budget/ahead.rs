@@ -7,7 +7,7 @@
 use std::iter::successors;
 use std::ops::Range;
 
-use super::places::{Budget, MARGIN, is_in_reordered_run};
+use super::budget::{Budget, MARGIN, is_in_reordered_run};
 use crate::error::{Error, Result};
 use crate::pipeline::Origin;
 use crate::sys::memory;
@@ -35,7 +35,7 @@ pub(super) struct Ahead<'a> {
 
 /// What is known of the text from some place on, if that were encoded alone.
 pub(super) enum Suffix<'a> {
-    Known(Known<'a>),
+    Known(KnownSuffix<'a>),
     /// Safe cuts are too rare here to be of use, so everything is encoded anew.
     Fresh {
         budget: Budget<'a>,
@@ -45,7 +45,7 @@ pub(super) enum Suffix<'a> {
 }
 
 /// The first tokens of the text from `start` on. They exceed the budget, unless the text ends first.
-pub(super) struct Known<'a> {
+pub(super) struct KnownSuffix<'a> {
     ahead: &'a Ahead<'a>,
     start: usize,
     /// The spans before the first safe cut, counted from `start`.
@@ -78,7 +78,7 @@ impl<'a> Ahead<'a> {
         })
     }
 
-    fn known(&mut self, start: usize) -> Result<Option<Known<'_>>> {
+    fn known(&mut self, start: usize) -> Result<Option<KnownSuffix<'_>>> {
         let cut = if start == 0 { Some(0) } else { self.cut_after(start) };
         let Some(cut) = cut.filter(|&cut| cut >= self.encoded.start) else { return Ok(None) };
         if self.encoded.end < cut {
@@ -94,7 +94,7 @@ impl<'a> Ahead<'a> {
         }
         let head = self.budget.spans(Origin::Start, &self.text[start..cut])?;
         let rest = &self.spans[first..];
-        Ok(Some(Known { ahead: self, start, head, cut, rest }))
+        Ok(Some(KnownSuffix { ahead: self, start, head, cut, rest }))
     }
 
     /// Returns `false` if the next block has no safe cut to end at.
@@ -164,7 +164,7 @@ impl Suffix<'_> {
     }
 }
 
-impl Known<'_> {
+impl KnownSuffix<'_> {
     /// The span of a token, counted from the start of the suffix.
     fn span(&self, index: usize) -> Option<Range<usize>> {
         let in_rest = || self.rest.get(index - self.head.len());

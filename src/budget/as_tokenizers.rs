@@ -90,7 +90,7 @@ pub(crate) fn offsets(
     spans.drain(..first);
     spans.truncate(max_tokens);
 
-    let [mut starts, mut ends] = [Counter { text, byte: 0, characters: 0 }; 2];
+    let [mut starts, mut ends] = [CharacterCursor { text, byte: 0, characters: 0 }; 2];
     for (index, span) in (first..).zip(&mut spans) {
         interrupt::poll_at(index)?;
         let start = starts.characters_before(span.start);
@@ -135,13 +135,13 @@ impl Trim {
 
 /// Turns byte offsets into character offsets. The cost is the distance from the previous one.
 #[derive(Clone, Copy)]
-struct Counter<'a> {
+struct CharacterCursor<'a> {
     text: &'a str,
     byte: usize,
     characters: usize,
 }
 
-impl Counter<'_> {
+impl CharacterCursor<'_> {
     #[inline]
     fn characters_before(&mut self, byte: usize) -> usize {
         self.characters += self.text[self.byte..byte.max(self.byte)].chars().count();

@@ -1,8 +1,8 @@
 //! [`Chunker`], which holds the options for splitting texts into chunks.
 
 use super::boundaries::Boundary;
-use super::chunks::{self, Chunk, Rules};
-use super::places::Budget;
+use super::budget::Budget;
+use super::chunks::{self, Chunk, ChunkOptions};
 use crate::engine::Runner;
 use crate::error::{Result, refused};
 use crate::pipeline::policy::SpecialPolicy;
@@ -27,7 +27,7 @@ use crate::sys::threads::each;
 #[must_use]
 pub struct Chunker<'a> {
     budget: Budget<'a>,
-    rules: Rules,
+    options: ChunkOptions,
     reserved: usize,
     threads: usize,
 }
@@ -36,21 +36,21 @@ impl<'a> Chunker<'a> {
     pub(crate) fn new(runner: Runner<'a>, threads: usize, max_tokens: usize) -> Self {
         static AS_TEXT: SpecialPolicy = SpecialPolicy::AS_TEXT;
         let budget = Budget { runner, policy: &AS_TEXT, max_tokens };
-        let reserved = runner.engine.definition.rules.template.len();
-        Self { budget, rules: Rules::default(), reserved, threads }
+        let reserved = runner.engine.definition.rules.markers.len();
+        Self { budget, options: ChunkOptions::default(), reserved, threads }
     }
 
     /// Starts each chunk with up to this many tokens from the end of the previous one. With no
     /// overlap, which is the default, the chunks join to exactly the text.
     pub fn overlap(mut self, tokens: usize) -> Self {
-        self.rules.overlap = tokens;
+        self.options.overlap = tokens;
         self
     }
 
     /// Ends each chunk at the last boundary of this kind that fits. If none does, the next smaller
     /// kind is tried. The default is [`Boundary::Word`].
     pub fn boundary(mut self, boundary: Boundary) -> Self {
-        self.rules.boundary = boundary;
+        self.options.boundary = boundary;
         self
     }
 
@@ -69,7 +69,7 @@ impl<'a> Chunker<'a> {
     /// The chunks of `text`. Each fits the limit when it is encoded alone, and none is empty. It is
     /// an error if one character needs more tokens than that.
     pub fn split(self, text: &str) -> Result<Vec<Chunk<'_>>> {
-        chunks::split(self.checked_budget()?, self.rules, self.threads, text)
+        chunks::split(self.checked_budget()?, self.options, self.threads, text)
     }
 
     /// [`Self::split`] for each text, on [several threads](crate::CoreBPE::with_threads).
@@ -80,14 +80,14 @@ impl<'a> Chunker<'a> {
             &texts,
             |text| text.len(),
             self.threads,
-            |&text| chunks::split(budget, self.rules, 1, text),
+            |&text| chunks::split(budget, self.options, 1, text),
         )
     }
 
     /// The budget for a chunk's own tokens.
     fn checked_budget(self) -> Result<Budget<'a>> {
         let (limit, reserved, overlap) =
-            (self.budget.max_tokens, self.reserved, self.rules.overlap);
+            (self.budget.max_tokens, self.reserved, self.options.overlap);
         let max_tokens = limit.saturating_sub(reserved);
         if overlap >= max_tokens && reserved > 0 {
             return Err(refused(format!(

@@ -3,8 +3,8 @@
 
 use super::ahead::Ahead;
 use super::boundaries::Boundary;
+use super::budget::Budget;
 use super::gaps::Gap;
-use super::places::Budget;
 use crate::error::{Error, Result, refused};
 use crate::pipeline::Origin;
 use crate::sys::memory;
@@ -31,7 +31,7 @@ struct Fit {
 
 /// Where chunks start and end, beyond fitting the budget.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Rules {
+pub(super) struct ChunkOptions {
     /// It must be less than the budget.
     pub overlap: usize,
     pub boundary: Boundary,
@@ -39,12 +39,16 @@ pub(super) struct Rules {
 
 pub(super) fn split<'t>(
     budget: Budget<'_>,
-    rules: Rules,
+    options: ChunkOptions,
     threads: usize,
     text: &'t str,
 ) -> Result<Vec<Chunk<'t>>> {
-    let mut cutter =
-        Cutter { budget, boundary: rules.boundary, text, ahead: Ahead::new(budget, threads, text) };
+    let mut cutter = Cutter {
+        budget,
+        boundary: options.boundary,
+        text,
+        ahead: Ahead::new(budget, threads, text),
+    };
     let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
     while done < text.len() {
         cutter.ahead.forget_before(start);
@@ -61,7 +65,7 @@ pub(super) fn split<'t>(
         let Fit { len, tokens } = found.ok_or_else(|| budget.too_small(text, start))?;
         memory::push(&mut chunks, Chunk { text: &text[start..start + len], start, tokens })?;
         done = start + len;
-        start += Budget { max_tokens: rules.overlap, ..budget }.overlap(&text[start..], len)?;
+        start += Budget { max_tokens: options.overlap, ..budget }.overlap(&text[start..], len)?;
     }
     Ok(chunks)
 }

@@ -6,14 +6,14 @@
 mod ahead;
 pub mod as_tokenizers;
 mod boundaries;
+mod budget;
 mod chunker;
 mod chunks;
 mod gaps;
 pub mod offsets;
-mod places;
 mod truncate;
 
 pub use boundaries::Boundary;
+pub(crate) use budget::Budget;
 pub use chunker::Chunker;
 pub use chunks::Chunk;
-pub(crate) use places::Budget;

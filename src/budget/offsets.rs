@@ -11,7 +11,7 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::pipeline::added::{Part, Phase};
 use crate::pipeline::gate::{Gate, Realigned};
-use crate::pipeline::{Origin, Piece, Place};
+use crate::pipeline::{Origin, Piece, Placement};
 use crate::sys::{interrupt, memory};
 
 /// Is told of the things that a token's span alone does not show.
@@ -191,7 +191,7 @@ impl SpanCollector<'_> {
     }
 
     /// [`Self::add_piece`] for tokens that spell the piece's `len` bytes, and nothing else.
-    fn add_plain_piece(&mut self, len: usize, place: Place, base: usize) -> Result<()> {
+    fn add_plain_piece(&mut self, len: usize, place: Placement, base: usize) -> Result<()> {
         let (tokens, mut end) = (self.engine.tokens(), 0);
         for (step, &id) in self.ids.iter().enumerate().skip(self.spans.len()) {
             interrupt::poll_at(step)?;

@@ -1,7 +1,7 @@
 //! Truncates a text to a token limit. The result is a prefix or a suffix of the text, and it fits
 //! the limit when it is encoded alone.
 
-use super::places::Budget;
+use super::budget::Budget;
 use crate::error::Result;
 use crate::pipeline::Origin;
 use crate::text::Side;

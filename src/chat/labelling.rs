@@ -5,7 +5,7 @@ use super::data::Data;
 use super::drafts::{Draft, Script};
 use super::habits::Habits;
 use super::handle::Chat;
-use super::labels::{Labelled, Writer, swallowed};
+use super::labels::{Labelled, RowWriter, swallowed};
 use super::media;
 use super::message::{Message, Role, link_results, order_results};
 use super::read::layouts::Sample;
@@ -161,7 +161,7 @@ impl Chat {
         let add_generation_prompt = self.add_generation_prompt;
         let script = Script { messages, tools, trained, add_generation_prompt };
         let conversation = Conversation { messages, tools, add_generation_prompt, is_shaped: true };
-        let writer = |rendered| Writer {
+        let writer = |rendered| RowWriter {
             runner: self.runner(),
             guard: self.guard(source, conversation, finder.speaker.has_tools, rendered),
             end_tokens: &end_tokens,
@@ -169,7 +169,7 @@ impl Chat {
         let is_too_long = |rendered: &Traced, end: usize| match recipe.max_length {
             Some(limit) => {
                 let guard = self.guard(source, conversation, finder.speaker.has_tools, rendered);
-                Writer { runner: self.runner(), guard, end_tokens: &[] }.reaches(limit, end)
+                RowWriter { runner: self.runner(), guard, end_tokens: &[] }.reaches(limit, end)
             }
             None => Ok(false),
         };

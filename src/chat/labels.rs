@@ -24,14 +24,14 @@ pub struct Labelled {
 }
 
 /// Writes the row of the rendering that `guard` has.
-pub(super) struct Writer<'a> {
+pub(super) struct RowWriter<'a> {
     pub runner: Runner<'a>,
     pub guard: Guard<'a>,
     /// The tokens that can end a turn.
     pub end_tokens: &'a [&'a str],
 }
 
-impl Writer<'_> {
+impl RowWriter<'_> {
     /// Replaces `out` with the row. It labels the tokens that overlap `spans`, which are bytes in
     /// order. Without any `spans`, it labels all.
     pub fn write(&self, spans: Option<&[Range<usize>]>, out: &mut Labelled) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::error::{Result, refused};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Stops {
-    matchers: Vec<Matcher>,
+    matchers: Vec<StopMatcher>,
     held: VecDeque<char>,
     /// The index of the matcher whose string was found.
     found: Option<usize>,
@@ -17,7 +17,7 @@ impl Stops {
     pub fn new(strings: impl IntoIterator<Item = String>) -> Result<Self> {
         let matchers = strings.into_iter().enumerate().map(|(index, string)| match &*string {
             "" => Err(refused(format!("the stop string at index {index} is empty; remove it"))),
-            _ => Ok(Matcher::new(string)),
+            _ => Ok(StopMatcher::new(string)),
         });
         Ok(Self { matchers: matchers.collect::<Result<_>>()?, ..Self::default() })
     }
@@ -60,7 +60,7 @@ impl Stops {
 
 /// Finds one string with the Knuth-Morris-Pratt algorithm, so no character is read twice.
 #[derive(Clone, Debug)]
-struct Matcher {
+struct StopMatcher {
     string: String,
     characters: Vec<char>,
     /// For the first `n` characters, the length of the longest shorter prefix that they end with.
@@ -69,7 +69,7 @@ struct Matcher {
     matched: usize,
 }
 
-impl Matcher {
+impl StopMatcher {
     fn new(string: String) -> Self {
         let characters = string.chars().collect();
         let mut matcher = Self { string, characters, fallbacks: vec![0, 0], matched: 0 };

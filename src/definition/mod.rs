@@ -4,6 +4,7 @@ pub mod alphabet;
 pub mod byte_level;
 mod chat_templates;
 mod decoding;
+mod definition;
 mod description;
 pub mod merges;
 pub mod patterns;
@@ -13,16 +14,15 @@ mod rules;
 mod steps;
 pub mod stored;
 pub mod tokens;
-mod whole;
 
 pub(crate) use alphabet::{Alphabet, Unknown};
 pub(crate) use chat_templates::{ChatTemplates, DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 pub(crate) use decoding::{Decoding, FirstSpace};
-pub(crate) use description::{Description, PairSlot, PairTemplate};
-pub(crate) use roles::{Roles, Template};
+pub(crate) use definition::Definition;
+pub(crate) use description::{Description, PairLayout, PairSlot};
+pub(crate) use roles::{Markers, Roles};
 pub(crate) use rules::{AddedToken, Dialect, Rules};
 pub(crate) use steps::{
-    Behavior, Delimiter, Form, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax,
+    Behavior, Delimiter, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax, UnicodeForm,
 };
 pub use stored::Fingerprint;
-pub(crate) use whole::Definition;

@@ -1,7 +1,7 @@
 //! The tokens that start, end and pad a sequence. A model may name them. If it does not, its
 //! template decides where it can. Otherwise, special tokens are recognized by their usual names.
 
-use super::description::{PairSlot, PairTemplate};
+use super::description::{PairLayout, PairSlot};
 
 // A stored tokenizer leaves out the roles that these three lists give, so they must never change.
 const BOS_NAMES: [&str; 4] =
@@ -19,12 +19,12 @@ pub(super) fn may_end_a_text(token: &str) -> bool {
 
 /// The ids that a model expects around each sequence.
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
-pub(crate) struct Template {
+pub(crate) struct Markers {
     pub prefix: Vec<u32>,
     pub suffix: Vec<u32>,
 }
 
-impl Template {
+impl Markers {
     pub fn starting_with(bos: Option<u32>) -> Self {
         Self { prefix: bos.into_iter().collect(), suffix: Vec::new() }
     }
@@ -35,7 +35,7 @@ impl Template {
     }
 
     /// The template for a pair in which each text gets this one.
-    pub fn for_each_of_two(&self) -> PairTemplate {
+    pub fn for_each_of_two(&self) -> PairLayout {
         let around = |text, token_type| {
             let [before, after] =
                 [&self.prefix, &self.suffix].map(|ids| ids.iter().map(|&id| PairSlot::Id(id)));
@@ -59,11 +59,11 @@ impl Roles {
     }
 
     /// These roles, with a guess for each that is not named. `special_id` finds a special token.
-    pub fn completed(self, template: &Template, special_id: impl Fn(&str) -> Option<u32>) -> Self {
+    pub fn completed(self, markers: &Markers, special_id: impl Fn(&str) -> Option<u32>) -> Self {
         let usual = |names: &[&str]| names.iter().find_map(|name| special_id(name));
-        let eos = self.eos.or(template.suffix.last().copied()).or_else(|| usual(&EOS_NAMES));
+        let eos = self.eos.or(markers.suffix.last().copied()).or_else(|| usual(&EOS_NAMES));
         Self {
-            bos: self.bos.or(template.prefix.first().copied()).or_else(|| usual(&BOS_NAMES)),
+            bos: self.bos.or(markers.prefix.first().copied()).or_else(|| usual(&BOS_NAMES)),
             eos,
             pad: self.pad.or_else(|| usual(&PAD_NAMES)).or(eos),
         }
@@ -73,10 +73,10 @@ impl Roles {
     /// tokens does not change a tokenizer's fingerprint.
     pub(super) fn unusual(
         self,
-        template: &Template,
+        markers: &Markers,
         special_id: impl Fn(&str) -> Option<u32>,
     ) -> Self {
-        let guess = |named: Self| named.completed(template, &special_id);
+        let guess = |named: Self| named.completed(markers, &special_id);
         Self {
             bos: self.bos.filter(|_| self.bos != guess(Self { bos: None, ..self }).bos),
             eos: self.eos.filter(|_| self.eos != guess(Self { eos: None, ..self }).eos),

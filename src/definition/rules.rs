@@ -4,7 +4,7 @@ use super::alphabet::{Alphabet, Unknown};
 use super::chat_templates::ChatTemplates;
 use super::decoding::Decoding;
 use super::description::Description;
-use super::roles::{Roles, Template, may_end_a_text};
+use super::roles::{Markers, Roles, may_end_a_text};
 use super::steps::{Behavior, Delimiter, NormalStep, Regex, SplitStep, Syntax};
 use crate::error::{Result, excerpt, invalid};
 
@@ -104,7 +104,7 @@ pub(crate) struct Rules {
     pub added: Vec<AddedToken>,
     /// Ids that can be decoded but that merging never produces, each with its text. Sorted by id.
     pub decode_only: Vec<(u32, String)>,
-    pub template: Template,
+    pub markers: Markers,
     /// The roles that the model names, where they are not the usual ones.
     pub roles: Roles,
     pub alphabet: Alphabet,
@@ -162,14 +162,14 @@ impl Rules {
                 )));
             }
         }
-        self.roles = self.roles.unusual(&self.template, |name| self.special_id(name));
+        self.roles = self.roles.unusual(&self.markers, |name| self.special_id(name));
         let of_roles = self.completed_roles().by_name().into_iter();
         let named = |(name, id): (&str, Option<u32>)| {
             Some((name.to_owned(), self.added_token(id?)?.text.clone()))
         };
         let of_roles = of_roles.filter_map(named).collect();
         self.chat = self.chat.canonical(&of_roles);
-        if self.description.pair == self.template.for_each_of_two() {
+        if self.description.pair == self.markers.for_each_of_two() {
             self.description.pair.clear();
         }
         Ok(self)
@@ -181,7 +181,7 @@ impl Rules {
 
     /// The roles, with a guess for each that is not named.
     pub fn completed_roles(&self) -> Roles {
-        self.roles.completed(&self.template, |name| self.special_id(name))
+        self.roles.completed(&self.markers, |name| self.special_id(name))
     }
 
     /// Whether the role `name`, such as `bos_token`, stands in for a named token that is missing. A chat
@@ -189,7 +189,7 @@ impl Rules {
     /// names an end token would also name a start token, so a mere guess at that does not count.
     pub fn lends_role(&self, name: &str) -> bool {
         let named = &self.chat.named_tokens;
-        let is_guess = self.dialect.leaves_roles_open() && self.template.prefix.is_empty();
+        let is_guess = self.dialect.leaves_roles_open() && self.markers.prefix.is_empty();
         match name {
             _ if named.contains_key(name) => false,
             "bos_token" => !(is_guess && named.contains_key("eos_token")),
@@ -211,7 +211,7 @@ impl Rules {
     /// Notes whether the end token could only be guessed. A reader calls it once it has set the
     /// roles that its files name.
     pub fn note_doubt_about_end(&mut self) {
-        let is_named = self.roles.eos.is_some() || !self.template.suffix.is_empty();
+        let is_named = self.roles.eos.is_some() || !self.markers.suffix.is_empty();
         self.description.is_end_in_doubt = !is_named && self.possible_ends().count() > 1;
     }
 

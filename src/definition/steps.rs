@@ -1,7 +1,7 @@
 //! The steps that normalize a text, and the steps that split it.
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Form {
+pub(crate) enum UnicodeForm {
     Nfc,
     Nfkc,
 }
@@ -9,7 +9,7 @@ pub(crate) enum Form {
 /// A Unicode normalization form, as one version of Unicode defines it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Normalization {
-    pub form: Form,
+    pub form: UnicodeForm,
     /// The major version of Unicode, within [`Normalization::VERSIONS`].
     pub unicode: u8,
 }

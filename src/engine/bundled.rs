@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
-use super::compiled::Engine;
+use super::engine::Engine;
 use crate::bpe::tables::Tables;
 use crate::bpe::tables::image::{Aligned, Reader};
 use crate::definition::merges::Merges;

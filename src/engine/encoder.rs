@@ -5,8 +5,8 @@
 use std::cell::Cell;
 
 use super::cache::Cache;
-use super::compiled::Engine;
-use super::resolve::Resolver;
+use super::engine::Engine;
+use super::resolver::Resolver;
 use super::sink::{Flow, Sink, finished};
 use crate::bpe::merge::{self, Merger};
 use crate::bpe::tables::NO_ID;

@@ -3,11 +3,11 @@
 
 pub mod bundled;
 mod cache;
-mod compiled;
 mod encoder;
+mod engine;
 pub mod open_end;
 pub mod registry;
-mod resolve;
+mod resolver;
 pub mod roles;
 mod runner;
 mod sink;
@@ -17,7 +17,7 @@ pub mod table_cache;
 mod tests;
 pub mod vocabulary;
 
-pub(crate) use compiled::Engine;
 pub(crate) use encoder::{Encoder, Insertion};
+pub(crate) use engine::Engine;
 pub(crate) use runner::Runner;
 pub(crate) use sink::{Flow, Halt, Sink, finished};

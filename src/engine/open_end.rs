@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::compiled::Engine;
+use super::engine::Engine;
 use super::runner::Runner;
 use crate::error::Result;
 use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};

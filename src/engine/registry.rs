@@ -4,14 +4,14 @@
 
 use std::sync::{Arc, Weak};
 
-use super::compiled::Engine;
+use super::engine::Engine;
 use super::{bundled, table_cache};
 use crate::bpe::tables::Tables;
 use crate::definition::merges::Merges;
 use crate::definition::{Definition, Fingerprint, stored};
 use crate::error::Result;
 use crate::formats::sources::Sources;
-use crate::formats::{Contents, Request};
+use crate::formats::{Contents, LoadRequest};
 use crate::sys::per_process::PerProcess;
 
 /// The registry keeps this many of the most recently loaded engines alive. A worker often drops a
@@ -42,7 +42,7 @@ pub(crate) fn from_contents(contents: Contents) -> Result<Arc<Engine>> {
     }
 }
 
-pub(crate) fn from_request(request: Request<'_>) -> Result<Arc<Engine>> {
+pub(crate) fn from_request(request: LoadRequest<'_>) -> Result<Arc<Engine>> {
     let name = request.name();
     if let Some(engine) = table_cache::follow_shortcut(&name).and_then(find) {
         return Ok(engine);

@@ -1,7 +1,7 @@
 //! Finds the ids that start and end a sequence.
 
-use super::compiled::Engine;
-use crate::definition::{AddedToken, DEFAULT_TEMPLATE, Roles, Rules, Template};
+use super::engine::Engine;
+use crate::definition::{AddedToken, DEFAULT_TEMPLATE, Markers, Roles, Rules};
 use crate::formats::known_encodings::{CHATML, is_qwen};
 use crate::text::Side;
 
@@ -27,7 +27,7 @@ impl Engine {
     pub fn roles(&self) -> Roles {
         let rules = &self.definition.rules;
         let roles =
-            rules.roles.completed(&rules.template, |name| self.pipeline.added.special_id(name));
+            rules.roles.completed(&rules.markers, |name| self.pipeline.added.special_id(name));
         Roles { eos: roles.eos.filter(|_| !rules.description.is_end_in_doubt), ..roles }
     }
 
@@ -64,7 +64,7 @@ impl Engine {
 
     /// The ids that `marker` stands for on this side of a text.
     pub fn marker_ids(&self, marker: &Marker, side: Side) -> Option<Vec<u32>> {
-        let Template { prefix, suffix } = &self.definition.rules.template;
+        let Markers { prefix, suffix } = &self.definition.rules.markers;
         let id = match (marker, side) {
             (Marker::Omitted, _) => return Some(Vec::new()),
             (Marker::Own, Side::Left) if !prefix.is_empty() => return Some(prefix.clone()),

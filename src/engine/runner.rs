@@ -1,8 +1,8 @@
 //! Encodes one text on the calling thread, with that thread's encoder and cache.
 
-use super::compiled::Engine;
 use super::encoder::Encoder;
-use super::sink::{Counter, Sink};
+use super::engine::Engine;
+use super::sink::{IdCounter, Sink};
 use crate::error::Result;
 use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
@@ -43,7 +43,7 @@ impl Runner<'_> {
     }
 
     pub fn count_from(self, origin: Origin, text: &str, policy: &SpecialPolicy) -> Result<usize> {
-        let mut counter = Counter(0);
+        let mut counter = IdCounter(0);
         self.encode_to(text, origin, policy, &mut counter).map(|()| counter.0)
     }
 

@@ -43,9 +43,9 @@ impl Sink for Vec<u32> {
 }
 
 /// Counts ids, and keeps none.
-pub(super) struct Counter(pub usize);
+pub(super) struct IdCounter(pub usize);
 
-impl Sink for Counter {
+impl Sink for IdCounter {
     fn ids(&mut self, ids: &[u32]) -> Flow {
         self.0 += ids.len();
         Ok(())

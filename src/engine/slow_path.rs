@@ -1,7 +1,7 @@
 //! Encodes one piece without the cache or the fast merge. It takes what the fast path leaves: bytes
 //! that are not UTF-8, atoms that have no token, and tied scores.
 
-use super::compiled::Engine;
+use super::engine::Engine;
 use crate::bpe::merge::long::merge_any_bytes;
 use crate::bpe::scored;
 use crate::bpe::tables::NO_ID;

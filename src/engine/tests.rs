@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use fastrand::Rng;
 
 use super::bundled;
-use super::compiled::Engine;
 use super::encoder::Encoder;
+use super::engine::Engine;
 use crate::bpe::tables::Tables;
 use crate::definition::merges::Merges;
 use crate::definition::{

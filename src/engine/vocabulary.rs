@@ -1,6 +1,6 @@
 //! Lists every id of a tokenizer, for programs that must know what each one means.
 
-use super::compiled::Engine;
+use super::engine::Engine;
 
 /// One id of a vocabulary, from [`CoreBPE::vocabulary`](crate::CoreBPE::vocabulary).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

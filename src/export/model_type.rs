@@ -4,13 +4,13 @@
 
 use std::path::Path;
 
-use crate::definition::{Alphabet, Dialect, Form, NormalStep, SplitStep, patterns};
+use crate::definition::{Alphabet, Dialect, NormalStep, SplitStep, UnicodeForm, patterns};
 use crate::error::{Error, Result};
 use crate::formats::configuration::ModelConfig;
 use crate::formats::folder::MODEL_CONFIG;
 use crate::formats::json::with_settings;
 use crate::formats::sources::Sources;
-use crate::formats::{Contents, Request};
+use crate::formats::{Contents, LoadRequest};
 use crate::pipeline::split_alike;
 
 /// Values of `model_type`, with the split pattern of their class, and whether it applies NFC.
@@ -31,7 +31,8 @@ pub(super) fn check(folder: &Path, tokenizer_json: &str) -> Result<()> {
     else {
         return Ok(());
     };
-    if let Contents::Definition(ours) = Request::Json(tokenizer_json.as_bytes()).read(&sources)?
+    if let Contents::Definition(ours) =
+        LoadRequest::Json(tokenizer_json.as_bytes()).read(&sources)?
         && let ([own], Some(pattern)) = (&ours.rules.split[..], pattern)
         && let [Some(own), Some(theirs)] = [own, &SplitStep::Pattern(pattern.into())]
             .map(|step| Dialect::Tokenizers.delimiter_of(step))
@@ -40,7 +41,7 @@ pub(super) fn check(folder: &Path, tokenizer_json: &str) -> Result<()> {
         && ours.rules.unknown.is_none()
         && !ours.merges.whole_pieces_first()
         && match ours.rules.normalize[..] {
-            [NormalStep::Unicode(step)] => has_nfc && step.form == Form::Nfc,
+            [NormalStep::Unicode(step)] => has_nfc && step.form == UnicodeForm::Nfc,
             [] => !has_nfc,
             _ => false,
         }

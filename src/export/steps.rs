@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::refusal::{Expressed, because};
 use super::regexes::for_tokenizers;
 use crate::definition::{
-    Alphabet, Behavior, Delimiter, Dialect, FirstSpace, Form, NormalStep, Prefixed, Rules,
-    SplitStep, patterns,
+    Alphabet, Behavior, Delimiter, Dialect, FirstSpace, NormalStep, Prefixed, Rules, SplitStep,
+    UnicodeForm, patterns,
 };
 use crate::formats::punctuation;
 
@@ -38,7 +38,7 @@ pub(super) fn normalizer(rules: &Rules) -> Expressed<Value> {
             }
             NormalStep::Prepend(text) => json!({"type": "Prepend", "prepend": text}),
             NormalStep::Unicode(to) => {
-                json!({"type": if to.form == Form::Nfc { "NFC" } else { "NFKC" }})
+                json!({"type": if to.form == UnicodeForm::Nfc { "NFC" } else { "NFKC" }})
             }
             NormalStep::Lowercase => json!({"type": "Lowercase"}),
             NormalStep::Replace { text, with } => replace(text, with),

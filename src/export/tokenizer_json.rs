@@ -9,7 +9,7 @@ use super::steps;
 use super::vocabulary::Vocabulary;
 use crate::definition::{AddedToken, Alphabet, Definition, Dialect, PairSlot, Rules};
 use crate::engine::Engine;
-use crate::formats::Request;
+use crate::formats::LoadRequest;
 use crate::formats::sources::Sources;
 
 pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {
@@ -30,7 +30,7 @@ pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<S
     ];
     let file = lines("{}", 0, fields) + "\n";
     // The reader refuses every combination of steps whose meaning in tokenizers is in doubt.
-    Request::Json(file.as_bytes()).read(&Sources::default())?;
+    LoadRequest::Json(file.as_bytes()).read(&Sources::default())?;
     Ok(file)
 }
 
@@ -61,7 +61,7 @@ fn added(token: &AddedToken) -> String {
 }
 
 fn post_processor(rules: &Rules, vocabulary: &Vocabulary<'_>) -> Expressed<Value> {
-    let (template, description) = (&rules.template, &rules.description);
+    let (markers, description) = (&rules.markers, &rules.description);
     let trimming = description.trims_offsets.map(|has_prefix| {
         json!({"type": "ByteLevel", "add_prefix_space": has_prefix, "trim_offsets": true, "use_regex": false})
     });
@@ -77,11 +77,11 @@ fn post_processor(rules: &Rules, vocabulary: &Vocabulary<'_>) -> Expressed<Value
             }
         })
     };
-    let usual = template.for_each_of_two();
+    let usual = markers.for_each_of_two();
     let pair = if description.pair.is_empty() { &usual } else { &description.pair };
-    let single = usual[..=template.len()].iter().map(&mut item).collect::<Expressed<Value>>()?;
+    let single = usual[..=markers.len()].iter().map(&mut item).collect::<Expressed<Value>>()?;
     let pair = pair.iter().map(item).collect::<Expressed<Value>>()?;
-    let adding = (template.len() > 0 || !description.pair.is_empty()).then(|| {
+    let adding = (markers.len() > 0 || !description.pair.is_empty()).then(|| {
         json!({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": tokens})
     });
     Ok(steps::sequence("processors", trimming.into_iter().chain(adding).collect()))

@@ -3,7 +3,7 @@
 
 use crate::definition::tokens::Tokens;
 use crate::definition::{
-    Fingerprint, Form, NormalStep, Normalization, Roles, Rules, Template, patterns,
+    Fingerprint, Markers, NormalStep, Normalization, Roles, Rules, UnicodeForm, patterns,
 };
 
 struct RankFile {
@@ -145,7 +145,7 @@ pub(crate) fn qwen() -> Rules {
         .numbered("extra", 0..205)
         .with_pattern(patterns::QWEN);
     // Qwen's wrapper calls Python's `unicodedata`, which had Unicode 14 when Qwen came out.
-    let nfc = Normalization { form: Form::Nfc, unicode: 14 };
+    let nfc = Normalization { form: UnicodeForm::Nfc, unicode: 14 };
     Rules { normalize: vec![NormalStep::Unicode(nfc)], ..rules }
 }
 
@@ -153,7 +153,7 @@ pub(crate) fn qwen() -> Rules {
 pub(crate) const CHATML: &str = "\
     {% for message in messages %}\
     {% if message.tool_calls or tools %}\
-    {{ raise_exception('ChatML has no tools; load the model itself, or give its template') }}\
+    {{ raise_exception('ChatML has no tools; load the model itself, or give its markers') }}\
     {% endif %}\
     {{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}\
     {% endfor %}\
@@ -173,7 +173,7 @@ fn llama3() -> Rules {
         .named("eom_id eot_id python_tag image")
         .numbered("reserved_special_token", 2..246)
         .with_pattern(patterns::LLAMA3);
-    Rules { template: Template::starting_with(Some(128000)), ..rules }
+    Rules { markers: Markers::starting_with(Some(128000)), ..rules }
 }
 
 fn llama4() -> Rules {
@@ -197,7 +197,7 @@ fn llama4() -> Rules {
         .named("reasoning_thinking_start reasoning_thinking_end")
         .numbered("reserved_special_token", 0..904)
         .with_pattern(patterns::O200K);
-    Rules { template: Template::starting_with(Some(200000)), ..rules }
+    Rules { markers: Markers::starting_with(Some(200000)), ..rules }
 }
 
 /// Kimi reserves 256 special tokens. Each model's configuration names its own, but these four are

@@ -29,7 +29,7 @@ use sha2::{Digest, Sha256};
 use crate::definition::{Definition, stored};
 use crate::error::{Result, invalid};
 use crate::sys::memory;
-use configuration::Format;
+use configuration::FileKind;
 use file::without_bom;
 use folder::ModelFiles;
 use json::{Object, with_settings};
@@ -47,7 +47,7 @@ pub(crate) enum Contents {
 
 /// Something to read a tokenizer from.
 #[derive(Clone, Copy)]
-pub(crate) enum Request<'a> {
+pub(crate) enum LoadRequest<'a> {
     Model(&'a ModelFiles),
     /// The contents of a `tokenizer.json`.
     Json(&'a [u8]),
@@ -59,7 +59,7 @@ pub(crate) enum Request<'a> {
     },
 }
 
-impl Request<'_> {
+impl LoadRequest<'_> {
     /// Bytes that tell this request from any other, wherever the process runs.
     pub fn name(self) -> Vec<u8> {
         match self {
@@ -79,7 +79,7 @@ impl Request<'_> {
             Self::Live { tokenizer, config } => {
                 let path = Path::new("");
                 let reader =
-                    Reader { path, shows_special: true, release: Release::Current, sources };
+                    FileReader { path, shows_special: true, release: Release::Current, sources };
                 configuration::apply_live(&Object::parse(config)?, reader.read(tokenizer)?)?
             }
         };
@@ -95,13 +95,13 @@ pub(crate) fn read_model(
 ) -> Result<Contents> {
     let path = &files.tokenizer;
     let shows_special = files.has_configuration() && !files.is_named;
-    let reader = Reader { path, shows_special, release, sources };
+    let reader = FileReader { path, shows_special, release, sources };
     let read = sources.with_stream(path, |file, len| {
         let mut contents = Vec::new();
         file.take(gguf::header::MAGIC.len() as u64).read_to_end(&mut contents)?;
         let (definition, format) = if contents == gguf::header::MAGIC {
             let file = BufReader::new(contents.chain(file));
-            (gguf::read(file, len.unwrap_or(u64::MAX), release)?, Format::Gguf)
+            (gguf::read(file, len.unwrap_or(u64::MAX), release)?, FileKind::Gguf)
         } else {
             memory::reserve(&mut contents, len.unwrap_or(0) as usize)?;
             file.read_to_end(&mut contents)?;
@@ -115,7 +115,7 @@ pub(crate) fn read_model(
             oniguruma::check(&definition)?;
         }
         Ok(Contents::Definition(Box::new(match format {
-            Format::Gguf => definition,
+            FileKind::Gguf => definition,
             _ if files.is_alone() => definition,
             _ => configuration::apply(files, (definition, format), release, sources)?,
         })))
@@ -124,7 +124,7 @@ pub(crate) fn read_model(
 }
 
 /// Reads the contents of one file.
-struct Reader<'a> {
+struct FileReader<'a> {
     /// It is used to find a companion file, such as the `merges.txt` beside a `vocab.json`. The names
     /// `tokenizer.json` and `merges.txt` also select their formats.
     path: &'a Path,
@@ -134,8 +134,8 @@ struct Reader<'a> {
     sources: &'a Sources,
 }
 
-impl Reader<'_> {
-    fn read(&self, contents: &[u8]) -> Result<(Definition, Format)> {
+impl FileReader<'_> {
+    fn read(&self, contents: &[u8]) -> Result<(Definition, FileKind)> {
         let &Self { path, shows_special, release, sources } = self;
         let text = without_bom(contents).trim_ascii_start();
         let definition = if sentencepiece::recognizes(contents) {
@@ -147,7 +147,7 @@ impl Reader<'_> {
             let has = |key| root.get(key).is_some_and(|value| value.is_object());
             match root.get("!") {
                 _ if has("model") => {
-                    return Ok((tokenizer_json::read(&root)?, Format::TokenizerJson));
+                    return Ok((tokenizer_json::read(&root)?, FileKind::TokenizerJson));
                 }
                 _ if has("config") => tekken::read(&root)?,
                 _ if has("special_tokens") && root.get("pat_str").is_some() => {
@@ -174,7 +174,7 @@ impl Reader<'_> {
                 read_known_ranks(contents)?
             }
         };
-        Ok((definition, Format::Other))
+        Ok((definition, FileKind::Other))
     }
 }
 

@@ -4,10 +4,10 @@
 use super::known_encodings;
 use super::protobuf::for_each_field;
 use super::release::Release;
-use super::vocab::{Usage, Vocab};
+use super::vocab::{Vocab, VocabOptions};
 use crate::definition::{
-    AddedToken, Alphabet, Decoding, Definition, Dialect, FirstSpace, NormalStep, Regex, Roles,
-    Rules, Template, Unknown,
+    AddedToken, Alphabet, Decoding, Definition, Dialect, FirstSpace, Markers, NormalStep, Regex,
+    Roles, Rules, Unknown,
 };
 use crate::error::{Error, Result, excerpt, invalid};
 
@@ -24,13 +24,13 @@ pub(super) mod kind {
 
 const BPE: u64 = 2;
 
-struct Token<'a> {
+struct ListedToken<'a> {
     text: &'a str,
     score: f32,
     kind: u64,
 }
 
-impl Token<'_> {
+impl ListedToken<'_> {
     /// No text gives such a token, since spaces have become marks by the time that it is sought.
     fn is_defined_with_space(&self) -> bool {
         self.kind == kind::USER_DEFINED && self.text.contains(' ')
@@ -38,8 +38,8 @@ impl Token<'_> {
 }
 
 #[derive(Default)]
-struct Model<'a> {
-    tokens: Vec<Token<'a>>,
+struct ModelProto<'a> {
+    tokens: Vec<ListedToken<'a>>,
     /// It is `None` if the file has no trainer's settings, which come after the tokens.
     model_type: Option<u64>,
     byte_fallback: bool,
@@ -64,14 +64,14 @@ pub(super) fn recognizes(contents: &[u8]) -> bool {
         || parse(contents).is_some()
 }
 
-fn parse(contents: &[u8]) -> Option<Model<'_>> {
-    let mut model = Model {
+fn parse(contents: &[u8]) -> Option<ModelProto<'_>> {
+    let mut model = ModelProto {
         role_texts: ["<s>", "</s>", "<pad>"],
         unknown_surface: " \u{2047} ",
         adds_dummy_prefix: true,
         removes_extra_white_space: true,
         escapes_white_space: true,
-        ..Model::default()
+        ..ModelProto::default()
     };
     for_each_field(contents, |number, value| match number {
         1 => parse_token(value.bytes()?).map(|token| model.tokens.push(token)),
@@ -82,8 +82,8 @@ fn parse(contents: &[u8]) -> Option<Model<'_>> {
     Some(model).filter(|model| model.model_type.is_some() && model.has_normalizer)
 }
 
-fn parse_token(message: &[u8]) -> Option<Token<'_>> {
-    let mut token = Token { text: "", score: 0.0, kind: kind::NORMAL };
+fn parse_token(message: &[u8]) -> Option<ListedToken<'_>> {
+    let mut token = ListedToken { text: "", score: 0.0, kind: kind::NORMAL };
     for_each_field(message, |number, value| {
         match number {
             1 => token.text = value.text()?,
@@ -96,7 +96,7 @@ fn parse_token(message: &[u8]) -> Option<Token<'_>> {
     Some(token).filter(|token| !token.text.is_empty())
 }
 
-impl<'a> Model<'a> {
+impl<'a> ModelProto<'a> {
     fn parse_trainer(&mut self, message: &'a [u8]) -> Option<()> {
         self.model_type.get_or_insert(1);
         for_each_field(message, |number, value| {
@@ -131,7 +131,7 @@ impl<'a> Model<'a> {
     }
 
     fn check(&self) -> Result<()> {
-        let odd_token = |is_odd: fn(&Token<'_>) -> bool| {
+        let odd_token = |is_odd: fn(&ListedToken<'_>) -> bool| {
             self.tokens
                 .iter()
                 .find(|token| is_odd(token))
@@ -221,9 +221,9 @@ pub(super) fn read(contents: &[u8], shows_special: bool, release: Release) -> Re
     let scores = model.tokens.iter().map(|t| (t.kind == kind::NORMAL).then_some(t.score));
     let (byte_fallback, scores) = (model.byte_fallback, Some(scores.collect()));
     let Definition { tokens, merges, mut rules } =
-        vocab.finish(&Usage { byte_fallback, scores, ..Usage::default() }, rules)?;
+        vocab.finish(&VocabOptions { byte_fallback, scores, ..VocabOptions::default() }, rules)?;
     if release == Release::Current && known_encodings::starts_each_text(&tokens) {
-        rules.template = Template::starting_with(bos);
+        rules.markers = Markers::starting_with(bos);
     }
     Definition::new(tokens, merges, rules)
 }

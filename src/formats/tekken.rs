@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::json::Object;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::TokensBuilder;
-use crate::definition::{Definition, Rules, Template};
+use crate::definition::{Definition, Markers, Rules};
 use crate::error::Result;
 
 /// The special tokens of older files, which have no `special_tokens` list.
@@ -46,8 +46,8 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     let bos = (0..).zip(&specials).find(|(_, text)| *text == "<s>").map(|(id, _)| id);
     let rules =
         Rules::tiktoken(&config.require("pattern")?.string()?, specials.into_iter().zip(0..));
-    let template = Template::starting_with(bos);
-    Definition::new(tokens, Merges::ByRank, Rules { template, ..rules })
+    let markers = Markers::starting_with(bos);
+    Definition::new(tokens, Merges::ByRank, Rules { markers, ..rules })
 }
 
 fn read_specials(root: &Object<'_>, config: &Object<'_>) -> Result<Vec<String>> {

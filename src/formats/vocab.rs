@@ -27,7 +27,7 @@ pub(super) struct Vocab<'a> {
 
 /// How the tokens of a [`Vocab`] are used.
 #[derive(Default)]
-pub(super) struct Usage {
+pub(super) struct VocabOptions {
     /// Whether a character that has no token falls back to byte tokens.
     pub byte_fallback: bool,
     pub whole_pieces_first: bool,
@@ -178,7 +178,7 @@ impl<'a> Vocab<'a> {
     }
 
     /// The tokens of a vocabulary in plain characters. It also fills in `rules.byte_tokens`.
-    fn character_tokens(&self, usage: &Usage, rules: &mut Rules) -> Result<Tokens> {
+    fn character_tokens(&self, options: &VocabOptions, rules: &mut Rules) -> Result<Tokens> {
         let byte_tokens: FxHashMap<u32, u8> = self.byte_tokens().collect();
         rules.byte_tokens = byte_tokens.iter().map(|(&id, &byte)| (id, byte)).collect();
         let (alphabet, space) = (&rules.alphabet, rules.alphabet.mark().unwrap_or(' '));
@@ -203,14 +203,15 @@ impl<'a> Vocab<'a> {
         let tokens = self.tokens(|id, text| {
             if let Some(&byte) = byte_tokens.get(&id) {
                 let character = if byte == b' ' { space } else { byte.into() };
-                let is_scored = |id| usage.scores.as_ref().is_none_or(|s| s[id as usize].is_some());
+                let is_scored =
+                    |id| options.scores.as_ref().is_none_or(|s| s[id as usize].is_some());
                 let is_shadowed =
                     byte.is_ascii() && self.id(&character.to_string()).is_some_and(is_scored);
-                return (usage.byte_fallback && !is_shadowed).then(|| vec![byte].into());
+                return (options.byte_fallback && !is_shadowed).then(|| vec![byte].into());
             }
-            let is_reachable = match &usage.scores {
+            let is_reachable = match &options.scores {
                 Some(scores) => scores[id as usize].is_some(),
-                None if usage.whole_pieces_first || text.parse::<char>().is_ok() => true,
+                None if options.whole_pieces_first || text.parse::<char>().is_ok() => true,
                 None => !only_added.contains(&id),
             };
             // A space in a text has become a mark by the time it is merged.
@@ -221,17 +222,17 @@ impl<'a> Vocab<'a> {
         let single_bytes: FxHashSet<_> = single_bytes.collect();
         match (0..=u8::MAX)
             .filter(|&byte| is_in_utf8(byte))
-            .find(|&byte| usage.byte_fallback && !single_bytes.contains(&[byte]))
+            .find(|&byte| options.byte_fallback && !single_bytes.contains(&[byte]))
         {
             Some(byte) => Err(unsupported(format!("`byte_fallback` is on without <0x{byte:02X}>"))),
             None => Ok(tokens),
         }
     }
 
-    pub fn finish(self, usage: &Usage, mut rules: Rules) -> Result<Definition> {
+    pub fn finish(self, options: &VocabOptions, mut rules: Rules) -> Result<Definition> {
         let tokens = match rules.alphabet {
-            Alphabet::Characters { .. } => self.character_tokens(usage, &mut rules)?,
-            _ if usage.keeps_added_apart => self.letter_tokens_apart_from_added()?,
+            Alphabet::Characters { .. } => self.character_tokens(options, &mut rules)?,
+            _ if options.keeps_added_apart => self.letter_tokens_apart_from_added()?,
             _ => self.letter_tokens()?,
         };
 
@@ -244,13 +245,13 @@ impl<'a> Vocab<'a> {
         rules.decode_only.extend(others.map(|&(id, text)| (id, text.to_owned())));
         rules.added = self.added.into_values().collect();
         rules.note_doubt_about_end();
-        let merges = match &usage.scores {
+        let merges = match &options.scores {
             Some(scores) => {
                 Merges::ByScore(priorities(&scores[..tokens.id_limit() as usize]).into())
             }
             None => Merges::Listed {
                 pairs: self.pairs.into(),
-                whole_pieces_first: usage.whole_pieces_first,
+                whole_pieces_first: options.whole_pieces_first,
             },
         };
         Definition::new(tokens, merges, rules)

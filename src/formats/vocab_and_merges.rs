@@ -13,8 +13,8 @@ use super::json::{Object, unsupported, with_settings};
 use super::known_encodings;
 use super::sources::Sources;
 use super::tokenizer_json::normalizer::unicode_step;
-use super::vocab::{Usage, Vocab, described_token};
-use crate::definition::{AddedToken, Definition, Dialect, Form, Rules, SplitStep, patterns};
+use super::vocab::{Vocab, VocabOptions, described_token};
+use crate::definition::{AddedToken, Definition, Dialect, Rules, SplitStep, UnicodeForm, patterns};
 use crate::error::{Result, invalid};
 
 const ROBERTA_SPECIALS: [&str; 5] = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"];
@@ -74,7 +74,7 @@ fn read(vocab: &Object<'_>, merges: &Path, sources: &Sources) -> Result<Definiti
     if sources.is_file(&config) {
         with_settings(sources, &config, |root| configure(root, &mut builder, &mut rules))?;
     }
-    builder.finish(&Usage::default(), rules)
+    builder.finish(&VocabOptions::default(), rules)
 }
 
 fn read_merges(file: &[u8], builder: &mut Vocab<'_>) -> Result<()> {
@@ -97,7 +97,7 @@ fn read_merges(file: &[u8], builder: &mut Vocab<'_>) -> Result<()> {
 
 fn split_as_qwen(rules: &mut Rules) {
     rules.split = vec![SplitStep::Pattern(patterns::QWEN.into())];
-    rules.normalize = vec![unicode_step(Form::Nfc, rules.dialect)];
+    rules.normalize = vec![unicode_step(UnicodeForm::Nfc, rules.dialect)];
 }
 
 fn configure(config: &Object<'_>, builder: &mut Vocab<'_>, rules: &mut Rules) -> Result<()> {

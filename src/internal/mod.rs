@@ -15,7 +15,7 @@ use crate::decode::Decoder;
 use crate::error::{Error, Result};
 use crate::export::rank_file;
 use crate::formats::release::Release;
-use crate::formats::{self, Request};
+use crate::formats::{self, LoadRequest};
 use crate::pipeline::policy::SpecialPolicy;
 use crate::text::{Side, Text};
 use crate::tokenizer::{CoreBPE, Trainer};
@@ -110,7 +110,7 @@ pub fn decode_part(decoder: Decoder<'_>, ids: &[u32], is_at_start: &mut bool) ->
 
 /// Loads a model from its files, as [`CoreBPE::from_file`] does from its folder.
 pub fn load_model(files: &ModelFiles) -> Result<CoreBPE> {
-    CoreBPE::from_request(Request::Model(files))
+    CoreBPE::from_request(LoadRequest::Model(files))
 }
 
 /// The files of a model's folder, or of the model that has the file `path`.
@@ -126,7 +126,7 @@ pub fn load_as_earlier(files: &ModelFiles) -> impl Iterator<Item = CoreBPE> + us
 
 /// Loads a tokenizer that transformers holds, from the contents of its file and its settings in JSON.
 pub fn load_live(tokenizer: &[u8], config: &[u8]) -> Result<CoreBPE> {
-    CoreBPE::from_request(Request::Live { tokenizer, config })
+    CoreBPE::from_request(LoadRequest::Live { tokenizer, config })
 }
 
 /// Like [`CoreBPE::truncate`], but the limit includes the tokens that the model adds.

@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 
-use super::compiled::Pipeline;
+use super::pipeline::Pipeline;
 
 use crate::sys::interrupt::{self, STRETCH};
 use crate::text::Text;

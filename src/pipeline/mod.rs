@@ -3,12 +3,12 @@
 
 pub mod added;
 mod alignment;
-mod compiled;
 mod cuts;
 pub mod gate;
 mod grammars;
 mod normalizer;
 mod piece;
+mod pipeline;
 pub mod policy;
 mod regex;
 mod seams;
@@ -18,9 +18,9 @@ mod tests;
 pub mod unicode;
 pub mod window;
 
-pub(crate) use compiled::{Pipeline, Segment};
 pub(crate) use grammars::Filled;
 pub(crate) use grammars::recognize::means_the_same_in_tiktoken;
-pub(crate) use piece::{Origin, Piece, Place};
+pub(crate) use piece::{Origin, Piece, Placement};
+pub(crate) use pipeline::{Pipeline, Segment};
 pub(crate) use regex::split_alike;
 pub(crate) use splitter::Finish;

@@ -14,9 +14,9 @@ use crate::definition::{Behavior, Delimiter, NormalStep, Rules};
 use crate::error::{Error, Result};
 use crate::sys::{interrupt, memory};
 
-pub(crate) struct Normalizer(Vec<Step>);
+pub(crate) struct Normalizer(Vec<CompiledStep>);
 
-enum Step {
+enum CompiledStep {
     Form(NormalForm),
     Lowercase(Edition),
     Prepend(String),
@@ -34,7 +34,7 @@ enum Step {
 
 impl Normalizer {
     pub fn compile(rules: &Rules) -> Result<Self> {
-        let replace = |text: &str, with: &str| Step::Replace {
+        let replace = |text: &str, with: &str| CompiledStep::Replace {
             text: text.to_owned(),
             finder: Box::new(Finder::new(text).into_owned()),
             with: with.to_owned(),
@@ -46,9 +46,11 @@ impl Normalizer {
             )))
         };
         let compile = |step: &NormalStep| match step {
-            &NormalStep::Unicode(normalization) => Ok(Step::Form(NormalForm(normalization))),
-            NormalStep::Lowercase => Ok(Step::Lowercase(Edition::of(rules.dialect))),
-            NormalStep::Prepend(text) => Ok(Step::Prepend(text.clone())),
+            &NormalStep::Unicode(normalization) => {
+                Ok(CompiledStep::Form(NormalForm(normalization)))
+            }
+            NormalStep::Lowercase => Ok(CompiledStep::Lowercase(Edition::of(rules.dialect))),
+            NormalStep::Prepend(text) => Ok(CompiledStep::Prepend(text.clone())),
             NormalStep::Replace { text, .. } if text.is_empty() => matches_nothing(text),
             NormalStep::Replace { text, with } => Ok(replace(text, with)),
             NormalStep::MarkSpaces => {
@@ -61,7 +63,7 @@ impl Normalizer {
                 if may_match_nothing(regex) {
                     return matches_nothing(&regex.text);
                 }
-                Ok(Step::ReplaceMatches { matcher, with: with.clone() })
+                Ok(CompiledStep::ReplaceMatches { matcher, with: with.clone() })
             }
         };
         rules.normalize.iter().map(compile).collect::<Result<_>>().map(Self)
@@ -78,7 +80,9 @@ impl Normalizer {
 
     /// Whether it is sure that no part of `text` would change, if it were normalized alone.
     pub fn leaves_every_part_alone(&self, text: &str) -> bool {
-        self.0.iter().all(|step| matches!(step, Step::Form(form) if form.is_surely_normal(text)))
+        self.0
+            .iter()
+            .all(|step| matches!(step, CompiledStep::Form(form) if form.is_surely_normal(text)))
     }
 
     /// How each step that changes `text` moves its offsets, in the order of the steps.
@@ -89,7 +93,7 @@ impl Normalizer {
             let mut alignment = Alignment::default();
             let mut push = |range, new: &str| alignment.push(&text, range, new);
             match step {
-                Step::Form(form) => form.for_each_smallest_change(&text, push)?,
+                CompiledStep::Form(form) => form.for_each_smallest_change(&text, push)?,
                 _ => step.for_each_change(&text, origin, &mut push)?,
             }
             alignments.push(alignment);
@@ -102,17 +106,19 @@ impl Normalizer {
     /// of the first two is normalized as it would be alone.
     pub fn leaves_alone(&self, adjacent @ [first, second, third]: [char; 3]) -> bool {
         self.0.iter().all(|step| match step {
-            Step::Form(form) => adjacent.iter().all(|&c| form.is_stable(c)),
-            Step::Lowercase(edition) => adjacent.iter().all(|&c| edition.lowercased(c).is_none()),
-            Step::Prepend(_) => true,
-            Step::Replace { text, .. } => !text.contains(adjacent),
-            Step::ReplaceMatches { matcher, with } => {
+            CompiledStep::Form(form) => adjacent.iter().all(|&c| form.is_stable(c)),
+            CompiledStep::Lowercase(edition) => {
+                adjacent.iter().all(|&c| edition.lowercased(c).is_none())
+            }
+            CompiledStep::Prepend(_) => true,
+            CompiledStep::Replace { text, .. } => !text.contains(adjacent),
+            CompiledStep::ReplaceMatches { matcher, with } => {
                 // A space stays a space if runs of white space are replaced by one space. The third
                 // character matters only to Unicode normalization.
                 let stay = matcher.never_matches(first)
                     && (matcher.never_matches(second) || with.chars().eq([second]))
                     && (matcher.never_matches(third)
-                        || !self.0.iter().any(|step| matches!(step, Step::Form(_))));
+                        || !self.0.iter().any(|step| matches!(step, CompiledStep::Form(_))));
                 match matcher.cut(first, second) {
                     Cut::Unsafe => false,
                     cut => stay || [cut, matcher.cut(second, third)] == [Cut::Inside; 2],
@@ -122,7 +128,7 @@ impl Normalizer {
     }
 
     pub fn prepends(&self) -> bool {
-        self.0.iter().any(|step| matches!(step, Step::Prepend(_)))
+        self.0.iter().any(|step| matches!(step, CompiledStep::Prepend(_)))
     }
 
     /// An upper bound on how many times longer a text can get, in bytes.
@@ -130,16 +136,18 @@ impl Normalizer {
         /// Unicode guarantees that NFKC makes UTF-8 text at most this many times longer.
         const NFKC_EXPANSION: usize = 11;
         let expansions = self.0.iter().map(|step| match step {
-            Step::Form(_) => NFKC_EXPANSION,
-            Step::Lowercase(_) => 2,
-            Step::Prepend(text) => 1 + text.len(),
-            Step::Replace { with, .. } | Step::ReplaceMatches { with, .. } => with.len().max(1),
+            CompiledStep::Form(_) => NFKC_EXPANSION,
+            CompiledStep::Lowercase(_) => 2,
+            CompiledStep::Prepend(text) => 1 + text.len(),
+            CompiledStep::Replace { with, .. } | CompiledStep::ReplaceMatches { with, .. } => {
+                with.len().max(1)
+            }
         });
         expansions.fold(1, usize::saturating_mul)
     }
 }
 
-impl Step {
+impl CompiledStep {
     /// The new text, or `None` if this step changes nothing.
     fn apply(&self, text: &str, origin: Origin) -> Result<Option<String>> {
         let (mut changed, mut done) = (None, 0);

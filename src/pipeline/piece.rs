@@ -26,7 +26,7 @@ impl Origin {
 
 /// Where a stretch or a piece is in the text that was split.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct Placement {
     /// The byte offset.
     pub start: usize,
     /// Whether the first byte is a prefix space. A split step adds that space, so it is not in the
@@ -34,7 +34,7 @@ pub(crate) struct Place {
     pub has_prefix: bool,
 }
 
-impl Place {
+impl Placement {
     /// Converts a byte offset in the stretch or piece to an offset in the text.
     pub fn of(self, byte: usize) -> usize {
         self.start + byte.saturating_sub(self.has_prefix.into())
@@ -48,24 +48,24 @@ impl Place {
 #[derive(Clone, Copy)]
 pub(crate) struct Stretch<'a> {
     pub text: &'a str,
-    pub place: Place,
+    pub place: Placement,
 }
 
 /// Its bytes are as in the text. They still have any marks, and no end-of-word suffix yet.
 #[derive(Clone, Copy)]
 pub(crate) struct Piece<'a> {
     pub bytes: &'a [u8],
-    pub place: Place,
+    pub place: Placement,
 }
 
 impl<'a> Stretch<'a> {
     pub fn whole(text: &'a str) -> Self {
-        Self { text, place: Place { start: 0, has_prefix: false } }
+        Self { text, place: Placement { start: 0, has_prefix: false } }
     }
 
     /// This stretch with a prefix space. `text` is its new text.
     pub fn prefixed(self, text: &str) -> Stretch<'_> {
-        Stretch { text, place: Place { has_prefix: true, ..self.place } }
+        Stretch { text, place: Placement { has_prefix: true, ..self.place } }
     }
 
     #[inline]

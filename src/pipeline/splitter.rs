@@ -14,11 +14,11 @@ use crate::error::{Error, Result, invalid};
 use crate::sys::interrupt::{self, STRETCH};
 
 pub(crate) struct Splitter {
-    stages: Vec<Stage>,
+    stages: Vec<SplitStage>,
     pub finish: Finish,
 }
 
-enum Stage {
+enum SplitStage {
     /// Puts a space before a stretch that starts with neither a space nor the `mark`.
     Prefix {
         only_at_start: bool,
@@ -65,7 +65,7 @@ impl Splitter {
                 SplitStep::MarkSpaces(Prefixed::Never) => continue,
                 SplitStep::PrefixSpace | SplitStep::MarkSpaces(_) => {
                     let only_at_start = *step == SplitStep::MarkSpaces(Prefixed::First);
-                    stages.push(Stage::Prefix { only_at_start, mark });
+                    stages.push(SplitStage::Prefix { only_at_start, mark });
                     continue;
                 }
                 SplitStep::BeforeMarks => Delimiter {
@@ -77,10 +77,10 @@ impl Splitter {
             };
             let matcher = Matcher::compile(&delimiter, mark.filter(|_| are_spaces_marked))?;
             match (stages.last_mut(), matcher) {
-                (Some(Stage::Split(Matcher::Machines(earlier))), Matcher::Machines(later)) => {
+                (Some(SplitStage::Split(Matcher::Machines(earlier))), Matcher::Machines(later)) => {
                     earlier.append(later);
                 }
-                (_, matcher) => stages.push(Stage::Split(matcher)),
+                (_, matcher) => stages.push(SplitStage::Split(matcher)),
             }
         }
         Ok(Self { stages, finish })
@@ -92,7 +92,9 @@ impl Splitter {
         let mut delimiters = rules.split.iter().filter_map(|step| rules.dialect.delimiter_of(step));
         // The last stage is faster as a part of the finish, which is possible if it drops nothing.
         let mut cascade = match self.stages.last_mut() {
-            Some(Stage::Split(Matcher::Machines(last))) if !delimiters.any(|step| drops(&step)) => {
+            Some(SplitStage::Split(Matcher::Machines(last)))
+                if !delimiters.any(|step| drops(&step)) =>
+            {
                 let last = std::mem::take(last);
                 self.stages.pop();
                 last
@@ -114,11 +116,11 @@ impl Splitter {
     /// Whether no regex runs.
     pub fn is_vectorized(&self) -> bool {
         matches!(self.finish, Finish::Grammar(_) | Finish::Seams(_))
-            && self.stages.iter().all(|stage| matches!(stage, Stage::Prefix { .. }))
+            && self.stages.iter().all(|stage| matches!(stage, SplitStage::Prefix { .. }))
     }
 
     pub fn adds_spaces(&self) -> bool {
-        self.stages.iter().any(|stage| matches!(stage, Stage::Prefix { .. }))
+        self.stages.iter().any(|stage| matches!(stage, SplitStage::Prefix { .. }))
     }
 
     /// Runs the stages on `text`, and visits the stretches that they leave. None is empty.
@@ -132,7 +134,7 @@ impl Splitter {
         match &self.stages[..] {
             _ if text.is_empty() => Ok(()),
             [] => visit(Stretch::whole(text)),
-            [Stage::Prefix { .. }, later @ ..] if origin == Origin::Middle => {
+            [SplitStage::Prefix { .. }, later @ ..] if origin == Origin::Middle => {
                 run_stages(later, Stretch::whole(text), origin, visit)
             }
             stages => run_stages(stages, Stretch::whole(text), origin, visit),
@@ -166,9 +168,9 @@ impl Splitter {
     pub fn can_cut(&self, before: char, after: char) -> bool {
         for (index, stage) in self.stages.iter().enumerate() {
             match stage {
-                Stage::Prefix { .. } if index == 0 => {}
-                Stage::Prefix { .. } => return false,
-                Stage::Split(matcher) => match matcher.cut(before, after) {
+                SplitStage::Prefix { .. } if index == 0 => {}
+                SplitStage::Prefix { .. } => return false,
+                SplitStage::Split(matcher) => match matcher.cut(before, after) {
                     Cut::Harmless | Cut::Inside => {}
                     cut => return cut == Cut::Boundary,
                 },
@@ -188,14 +190,14 @@ fn out_of_place() -> Error {
 }
 
 fn run_stages<E: From<Error>>(
-    stages: &[Stage],
+    stages: &[SplitStage],
     stretch: Stretch<'_>,
     origin: Origin,
     visit: &mut dyn FnMut(Stretch<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let Some((stage, later)) = stages.split_first() else { return visit(stretch) };
     match *stage {
-        Stage::Prefix { only_at_start, mark } => {
+        SplitStage::Prefix { only_at_start, mark } => {
             let is_at_start = origin == Origin::Start && stretch.place.start == 0;
             let has_one = stretch.text.starts_with([' ', mark.unwrap_or(' ')]);
             if has_one || only_at_start && !is_at_start {
@@ -204,7 +206,7 @@ fn run_stages<E: From<Error>>(
             let text = with_prefix_space(stretch.text)?;
             run_stages(later, stretch.prefixed(&text), origin, visit)
         }
-        Stage::Split(ref matcher) => {
+        SplitStage::Split(ref matcher) => {
             matcher.for_each_part(stretch.text, &mut |part, is_dropped| {
                 if is_dropped {
                     Ok(())

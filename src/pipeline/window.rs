@@ -14,11 +14,11 @@ pub(crate) const MAX_PIECE: usize = 1 << 10;
 pub(crate) const LIMIT: usize = CAPACITY + MAX_PIECE;
 
 /// The text buffer. Two whole blocks follow any `u16` index, so hot loops need no bounds checks.
-pub(crate) type Padded = [u8; (1 << 16) + 2 * BLOCK];
+pub(crate) type WindowBytes = [u8; (1 << 16) + 2 * BLOCK];
 
 #[derive(Default)]
 pub(crate) struct Window {
-    pub(super) bytes: Pages<Padded>,
+    pub(super) bytes: Pages<WindowBytes>,
     bounds: Pages<[u16; (1 << 16) + 1]>,
     pieces: usize,
 }
@@ -28,7 +28,7 @@ impl Window {
         self.pieces
     }
 
-    pub fn bytes(&self) -> &Padded {
+    pub fn bytes(&self) -> &WindowBytes {
         &self.bytes
     }
 

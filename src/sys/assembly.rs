@@ -24,12 +24,12 @@ pub(crate) struct Assembly<T> {
     filled: AtomicUsize,
 }
 
-// SAFETY: a slot is written only through the one `Place` that covers it, and is read only once the
+// SAFETY: a slot is written only through the one `Claim` that covers it, and is read only once the
 // assembly is no longer shared.
 unsafe impl<T: Send> Sync for Assembly<T> {}
 
 /// The sole right to fill some consecutive slots.
-pub(crate) struct Place<'a, T> {
+pub(crate) struct Claim<'a, T> {
     assembly: &'a Assembly<T>,
     start: usize,
     len: usize,
@@ -46,7 +46,7 @@ impl<T: Pod> Assembly<T> {
     }
 
     /// Claims the next `len` slots.
-    pub fn claim(&self, len: usize) -> Result<Place<'_, T>> {
+    pub fn claim(&self, len: usize) -> Result<Claim<'_, T>> {
         let start = self.claimed.fetch_add(len, Relaxed);
         if self.slots.read().unwrap_or_else(PoisonError::into_inner).len() < start + len {
             let mut slots = self.slots.write().unwrap_or_else(PoisonError::into_inner);
@@ -56,7 +56,7 @@ impl<T: Pod> Assembly<T> {
             // SAFETY: a slot needs no value.
             unsafe { slots.set_len(capacity) };
         }
-        Ok(Place { assembly: self, start, len })
+        Ok(Claim { assembly: self, start, len })
     }
 
     /// The items. Every place must have been filled.
@@ -71,7 +71,7 @@ impl<T: Pod> Assembly<T> {
     }
 }
 
-impl<T: Pod> Place<'_, T> {
+impl<T: Pod> Claim<'_, T> {
     /// Copies in `items`, which must be as many as were claimed.
     pub fn fill(self, items: &[T]) {
         let slots = self.assembly.slots.read().unwrap_or_else(PoisonError::into_inner);

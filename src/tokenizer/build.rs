@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::definition::ranks::{Ranks, RanksBuilder};
 use crate::definition::{Definition, Rules};
 use crate::engine::{bundled, registry};
 use crate::error::Result;
 use crate::formats::file::with_file;
 use crate::formats::folder::ModelFiles;
-use crate::formats::{self, Contents, Request, rank_file};
+use crate::formats::{self, Contents, LoadRequest, rank_file};
 
 impl CoreBPE {
     /// A bundled encoding, by one of its [names](Self::names). This reads no file, and takes
@@ -108,11 +108,11 @@ impl CoreBPE {
     /// [`Error::Unsupported`](crate::Error::Unsupported).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let loaded = Self::from_request(Request::Model(&ModelFiles::at(path)?));
+        let loaded = Self::from_request(LoadRequest::Model(&ModelFiles::at(path)?));
         loaded.map_err(|error| error.in_file(path))
     }
 
-    pub(crate) fn from_request(request: Request<'_>) -> Result<Self> {
+    pub(crate) fn from_request(request: LoadRequest<'_>) -> Result<Self> {
         registry::from_request(request).map(Self::from_engine)
     }
 
@@ -122,7 +122,7 @@ impl CoreBPE {
 
     /// A tokenizer from the contents of a Hugging Face `tokenizer.json`.
     pub fn from_tokenizer_json(contents: impl AsRef<[u8]>) -> Result<Self> {
-        Self::from_request(Request::Json(contents.as_ref()))
+        Self::from_request(LoadRequest::Json(contents.as_ref()))
     }
 
     fn from_ranks(ranks: Ranks, rules: Rules) -> Result<Self> {

@@ -1,6 +1,6 @@
 //! The methods of [`CoreBPE`] that add tokens to it, and that relate new tokens to old ones.
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::engine::registry;
 use crate::error::Result;
 use crate::train::{old_ids, with_tokens};

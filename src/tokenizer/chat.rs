@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::chat::{Chat, Data};
 use crate::definition::Dialect;
 use crate::error::{Error, Result};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::decode::{DecodeStream, Decoder};
 use crate::error::Result;
 

@@ -1,7 +1,7 @@
 //! The methods of [`CoreBPE`] that encode text or count its tokens. The ids are the same whether a
 //! text is encoded alone or in a batch.
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::batch::{Batch, EncodedBatch};
 use crate::engine::open_end::OpenEnd;
 use crate::error::Result;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::budget::offsets::token_spans;
 use crate::budget::{Budget, Chunk, Chunker};
 use crate::error::{Result, refused};
@@ -45,7 +45,7 @@ impl CoreBPE {
         side: Side,
         policy: &SpecialPolicy,
     ) -> Result<&'a str> {
-        let (batch, added) = (self.batch().special(policy), &self.engine.definition.rules.template);
+        let (batch, added) = (self.batch().special(policy), &self.engine.definition.rules.markers);
         // A text that has its own start or end token needs less room for them.
         for reserved in 0..=added.len().min(max_tokens) {
             let kept = self.truncate(text, max_tokens - reserved, side, policy)?;

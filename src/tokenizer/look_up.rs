@@ -1,8 +1,8 @@
 //! The methods of [`CoreBPE`] that look up its tokens and describe how it splits text.
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::definition::merges::Merges;
-use crate::definition::{AddedToken, Alphabet, Dialect, Roles, SplitStep, Template};
+use crate::definition::{AddedToken, Alphabet, Dialect, Markers, Roles, SplitStep};
 use crate::engine::roles::Marker;
 use crate::engine::vocabulary::Token;
 use crate::pipeline::means_the_same_in_tiktoken;
@@ -104,7 +104,7 @@ impl CoreBPE {
     /// post-processor adds them. They are added only on request: see
     /// [`Batch::add_special_tokens`](crate::Batch::add_special_tokens).
     pub fn template(&self) -> (&[u32], &[u32]) {
-        let Template { prefix, suffix } = &self.engine.definition.rules.template;
+        let Markers { prefix, suffix } = &self.engine.definition.rules.markers;
         (prefix, suffix)
     }
 
@@ -136,7 +136,7 @@ impl CoreBPE {
             && rules.normalize.is_empty()
             && rules.roles == Roles::default()
             && rules.chat.is_empty()
-            && rules.template == Template::default()
+            && rules.markers == Markers::default()
             && !(rules.splits_special || rules.description.is_end_in_doubt)
             && rules.added.iter().all(is_plain)
     }

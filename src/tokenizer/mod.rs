@@ -5,14 +5,14 @@ mod build;
 mod change;
 #[cfg(feature = "chat")]
 mod chat;
+mod core_bpe;
 mod decode;
 mod encode;
 mod fit;
-mod handle;
 mod look_up;
 mod store;
-mod train;
+mod trainer;
 
 pub use build::parse_rank_file;
-pub use handle::CoreBPE;
-pub use train::{Progress, Trained, Trainer};
+pub use core_bpe::CoreBPE;
+pub use trainer::{Progress, Trained, Trainer};

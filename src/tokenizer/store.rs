@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 use serde::{Serialize, Serializer};
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::definition::Fingerprint;
 use crate::engine::registry;
 use crate::error::Result;

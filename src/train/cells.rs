@@ -17,7 +17,7 @@ use crate::sys::simd::Simd;
 use crate::sys::{memory, pages};
 
 /// The index of a cell.
-pub(super) type Place = u32;
+pub(super) type CellIndex = u32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Pair {
@@ -83,27 +83,27 @@ impl Cells {
     }
 
     /// Every pair with its place, from left to right.
-    pub fn pairs(&self) -> impl Iterator<Item = (Pair, Place)> + Clone {
+    pub fn pairs(&self) -> impl Iterator<Item = (Pair, CellIndex)> + Clone {
         // An old token has one cell. Not looking that up lets the CPU run ahead of its reads.
         let mut next = 0;
-        let is_start = move |&(place, &id): &(Place, &u32)| {
+        let is_start = move |&(place, &id): &(CellIndex, &u32)| {
             let is_start = place >= next;
             if id >= self.first_new_id && id != WALL && is_start {
                 next = place + self.width(id);
             }
             is_start
         };
-        let starts = (0..Place::MAX).zip(&self.ids).filter(is_start);
+        let starts = (0..CellIndex::MAX).zip(&self.ids).filter(is_start);
         starts.filter_map(|(place, _)| Some((self.pair_at(place)?, place)))
     }
 
     /// How often the piece that has this cell occurs.
-    pub fn weight(&self, place: Place) -> u64 {
+    pub fn weight(&self, place: CellIndex) -> u64 {
         self.weights[place as usize / BLOCK]
     }
 
     /// The pair that starts at `place`, which must be a wall or the first cell of a token.
-    pub fn pair_at(&self, place: Place) -> Option<Pair> {
+    pub fn pair_at(&self, place: CellIndex) -> Option<Pair> {
         let left = self.id(place)?;
         Some(Pair { left, right: self.id(place + self.width(left))? })
     }
@@ -112,18 +112,18 @@ impl Cells {
     ///
     /// A merge overwrites the first cell of both its halves. So if that cell is unchanged, its token
     /// is still there.
-    pub fn still_has(&self, place: Place, Pair { left, right }: Pair) -> bool {
+    pub fn still_has(&self, place: CellIndex, Pair { left, right }: Pair) -> bool {
         self.ids[place as usize] == left && self.ids[(place + self.width(left)) as usize] == right
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, simd: impl Simd, place: Place) {
+    pub fn prefetch(&self, simd: impl Simd, place: CellIndex) {
         simd.prefetch(self.ids.as_ptr().wrapping_add(place as usize));
         simd.prefetch(self.weights.as_ptr().wrapping_add(place as usize / BLOCK));
     }
 
     /// The id and the first cell of the token that ends just before `place`.
-    pub fn token_before(&self, place: Place) -> Option<(u32, Place)> {
+    pub fn token_before(&self, place: CellIndex) -> Option<(u32, CellIndex)> {
         self.id(place - 1).map(|id| (id, place - self.width(id)))
     }
 
@@ -134,14 +134,14 @@ impl Cells {
     }
 
     /// Replaces the pair at `place` with the token `id`.
-    pub fn merge(&mut self, place: Place, id: u32) {
+    pub fn merge(&mut self, place: CellIndex, id: u32) {
         let right = place + self.width(self.ids[place as usize]);
         for cell in [place, right, place + self.width(id) - 1] {
             self.ids[cell as usize] = id;
         }
     }
 
-    fn id(&self, place: Place) -> Option<u32> {
+    fn id(&self, place: CellIndex) -> Option<u32> {
         Some(self.ids[place as usize]).filter(|&id| id != WALL)
     }
 
@@ -151,12 +151,12 @@ impl Cells {
 }
 
 fn check_size(cells: usize) -> Result<()> {
-    if cells <= Place::MAX as usize {
+    if cells <= CellIndex::MAX as usize {
         return Ok(());
     }
     Err(refused(format!(
         "the distinct pieces of the text have more than {} tokens in all, which is the limit; \
          train on a sample of the text",
-        Place::MAX
+        CellIndex::MAX
     )))
 }

@@ -21,12 +21,12 @@ pub(crate) struct Census {
     engine: Arc<Engine>,
     totals: Totals,
     /// The counters that no thread is using.
-    idle: Mutex<Vec<Counter>>,
+    idle: Mutex<Vec<PieceCounter>>,
 }
 
 /// One thread's state. The pieces in the window are not counted yet.
 #[derive(Default)]
-struct Counter {
+struct PieceCounter {
     window: Window,
     tally: Tally,
 }
@@ -62,7 +62,7 @@ impl Census {
 
     fn count_task(
         &self,
-        counter: &mut Counter,
+        counter: &mut PieceCounter,
         texts: &[Text<'_>],
         task: &Range<Position>,
         origin: Origin,
@@ -87,7 +87,7 @@ impl Census {
     }
 
     /// Counts text that is normalized and has no added tokens.
-    fn count_text(&self, counter: &mut Counter, text: &str, origin: Origin) -> Result<()> {
+    fn count_text(&self, counter: &mut PieceCounter, text: &str, origin: Origin) -> Result<()> {
         let splitter = &self.engine.pipeline.splitter;
         let Finish::Grammar(grammar) = splitter.finish else {
             return splitter.for_each_piece(text, origin, &mut |piece| {
@@ -114,7 +114,7 @@ impl Census {
     }
 
     #[inline]
-    fn make_room(&self, counter: &mut Counter) -> Result<()> {
+    fn make_room(&self, counter: &mut PieceCounter) -> Result<()> {
         if counter.window.is_full() {
             counter.empty_window()?;
         }
@@ -130,7 +130,7 @@ impl Census {
     }
 }
 
-impl Counter {
+impl PieceCounter {
     fn empty_window(&mut self) -> Result<()> {
         let (counted, bytes) = (self.tally.add_window(&self.window), self.window.len());
         self.window.clear();

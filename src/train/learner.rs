@@ -4,8 +4,8 @@
 //! Most pairs are too rare ever to be the most frequent, so those below a *floor* are not queued. If
 //! the queue runs out, the floor is lowered and all pairs are listed afresh.
 
-use super::cells::{Cells, Pair, Place};
-use super::queue::{Candidate, Queue};
+use super::cells::{CellIndex, Cells, Pair};
+use super::queue::{Candidate, PairQueue};
 use crate::error::Result;
 use crate::sys::simd::{Cpu, Simd, vectorized};
 use crate::sys::{interrupt, memory};
@@ -22,7 +22,7 @@ const AHEAD: usize = 16;
 
 pub(super) struct Learner {
     cells: Cells,
-    queue: Queue,
+    queue: PairQueue,
     /// The floor is never lowered below this. It is at least 1.
     min_count: u64,
 }
@@ -30,7 +30,7 @@ pub(super) struct Learner {
 impl Learner {
     /// `merges` is about how many will be asked for.
     pub fn new(cells: Cells, min_count: u64, merges: usize) -> Result<Self> {
-        let (min_count, mut queue) = (min_count.max(1), Queue::default());
+        let (min_count, mut queue) = (min_count.max(1), PairQueue::default());
         queue.refill(&cells, min_count.max(cells.corpus_len / RARITY / (merges as u64 + 1)))?;
         Ok(Self { cells, queue, min_count })
     }
@@ -67,10 +67,10 @@ impl Learner {
 fn merge_at(
     simd: impl Simd,
     cells: &mut Cells,
-    places: &[Place],
+    places: &[CellIndex],
     pair: Pair,
     id: u32,
-) -> Result<Vec<(Pair, Place)>> {
+) -> Result<Vec<(Pair, CellIndex)>> {
     let mut new_pairs = memory::with_capacity(2 * places.len())?;
     places.iter().take(AHEAD).for_each(|&place| cells.prefetch(simd, place));
     for (step, &place) in places.iter().enumerate() {

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{Cells, Pair, Place};
+use super::cells::{CellIndex, Cells, Pair};
 use crate::error::{Error, Result};
 use crate::sys::{interrupt, memory};
 
@@ -19,7 +19,7 @@ use crate::sys::{interrupt, memory};
 pub(super) struct Candidate {
     count: u64,
     pair: Reverse<Pair>,
-    /// Its part of [`Queue::places`].
+    /// Its part of [`PairQueue::places`].
     start: usize,
     end: usize,
 }
@@ -31,12 +31,12 @@ impl Candidate {
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct PairQueue {
     heap: BinaryHeap<Candidate>,
     /// How often each queued pair occurs now.
     counts: FxHashMap<Pair, u64>,
     /// The places of all the candidates, end to end.
-    places: Vec<Place>,
+    places: Vec<CellIndex>,
     /// A pair that occurs less often than this is left out.
     pub floor: u64,
 }
@@ -46,11 +46,11 @@ pub(super) struct Queue {
 struct Group {
     count: u64,
     len: usize,
-    /// Where in [`Queue::places`] the next one goes, unless the pair is left out.
+    /// Where in [`PairQueue::places`] the next one goes, unless the pair is left out.
     next: Option<usize>,
 }
 
-impl Queue {
+impl PairQueue {
     /// Replaces the contents with all the pairs of `cells`.
     pub fn refill(&mut self, cells: &Cells, floor: u64) -> Result<()> {
         *self = Self { floor, ..Self::default() };
@@ -70,7 +70,7 @@ impl Queue {
     }
 
     /// Every place where the pair is, from left to right, and perhaps some where it no longer is.
-    pub fn places(&self, candidate: &Candidate) -> &[Place] {
+    pub fn places(&self, candidate: &Candidate) -> &[CellIndex] {
         &self.places[candidate.start..candidate.end]
     }
 
@@ -79,7 +79,7 @@ impl Queue {
     pub fn add(
         &mut self,
         cells: &Cells,
-        found: impl Iterator<Item = (Pair, Place)> + Clone,
+        found: impl Iterator<Item = (Pair, CellIndex)> + Clone,
         displaced: impl Fn(Pair) -> Option<Pair>,
     ) -> Result<()> {
         let mut groups: FxHashMap<Pair, Group> = FxHashMap::default();

@@ -71,8 +71,8 @@ impl Tally {
 /// The counts of all threads.
 #[derive(Default)]
 pub(super) struct Totals {
-    short: Shards<ShortKey>,
-    long: Shards<Box<[u8]>>,
+    short: Stripes<ShortKey>,
+    long: Stripes<Box<[u8]>>,
 }
 
 /// For each count, the pieces that occur that often. Each piece is followed by [`END`].
@@ -104,34 +104,34 @@ impl Totals {
     }
 }
 
-/// With this many locks, threads seldom wait. Only one shard grows at a time, which also keeps the
+/// With this many locks, threads seldom wait. Only one stripe grows at a time, which also keeps the
 /// peak of memory low.
-const SHARDS: usize = 64;
+const STRIPES: usize = 64;
 
-struct Shards<Key>([Mutex<FxHashMap<Key, u64>>; SHARDS]);
+struct Stripes<Key>([Mutex<FxHashMap<Key, u64>>; STRIPES]);
 
-impl<Key> Default for Shards<Key> {
+impl<Key> Default for Stripes<Key> {
     fn default() -> Self {
         Self(std::array::from_fn(|_| Mutex::default()))
     }
 }
 
-impl<Key: Hash + Eq> Shards<Key> {
+impl<Key: Hash + Eq> Stripes<Key> {
     fn add(&self, counts: impl Iterator<Item = (Key, u64)>) -> Result<()> {
-        let mut shares: [Vec<_>; SHARDS] = std::array::from_fn(|_| Vec::new());
+        let mut shares: [Vec<_>; STRIPES] = std::array::from_fn(|_| Vec::new());
         for entry in counts {
             // A table uses the lowest and the highest bits of a hash, so take some from the middle.
-            shares[(FxBuildHasher.hash_one(&entry.0) >> 40) as usize % SHARDS].push(entry);
+            shares[(FxBuildHasher.hash_one(&entry.0) >> 40) as usize % STRIPES].push(entry);
         }
-        for (shard, share) in self.0.iter().zip(shares) {
-            let mut shard = lock(shard);
-            shard.try_reserve(share.len()).map_err(|_| Error::OutOfMemory)?;
-            share.into_iter().for_each(|(key, count)| *shard.entry(key).or_default() += count);
+        for (stripe, share) in self.0.iter().zip(shares) {
+            let mut stripe = lock(stripe);
+            stripe.try_reserve(share.len()).map_err(|_| Error::OutOfMemory)?;
+            share.into_iter().for_each(|(key, count)| *stripe.entry(key).or_default() += count);
         }
         Ok(())
     }
 
     fn into_entries(self) -> impl Iterator<Item = (Key, u64)> {
-        self.0.into_iter().flat_map(|shard| std::mem::take(&mut *lock(&shard)))
+        self.0.into_iter().flat_map(|stripe| std::mem::take(&mut *lock(&stripe)))
     }
 }

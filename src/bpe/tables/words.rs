@@ -9,7 +9,7 @@ use super::derivation::NO_ID;
 use super::image;
 use super::perfect_hash::{self, Hash, Placed, Underway, fold};
 use crate::error::Result;
-use crate::sys::simd::{LANES, Lanes, Row, Simd, from_memory};
+use crate::sys::simd::{LANES, Lanes, Quad, Simd, from_memory};
 use crate::sys::slices::leading;
 
 /// The longest piece that has a key.
@@ -98,7 +98,7 @@ impl WordTable {
     pub fn look_up(
         &self,
         simd: impl Simd,
-        text: &[u8; (1 << 16) + size_of::<Row>()],
+        text: &[u8; (1 << 16) + size_of::<Quad>()],
         bounds: &[u16],
         scratch: &mut Scratch,
         ids: &mut [[u32; LANES]],

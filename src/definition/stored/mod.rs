@@ -12,12 +12,12 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
+use super::definition::Definition;
 use super::rules::Rules;
 use super::tokens::Tokens;
-use super::whole::Definition;
 use crate::error::{Error, Result, invalid};
-use reader::{Reader, damaged};
-use writer::Writer;
+use reader::{StoredReader, damaged};
+use writer::StoredWriter;
 
 pub(crate) const MAGIC: &[u8; 8] = b"\x89corebpe";
 const NEWEST_VERSION: u32 = 5;
@@ -33,7 +33,7 @@ impl Fingerprint {
 
     /// The checksum of a vocabulary's ordinary tokens only, without its merges or rules.
     pub(crate) fn of_tokens(tokens: &Tokens) -> Self {
-        let mut out = Writer::default();
+        let mut out = StoredWriter::default();
         out.tokens(tokens);
         Self::of(&out.bytes)
     }
@@ -63,7 +63,7 @@ impl Definition {
     }
 
     fn contents(&self) -> Vec<u8> {
-        let mut out = Writer { bytes: [&MAGIC[..], &[0; 4]].concat(), version: 1 };
+        let mut out = StoredWriter { bytes: [&MAGIC[..], &[0; 4]].concat(), version: 1 };
         out.definition(self);
         out.bytes[MAGIC.len()..][..4].copy_from_slice(&out.version.to_le_bytes());
         out.bytes
@@ -73,13 +73,13 @@ impl Definition {
 impl Rules {
     /// The rules alone, as the newest version writes them, with no header and no checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Writer { bytes: Vec::new(), version: NEWEST_VERSION };
+        let mut out = StoredWriter { bytes: Vec::new(), version: NEWEST_VERSION };
         out.rules(self);
         out.bytes
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Reader(bytes).rules(NEWEST_VERSION)
+        StoredReader(bytes).rules(NEWEST_VERSION)
     }
 }
 
@@ -114,6 +114,6 @@ pub(crate) fn verify(bytes: &[u8]) -> Result<Verified<'_>> {
 
 impl Verified<'_> {
     pub fn read(&self) -> Result<Definition> {
-        Reader(self.body).definition(self.version)
+        StoredReader(self.body).definition(self.version)
     }
 }

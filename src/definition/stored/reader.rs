@@ -5,24 +5,24 @@ use std::collections::BTreeMap;
 
 use crate::definition::alphabet::{Alphabet, Unknown};
 use crate::definition::decoding::{Decoding, FirstSpace};
+use crate::definition::definition::Definition;
 use crate::definition::description::{Description, PairSlot};
 use crate::definition::merges::Merges;
-use crate::definition::roles::{Roles, Template};
+use crate::definition::roles::{Markers, Roles};
 use crate::definition::rules::{AddedToken, Dialect, Rules};
 use crate::definition::steps::{
-    Behavior, Delimiter, Form, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax,
+    Behavior, Delimiter, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax, UnicodeForm,
 };
 use crate::definition::tokens::{Tokens, TokensBuilder};
-use crate::definition::whole::Definition;
 use crate::error::{Error, Result, invalid};
 
 pub(super) fn damaged(how: &str) -> Error {
     invalid(format!("the saved tokenizer is damaged: {how}; save or copy it again"))
 }
 
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub(super) struct StoredReader<'a>(pub &'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> StoredReader<'a> {
     fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         self.0.split_off(..len).ok_or_else(|| damaged("it ends too soon"))
     }
@@ -100,7 +100,7 @@ impl<'a> Reader<'a> {
         Ok(Regex { text, syntax: self.one_of(&[Syntax::Fancy, Syntax::Oniguruma])? })
     }
 
-    fn normalization(&mut self, form: Form) -> Result<NormalStep> {
+    fn normalization(&mut self, form: UnicodeForm) -> Result<NormalStep> {
         match u8::try_from(self.number()?) {
             Ok(unicode) if Normalization::VERSIONS.contains(&unicode) => {
                 Ok(NormalStep::Unicode(Normalization { form, unicode }))
@@ -111,8 +111,8 @@ impl<'a> Reader<'a> {
 
     fn normal_step(&mut self) -> Result<NormalStep> {
         Ok(match self.choice(7)? {
-            0 => self.normalization(Form::Nfc)?,
-            1 => self.normalization(Form::Nfkc)?,
+            0 => self.normalization(UnicodeForm::Nfc)?,
+            1 => self.normalization(UnicodeForm::Nfkc)?,
             2 => NormalStep::Lowercase,
             3 => NormalStep::Prepend(self.string()?),
             4 => NormalStep::Replace { text: self.string()?, with: self.string()? },
@@ -194,10 +194,7 @@ impl<'a> Reader<'a> {
             split: self.list(|input| input.split_step(dialect))?,
             added: self.list(Self::added_token)?,
             decode_only: self.list(|input| Ok((input.number()?, input.string()?)))?,
-            template: Template {
-                prefix: self.list(Self::number)?,
-                suffix: self.list(Self::number)?,
-            },
+            markers: Markers { prefix: self.list(Self::number)?, suffix: self.list(Self::number)? },
             ..Rules::default()
         };
         if version > 1 {

@@ -3,24 +3,26 @@
 use std::collections::BTreeMap;
 
 use crate::definition::alphabet::Alphabet;
+use crate::definition::definition::Definition;
 use crate::definition::description::{Description, PairSlot};
 use crate::definition::merges::Merges;
 use crate::definition::rules::{Dialect, Rules};
-use crate::definition::steps::{Behavior, Delimiter, Form, NormalStep, Regex, SplitStep, Syntax};
+use crate::definition::steps::{
+    Behavior, Delimiter, NormalStep, Regex, SplitStep, Syntax, UnicodeForm,
+};
 use crate::definition::tokens::Tokens;
-use crate::definition::whole::Definition;
 
 /// The last version of Unicode that version 1 of the stored form has.
 const UNICODE_OF_VERSION_1: u8 = 16;
 
 #[derive(Default)]
-pub(super) struct Writer {
+pub(super) struct StoredWriter {
     pub bytes: Vec<u8>,
     /// The lowest version that has everything that was written.
     pub version: u32,
 }
 
-impl Writer {
+impl StoredWriter {
     fn require(&mut self, version: u32, is_needed: bool) {
         if is_needed {
             self.version = self.version.max(version);
@@ -91,7 +93,7 @@ impl Writer {
         match step {
             NormalStep::Unicode(normalization) => {
                 self.require(2, normalization.unicode > UNICODE_OF_VERSION_1);
-                self.number(normalization.form == Form::Nfkc);
+                self.number(normalization.form == UnicodeForm::Nfkc);
                 self.number(normalization.unicode);
             }
             NormalStep::Lowercase => self.new_tag(2),
@@ -169,7 +171,7 @@ impl Writer {
             out.number(*id);
             out.string(text);
         });
-        for ids in [&rules.template.prefix, &rules.template.suffix] {
+        for ids in [&rules.markers.prefix, &rules.markers.suffix] {
             self.list(ids, |out, &id| out.number(id));
         }
 

@@ -20,12 +20,12 @@ const KINDS: [&str; 2] = ["tables", "shortcut"];
 /// The number of hexadecimal digits in a file's name.
 const DIGITS: usize = 32;
 
-pub(super) struct Key {
+pub(super) struct EntryKey {
     kind: &'static str,
     sum: [u8; 32],
 }
 
-impl Key {
+impl EntryKey {
     pub fn tables(fingerprint: Fingerprint) -> Self {
         Self::new(KINDS[0], &fingerprint.0)
     }

@@ -9,7 +9,7 @@ use std::{env, fs, io};
 
 use etcetera::BaseStrategy;
 
-use super::entry::{self, HEADER, Key};
+use super::entry::{self, EntryKey, HEADER};
 use crate::sys::array::Array;
 use crate::sys::private_file;
 
@@ -75,7 +75,7 @@ impl CacheFolder {
     }
 
     /// The body of the entry for `key`, if it is there and intact.
-    pub(super) fn get(&self, key: &Key) -> Option<Array<u8>> {
+    pub(super) fn get(&self, key: &EntryKey) -> Option<Array<u8>> {
         let file = private_file::open(&self.path.join(key.file_name())).ok()?;
         let about = file.metadata().ok()?;
         let len = Some(about.len()).filter(|len| (HEADER as u64..=Self::LIMIT).contains(len))?;
@@ -87,7 +87,7 @@ impl CacheFolder {
         (header == key.header(body)).then(|| whole.part(HEADER..whole.len()))
     }
 
-    pub(super) fn put(&self, key: &Key, body: &[u8]) -> io::Result<()> {
+    pub(super) fn put(&self, key: &EntryKey, body: &[u8]) -> io::Result<()> {
         let bytes = (HEADER + body.len()) as u64;
         if bytes > Self::LIMIT / 2 {
             return Err(io::ErrorKind::FileTooLarge.into());

@@ -8,11 +8,11 @@
 mod entry;
 mod folder;
 
-use super::compiled::Engine;
+use super::engine::Engine;
 use crate::bpe::tables::{Tables, image};
 use crate::definition::{Definition, Fingerprint, Rules};
 use crate::formats::sources::{self, Fact};
-use entry::Key;
+use entry::EntryKey;
 
 pub use folder::{CacheFolder, Usage};
 
@@ -24,7 +24,8 @@ fn folder_for(engine: &Engine) -> Option<CacheFolder> {
 }
 
 pub(super) fn load(fingerprint: Fingerprint) -> Option<Engine> {
-    let mut image = image::Reader::new(CacheFolder::current()?.get(&Key::tables(fingerprint))?);
+    let mut image =
+        image::Reader::new(CacheFolder::current()?.get(&EntryKey::tables(fingerprint))?);
     let (tokens, merges) = (image.tokens(), image.merges());
     let definition = Definition::new(tokens, merges, Rules::from_bytes(&image.array()).ok()?);
     let engine = Engine::new(definition.ok()?, Tables::read(&mut image)).ok()?;
@@ -41,14 +42,14 @@ pub(super) fn store(engine: &Engine) -> Option<Engine> {
         image.merges(&engine.definition.merges);
         image.array(&engine.definition.rules.to_bytes());
         engine.tables.write(&mut image);
-        folder.put(&Key::tables(fingerprint), &image.0).ok()?;
+        folder.put(&EntryKey::tables(fingerprint), &image.0).ok()?;
         load(fingerprint)
     })
 }
 
 /// The fingerprint that `request` gave last time, if its files have not changed since.
 pub(super) fn follow_shortcut(request: &[u8]) -> Option<Fingerprint> {
-    let shortcut = CacheFolder::current()?.get(&Key::shortcut(request))?;
+    let shortcut = CacheFolder::current()?.get(&EntryKey::shortcut(request))?;
     let (facts, fingerprint): (Vec<Fact>, _) = serde_json::from_slice(&shortcut).ok()?;
     facts.iter().all(sources::holds).then_some(Fingerprint(fingerprint))
 }
@@ -57,6 +58,6 @@ pub(super) fn add_shortcut(request: &[u8], facts: Vec<Fact>, engine: &Engine) {
     if let Some(folder) = folder_for(engine)
         && let Ok(shortcut) = serde_json::to_vec(&(facts, engine.fingerprint().0))
     {
-        drop(folder.put(&Key::shortcut(request), &shortcut));
+        drop(folder.put(&EntryKey::shortcut(request), &shortcut));
     }
 }

@@ -25,7 +25,7 @@ pub(super) enum Family {
     Unknown,
 }
 
-struct Known {
+struct KnownClass {
     /// The names of the classes, without `Tokenizer` or `TokenizerFast`.
     names: &'static str,
     /// The values of `model_type` that mean this class, if no file names one.
@@ -35,68 +35,68 @@ struct Known {
     tokens: &'static str,
 }
 
-const KNOWN: [Known; 11] = [
-    Known {
+const KNOWN: [KnownClass; 11] = [
+    KnownClass {
         names: "GPT2 CodeGen",
         model_types: "gpt2 gpt_neo gptj opt phi starcoder2 dbrx codegen",
         family: Family::Gpt2,
         tokens: "<|endoftext|> <|endoftext|> <|endoftext|>",
     },
-    Known {
+    KnownClass {
         names: "GPTNeoX",
         model_types: "gpt_neox mpt olmo olmoe mamba mamba2 falcon_mamba rwkv",
         family: Family::Plain,
         tokens: "<|endoftext|> <|endoftext|> <|endoftext|>",
     },
-    Known {
+    KnownClass {
         names: "Whisper",
         model_types: "whisper",
         family: Family::Whisper,
         tokens: "<|endoftext|> <|endoftext|> <|endoftext|>",
     },
-    Known {
+    KnownClass {
         names: "Roberta Bart Longformer LED Mvp",
         model_types: "roberta bart longformer led mvp data2vec-text clap",
         family: Family::Roberta,
         tokens: "<s> </s> <unk> </s> <pad> <s> <mask>",
     },
-    Known {
+    KnownClass {
         names: "Deberta",
         model_types: "deberta",
         family: Family::Deberta,
         tokens: "[CLS] [SEP] [UNK] [SEP] [PAD] [CLS] [MASK]",
     },
-    Known {
+    KnownClass {
         names: "Llama",
         model_types: "llama mistral mixtral phi3",
         family: Family::Llama,
         tokens: "<s> </s> <unk>",
     },
-    Known {
+    KnownClass {
         names: "CodeLlama",
         model_types: "code_llama",
         family: Family::Gemma,
         tokens: "<s> </s> <unk>",
     },
-    Known {
+    KnownClass {
         names: "Gemma",
         model_types: "gemma gemma2 gemma3 gemma3_text gemma3n gemma3n_text recurrent_gemma",
         family: Family::Gemma,
         tokens: "<bos> <eos> <unk> - <pad>",
     },
-    Known {
+    KnownClass {
         names: "Cohere",
         model_types: "cohere cohere2 aya_vision",
         family: Family::Gemma,
         tokens: "<BOS_TOKEN> <|END_OF_TURN_TOKEN|> <UNK>",
     },
-    Known {
+    KnownClass {
         names: "Qwen2 Qwen3_5",
         model_types: "qwen2 qwen2_moe qwen2_vl qwen2_5_vl qwen3 qwen3_moe qwen3_next qwen3_vl",
         family: Family::Plain,
         tokens: "- <|endoftext|> <|endoftext|> - <|endoftext|>",
     },
-    Known {
+    KnownClass {
         names: "CLIP",
         model_types: "clip",
         family: Family::Plain,
@@ -123,16 +123,16 @@ pub(super) fn is_among(words: &str, word: Option<&str>) -> bool {
 
 /// The class of one model.
 #[derive(Clone, Copy)]
-pub(super) struct Class {
+pub(super) struct TokenizerClass {
     pub family: Family,
     /// Whether only transformers 4 uses the class. Then nothing that it does is agreed on.
     pub is_only_of_version_4: bool,
     /// Whether version 5 ignores the post-processor of a `tokenizer.json`.
-    pub has_own_template: bool,
+    pub has_own_markers: bool,
     tokens: &'static str,
 }
 
-impl Class {
+impl TokenizerClass {
     pub fn of(settings: &Settings, alphabet: &Alphabet) -> Self {
         let model = settings.model.as_ref();
         let model_type = model.and_then(|model| model.model_type.as_deref());
@@ -146,9 +146,9 @@ impl Class {
         let is_dropped =
             family == Family::Llama && (name.is_none() || *alphabet == Alphabet::Bytes);
         let is_only_of_version_4 = is_dropped || is_among(WITHOUT_A_CLASS, model_type);
-        let has_own_template = !is_only_of_version_4
+        let has_own_markers = !is_only_of_version_4
             && known.is_some_and(|known| matches!(known.names, "GPTNeoX" | "CodeLlama"));
-        Self { family, is_only_of_version_4, has_own_template, tokens }
+        Self { family, is_only_of_version_4, has_own_markers, tokens }
     }
 
     /// The index in [`ROLES`] and the text of each token that the class names by default.

@@ -1,43 +1,43 @@
 //! Decides which ids go around a text. Only a `tokenizer.json` has a place to say so itself.
 
-use super::classes::{Class, Family};
+use super::classes::{Family, TokenizerClass};
 use super::settings::{RoleIds, Settings};
-use crate::definition::{Dialect, PairSlot, Rules, Template};
+use crate::definition::{Dialect, Markers, PairSlot, Rules};
 
 /// Replaces the template of a `tokenizer.json` if both versions of transformers do so alike. Version 5
 /// then takes the default of the class, and version 4 takes the flags.
 pub(super) fn replace(
     Settings { flags, .. }: &Settings,
-    class: Class,
+    class: TokenizerClass,
     [bos, ..]: RoleIds,
     rules: &mut Rules,
 ) {
     let adds_bos = class.is_generative();
-    if class.has_own_template
+    if class.has_own_markers
         && flags.add_bos_token != Some(!adds_bos)
         && flags.add_eos_token != Some(true)
     {
-        rules.template = Template::starting_with(bos.filter(|_| adds_bos));
+        rules.markers = Markers::starting_with(bos.filter(|_| adds_bos));
         rules.description.pair.clear();
     }
 }
 
 /// Sets the template for a file of any other format.
 pub(super) fn apply(
-    Settings { flags, converted_template, .. }: &Settings,
-    class: Class,
+    Settings { flags, converted_markers, .. }: &Settings,
+    class: TokenizerClass,
     [bos, eos, _, sep, _, cls, _]: RoleIds,
     rules: &mut Rules,
 ) {
     if let (Family::Roberta | Family::Deberta, Some(cls), Some(sep)) = (class.family, cls, sep) {
         return as_encoder(class.family, cls, sep, rules);
     }
-    if class.family == Family::Whisper && converted_template.is_none() {
+    if class.family == Family::Whisper && converted_markers.is_none() {
         return as_whisper(eos, rules);
     }
-    let (adds_bos, adds_eos) = match converted_template {
+    let (adds_bos, adds_eos) = match converted_markers {
         Some(converted) if converted.len() > 0 || flags.add_bos_token != Some(true) => {
-            return rules.template.clone_from(converted);
+            return rules.markers.clone_from(converted);
         }
         // These are `vocab.json` and `merges.txt`. Version 4 reads only this flag, and only for GPT-2.
         _ if rules.dialect == Dialect::Tokenizers => {
@@ -46,7 +46,7 @@ pub(super) fn apply(
         _ => (flags.add_bos_token.or(class.is_generative().then_some(true)), flags.add_eos_token),
     };
     let own = rules.completed_roles();
-    let Template { prefix, suffix } = &mut rules.template;
+    let Markers { prefix, suffix } = &mut rules.markers;
     for (ids, is_added, id) in
         [(prefix, adds_bos, bos.or(own.bos)), (suffix, adds_eos, eos.or(own.eos))]
     {
@@ -57,7 +57,7 @@ pub(super) fn apply(
 }
 
 fn as_encoder(family: Family, cls: u32, sep: u32, rules: &mut Rules) {
-    rules.template = Template { prefix: vec![cls], suffix: vec![sep] };
+    rules.markers = Markers { prefix: vec![cls], suffix: vec![sep] };
     rules.description.pair = match family {
         Family::Roberta => PairSlot::as_roberta(cls, sep),
         _ => PairSlot::as_bert(cls, sep),
@@ -69,7 +69,7 @@ fn as_whisper(eos: Option<u32>, rules: &mut Rules) {
     if let [Some(start), Some(mode), Some(end)] =
         [id("<|startoftranscript|>"), id("<|notimestamps|>"), eos]
     {
-        rules.template = Template { prefix: vec![start, mode], suffix: vec![end] };
+        rules.markers = Markers { prefix: vec![start, mode], suffix: vec![end] };
         let slots = [PairSlot::Id(start), PairSlot::Id(mode), PairSlot::First];
         let second = [(PairSlot::Second, 1), (PairSlot::Id(end), 1)];
         rules.description.pair = slots.map(|slot| (slot, 0)).into_iter().chain(second).collect();

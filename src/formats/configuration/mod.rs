@@ -20,14 +20,14 @@ use crate::definition::tokens::Tokens;
 use crate::definition::{AddedToken, Definition, Rules};
 use crate::error::{Result, invalid};
 use additions::Additions;
-use classes::Class;
+use classes::TokenizerClass;
 use settings::{RoleIds, Settings};
 
 pub(crate) use settings::{ModelConfig, ROLES};
 
 /// The kinds of file that a configuration treats differently.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
+pub(super) enum FileKind {
     TokenizerJson,
     /// GGUF, which has a configuration of its own.
     Gguf,
@@ -38,7 +38,7 @@ pub(super) enum Format {
 /// the flags of its own tokens.
 pub(super) fn apply(
     files: &ModelFiles,
-    (Definition { tokens, merges, mut rules }, format): (Definition, Format),
+    (Definition { tokens, merges, mut rules }, format): (Definition, FileKind),
     release: Release,
     sources: &Sources,
 ) -> Result<Definition> {
@@ -51,21 +51,21 @@ pub(super) fn apply(
         }
         return Definition::new(tokens, merges, rules);
     }
-    let class = Class::of(&settings, &rules.alphabet);
+    let class = TokenizerClass::of(&settings, &rules.alphabet);
     roles::name_defaults(class, &rules, &mut settings);
     if files.is_named {
         leave_own_tokens(&rules, &mut settings);
         check_belonging(&settings, &tokens, &rules)?;
     }
     let ids = add_tokens(&settings, &tokens, &mut rules)?;
-    if format != Format::TokenizerJson {
+    if format != FileKind::TokenizerJson {
         markers::apply(&settings, class, ids, &mut rules);
     } else {
         markers::replace(&settings, class, ids, &mut rules);
     }
     if !files.is_named {
         steps::apply(&settings, class, &mut rules);
-        if format == Format::TokenizerJson {
+        if format == FileKind::TokenizerJson {
             steps::fix_mistral_regex(&settings, tokens.id_limit(), &mut rules);
         }
         rules.splits_special = settings.flags.split_special_tokens == Some(true);
@@ -81,7 +81,7 @@ pub(super) fn apply(
 /// every token already, so nothing is added.
 pub(super) fn apply_live(
     config: &Object<'_>,
-    (Definition { tokens, merges, mut rules }, format): (Definition, Format),
+    (Definition { tokens, merges, mut rules }, format): (Definition, FileKind),
 ) -> Result<Definition> {
     let mut settings = Settings::default();
     settings.read(config)?;
@@ -90,8 +90,8 @@ pub(super) fn apply_live(
         let text = &token.as_ref()?.text;
         known.added.get(text).map(|token| token.id).or_else(|| known.id_in_vocabulary(text))
     });
-    if format != Format::TokenizerJson {
-        markers::apply(&settings, Class::of(&settings, &rules.alphabet), ids, &mut rules);
+    if format != FileKind::TokenizerJson {
+        markers::apply(&settings, TokenizerClass::of(&settings, &rules.alphabet), ids, &mut rules);
     }
     rules.splits_special = settings.flags.split_special_tokens == Some(true);
     finish(settings, ids, &mut rules);

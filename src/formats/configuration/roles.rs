@@ -1,11 +1,11 @@
 //! Decides which tokens start, end and pad a text, where a configuration does not simply name them.
 
-use super::classes::Class;
+use super::classes::TokenizerClass;
 use super::settings::{ROLES, RoleIds, Settings};
 use crate::definition::{AddedToken, Roles, Rules};
 
 /// Gives each role that `settings` leaves open the default token of `class`.
-pub(super) fn name_defaults(class: Class, rules: &Rules, settings: &mut Settings) {
+pub(super) fn name_defaults(class: TokenizerClass, rules: &Rules, settings: &mut Settings) {
     for (role, text) in class.tokens() {
         let is_open = settings.roles[role].is_none() && !settings.null_roles.contains(ROLES[role]);
         let is_special = rules.added.iter().any(|token| token.special && token.text == text);

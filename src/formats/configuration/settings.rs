@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::templates::{template_sources, template_text};
-use crate::definition::{AddedToken, ChatTemplates, Template};
+use crate::definition::{AddedToken, ChatTemplates, Markers};
 use crate::error::Result;
 use crate::formats::folder::ModelFiles;
 use crate::formats::json::{Json, Object, with_settings};
@@ -57,7 +57,7 @@ pub(super) struct Settings {
     pub passed_on: BTreeMap<String, String>,
     pub model: Option<ModelConfig>,
     /// What the `tokenizer.json` beside the file puts around a text.
-    pub converted_template: Option<Template>,
+    pub converted_markers: Option<Markers>,
 }
 
 #[derive(Default)]
@@ -191,7 +191,7 @@ impl Settings {
             self.listed.insert(token.require("id")?.id()?, described_token(&token)?);
         }
         if root.get("post_processor").is_some() {
-            self.converted_template = Some(post_processor::read(root)?.0);
+            self.converted_markers = Some(post_processor::read(root)?.0);
         }
         Ok(())
     }

@@ -4,11 +4,11 @@
 //! follows the file, the file stands. So the result is always that of one version, and it equals both
 //! on every text on which they agree.
 
-use super::classes::{Class, Family, is_among};
+use super::classes::{Family, TokenizerClass, is_among};
 use super::settings::Settings;
 use crate::definition::{Dialect, FirstSpace, NormalStep, Prefixed, Rules, SplitStep, patterns};
 
-pub(super) fn apply(settings: &Settings, class: Class, rules: &mut Rules) {
+pub(super) fn apply(settings: &Settings, class: TokenizerClass, rules: &mut Rules) {
     match class.family {
         Family::Llama if rules.alphabet.mark().is_some() => as_llama(settings, class, rules),
         Family::Unknown => {}
@@ -31,7 +31,7 @@ fn set_prefix_space(is_wanted: bool, rules: &mut Rules) {
 }
 
 /// Version 4 builds its own steps if there is no `tokenizer.json`, or if `add_prefix_space` is set.
-fn as_llama(Settings { flags, .. }: &Settings, class: Class, rules: &mut Rules) {
+fn as_llama(Settings { flags, .. }: &Settings, class: TokenizerClass, rules: &mut Rules) {
     let is_sentencepiece = rules.dialect == Dialect::SentencePiece;
     let prepends = rules.normalize.iter().any(|step| matches!(step, NormalStep::Prepend(_)));
     let is_rebuilt = match class.is_only_of_version_4 {

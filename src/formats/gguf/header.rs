@@ -51,7 +51,7 @@ pub(super) struct Header(FxHashMap<String, Value>);
 impl Header {
     /// Reads a file of `len` bytes from its start, and keeps the keys that pass `is_wanted`.
     pub fn read(file: impl BufRead, len: u64, is_wanted: impl Fn(&str) -> bool) -> Result<Self> {
-        let mut input = Input { file, offset: 0, len };
+        let mut input = HeaderReader { file, offset: 0, len };
         let [_magic, version] = [input.u32()?, input.u32()?];
         if !(2..=3).contains(&version) {
             return Err(Error::Unsupported(format!(
@@ -109,13 +109,13 @@ pub(super) fn wrong(key: &str, problem: &str) -> Error {
     invalid(format!("`{key}` {problem}; convert the model again"))
 }
 
-struct Input<R> {
+struct HeaderReader<R> {
     file: R,
     offset: u64,
     len: u64,
 }
 
-impl<R: BufRead> Input<R> {
+impl<R: BufRead> HeaderReader<R> {
     fn damaged(&self, how: &str) -> Error {
         invalid(format!("the GGUF header {how}, at byte {}; download the file again", self.offset))
     }

@@ -10,10 +10,10 @@ use super::json::unsupported;
 use super::release::Release;
 use super::sentencepiece::{MARK, kind};
 use super::tokenizer_json::normalizer::unicode_step;
-use super::vocab::{Usage, Vocab};
+use super::vocab::{Vocab, VocabOptions};
 use crate::definition::{
-    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Dialect, FirstSpace, Form,
-    NormalStep, Roles, Rules, SplitStep, Template,
+    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Dialect, FirstSpace,
+    Markers, NormalStep, Roles, Rules, SplitStep, UnicodeForm,
 };
 use crate::error::{Result, excerpt};
 use header::{Header, Texts, id_with_role, wrong};
@@ -46,16 +46,16 @@ pub(super) fn read(file: impl BufRead, len: u64, release: Release) -> Result<Def
     let kind_of = |id: usize| kinds.map_or(kind::NORMAL, |kinds| kinds[id] as u64);
 
     let mut rules = Rules { dialect: Dialect::Tokenizers1, ..Rules::default() };
-    let mut usage = Usage { keeps_added_apart: true, ..Usage::default() };
+    let mut options = VocabOptions { keeps_added_apart: true, ..VocabOptions::default() };
     let pre_tokenizer = header.text(pre_tokenizers::KEY)?;
     let is_current = release == Release::Current;
     if is_current && model != "llama" && header.flag(NFC)? == Some(true) {
-        rules.normalize.push(unicode_step(Form::Nfc, rules.dialect));
+        rules.normalize.push(unicode_step(UnicodeForm::Nfc, rules.dialect));
     }
     let adds_bos = match (model, pre_tokenizers::like_gemma_4(pre_tokenizer)) {
-        ("gpt2", None) => pre_tokenizers::apply(pre_tokenizer, &mut rules, &mut usage)?,
+        ("gpt2", None) => pre_tokenizers::apply(pre_tokenizer, &mut rules, &mut options)?,
         ("gpt2" | "gemma4", adds_bos) => {
-            mark_spaces(&mut rules, &mut usage);
+            mark_spaces(&mut rules, &mut options);
             split_at_newlines(tokens, &mut rules);
             model == "gemma4" || adds_bos == Some(true)
         }
@@ -65,11 +65,11 @@ pub(super) fn read(file: impl BufRead, len: u64, release: Release) -> Result<Def
                 rules.decoding.first_space = FirstSpace::OfFirstToken;
             }
             rules.dialect = Dialect::SentencePiece;
-            mark_spaces(&mut rules, &mut usage);
+            mark_spaces(&mut rules, &mut options);
             let scores = for_each_token(SCORES)?.ok_or_else(|| missing(SCORES))?;
             let can_merge = |id| !matches!(kind_of(id), kind::CONTROL | kind::UNKNOWN);
             let score = |id| can_merge(id).then_some(scores[id] as f32);
-            usage.scores = Some((0..tokens.iter().len()).map(score).collect());
+            options.scores = Some((0..tokens.iter().len()).map(score).collect());
             true
         }
         ("bert", _) => {
@@ -87,7 +87,7 @@ pub(super) fn read(file: impl BufRead, len: u64, release: Release) -> Result<Def
     }
 
     let mut vocab = Vocab::from_list(tokens.iter())?;
-    if usage.scores.is_none() {
+    if options.scores.is_none() {
         let merges = header.texts(MERGES)?.ok_or_else(|| missing(MERGES))?;
         for (index, merge) in merges.iter().enumerate() {
             let key = || format!("{MERGES}[{index}]");
@@ -120,13 +120,13 @@ pub(super) fn read(file: impl BufRead, len: u64, release: Release) -> Result<Def
     }
     read_roles(&header, tokens.iter().len(), adds_bos, &mut rules)?;
     rules.chat = read_chat_templates(&header, tokens)?;
-    vocab.finish(&usage, rules)
+    vocab.finish(&options, rules)
 }
 
-fn mark_spaces(rules: &mut Rules, usage: &mut Usage) {
+fn mark_spaces(rules: &mut Rules, options: &mut VocabOptions) {
     rules.alphabet = Alphabet::Characters { mark: Some(MARK) };
     rules.normalize.push(NormalStep::MarkSpaces);
-    usage.byte_fallback = true;
+    options.byte_fallback = true;
 }
 
 /// Splits runs of newlines from other text. That needs no step if no token has both.
@@ -162,6 +162,6 @@ fn read_roles(header: &Header, tokens: usize, adds_bos: bool, rules: &mut Rules)
     let adds_eos = header.flag("tokenizer.ggml.add_eos_token")?.unwrap_or(false);
     let [prefix, suffix] = [(roles.bos, adds_bos), (roles.eos, adds_eos)]
         .map(|(id, is_added)| id.filter(|_| is_added).into_iter().collect());
-    (rules.roles, rules.template) = (roles, Template { prefix, suffix });
+    (rules.roles, rules.markers) = (roles, Markers { prefix, suffix });
     Ok(())
 }

@@ -5,7 +5,7 @@
 use crate::definition::{Rules, SplitStep, patterns};
 use crate::error::{Result, excerpt};
 use crate::formats::json::unsupported;
-use crate::formats::vocab::Usage;
+use crate::formats::vocab::VocabOptions;
 
 pub(super) const KEY: &str = "tokenizer.ggml.pre";
 
@@ -123,7 +123,11 @@ pub(super) fn like_gemma_4(name: Option<&str>) -> Option<bool> {
 }
 
 /// Sets up the pre-tokenizer with this `name`. Returns whether its models add a start token.
-pub(super) fn apply(name: Option<&str>, rules: &mut Rules, usage: &mut Usage) -> Result<bool> {
+pub(super) fn apply(
+    name: Option<&str>,
+    rules: &mut Rules,
+    options: &mut VocabOptions,
+) -> Result<bool> {
     let is_among = |names: &str| names.split(' ').any(|other| Some(other) == name);
     let Some((_, steps)) = PRE_TOKENIZERS.iter().find(|(names, _)| is_among(names)) else {
         let name = name.map_or("missing".to_owned(), |name| excerpt(name.as_bytes()));
@@ -133,6 +137,6 @@ pub(super) fn apply(name: Option<&str>, rules: &mut Rules, usage: &mut Usage) ->
         EACH_DIGIT => SplitStep::Digits { individually: true },
         _ => SplitStep::Pattern(pattern.to_owned()),
     }));
-    usage.whole_pieces_first = is_among(LIKE_LLAMA_3) || is_among(WHOLE_PIECES_FIRST);
+    options.whole_pieces_first = is_among(LIKE_LLAMA_3) || is_among(WHOLE_PIECES_FIRST);
     Ok(is_among(LIKE_LLAMA_3))
 }

@@ -10,7 +10,7 @@ mod pre_tokenizer;
 use serde_json::value::RawValue;
 
 use super::json::{Object, text_of};
-use super::vocab::{Usage, Vocab, described_token};
+use super::vocab::{Vocab, VocabOptions, described_token};
 use crate::definition::{
     Alphabet, Definition, Dialect, NormalStep, Prefixed, Roles, Rules, SplitStep, Unknown,
 };
@@ -32,7 +32,7 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     let mut rules = Rules { dialect, alphabet, ..Rules::default() };
     normalizer::read(root, &mut rules)?;
     pre_tokenizer::read(root, &mut rules)?;
-    (rules.template, rules.description) = post_processor::read(root)?;
+    (rules.markers, rules.description) = post_processor::read(root)?;
     rules.decoding = decoder::read(root, &rules.alphabet)?;
 
     let entries = model.require("vocab")?.object()?;
@@ -64,8 +64,8 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
         rules.roles = Roles { bos: id("bos_token")?, eos: id("eos_token")?, pad: id("pad_token")? };
     }
     read_suffix(&model, &vocab, &mut rules)?;
-    let usage = read_usage(&model, &vocab, &mut rules)?;
-    vocab.finish(&usage, rules)
+    let options = read_options(&model, &vocab, &mut rules)?;
+    vocab.finish(&options, rules)
 }
 
 fn check_model(model: &Object<'_>) -> Result<()> {
@@ -118,7 +118,7 @@ fn read_suffix(model: &Object<'_>, vocab: &Vocab<'_>, rules: &mut Rules) -> Resu
 }
 
 /// Reads what becomes of an atom that has no token, and whether whole pieces are looked up.
-fn read_usage(model: &Object<'_>, vocab: &Vocab<'_>, rules: &mut Rules) -> Result<Usage> {
+fn read_options(model: &Object<'_>, vocab: &Vocab<'_>, rules: &mut Rules) -> Result<VocabOptions> {
     let is_on = |key| model.flag(key).map(Option::unwrap_or_default);
     let is_of_characters = matches!(rules.alphabet, Alphabet::Characters { .. });
     let may_lack_atoms = is_of_characters || !vocab.has_every_letter();
@@ -144,7 +144,7 @@ fn read_usage(model: &Object<'_>, vocab: &Vocab<'_>, rules: &mut Rules) -> Resul
         let setting = model.require("ignore_merges")?;
         return Err(setting.unsupported("on, so that the text <0x41> could be that byte token"));
     }
-    Ok(Usage { byte_fallback, whole_pieces_first, ..Usage::default() })
+    Ok(VocabOptions { byte_fallback, whole_pieces_first, ..VocabOptions::default() })
 }
 
 /// Whether every piece starts with a mark.

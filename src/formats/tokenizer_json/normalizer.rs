@@ -1,12 +1,12 @@
 //! Reads the normalizer of a `tokenizer.json`.
 
 use super::components::{Pattern, components};
-use crate::definition::{Alphabet, Dialect, Form, NormalStep, Normalization, Rules};
+use crate::definition::{Alphabet, Dialect, NormalStep, Normalization, Rules, UnicodeForm};
 use crate::error::Result;
 use crate::formats::json::Object;
 
 /// Normalization to `form`, in the version of Unicode that the dialect's library has.
-pub(crate) fn unicode_step(form: Form, dialect: Dialect) -> NormalStep {
+pub(crate) fn unicode_step(form: UnicodeForm, dialect: Dialect) -> NormalStep {
     let unicode = if dialect == Dialect::Tokenizers { 9 } else { 17 };
     NormalStep::Unicode(Normalization { form, unicode })
 }
@@ -15,8 +15,8 @@ pub(crate) fn unicode_step(form: Form, dialect: Dialect) -> NormalStep {
 pub(super) fn read(root: &Object<'_>, rules: &mut Rules) -> Result<()> {
     for component in components(root, "normalizer", "normalizers")? {
         let step = match component.kind.as_str() {
-            "NFC" => unicode_step(Form::Nfc, rules.dialect),
-            "NFKC" => unicode_step(Form::Nfkc, rules.dialect),
+            "NFC" => unicode_step(UnicodeForm::Nfc, rules.dialect),
+            "NFKC" => unicode_step(UnicodeForm::Nfkc, rules.dialect),
             "Lowercase" => NormalStep::Lowercase,
             "Prepend" => NormalStep::Prepend(component.string("prepend")?),
             "Replace" => match (component.pattern()?, component.string("content")?) {
@@ -46,7 +46,7 @@ pub(super) fn read(root: &Object<'_>, rules: &mut Rules) -> Result<()> {
             // Text in NFKC is also in NFC. So applying both, in either order, is the same as
             // applying only NFKC.
             (NormalStep::Unicode(new), Some(NormalStep::Unicode(last))) => {
-                last.form = if new.form == Form::Nfkc { new.form } else { last.form };
+                last.form = if new.form == UnicodeForm::Nfkc { new.form } else { last.form };
             }
             (step, _) => steps.push(step),
         }

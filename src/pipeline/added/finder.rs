@@ -27,7 +27,7 @@ pub(super) struct Sought {
     pub text: String,
 }
 
-pub(super) struct Finder {
+pub(super) struct TokenFinder {
     /// Sorted by text.
     pub tokens: Vec<Sought>,
     /// For each token, the index of the longest other token that is a prefix of it.
@@ -38,7 +38,7 @@ pub(super) struct Finder {
     automaton: OnceBox<AhoCorasick>,
 }
 
-impl Finder {
+impl TokenFinder {
     pub fn new(mut tokens: Vec<Sought>, are_spaces_marked: bool) -> Self {
         tokens.sort_by(|a, b| a.text.cmp(&b.text));
         // The tokens are sorted. So if one token is a prefix of this one, it is either the previous

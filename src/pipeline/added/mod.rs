@@ -14,7 +14,7 @@ use super::piece::Origin;
 use super::policy::SpecialPolicy;
 use crate::definition::{AddedToken, Alphabet, Definition, Dialect, NormalStep, Rules, byte_level};
 use crate::error::{Error, Result, excerpt, invalid, refused};
-use finder::{Finder, Sought};
+use finder::{Sought, TokenFinder};
 use reach::Reach;
 
 pub(crate) use finder::Part;
@@ -30,7 +30,7 @@ pub(crate) struct AddedTokens {
     dialect: Dialect,
     splits_special: bool,
     /// One for each [`Phase`].
-    finders: [Finder; 2],
+    finders: [TokenFinder; 2],
     /// The bytes that each id decodes to, sorted by id. If two tokens share an id, the one whose
     /// text sorts first is kept.
     decoded: Vec<(u32, Vec<u8>)>,
@@ -65,7 +65,7 @@ impl AddedTokens {
         let finders = [false, true].map(|normalized| {
             let tokens = tokens.iter().filter(|sought| sought.token.normalized == normalized);
             let are_spaces_marked = normalized && rules.normalize.contains(&NormalStep::MarkSpaces);
-            Finder::new(tokens.cloned().collect(), are_spaces_marked)
+            TokenFinder::new(tokens.cloned().collect(), are_spaces_marked)
         });
 
         let bytes = |Sought { token, text }: &Sought| match token.verbatim {

@@ -67,7 +67,8 @@ impl Machine {
     pub fn compile(step: &Delimiter, mark: Option<char>) -> Option<Self> {
         let program = Program::compile(&step.regex)?;
         let classes = Classes::of(&program.sets, mark)?;
-        let (leftward, rightward, last_rows) = Builder::new(step, &program, &classes).build()?;
+        let (leftward, rightward, last_rows) =
+            MachineBuilder::new(step, &program, &classes).build()?;
         let is_taken = |class| {
             program.nodes.iter().zip(&program.only_looks).any(|(node, &only_looks)| {
                 !only_looks && matches!(*node, Node::Take { set, .. } if classes.is_in(class, set))
@@ -120,7 +121,7 @@ impl Machine {
 /// The `Take` nodes that do not simply fail at a position, each with its outcome.
 type State = Vec<(u16, Outcome)>;
 
-struct Builder<'a> {
+struct MachineBuilder<'a> {
     step: &'a Delimiter,
     program: &'a Program,
     classes: &'a Classes,
@@ -135,7 +136,7 @@ struct Builder<'a> {
     rightward: Vec<Rightward>,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> MachineBuilder<'a> {
     fn new(step: &'a Delimiter, program: &'a Program, classes: &'a Classes) -> Self {
         let (mut nodes_of_rows, mut rows_of_nodes) = (Vec::new(), vec![GAP; program.nodes.len()]);
         let mut deciding = vec![program.entry];

@@ -75,7 +75,7 @@ pub(super) struct Program {
 impl Program {
     /// Returns `None` if the regex is not valid, is too large, or has a construct with no node.
     pub fn compile(regex: &Regex) -> Option<Self> {
-        let mut builder = Builder::default();
+        let mut builder = ProgramBuilder::default();
         builder.add(Node::Accept)?;
         builder.program.entry = builder.expression(&parse(regex)?, ACCEPT)?;
         builder.program.sort();
@@ -161,7 +161,7 @@ pub(crate) fn may_match_nothing(regex: &Regex) -> bool {
 /// Builds a program from its end to its start. Each method takes the node that comes next, and
 /// returns its own first node.
 #[derive(Default)]
-struct Builder {
+struct ProgramBuilder {
     program: Program,
     /// The set of each class that has been parsed, by its text and whether it ignores case.
     parsed: FxHashMap<(String, bool), usize>,
@@ -169,7 +169,7 @@ struct Builder {
     only_looks: bool,
 }
 
-impl Builder {
+impl ProgramBuilder {
     fn add(&mut self, node: Node) -> Option<usize> {
         self.program.nodes.push(node);
         self.program.only_looks.push(self.only_looks);

@@ -14,7 +14,7 @@ use unicode_normalization::char::canonical_combining_class;
 use super::class::MAY_CHANGE;
 use super::common;
 use super::properties::{AGES, CharTable, NFC, NFKC, decode_multibyte};
-use crate::definition::{Form, Normalization};
+use crate::definition::{Normalization, UnicodeForm};
 use crate::error::Result;
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
@@ -28,8 +28,8 @@ pub(crate) struct NormalForm(pub Normalization);
 impl NormalForm {
     fn table(self) -> &'static CharTable<u8> {
         match self.0.form {
-            Form::Nfc => &NFC,
-            Form::Nfkc => &NFKC,
+            UnicodeForm::Nfc => &NFC,
+            UnicodeForm::Nfkc => &NFKC,
         }
     }
 
@@ -120,8 +120,8 @@ impl NormalForm {
             interrupt::poll_at(step)
         };
         match self.0.form {
-            Form::Nfc => characters.nfc().enumerate().try_for_each(&mut append),
-            Form::Nfkc => characters.nfkc().enumerate().try_for_each(&mut append),
+            UnicodeForm::Nfc => characters.nfc().enumerate().try_for_each(&mut append),
+            UnicodeForm::Nfkc => characters.nfkc().enumerate().try_for_each(&mut append),
         }
     }
 
@@ -129,7 +129,7 @@ impl NormalForm {
     /// character may change, or is a combining mark that is out of order.
     #[inline(always)]
     fn next_suspect(self, simd: impl Simd, text: &str, from: usize) -> Option<usize> {
-        let first_unstable_lead = if self.0.form == Form::Nfc { 0xcc } else { 0xc2 };
+        let first_unstable_lead = if self.0.form == UnicodeForm::Nfc { 0xcc } else { 0xc2 };
         let table = self.table();
         let (mut last_mark_end, mut last_mark_class) = (0, 0);
         let mut tail = [0; BLOCK + 3];
@@ -146,7 +146,7 @@ impl NormalForm {
             // characters are stable.
             let mut leads = simd.between(block, first_unstable_lead, 0xff)
                 & !(simd.between(block, 0xd0, 0xd1) | simd.between(block, 0xe4, 0xe9));
-            if self.0.form == Form::Nfc && simd.non_ascii(block) != 0 {
+            if self.0.form == UnicodeForm::Nfc && simd.non_ascii(block) != 0 {
                 leads &= !common::punctuation(simd, block);
             }
             for at in positions(leads) {
@@ -170,8 +170,8 @@ mod tests {
     use super::*;
     use crate::testing::tricky_text;
 
-    const NFC_16: NormalForm = NormalForm(Normalization { form: Form::Nfc, unicode: 16 });
-    const NFKC_16: NormalForm = NormalForm(Normalization { form: Form::Nfkc, unicode: 16 });
+    const NFC_16: NormalForm = NormalForm(Normalization { form: UnicodeForm::Nfc, unicode: 16 });
+    const NFKC_16: NormalForm = NormalForm(Normalization { form: UnicodeForm::Nfkc, unicode: 16 });
 
     impl NormalForm {
         fn normalize(self, text: &str) -> String {

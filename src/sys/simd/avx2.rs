@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::backend::{BLOCK, POSITIONS, Row, Simd};
+use super::backend::{BLOCK, POSITIONS, Quad, Simd};
 use super::lanes::{LANES, Lanes, Operand, intrinsics};
 
 /// A value of this type exists only if the CPU has AVX2, BMI1, BMI2, LZCNT and POPCNT.
@@ -23,7 +23,7 @@ impl Avx2 {
 
     /// The columns of the eight rows from `first` on.
     #[inline(always)]
-    fn short_columns(self, first: usize, row: &impl Fn(usize) -> Row) -> [Eight; 4] {
+    fn short_columns(self, first: usize, row: &impl Fn(usize) -> Quad) -> [Eight; 4] {
         // SAFETY: `self` proves AVX2.
         unsafe {
             let a = _mm256_set_m128i(cast(row(first + 4)), cast(row(first)));
@@ -113,7 +113,7 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4] {
+    fn columns(self, row: impl Fn(usize) -> Quad) -> [Self::Lanes; 4] {
         let (low, high) = (self.short_columns(0, &row), self.short_columns(8, &row));
         [[low[0], high[0]], [low[1], high[1]], [low[2], high[2]], [low[3], high[3]]]
     }

@@ -4,7 +4,7 @@
 use std::arch::x86_64::*;
 
 use super::avx2::Avx2;
-use super::backend::{BLOCK, Row, Simd};
+use super::backend::{BLOCK, Quad, Simd};
 use super::lanes::{LANES, Lanes, Operand, intrinsics};
 
 /// A value of this type exists only if the CPU has AVX-512 F, BW, VL and VBMI2, as well as
@@ -23,7 +23,7 @@ impl Avx512 {
 
     /// Row `first` and every fourth row after it, in one register.
     #[inline(always)]
-    fn every_fourth(self, first: usize, row: &impl Fn(usize) -> Row) -> __m512i {
+    fn every_fourth(self, first: usize, row: &impl Fn(usize) -> Quad) -> __m512i {
         // SAFETY: `self` proves AVX-512.
         unsafe {
             let rows = _mm512_castsi128_si512(bytemuck::cast(row(first)));
@@ -107,7 +107,7 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4] {
+    fn columns(self, row: impl Fn(usize) -> Quad) -> [Self::Lanes; 4] {
         // SAFETY: `self` proves AVX-512.
         unsafe {
             let (a, b) = (self.every_fourth(0, &row), self.every_fourth(1, &row));

@@ -66,7 +66,7 @@ pub(crate) trait Simd: Copy {
     }
 
     /// Transposes a table. Lane `i` of column `j` is number `j` of `row(i)`.
-    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4];
+    fn columns(self, row: impl Fn(usize) -> Quad) -> [Self::Lanes; 4];
 
     /// A mask whose bit `i` is the top bit of lane `i`.
     #[inline(always)]
@@ -135,7 +135,7 @@ pub(crate) trait Simd: Copy {
 }
 
 /// Four little-endian numbers.
-pub(crate) type Row = [u8; 16];
+pub(crate) type Quad = [u8; 16];
 
 /// One item of a table for each lane. Each offset is where an item starts, in bytes.
 pub(crate) struct Gathered<'a, T> {

@@ -20,6 +20,6 @@ mod portable;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use backend::{BLOCK, Gathered, Row, Simd, from_memory, positions};
+pub(crate) use backend::{BLOCK, Gathered, Quad, Simd, from_memory, positions};
 pub(crate) use cpu::{Cpu, vectorized};
 pub(crate) use lanes::{LANES, Lanes, each};

@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use super::backend::{BLOCK, Row, Simd};
+use super::backend::{BLOCK, Quad, Simd};
 use super::lanes::{LANES, Lanes, Operand, each, intrinsics};
 
 /// A value of this type exists only if the CPU has NEON.
@@ -61,7 +61,7 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4] {
+    fn columns(self, row: impl Fn(usize) -> Quad) -> [Self::Lanes; 4] {
         // SAFETY: `self` proves NEON.
         let quarters: [_; 4] = each(|quarter| unsafe {
             let [a, b, c, d] = each(|i| bytemuck::cast(row(4 * quarter + i)));

@@ -1,6 +1,6 @@
 //! The back end for any CPU. It uses plain comparisons, which the compiler vectorizes where it can.
 
-use super::backend::{BLOCK, Row, Simd};
+use super::backend::{BLOCK, Quad, Simd};
 use super::lanes::{LANES, each};
 
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,7 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn columns(self, row: impl Fn(usize) -> Row) -> [Self::Lanes; 4] {
+    fn columns(self, row: impl Fn(usize) -> Quad) -> [Self::Lanes; 4] {
         let rows: [[u32; 4]; LANES] = each(|i| bytemuck::cast(row(i)));
         each(|column| each(|i| rows[i][column]))
     }

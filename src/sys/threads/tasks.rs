@@ -20,12 +20,12 @@ use crate::sys::timers::{Stage, timed};
 ///
 /// `deliver` must leave the output empty, because the buffer is reused for another task. If several
 /// tasks fail, the error of the lowest-numbered one is returned.
-pub(crate) fn run<T: Default + Send, Place: Send>(
+pub(crate) fn run<T: Default + Send, Claim: Send>(
     tasks: usize,
     threads: usize,
     work: impl Fn(usize, &mut T) -> Result<()> + Sync,
-    mut claim: impl FnMut(&mut T) -> Result<Place> + Send,
-    deliver: impl Fn(&mut T, Place) + Sync,
+    mut claim: impl FnMut(&mut T) -> Result<Claim> + Send,
+    deliver: impl Fn(&mut T, Claim) + Sync,
 ) -> Result<()> {
     let (spare, placed, error) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()), Mutex::new(None));
     let (next_task, stopped) = (AtomicUsize::new(0), AtomicBool::new(false));

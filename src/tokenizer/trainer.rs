@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::batch::lots::for_each_lot;
 use crate::engine::registry;
 use crate::error::{Result, refused};

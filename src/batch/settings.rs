@@ -18,7 +18,7 @@ const SHORTEST_SPAN: usize = 32;
 
 /// The settings of a batch call, which all its threads share.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
+pub(super) struct BatchSettings<'a> {
     pub runner: Runner<'a>,
     pub policy: &'a SpecialPolicy,
     pub prefix: &'a [u32],
@@ -91,7 +91,7 @@ impl Sink for Collector<'_> {
     }
 }
 
-impl Request<'_> {
+impl BatchSettings<'_> {
     pub fn check(&self) -> Result<()> {
         let added = self.prefix.len() + self.suffix.len();
         if added > self.max_tokens {

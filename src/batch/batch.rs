@@ -1,10 +1,10 @@
 //! [`Batch`] holds the options of a batch call, and spreads the work over threads. The ids never
 //! depend on the number of threads.
 
-use super::encoded::EncodedBatch;
+use super::encoded_batch::EncodedBatch;
 use super::lots::for_each_lot;
 use super::own_markers::OwnMarker;
-use super::request::{EncodedTexts, Request};
+use super::settings::{BatchSettings, EncodedTexts};
 use super::{parallel, plan};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Runner;
@@ -36,7 +36,7 @@ const FEW_BYTES_PER_TOKEN: usize = 4;
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Batch<'a> {
-    request: Request<'a>,
+    settings: BatchSettings<'a>,
     threads: usize,
     never_doubles: bool,
     interrupt: Option<&'a dyn Fn() -> bool>,
@@ -44,7 +44,7 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub(crate) fn new(runner: Runner<'a>, threads: usize) -> Self {
-        let request = Request {
+        let settings = BatchSettings {
             runner,
             policy: &AS_TEXT,
             prefix: &[],
@@ -55,12 +55,12 @@ impl<'a> Batch<'a> {
             keeps_ids: true,
             origin: Origin::Start,
         };
-        Self { request, threads, never_doubles: false, interrupt: None }
+        Self { settings, threads, never_doubles: false, interrupt: None }
     }
 
     /// Sets how special tokens are treated. By default they are ordinary text.
     pub fn special(mut self, policy: &'a SpecialPolicy) -> Self {
-        self.request.policy = policy;
+        self.settings.policy = policy;
         self
     }
 
@@ -69,19 +69,19 @@ impl<'a> Batch<'a> {
     ///
     /// Neither is doubled: a text that starts or ends with such a token gets no second one.
     pub fn add_special_tokens(self) -> Self {
-        let template = &self.request.runner.engine.definition.rules.template;
-        Self { never_doubles: true, ..self.prefix(&template.prefix).suffix(&template.suffix) }
+        let markers = &self.settings.runner.engine.definition.rules.markers;
+        Self { never_doubles: true, ..self.prefix(&markers.prefix).suffix(&markers.suffix) }
     }
 
     /// Puts `ids` before the ids of each text.
     pub fn prefix(mut self, ids: &'a [u32]) -> Self {
-        self.request.prefix = ids;
+        self.settings.prefix = ids;
         self
     }
 
     /// Puts `ids` after the ids of each text.
     pub fn suffix(mut self, ids: &'a [u32]) -> Self {
-        self.request.suffix = ids;
+        self.settings.suffix = ids;
         self
     }
 
@@ -90,7 +90,7 @@ impl<'a> Batch<'a> {
     ///
     /// Encoding stops at the limit, so little of the text beyond it is read.
     pub fn max_tokens(mut self, max: usize) -> Self {
-        self.request.max_tokens = max;
+        self.settings.max_tokens = max;
         self
     }
 
@@ -112,7 +112,7 @@ impl<'a> Batch<'a> {
     /// [cut](crate::CoreBPE::find_cut).
     #[cfg(feature = "corpus")]
     pub(crate) fn continuing(mut self, continues: bool) -> Self {
-        self.request.origin = if continues { Origin::Middle } else { Origin::Start };
+        self.settings.origin = if continues { Origin::Middle } else { Origin::Start };
         self
     }
 
@@ -136,7 +136,7 @@ impl<'a> Batch<'a> {
 
     /// The number of ids of each text.
     pub fn count(mut self, texts: &[Text<'_>]) -> Result<Vec<usize>> {
-        self.request.keeps_ids = false;
+        self.settings.keeps_ids = false;
         self.run(texts, Vec::new())?.counts()
     }
 
@@ -156,7 +156,7 @@ impl<'a> Batch<'a> {
 
     /// [`Self::count`] for the strings of any iterator.
     pub fn count_iter(mut self, texts: impl IntoIterator<Item: AsRef<str>>) -> Result<Vec<usize>> {
-        self.request.keeps_ids = false;
+        self.settings.keeps_ids = false;
         self.run_in_lots(texts)?.counts()
     }
 
@@ -189,23 +189,23 @@ impl<'a> Batch<'a> {
     }
 
     fn run_tasks(self, texts: &[Text<'_>], mut spare: Vec<u32>) -> Result<EncodedTexts> {
-        let mut request = self.request;
-        request.check()?;
+        let mut settings = self.settings;
+        settings.check()?;
         if self.never_doubles {
-            let own = |ids, side| OwnMarker::of(request.runner.engine, request.policy, ids, side);
-            (request.own_start, request.own_end) =
-                (own(request.prefix, Side::Left), own(request.suffix, Side::Right));
+            let own = |ids, side| OwnMarker::of(settings.runner.engine, settings.policy, ids, side);
+            (settings.own_start, settings.own_end) =
+                (own(settings.prefix, Side::Left), own(settings.suffix, Side::Right));
         }
-        let most_read = request.max_tokens.saturating_mul(FEW_BYTES_PER_TOKEN);
+        let most_read = settings.max_tokens.saturating_mul(FEW_BYTES_PER_TOKEN);
         let bytes = texts.iter().map(|text| text.max_bytes().min(most_read));
         let bytes: usize = bytes.sum();
         let mut all = EncodedTexts::default();
         spare.clear();
         (all.ids, all.ends) = (spare, vec![0]);
-        if request.keeps_ids {
+        if settings.keeps_ids {
             // Reserve for the worst case, which is one token per byte. Pages that are never written
             // cost nothing. If this fails, the vector grows on demand instead.
-            let most = bytes + texts.len() * (request.prefix.len() + request.suffix.len());
+            let most = bytes + texts.len() * (settings.prefix.len() + settings.suffix.len());
             drop(memory::reserve(&mut all.ids, most));
             // The kernel can take milliseconds to supply a huge page, which pays off only if the
             // page is filled. So ask for huge pages only for the part of the buffer that almost any
@@ -219,11 +219,12 @@ impl<'a> Batch<'a> {
 
         let threads =
             if bytes < pool::PARALLEL_FROM { 1 } else { pool::thread_count(self.threads)? };
-        let cutter = (request.max_tokens == usize::MAX).then_some(&request.runner.engine.pipeline);
+        let cutter =
+            (settings.max_tokens == usize::MAX).then_some(&settings.runner.engine.pipeline);
         let divide = || timed(Stage::Serial, || plan::divide(texts, threads, cutter));
         match (threads > 1).then(divide).transpose()?.filter(|tasks| tasks.len() > 1) {
-            None => request.run(texts, plan::whole(texts), &mut all).map(|()| all),
-            Some(tasks) => parallel::run(request, texts, &tasks, threads, all),
+            None => settings.run(texts, plan::whole(texts), &mut all).map(|()| all),
+            Some(tasks) => parallel::run(settings, texts, &tasks, threads, all),
         }
     }
 }

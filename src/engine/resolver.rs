@@ -12,7 +12,7 @@
 use bytemuck::Zeroable;
 
 use super::cache::{self, Cache};
-use super::compiled::Engine;
+use super::engine::Engine;
 use crate::bpe::merge::Merger;
 use crate::bpe::tables::NO_ID;
 use crate::bpe::tables::words;
