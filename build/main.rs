@@ -10,11 +10,13 @@ mod unicode;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, thread};
 
-use bpe::tables::{Tables, image};
 use definition::alphabet::Alphabet;
 use definition::merges::Merges;
+use definition::model::Model;
 use error::Result;
-use shared::{bpe, definition, error, formats, pipeline, sys};
+use model::image::ImageWriter;
+use model::tables::Tables;
+use shared::{definition, error, formats, model, pipeline, sys};
 
 /// Each cargo feature, and the name of its rank file in `vocab/`.
 const VOCABULARIES: [(&str, &str); 5] = [
@@ -61,13 +63,13 @@ fn is_up_to_date(output: &Path) -> io::Result<bool> {
 /// Serializes the tokens and compiled tables of one vocabulary. The result is empty if the
 /// vocabulary's feature is off.
 fn image_of(feature: &str, file: &str) -> Result<Vec<u8>> {
-    let mut image = image::Writer::default();
+    let mut image = ImageWriter::default();
     if env::var_os(format!("CARGO_FEATURE_{}", feature.to_uppercase())).is_some() {
         let path = Path::new("vocab").join(file).with_extension("tiktoken");
         let tokens =
             formats::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?.tokens;
-        image.tokens(&tokens);
-        Tables::compile(&tokens, &Merges::ByRank, &Alphabet::Bytes)?.write(&mut image);
+
+        Tables::compile(&tokens, &Model::Bpe(Merges::ByRank), &Alphabet::Bytes)?.write(&mut image);
     }
     Ok(image.0)
 }

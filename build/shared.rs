@@ -25,6 +25,7 @@ pub mod sys {
 pub mod definition {
     pub mod alphabet;
     pub mod merges;
+    pub mod model;
     pub mod ranks;
     pub mod tokens;
 }
@@ -42,8 +43,14 @@ pub mod pipeline {
     }
 }
 
-#[path = "../src/bpe"]
-pub mod bpe {
-    pub mod plain;
+#[path = "../src/model"]
+pub mod model {
+    pub mod bpe {
+        pub mod plain;
+        pub mod tables;
+    }
+    pub mod image;
+    pub mod lexicon;
+    pub mod perfect_hash;
     pub mod tables;
 }

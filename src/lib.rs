@@ -36,9 +36,11 @@ mod formats;
 
 mod pipeline;
 
-mod bpe;
+mod model;
 
 mod engine;
+
+mod align;
 
 mod batch;
 mod budget;
@@ -64,11 +66,12 @@ pub mod cli;
 #[cfg(test)]
 mod testing;
 
-pub use batch::{Batch, EncodedBatch, PaddedBatch};
+pub use batch::{Batch, EncodedBatch, EncodedRows, PaddedBatch};
 pub use budget::{Boundary, Chunk, Chunker};
 pub use decode::{DecodeStream, Decoder};
 pub use definition::Fingerprint;
 pub use engine::roles::Marker;
+pub use engine::table_cache::disable_table_cache;
 pub use engine::vocabulary::{Token, TokenKind};
 pub use error::{Error, Result};
 pub use export::{ExportFormat, ExportOptions};

@@ -6,6 +6,9 @@ use fastrand::Rng;
 
 use crate::definition::merges::Merges;
 use crate::definition::tokens::{Tokens, TokensBuilder};
+use crate::definition::{
+    Alphabet, Definition, Dialect, Model, NormalStep, Prefixed, Rules, SplitStep, Unknown,
+};
 
 /// The fragments that test texts are made of. They include a member of every character class that a
 /// grammar or a normalizer treats specially.
@@ -84,7 +87,7 @@ pub(crate) fn random_vocabulary(random: &mut Rng, alphabet: &[char]) -> (Tokens,
 
 /// A SentencePiece-style vocabulary of random substrings of a random text. Some characters have no
 /// token. Many scores may be tied.
-pub(crate) fn random_character_vocabulary(
+fn random_character_vocabulary(
     random: &mut Rng,
     alphabet: &[char],
     has_byte_tokens: bool,
@@ -124,4 +127,30 @@ pub(crate) fn random_character_vocabulary(
         whole_pieces_first: random.u8(..) < 50,
     };
     (builder.finish().unwrap(), merges)
+}
+
+/// A SentencePiece-style definition, and the characters to make its texts of.
+pub(crate) fn random_character_definition(
+    random: &mut Rng,
+    round: usize,
+) -> (Definition, Vec<char>) {
+    let mut alphabet: Vec<char> = ALPHABETS[round % ALPHABETS.len()].chars().collect();
+    alphabet.extend((!alphabet.contains(&' ')).then_some(' '));
+    let has_byte_tokens = random.bool();
+    let (tokens, merges) = random_character_vocabulary(random, &alphabet, has_byte_tokens);
+    let is_by_score = matches!(merges, Merges::ByScore(_));
+    let unknown = Unknown { id: 9_999, fuses: random.bool() };
+    let mut rules = Rules {
+        dialect: Dialect::Tokenizers,
+        alphabet: Alphabet::Characters { mark: Some('▁') },
+        unknown: (!has_byte_tokens && (is_by_score || random.bool())).then_some(unknown),
+        decode_only: vec![(unknown.id, "<unk>".into())],
+        ..Rules::default()
+    };
+    match Prefixed::ALL.get(random.usize(..4)) {
+        Some(&prefixed) => rules.split.push(SplitStep::MarkSpaces(prefixed)),
+        None => rules.normalize = vec![NormalStep::Prepend(" ".into()), NormalStep::MarkSpaces],
+    }
+    alphabet.extend(['▁', 'z', '🦀'].into_iter().filter(|_| random.bool()));
+    (Definition::new(tokens, Model::Bpe(merges), rules).unwrap(), alphabet)
 }

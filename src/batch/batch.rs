@@ -39,7 +39,7 @@ pub struct Batch<'a> {
     settings: BatchSettings<'a>,
     threads: usize,
     never_doubles: bool,
-    interrupt: Option<&'a dyn Fn() -> bool>,
+    interrupt: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 impl<'a> Batch<'a> {
@@ -103,7 +103,7 @@ impl<'a> Batch<'a> {
 
     /// Lets `interrupt` stop the call. The calling thread runs it about every 20 ms. Once it
     /// returns `true`, the call fails with [`Error::Interrupted`].
-    pub fn interrupt(mut self, interrupt: &'a dyn Fn() -> bool) -> Self {
+    pub fn interrupt(mut self, interrupt: &'a (dyn Fn() -> bool + Sync)) -> Self {
         self.interrupt = Some(interrupt);
         self
     }

@@ -1,6 +1,9 @@
 //! The ids of many texts, in one buffer. The offsets start at 0, never decrease, and end at the
 //! number of ids.
 
+use std::iter::FusedIterator;
+use std::slice::ArrayWindows;
+
 /// The ids of a batch: one flat buffer, and the offset at which each text's ids start.
 ///
 /// ```
@@ -46,8 +49,8 @@ impl EncodedBatch {
     }
 
     /// The ids of each text.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> + DoubleEndedIterator {
-        self.offsets.array_windows().map(|&[start, end]| &self.ids[start..end])
+    pub fn iter(&self) -> EncodedRows<'_> {
+        EncodedRows { ids: &self.ids, bounds: self.offsets.array_windows() }
     }
 
     /// The ids and the offsets, without a copy.
@@ -79,3 +82,44 @@ impl std::ops::Index<usize> for EncodedBatch {
         &self.ids[self.offsets[text]..self.offsets[text + 1]]
     }
 }
+
+impl<'a> IntoIterator for &'a EncodedBatch {
+    type Item = &'a [u32];
+    type IntoIter = EncodedRows<'a>;
+
+    fn into_iter(self) -> EncodedRows<'a> {
+        self.iter()
+    }
+}
+
+/// An iterator over the ids of each text in an [`EncodedBatch`].
+#[derive(Clone, Debug)]
+pub struct EncodedRows<'a> {
+    ids: &'a [u32],
+    bounds: ArrayWindows<'a, usize, 2>,
+}
+
+impl<'a> Iterator for EncodedRows<'a> {
+    type Item = &'a [u32];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u32]> {
+        self.bounds.next().map(|&[start, end]| &self.ids[start..end])
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.bounds.size_hint()
+    }
+}
+
+impl<'a> DoubleEndedIterator for EncodedRows<'a> {
+    #[inline]
+    fn next_back(&mut self) -> Option<&'a [u32]> {
+        self.bounds.next_back().map(|&[start, end]| &self.ids[start..end])
+    }
+}
+
+impl ExactSizeIterator for EncodedRows<'_> {}
+
+impl FusedIterator for EncodedRows<'_> {}

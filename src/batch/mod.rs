@@ -11,5 +11,5 @@ pub mod plan;
 mod settings;
 
 pub use batch::Batch;
-pub use encoded_batch::EncodedBatch;
+pub use encoded_batch::{EncodedBatch, EncodedRows};
 pub use padded::PaddedBatch;

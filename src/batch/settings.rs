@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::own_markers::OwnMarker;
 use super::plan::{self, Position, SPAN};
-use crate::definition::Dialect;
+
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::{Encoder, Flow, Halt, Insertion, Runner, Sink, finished};
 use crate::error::{Result, refused};
@@ -166,14 +166,9 @@ impl BatchSettings<'_> {
                 .try_for_each(|&id| encoder.queue_insertion(engine, Insertion::Id(id), sink))?;
             encoder.queue_insertion(engine, Insertion::EndOfText, sink)?;
         }
-        // In tiktoken's dialect, a byte that has no token is an error, which appears only at a
-        // flush. So flush after each text, to report the index of the text that caused it.
-        let is_tiktoken = engine.definition.rules.dialect == Dialect::Tiktoken;
-        if is_tiktoken && engine.tables.ids.lacks_bytes() {
-            encoder.flush(engine, sink)
-        } else {
-            Ok(())
-        }
+        // The error for a byte that has no token appears only at a flush. So flush after each text, to
+        // report the index of the text that caused it.
+        if engine.may_fail_on_bytes() { encoder.flush(engine, sink) } else { Ok(()) }
     }
 
     /// Encodes `text` one span at a time, and stops once it has `max_own_tokens` ids. A span is

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::offsets::token_spans;
+use crate::align::Aligned;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Runner;
 use crate::error::Result;
@@ -30,8 +30,7 @@ impl Budget<'_> {
 
     /// The bytes of `text` that each of its tokens came from.
     pub(super) fn spans(self, origin: Origin, text: &str) -> Result<Vec<Range<usize>>> {
-        let ids = self.runner.encode_from(origin, text, self.policy)?;
-        token_spans(self.runner.engine, origin, text, self.policy, &ids)
+        Ok(Aligned::of(self.runner, origin, text, self.policy)?.spans)
     }
 
     /// Returns candidate offsets at which to cut off `side`, or `None` if all of `text` fits. Each

@@ -1,16 +1,16 @@
-//! Fits text to a token limit, and finds each token's offsets in the text.
+//! Fits text to a token limit.
 //!
 //! The ids of a substring need not be a slice of the whole text's ids. So token boundaries only
 //! suggest where to cut. Every substring that is returned has been counted as if alone.
 
 mod ahead;
-pub mod as_tokenizers;
+
 mod boundaries;
 mod budget;
 mod chunker;
 mod chunks;
 mod gaps;
-pub mod offsets;
+
 mod truncate;
 
 pub use boundaries::Boundary;

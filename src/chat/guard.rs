@@ -9,7 +9,7 @@ use super::atoms::may_mark_turns;
 use super::renderer::{Conversation, Renderer};
 use super::traced::{Source, Traced};
 use super::turns;
-use crate::definition::{AddedToken, Dialect, NormalStep};
+use crate::definition::{AddedToken, NormalStep};
 use crate::error::{Result, excerpt, refused};
 use crate::pipeline::Origin;
 use crate::pipeline::gate::Gate;
@@ -89,7 +89,7 @@ impl Gate for Guard<'_> {
     /// as in `[INST] Hi`, so no second one is added.
     fn origin_after_token(&self, start: usize) -> Origin {
         let (rules, start) = (&self.renderer.engine.definition.rules, self.start + start);
-        let is_written = rules.dialect == Dialect::SentencePiece
+        let is_written = rules.conventions().template_space_is_prefix
             && matches!(rules.normalize.first(), Some(NormalStep::Prepend(_)))
             && self.rendered.text[start..].starts_with(' ')
             && (self.rendered.view().runs_in(start..start + 1))

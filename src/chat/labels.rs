@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::guard::Guard;
-use crate::budget::offsets::token_spans;
+use crate::align::Aligned;
 use crate::definition::{AddedToken, Alphabet, Rules, SplitStep};
 use crate::engine::{Engine, Runner};
 use crate::error::Result;
@@ -74,9 +74,17 @@ impl RowWriter<'_> {
         spans: Option<&[Range<usize>]>,
         Labelled { ids, labels }: &mut Labelled,
     ) -> Result<()> {
-        let first = ids.len();
-        let (origin, guard) = self.encode(part.clone(), ids)?;
-        let (engine, ids) = (self.runner.engine, &ids[first..]);
+        let (engine, first) = (self.runner.engine, ids.len());
+        // Tokens that have gained a prefix do not spell the text, so they will need their offsets.
+        let aligned = if spans.is_some() && engine.pipeline.adds_prefix() {
+            let aligned = self.align(part.clone())?;
+            memory::extend(ids, &aligned.ids)?;
+            Some(aligned)
+        } else {
+            self.encode(part.clone(), ids)?;
+            None
+        };
+        let ids = &ids[first..];
         let Some(spans) = spans else { return memory::extend(labels, bytemuck::cast_slice(ids)) };
         memory::reserve(labels, ids.len())?;
         labels.resize(first + ids.len(), IGNORED);
@@ -85,10 +93,10 @@ impl RowWriter<'_> {
         let inside = later.iter().take_while(|span| span.start < part.end);
         let within = |at: usize| at.clamp(part.start, part.end) - part.start;
         let spans = Vec::from_iter(inside.map(|span| within(span.start)..within(span.end)));
-        let text = &guard.rendered.text[part];
-        let trained = match end_to_end(engine, text, ids, &spans) {
+        let trained = match end_to_end(engine, &self.guard.rendered.text[part.clone()], ids, &spans)
+        {
             Some(tokens) => tokens,
-            None => by_offsets(&token_spans(engine, origin, text, &guard, ids)?, &spans),
+            None => by_offsets(&aligned.map_or_else(|| self.align(part), Ok)?.spans, &spans),
         };
         for tokens in trained {
             labels[first..][tokens.clone()].copy_from_slice(bytemuck::cast_slice(&ids[tokens]));
@@ -96,12 +104,21 @@ impl RowWriter<'_> {
         Ok(())
     }
 
-    fn encode(&self, part: Range<usize>, ids: &mut Vec<u32>) -> Result<(Origin, Guard<'_>)> {
+    fn encode(&self, part: Range<usize>, ids: &mut Vec<u32>) -> Result<()> {
+        let ((text, origin, guard), runner) = (self.part(part), self.runner);
+        runner.with_encoder(|encoder| encoder.encode(runner.engine, text, origin, &guard, ids))
+    }
+
+    fn align(&self, part: Range<usize>) -> Result<Aligned> {
+        let (text, origin, guard) = self.part(part);
+        Aligned::under_gate(self.runner, origin, text, &guard)
+    }
+
+    /// A part of the rendering, what comes before it, and its guard.
+    fn part(&self, part: Range<usize>) -> (&str, Origin, Guard<'_>) {
         let origin = if part.start == 0 { Origin::Start } else { Origin::AfterToken };
-        let (guard, runner) = (Guard { start: part.start, ..self.guard }, self.runner);
-        let text = &guard.rendered.text[part];
-        runner.with_encoder(|encoder| encoder.encode(runner.engine, text, origin, &guard, ids))?;
-        Ok((origin, guard))
+        let guard = Guard { start: part.start, ..self.guard };
+        (&guard.rendered.text[part], origin, guard)
     }
 
     /// Whether the first `bytes` of the rendering have more than `limit` tokens. It may say no of a

@@ -8,7 +8,7 @@ use super::data::Data;
 use super::read::spelling::{folded, is_slip};
 use super::template::{Effort, Program, Variable};
 use super::traced::{Source, Traced};
-use crate::definition::{DEFAULT_TEMPLATE, TOOL_TEMPLATE};
+use crate::definition::{DEFAULT_TEMPLATE, Definition, TOOL_TEMPLATE};
 use crate::engine::Engine;
 use crate::error::naming::Naming;
 use crate::error::{Result, excerpt, refused};
@@ -49,9 +49,9 @@ impl Renderer {
         let (template, naming, variables) = Default::default();
         let mut renderer = Self { engine: Arc::clone(&engine), template, naming, variables };
         renderer.set_variable("documents", Data::Null);
-        let rules = &engine.definition.rules;
-        let named = rules.chat.named_tokens.iter().map(|(name, text)| (&**name, text));
-        let lent = engine.role_tokens().filter(|(name, _)| rules.lends_role(name));
+        let Definition { rules, description, .. } = &engine.definition;
+        let named = description.chat.named_tokens.iter().map(|(name, text)| (&**name, text));
+        let lent = engine.role_tokens().filter(|(name, _)| description.lends_role(name, rules));
         for (name, text) in named.chain(lent.map(|(name, token)| (name, &token.text))) {
             if !text.is_empty() {
                 renderer.set_variable(name, text.clone().into());
@@ -96,12 +96,10 @@ impl Renderer {
 
     /// The source of the template for a conversation with or without tools.
     pub fn source(&self, has_tools: bool) -> Result<&str> {
-        let rules = &self.engine.definition.rules;
-        let own = |name: &str| rules.chat.sources.get(name).map(String::as_str);
-        let names = || {
-            Vec::from_iter(rules.chat.sources.keys().map(|name| excerpt(name.as_bytes())))
-                .join(", ")
-        };
+        let chat = &self.engine.definition.description.chat;
+        let own = |name: &str| chat.sources.get(name).map(String::as_str);
+        let names =
+            || Vec::from_iter(chat.sources.keys().map(|name| excerpt(name.as_bytes()))).join(", ");
         if let Some(given) = &self.template {
             let is_source = given.contains("{{") || given.contains("{%");
             return own(given).or(is_source.then_some(given)).ok_or_else(|| {
@@ -114,12 +112,14 @@ impl Renderer {
         }
         match own(TOOL_TEMPLATE).filter(|_| has_tools).or_else(|| own(DEFAULT_TEMPLATE)) {
             Some(source) => Ok(source),
-            None if !rules.chat.is_empty() => Err(refused(format!(
+            None if !chat.is_empty() => Err(refused(format!(
                 "this model has no default chat template; give one of {} as {}",
                 names(),
                 self.naming.option("chat_template")
             ))),
-            None if known_encodings::is_qwen(rules) => Ok(known_encodings::CHATML),
+            None if known_encodings::is_qwen(&self.engine.definition) => {
+                Ok(known_encodings::CHATML)
+            }
             None => Err(refused(format!(
                 "this tokenizer has no chat template; load the folder or the GGUF file of a chat \
                  model, or give a Jinja template as {}",

@@ -2,9 +2,9 @@
 //! is overwritten by the next token or ignored.
 
 use super::surface;
-use crate::bpe::tables::slots::SLOT_BYTES;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::model::lexicon::slots::SLOT_BYTES;
 use crate::sys::simd::{Cpu, Simd, vectorized};
 use crate::sys::slices::leading_mut;
 use crate::sys::{interrupt, memory};
@@ -17,7 +17,7 @@ const AHEAD: usize = 32;
 
 /// Appends the bytes of `ids` to `out`.
 pub(super) fn append_bytes(engine: &Engine, ids: &[u32], out: &mut Vec<u8>) -> Result<()> {
-    let slots = engine.tables.slots.all();
+    let slots = engine.tables.lexicon.slots.all();
     let mut gathered = [0; (GROUP + 1) * SLOT_BYTES];
     vectorized!(Cpu::fastest(), |simd| {
         let prefetch = |&id: &u32| simd.prefetch(slots.as_ptr().wrapping_add(id as usize));

@@ -6,11 +6,11 @@
 
 use std::iter::repeat_n;
 
-use crate::definition::{Dialect, Rules};
+use crate::definition::Rules;
 
 /// Whether one invalid byte token spoils the whole run of byte tokens that it is in.
 pub(super) fn spoils_runs(rules: &Rules) -> bool {
-    !rules.byte_tokens.is_empty() && rules.dialect != Dialect::SentencePiece
+    !rules.byte_tokens.is_empty() && rules.conventions().spoils_byte_runs
 }
 
 /// Appends `bytes` to `text`. This replaces only the invalid bytes, and spoils no run.

@@ -1,37 +1,40 @@
-//! A complete definition: the tokens, the merges and the rules.
+//! A complete definition, and the checks that its parts suit each other.
 
 use super::alphabet::Alphabet;
+use super::description::Description;
 use super::merges::Merges;
+use super::model::Model;
 use super::ranks::Ranks;
 use super::rules::Rules;
 use super::tokens::Tokens;
 use crate::error::{Result, invalid};
 
-/// Everything that determines a tokenizer's ids, and nothing else. The rules are kept in canonical
-/// order, so equal tokenizers have equal definitions.
+/// A tokenizer as plain data. The tokens, the model and the rules decide its ids, and the description
+/// does not. It is kept in canonical form, so equal tokenizers have equal definitions.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Definition {
     pub tokens: Tokens,
-    pub merges: Merges,
+    pub model: Model,
     pub rules: Rules,
+    pub description: Description,
 }
 
 impl Definition {
-    pub fn of_ranks(Ranks { tokens, empty }: Ranks, mut rules: Rules) -> Result<Self> {
-        rules.decode_only.extend(empty.map(|id| (id, String::new())));
-        Self::new(tokens, Merges::ByRank, rules)
+    /// A definition that has no description.
+    pub fn new(tokens: Tokens, model: Model, rules: Rules) -> Result<Self> {
+        Self { tokens, model, rules, description: Description::default() }.canonical()
     }
 
-    pub fn new(tokens: Tokens, merges: Merges, rules: Rules) -> Result<Self> {
-        let merges_suit_alphabet = match (&merges, &rules.alphabet) {
-            (Merges::ByScore(priorities), Alphabet::Characters { .. }) => {
-                priorities.len() == tokens.id_limit() as usize
-            }
-            (Merges::Listed { .. }, _) | (Merges::ByRank, Alphabet::Bytes) => true,
-            _ => false,
-        };
-        if !merges_suit_alphabet {
-            return Err(invalid("the kind of merges does not suit the tokens"));
+    pub fn of_ranks(Ranks { tokens, empty }: Ranks, mut rules: Rules) -> Result<Self> {
+        rules.decode_only.extend(empty.map(|id| (id, String::new())));
+        Self::new(tokens, Model::Bpe(Merges::ByRank), rules)
+    }
+
+    /// Validates the parts, and puts them in canonical form. Whoever sets a part must call this.
+    pub fn canonical(self) -> Result<Self> {
+        let Self { tokens, model, rules, description } = self;
+        match &model {
+            Model::Bpe(merges) => check_merges(merges, &tokens, &rules.alphabet)?,
         }
         if let Some(id) = rules.unknown.map(|unknown| unknown.id)
             && tokens.get(id).is_none()
@@ -39,6 +42,19 @@ impl Definition {
         {
             return Err(invalid(format!("the unknown token has the id {id}, which no token has")));
         }
-        Ok(Self { tokens, merges, rules: rules.canonical()? })
+        let rules = rules.canonical()?;
+        Ok(Self { description: description.canonical(&rules), tokens, model, rules })
+    }
+}
+
+fn check_merges(merges: &Merges, tokens: &Tokens, alphabet: &Alphabet) -> Result<()> {
+    match (merges, alphabet) {
+        (Merges::ByScore(priorities), Alphabet::Characters { .. })
+            if priorities.len() == tokens.id_limit() as usize =>
+        {
+            Ok(())
+        }
+        (Merges::Listed { .. }, _) | (Merges::ByRank, Alphabet::Bytes) => Ok(()),
+        _ => Err(invalid("the kind of merges does not suit the tokens")),
     }
 }

@@ -1,39 +1,67 @@
-//! What a model's files say besides how a text becomes ids. Most of it is kept only so that an
-//! export can pass it on.
+//! What a model's files say about it, besides how a text becomes ids. Encoding and decoding read none
+//! of this.
 
 use std::collections::BTreeMap;
 
-/// One place in the template for a pair of texts.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum PairSlot {
-    First,
-    Second,
-    Id(u32),
-}
-
-impl PairSlot {
-    pub fn as_bert(cls: u32, sep: u32) -> PairLayout {
-        let (cls, sep) = (Self::Id(cls), Self::Id(sep));
-        vec![(cls, 0), (Self::First, 0), (sep, 0), (Self::Second, 1), (sep, 1)]
-    }
-
-    pub fn as_roberta(cls: u32, sep: u32) -> PairLayout {
-        let (cls, sep) = (Self::Id(cls), Self::Id(sep));
-        [cls, Self::First, sep, sep, Self::Second, sep].map(|slot| (slot, 0)).into()
-    }
-}
-
-/// The places of a template for a pair, each with its token type.
-pub(crate) type PairLayout = Vec<(PairSlot, u32)>;
+use super::chat_templates::ChatTemplates;
+use super::markers::PairLayout;
+use super::roles::Roles;
+use super::rules::Rules;
 
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
 pub(crate) struct Description {
-    /// It is empty if each text of a pair gets the template of a single text.
+    /// The roles that the model names, where they are not the usual ones.
+    pub roles: Roles,
+    /// Whether several tokens could end a text, and no file says which one does.
+    pub is_end_in_doubt: bool,
+    pub chat: ChatTemplates,
+    /// It is empty if each text of a pair gets the markers of a single text.
     pub pair: PairLayout,
     /// Set if tokenizers trims spaces off offsets. It is that step's `add_prefix_space`.
     pub trims_offsets: Option<bool>,
     /// Settings of `tokenizer_config.json`, such as `model_max_length`. Each value is JSON.
     pub settings: BTreeMap<String, String>,
-    /// Whether several tokens could end a text, and no file says which one does.
-    pub is_end_in_doubt: bool,
+}
+
+impl Description {
+    /// Drops what `rules` imply, which must be canonical themselves.
+    pub(super) fn canonical(mut self, rules: &Rules) -> Self {
+        self.roles = self.roles.unusual(&rules.markers, |name| rules.special_id(name));
+        let named = |(name, id): (&str, Option<u32>)| {
+            Some((name.to_owned(), rules.added_token(id?)?.text.clone()))
+        };
+        let of_roles =
+            self.completed_roles(rules).by_name().into_iter().filter_map(named).collect();
+        self.chat = self.chat.canonical(&of_roles);
+        if self.pair == rules.markers.for_each_of_two() {
+            self.pair.clear();
+        }
+        self
+    }
+
+    /// The roles, with a guess for each that is not named.
+    pub fn completed_roles(&self, rules: &Rules) -> Roles {
+        self.roles.completed(&rules.markers, |name| rules.special_id(name))
+    }
+
+    /// Whether the role `name`, such as `bos_token`, stands in for a named token that is missing. A chat
+    /// template always gets the start and end tokens, if the model has them. But a configuration that
+    /// names an end token would also name a start token, so a mere guess at that does not count.
+    pub fn lends_role(&self, name: &str, rules: &Rules) -> bool {
+        let named = &self.chat.named_tokens;
+        let is_guess = rules.conventions().leaves_roles_open && rules.markers.prefix.is_empty();
+        match name {
+            _ if named.contains_key(name) => false,
+            "bos_token" => !(is_guess && named.contains_key("eos_token")),
+            "eos_token" => true,
+            _ => named.is_empty(),
+        }
+    }
+
+    /// Notes whether the end token could only be guessed. A reader calls it once it has set the
+    /// roles that its files name.
+    pub fn note_doubt_about_end(&mut self, rules: &Rules) {
+        let is_named = self.roles.eos.is_some() || !rules.markers.suffix.is_empty();
+        self.is_end_in_doubt = !is_named && rules.possible_ends().count() > 1;
+    }
 }

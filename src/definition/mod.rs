@@ -1,12 +1,17 @@
 //! What a tokenizer is, as plain data, and the form in which users store it.
 
+mod added_token;
 pub mod alphabet;
 pub mod byte_level;
 mod chat_templates;
+mod conventions;
 mod decoding;
 mod definition;
 mod description;
+mod dialect;
+mod markers;
 pub mod merges;
+pub mod model;
 pub mod patterns;
 pub mod ranks;
 mod roles;
@@ -14,14 +19,20 @@ mod rules;
 mod steps;
 pub mod stored;
 pub mod tokens;
+mod usual_names;
 
+pub(crate) use added_token::AddedToken;
 pub(crate) use alphabet::{Alphabet, Unknown};
 pub(crate) use chat_templates::{ChatTemplates, DEFAULT_TEMPLATE, TOOL_TEMPLATE};
+pub(crate) use conventions::{Conventions, Edition, TokenSearch};
 pub(crate) use decoding::{Decoding, FirstSpace};
 pub(crate) use definition::Definition;
-pub(crate) use description::{Description, PairLayout, PairSlot};
-pub(crate) use roles::{Markers, Roles};
-pub(crate) use rules::{AddedToken, Dialect, Rules};
+pub(crate) use description::Description;
+pub(crate) use dialect::Dialect;
+pub(crate) use markers::{Markers, PairLayout, PairSlot};
+pub(crate) use model::Model;
+pub(crate) use roles::Roles;
+pub(crate) use rules::Rules;
 pub(crate) use steps::{
     Behavior, Delimiter, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax, UnicodeForm,
 };

@@ -1,13 +1,8 @@
 //! The tokens that start, end and pad a sequence. A model may name them. If it does not, its
-//! template decides where it can. Otherwise, special tokens are recognized by their usual names.
+//! markers decide where they can. Otherwise, special tokens are recognized by their usual names.
 
-use super::description::{PairLayout, PairSlot};
-
-// A stored tokenizer leaves out the roles that these three lists give, so they must never change.
-const BOS_NAMES: [&str; 4] =
-    ["<|begin_of_text|>", "<|startoftext|>", "<s>", "<｜begin▁of▁sentence｜>"];
-const EOS_NAMES: [&str; 4] = ["<|endoftext|>", "<|end_of_text|>", "</s>", "<｜end▁of▁sentence｜>"];
-const PAD_NAMES: [&str; 3] = ["<pad>", "[PAD]", "<｜▁pad▁｜>"];
+use super::markers::Markers;
+use super::usual_names::{BOS_NAMES, EOS_NAMES, PAD_NAMES};
 
 /// Other tokens with which some models end a text. A chat model often has one beside a usual one.
 const OTHER_ENDS: &str = "<|im_end|> <|eot_id|> <|eot|> <|EOT|> <|end|> <|return|> <|endofturn|> \
@@ -15,34 +10,6 @@ const OTHER_ENDS: &str = "<|im_end|> <|eot_id|> <|eot|> <|EOT|> <|end|> <|return
 
 pub(super) fn may_end_a_text(token: &str) -> bool {
     EOS_NAMES.contains(&token) || OTHER_ENDS.split(' ').any(|other| other == token)
-}
-
-/// The ids that a model expects around each sequence.
-#[derive(Clone, PartialEq, Eq, Debug, Default)]
-pub(crate) struct Markers {
-    pub prefix: Vec<u32>,
-    pub suffix: Vec<u32>,
-}
-
-impl Markers {
-    pub fn starting_with(bos: Option<u32>) -> Self {
-        Self { prefix: bos.into_iter().collect(), suffix: Vec::new() }
-    }
-
-    /// The number of ids that it adds.
-    pub fn len(&self) -> usize {
-        self.prefix.len() + self.suffix.len()
-    }
-
-    /// The template for a pair in which each text gets this one.
-    pub fn for_each_of_two(&self) -> PairLayout {
-        let around = |text, token_type| {
-            let [before, after] =
-                [&self.prefix, &self.suffix].map(|ids| ids.iter().map(|&id| PairSlot::Id(id)));
-            before.chain([text]).chain(after).map(move |slot| (slot, token_type))
-        };
-        around(PairSlot::First, 0).chain(around(PairSlot::Second, 1)).collect()
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]

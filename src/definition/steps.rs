@@ -63,7 +63,8 @@ pub(crate) enum NormalStep {
 /// One step of splitting. It is applied to each piece that the earlier steps produced.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub(crate) enum SplitStep {
-    /// Splits as the [dialect](super::Dialect) does by default, by a regex in the dialect's syntax.
+    /// Splits by a regex. The [conventions](super::Conventions) give its syntax, and say what becomes
+    /// of the text between its matches.
     Pattern(String),
     /// Splits digits off from other text. Each run of digits becomes a piece, or each single digit
     /// if `individually` is set.

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::engine::Engine;
-use crate::bpe::tables::Tables;
-use crate::bpe::tables::image::{Aligned, Reader};
-use crate::definition::merges::Merges;
-use crate::definition::tokens::Tokens;
+use crate::model::Tables;
+use crate::model::image::{Aligned, ImageReader};
+
 use crate::definition::{Definition, Rules};
 use crate::error::{Error, Result};
 use crate::formats::known_encodings;
@@ -37,9 +36,9 @@ static O200K: Image = image!("o200k");
 static QWEN: Image = image!("qwen");
 
 impl Image {
-    fn read(&self) -> Option<(Tokens, Tables)> {
-        let mut reader = Reader::new(Array::new(&self.bytes.0));
-        (!self.bytes.0.is_empty()).then(|| (reader.tokens(), Tables::read(&mut reader)))
+    fn read(&self) -> Option<Tables> {
+        let mut reader = ImageReader::new(Array::new(&self.bytes.0));
+        (!self.bytes.0.is_empty()).then(|| Tables::read(&mut reader))
     }
 }
 
@@ -74,10 +73,11 @@ pub(crate) fn engine(name: &str) -> Result<Arc<Engine>> {
     let found = ENCODINGS.iter().find(|found| found.name == name);
     let found = found.ok_or_else(|| unknown(advice_for(name)))?;
     let engine = found.engine.get_or_try_init(|| {
-        let (tokens, tables) = found.image.read().ok_or_else(|| {
+        let tables = found.image.read().ok_or_else(|| {
             unknown(format!("turn on corebpe's cargo feature `{}`", found.image.feature))
         })?;
-        let definition = Definition::new(tokens, Merges::ByRank, (found.rules)())?;
+        let (tokens, model) = (tables.lexicon.tokens.clone(), tables.model.source());
+        let definition = Definition::new(tokens, model, (found.rules)())?;
         Ok::<_, Error>(Box::new(Arc::new(Engine::new(definition, tables)?)))
     })?;
     Ok(Arc::clone(engine))
@@ -100,8 +100,10 @@ fn advice_for(name: &str) -> String {
     }
 }
 
-/// If `tokens` equal those of a bundled rank file, returns the bundled tokens and their tables.
-pub(crate) fn embedded(tokens: &Tokens) -> Option<(Tokens, Tables)> {
-    let images = [&R50K, &P50K, &CL100K, &O200K, &QWEN];
-    images.into_iter().filter_map(Image::read).find(|(bundled, _)| bundled == tokens)
+/// The tables of the bundled rank file that has the tokens and the model of `definition`, if one has.
+pub(super) fn tables_for(definition: &Definition) -> Option<Tables> {
+    let mut all = [&R50K, &P50K, &CL100K, &O200K, &QWEN].into_iter().filter_map(Image::read);
+    all.find(|tables| {
+        tables.model.source() == definition.model && tables.lexicon.tokens == definition.tokens
+    })
 }

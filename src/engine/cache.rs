@@ -1,4 +1,4 @@
-//! A per-thread cache from pieces to the ids that merging gave them. It takes pieces of any length.
+//! A per-thread cache from pieces to the ids that the model gave them. It takes pieces of any length.
 //!
 //! Records are appended to a *log*, so they take no more room than they need. A small *index* maps
 //! a piece's hash to its record. The index only suggests a record: a hit compares all of the piece's
@@ -7,7 +7,7 @@
 
 use std::hint::select_unpredictable;
 
-use crate::bpe::tables::fold;
+use crate::model::perfect_hash::fold;
 use crate::sys::pages::Pages;
 use crate::sys::slices::{copy_in_steps, leading, pick, scale};
 

@@ -8,17 +8,15 @@ use super::cache::Cache;
 use super::engine::Engine;
 use super::resolver::Resolver;
 use super::sink::{Flow, Sink, finished};
-use crate::bpe::merge::{self, Merger};
-use crate::bpe::tables::NO_ID;
-use crate::definition::merges::Merges;
 use crate::error::Result;
+use crate::model::bpe::merge::Merger;
 use crate::pipeline::gate::Gate;
 use crate::pipeline::window::{MAX_PIECE, Window};
 use crate::pipeline::{Filled, Finish, Origin, Segment};
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
 use crate::sys::pages::Pages;
-use crate::sys::simd::{Cpu, vectorized};
+use crate::sys::simd::Cpu;
 use crate::sys::timers::{Stage, timed};
 
 /// A thread keeps caches for this many tokenizers. Beyond that, it drops the least recently used.
@@ -63,8 +61,14 @@ struct CacheOwner {
 
 impl Encoder {
     pub(super) fn new(cpu: Cpu) -> Self {
-        let (window, insertions, resolver, merger, caches) = Default::default();
-        Self { cpu, window, insertions, resolver, merger, caches }
+        Self {
+            cpu,
+            window: Window::default(),
+            insertions: Vec::new(),
+            resolver: Pages::default(),
+            merger: Merger::default(),
+            caches: Vec::new(),
+        }
     }
 
     /// Calls `work` with this thread's encoder, set up for `engine`.
@@ -127,7 +131,11 @@ impl Encoder {
     ) -> Flow {
         engine.pipeline.for_each_segment(text, origin, gate, |segment| match segment {
             Segment::AddedToken(id) => self.queue_insertion(engine, Insertion::Id(id), sink),
-            Segment::Text(text, origin) => self.queue_plain(engine, text, origin, sink),
+            Segment::Text(text, origin) => {
+                engine.pipeline.splitter.for_each_stretch(text, origin, &mut |stretch| {
+                    self.queue_stretch(engine, stretch.text, sink)
+                })
+            }
         })
     }
 
@@ -145,44 +153,43 @@ impl Encoder {
         )
     }
 
-    /// Queues text that is normalized and has no added tokens.
-    fn queue_plain(
-        &mut self,
-        engine: &Engine,
-        text: &str,
-        origin: Origin,
-        sink: &mut dyn Sink,
-    ) -> Flow {
-        let (splitter, cpu) = (&engine.pipeline.splitter, self.cpu);
+    /// Queues the pieces of a stretch, which has been through every step but the splitter's finish.
+    #[inline]
+    pub fn queue_stretch(&mut self, engine: &Engine, stretch: &str, sink: &mut dyn Sink) -> Flow {
+        let (finish, cpu) = (&engine.pipeline.splitter.finish, self.cpu);
         let suffix = engine.definition.rules.alphabet.suffix();
-        match &splitter.finish {
-            _ if !suffix.is_empty() => {
-                let mut word = Vec::new();
-                splitter.for_each_piece(text, origin, &mut |piece| {
-                    word.clear();
-                    memory::extend(&mut word, piece.bytes)?;
-                    memory::extend(&mut word, suffix)?;
-                    self.queue_piece(engine, &word, sink)
-                })
+        match finish {
+            _ if !suffix.is_empty() => finish.for_each_piece(stretch, &mut |piece| {
+                self.queue_with_suffix(engine, piece, suffix, sink)
+            }),
+            Finish::Grammar(grammar) => {
+                self.queue_by(|rest, window| grammar.fill(cpu, rest, window), engine, stretch, sink)
             }
-            Finish::Grammar(grammar) => splitter.for_each_stretch(text, origin, &mut |stretch| {
-                self.queue_by(
-                    |rest, window| grammar.fill(cpu, rest, window),
-                    engine,
-                    stretch.text,
-                    sink,
-                )
-            }),
-            Finish::Seams(seams) => splitter.for_each_stretch(text, origin, &mut |stretch| {
-                let text = seams.unmarked(stretch.text)?;
+            Finish::Seams(seams) => {
+                let text = seams.unmarked(stretch)?;
                 self.queue_by(|rest, window| seams.fill(cpu, rest, window), engine, &text, sink)
-            }),
+            }
             Finish::Whole | Finish::Machines(_) => {
-                splitter.for_each_piece(text, origin, &mut |piece| {
-                    self.queue_piece(engine, piece.bytes, sink)
-                })
+                finish.for_each_piece(stretch, &mut |piece| self.queue_piece(engine, piece, sink))
             }
         }
+    }
+
+    fn queue_with_suffix(
+        &mut self,
+        engine: &Engine,
+        piece: &[u8],
+        suffix: &[u8],
+        sink: &mut dyn Sink,
+    ) -> Flow {
+        if piece.len() + suffix.len() > MAX_PIECE {
+            let mut word = memory::with_capacity(piece.len() + suffix.len())?;
+            word.extend_from_slice(piece);
+            word.extend_from_slice(suffix);
+            return self.queue_piece(engine, &word, sink);
+        }
+        self.window.push_joined(piece, suffix);
+        if self.window.is_full() { self.flush(engine, sink) } else { Ok(()) }
     }
 
     /// Queues the pieces of `rest`, which `fill` writes straight into the window.
@@ -224,6 +231,9 @@ impl Encoder {
         interrupt::poll(self.window.len() + INSERTION_COST * self.insertions.len())?;
         let cache = &mut self.caches[0].1;
         self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.merger)?;
+        if let Some(sink) = sink.piece_sink() {
+            sink.window(self.resolver.pieces(&self.window))?;
+        }
         self.window.clear();
         timed(Stage::Output, || {
             let (ids, mut ids_before) = (self.resolver.ids(), self.resolver.ids_before());
@@ -242,21 +252,12 @@ impl Encoder {
 
     #[cold]
     fn encode_long_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
-        let (tokens, tables) = (engine.tokens(), &engine.tables);
-        if let Some(id) = tables.long_piece_id(tokens, piece) {
-            return sink.ids(&[id]);
+        let ids = engine.encode_long_piece(self.cpu, &mut self.merger, piece)?;
+        if let Some(sink) = sink.piece_sink() {
+            sink.piece(piece, &ids)?;
         }
-        if let Merges::ByScore(_) = engine.definition.merges {
-            return sink.ids(&engine.merge_bytes(piece)?);
-        }
-        let mut symbols = merge::long::merge(self.cpu, tokens, tables, &mut self.merger, piece)?;
-        if tables.ids.lacks_bytes() && symbols.iter().any(|&symbol| tables.ids.id(symbol) == NO_ID)
-        {
-            return sink.ids(&engine.merge_bytes(piece)?);
-        }
-        symbols.chunks_mut(STRETCH).try_for_each(|ids| {
+        ids.chunks(STRETCH).try_for_each(|ids| {
             interrupt::poll(ids.len())?;
-            vectorized!(self.cpu, |simd| tables.ids.convert(simd, ids));
             sink.ids(ids)
         })
     }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use once_cell::race::OnceBox;
 
-use crate::bpe::tables::{Tables, last_merges};
 use crate::definition::tokens::Tokens;
 use crate::definition::{Definition, Fingerprint};
 use crate::error::Result;
+use crate::model::Tables;
 use crate::pipeline::Pipeline;
 
 /// A definition, and the tables and pipeline that are derived from it.
@@ -36,6 +36,12 @@ impl Engine {
             definition,
             tables,
         })
+    }
+
+    pub fn compile(definition: Definition) -> Result<Self> {
+        let tables =
+            Tables::compile(&definition.tokens, &definition.model, &definition.rules.alphabet)?;
+        Self::new(definition, tables)
     }
 
     /// Sets the fingerprint, which saves computing it.
@@ -68,18 +74,14 @@ impl Engine {
     /// The id of the token with exactly these bytes, be it ordinary, special or added.
     pub fn token_id(&self, token: &[u8]) -> Option<u32> {
         let added = || Some(self.pipeline.added.get(str::from_utf8(token).ok()?)?.id);
-        self.tables.token_id(self.tokens(), token).or_else(added)
+        self.tables.lexicon.id(token).or_else(added)
     }
 
-    /// The merges as a list of pairs, in order, with one pair for each token that merging reaches. It
-    /// is `None` if some half of such a token has no id.
-    pub fn merge_list(&self) -> Result<Option<Vec<[u32; 2]>>> {
-        let Definition { tokens, merges, rules } = &self.definition;
-        let pairs = last_merges(tokens, merges, &rules.alphabet)?.map(|merge| {
-            let (left, right) = tokens.get(merge.id)?.split_at(merge.left_len);
-            Some([self.tables.token_id(tokens, left)?, self.tables.token_id(tokens, right)?])
-        });
-        Ok(pairs.collect())
+    /// Whether a text can fail for having a byte that has no token.
+    #[inline]
+    pub fn may_fail_on_bytes(&self) -> bool {
+        self.tables.model.lacks_bytes()
+            && self.definition.rules.conventions().fails_on_unknown_atoms
     }
 
     pub fn is_special(&self, id: u32) -> bool {

@@ -1,17 +1,19 @@
 //! [`Engine`], a compiled tokenizer, and the encoding loop that runs on one thread. That loop
-//! splits text into pieces, looks them up in the word table and the cache, and merges the rest.
+//! splits text into pieces, looks them up in the word table and the cache, and passes the rest to
+//! the model.
 
 pub mod bundled;
 mod cache;
 mod encoder;
 mod engine;
+mod one_piece;
 pub mod open_end;
 pub mod registry;
 mod resolver;
 pub mod roles;
 mod runner;
 mod sink;
-mod slow_path;
+
 pub mod table_cache;
 #[cfg(test)]
 mod tests;
@@ -20,4 +22,4 @@ pub mod vocabulary;
 pub(crate) use encoder::{Encoder, Insertion};
 pub(crate) use engine::Engine;
 pub(crate) use runner::Runner;
-pub(crate) use sink::{Flow, Halt, Sink, finished};
+pub(crate) use sink::{Flow, Halt, PieceSink, Sink, finished};

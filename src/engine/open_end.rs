@@ -74,7 +74,7 @@ impl OpenEnd {
                     Ok(continued) if suffix.is_empty() => {
                         runner.encode_from(Origin::Middle, continued, &AS_TEXT)?
                     }
-                    _ => engine.merge_bytes(&continued)?,
+                    _ => engine.encode_from_atoms(&continued)?,
                 };
                 let mut covered = 0;
                 ids.retain(|&id| {
@@ -89,7 +89,8 @@ impl OpenEnd {
         if let Some((last @ 1.., character)) = last_character(rest)
             && character.is_whitespace()
         {
-            let [run, last] = [&rest[..last], &rest[last..]].map(|part| engine.merge_bytes(part));
+            let [run, last] =
+                [&rest[..last], &rest[last..]].map(|part| engine.encode_from_atoms(part));
             completions.insert([run?, last?].concat());
         }
         Ok(completions.into_iter().collect())
@@ -115,7 +116,7 @@ fn last_piece(engine: &Engine, text: &str, policy: &SpecialPolicy) -> Result<Vec
         let Segment::Text(text, origin) = segment else { return Ok(()) };
         pipeline.splitter.for_each_piece(text, origin, &mut |piece| {
             last.clear();
-            memory::extend(&mut last, piece.bytes)?;
+            memory::extend(&mut last, piece)?;
             memory::extend(&mut last, alphabet.suffix())
         })
     })?;

@@ -2,8 +2,8 @@
 //!
 //! 1. Every piece is looked up in the word table, which has most of them. The rest are *misses*.
 //! 2. Every miss is looked up in the cache, which has most of them. The rest are *open* misses.
-//! 3. An open miss may be a long token, or repeat an earlier one. All the others are merged
-//!    together.
+//! 3. An open miss may be a long token, or repeat an earlier one. All the others go to the model
+//!    together. Only this stage depends on the kind of model.
 //! 4. The ids are put in the order of the text.
 //!
 //! Each stage is a short loop over all the pieces that are left. So CPU cache misses overlap, and
@@ -13,10 +13,12 @@ use bytemuck::Zeroable;
 
 use super::cache::{self, Cache};
 use super::engine::Engine;
-use crate::bpe::merge::Merger;
-use crate::bpe::tables::NO_ID;
-use crate::bpe::tables::words;
+use super::sink::WindowPieces;
 use crate::error::Result;
+use crate::model::ModelTables;
+use crate::model::bpe::merge::Merger;
+use crate::model::bpe::tables::BpeTables;
+use crate::model::lexicon::{Lexicon, NO_ID, words};
 use crate::pipeline::window::{LIMIT, Window};
 use crate::sys::simd::{BLOCK, Cpu, LANES, Simd, each, vectorized};
 use crate::sys::slices::{copy_in_steps, leading};
@@ -97,8 +99,9 @@ impl Resolver {
                 vectorized!(cpu, |simd| self.look_up_cache(simd, window, cache))
             });
             if self.open_count > 0 {
-                timed(Stage::Merge, || {
-                    vectorized!(cpu, |simd| self.merge(simd, engine, window, cache, merger))
+                timed(Stage::Merge, || match &engine.tables.model {
+                    ModelTables::Bpe(bpe) => vectorized!(cpu, |simd| self
+                        .merge(simd, engine, bpe, window, cache, merger)),
                 })?;
             }
             timed(Stage::Output, || vectorized!(cpu, |_| self.put_in_order()));
@@ -110,6 +113,17 @@ impl Resolver {
     pub fn ids(&self) -> &[u32] {
         let ids = if self.miss_count == 0 { &self.word_ids } else { &self.ordered };
         &ids[..self.count_ids(self.pieces, self.miss_count)]
+    }
+
+    /// The pieces of `window`, which must be the one last resolved, with their ids.
+    pub fn pieces<'a>(&'a self, window: &'a Window) -> WindowPieces<'a> {
+        WindowPieces {
+            text: window.bytes(),
+            bounds: &window.bounds()[..=self.pieces],
+            ids: self.ids(),
+            misses: &self.misses[..self.miss_count],
+            miss_ends: &self.ends[..self.miss_count],
+        }
     }
 
     /// Returns a function that says how many ids the first so many pieces have. Its argument must
@@ -135,7 +149,7 @@ impl Resolver {
         (self.pieces, self.miss_count) = (window.pieces(), 0);
         let ids = &mut self.word_ids.as_chunks_mut().0[..self.pieces.div_ceil(LANES)];
         let (text, bounds) = (leading(window.bytes()), window.bounds());
-        engine.tables.words.look_up(simd, text, bounds, &mut self.words, ids);
+        engine.tables.lexicon.words.look_up(simd, text, bounds, &mut self.words, ids);
         for (first, ids) in
             (0..self.pieces).step_by(BLOCK).zip(self.word_ids.as_chunks::<BLOCK>().0)
         {
@@ -187,23 +201,24 @@ impl Resolver {
         window.piece(self.misses[usize::from(self.open[index % ROOM].miss) % ROOM])
     }
 
+    /// Answers the open misses by byte-pair encoding.
     #[inline(always)]
     fn merge(
         &mut self,
         simd: impl Simd,
         engine: &Engine,
+        tables: &BpeTables,
         window: &Window,
         cache: &mut Cache,
         merger: &mut Merger,
     ) -> Result<()> {
-        let tables = &engine.tables;
-        let mut next = 0;
+        let (lexicon, mut next) = (&engine.tables.lexicon, 0);
         while next < self.open_count {
             merger.clear();
             while next < self.open_count && !merger.is_full() {
                 let (text, len) = self.text_of(window, next);
                 if !self.is_repeat(window, next) {
-                    if let Some(count) = self.look_up_long(engine, &text[..len]) {
+                    if let Some(count) = self.look_up_long(lexicon, tables, &text[..len]) {
                         self.settle(window, next, count, cache);
                     } else {
                         self.merging[merger.len()] = next as u16;
@@ -227,12 +242,18 @@ impl Resolver {
                 self.settle(window, index, count, cache);
             }
         }
+        self.answer_repeats();
+        Ok(())
+    }
+
+    /// Gives each open miss that [repeats](Self::is_repeat) an earlier one the answer of that one.
+    #[inline(always)]
+    fn answer_repeats(&mut self) {
         for open in &self.open[..self.open_count] {
             let first = &self.open[usize::from(open.first) % ROOM];
             self.answers[usize::from(open.miss) % ROOM] =
                 self.answers[usize::from(first.miss) % ROOM];
         }
-        Ok(())
     }
 
     /// Whether this open miss repeats an earlier one in the window. It also sets the miss's
@@ -261,23 +282,28 @@ impl Resolver {
     /// Tries to find the ids of a piece that is too long for the word table, without merging it. On
     /// success, it writes them at the end of `found` and returns their number.
     #[inline(always)]
-    fn look_up_long(&mut self, engine: &Engine, piece: &[u8]) -> Option<usize> {
+    fn look_up_long(
+        &mut self,
+        lexicon: &Lexicon,
+        tables: &BpeTables,
+        piece: &[u8],
+    ) -> Option<usize> {
         // Long ASCII pieces, such as `-----` lines and indentation, have long tokens, which lanes
         // handle badly. So they are always looked up. Any other piece is looked up only if it could
         // be a token that merging cannot reach.
         let is_long_ascii = piece.len() > LONG_ASCII && piece[piece.len() / 2].is_ascii();
-        let searched = words::KEY_BYTES + 1..=engine.tables.longest_unreachable;
+        let searched = words::KEY_BYTES + 1..=tables.longest_unreachable;
         if !(is_long_ascii || searched.contains(&piece.len())) {
             return None;
         }
-        self.found[self.found_count] = engine.tables.long_piece_id(engine.tokens(), piece)?;
+        self.found[self.found_count] = lexicon.long_piece_id(piece)?;
         Some(1)
     }
 
     #[cold]
     fn merge_alone(&mut self, engine: &Engine, window: &Window, index: usize) -> Result<usize> {
         let (text, len) = self.text_of(window, index);
-        let ids = engine.merge_bytes(&text[..len])?;
+        let ids = engine.encode_from_atoms(&text[..len])?;
         self.found[self.found_count..][..ids.len()].copy_from_slice(&ids);
         Ok(ids.len())
     }

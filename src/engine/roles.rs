@@ -1,7 +1,7 @@
 //! Finds the ids that start and end a sequence.
 
 use super::engine::Engine;
-use crate::definition::{AddedToken, DEFAULT_TEMPLATE, Markers, Roles, Rules};
+use crate::definition::{AddedToken, DEFAULT_TEMPLATE, Definition, Description, Markers, Roles};
 use crate::formats::known_encodings::{CHATML, is_qwen};
 use crate::text::Side;
 
@@ -12,7 +12,7 @@ use crate::text::Side;
 #[non_exhaustive]
 pub enum Marker {
     /// The vocabulary's own start or end token: see [`bos_id`](crate::CoreBPE::bos_id) and
-    /// [`eos_id`](crate::CoreBPE::eos_id). If the tokenizer's template puts several tokens on that
+    /// [`eos_id`](crate::CoreBPE::eos_id). If the model puts several tokens on that
     /// side of a text, the marker stands for all of them.
     Own,
     /// The token with this text.
@@ -25,16 +25,17 @@ pub enum Marker {
 
 impl Engine {
     pub fn roles(&self) -> Roles {
-        let rules = &self.definition.rules;
-        let roles =
-            rules.roles.completed(&rules.markers, |name| self.pipeline.added.special_id(name));
-        Roles { eos: roles.eos.filter(|_| !rules.description.is_end_in_doubt), ..roles }
+        let Definition { rules, description, .. } = &self.definition;
+        let roles = description
+            .roles
+            .completed(&rules.markers, |name| self.pipeline.added.special_id(name));
+        Roles { eos: roles.eos.filter(|_| !description.is_end_in_doubt), ..roles }
     }
 
     /// The start of an error message, if several tokens could be the end token.
     pub fn doubt_about_end(&self) -> Option<String> {
-        let rules = &self.definition.rules;
-        rules.description.is_end_in_doubt.then(|| {
+        let Definition { rules, description, .. } = &self.definition;
+        description.is_end_in_doubt.then(|| {
             let ends = Vec::from_iter(rules.possible_ends().map(|token| &token.text));
             format!(
                 "no file says which of {ends:?} ends a text; load the model's whole folder, with \
@@ -50,16 +51,16 @@ impl Engine {
         self.roles().by_name().into_iter().filter_map(token_of)
     }
 
-    /// The rules, with the roles and the chat template that they only imply written out. So those
-    /// stay the same if the rules are changed.
-    pub fn explicit_rules(&self) -> Rules {
-        let mut rules = self.definition.rules.clone();
-        if is_qwen(&rules) {
+    /// The description, with the roles and the chat template that the rules only imply written out. So
+    /// those stay the same if the rules are changed.
+    pub fn explicit_description(&self) -> Description {
+        let mut description = self.definition.description.clone();
+        if is_qwen(&self.definition) {
             let named = self.role_tokens().map(|(name, token)| (name.into(), token.text.clone()));
-            rules.chat.named_tokens.extend(named);
-            rules.chat.sources.insert(DEFAULT_TEMPLATE.into(), CHATML.into());
+            description.chat.named_tokens.extend(named);
+            description.chat.sources.insert(DEFAULT_TEMPLATE.into(), CHATML.into());
         }
-        Rules { roles: self.roles(), ..rules }
+        Description { roles: self.roles(), ..description }
     }
 
     /// The ids that `marker` stands for on this side of a text.

@@ -1,5 +1,5 @@
 //! A sink receives ids from an encoder, in order. It can stop the encoding early by returning a
-//! [`Halt`].
+//! [`Halt`]. One that needs offsets can also ask for the pieces that the ids came from.
 
 use crate::error::{Error, Result};
 use crate::sys::memory;
@@ -34,6 +34,45 @@ pub(crate) trait Sink {
     fn end_of_text(&mut self) -> Flow {
         Ok(())
     }
+
+    /// The part of this sink that wants pieces, if any. It is asked for once for each window.
+    fn piece_sink(&mut self) -> Option<&mut dyn PieceSink> {
+        None
+    }
+}
+
+/// Receives each piece with its ids, in order. The bytes are those that the model saw: with a space for
+/// each mark, and with any end-of-word suffix.
+pub(crate) trait PieceSink {
+    fn piece(&mut self, bytes: &[u8], ids: &[u32]) -> Result<()>;
+
+    /// Takes a whole window, so that there is no dynamic call for each piece.
+    fn window(&mut self, pieces: WindowPieces<'_>) -> Result<()> {
+        let WindowPieces { text, bounds, ids, misses, miss_ends } = pieces;
+        let (mut next_miss, mut done) = (0, 0);
+        for (index, &[start, end]) in bounds.array_windows().enumerate() {
+            let first_id = done;
+            done += 1;
+            if misses.get(next_miss) == Some(&(index as u16)) {
+                done = miss_ends[next_miss].into();
+                next_miss += 1;
+            }
+            self.piece(&text[start.into()..end.into()], &ids[first_id..done])?;
+        }
+        Ok(())
+    }
+}
+
+/// The pieces of one window and their ids, as the encoder has them anyway.
+pub(crate) struct WindowPieces<'a> {
+    pub(super) text: &'a [u8],
+    /// Piece `i` is `text[bounds[i]..bounds[i + 1]]`.
+    pub(super) bounds: &'a [u16],
+    pub(super) ids: &'a [u32],
+    /// The index of each piece that the word table lacks. Every other piece has one id.
+    pub(super) misses: &'a [u16],
+    /// For each of those, where its ids end.
+    pub(super) miss_ends: &'a [u16],
 }
 
 impl Sink for Vec<u32> {

@@ -7,41 +7,40 @@ use fastrand::Rng;
 use super::bundled;
 use super::encoder::Encoder;
 use super::engine::Engine;
-use crate::bpe::tables::Tables;
+
 use crate::definition::merges::Merges;
-use crate::definition::{
-    AddedToken, Alphabet, Definition, Dialect, NormalStep, Prefixed, Rules, SplitStep, Unknown,
-    patterns,
-};
+use crate::definition::{AddedToken, Alphabet, Definition, Model, Rules, patterns};
 use crate::error::Error;
+use crate::pipeline::Origin;
 use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
-use crate::pipeline::{Origin, Piece};
 use crate::sys::simd::Cpu;
 use crate::testing::{
-    ALPHABETS, random_character_vocabulary, random_vocabulary, text_of, tricky_text,
+    ALPHABETS, random_character_definition, random_vocabulary, text_of, tricky_text,
 };
 use crate::text::Text;
 
 /// BPE straight from its definition, on byte strings.
 struct Naive<'a> {
     definition: &'a Definition,
+    merges: &'a Merges,
     ids: HashMap<&'a [u8], u32>,
     listed: HashMap<[u32; 2], usize>,
 }
 
 impl<'a> Naive<'a> {
     fn new(definition: &'a Definition) -> Self {
-        let listed = match &definition.merges {
+        let Model::Bpe(merges) = &definition.model;
+        let listed = match merges {
             Merges::Listed { pairs, .. } => pairs.iter().copied().zip(0..).collect(),
             _ => HashMap::new(),
         };
         let ids = definition.tokens.iter().map(|(id, token)| (token, id)).collect();
-        Self { definition, ids, listed }
+        Self { definition, merges, ids, listed }
     }
 
     fn priority(&self, piece: &[u8], [start, middle, end]: [usize; 3]) -> Option<usize> {
         let id = |start: usize, end: usize| self.ids.get(&piece[start..end]).copied();
-        match &self.definition.merges {
+        match self.merges {
             Merges::ByRank => id(start, end).map(|id| id as usize),
             Merges::ByScore(priorities) => Some(priorities[id(start, end)? as usize] as usize),
             Merges::Listed { .. } => {
@@ -57,7 +56,7 @@ impl<'a> Naive<'a> {
     }
 
     fn encode_piece(&self, piece: &[u8]) -> Vec<u32> {
-        let Definition { merges, rules, .. } = self.definition;
+        let (merges, rules) = (self.merges, &self.definition.rules);
         if let Some(&id) = self.ids.get(piece).filter(|_| merges.whole_pieces_first()) {
             return vec![id];
         }
@@ -100,8 +99,7 @@ impl<'a> Naive<'a> {
                     encode(alphabet.unmarked(stretch.text).as_bytes())
                 })
             }
-            _ => splitter
-                .for_each_piece(&text, Origin::Start, &mut |piece: Piece<'_>| encode(piece.bytes)),
+            _ => splitter.for_each_piece(&text, Origin::Start, &mut |piece| encode(piece)),
         }
         .unwrap();
         ids
@@ -134,13 +132,11 @@ fn check(engine: &Engine, texts: &[String], cache_bytes: usize) {
 fn random_engine(random: &mut Rng, alphabet: &[char]) -> Engine {
     let (tokens, merges) = random_vocabulary(random, alphabet);
     let pattern = [patterns::O200K, patterns::GPT2, r"[^ ]+| "][random.usize(..3)];
-    compile(Definition::new(tokens, merges, Rules::tiktoken(pattern, [])).unwrap())
+    compile(Definition::new(tokens, Model::Bpe(merges), Rules::tiktoken(pattern, [])).unwrap())
 }
 
 fn compile(definition: Definition) -> Engine {
-    let Definition { tokens, merges, rules } = &definition;
-    let tables = Tables::compile(tokens, merges, &rules.alphabet).unwrap();
-    Engine::new(definition, tables).unwrap()
+    Engine::compile(definition).unwrap()
 }
 
 #[test]
@@ -216,29 +212,6 @@ fn the_parts_between_tokens_are_normalized_as_they_would_be_alone() {
         let alone = parts.map(|part| encode(&engine, &mut encoder, &part, Origin::Start));
         assert_eq!(found, alone.join(&id), "{text:?}");
     }
-}
-
-/// A SentencePiece-style definition, and the characters to make its texts of.
-fn random_character_definition(random: &mut Rng, round: usize) -> (Definition, Vec<char>) {
-    let mut alphabet: Vec<char> = ALPHABETS[round % ALPHABETS.len()].chars().collect();
-    alphabet.extend((!alphabet.contains(&' ')).then_some(' '));
-    let has_byte_tokens = random.bool();
-    let (tokens, merges) = random_character_vocabulary(random, &alphabet, has_byte_tokens);
-    let is_by_score = matches!(merges, Merges::ByScore(_));
-    let unknown = Unknown { id: 9_999, fuses: random.bool() };
-    let mut rules = Rules {
-        dialect: Dialect::Tokenizers,
-        alphabet: Alphabet::Characters { mark: Some('▁') },
-        unknown: (!has_byte_tokens && (is_by_score || random.bool())).then_some(unknown),
-        decode_only: vec![(unknown.id, "<unk>".into())],
-        ..Rules::default()
-    };
-    match Prefixed::ALL.get(random.usize(..4)) {
-        Some(&prefixed) => rules.split.push(SplitStep::MarkSpaces(prefixed)),
-        None => rules.normalize = vec![NormalStep::Prepend(" ".into()), NormalStep::MarkSpaces],
-    }
-    alphabet.extend(['▁', 'z', '🦀'].into_iter().filter(|_| random.bool()));
-    (Definition::new(tokens, merges, rules).unwrap(), alphabet)
 }
 
 #[test]

@@ -7,20 +7,20 @@ use serde_json::{Value, json};
 
 use super::refusal::{Expressed, because};
 use super::vocabulary::Vocabulary;
-use crate::definition::{DEFAULT_TEMPLATE, Rules, SplitStep};
+use crate::definition::{DEFAULT_TEMPLATE, Description, Rules, SplitStep};
 use crate::engine::Engine;
 use crate::error::excerpt;
 use crate::formats::configuration::ROLES;
 
 pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {
-    let rules = engine.explicit_rules();
+    let (rules, description) = (&engine.definition.rules, engine.explicit_description());
     let mut config = json!({
         // A model's own class would replace the steps of the file with its own.
         "tokenizer_class": "PreTrainedTokenizerFast",
         "clean_up_tokenization_spaces": false,
         "model_input_names": ["input_ids", "attention_mask"],
     });
-    for (key, value) in &rules.description.settings {
+    for (key, value) in &description.settings {
         config[key] = serde_json::from_str(value).unwrap_or_default();
     }
     // transformers 4 takes the space away unless this is set.
@@ -34,15 +34,16 @@ pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<S
     for role in ROLES {
         config[role] = Value::Null;
     }
-    for (name, text) in
-        named_tokens(&rules, vocabulary)?.into_iter().filter(|(_, text)| !text.is_empty())
+    for (name, text) in named_tokens(rules, &description, vocabulary)?
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
     {
         match ROLES.contains(&name) {
             true => config[name] = text.into(),
             false => config["extra_special_tokens"][name] = text.into(),
         }
     }
-    let sources = &rules.chat.sources;
+    let sources = &description.chat.sources;
     if !sources.is_empty() {
         let named = sources.iter().map(|(name, text)| json!({"name": name, "template": text}));
         let only = sources.get(DEFAULT_TEMPLATE).filter(|_| sources.len() == 1);
@@ -54,16 +55,18 @@ pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<S
 /// The tokens that have a role or a name. transformers passes each to the chat template, and also
 /// makes it an added token.
 fn named_tokens<'a>(
-    rules: &'a Rules,
+    rules: &Rules,
+    description: &'a Description,
     vocabulary: &'a Vocabulary<'_>,
 ) -> Expressed<BTreeMap<&'a str, &'a str>> {
-    let is_in_template = |name: &str| rules.chat.sources.values().any(|text| text.contains(name));
+    let is_in_template =
+        |name: &str| description.chat.sources.values().any(|text| text.contains(name));
     let mut named: BTreeMap<&str, &str> =
-        rules.chat.named_tokens.iter().map(|(name, text)| (&**name, &**text)).collect();
-    for (name, id) in rules.roles.by_name() {
+        description.chat.named_tokens.iter().map(|(name, text)| (&**name, &**text)).collect();
+    for (name, id) in description.roles.by_name() {
         let Some(text) = id.map(|id| vocabulary.text(id)).transpose()? else { continue };
         match named.get(name) {
-            None if rules.lends_role(name) => drop(named.insert(name, text)),
+            None if description.lends_role(name, rules) => drop(named.insert(name, text)),
             None => {}
             Some(&other) if other.is_empty() || other == text => {}
             Some(_) if is_in_template(name) => {

@@ -83,7 +83,7 @@ pub(crate) fn files_for(
         let has_processor = ["preprocessor_config.json", "processor_config.json"]
             .iter()
             .any(|name| folder.join(name).exists());
-        let sources = &engine.definition.rules.chat.sources;
+        let sources = &engine.definition.description.chat.sources;
         let only = sources.get(DEFAULT_TEMPLATE).filter(|_| has_processor && sources.len() == 1);
         all.splice(..0, only.map(|source| (CHAT_TEMPLATE, source.clone())));
     }

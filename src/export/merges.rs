@@ -6,11 +6,12 @@
 use std::cmp::Reverse;
 
 use super::refusal::{Expressed, because};
-use crate::bpe::scored;
 use crate::definition::alphabet::first_character;
 use crate::definition::merges::Merges;
 use crate::engine::Engine;
 use crate::error::excerpt;
+use crate::model::ModelTables;
+use crate::model::bpe::scored;
 
 pub(super) struct MergeList {
     pub pairs: Vec<[u32; 2]>,
@@ -18,9 +19,13 @@ pub(super) struct MergeList {
 }
 
 pub(super) fn as_list(engine: &Engine) -> Expressed<MergeList> {
-    let (pairs, whole_pieces_first) = match &engine.definition.merges {
+    let (ModelTables::Bpe(bpe), alphabet) =
+        (&engine.tables.model, &engine.definition.rules.alphabet);
+    let (pairs, whole_pieces_first) = match &bpe.merges {
         Merges::Listed { pairs, whole_pieces_first } => (Some(pairs.to_vec()), *whole_pieces_first),
-        Merges::ByRank => (engine.merge_list()?, engine.tables.longest_unreachable > 0),
+        Merges::ByRank => {
+            (bpe.merge_list(&engine.tables.lexicon, alphabet)?, bpe.longest_unreachable > 0)
+        }
         Merges::ByScore(priorities) => (by_score(engine, priorities)?, false),
     };
     match pairs {
@@ -36,7 +41,7 @@ struct ScoredMerge<'a> {
 }
 
 fn by_score(engine: &Engine, priorities: &[u32]) -> Expressed<Option<Vec<[u32; 2]>>> {
-    let id_of = |bytes: &[u8]| engine.tables.token_id(engine.tokens(), bytes);
+    let id_of = |bytes: &[u8]| engine.tables.lexicon.id(bytes);
     let mut merges = Vec::new();
     for (id, token) in engine.tokens().iter() {
         let priority_of_part = |part: &[u8]| {

@@ -4,7 +4,9 @@
 
 use std::path::Path;
 
-use crate::definition::{Alphabet, Dialect, NormalStep, SplitStep, UnicodeForm, patterns};
+use crate::definition::{
+    Alphabet, Conventions, Model, NormalStep, SplitStep, UnicodeForm, patterns,
+};
 use crate::error::{Error, Result};
 use crate::formats::configuration::ModelConfig;
 use crate::formats::folder::MODEL_CONFIG;
@@ -35,11 +37,13 @@ pub(super) fn check(folder: &Path, tokenizer_json: &str) -> Result<()> {
         LoadRequest::Json(tokenizer_json.as_bytes()).read(&sources)?
         && let ([own], Some(pattern)) = (&ours.rules.split[..], pattern)
         && let [Some(own), Some(theirs)] = [own, &SplitStep::Pattern(pattern.into())]
-            .map(|step| Dialect::Tokenizers.delimiter_of(step))
+            .map(|step| Conventions::TOKENIZERS.delimiter_of(step))
         && (own == theirs || split_alike([&own, &theirs]))
         && ours.rules.alphabet == Alphabet::Bytes
         && ours.rules.unknown.is_none()
-        && !ours.merges.whole_pieces_first()
+        && match &ours.model {
+            Model::Bpe(merges) => !merges.whole_pieces_first(),
+        }
         && match ours.rules.normalize[..] {
             [NormalStep::Unicode(step)] => has_nfc && step.form == UnicodeForm::Nfc,
             [] => !has_nfc,

@@ -8,13 +8,46 @@ use serde_json::{Map, json};
 
 use super::refusal::{Expressed, Refusal, because};
 use super::regexes::for_tiktoken;
-use crate::bpe::tables::last_merges;
 use crate::definition::merges::Merges;
 use crate::definition::ranks::Ranks;
 use crate::definition::tokens::{Tokens, TokensBuilder};
-use crate::definition::{Alphabet, Definition, Dialect, NormalStep, Rules};
+use crate::definition::{
+    AddedToken, Alphabet, Definition, Dialect, Model, NormalStep, Roles, Rules, SplitStep,
+};
 use crate::engine::Engine;
 use crate::error::{Error, Result, excerpt};
+use crate::model::bpe::tables::last_merges;
+use crate::pipeline::means_the_same_in_tiktoken;
+
+/// The split pattern as the rules spell it, if it is their only step and means the same in tiktoken.
+pub(crate) fn own_pattern(rules: &Rules) -> Option<&str> {
+    let is_portable = |step| {
+        rules.dialect == Dialect::Tiktoken
+            || rules.alphabet == Alphabet::Bytes
+                && means_the_same_in_tiktoken(step, rules.conventions())
+    };
+    match rules.split.as_slice() {
+        [step @ SplitStep::Pattern(pattern)] if is_portable(step) => Some(pattern),
+        _ => None,
+    }
+}
+
+/// Whether the ordinary tokens, the special tokens and [`own_pattern`] fully describe a tokenizer. If
+/// so, tiktoken gives the same ids from those three.
+pub(crate) fn fits_tiktoken(Definition { model, rules, description, .. }: &Definition) -> bool {
+    let is_plain =
+        |token: &AddedToken| token.special && !(token.lstrip || token.rstrip || token.single_word);
+    rules.dialect == Dialect::Tiktoken
+        && *model == Model::Bpe(Merges::ByRank)
+        && own_pattern(rules).is_some()
+        && rules.normalize.is_empty()
+        && rules.markers.len() == 0
+        && !rules.splits_special
+        && rules.added.iter().all(is_plain)
+        && description.roles == Roles::default()
+        && description.chat.is_empty()
+        && !description.is_end_in_doubt
+}
 
 /// The pattern with which tiktoken would split text as `engine` does. The text must be in the normal
 /// form of Unicode that `engine` has, if any.
@@ -68,7 +101,7 @@ fn pattern(engine: &Engine) -> Expressed<String> {
     let rules = &engine.definition.rules;
     check_alphabet(rules)?;
     let only_step = rules.split.first().filter(|_| rules.split.len() == 1);
-    let Some(step) = only_step.and_then(|step| rules.dialect.delimiter_of(step)) else {
+    let Some(step) = only_step.and_then(|step| rules.conventions().delimiter_of(step)) else {
         return because("it does not split text by just one pattern");
     };
     if let Some(token) = rules.added.iter().find(|t| t.lstrip || t.rstrip || t.single_word) {
@@ -81,19 +114,19 @@ fn pattern(engine: &Engine) -> Expressed<String> {
 fn ranks(engine: &Engine) -> Expressed<Ranks> {
     let rules = &engine.definition.rules;
     check_alphabet(rules)?;
-    if rules.dialect != Dialect::Tiktoken && engine.tables.ids.lacks_bytes() {
+    if !rules.conventions().fails_on_unknown_atoms && engine.tables.model.lacks_bytes() {
         return because("some bytes have no token, and tiktoken would fail on them");
     }
-    let tokens = match engine.definition.merges {
-        Merges::ByRank => engine.tokens().clone(),
-        _ => ranked_tokens(&engine.definition)?,
+    let tokens = match &engine.definition.model {
+        Model::Bpe(Merges::ByRank) => engine.tokens().clone(),
+        Model::Bpe(merges) => ranked_tokens(engine.tokens(), merges, rules)?,
     };
     let empty = rules.decode_only.iter().find(|(_, text)| text.is_empty()).map(|&(id, _)| id);
     Ok(Ranks { tokens, empty })
 }
 
 /// The tokens of a definition with listed merges, if merging them by rank gives the same ids.
-fn ranked_tokens(Definition { tokens, merges, rules }: &Definition) -> Expressed<Tokens> {
+fn ranked_tokens(tokens: &Tokens, merges: &Merges, rules: &Rules) -> Expressed<Tokens> {
     let listed = Vec::from_iter(last_merges(tokens, merges, &Alphabet::Bytes)?);
     let merged = FxHashSet::from_iter(listed.iter().map(|merge| merge.id));
     let added = FxHashSet::from_iter(rules.added.iter().map(|token| token.id));

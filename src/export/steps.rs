@@ -98,7 +98,7 @@ fn split(pattern: Value, behavior: Behavior, invert: bool) -> Value {
 fn splits(steps: &[SplitStep], rules: &Rules) -> Expressed<Vec<Value>> {
     let (mut steps, mut components) = (steps.iter().peekable(), Vec::new());
     while let Some(step) = steps.next() {
-        components.push(match (step, rules.dialect.delimiter_of(step)) {
+        components.push(match (step, rules.conventions().delimiter_of(step)) {
             (&SplitStep::MarkSpaces(prefixed), _) => {
                 metaspace(rules, prefixed, steps.next_if_eq(&&SplitStep::BeforeMarks).is_some())
             }

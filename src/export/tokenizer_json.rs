@@ -7,14 +7,14 @@ use super::merges::{MergeList, as_list};
 use super::refusal::{Expressed, because};
 use super::steps;
 use super::vocabulary::Vocabulary;
-use crate::definition::{AddedToken, Alphabet, Definition, Dialect, PairSlot, Rules};
+use crate::definition::{AddedToken, Alphabet, Definition, PairSlot};
 use crate::engine::Engine;
 use crate::formats::LoadRequest;
 use crate::formats::sources::Sources;
 
 pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {
     let rules = &engine.definition.rules;
-    if rules.dialect == Dialect::Tiktoken && engine.tables.ids.lacks_bytes() {
+    if engine.may_fail_on_bytes() {
         return because("some bytes have no token, and tokenizers would drop them");
     }
     let fields = [
@@ -24,7 +24,7 @@ pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<S
         field("added_tokens", lines("[]", 1, vocabulary.added.iter().map(|token| added(token)))),
         field("normalizer", steps::normalizer(rules)?),
         field("pre_tokenizer", steps::pre_tokenizer(rules)?),
-        field("post_processor", post_processor(rules, vocabulary)?),
+        field("post_processor", post_processor(&engine.definition, vocabulary)?),
         field("decoder", steps::decoder(rules)),
         field("model", model(engine, vocabulary)?),
     ];
@@ -60,8 +60,8 @@ fn added(token: &AddedToken) -> String {
     .to_string()
 }
 
-fn post_processor(rules: &Rules, vocabulary: &Vocabulary<'_>) -> Expressed<Value> {
-    let (markers, description) = (&rules.markers, &rules.description);
+fn post_processor(definition: &Definition, vocabulary: &Vocabulary<'_>) -> Expressed<Value> {
+    let (markers, description) = (&definition.rules.markers, &definition.description);
     let trimming = description.trims_offsets.map(|has_prefix| {
         json!({"type": "ByteLevel", "add_prefix_space": has_prefix, "trim_offsets": true, "use_regex": false})
     });

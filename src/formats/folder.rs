@@ -170,7 +170,7 @@ impl ModelFiles {
         Ok(files)
     }
 
-    fn alone(tokenizer: PathBuf) -> Self {
+    pub(super) fn alone(tokenizer: PathBuf) -> Self {
         Self { tokenizer, is_named: true, ..Self::default() }
     }
 
@@ -230,21 +230,6 @@ impl ModelFiles {
 
     pub(super) fn is_alone(&self) -> bool {
         Self { is_named: true, ..self.clone() } == Self::alone(self.tokenizer.clone())
-    }
-
-    /// The sets of these files that an earlier release may have read.
-    pub(crate) fn as_read_earlier(&self) -> Vec<Self> {
-        let mut of_folder =
-            Self { conversion: None, model_config: None, processor_template: None, ..self.clone() };
-        of_folder.is_named = false;
-        // From the Hub, 0.2.0 took only two templates.
-        let mut of_hub = of_folder.clone();
-        of_hub.chat_templates.retain(|name, _| name == DEFAULT_TEMPLATE || name == TOOL_TEMPLATE);
-        let alone = [Some(&self.tokenizer), self.conversion.as_ref()].into_iter().flatten();
-        let mut all = vec![of_folder, of_hub];
-        all.extend(alone.cloned().map(Self::alone));
-        all.dedup();
-        all
     }
 }
 

@@ -3,53 +3,39 @@
 
 use crate::definition::tokens::Tokens;
 use crate::definition::{
-    Fingerprint, Markers, NormalStep, Normalization, Roles, Rules, UnicodeForm, patterns,
+    Definition, Description, Fingerprint, Markers, NormalStep, Normalization, Roles, Rules,
+    UnicodeForm, patterns,
 };
 
 struct RankFile {
     /// The [checksum of its tokens](Fingerprint::of_tokens).
     sum: &'static str,
     rules: fn() -> Rules,
+    /// The roles that the names of its special tokens do not give.
+    roles: Roles,
+}
+
+const fn rank_file(sum: &'static str, rules: fn() -> Rules) -> RankFile {
+    RankFile { sum, rules, roles: Roles { bos: None, eos: None, pad: None } }
 }
 
 const RANK_FILES: [RankFile; 8] = [
+    rank_file("554d680e9012cb2259ba17a5eef4c5c7c416a88782f0abced7fb4c1179a06563", r50k_base),
+    rank_file("95f5e3606ebcb42c3cb3a76dd677098624206859860b47f95dc298b413ead608", r50k_base),
+    rank_file("cbb7aac223ec80a85638d7d41727f21785695a8c2816eec09b814e48da1a4168", cl100k_base),
+    rank_file("eb9341a17a2996b480b481ca9e3ed178282af363d413c302023e6f7f2c42487a", o200k_base),
+    rank_file("5591be744f520123c49aa02c3dc10fefef5258d15436c617af7991c81d6f102c", qwen),
+    rank_file("01200e7305dbbc8d73c901cdd0c677c2a16180b619b7b00c95ed205be7663b1a", llama3),
+    rank_file("dc35fec12eb2da71e5beafc80badb3785cfc26cbd0ce8e242fcaf88fc66edd99", llama4),
     RankFile {
-        sum: "554d680e9012cb2259ba17a5eef4c5c7c416a88782f0abced7fb4c1179a06563",
-        rules: r50k_base,
-    },
-    RankFile {
-        sum: "95f5e3606ebcb42c3cb3a76dd677098624206859860b47f95dc298b413ead608",
-        rules: r50k_base,
-    },
-    RankFile {
-        sum: "cbb7aac223ec80a85638d7d41727f21785695a8c2816eec09b814e48da1a4168",
-        rules: cl100k_base,
-    },
-    RankFile {
-        sum: "eb9341a17a2996b480b481ca9e3ed178282af363d413c302023e6f7f2c42487a",
-        rules: o200k_base,
-    },
-    RankFile {
-        sum: "5591be744f520123c49aa02c3dc10fefef5258d15436c617af7991c81d6f102c",
-        rules: qwen,
-    },
-    RankFile {
-        sum: "01200e7305dbbc8d73c901cdd0c677c2a16180b619b7b00c95ed205be7663b1a",
-        rules: llama3,
-    },
-    RankFile {
-        sum: "dc35fec12eb2da71e5beafc80badb3785cfc26cbd0ce8e242fcaf88fc66edd99",
-        rules: llama4,
-    },
-    RankFile {
-        sum: "0723ed0e9b73890ea0fd8013ffb6e3875d0536ff014bfe105b7436388a608041",
-        rules: kimi,
+        roles: KIMI_ROLES,
+        ..rank_file("0723ed0e9b73890ea0fd8013ffb6e3875d0536ff014bfe105b7436388a608041", kimi)
     },
 ];
 
-pub(crate) fn recognize(tokens: &Tokens) -> Option<Rules> {
+pub(crate) fn recognize(tokens: &Tokens) -> Option<(Rules, Roles)> {
     let sum = Fingerprint::of_tokens(tokens).to_string();
-    RANK_FILES.iter().find(|known| known.sum == sum).map(|known| (known.rules)())
+    RANK_FILES.iter().find(|known| known.sum == sum).map(|known| ((known.rules)(), known.roles))
 }
 
 /// Whether these are the tokens of Llama 2 or of one of Mistral's SentencePiece models. The file cannot
@@ -149,7 +135,7 @@ pub(crate) fn qwen() -> Rules {
     Rules { normalize: vec![NormalStep::Unicode(nfc)], ..rules }
 }
 
-/// The template of [`qwen`]. It is not among the rules, so that their fingerprint stays the same.
+/// The template of [`qwen`]. It is not in the description, so that the fingerprint stays the same.
 pub(crate) const CHATML: &str = "\
     {% for message in messages %}\
     {% if message.tool_calls or tools %}\
@@ -159,10 +145,10 @@ pub(crate) const CHATML: &str = "\
     {% endfor %}\
     {% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
 
-/// Whether these are the rules of [`qwen`].
-pub(crate) fn is_qwen(rules: &Rules) -> bool {
+/// Whether a definition has the rules of [`qwen`], and no description.
+pub(crate) fn is_qwen(Definition { rules, description, .. }: &Definition) -> bool {
     static QWEN: once_cell::race::OnceBox<Rules> = once_cell::race::OnceBox::new();
-    rules == QWEN.get_or_init(|| Box::new(qwen()))
+    rules == QWEN.get_or_init(|| Box::new(qwen())) && *description == Description::default()
 }
 
 fn llama3() -> Rules {
@@ -200,13 +186,17 @@ fn llama4() -> Rules {
     Rules { markers: Markers::starting_with(Some(200000)), ..rules }
 }
 
+const KIMI_BOS: u32 = 163584;
+const KIMI_EOS: u32 = 163585;
+const KIMI_PAD: u32 = 163839;
+const KIMI_ROLES: Roles = Roles { bos: Some(KIMI_BOS), eos: Some(KIMI_EOS), pad: Some(KIMI_PAD) };
+
 /// Kimi reserves 256 special tokens. Each model's configuration names its own, but these four are
 /// the same in all.
 fn kimi() -> Rules {
-    let (bos, eos, unknown, pad) = (163584, 163585, 163838, 163839);
+    let (bos, eos, unknown, pad) = (KIMI_BOS, KIMI_EOS, 163838, KIMI_PAD);
     let mut specials = Specials::from_id(eos + 1).numbered("reserved_token", eos + 1..unknown);
     let named = [("[BOS]", bos), ("[EOS]", eos), ("[UNK]", unknown), ("[PAD]", pad)];
     specials.tokens.extend(named.map(|(text, id)| (text.to_owned(), id)));
-    let roles = Roles { bos: Some(bos), eos: Some(eos), pad: Some(pad) };
-    Rules { roles, ..specials.with_pattern(patterns::KIMI) }
+    specials.with_pattern(patterns::KIMI)
 }

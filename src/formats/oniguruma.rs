@@ -22,7 +22,7 @@ pub(super) fn check(Definition { rules, .. }: &Definition) -> Result<()> {
         NormalStep::ReplaceMatches { regex, .. } => Some(("normalizer", regex.clone())),
         _ => None,
     });
-    let delimiters = rules.split.iter().filter_map(|step| rules.dialect.delimiter_of(step));
+    let delimiters = rules.split.iter().filter_map(|step| rules.conventions().delimiter_of(step));
     for (key, Regex { text, syntax }) in
         replaced.chain(delimiters.map(|d| ("pre_tokenizer", d.regex)))
     {

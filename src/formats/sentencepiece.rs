@@ -6,8 +6,8 @@ use super::protobuf::for_each_field;
 use super::release::Release;
 use super::vocab::{Vocab, VocabOptions};
 use crate::definition::{
-    AddedToken, Alphabet, Decoding, Definition, Dialect, FirstSpace, Markers, NormalStep, Regex,
-    Roles, Rules, Unknown,
+    AddedToken, Alphabet, Decoding, Definition, Description, Dialect, FirstSpace, Markers,
+    NormalStep, Regex, Roles, Rules, Unknown,
 };
 use crate::error::{Error, Result, excerpt, invalid};
 
@@ -198,7 +198,7 @@ pub(super) fn read(contents: &[u8], shows_special: bool, release: Release) -> Re
         dialect: Dialect::SentencePiece,
         alphabet: Alphabet::Characters { mark: Some(MARK) },
         normalize: model.normal_steps(),
-        roles: Roles { bos, eos, pad },
+
         decoding: Decoding { first_space, hides_special: !shows_special, names_bytes: false },
         ..Rules::default()
     };
@@ -220,10 +220,14 @@ pub(super) fn read(contents: &[u8], shows_special: bool, release: Release) -> Re
     }
     let scores = model.tokens.iter().map(|t| (t.kind == kind::NORMAL).then_some(t.score));
     let (byte_fallback, scores) = (model.byte_fallback, Some(scores.collect()));
-    let Definition { tokens, merges, mut rules } =
-        vocab.finish(&VocabOptions { byte_fallback, scores, ..VocabOptions::default() }, rules)?;
-    if release == Release::Current && known_encodings::starts_each_text(&tokens) {
-        rules.markers = Markers::starting_with(bos);
+    let description = Description { roles: Roles { bos, eos, pad }, ..Description::default() };
+    let mut definition = vocab.finish(
+        &VocabOptions { byte_fallback, scores, ..VocabOptions::default() },
+        rules,
+        description,
+    )?;
+    if release == Release::Current && known_encodings::starts_each_text(&definition.tokens) {
+        definition.rules.markers = Markers::starting_with(bos);
     }
-    Definition::new(tokens, merges, rules)
+    definition.canonical()
 }

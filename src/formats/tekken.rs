@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::json::Object;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::TokensBuilder;
-use crate::definition::{Definition, Markers, Rules};
+use crate::definition::{Definition, Markers, Model, Rules};
 use crate::error::Result;
 
 /// The special tokens of older files, which have no `special_tokens` list.
@@ -47,7 +47,7 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     let rules =
         Rules::tiktoken(&config.require("pattern")?.string()?, specials.into_iter().zip(0..));
     let markers = Markers::starting_with(bos);
-    Definition::new(tokens, Merges::ByRank, Rules { markers, ..rules })
+    Definition::new(tokens, Model::Bpe(Merges::ByRank), Rules { markers, ..rules })
 }
 
 fn read_specials(root: &Object<'_>, config: &Object<'_>) -> Result<Vec<String>> {

@@ -13,7 +13,8 @@ pub(super) fn read(settings: &Object<'_>, ranks: Ranks) -> Result<Definition> {
     let specials = settings.require("special_tokens")?.object()?;
     let specials = specials.iter().map(|(text, id)| Ok((text.to_owned(), id.id()?)));
     let pattern = settings.require("pat_str")?.string()?;
-    let mut rules = Rules::tiktoken(&pattern, specials.collect::<Result<Vec<_>>>()?);
-    rules.note_doubt_about_end();
-    Definition::of_ranks(ranks, rules)
+    let rules = Rules::tiktoken(&pattern, specials.collect::<Result<Vec<_>>>()?);
+    let mut definition = Definition::of_ranks(ranks, rules)?;
+    definition.description.note_doubt_about_end(&definition.rules);
+    definition.canonical()
 }

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::json::{Object, unsupported};
 use crate::definition::merges::Merges;
 use crate::definition::tokens::{ID_LIMIT, Tokens, TokensBuilder};
-use crate::definition::{AddedToken, Alphabet, Definition, Rules, byte_level};
+use crate::definition::{AddedToken, Alphabet, Definition, Description, Model, Rules, byte_level};
 use crate::error::{Result, excerpt, invalid};
 
 pub(super) struct Vocab<'a> {
@@ -229,7 +229,12 @@ impl<'a> Vocab<'a> {
         }
     }
 
-    pub fn finish(self, options: &VocabOptions, mut rules: Rules) -> Result<Definition> {
+    pub fn finish(
+        self,
+        options: &VocabOptions,
+        mut rules: Rules,
+        mut description: Description,
+    ) -> Result<Definition> {
         let tokens = match rules.alphabet {
             Alphabet::Characters { .. } => self.character_tokens(options, &mut rules)?,
             _ if options.keeps_added_apart => self.letter_tokens_apart_from_added()?,
@@ -244,7 +249,7 @@ impl<'a> Vocab<'a> {
         });
         rules.decode_only.extend(others.map(|&(id, text)| (id, text.to_owned())));
         rules.added = self.added.into_values().collect();
-        rules.note_doubt_about_end();
+        description.note_doubt_about_end(&rules);
         let merges = match &options.scores {
             Some(scores) => {
                 Merges::ByScore(priorities(&scores[..tokens.id_limit() as usize]).into())
@@ -254,7 +259,7 @@ impl<'a> Vocab<'a> {
                 whole_pieces_first: options.whole_pieces_first,
             },
         };
-        Definition::new(tokens, merges, rules)
+        Definition { tokens, model: Model::Bpe(merges), rules, description }.canonical()
     }
 }
 

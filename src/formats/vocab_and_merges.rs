@@ -14,7 +14,9 @@ use super::known_encodings;
 use super::sources::Sources;
 use super::tokenizer_json::normalizer::unicode_step;
 use super::vocab::{Vocab, VocabOptions, described_token};
-use crate::definition::{AddedToken, Definition, Dialect, Rules, SplitStep, UnicodeForm, patterns};
+use crate::definition::{
+    AddedToken, Definition, Description, Dialect, Rules, SplitStep, UnicodeForm, patterns,
+};
 use crate::error::{Result, invalid};
 
 const ROBERTA_SPECIALS: [&str; 5] = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"];
@@ -55,7 +57,7 @@ fn read(vocab: &Object<'_>, merges: &Path, sources: &Sources) -> Result<Definiti
 
     let mut rules = Rules { dialect: Dialect::Tokenizers, ..Rules::tiktoken(patterns::GPT2, []) };
     let known = known_encodings::recognize(&builder.letter_tokens()?);
-    if known.is_some_and(|known| known.split == [SplitStep::Pattern(patterns::QWEN.into())]) {
+    if known.is_some_and(|(known, _)| known.split == [SplitStep::Pattern(patterns::QWEN.into())]) {
         split_as_qwen(&mut rules);
     }
     let is_roberta = ROBERTA_SPECIALS.iter().all(|text| builder.has(text));
@@ -74,7 +76,7 @@ fn read(vocab: &Object<'_>, merges: &Path, sources: &Sources) -> Result<Definiti
     if sources.is_file(&config) {
         with_settings(sources, &config, |root| configure(root, &mut builder, &mut rules))?;
     }
-    builder.finish(&VocabOptions::default(), rules)
+    builder.finish(&VocabOptions::default(), rules, Description::default())
 }
 
 fn read_merges(file: &[u8], builder: &mut Vocab<'_>) -> Result<()> {

@@ -9,9 +9,10 @@ mod jobs;
 use std::ops::Range;
 use std::path::Path;
 
+use crate::align::as_tokenizers;
 use crate::batch::{Batch, EncodedBatch};
-use crate::budget::as_tokenizers;
 use crate::decode::Decoder;
+use crate::engine::registry::Caching;
 use crate::error::{Error, Result};
 use crate::export::rank_file;
 use crate::formats::release::Release;
@@ -25,8 +26,8 @@ pub use chats::*;
 #[cfg(feature = "cli")]
 pub use jobs::*;
 
+pub use crate::align::as_tokenizers::{OffsetSettings, Trim};
 pub use crate::batch::padded::{Margins, Padding};
-pub use crate::budget::as_tokenizers::{OffsetSettings, Trim};
 pub use crate::decode::stream::incomplete_tail;
 pub use crate::definition::byte_level::decode as bytes_of_letters;
 pub use crate::engine::table_cache::{CacheFolder, Usage};
@@ -78,7 +79,7 @@ pub fn try_to_utf8<'a>(text: Text<'a>, buffer: &'a mut Vec<u8>) -> Result<&'a st
 
 /// Whether tiktoken would give the same ids from the ranks, special tokens and pattern of `bpe`.
 pub fn fits_tiktoken(bpe: &CoreBPE) -> bool {
-    bpe.fits_tiktoken()
+    rank_file::fits_tiktoken(&bpe.runner().engine.definition)
 }
 
 /// Whether `bpe` changes a text before it splits it.
@@ -92,7 +93,7 @@ pub fn has_byte_tokens(bpe: &CoreBPE) -> bool {
     bpe.has_byte_tokens()
 }
 
-/// Like [`CoreBPE::new`], but the result normalizes text as `original` does.
+/// Like [`CoreBPE::new`], but the result normalizes text as `original` does, and its tables are cached.
 pub fn new_like(
     original: Option<&CoreBPE>,
     ranks: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>,
@@ -110,7 +111,7 @@ pub fn decode_part(decoder: Decoder<'_>, ids: &[u32], is_at_start: &mut bool) ->
 
 /// Loads a model from its files, as [`CoreBPE::from_file`] does from its folder.
 pub fn load_model(files: &ModelFiles) -> Result<CoreBPE> {
-    CoreBPE::from_request(LoadRequest::Model(files))
+    CoreBPE::from_request(LoadRequest::Model(files), Caching::OnDisk)
 }
 
 /// The files of a model's folder, or of the model that has the file `path`.
@@ -126,7 +127,7 @@ pub fn load_as_earlier(files: &ModelFiles) -> impl Iterator<Item = CoreBPE> + us
 
 /// Loads a tokenizer that transformers holds, from the contents of its file and its settings in JSON.
 pub fn load_live(tokenizer: &[u8], config: &[u8]) -> Result<CoreBPE> {
-    CoreBPE::from_request(LoadRequest::Live { tokenizer, config })
+    CoreBPE::from_request(LoadRequest::Live { tokenizer, config }, Caching::OnDisk)
 }
 
 /// Like [`CoreBPE::truncate`], but the limit includes the tokens that the model adds.

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::alignment::Alignment;
 use super::normalizer::Normalizer;
-use super::piece::Origin;
 use super::policy::{Action, SpecialPolicy};
+use super::stretch::Origin;
 use crate::definition::AddedToken;
 use crate::error::Result;
 

@@ -7,12 +7,12 @@ mod cuts;
 pub mod gate;
 mod grammars;
 mod normalizer;
-mod piece;
 mod pipeline;
 pub mod policy;
 mod regex;
 mod seams;
 mod splitter;
+mod stretch;
 #[cfg(test)]
 mod tests;
 pub mod unicode;
@@ -20,7 +20,7 @@ pub mod window;
 
 pub(crate) use grammars::Filled;
 pub(crate) use grammars::recognize::means_the_same_in_tiktoken;
-pub(crate) use piece::{Origin, Piece, Placement};
 pub(crate) use pipeline::{Pipeline, Segment};
 pub(crate) use regex::split_alike;
 pub(crate) use splitter::Finish;
+pub(crate) use stretch::{Origin, Placement, Stretch};

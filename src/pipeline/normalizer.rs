@@ -7,10 +7,10 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 
 use super::alignment::Alignment;
-use super::piece::Origin;
 use super::regex::{Cut, Matcher, may_match_nothing};
-use super::unicode::{Edition, NormalForm};
-use crate::definition::{Behavior, Delimiter, NormalStep, Rules};
+use super::stretch::Origin;
+use super::unicode::NormalForm;
+use crate::definition::{Behavior, Delimiter, Edition, NormalStep, Rules};
 use crate::error::{Error, Result};
 use crate::sys::{interrupt, memory};
 
@@ -49,7 +49,7 @@ impl Normalizer {
             &NormalStep::Unicode(normalization) => {
                 Ok(CompiledStep::Form(NormalForm(normalization)))
             }
-            NormalStep::Lowercase => Ok(CompiledStep::Lowercase(Edition::of(rules.dialect))),
+            NormalStep::Lowercase => Ok(CompiledStep::Lowercase(rules.conventions().edition)),
             NormalStep::Prepend(text) => Ok(CompiledStep::Prepend(text.clone())),
             NormalStep::Replace { text, .. } if text.is_empty() => matches_nothing(text),
             NormalStep::Replace { text, with } => Ok(replace(text, with)),

@@ -7,8 +7,8 @@ use std::ops::Range;
 use super::added::{AddedTokens, Part, Phase};
 use super::gate::{Gate, Realigned};
 use super::normalizer::Normalizer;
-use super::piece::Origin;
 use super::splitter::Splitter;
+use super::stretch::Origin;
 use crate::definition::Definition;
 use crate::error::{Error, Result};
 
@@ -39,6 +39,12 @@ impl Pipeline {
             normalizer,
             splitter,
         })
+    }
+
+    /// Whether some step may put a space or other text before a text.
+    #[cfg(feature = "chat")]
+    pub fn adds_prefix(&self) -> bool {
+        self.normalizer.prepends() || self.splitter.adds_spaces()
     }
 
     /// Runs every step but splitting, and visits the segments in order.

@@ -14,7 +14,7 @@ use memchr::memmem::Finder;
 
 use super::grammars::Filled;
 use super::window::{CAPACITY, MAX_PIECE, Window};
-use crate::definition::Definition;
+use crate::definition::{Definition, Model};
 use crate::error::Result;
 use crate::sys::simd::{BLOCK, Cpu, Simd, vectorized};
 use crate::sys::{interrupt, memory};
@@ -32,9 +32,11 @@ fn index(before: u8, after: u8) -> usize {
 impl Seams {
     /// If `splits_before_spaces` is set, a piece starts at each space, whatever the tokens hold.
     pub fn new(
-        Definition { tokens, merges, rules }: &Definition,
+        Definition { tokens, model, rules, .. }: &Definition,
         splits_before_spaces: bool,
     ) -> Self {
+        // The proof that seams change no id is about merges.
+        let Model::Bpe(merges) = model;
         let mut has_token = [false; 256];
         for (_, token) in tokens.iter() {
             if let &[byte] = token {

@@ -4,9 +4,9 @@
 //! Most tokenizers have no stage, and finish with a grammar or with seams. That is the fast path.
 
 use super::grammars::{KnownGrammar, recognize};
-use super::piece::{Origin, Piece, Stretch, with_prefix_space};
 use super::regex::{Cascade, Cut, Machine, Matcher, needs_machine};
 use super::seams::Seams;
+use super::stretch::{Origin, Stretch, with_prefix_space};
 use crate::definition::{
     Alphabet, Behavior, Definition, Delimiter, NormalStep, Prefixed, Regex, Rules, SplitStep,
 };
@@ -49,7 +49,7 @@ impl Splitter {
         } else if let Some(at) = steps.iter().position(|step| *step == SplitStep::Letters) {
             Self::new(&steps[..at], rules, Finish::Whole)?
                 .finished_by_machines(&steps[at + 1..], rules)
-        } else if let Some((earlier, grammar)) = recognize::grammar(steps, rules.dialect) {
+        } else if let Some((earlier, grammar)) = recognize::grammar(steps, rules.conventions()) {
             Self::new(earlier, rules, Finish::Grammar(grammar))
         } else {
             Self::new(steps, rules, Finish::Whole)?.finished_by_machines(&[], rules)
@@ -73,7 +73,7 @@ impl Splitter {
                     invert: false,
                     behavior: Behavior::MergedWithNext,
                 },
-                _ => rules.dialect.delimiter_of(step).ok_or_else(out_of_place)?,
+                _ => rules.conventions().delimiter_of(step).ok_or_else(out_of_place)?,
             };
             let matcher = Matcher::compile(&delimiter, mark.filter(|_| are_spaces_marked))?;
             match (stages.last_mut(), matcher) {
@@ -89,7 +89,8 @@ impl Splitter {
     /// Makes a finish of the last stage, and then of the steps that see byte-level letters.
     fn finished_by_machines(mut self, on_letters: &[SplitStep], rules: &Rules) -> Result<Self> {
         let drops = |step: &Delimiter| step.behavior == Behavior::Removed;
-        let mut delimiters = rules.split.iter().filter_map(|step| rules.dialect.delimiter_of(step));
+        let mut delimiters =
+            rules.split.iter().filter_map(|step| rules.conventions().delimiter_of(step));
         // The last stage is faster as a part of the finish, which is possible if it drops nothing.
         let mut cascade = match self.stages.last_mut() {
             Some(SplitStage::Split(Matcher::Machines(last)))
@@ -103,7 +104,7 @@ impl Splitter {
             _ => Cascade::default(),
         };
         for step in on_letters {
-            let step = rules.dialect.delimiter_of(step).filter(|step| !drops(step));
+            let step = rules.conventions().delimiter_of(step).filter(|step| !drops(step));
             let step = step.ok_or_else(out_of_place)?;
             let machine = Machine::compile(&step, None);
             cascade
@@ -142,22 +143,15 @@ impl Splitter {
     }
 
     /// Visits the pieces of `text` one by one. A grammar or seams can find the same pieces much
-    /// faster, by filling a window.
+    /// faster, by filling a window. A piece still has any marks, and no end-of-word suffix yet.
     pub fn for_each_piece<E: From<Error>>(
         &self,
         text: &str,
         origin: Origin,
-        visit: &mut impl FnMut(Piece<'_>) -> Result<(), E>,
+        visit: &mut impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.for_each_stretch(text, origin, &mut |stretch| match &self.finish {
-            Finish::Whole => visit(stretch.piece(0..stretch.text.len())),
-            Finish::Grammar(grammar) => {
-                one_by_one(stretch, |text| grammar.first_piece(text), visit)
-            }
-            Finish::Seams(seams) => one_by_one(stretch, |text| seams.first_piece(text), visit),
-            Finish::Machines(cascade) => {
-                cascade.for_each_part(stretch.text, &mut |part, _| visit(stretch.piece(part)))
-            }
+        self.for_each_stretch(text, origin, &mut |stretch| {
+            self.finish.for_each_piece(stretch.text, visit)
         })
     }
 
@@ -181,6 +175,25 @@ impl Splitter {
             Finish::Grammar(grammar) => grammar.can_cut(before, after),
             Finish::Seams(seams) => seams.is_between(before, after),
             Finish::Machines(cascade) => cascade.cut(before, after) == Cut::Boundary,
+        }
+    }
+}
+
+impl Finish {
+    /// Visits the pieces of a stretch one by one.
+    #[inline]
+    pub fn for_each_piece<E: From<Error>>(
+        &self,
+        text: &str,
+        visit: &mut impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match self {
+            Self::Whole => visit(text.as_bytes()),
+            Self::Grammar(grammar) => one_by_one(text, |text| grammar.first_piece(text), visit),
+            Self::Seams(seams) => one_by_one(text, |text| seams.first_piece(text), visit),
+            Self::Machines(cascade) => {
+                cascade.for_each_part(text, &mut |part, _| visit(&text.as_bytes()[part]))
+            }
         }
     }
 }
@@ -219,17 +232,17 @@ fn run_stages<E: From<Error>>(
 }
 
 fn one_by_one<E: From<Error>>(
-    stretch: Stretch<'_>,
+    text: &str,
     first_piece: impl Fn(&str) -> usize,
-    visit: &mut impl FnMut(Piece<'_>) -> Result<(), E>,
+    visit: &mut impl FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut at = 0;
-    while at < stretch.text.len() {
-        let stop = stretch.text.len().min(at + STRETCH);
+    while at < text.len() {
+        let stop = text.len().min(at + STRETCH);
         interrupt::poll(stop - at)?;
         while at < stop {
-            let len = first_piece(&stretch.text[at..]);
-            visit(stretch.piece(at..at + len))?;
+            let len = first_piece(&text[at..]);
+            visit(&text.as_bytes()[at..at + len])?;
             at += len;
         }
     }

@@ -2,10 +2,10 @@
 //! engine.
 
 use super::grammars::{Filled, KnownGrammar, recognize};
-use super::piece::{Origin, Piece};
 use super::splitter::{Finish, Splitter};
+use super::stretch::{Origin, Stretch};
 use super::window::Window;
-use crate::definition::{Dialect, Rules, SplitStep, patterns};
+use crate::definition::{Conventions, Dialect, Rules, SplitStep, patterns};
 use crate::error::Error;
 use crate::sys::simd::Cpu;
 use crate::testing::tricky_text;
@@ -25,7 +25,7 @@ fn spellings() -> Vec<(Vec<SplitStep>, Dialect)> {
     let relatives = recognize::all().step_by(13).map(|(_, spelling)| vec![pattern(&spelling)]);
     let mut all: Vec<_> = several_steps.map(|steps| (steps, Dialect::Tokenizers)).into();
     all.extend(relatives.map(|steps| (steps, Dialect::Tiktoken)));
-    for (spelling, _) in recognize::IN_BOTH_DIALECTS {
+    for (spelling, _) in recognize::IN_BOTH_SYNTAXES {
         all.push((vec![pattern(spelling)], Dialect::Tokenizers));
     }
     all.extend(
@@ -35,7 +35,7 @@ fn spellings() -> Vec<(Vec<SplitStep>, Dialect)> {
 }
 
 fn grammar_of(steps: &[SplitStep], dialect: Dialect) -> KnownGrammar {
-    match recognize::grammar(steps, dialect) {
+    match recognize::grammar(steps, dialect.conventions()) {
         Some(([], grammar)) => grammar,
         _ => panic!("{steps:?} is not recognized"),
     }
@@ -51,12 +51,14 @@ fn scalar(grammar: KnownGrammar) -> Splitter {
 
 fn pieces_from(origin: Origin, splitter: &Splitter, text: &str) -> Vec<String> {
     let mut pieces = Vec::new();
-    let mut collect = |Piece { bytes, place }: Piece<'_>| {
-        assert!(text.as_bytes()[place.start..].starts_with(&bytes[place.has_prefix.into()..]));
-        pieces.push(str::from_utf8(bytes).unwrap().to_owned());
-        Ok::<_, Error>(())
+    let mut collect = |Stretch { text: stretch, place }: Stretch<'_>| {
+        assert!(text[place.start..].starts_with(&stretch[place.has_prefix.into()..]));
+        splitter.finish.for_each_piece(stretch, &mut |piece| {
+            pieces.push(str::from_utf8(piece).unwrap().to_owned());
+            Ok::<_, Error>(())
+        })
     };
-    splitter.for_each_piece(text, origin, &mut collect).unwrap();
+    splitter.for_each_stretch(text, origin, &mut collect).unwrap();
     pieces
 }
 
@@ -85,15 +87,24 @@ fn pieces_by_masks(
 #[test]
 fn each_grammar_is_recognized_by_the_meaning_of_its_own_pattern() {
     for (grammar, spelling) in recognize::all() {
-        assert_eq!(recognize::by_meaning(&pattern(&spelling), Dialect::Tiktoken), Some(grammar));
+        assert_eq!(
+            recognize::by_meaning(&pattern(&spelling), &Conventions::TIKTOKEN),
+            Some(grammar)
+        );
     }
-    for (spelling, grammar) in recognize::IN_BOTH_DIALECTS {
+    for (spelling, grammar) in recognize::IN_BOTH_SYNTAXES {
         for dialect in [Dialect::Tiktoken, Dialect::Tokenizers] {
-            assert_eq!(recognize::by_meaning(&pattern(spelling), dialect), Some(grammar));
+            assert_eq!(
+                recognize::by_meaning(&pattern(spelling), dialect.conventions()),
+                Some(grammar)
+            );
         }
     }
     for (spelling, grammar) in recognize::IN_TIKTOKEN_ONLY {
-        assert_eq!(recognize::by_meaning(&pattern(spelling), Dialect::Tiktoken), Some(grammar));
+        assert_eq!(
+            recognize::by_meaning(&pattern(spelling), &Conventions::TIKTOKEN),
+            Some(grammar)
+        );
     }
 }
 
@@ -103,7 +114,7 @@ fn a_pattern_that_differs_on_any_text_is_not_recognized() {
         [(r"\p{L}+", r"[\p{L}\x{200d}]+"), ("'ll", "'l"), (r"\s+(?!\S)", r"\s{1,99}(?!\S)")]
     {
         let changed = pattern(&patterns::LLAMA3.replacen(old, new, 1));
-        assert_eq!(recognize::by_meaning(&changed, Dialect::Tokenizers), None, "{new}");
+        assert_eq!(recognize::by_meaning(&changed, &Conventions::TOKENIZERS), None, "{new}");
     }
 }
 

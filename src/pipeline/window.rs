@@ -64,6 +64,14 @@ impl Window {
         self.push_end(start + piece.len());
     }
 
+    /// Like [`Self::push`], for a piece that is given in two parts.
+    pub fn push_joined(&mut self, head: &[u8], tail: &[u8]) {
+        let (start, middle) = (self.len(), self.len() + head.len());
+        self.bytes[start..middle].copy_from_slice(head);
+        self.bytes[middle..middle + tail.len()].copy_from_slice(tail);
+        self.push_end(middle + tail.len());
+    }
+
     pub(super) fn push_end(&mut self, end: usize) {
         self.pieces += 1;
         self.bounds[self.pieces] = end as u16;

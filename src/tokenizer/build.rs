@@ -5,7 +5,8 @@ use std::path::Path;
 use super::core_bpe::CoreBPE;
 use crate::definition::ranks::{Ranks, RanksBuilder};
 use crate::definition::{Definition, Rules};
-use crate::engine::{bundled, registry};
+use crate::engine::bundled;
+use crate::engine::registry::{self, Caching};
 use crate::error::Result;
 use crate::formats::file::with_file;
 use crate::formats::folder::ModelFiles;
@@ -15,7 +16,7 @@ impl CoreBPE {
     /// A bundled encoding, by one of its [names](Self::names). This reads no file, and takes
     /// microseconds.
     pub fn from_name(name: &str) -> Result<Self> {
-        bundled::engine(name).map(Self::from_engine)
+        Ok(Self::from_engine(bundled::engine(name)?, Caching::OnDisk))
     }
 
     /// The names of the bundled encodings. With every cargo feature on, they are `gpt2`,
@@ -32,7 +33,7 @@ impl CoreBPE {
     /// that splits text into pieces.
     ///
     /// Ranks may be sparse, and must be below 2<sup>24</sup>. Special tokens may share an id. As
-    /// in tiktoken, text that the pattern does not match is left out.
+    /// in tiktoken, text that the pattern does not match is left out. No file is touched.
     ///
     /// ```
     /// let ranks = [("a", 0), ("b", 1), (" ", 2), ("ab", 7)];
@@ -45,33 +46,33 @@ impl CoreBPE {
         special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
         pattern: &str,
     ) -> Result<Self> {
-        Self::new_like(None, ranks, special_tokens, pattern)
+        Self::from_ranks(
+            collect_ranks(ranks)?,
+            tiktoken_rules(special_tokens, pattern),
+            Caching::Never,
+        )
     }
 
-    /// Like [`Self::new`], but the result normalizes text as `original` does.
+    /// Like [`Self::new`], but the result normalizes text as `original` does, and its tables are cached.
     pub(crate) fn new_like(
         original: Option<&Self>,
         ranks: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>,
         special_tokens: impl IntoIterator<Item = (impl Into<String>, u32)>,
         pattern: &str,
     ) -> Result<Self> {
-        let mut tokens = RanksBuilder::default();
-        for (token, rank) in ranks {
-            tokens.push(token.as_ref(), rank.into(), 0)?;
-        }
         let normalize = original.map(|original| original.engine.definition.rules.normalize.clone());
         let rules = tiktoken_rules(special_tokens, pattern);
-        Self::from_ranks(
-            tokens.finish()?,
-            Rules { normalize: normalize.unwrap_or_default(), ..rules },
-        )
+        let rules = Rules { normalize: normalize.unwrap_or_default(), ..rules };
+        Self::from_ranks(collect_ranks(ranks)?, rules, Caching::OnDisk)
     }
 
     /// Loads a well-known `.tiktoken` rank file, which is recognized by its contents. The known
     /// files are those of the bundled encodings, Llama 3, Llama 4 and Kimi. For any other, use
     /// [`Self::from_rank_file_with`].
     pub fn from_rank_file(path: impl AsRef<Path>) -> Result<Self> {
-        with_file(path.as_ref(), |file| Self::from_definition(formats::read_known_ranks(file)?))
+        with_file(path.as_ref(), |file| {
+            Self::from_definition(formats::read_known_ranks(file)?, Caching::OnDisk)
+        })
     }
 
     /// Loads any `.tiktoken` rank file. Such a file has no special tokens and no split pattern, so
@@ -82,7 +83,7 @@ impl CoreBPE {
         pattern: &str,
     ) -> Result<Self> {
         let tokens = with_file(path.as_ref(), rank_file::read)?;
-        Self::from_ranks(tokens, tiktoken_rules(special_tokens, pattern))
+        Self::from_ranks(tokens, tiktoken_rules(special_tokens, pattern), Caching::OnDisk)
     }
 
     /// Loads a tokenizer from a file, or from a model's folder. The format is recognized by the
@@ -102,36 +103,52 @@ impl CoreBPE {
     /// is named splits text as it does in its own library.
     ///
     /// The compiled tables are kept in the user's cache folder, so a later process loads the same
-    /// files in milliseconds. `COREBPE_CACHE_DIR` names another folder, or `off`.
+    /// files in milliseconds. `COREBPE_CACHE_DIR` names another folder, or `off`. In code,
+    /// [`disable_table_cache`](crate::disable_table_cache) turns that off.
     ///
     /// If corebpe cannot reproduce the tokenizer exactly, this fails with
     /// [`Error::Unsupported`](crate::Error::Unsupported).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let loaded = Self::from_request(LoadRequest::Model(&ModelFiles::at(path)?));
+        let loaded =
+            Self::from_request(LoadRequest::Model(&ModelFiles::at(path)?), Caching::OnDisk);
         loaded.map_err(|error| error.in_file(path))
     }
 
-    pub(crate) fn from_request(request: LoadRequest<'_>) -> Result<Self> {
-        registry::from_request(request).map(Self::from_engine)
+    pub(crate) fn from_request(request: LoadRequest<'_>, caching: Caching) -> Result<Self> {
+        Ok(Self::from_engine(registry::from_request(request, caching)?, caching))
     }
 
     pub(crate) fn from_contents(contents: Contents) -> Result<Self> {
-        registry::from_contents(contents).map(Self::from_engine)
+        Ok(Self::from_engine(registry::from_contents(contents, Caching::OnDisk)?, Caching::OnDisk))
     }
 
-    /// A tokenizer from the contents of a Hugging Face `tokenizer.json`.
+    /// A tokenizer from the contents of a Hugging Face `tokenizer.json`. No file is touched.
     pub fn from_tokenizer_json(contents: impl AsRef<[u8]>) -> Result<Self> {
-        Self::from_request(LoadRequest::Json(contents.as_ref()))
+        Self::from_request(LoadRequest::Json(contents.as_ref()), Caching::Never)
     }
 
-    fn from_ranks(ranks: Ranks, rules: Rules) -> Result<Self> {
-        Self::from_definition(Definition::of_ranks(ranks, rules)?)
+    /// Like [`Self::from_tokenizer_json`], but keeps the compiled tables in the user's cache folder, as
+    /// [`Self::from_file`] does.
+    pub fn from_tokenizer_json_cached(contents: impl AsRef<[u8]>) -> Result<Self> {
+        Self::from_request(LoadRequest::Json(contents.as_ref()), Caching::OnDisk)
     }
 
-    fn from_definition(definition: Definition) -> Result<Self> {
-        registry::from_definition(definition).map(Self::from_engine)
+    fn from_ranks(ranks: Ranks, rules: Rules, caching: Caching) -> Result<Self> {
+        Self::from_definition(Definition::of_ranks(ranks, rules)?, caching)
     }
+
+    fn from_definition(definition: Definition, caching: Caching) -> Result<Self> {
+        Ok(Self::from_engine(registry::from_definition(definition, caching)?, caching))
+    }
+}
+
+fn collect_ranks(ranks: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>) -> Result<Ranks> {
+    let mut tokens = RanksBuilder::default();
+    for (token, rank) in ranks {
+        tokens.push(token.as_ref(), rank.into(), 0)?;
+    }
+    tokens.finish()
 }
 
 fn tiktoken_rules(

@@ -19,7 +19,8 @@ impl CoreBPE {
     /// # Ok::<(), corebpe::Error>(())
     /// ```
     pub fn with_tokens(&self, tokens: &[&str], special: bool) -> Result<Self> {
-        let engine = registry::from_definition(with_tokens(&self.engine, tokens, special)?)?;
+        let definition = with_tokens(&self.engine, tokens, special)?;
+        let engine = registry::from_definition(definition, self.caching)?;
         Ok(Self { engine, ..self.clone() })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::core_bpe::CoreBPE;
 use crate::chat::{Chat, Data};
-use crate::definition::Dialect;
+
 use crate::error::{Error, Result};
 use crate::pipeline::policy::SpecialPolicy;
 
@@ -19,7 +19,7 @@ impl CoreBPE {
     /// other, and so doubles a space that the template writes in place of SentencePiece's own.
     pub(super) fn check_chats_for_export(&self) -> Result<()> {
         let (chat, messages) = (self.chat(), [Data::message("user", "a")]);
-        if self.engine.definition.rules.dialect == Dialect::SentencePiece
+        if self.engine.definition.rules.conventions().template_space_is_prefix
             && let (Ok(text), Ok(ids)) = (chat.render(&messages), chat.encode(&messages))
             && self.encode(&text, &SpecialPolicy::ALLOW)? != ids
         {

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::engine::registry::Caching;
 use crate::engine::{Engine, Runner};
 #[cfg(feature = "corpus")]
 use crate::error::Result;
@@ -30,12 +31,14 @@ pub struct CoreBPE {
     pub(super) engine: Arc<Engine>,
     pub(super) threads: usize,
     pub(super) cache_bytes: usize,
+    /// How it was loaded, which also holds for a tokenizer that is made from it.
+    pub(super) caching: Caching,
 }
 
 impl CoreBPE {
-    pub(super) fn from_engine(engine: Arc<Engine>) -> Self {
+    pub(super) fn from_engine(engine: Arc<Engine>, caching: Caching) -> Self {
         pool::prepare_for_forks();
-        Self { engine, threads: 0, cache_bytes: DEFAULT_CACHE_BYTES }
+        Self { engine, threads: 0, cache_bytes: DEFAULT_CACHE_BYTES, caching }
     }
 
     /// The same tokenizer, using at most `threads` threads for batches and huge texts.

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::core_bpe::CoreBPE;
-use crate::budget::offsets::token_spans;
+use crate::align::Aligned;
 use crate::budget::{Budget, Chunk, Chunker};
 use crate::error::{Result, refused};
 use crate::pipeline::Origin;
@@ -109,8 +109,7 @@ impl CoreBPE {
         text: &str,
         policy: &SpecialPolicy,
     ) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
-        let ids = self.runner().encode(text, policy)?;
-        let spans = token_spans(&self.engine, Origin::Start, text, policy, &ids)?;
+        let Aligned { ids, spans, .. } = Aligned::of(self.runner(), Origin::Start, text, policy)?;
         Ok((ids, spans))
     }
 }

@@ -1,11 +1,10 @@
 //! The methods of [`CoreBPE`] that look up its tokens and describe how it splits text.
 
 use super::core_bpe::CoreBPE;
-use crate::definition::merges::Merges;
-use crate::definition::{AddedToken, Alphabet, Dialect, Markers, Roles, SplitStep};
+use crate::definition::Markers;
 use crate::engine::roles::Marker;
 use crate::engine::vocabulary::Token;
-use crate::pipeline::means_the_same_in_tiktoken;
+use crate::export::rank_file;
 use crate::text::Side;
 
 impl CoreBPE {
@@ -109,36 +108,9 @@ impl CoreBPE {
     }
 
     /// The split pattern. It is `None` unless the tokenizer splits by a single pattern, and that
-    /// pattern means the same in tiktoken's regex dialect.
+    /// pattern means the same in tiktoken's regex syntax.
     pub fn pattern(&self) -> Option<&str> {
-        let rules = &self.engine.definition.rules;
-        let is_portable = |step| {
-            rules.dialect == Dialect::Tiktoken
-                || rules.alphabet == Alphabet::Bytes
-                    && means_the_same_in_tiktoken(step, rules.dialect)
-        };
-        match rules.split.as_slice() {
-            [step @ SplitStep::Pattern(pattern)] if is_portable(step) => Some(pattern),
-            _ => None,
-        }
-    }
-
-    /// Whether [`Self::tokens`], [`Self::special_tokens`] and [`Self::pattern`] fully describe this
-    /// tokenizer. If so, tiktoken gives the same ids from those three.
-    pub(crate) fn fits_tiktoken(&self) -> bool {
-        let rules = &self.engine.definition.rules;
-        let is_plain = |token: &AddedToken| {
-            token.special && !(token.lstrip || token.rstrip || token.single_word)
-        };
-        rules.dialect == Dialect::Tiktoken
-            && self.engine.definition.merges == Merges::ByRank
-            && self.pattern().is_some()
-            && rules.normalize.is_empty()
-            && rules.roles == Roles::default()
-            && rules.chat.is_empty()
-            && rules.markers == Markers::default()
-            && !(rules.splits_special || rules.description.is_end_in_doubt)
-            && rules.added.iter().all(is_plain)
+        rank_file::own_pattern(&self.engine.definition.rules)
     }
 
     pub(crate) fn normalizes(&self) -> bool {

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 
 use super::core_bpe::CoreBPE;
 use crate::definition::Fingerprint;
-use crate::engine::registry;
+use crate::engine::registry::{self, Caching};
 use crate::error::Result;
 use crate::export::{self, ExportOptions};
 
@@ -30,9 +30,20 @@ impl CoreBPE {
     }
 
     /// Reads what [`Self::to_bytes`] wrote. If this process has already loaded the same tokenizer,
-    /// the two share their tables.
+    /// the two share their tables. Otherwise it compiles them in memory, and touches no file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        registry::from_stored(bytes).map(Self::from_engine)
+        Self::from_stored(bytes, Caching::Never)
+    }
+
+    /// Like [`Self::from_bytes`], but keeps the compiled tables in the user's cache folder, as
+    /// [`Self::from_file`] does. Workers that load the same bytes then start in milliseconds, and share
+    /// one copy of the tables.
+    pub fn from_bytes_cached(bytes: &[u8]) -> Result<Self> {
+        Self::from_stored(bytes, Caching::OnDisk)
+    }
+
+    fn from_stored(bytes: &[u8], caching: Caching) -> Result<Self> {
+        Ok(Self::from_engine(registry::from_stored(bytes, caching)?, caching))
     }
 
     /// Writes [`Self::to_bytes`] to a file, which [`Self::from_file`] reads. The file is replaced
@@ -69,19 +80,12 @@ impl CoreBPE {
         self.engine.fingerprint()
     }
 
-    /// Whether `recorded` is this tokenizer's fingerprint, now or in a release that read less of what
-    /// changes no id. The first release read no chat template, which only `for_chats` need.
+    /// Whether `recorded` is this tokenizer's fingerprint, now or in a release that stored less of its
+    /// description. Only shards `for_chats` depend on the chat template.
     #[cfg(feature = "corpus")]
     pub(crate) fn had_fingerprint(&self, recorded: &str, for_chats: bool) -> bool {
-        let without = |drops_chat: bool| {
-            let mut definition = self.engine.definition.clone();
-            definition.rules.description = Default::default();
-            if drops_chat || definition.rules.chat.is_empty() {
-                definition.rules.chat = Default::default();
-            }
-            definition.fingerprint().to_string() == recorded
-        };
-        self.fingerprint().to_string() == recorded || without(false) || !for_chats && without(true)
+        let earlier = self.engine.definition.earlier_fingerprints(for_chats);
+        [self.fingerprint()].into_iter().chain(earlier).any(|own| own.to_string() == recorded)
     }
 }
 
@@ -96,6 +100,7 @@ impl Serialize for CoreBPE {
     }
 }
 
+/// Reads through [`CoreBPE::from_bytes`], so it touches no file.
 impl<'de> Deserialize<'de> for CoreBPE {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {

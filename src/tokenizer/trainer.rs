@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::core_bpe::CoreBPE;
 use crate::batch::lots::for_each_lot;
-use crate::engine::registry;
+use crate::engine::registry::{self, Caching};
 use crate::error::{Result, refused};
 use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
@@ -63,7 +63,7 @@ impl Trainer {
     /// `gpt2`, `cl100k`, `o200k`, `qwen`, `qwen3.5`, `llama3`, `llama4`, `tekken`, `kimi` and
     /// `deepseek`. Text between the matches of a regex makes pieces too.
     pub fn new(vocab_size: usize, pattern: &str, special_tokens: &[&str]) -> Result<Self> {
-        let base = CoreBPE::from_engine(Arc::new(blank(pattern, special_tokens)?));
+        let base = CoreBPE::from_engine(Arc::new(blank(pattern, special_tokens)?), Caching::OnDisk);
         Self::extending_to(&base, vocab_size)
     }
 
@@ -153,7 +153,7 @@ impl Trainer {
         let (learned, wanted) = (Cell::new(0), goal.new_tokens);
         let should_stop = || watch(Progress { learned: learned.get(), wanted }).is_break();
         let grown = interruptible(&should_stop, || grow(&base.engine, census, goal, &learned))?;
-        let bpe = CoreBPE { engine: registry::from_definition(grown)?, ..base };
+        let bpe = CoreBPE { engine: registry::from_definition(grown, base.caching)?, ..base };
         Ok(Trained { warning: goal.shortfall(learned.get(), &bpe.engine), bpe })
     }
 }

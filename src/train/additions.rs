@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::definition::{AddedToken, Alphabet, Definition, Dialect, byte_level};
+use crate::definition::{AddedToken, Alphabet, Definition, byte_level};
 use crate::engine::Engine;
 use crate::error::{Result, refused};
 
@@ -10,7 +10,7 @@ pub(crate) fn with_tokens(base: &Engine, texts: &[&str], special: bool) -> Resul
     if let Some(index) = texts.iter().position(|text| text.is_empty()) {
         return Err(refused(format!("the token at index {index} is empty; remove it")));
     }
-    let mut rules = base.explicit_rules();
+    let mut rules = base.definition.rules.clone();
     let mut added: FxHashMap<String, AddedToken> =
         rules.added.drain(..).map(|token| (token.text.clone(), token)).collect();
     let mut last_id = base.max_token_id();
@@ -31,7 +31,8 @@ pub(crate) fn with_tokens(base: &Engine, texts: &[&str], special: bool) -> Resul
     }
     rules.decode_only.retain(|(id, text)| added.get(text).is_none_or(|token| token.id != *id));
     rules.added = added.into_values().collect();
-    Definition::new(base.tokens().clone(), base.definition.merges.clone(), rules)
+    let (tokens, model) = (base.tokens().clone(), base.definition.model.clone());
+    Definition { tokens, model, rules, description: base.explicit_description() }.canonical()
 }
 
 /// The id that `text` keeps, as in tokenizers: that of the token which a `tokenizer.json` writes as
@@ -42,16 +43,16 @@ fn id_in_vocabulary(base: &Engine, text: &str) -> Option<u32> {
         Alphabet::Characters { mark } => mark.is_none() || !text.contains(' '),
         _ => byte_level::encode(text.as_bytes()) == text,
     };
-    let ordinary = base.tables.token_id(base.tokens(), rules.alphabet.unmarked(text).as_bytes());
+    let ordinary = base.tables.lexicon.id(rules.alphabet.unmarked(text).as_bytes());
     let decode_only =
         || rules.decode_only.iter().find(|token| token.1 == text).map(|token| token.0);
     ordinary.filter(|&id| is_written_so && rules.byte_of(id).is_none()).or_else(decode_only)
 }
 
-/// Whether the dialect would decode `text` to other bytes, because it looks like byte-level letters.
+/// Whether an added token with this text would decode to other bytes, because it looks like byte-level letters.
 fn is_misread(base: &Engine, text: &str) -> bool {
     let rules = &base.definition.rules;
-    rules.dialect == Dialect::Tokenizers
+    rules.conventions().decodes_added_as_letters
         && !matches!(rules.alphabet, Alphabet::Characters { .. })
         && byte_level::decode(text).is_some_and(|bytes| bytes != text.as_bytes())
 }

@@ -1,12 +1,11 @@
 //! The tokenizer that a new vocabulary grows from. It has the special tokens and the 256 bytes, with
 //! the ids that tokenizers' trainer gives them.
 
-use crate::bpe::tables::Tables;
 use crate::definition::byte_level::LETTERS;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::TokensBuilder;
 use crate::definition::{
-    Behavior, Definition, Delimiter, Dialect, Regex, Roles, Rules, SplitStep, patterns,
+    Behavior, Definition, Delimiter, Description, Model, Regex, Roles, Rules, SplitStep, patterns,
 };
 use crate::engine::Engine;
 use crate::error::{Result, refused};
@@ -40,18 +39,14 @@ pub(crate) fn blank(pattern: &str, special_tokens: &[&str]) -> Result<Engine> {
             |text: &&str| text.trim_matches(['<', '>', '|', '[', ']']).eq_ignore_ascii_case(role);
         special_tokens.iter().position(is_named).map(|id| id as u32)
     });
-    let (roles, split) = (Roles { bos, eos, pad }, split_steps(pattern)?);
-    // tiktoken splits by one pattern only, and would drop the text that the first does not match.
-    let dialect = if split.len() > 1 { Dialect::Tokenizers1 } else { Dialect::Tiktoken };
-    let rules =
-        Rules::tiktoken(pattern, special_tokens.iter().map(|&text| text.to_owned()).zip(0..));
-    let blank = Definition::new(
-        tokens.finish()?,
-        Merges::ByRank,
-        Rules { dialect, split, roles, ..rules },
-    )?;
-    let tables = Tables::compile(&blank.tokens, &blank.merges, &blank.rules.alphabet)?;
-    Engine::new(blank, tables)
+    let specials = special_tokens.iter().map(|&text| text.to_owned()).zip(0..);
+    let blank = Definition {
+        rules: Rules::splitting_by(split_steps(pattern)?, specials),
+        tokens: tokens.finish()?,
+        model: Model::Bpe(Merges::ByRank),
+        description: Description { roles: Roles { bos, eos, pad }, ..Description::default() },
+    };
+    Engine::compile(blank.canonical()?)
 }
 
 fn split_steps(pattern: &str) -> Result<Vec<SplitStep>> {

@@ -91,9 +91,9 @@ impl Census {
         let splitter = &self.engine.pipeline.splitter;
         let Finish::Grammar(grammar) = splitter.finish else {
             return splitter.for_each_piece(text, origin, &mut |piece| {
-                match piece.bytes.len() {
-                    ..=MAX_PIECE => counter.window.push(piece.bytes),
-                    _ => counter.tally.add_long(piece.bytes)?,
+                match piece.len() {
+                    ..=MAX_PIECE => counter.window.push(piece),
+                    _ => counter.tally.add_long(piece)?,
                 }
                 self.make_room(counter)
             });

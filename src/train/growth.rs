@@ -9,12 +9,13 @@ use std::cell::Cell;
 use super::cells::{Cells, Pair};
 use super::census::Census;
 use super::learner::Learner;
-use crate::bpe::tables::MAX_MERGES;
 use crate::definition::merges::Merges;
 use crate::definition::tokens::{ID_LIMIT, MAX_TOKEN_BYTES, TokensBuilder};
-use crate::definition::{Alphabet, Definition, byte_level};
+use crate::definition::{Alphabet, Definition, Model, byte_level};
 use crate::engine::Engine;
 use crate::error::{Error, Result, refused};
+use crate::model::ModelTables;
+use crate::model::bpe::tables::MAX_MERGES;
 use crate::sys::memory;
 
 /// What to learn.
@@ -28,6 +29,7 @@ pub(crate) struct Goal {
 impl Goal {
     /// Fails at once if `base` cannot grow by so many tokens.
     pub fn new(base: &Engine, new_tokens: usize) -> Result<Self> {
+        let Model::Bpe(merges) = &base.definition.model;
         let kind = match base.definition.rules.alphabet {
             Alphabet::Bytes => None,
             Alphabet::EndOfWord(_) => Some("marks the ends of words"),
@@ -39,7 +41,7 @@ impl Goal {
                  whole tokens to it, or train a new one"
             )));
         }
-        let merges = match &base.definition.merges {
+        let merges = match merges {
             Merges::Listed { pairs, .. } => pairs.len(),
             _ => base.tokens().iter().filter(|(_, token)| token.len() > 1).count(),
         };
@@ -129,7 +131,7 @@ impl NewTokens<'_> {
     }
 
     fn into_definition(self) -> Result<Definition> {
-        let old = &self.base.definition;
+        let (old, ModelTables::Bpe(bpe)) = (&self.base.definition, &self.base.tables.model);
         let mut tokens = TokensBuilder::default();
         let new = (self.first_id()..).zip(self.tokens.iter().map(Vec::as_slice));
         for (id, token) in old.tokens.iter().chain(new) {
@@ -137,18 +139,20 @@ impl NewTokens<'_> {
         }
         let listed = |old_pairs: &[[u32; 2]]| Merges::Listed {
             pairs: [old_pairs, &self.pairs].concat().into(),
-            whole_pieces_first: old.merges.whole_pieces_first(),
+            whole_pieces_first: bpe.merges.whole_pieces_first(),
         };
-        let merges = match &old.merges {
+        let merges = match &bpe.merges {
             Merges::Listed { pairs, .. } => listed(pairs),
             // By rank, any two tokens merge if they spell a third. A new token could then become a
             // half of an old one that merging did not reach before.
-            _ if self.base.tables.longest_unreachable > 0 => {
-                listed(&self.base.merge_list()?.ok_or_else(lacks_bytes)?)
+            _ if bpe.longest_unreachable > 0 => {
+                let pairs = bpe.merge_list(&self.base.tables.lexicon, &old.rules.alphabet)?;
+                listed(&pairs.ok_or_else(lacks_bytes)?)
             }
             by_rank => by_rank.clone(),
         };
-        Definition::new(tokens.finish()?, merges, old.rules.clone())
+        Definition { tokens: tokens.finish()?, model: Model::Bpe(merges), ..old.clone() }
+            .canonical()
     }
 }
 

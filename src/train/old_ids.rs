@@ -20,7 +20,7 @@ pub(crate) fn old_ids(new: &Engine, old: Runner<'_>) -> Result<Vec<(u32, Vec<u32
     gained.dedup();
     let spell = |id| match new.tokens().get(id) {
         // A learned token may start or end inside a character, and is never split.
-        Some(token) => old.engine.merge_bytes(token),
+        Some(token) => old.engine.encode_from_atoms(token),
         None => {
             let text = String::from_utf8_lossy(new.token_bytes(id).unwrap_or_default());
             old.encode_from(Origin::Middle, &text, &AS_TEXT)

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::{Census, Goal, blank, grow};
-use crate::bpe::tables::Tables;
-use crate::definition::{Definition, Rules, patterns};
+
+use crate::definition::{Definition, Model, Rules, patterns};
 use crate::engine::{Engine, Runner};
 use crate::error::Error;
 use crate::pipeline::Origin;
@@ -17,18 +17,12 @@ use crate::pipeline::policy::AS_TEXT;
 use crate::testing::{ALPHABETS, random_vocabulary, text_of, tricky_text};
 use crate::text::Text;
 
-fn compiled(definition: Definition) -> Engine {
-    let Definition { tokens, merges, rules } = &definition;
-    let tables = Tables::compile(tokens, merges, &rules.alphabet).unwrap();
-    Engine::new(definition, tables).unwrap()
-}
-
 /// Returns the new tokens, and the ids that all the texts end up with.
 fn train_plainly(base: &Engine, texts: &[String], goal: Goal) -> (Vec<Vec<u8>>, Vec<u32>) {
     let mut pieces = Vec::new();
     for text in texts {
-        let mut add = |piece: crate::pipeline::Piece<'_>| {
-            pieces.push(base.encode_piece_plainly(piece.bytes)?);
+        let mut add = |piece: &[u8]| {
+            pieces.push(base.encode_piece_plainly(piece)?);
             Ok::<_, Error>(())
         };
         base.pipeline.splitter.for_each_piece(text, Origin::Start, &mut add).unwrap();
@@ -74,7 +68,7 @@ fn check(base: Engine, texts: &[String], random: &mut Rng) {
         let lot = Vec::from_iter(lot.iter().map(Text::from));
         census.add(&lot, Origin::Start, &AS_TEXT, random.usize(1..4)).unwrap();
     }
-    let grown = compiled(grow(&base, census, goal, &Cell::new(0)).unwrap());
+    let grown = Engine::compile(grow(&base, census, goal, &Cell::new(0)).unwrap()).unwrap();
 
     let (tokens, ids) = train_plainly(&base, texts, goal);
     let new = Vec::from_iter(grown.tokens().iter().filter(|&(id, _)| id > base.max_token_id()));
@@ -83,7 +77,7 @@ fn check(base: Engine, texts: &[String], random: &mut Rng) {
     let encoded = texts.iter().flat_map(|text| runner.encode(text, &AS_TEXT).unwrap());
     assert_eq!(Vec::from_iter(encoded), ids, "{texts:?}");
     for (id, token) in new {
-        assert_eq!(grown.merge_bytes(token).unwrap(), [id], "merging must reach {token:?}");
+        assert_eq!(grown.encode_from_atoms(token).unwrap(), [id], "merging must reach {token:?}");
     }
 }
 
@@ -105,6 +99,7 @@ fn an_extension_is_that_of_the_plain_trainer() {
         let (tokens, merges) = random_vocabulary(random, &alphabet);
         let rules = Rules::tiktoken(patterns::GPT2, [("<end>".to_owned(), 5_000)]);
         let texts = Vec::from_iter((0..20).map(|_| text_of(random, &alphabet, 40)));
-        check(compiled(Definition::new(tokens, merges, rules).unwrap()), &texts, random);
+        let definition = Definition::new(tokens, Model::Bpe(merges), rules).unwrap();
+        check(Engine::compile(definition).unwrap(), &texts, random);
     }
 }

@@ -16,8 +16,9 @@ LAYERS = [
     {"definition"},
     {"formats"},
     {"pipeline"},
-    {"bpe"},
+    {"model"},
     {"engine"},
+    {"align"},
     {"batch", "budget", "decode"},
     {"chat", "export", "train"},
     {"tokenizer"},
@@ -97,12 +98,14 @@ PUBLIC = {("batch",), ("engine", "roles"), ("pipeline", "policy"), ("text",), ("
 def test_what_belongs_in_one_folder_is_there():
     source = ROOT / "src"
     assert len(list(source.glob("*.rs"))) <= 5
+    files = [path for path in source.rglob("*.rs") if path.stem not in ("tests", "testing")]
     for pattern, folders in [
         (r"impl CoreBPE\b", {"tokenizer"}),
         (r"\bunsafe\b", {"sys"}),
         (r"--[a-z]{3}", {"cli"}),
+        (r"\bDialect::|\brules\.dialect\b", {"definition", "export", "formats"}),
     ]:
-        found = [path for path in source.rglob("*.rs") if re.search(pattern, code_of(path))]
+        found = [path for path in files if re.search(pattern, code_of(path))]
         assert {path.relative_to(source).parts[0] for path in found} == folders, pattern
 
 

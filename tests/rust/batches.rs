@@ -177,3 +177,17 @@ fn the_models_tokens_are_added_on_request_and_never_doubled() {
     let chunks = |chunker: corebpe::Chunker<'_>| chunker.split("ab ab").unwrap().len();
     assert_eq!((chunks(bpe.chunker(4)), chunks(bpe.chunker(4).reserve(0))), (2, 1));
 }
+
+#[test]
+fn a_batch_can_move_to_another_thread_and_its_result_can_be_looped_over() {
+    let bpe = CoreBPE::from_name("cl100k_base").unwrap();
+    let batch = bpe.batch().interrupt(&|| false);
+    let encode = move || batch.encode_iter(["hello world", "", "hello"]).unwrap();
+    let encoded = std::thread::scope(|scope| scope.spawn(encode).join().unwrap());
+    let mut rows = Vec::new();
+    for row in &encoded {
+        rows.push(row);
+    }
+    assert_eq!(rows, [&[15339, 1917][..], &[], &[15339]]);
+    assert!(encoded.iter().len() == 3 && encoded.iter().rev().eq(rows.into_iter().rev()));
+}

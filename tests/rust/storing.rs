@@ -1,6 +1,9 @@
-//! The stored form and the fingerprint.
+//! The stored form, the fingerprint, and which loaders use the table cache.
 
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
 use corebpe::{CoreBPE, SpecialPolicy};
 
@@ -18,7 +21,7 @@ fn every_way_of_storing_round_trips() {
     assert_reloads(&all);
     for bpe in all {
         bpe.save(folder.path().join("saved")).unwrap();
-        assert!(std::fs::read(folder.path().join("saved")).unwrap() == bpe.to_bytes());
+        assert!(fs::read(folder.path().join("saved")).unwrap() == bpe.to_bytes());
     }
     assert!(message(tiny().save(folder.path().join("no/such/folder"))).contains("folder"));
 }
@@ -95,9 +98,62 @@ fn a_tokenizer_saved_in_version_5_opens() {
 /// Manifests and caches hold these, so they must never change.
 #[test]
 fn bundled_fingerprints_are_those_of_the_first_release() {
-    let listed = std::fs::read_to_string(data("v1/fingerprints.txt")).unwrap();
+    let listed = fs::read_to_string(data("v1/fingerprints.txt")).unwrap();
     assert_eq!(listed.lines().count(), 8);
     for (name, sum) in listed.lines().filter_map(|line| line.split_once(' ')) {
         assert_eq!(CoreBPE::from_name(name).unwrap().fingerprint().to_string(), sum);
+    }
+}
+
+const LOADER: &str = "COREBPE_TEST_LOADER";
+const FOLDER: &str = "COREBPE_TEST_FOLDER";
+
+/// Whether `loader` leaves anything in an empty table cache. It runs in a process of its own.
+fn fills_cache(loader: &str, folder: &Path) -> bool {
+    let cache = folder.join("cache of ".to_owned() + loader);
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args(["--exact", "storing::load", "--ignored"]).env("COREBPE_CACHE_DIR", &cache);
+    let printed = command.env(LOADER, loader).env(FOLDER, folder).output().unwrap().stdout;
+    let printed = String::from_utf8(printed).unwrap();
+    assert!(printed.contains("ok. 1 passed"), "{printed}");
+    cache.exists()
+}
+
+#[test]
+#[ignore = "this is the other process of `fills_cache`"]
+fn load() {
+    let folder = PathBuf::from(env::var_os(FOLDER).expect("`fills_cache` sets this"));
+    let [saved, json, serialized] =
+        ["saved", "tokenizer.json", "serialized"].map(|name| fs::read(folder.join(name)).unwrap());
+    let gpt2 = CoreBPE::from_name("gpt2").unwrap();
+    let loaded = match &*env::var(LOADER).unwrap() {
+        "from_bytes" => CoreBPE::from_bytes(&saved),
+        "with_tokens" => CoreBPE::from_bytes(&saved).unwrap().with_tokens(&["<new>"], true),
+        "serde" => Ok(serde_json::from_slice(&serialized).unwrap()),
+        "from_tokenizer_json" => CoreBPE::from_tokenizer_json(json),
+        "new" => CoreBPE::new(gpt2.tokens(), gpt2.special_tokens(), PATTERN),
+        "from_bytes_cached" => CoreBPE::from_bytes_cached(&saved),
+        "from_tokenizer_json_cached" => CoreBPE::from_tokenizer_json_cached(json),
+        "from_file" => CoreBPE::from_file(&folder),
+        _ => {
+            corebpe::disable_table_cache();
+            CoreBPE::from_bytes_cached(&saved).and_then(|_| CoreBPE::from_file(&folder))
+        }
+    };
+    assert_eq!(loaded.unwrap().encode_ordinary("hello").unwrap(), [31373]);
+}
+
+#[test]
+fn bytes_are_loaded_without_writing_to_disk_unless_the_caller_asks() {
+    let (folder, gpt2) = (tempfile::tempdir().unwrap(), CoreBPE::from_name("gpt2").unwrap());
+    let folder = folder.path();
+    gpt2.export(folder, Default::default()).unwrap();
+    gpt2.save(folder.join("saved")).unwrap();
+    fs::write(folder.join("serialized"), serde_json::to_vec(&gpt2).unwrap()).unwrap();
+    for loader in ["from_bytes", "with_tokens", "serde", "from_tokenizer_json", "new", "disabled"] {
+        assert!(!fills_cache(loader, folder), "{loader}");
+    }
+    for loader in ["from_bytes_cached", "from_tokenizer_json_cached", "from_file"] {
+        assert!(fills_cache(loader, folder), "{loader}");
     }
 }

@@ -4,6 +4,8 @@
 //! A definition has exactly one stored form, so the checksum of that form also serves as the
 //! definition's fingerprint. That form has the lowest version that can hold the definition. So a
 //! new version changes no earlier fingerprint.
+//!
+//! All the code for the earlier versions is in this folder. It stays for as long as such files may exist.
 
 mod reader;
 mod writer;
@@ -13,6 +15,7 @@ use std::fmt;
 use sha2::{Digest, Sha256};
 
 use super::definition::Definition;
+use super::description::Description;
 use super::rules::Rules;
 use super::tokens::Tokens;
 use crate::error::{Error, Result, invalid};
@@ -33,7 +36,7 @@ impl Fingerprint {
 
     /// The checksum of a vocabulary's ordinary tokens only, without its merges or rules.
     pub(crate) fn of_tokens(tokens: &Tokens) -> Self {
-        let mut out = StoredWriter::default();
+        let mut out = StoredWriter::new(NEWEST_VERSION);
         out.tokens(tokens);
         Self::of(&out.bytes)
     }
@@ -53,34 +56,44 @@ impl fmt::Debug for Fingerprint {
 
 impl Definition {
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(&self.contents())
+        Fingerprint::of(&self.contents(NEWEST_VERSION))
+    }
+
+    /// The fingerprints that earlier releases gave this tokenizer, when the stored form held less of its
+    /// description. With `needs_chat`, only those count that cover the chat templates.
+    #[cfg(feature = "corpus")]
+    pub fn earlier_fingerprints(&self, needs_chat: bool) -> impl Iterator<Item = Fingerprint> {
+        let oldest = if needs_chat { writer::CHAT_VERSION } else { writer::ROLES_VERSION };
+        (oldest..NEWEST_VERSION).map(|version| Fingerprint::of(&self.contents(version)))
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = self.contents();
+        let mut bytes = self.contents(NEWEST_VERSION);
         bytes.extend(Fingerprint::of(&bytes).0);
         bytes
     }
 
-    fn contents(&self) -> Vec<u8> {
-        let mut out = StoredWriter { bytes: [&MAGIC[..], &[0; 4]].concat(), version: 1 };
+    /// The stored form without its checksum, and with as much description as `described_in` holds.
+    fn contents(&self, described_in: u32) -> Vec<u8> {
+        let mut out = StoredWriter::new(described_in);
+        out.bytes = [&MAGIC[..], &[0; 4]].concat();
         out.definition(self);
         out.bytes[MAGIC.len()..][..4].copy_from_slice(&out.version.to_le_bytes());
         out.bytes
     }
 }
 
-impl Rules {
-    /// The rules alone, as the newest version writes them, with no header and no checksum.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = StoredWriter { bytes: Vec::new(), version: NEWEST_VERSION };
-        out.rules(self);
-        out.bytes
-    }
+/// All of a definition that follows its model, as the newest version writes it.
+pub(crate) fn write_tail(definition: &Definition) -> Vec<u8> {
+    let mut out = StoredWriter::new(NEWEST_VERSION);
+    out.version = NEWEST_VERSION;
+    out.tail(&definition.rules, &definition.description);
+    out.bytes
+}
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        StoredReader(bytes).rules(NEWEST_VERSION)
-    }
+/// Reads what [`write_tail`] wrote.
+pub(crate) fn read_tail(bytes: &[u8]) -> Result<(Rules, Description)> {
+    StoredReader(bytes).tail(NEWEST_VERSION)
 }
 
 /// A stored definition whose header, version and checksum have been checked. Its body has not been

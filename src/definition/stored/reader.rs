@@ -3,13 +3,17 @@
 
 use std::collections::BTreeMap;
 
+use crate::definition::added_token::AddedToken;
 use crate::definition::alphabet::{Alphabet, Unknown};
 use crate::definition::decoding::{Decoding, FirstSpace};
 use crate::definition::definition::Definition;
-use crate::definition::description::{Description, PairSlot};
+use crate::definition::description::Description;
+use crate::definition::dialect::Dialect;
+use crate::definition::markers::{Markers, PairSlot};
 use crate::definition::merges::Merges;
-use crate::definition::roles::{Markers, Roles};
-use crate::definition::rules::{AddedToken, Dialect, Rules};
+use crate::definition::model::Model;
+use crate::definition::roles::Roles;
+use crate::definition::rules::Rules;
 use crate::definition::steps::{
     Behavior, Delimiter, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax, UnicodeForm,
 };
@@ -84,15 +88,15 @@ impl<'a> StoredReader<'a> {
         if self.choice(2)? == 1 { read(self).map(Some) } else { Ok(None) }
     }
 
-    fn merges(&mut self) -> Result<Merges> {
-        Ok(match self.choice(4)? {
+    fn model(&mut self) -> Result<Model> {
+        Ok(Model::Bpe(match self.choice(4)? {
             0 => Merges::ByRank,
             3 => Merges::ByScore(self.list(Self::number)?.into()),
             kind => Merges::Listed {
                 pairs: self.list(|input| Ok([input.number()?, input.number()?]))?.into(),
                 whole_pieces_first: kind == 2,
             },
-        })
+        }))
     }
 
     fn regex(&mut self) -> Result<Regex> {
@@ -121,14 +125,14 @@ impl<'a> StoredReader<'a> {
         })
     }
 
-    fn split_step(&mut self, dialect: Dialect) -> Result<SplitStep> {
+    fn split_step(&mut self, pattern_syntax: Syntax) -> Result<SplitStep> {
         Ok(match self.choice(9)? {
             0 => SplitStep::Pattern(self.string()?),
             tag @ (1 | 2) => SplitStep::Digits { individually: tag == 2 },
             3 => SplitStep::PrefixSpace,
             tag @ (4 | 5) => SplitStep::Delimiter(Delimiter {
                 regex: match tag {
-                    4 => Regex { text: self.string()?, syntax: dialect.syntax() },
+                    4 => Regex { text: self.string()?, syntax: pattern_syntax },
                     _ => self.regex()?,
                 },
                 invert: self.choice(2)? == 1,
@@ -150,10 +154,8 @@ impl<'a> StoredReader<'a> {
         char::from_u32(self.number()?).ok_or_else(|| damaged("a character is not valid"))
     }
 
-    /// Reads the parts that version 2 adds at the end.
+    /// Reads the rules that version 2 adds.
     fn appendix(&mut self, rules: &mut Rules) -> Result<()> {
-        let mut role = || self.optional(Self::number);
-        rules.roles = Roles { bos: role()?, eos: role()?, pad: role()? };
         rules.alphabet = match self.choice(3)? {
             0 => Alphabet::Bytes,
             1 => Alphabet::EndOfWord(self.string()?),
@@ -182,41 +184,41 @@ impl<'a> StoredReader<'a> {
     }
 
     pub fn definition(mut self, version: u32) -> Result<Definition> {
-        let (tokens, merges) = (self.tokens()?, self.merges()?);
-        Definition::new(tokens, merges, self.rules(version)?)
+        let (tokens, model) = (self.tokens()?, self.model()?);
+        let (rules, description) = self.tail(version)?;
+        Definition { tokens, model, rules, description }.canonical()
     }
 
-    pub fn rules(mut self, version: u32) -> Result<Rules> {
+    pub fn tail(mut self, version: u32) -> Result<(Rules, Description)> {
         let dialect = self.one_of(&Dialect::ALL)?;
         let mut rules = Rules {
             dialect,
             normalize: self.list(Self::normal_step)?,
-            split: self.list(|input| input.split_step(dialect))?,
+            split: self.list(|input| input.split_step(dialect.conventions().pattern_syntax))?,
             added: self.list(Self::added_token)?,
             decode_only: self.list(|input| Ok((input.number()?, input.string()?)))?,
             markers: Markers { prefix: self.list(Self::number)?, suffix: self.list(Self::number)? },
             ..Rules::default()
         };
+        let mut description = Description::default();
         if version > 1 {
+            let mut role = || self.optional(Self::number);
+            description.roles = Roles { bos: role()?, eos: role()?, pad: role()? };
             self.appendix(&mut rules)?;
         }
         if version > 2 {
-            rules.chat.sources = self.named_texts()?;
-            rules.chat.named_tokens = self.named_texts()?;
+            description.chat.sources = self.named_texts()?;
+            description.chat.named_tokens = self.named_texts()?;
         }
         if version > 4 {
-            let [splits_special, is_end_in_doubt] = self.flags()?;
-            rules.splits_special = splits_special;
-            rules.description = Description {
-                pair: self.list(Self::pair_slot)?,
-                trims_offsets: self.optional(|input| input.one_of(&[false, true]))?,
-                settings: self.named_texts()?,
-                is_end_in_doubt,
-            };
+            [rules.splits_special, description.is_end_in_doubt] = self.flags()?;
+            description.pair = self.list(Self::pair_slot)?;
+            description.trims_offsets = self.optional(|input| input.one_of(&[false, true]))?;
+            description.settings = self.named_texts()?;
         }
         if !self.0.is_empty() {
             return Err(damaged("it has bytes left over"));
         }
-        Ok(rules)
+        Ok((rules, description))
     }
 }

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::definition::alphabet::Alphabet;
 use crate::definition::definition::Definition;
-use crate::definition::description::{Description, PairSlot};
+use crate::definition::description::Description;
+use crate::definition::dialect::Dialect;
+use crate::definition::markers::PairSlot;
 use crate::definition::merges::Merges;
-use crate::definition::rules::{Dialect, Rules};
+use crate::definition::model::Model;
+use crate::definition::rules::Rules;
 use crate::definition::steps::{
     Behavior, Delimiter, NormalStep, Regex, SplitStep, Syntax, UnicodeForm,
 };
@@ -15,14 +18,31 @@ use crate::definition::tokens::Tokens;
 /// The last version of Unicode that version 1 of the stored form has.
 const UNICODE_OF_VERSION_1: u8 = 16;
 
-#[derive(Default)]
+/// The first versions that hold a description's roles, and its chat templates.
+pub(super) const ROLES_VERSION: u32 = 2;
+pub(super) const CHAT_VERSION: u32 = 3;
+
 pub(super) struct StoredWriter {
     pub bytes: Vec<u8>,
     /// The lowest version that has everything that was written.
     pub version: u32,
+    /// The parts of a description that came after this version are left out.
+    described_in: u32,
 }
 
 impl StoredWriter {
+    pub fn new(described_in: u32) -> Self {
+        Self { bytes: Vec::new(), version: 1, described_in }
+    }
+
+    /// What to write for a part of the description that came with `version`. Every part must pass
+    /// through here, so that the fingerprint from before that version can still be worked out.
+    fn described<T: Clone + Default + PartialEq>(&mut self, version: u32, part: &T) -> T {
+        let part = if version <= self.described_in { part.clone() } else { T::default() };
+        self.require(version, part != T::default());
+        part
+    }
+
     fn require(&mut self, version: u32, is_needed: bool) {
         if is_needed {
             self.version = self.version.max(version);
@@ -66,14 +86,14 @@ impl StoredWriter {
         }
     }
 
-    fn merges(&mut self, merges: &Merges) {
-        match merges {
-            Merges::ByRank => self.number(0u8),
-            Merges::Listed { pairs, whole_pieces_first } => {
+    fn model(&mut self, model: &Model) {
+        match model {
+            Model::Bpe(Merges::ByRank) => self.number(0u8),
+            Model::Bpe(Merges::Listed { pairs, whole_pieces_first }) => {
                 self.number(1 + u8::from(*whole_pieces_first));
                 self.list(pairs, |out, pair| pair.iter().for_each(|&id| out.number(id)));
             }
-            Merges::ByScore(priorities) => {
+            Model::Bpe(Merges::ByScore(priorities)) => {
                 self.new_tag(3);
                 self.list(priorities, |out, &priority| out.number(priority));
             }
@@ -115,7 +135,7 @@ impl StoredWriter {
         }
     }
 
-    fn split_step(&mut self, step: &SplitStep, dialect: Dialect) {
+    fn split_step(&mut self, step: &SplitStep, pattern_syntax: Syntax) {
         match step {
             SplitStep::Pattern(pattern) => {
                 self.number(0u8);
@@ -124,7 +144,7 @@ impl StoredWriter {
             SplitStep::Digits { individually } => self.number(1 + u8::from(*individually)),
             SplitStep::PrefixSpace => self.number(3u8),
             SplitStep::Delimiter(Delimiter { regex, invert, behavior }) => {
-                if regex.syntax == dialect.syntax() && *behavior != Behavior::Isolated {
+                if regex.syntax == pattern_syntax && *behavior != Behavior::Isolated {
                     self.number(4u8);
                     self.string(&regex.text);
                 } else {
@@ -143,16 +163,19 @@ impl StoredWriter {
         }
     }
 
-    pub fn definition(&mut self, Definition { tokens, merges, rules }: &Definition) {
+    pub fn definition(&mut self, Definition { tokens, model, rules, description }: &Definition) {
         self.tokens(tokens);
-        self.merges(merges);
-        self.rules(rules);
+        self.model(model);
+        self.tail(rules, description);
     }
 
-    pub fn rules(&mut self, rules: &Rules) {
+    /// Writes the rules that version 1 has.
+    fn first_rules(&mut self, rules: &Rules) {
         self.number(rules.dialect as u8);
         self.list(&rules.normalize, Self::normal_step);
-        self.list(&rules.split, |out, step| out.split_step(step, rules.dialect));
+        self.list(&rules.split, |out, step| {
+            out.split_step(step, rules.conventions().pattern_syntax)
+        });
         self.list(&rules.added, |out, token| {
             out.number(token.id);
             out.string(&token.text);
@@ -174,26 +197,41 @@ impl StoredWriter {
         for ids in [&rules.markers.prefix, &rules.markers.suffix] {
             self.list(ids, |out, &id| out.number(id));
         }
+    }
 
+    /// Writes the rules and the description. Each version added its parts at the end, so the two mix.
+    pub fn tail(&mut self, rules: &Rules, description: &Description) {
+        self.first_rules(rules);
         let appendix = Self::appendix(rules);
         self.require(2, !matches!(rules.dialect, Dialect::Tiktoken | Dialect::Tokenizers));
         self.require(2, rules.normalize.len() > 1 || appendix != Self::appendix(&Rules::default()));
-        self.require(3, !rules.chat.is_empty());
-        self.require(5, rules.chat.is_empty() && !rules.chat.named_tokens.is_empty());
-        self.require(5, rules.splits_special || rules.description != Description::default());
+        self.require(5, rules.splits_special);
+
+        let Description { roles, is_end_in_doubt, chat, pair, trims_offsets, settings } =
+            description;
+        let roles = self.described(ROLES_VERSION, roles);
+        // Before version 5, named tokens were kept only beside a template.
+        let chat = self.described(if chat.is_empty() { 5 } else { CHAT_VERSION }, chat);
+        let is_end_in_doubt = self.described(5, is_end_in_doubt);
+        let pair = self.described(5, pair);
+        let trims_offsets = self.described(5, trims_offsets);
+        let settings = self.described(5, settings);
+
         if self.version >= 2 {
+            for role in [roles.bos, roles.eos, roles.pad] {
+                self.list(role.as_slice(), |out, &id| out.number(id));
+            }
             self.bytes.extend(appendix);
         }
         if self.version >= 3 {
-            self.named_texts(&rules.chat.sources);
-            self.named_texts(&rules.chat.named_tokens);
+            self.named_texts(&chat.sources);
+            self.named_texts(&chat.named_tokens);
         }
         if self.version >= 5 {
-            let Description { pair, trims_offsets, settings, is_end_in_doubt } = &rules.description;
-            self.flags(&[rules.splits_special, *is_end_in_doubt]);
-            self.list(pair, Self::pair_slot);
+            self.flags(&[rules.splits_special, is_end_in_doubt]);
+            self.list(&pair, Self::pair_slot);
             self.list(trims_offsets.as_slice(), |out, &has_prefix| out.number(has_prefix));
-            self.named_texts(settings);
+            self.named_texts(&settings);
         }
     }
 
@@ -216,12 +254,9 @@ impl StoredWriter {
         });
     }
 
-    /// The parts that version 2 adds at the end.
-    fn appendix(Rules { roles, alphabet, unknown, byte_tokens, decoding, .. }: &Rules) -> Vec<u8> {
-        let mut out = Self::default();
-        for role in [roles.bos, roles.eos, roles.pad] {
-            out.list(role.as_slice(), |out, &id| out.number(id));
-        }
+    /// The rules that version 2 adds.
+    fn appendix(Rules { alphabet, unknown, byte_tokens, decoding, .. }: &Rules) -> Vec<u8> {
+        let mut out = Self::new(0);
         match alphabet {
             Alphabet::Bytes => out.number(0u8),
             Alphabet::EndOfWord(suffix) => {

@@ -4,6 +4,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, io};
 
@@ -18,6 +19,20 @@ const SMALLEST_FILE: u64 = 256 << 10;
 
 /// A file's modification time says when it was last used, to within this much.
 const STALE_AFTER: Duration = Duration::from_secs(600);
+
+static IS_DISABLED: AtomicBool = AtomicBool::new(false);
+
+/// Turns the table cache off for the rest of this process, as `COREBPE_CACHE_DIR=off` does.
+///
+/// [`CoreBPE::from_file`](crate::CoreBPE::from_file) keeps compiled tables in the user's cache folder, so
+/// that a later process starts faster. After this call, no loader reads or writes that folder.
+///
+/// ```
+/// corebpe::disable_table_cache();
+/// ```
+pub fn disable_table_cache() {
+    IS_DISABLED.store(true, Ordering::Relaxed);
+}
 
 /// The folder in which compiled tokenizers are kept.
 pub struct CacheFolder {
@@ -50,6 +65,7 @@ impl CacheFolder {
     /// The folder, or `None` if the cache is off.
     pub fn current() -> Option<Self> {
         let path = match env::var_os(Self::VARIABLE) {
+            _ if IS_DISABLED.load(Ordering::Relaxed) => return None,
             Some(value) if value.is_empty() || value.eq_ignore_ascii_case("off") => return None,
             Some(value) => value.into(),
             None => etcetera::choose_base_strategy().ok()?.cache_dir().join("corebpe"),

@@ -9,12 +9,13 @@ mod entry;
 mod folder;
 
 use super::engine::Engine;
-use crate::bpe::tables::{Tables, image};
-use crate::definition::{Definition, Fingerprint, Rules};
+use crate::definition::{Definition, Fingerprint, stored};
 use crate::formats::sources::{self, Fact};
+use crate::model::Tables;
+use crate::model::image::{ImageReader, ImageWriter};
 use entry::EntryKey;
 
-pub use folder::{CacheFolder, Usage};
+pub use folder::{CacheFolder, Usage, disable_table_cache};
 
 /// A vocabulary with fewer ids than this compiles in a millisecond or two, and is not kept.
 const FEWEST_IDS: u32 = 2048;
@@ -24,11 +25,12 @@ fn folder_for(engine: &Engine) -> Option<CacheFolder> {
 }
 
 pub(super) fn load(fingerprint: Fingerprint) -> Option<Engine> {
-    let mut image =
-        image::Reader::new(CacheFolder::current()?.get(&EntryKey::tables(fingerprint))?);
-    let (tokens, merges) = (image.tokens(), image.merges());
-    let definition = Definition::new(tokens, merges, Rules::from_bytes(&image.array()).ok()?);
-    let engine = Engine::new(definition.ok()?, Tables::read(&mut image)).ok()?;
+    let mut image = ImageReader::new(CacheFolder::current()?.get(&EntryKey::tables(fingerprint))?);
+    let (rules, description) = stored::read_tail(&image.array()).ok()?;
+    let tables = Tables::read(&mut image);
+    let (tokens, model) = (tables.lexicon.tokens.clone(), tables.model.source());
+    let definition = Definition { tokens, model, rules, description }.canonical().ok()?;
+    let engine = Engine::new(definition, tables).ok()?;
     Some(engine.with_fingerprint(fingerprint))
 }
 
@@ -37,10 +39,8 @@ pub(super) fn store(engine: &Engine) -> Option<Engine> {
     let (folder, fingerprint) = (folder_for(engine)?, engine.fingerprint());
     // Workers often start together, so another may have stored it meanwhile.
     load(fingerprint).or_else(|| {
-        let mut image = image::Writer::default();
-        image.tokens(engine.tokens());
-        image.merges(&engine.definition.merges);
-        image.array(&engine.definition.rules.to_bytes());
+        let mut image = ImageWriter::default();
+        image.array(&stored::write_tail(&engine.definition));
         engine.tables.write(&mut image);
         folder.put(&EntryKey::tables(fingerprint), &image.0).ok()?;
         load(fingerprint)

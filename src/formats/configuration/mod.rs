@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::folder::ModelFiles;
 use super::json::Object;
-use super::release::Release;
+
 use super::sources::Sources;
 use crate::definition::tokens::Tokens;
 use crate::definition::{AddedToken, Definition, Rules};
@@ -38,64 +38,71 @@ pub(super) enum FileKind {
 /// the flags of its own tokens.
 pub(super) fn apply(
     files: &ModelFiles,
-    (Definition { tokens, merges, mut rules }, format): (Definition, FileKind),
-    release: Release,
+    (mut definition, kind): (Definition, FileKind),
     sources: &Sources,
 ) -> Result<Definition> {
     let mut settings = Settings::of_model(files, sources)?;
-    if release == Release::Earlier {
-        let ids = add_tokens(&settings, &tokens, &mut rules)?;
-        roles::set(ids, &mut rules);
-        if !settings.chat.is_empty() {
-            rules.chat = settings.chat;
-        }
-        return Definition::new(tokens, merges, rules);
-    }
+    let Definition { tokens, rules, .. } = &mut definition;
     let class = TokenizerClass::of(&settings, &rules.alphabet);
-    roles::name_defaults(class, &rules, &mut settings);
+    roles::name_defaults(class, rules, &mut settings);
     if files.is_named {
-        leave_own_tokens(&rules, &mut settings);
-        check_belonging(&settings, &tokens, &rules)?;
+        leave_own_tokens(rules, &mut settings);
+        check_belonging(&settings, tokens, rules)?;
     }
-    let ids = add_tokens(&settings, &tokens, &mut rules)?;
-    if format != FileKind::TokenizerJson {
-        markers::apply(&settings, class, ids, &mut rules);
+    let ids = add_tokens(&settings, tokens, rules)?;
+    if kind != FileKind::TokenizerJson {
+        markers::apply(&settings, class, ids, &mut definition);
     } else {
-        markers::replace(&settings, class, ids, &mut rules);
+        markers::replace(&settings, class, ids, &mut definition);
     }
     if !files.is_named {
-        steps::apply(&settings, class, &mut rules);
-        if format == FileKind::TokenizerJson {
-            steps::fix_mistral_regex(&settings, tokens.id_limit(), &mut rules);
+        let Definition { tokens, rules, .. } = &mut definition;
+        steps::apply(&settings, class, rules);
+        if kind == FileKind::TokenizerJson {
+            steps::fix_mistral_regex(&settings, tokens.id_limit(), rules);
         }
         rules.splits_special = settings.flags.split_special_tokens == Some(true);
     }
     if class.is_generative() && !class.is_only_of_version_4 {
         settings.passed_on.entry("padding_side".into()).or_insert(r#""left""#.into());
     }
-    finish(settings, ids, &mut rules);
-    Definition::new(tokens, merges, rules)
+    describe(settings, ids, definition)
+}
+
+/// Applies only the tokens, the roles and the chat templates, as an [earlier](super::release) release did.
+pub(super) fn apply_as_earlier(
+    files: &ModelFiles,
+    mut definition: Definition,
+    sources: &Sources,
+) -> Result<Definition> {
+    let settings = Settings::of_model(files, sources)?;
+    let ids = add_tokens(&settings, &definition.tokens, &mut definition.rules)?;
+    roles::set(ids, &mut definition.description);
+    if !settings.chat.is_empty() {
+        definition.description.chat = settings.chat;
+    }
+    definition.canonical()
 }
 
 /// Applies the settings of a tokenizer that transformers has loaded. Its back end has every step and
 /// every token already, so nothing is added.
 pub(super) fn apply_live(
     config: &Object<'_>,
-    (Definition { tokens, merges, mut rules }, format): (Definition, FileKind),
+    (mut definition, kind): (Definition, FileKind),
 ) -> Result<Definition> {
     let mut settings = Settings::default();
     settings.read(config)?;
-    let mut known = Additions::new(&tokens, &rules);
+    let mut known = Additions::new(&definition.tokens, &definition.rules);
     let ids = settings.roles.each_ref().map(|token| {
         let text = &token.as_ref()?.text;
         known.added.get(text).map(|token| token.id).or_else(|| known.id_in_vocabulary(text))
     });
-    if format != FileKind::TokenizerJson {
-        markers::apply(&settings, TokenizerClass::of(&settings, &rules.alphabet), ids, &mut rules);
+    if kind != FileKind::TokenizerJson {
+        let class = TokenizerClass::of(&settings, &definition.rules.alphabet);
+        markers::apply(&settings, class, ids, &mut definition);
     }
-    rules.splits_special = settings.flags.split_special_tokens == Some(true);
-    finish(settings, ids, &mut rules);
-    Definition::new(tokens, merges, rules)
+    definition.rules.splits_special = settings.flags.split_special_tokens == Some(true);
+    describe(settings, ids, definition)
 }
 
 /// Drops the tokens of `settings` that would change one of the file's own.
@@ -166,10 +173,15 @@ fn add_tokens(settings: &Settings, tokens: &Tokens, rules: &mut Rules) -> Result
 }
 
 /// Records the roles, the chat templates, and all that only an export needs.
-fn finish(mut settings: Settings, ids: RoleIds, rules: &mut Rules) {
-    roles::set(ids, rules);
-    roles::settle_end(&settings, rules);
-    rules.description.settings = settings.for_export();
-    rules.chat = std::mem::take(&mut settings.chat);
-    roles::hide_nulls(&settings, rules);
+fn describe(
+    mut settings: Settings,
+    ids: RoleIds,
+    mut definition: Definition,
+) -> Result<Definition> {
+    roles::set(ids, &mut definition.description);
+    roles::settle_end(&settings, &mut definition);
+    definition.description.settings = settings.for_export();
+    definition.description.chat = std::mem::take(&mut settings.chat);
+    roles::hide_nulls(&settings, &mut definition);
+    definition.canonical()
 }

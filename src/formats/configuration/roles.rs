@@ -2,7 +2,7 @@
 
 use super::classes::TokenizerClass;
 use super::settings::{ROLES, RoleIds, Settings};
-use crate::definition::{AddedToken, Roles, Rules};
+use crate::definition::{AddedToken, Definition, Description, Roles, Rules};
 
 /// Gives each role that `settings` leaves open the default token of `class`.
 pub(super) fn name_defaults(class: TokenizerClass, rules: &Rules, settings: &mut Settings) {
@@ -17,31 +17,40 @@ pub(super) fn name_defaults(class: TokenizerClass, rules: &Rules, settings: &mut
     }
 }
 
-pub(super) fn set([bos, eos, _, _, pad, ..]: RoleIds, rules: &mut Rules) {
-    let own = rules.roles;
-    rules.roles = Roles { bos: bos.or(own.bos), eos: eos.or(own.eos), pad: pad.or(own.pad) };
+pub(super) fn set([bos, eos, _, _, pad, ..]: RoleIds, description: &mut Description) {
+    let own = description.roles;
+    description.roles = Roles { bos: bos.or(own.bos), eos: eos.or(own.eos), pad: pad.or(own.pad) };
 }
 
 /// Notes whether the end token is in doubt. The network's own configuration may settle that.
-pub(super) fn settle_end(settings: &Settings, rules: &mut Rules) {
-    if rules.dialect.leaves_roles_open() || rules.roles.eos.is_some() {
-        rules.note_doubt_about_end();
+pub(super) fn settle_end(
+    settings: &Settings,
+    Definition { rules, description, .. }: &mut Definition,
+) {
+    if rules.conventions().leaves_roles_open || description.roles.eos.is_some() {
+        description.note_doubt_about_end(rules);
     }
-    let Some(model) = settings.model.as_ref().filter(|_| rules.description.is_end_in_doubt) else {
+    let Some(model) = settings.model.as_ref().filter(|_| description.is_end_in_doubt) else {
         return;
     };
     let ends = rules.possible_ends().map(|token| token.id).filter(|id| model.end_ids.contains(id));
     if let [only] = Vec::from_iter(ends)[..] {
-        (rules.roles.eos, rules.description.is_end_in_doubt) = (Some(only), false);
+        (description.roles.eos, description.is_end_in_doubt) = (Some(only), false);
     }
 }
 
 /// Keeps a chat template from getting a guessed token whose role the configuration sets to null.
-pub(super) fn hide_nulls(settings: &Settings, rules: &mut Rules) {
-    let [bos, eos, _] = rules.completed_roles().by_name();
+pub(super) fn hide_nulls(
+    settings: &Settings,
+    Definition { rules, description, .. }: &mut Definition,
+) {
+    let [bos, eos, _] = description.completed_roles(rules).by_name();
     for (name, guess) in [bos, eos] {
-        if guess.is_some() && settings.null_roles.contains(name) && rules.lends_role(name) {
-            rules.chat.named_tokens.insert(name.into(), String::new());
+        if guess.is_some()
+            && settings.null_roles.contains(name)
+            && description.lends_role(name, rules)
+        {
+            description.chat.named_tokens.insert(name.into(), String::new());
         }
     }
 }

@@ -182,7 +182,7 @@ impl Settings {
         settings
     }
 
-    /// Reads the added tokens and the template of a `tokenizer.json` that is not the file in use.
+    /// Reads the added tokens and the markers of a `tokenizer.json` that is not the file in use.
     fn read_conversion(&mut self, root: &Object<'_>) -> Result<()> {
         for token in
             root.get("added_tokens").map(|list| list.items()).transpose()?.into_iter().flatten()

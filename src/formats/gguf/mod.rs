@@ -12,8 +12,8 @@ use super::sentencepiece::{MARK, kind};
 use super::tokenizer_json::normalizer::unicode_step;
 use super::vocab::{Vocab, VocabOptions};
 use crate::definition::{
-    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Dialect, FirstSpace,
-    Markers, NormalStep, Roles, Rules, SplitStep, UnicodeForm,
+    AddedToken, Alphabet, ChatTemplates, DEFAULT_TEMPLATE, Definition, Description, Dialect,
+    FirstSpace, Markers, NormalStep, Roles, Rules, SplitStep, UnicodeForm,
 };
 use crate::error::{Result, excerpt};
 use header::{Header, Texts, id_with_role, wrong};
@@ -118,9 +118,10 @@ pub(super) fn read(file: impl BufRead, len: u64, release: Release) -> Result<Def
             });
         }
     }
-    read_roles(&header, tokens.iter().len(), adds_bos, &mut rules)?;
-    rules.chat = read_chat_templates(&header, tokens)?;
-    vocab.finish(&options, rules)
+    let roles = read_roles(&header, tokens.iter().len())?;
+    rules.markers = read_markers(&header, roles, adds_bos)?;
+    let chat = read_chat_templates(&header, tokens)?;
+    vocab.finish(&options, rules, Description { roles, chat, ..Description::default() })
 }
 
 fn mark_spaces(rules: &mut Rules, options: &mut VocabOptions) {
@@ -155,13 +156,15 @@ fn read_chat_templates(header: &Header, tokens: &Texts) -> Result<ChatTemplates>
     Ok(if chat.is_empty() { ChatTemplates::default() } else { chat })
 }
 
-fn read_roles(header: &Header, tokens: usize, adds_bos: bool, rules: &mut Rules) -> Result<()> {
+fn read_roles(header: &Header, tokens: usize) -> Result<Roles> {
     let role = |name| id_with_role(header, name, tokens);
-    let roles = Roles { bos: role("bos")?, eos: role("eos")?, pad: role("padding")? };
+    Ok(Roles { bos: role("bos")?, eos: role("eos")?, pad: role("padding")? })
+}
+
+fn read_markers(header: &Header, roles: Roles, adds_bos: bool) -> Result<Markers> {
     let adds_bos = header.flag("tokenizer.ggml.add_bos_token")?.unwrap_or(adds_bos);
     let adds_eos = header.flag("tokenizer.ggml.add_eos_token")?.unwrap_or(false);
     let [prefix, suffix] = [(roles.bos, adds_bos), (roles.eos, adds_eos)]
         .map(|(id, is_added)| id.filter(|_| is_added).into_iter().collect());
-    (rules.roles, rules.markers) = (roles, Markers { prefix, suffix });
-    Ok(())
+    Ok(Markers { prefix, suffix })
 }

@@ -32,7 +32,8 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     let mut rules = Rules { dialect, alphabet, ..Rules::default() };
     normalizer::read(root, &mut rules)?;
     pre_tokenizer::read(root, &mut rules)?;
-    (rules.markers, rules.description) = post_processor::read(root)?;
+    let (markers, mut description) = post_processor::read(root)?;
+    rules.markers = markers;
     rules.decoding = decoder::read(root, &rules.alphabet)?;
 
     let entries = model.require("vocab")?.object()?;
@@ -61,11 +62,12 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
             let missing = || roles.invalid(role, "is not a token of this tokenizer; add it");
             id.or(vocab.id(&text)).map(Some).ok_or_else(missing)
         };
-        rules.roles = Roles { bos: id("bos_token")?, eos: id("eos_token")?, pad: id("pad_token")? };
+        description.roles =
+            Roles { bos: id("bos_token")?, eos: id("eos_token")?, pad: id("pad_token")? };
     }
     read_suffix(&model, &vocab, &mut rules)?;
     let options = read_options(&model, &vocab, &mut rules)?;
-    vocab.finish(&options, rules)
+    vocab.finish(&options, rules, description)
 }
 
 fn check_model(model: &Object<'_>) -> Result<()> {

@@ -1,12 +1,12 @@
-//! Searches a text for one set of added tokens. Where tokens overlap, it picks the same ones as the
-//! dialect's own library, tiktoken or tokenizers.
+//! Searches a text for one set of added tokens. Where tokens overlap, a [`TokenSearch`] says
+//! which of them count.
 
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 use once_cell::race::OnceBox;
 
-use crate::definition::{AddedToken, Dialect};
+use crate::definition::{AddedToken, TokenSearch};
 use crate::error::{Error, Result, invalid};
 use crate::pipeline::gate::Gate;
 use crate::pipeline::policy::Action;
@@ -74,22 +74,19 @@ impl TokenFinder {
 
     pub fn for_each_part<E: From<Error>>(
         &self,
-        dialect: Dialect,
+        search: TokenSearch,
         splits_special: bool,
         text: &str,
         gate: &impl Gate,
         visit: &mut dyn FnMut(Part, Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
         let automaton = self.automaton()?;
-        let is_newer = !matches!(dialect, Dialect::Tiktoken | Dialect::Tokenizers);
+        let skips_stripped = search == TokenSearch::AfterStripped;
         let (mut from, mut done) = (0, 0);
         while let Some(found) = automaton.find(Input::new(text).range(from..)) {
-            // tiktoken finds every token that is allowed or refused, even inside another token.
-            // tokenizers considers only the longest match. If it rejects that match, it skips all
-            // of it. From version 1.0, it skips only one byte of a match that is inside a word.
-            let (candidates, next) = match dialect {
-                Dialect::Tiktoken => (usize::MAX, found.start() + 1),
-                _ => (1, found.end()),
+            let (candidates, next) = match search {
+                TokenSearch::Overlapping => (usize::MAX, found.start() + 1),
+                TokenSearch::AfterMatch | TokenSearch::AfterStripped => (1, found.end()),
             };
             interrupt::poll(next - std::mem::replace(&mut from, next))?;
             let mut chosen = None;
@@ -101,10 +98,10 @@ impl TokenFinder {
                     Action::AsText => {}
                     _ if splits_special && token.special && !gate.names(token) => {}
                     _ if token.single_word && touches_word(text, &range) => {
-                        from = if is_newer { range.start + 1 } else { from };
+                        from = if skips_stripped { range.start + 1 } else { from };
                     }
                     Action::Refuse => Err(Error::RefusedSpecial { token: token.text.clone() })?,
-                    Action::Allow if dialect == Dialect::Tokenizers || range.start >= done => {
+                    Action::Allow if search == TokenSearch::AfterMatch || range.start >= done => {
                         chosen.get_or_insert((token, range));
                     }
                     Action::Allow => {}
@@ -112,7 +109,7 @@ impl TokenFinder {
             }
             if let Some((token, range)) = chosen {
                 let range = self.with_white_space(token, text, range, done);
-                from = if is_newer { range.end } else { from };
+                from = if skips_stripped { range.end } else { from };
                 // The previous token may have stripped all of this one.
                 if range.is_empty() {
                     continue;

@@ -10,9 +10,11 @@ use once_cell::race::OnceBox;
 
 use super::gate::Gate;
 use super::normalizer::Normalizer;
-use super::piece::Origin;
 use super::policy::SpecialPolicy;
-use crate::definition::{AddedToken, Alphabet, Definition, Dialect, NormalStep, Rules, byte_level};
+use super::stretch::Origin;
+use crate::definition::{
+    AddedToken, Alphabet, Definition, NormalStep, Rules, TokenSearch, byte_level,
+};
 use crate::error::{Error, Result, excerpt, invalid, refused};
 use finder::{Sought, TokenFinder};
 use reach::Reach;
@@ -27,7 +29,7 @@ pub(crate) enum Phase {
 }
 
 pub(crate) struct AddedTokens {
-    dialect: Dialect,
+    search: TokenSearch,
     splits_special: bool,
     /// One for each [`Phase`].
     finders: [TokenFinder; 2],
@@ -45,12 +47,14 @@ impl AddedTokens {
         normalizer: &Normalizer,
         splitter_adds_spaces: bool,
     ) -> Result<Self> {
-        let rules = &definition.rules;
+        let (rules, conventions) = (&definition.rules, definition.rules.conventions());
         let sought = |token: &AddedToken| {
-            let text = match rules.dialect {
-                _ if !token.normalized => token.text.as_str().into(),
-                Dialect::SentencePiece => rules.alphabet.unmarked(&token.text),
-                _ => normalizer.normalize(&token.text, Origin::Start)?,
+            let text = match token.normalized {
+                false => token.text.as_str().into(),
+                true if conventions.writes_tokens_normalized => {
+                    rules.alphabet.unmarked(&token.text)
+                }
+                true => normalizer.normalize(&token.text, Origin::Start)?,
             };
             if text.is_empty() {
                 let text = excerpt(token.text.as_bytes());
@@ -59,7 +63,7 @@ impl AddedTokens {
             Ok(Sought { token: token.clone(), text: text.into_owned() })
         };
         let tokens = rules.added.iter().map(sought).collect::<Result<Vec<_>>>()?;
-        if rules.dialect == Dialect::Tokenizers {
+        if conventions.checks_shared_ids {
             tokens.iter().try_for_each(|sought| check_id(sought, definition))?;
         }
         let finders = [false, true].map(|normalized| {
@@ -79,8 +83,8 @@ impl AddedTokens {
         decoded.sort_by_key(|&(id, _)| id);
         decoded.dedup_by_key(|&mut (id, _)| id);
         let adds_prefix = splitter_adds_spaces || normalizer.prepends();
-        let &Rules { dialect, splits_special, .. } = rules;
-        Ok(Self { dialect, splits_special, finders, decoded, adds_prefix, reach: OnceBox::new() })
+        let (search, splits_special) = (conventions.token_search, rules.splits_special);
+        Ok(Self { search, splits_special, finders, decoded, adds_prefix, reach: OnceBox::new() })
     }
 
     pub fn decoded(&self, id: u32) -> Option<&[u8]> {
@@ -143,17 +147,17 @@ impl AddedTokens {
         if finder.tokens.is_empty() || finder.are_all_special && gate.hides_special_tokens() {
             return visit(Part::Text, 0..text.len());
         }
-        finder.for_each_part(self.dialect, self.splits_special, text, gate, visit)
+        finder.for_each_part(self.search, self.splits_special, text, gate, visit)
     }
 }
 
 /// What an added token decodes to.
 fn bytes_of(text: &str, rules: &Rules) -> Vec<u8> {
-    match (&rules.alphabet, rules.dialect) {
-        (Alphabet::Characters { .. }, _) => rules.alphabet.unmarked(text).as_bytes().to_vec(),
-        // tokenizers applies byte-level decoding to added tokens too, where it can. For example,
-        // `Ġ` becomes a space.
-        (_, Dialect::Tokenizers) => byte_level::decode(text).unwrap_or_else(|| text.into()),
+    match rules.alphabet {
+        Alphabet::Characters { .. } => rules.alphabet.unmarked(text).as_bytes().to_vec(),
+        _ if rules.conventions().decodes_added_as_letters => {
+            byte_level::decode(text).unwrap_or_else(|| text.into())
+        }
         _ => text.into(),
     }
 }

@@ -7,7 +7,8 @@
 use super::grammar::{Grammar, MaskedBlock};
 use super::masks::{after, before_first, bit, heads};
 use super::scan;
-use crate::pipeline::unicode::{Class, Edition, class_of};
+use crate::definition::Edition;
+use crate::pipeline::unicode::{Class, class_of};
 use crate::sys::simd::{Simd, positions};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

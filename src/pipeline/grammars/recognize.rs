@@ -10,15 +10,14 @@ use super::gpt2::Gpt2;
 use super::known::KnownGrammar;
 use super::o200k::O200k;
 use super::parts::{Contractions, DIGITS, number_pattern};
-use crate::definition::{Delimiter, Dialect, Regex, SplitStep, patterns};
+use crate::definition::{Conventions, Delimiter, Regex, SplitStep, Syntax, patterns};
 use crate::error::Error;
 use crate::pipeline::regex::{Cascade, Machine};
-use crate::pipeline::unicode::Edition;
 
 const GPT2: KnownGrammar = KnownGrammar::Gpt2(Gpt2 { isolated_digits: None });
 
 /// Patterns that mean the same in tiktoken and in tokenizers.
-pub(crate) const IN_BOTH_DIALECTS: [(&str, KnownGrammar); 7] = [
+pub(crate) const IN_BOTH_SYNTAXES: [(&str, KnownGrammar); 7] = [
     (patterns::GPT2, GPT2),
     (patterns::LLAMA3, KnownGrammar::Cl100k(Cl100k::LLAMA3)),
     (patterns::QWEN, KnownGrammar::Cl100k(Cl100k { digits: Some(1), ..Cl100k::LLAMA3 })),
@@ -62,26 +61,25 @@ pub(crate) fn all() -> impl Iterator<Item = (KnownGrammar, String)> {
 }
 
 /// Returns the grammar for some last steps of `steps`, and the steps before those.
-pub(crate) fn grammar(
-    steps: &[SplitStep],
-    dialect: Dialect,
-) -> Option<(&[SplitStep], KnownGrammar)> {
+pub(crate) fn grammar<'a>(
+    steps: &'a [SplitStep],
+    conventions: &Conventions,
+) -> Option<(&'a [SplitStep], KnownGrammar)> {
     use SplitStep::{Digits, Pattern};
     if let [earlier @ .., Pattern(numbers), Pattern(cjk), Pattern(rest)] = steps
-        && dialect != Dialect::Tiktoken
+        && !conventions.drops_unmatched_text
         && [numbers, cjk, &escaped(rest)] == patterns::DEEPSEEK
     {
         return Some((earlier, KnownGrammar::DeepSeek(DeepSeek)));
     }
     let (last, earlier) = steps.split_last()?;
-    let grammar = by_spelling(last, dialect).or_else(|| by_meaning(last, dialect))?;
+    let grammar = by_spelling(last, conventions).or_else(|| by_meaning(last, conventions))?;
     let with_step_before = earlier.split_last().and_then(|(step, earlier)| match (step, grammar) {
-        (Digits { individually: true }, GPT2) => Some((
-            earlier,
-            KnownGrammar::Gpt2(Gpt2 { isolated_digits: Some(Edition::of(dialect)) }),
-        )),
+        (Digits { individually: true }, GPT2) => {
+            Some((earlier, KnownGrammar::Gpt2(Gpt2 { isolated_digits: Some(conventions.edition) })))
+        }
         (_, KnownGrammar::Cl100k(grammar)) if !grammar.keeps_final_white_space_whole => {
-            let machine = machine_of(step, dialect)?;
+            let machine = machine_of(step, conventions)?;
             let fits = |digits: &Option<u8>| {
                 grammar.digits.is_none_or(|most| digits.is_some_and(|d| d <= most))
             };
@@ -99,10 +97,11 @@ pub(crate) fn grammar(
     with_step_before.or(Some((earlier, grammar)))
 }
 
-/// Whether `step` has a grammar in `dialect`, and the same one as a pattern of tiktoken.
-pub(crate) fn means_the_same_in_tiktoken(step: &SplitStep, dialect: Dialect) -> bool {
-    let [own, in_tiktoken] = [dialect, Dialect::Tiktoken]
-        .map(|dialect| grammar(std::slice::from_ref(step), dialect).map(|(_, grammar)| grammar));
+/// Whether `step` has a grammar under `conventions`, and the same one as a pattern of tiktoken.
+pub(crate) fn means_the_same_in_tiktoken(step: &SplitStep, conventions: &Conventions) -> bool {
+    let [own, in_tiktoken] = [conventions, &Conventions::TIKTOKEN].map(|conventions| {
+        grammar(std::slice::from_ref(step), conventions).map(|(_, grammar)| grammar)
+    });
     own.is_some() && own == in_tiktoken
 }
 
@@ -111,15 +110,15 @@ fn escaped(pattern: &str) -> String {
     pattern.replace("\r\n", r"\r\n")
 }
 
-fn by_spelling(step: &SplitStep, dialect: Dialect) -> Option<KnownGrammar> {
+fn by_spelling(step: &SplitStep, conventions: &Conventions) -> Option<KnownGrammar> {
     let SplitStep::Pattern(pattern) = step else { return None };
-    let own = if dialect == Dialect::Tiktoken { &IN_TIKTOKEN_ONLY[..] } else { &[] };
+    let own = if conventions.pattern_syntax == Syntax::Fancy { &IN_TIKTOKEN_ONLY[..] } else { &[] };
     let pattern = escaped(pattern);
-    IN_BOTH_DIALECTS.iter().chain(own).find(|known| known.0 == pattern).map(|known| known.1)
+    IN_BOTH_SYNTAXES.iter().chain(own).find(|known| known.0 == pattern).map(|known| known.1)
 }
 
-pub(crate) fn by_meaning(step: &SplitStep, dialect: Dialect) -> Option<KnownGrammar> {
-    let cascade = Cascade::of(machine_of(step, dialect)?);
+pub(crate) fn by_meaning(step: &SplitStep, conventions: &Conventions) -> Option<KnownGrammar> {
+    let cascade = Cascade::of(machine_of(step, conventions)?);
     let mut parts = Vec::new();
     let mut collect = |part, _| {
         parts.push(part);
@@ -132,8 +131,8 @@ pub(crate) fn by_meaning(step: &SplitStep, dialect: Dialect) -> Option<KnownGram
     splits_like(cascade.first(), &pattern).then_some(grammar)
 }
 
-fn machine_of(step: &SplitStep, dialect: Dialect) -> Option<Machine> {
-    Machine::compile(&dialect.delimiter_of(step)?, None)
+fn machine_of(step: &SplitStep, conventions: &Conventions) -> Option<Machine> {
+    Machine::compile(&conventions.delimiter_of(step)?, None)
 }
 
 fn splits_like(machine: &Machine, pattern: &str) -> bool {

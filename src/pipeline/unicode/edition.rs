@@ -3,24 +3,14 @@
 
 use super::class::Class;
 use super::properties::{class_of, is_in_unicode_17};
-use crate::definition::Dialect;
+use crate::definition::Edition;
 
 /// The capitals that Unicode 18 added.
 const NEW_CAPITALS: &str = "\u{a7dd}\u{a7e2}\u{ab6c}\u{ab6d}\u{1df40}\u{1df48}\u{1df4a}\u{1df4d}\
     \u{1df51}\u{1df68}\u{1df6a}\u{1df6c}\u{1df6e}\u{1df72}\u{1df74}\u{1df76}\u{1df78}\u{1df7a}\
     \u{1df7c}\u{1df7e}";
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Edition {
-    Unicode17,
-    Unicode18,
-}
-
 impl Edition {
-    pub fn of(dialect: Dialect) -> Self {
-        if dialect == Dialect::Tokenizers1 { Self::Unicode18 } else { Self::Unicode17 }
-    }
-
     /// Whether the `Digits` step cuts out this character. Our classes are those of Unicode 16.
     pub fn is_numeric(self, character: char) -> bool {
         match character {

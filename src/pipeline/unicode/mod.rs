@@ -7,6 +7,5 @@ mod normal_form;
 mod properties;
 
 pub(crate) use class::Class;
-pub(crate) use edition::Edition;
 pub(crate) use normal_form::NormalForm;
 pub(crate) use properties::{CLASSES, class_of, decode_multibyte, is_word_character};
