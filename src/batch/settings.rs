@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use super::own_markers::OwnMarker;
 use super::plan::{self, Position, SPAN};
-
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::{Encoder, Flow, Halt, Insertion, Runner, Sink, finished};
 use crate::error::{Result, refused};

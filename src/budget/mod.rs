@@ -4,13 +4,11 @@
 //! suggest where to cut. Every substring that is returned has been counted as if alone.
 
 mod ahead;
-
 mod boundaries;
 mod budget;
 mod chunker;
 mod chunks;
 mod gaps;
-
 mod truncate;
 
 pub use boundaries::Boundary;

@@ -23,14 +23,12 @@ pub(crate) struct Rules {
     /// Ids that can be decoded but that merging never produces, each with its text. Sorted by id.
     pub decode_only: Vec<(u32, String)>,
     pub markers: Markers,
-
     pub alphabet: Alphabet,
     pub unknown: Option<Unknown>,
     /// The *byte tokens*, such as `<0x0A>`, each with its byte. Sorted by id. Those that a
     /// character can fall back to are ordinary tokens too.
     pub byte_tokens: Vec<(u32, u8)>,
     pub decoding: Decoding,
-
     /// Whether a special token in a text stays text, unless a call allows it by name. transformers
     /// calls this `split_special_tokens`.
     pub splits_special: bool,

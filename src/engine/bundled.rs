@@ -6,12 +6,11 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::engine::Engine;
-use crate::model::Tables;
-use crate::model::image::{Aligned, ImageReader};
-
 use crate::definition::{Definition, Rules};
 use crate::error::{Error, Result};
 use crate::formats::known_encodings;
+use crate::model::Tables;
+use crate::model::image::{Aligned, ImageReader};
 use crate::sys::array::Array;
 
 /// The compiled tokens and tables of one rank file. `bytes` is empty if the cargo feature is off.

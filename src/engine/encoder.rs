@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::model::bpe::merge::Merger;
 use crate::pipeline::gate::Gate;
 use crate::pipeline::window::{MAX_PIECE, Window};
-use crate::pipeline::{Filled, Finish, Origin, Segment};
+use crate::pipeline::{Filled, Finish, Origin, Segment, Stretch};
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
 use crate::sys::pages::Pages;
@@ -131,11 +131,7 @@ impl Encoder {
     ) -> Flow {
         engine.pipeline.for_each_segment(text, origin, gate, |segment| match segment {
             Segment::AddedToken(id) => self.queue_insertion(engine, Insertion::Id(id), sink),
-            Segment::Text(text, origin) => {
-                engine.pipeline.splitter.for_each_stretch(text, origin, &mut |stretch| {
-                    self.queue_stretch(engine, stretch.text, sink)
-                })
-            }
+            Segment::Text(text, origin) => self.queue_plain(engine, text, origin, sink),
         })
     }
 
@@ -151,6 +147,18 @@ impl Encoder {
         finished(
             self.queue(engine, text, origin, gate, sink).and_then(|()| self.flush(engine, sink)),
         )
+    }
+
+    /// Queues text that is normalized and has no added tokens.
+    fn queue_plain(
+        &mut self,
+        engine: &Engine,
+        text: &str,
+        origin: Origin,
+        sink: &mut dyn Sink,
+    ) -> Flow {
+        let queue = &mut |stretch: Stretch<'_>| self.queue_stretch(engine, stretch.text, sink);
+        engine.pipeline.splitter.for_each_stretch(text, origin, queue)
     }
 
     /// Queues the pieces of a stretch, which has been through every step but the splitter's finish.

@@ -13,7 +13,6 @@ mod resolver;
 pub mod roles;
 mod runner;
 mod sink;
-
 pub mod table_cache;
 #[cfg(test)]
 mod tests;

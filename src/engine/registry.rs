@@ -1,12 +1,11 @@
 //! Turns definitions and files into engines, with as little work as possible. A live engine with
-//! the same fingerprint is shared. Failing that, the table cache may have one, if the caller allows it. Only then is a
-//! definition compiled.
+//! the same fingerprint is shared. Failing that, the table cache may have one, if the caller
+//! allows that. Only then is a definition compiled.
 
 use std::sync::{Arc, Weak};
 
 use super::engine::Engine;
 use super::{bundled, table_cache};
-
 use crate::definition::{Definition, Fingerprint, stored};
 use crate::error::Result;
 use crate::formats::sources::Sources;

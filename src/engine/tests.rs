@@ -7,7 +7,6 @@ use fastrand::Rng;
 use super::bundled;
 use super::encoder::Encoder;
 use super::engine::Engine;
-
 use crate::definition::merges::Merges;
 use crate::definition::{AddedToken, Alphabet, Definition, Model, Rules, patterns};
 use crate::error::Error;

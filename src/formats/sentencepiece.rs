@@ -198,7 +198,6 @@ pub(super) fn read(contents: &[u8], shows_special: bool, release: Release) -> Re
         dialect: Dialect::SentencePiece,
         alphabet: Alphabet::Characters { mark: Some(MARK) },
         normalize: model.normal_steps(),
-
         decoding: Decoding { first_space, hides_special: !shows_special, names_bytes: false },
         ..Rules::default()
     };

@@ -10,7 +10,6 @@
 use std::ops::Range;
 
 use super::pipeline::Pipeline;
-
 use crate::sys::interrupt::{self, STRETCH};
 use crate::text::Text;
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::core_bpe::CoreBPE;
 use crate::chat::{Chat, Data};
-
 use crate::error::{Error, Result};
 use crate::pipeline::policy::SpecialPolicy;
 

@@ -49,7 +49,8 @@ fn id_in_vocabulary(base: &Engine, text: &str) -> Option<u32> {
     ordinary.filter(|&id| is_written_so && rules.byte_of(id).is_none()).or_else(decode_only)
 }
 
-/// Whether an added token with this text would decode to other bytes, because it looks like byte-level letters.
+/// Whether an added token with this text would decode to other bytes, because it looks like
+/// byte-level letters.
 fn is_misread(base: &Engine, text: &str) -> bool {
     let rules = &base.definition.rules;
     rules.conventions().decodes_added_as_letters

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::{Census, Goal, blank, grow};
-
 use crate::definition::{Definition, Model, Rules, patterns};
 use crate::engine::{Engine, Runner};
 use crate::error::Error;

@@ -5,7 +5,8 @@
 //! definition's fingerprint. That form has the lowest version that can hold the definition. So a
 //! new version changes no earlier fingerprint.
 //!
-//! All the code for the earlier versions is in this folder. It stays for as long as such files may exist.
+//! All the code for the earlier versions is in this folder. It stays for as long as such files may
+//! exist.
 
 mod reader;
 mod writer;

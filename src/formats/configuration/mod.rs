@@ -14,7 +14,6 @@ use rustc_hash::FxHashMap;
 
 use super::folder::ModelFiles;
 use super::json::Object;
-
 use super::sources::Sources;
 use crate::definition::tokens::Tokens;
 use crate::definition::{AddedToken, Definition, Rules};
@@ -69,7 +68,8 @@ pub(super) fn apply(
     describe(settings, ids, definition)
 }
 
-/// Applies only the tokens, the roles and the chat templates, as an [earlier](super::release) release did.
+/// Applies only the tokens, the roles and the chat templates, as 0.2.0 did. This exists only to open
+/// old shards: see [`super::release`].
 pub(super) fn apply_as_earlier(
     files: &ModelFiles,
     mut definition: Definition,

@@ -1,9 +1,5 @@
 //! Merges one piece by itself. This takes what a window's fast merge leaves: very long pieces, bytes
-//! that are not UTF-8, atoms that have no token, and tied scores. It also says where in a piece each of
-//! its tokens lies.
-
-use std::iter::successors;
-use std::ops::Range;
+//! that are not UTF-8, atoms that have no token, and tied scores.
 
 use super::merge::{Merger, long};
 use super::scored;
@@ -39,8 +35,7 @@ impl PieceMerger<'_> {
         let mut ids = PieceIds { tables, rules, ids: Vec::new(), is_after_unknown: false };
         if let Merges::ByScore(priorities) = &tables.merges {
             let mut rest = piece;
-            for len in scored::merge(piece, |bytes| Some(priorities[lexicon.id(bytes)? as usize]))?
-            {
+            for len in self.merge_by_score(priorities, piece)? {
                 let part = rest.split_off(..len as usize).unwrap_or_default();
                 match lexicon.id(part) {
                     Some(id) => ids.push(id)?,
@@ -61,6 +56,11 @@ impl PieceMerger<'_> {
         Ok(ids.ids)
     }
 
+    /// The length of each part that `piece` ends up in.
+    pub(super) fn merge_by_score(self, priorities: &[u32], piece: &[u8]) -> Result<Vec<u32>> {
+        scored::merge(piece, |bytes| Some(priorities[self.lexicon.id(bytes)? as usize]))
+    }
+
     /// Like [`Self::merge`], and much faster for a long piece, which must be UTF-8.
     pub fn merge_long(self, cpu: Cpu, merger: &mut Merger, piece: &[u8]) -> Result<Vec<u32>> {
         let tables = self.tables;
@@ -79,66 +79,8 @@ impl PieceMerger<'_> {
         Ok(symbols)
     }
 
-    /// Visits the bytes of `piece` that each of its `ids` stands for. Returns whether any atom was
-    /// dropped.
-    #[inline]
-    pub fn for_each_span(
-        self,
-        piece: &[u8],
-        ids: &[u32],
-        mut visit: impl FnMut(Range<usize>) -> Result<()>,
-    ) -> Result<bool> {
-        let token_len = |id: u32| self.lexicon.tokens.get(id).map_or(0, <[u8]>::len);
-        if self.tables.ids.lacks_bytes()
-            && (ids.iter().map(|&id| token_len(id)).sum::<usize>() != piece.len()
-                || self.rules.unknown.is_some_and(|unknown| ids.contains(&unknown.id)))
-        {
-            return self.for_each_span_among_unknowns(piece, ids, &mut visit);
-        }
-        // The tokens lie end to end, so the last one has whatever is left.
-        let mut start = 0;
-        for (step, &id) in ids[..ids.len().saturating_sub(1)].iter().enumerate() {
-            interrupt::poll_at(step)?;
-            let end = start + token_len(id);
-            visit(std::mem::replace(&mut start, end)..end)?;
-        }
-        visit(start..piece.len()).map(|()| false)
-    }
-
-    #[cold]
-    fn for_each_span_among_unknowns(
-        self,
-        piece: &[u8],
-        ids: &[u32],
-        visit: &mut dyn FnMut(Range<usize>) -> Result<()>,
-    ) -> Result<bool> {
-        let Rules { alphabet, unknown, .. } = self.rules;
-        let after_unknown = |&at: &usize| {
-            let atom = alphabet.atoms(piece.get(at..)?).next()?;
-            self.is_unknown(atom).then_some(at + atom.len())
-        };
-        let after_run = |at| successors(Some(at), after_unknown).last().unwrap_or(at);
-        let mut end = 0;
-        for (step, &id) in ids.iter().enumerate() {
-            interrupt::poll_at(step)?;
-            let token = self.lexicon.tokens.get(id).unwrap_or_default();
-            let start = if unknown.is_some() { end } else { after_run(end) };
-            end = match unknown {
-                Some(unknown) => match after_unknown(&start).filter(|_| id == unknown.id) {
-                    Some(next) if unknown.fuses => after_run(next),
-                    Some(next) => next,
-                    None => start + token.len(),
-                },
-                // Atoms may also have been dropped from the middle of a token.
-                None => alphabet.atoms(token).fold(start, |at, atom| after_run(at) + atom.len()),
-            };
-            visit(start.min(piece.len())..end.min(piece.len()))?;
-        }
-        Ok(unknown.is_none())
-    }
-
     /// Whether an atom has no token, and cannot fall back to the tokens of its bytes.
-    fn is_unknown(self, atom: &[u8]) -> bool {
+    pub(super) fn is_unknown(self, atom: &[u8]) -> bool {
         atom.iter().any(|&byte| self.tables.ids.id(byte.into()) == NO_ID)
             && self.lexicon.id(atom).is_none()
     }

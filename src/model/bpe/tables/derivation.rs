@@ -128,8 +128,8 @@ pub(super) fn derive(
 
 impl Derivation {
     /// Takes the id away from each symbol that may be wrong because scores are tied. A piece that
-    /// ends with such a symbol is then merged again, by [`crate::model::bpe::scored`]. The joins must still
-    /// be in order of length.
+    /// ends with such a symbol is then merged again, by [`crate::model::bpe::scored`]. The
+    /// joins must still be in order of length.
     ///
     /// Among tied merges the leftmost goes first, but symbols have one fixed order. The two agree
     /// until a tied merge is the best. So a result is right if no tied merge went into it.
