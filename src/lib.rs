@@ -18,6 +18,10 @@
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
+#![allow(
+    clippy::module_inception,
+    reason = "a file is named for its type, as `Engine` is in `engine/engine.rs`"
+)]
 
 // Each module may use only the modules listed above it. `tests/python/test_layers.py` checks this.
 mod error;
@@ -32,9 +36,11 @@ mod formats;
 
 mod pipeline;
 
-mod bpe;
+mod model;
 
 mod engine;
+
+mod align;
 
 mod batch;
 mod budget;
@@ -60,11 +66,12 @@ pub mod cli;
 #[cfg(test)]
 mod testing;
 
-pub use batch::{Batch, EncodedBatch, PaddedBatch};
+pub use batch::{Batch, EncodedBatch, EncodedRows, PaddedBatch};
 pub use budget::{Boundary, Chunk, Chunker};
 pub use decode::{DecodeStream, Decoder};
 pub use definition::Fingerprint;
 pub use engine::roles::Marker;
+pub use engine::table_cache::disable_table_cache;
 pub use engine::vocabulary::{Token, TokenKind};
 pub use error::{Error, Result};
 pub use export::{ExportFormat, ExportOptions};

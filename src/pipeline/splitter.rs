@@ -4,9 +4,9 @@
 //! Most tokenizers have no stage, and finish with a grammar or with seams. That is the fast path.
 
 use super::grammars::{KnownGrammar, recognize};
-use super::piece::{Origin, Piece, Stretch, with_prefix_space};
 use super::regex::{Cascade, Cut, Machine, Matcher, needs_machine};
 use super::seams::Seams;
+use super::stretch::{Origin, Stretch, with_prefix_space};
 use crate::definition::{
     Alphabet, Behavior, Definition, Delimiter, NormalStep, Prefixed, Regex, Rules, SplitStep,
 };
@@ -14,11 +14,11 @@ use crate::error::{Error, Result, invalid};
 use crate::sys::interrupt::{self, STRETCH};
 
 pub(crate) struct Splitter {
-    stages: Vec<Stage>,
+    stages: Vec<SplitStage>,
     pub finish: Finish,
 }
 
-enum Stage {
+enum SplitStage {
     /// Puts a space before a stretch that starts with neither a space nor the `mark`.
     Prefix {
         only_at_start: bool,
@@ -49,7 +49,7 @@ impl Splitter {
         } else if let Some(at) = steps.iter().position(|step| *step == SplitStep::Letters) {
             Self::new(&steps[..at], rules, Finish::Whole)?
                 .finished_by_machines(&steps[at + 1..], rules)
-        } else if let Some((earlier, grammar)) = recognize::grammar(steps, rules.dialect) {
+        } else if let Some((earlier, grammar)) = recognize::grammar(steps, rules.conventions()) {
             Self::new(earlier, rules, Finish::Grammar(grammar))
         } else {
             Self::new(steps, rules, Finish::Whole)?.finished_by_machines(&[], rules)
@@ -65,7 +65,7 @@ impl Splitter {
                 SplitStep::MarkSpaces(Prefixed::Never) => continue,
                 SplitStep::PrefixSpace | SplitStep::MarkSpaces(_) => {
                     let only_at_start = *step == SplitStep::MarkSpaces(Prefixed::First);
-                    stages.push(Stage::Prefix { only_at_start, mark });
+                    stages.push(SplitStage::Prefix { only_at_start, mark });
                     continue;
                 }
                 SplitStep::BeforeMarks => Delimiter {
@@ -73,14 +73,14 @@ impl Splitter {
                     invert: false,
                     behavior: Behavior::MergedWithNext,
                 },
-                _ => rules.dialect.delimiter_of(step).ok_or_else(out_of_place)?,
+                _ => rules.conventions().delimiter_of(step).ok_or_else(out_of_place)?,
             };
             let matcher = Matcher::compile(&delimiter, mark.filter(|_| are_spaces_marked))?;
             match (stages.last_mut(), matcher) {
-                (Some(Stage::Split(Matcher::Machines(earlier))), Matcher::Machines(later)) => {
+                (Some(SplitStage::Split(Matcher::Machines(earlier))), Matcher::Machines(later)) => {
                     earlier.append(later);
                 }
-                (_, matcher) => stages.push(Stage::Split(matcher)),
+                (_, matcher) => stages.push(SplitStage::Split(matcher)),
             }
         }
         Ok(Self { stages, finish })
@@ -89,10 +89,13 @@ impl Splitter {
     /// Makes a finish of the last stage, and then of the steps that see byte-level letters.
     fn finished_by_machines(mut self, on_letters: &[SplitStep], rules: &Rules) -> Result<Self> {
         let drops = |step: &Delimiter| step.behavior == Behavior::Removed;
-        let mut delimiters = rules.split.iter().filter_map(|step| rules.dialect.delimiter_of(step));
+        let mut delimiters =
+            rules.split.iter().filter_map(|step| rules.conventions().delimiter_of(step));
         // The last stage is faster as a part of the finish, which is possible if it drops nothing.
         let mut cascade = match self.stages.last_mut() {
-            Some(Stage::Split(Matcher::Machines(last))) if !delimiters.any(|step| drops(&step)) => {
+            Some(SplitStage::Split(Matcher::Machines(last)))
+                if !delimiters.any(|step| drops(&step)) =>
+            {
                 let last = std::mem::take(last);
                 self.stages.pop();
                 last
@@ -101,7 +104,7 @@ impl Splitter {
             _ => Cascade::default(),
         };
         for step in on_letters {
-            let step = rules.dialect.delimiter_of(step).filter(|step| !drops(step));
+            let step = rules.conventions().delimiter_of(step).filter(|step| !drops(step));
             let step = step.ok_or_else(out_of_place)?;
             let machine = Machine::compile(&step, None);
             cascade
@@ -114,11 +117,11 @@ impl Splitter {
     /// Whether no regex runs.
     pub fn is_vectorized(&self) -> bool {
         matches!(self.finish, Finish::Grammar(_) | Finish::Seams(_))
-            && self.stages.iter().all(|stage| matches!(stage, Stage::Prefix { .. }))
+            && self.stages.iter().all(|stage| matches!(stage, SplitStage::Prefix { .. }))
     }
 
     pub fn adds_spaces(&self) -> bool {
-        self.stages.iter().any(|stage| matches!(stage, Stage::Prefix { .. }))
+        self.stages.iter().any(|stage| matches!(stage, SplitStage::Prefix { .. }))
     }
 
     /// Runs the stages on `text`, and visits the stretches that they leave. None is empty.
@@ -132,7 +135,7 @@ impl Splitter {
         match &self.stages[..] {
             _ if text.is_empty() => Ok(()),
             [] => visit(Stretch::whole(text)),
-            [Stage::Prefix { .. }, later @ ..] if origin == Origin::Middle => {
+            [SplitStage::Prefix { .. }, later @ ..] if origin == Origin::Middle => {
                 run_stages(later, Stretch::whole(text), origin, visit)
             }
             stages => run_stages(stages, Stretch::whole(text), origin, visit),
@@ -140,22 +143,15 @@ impl Splitter {
     }
 
     /// Visits the pieces of `text` one by one. A grammar or seams can find the same pieces much
-    /// faster, by filling a window.
+    /// faster, by filling a window. A piece still has any marks, and no end-of-word suffix yet.
     pub fn for_each_piece<E: From<Error>>(
         &self,
         text: &str,
         origin: Origin,
-        visit: &mut impl FnMut(Piece<'_>) -> Result<(), E>,
+        visit: &mut impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.for_each_stretch(text, origin, &mut |stretch| match &self.finish {
-            Finish::Whole => visit(stretch.piece(0..stretch.text.len())),
-            Finish::Grammar(grammar) => {
-                one_by_one(stretch, |text| grammar.first_piece(text), visit)
-            }
-            Finish::Seams(seams) => one_by_one(stretch, |text| seams.first_piece(text), visit),
-            Finish::Machines(cascade) => {
-                cascade.for_each_part(stretch.text, &mut |part, _| visit(stretch.piece(part)))
-            }
+        self.for_each_stretch(text, origin, &mut |stretch| {
+            self.finish.for_each_piece(stretch.text, visit)
         })
     }
 
@@ -166,9 +162,9 @@ impl Splitter {
     pub fn can_cut(&self, before: char, after: char) -> bool {
         for (index, stage) in self.stages.iter().enumerate() {
             match stage {
-                Stage::Prefix { .. } if index == 0 => {}
-                Stage::Prefix { .. } => return false,
-                Stage::Split(matcher) => match matcher.cut(before, after) {
+                SplitStage::Prefix { .. } if index == 0 => {}
+                SplitStage::Prefix { .. } => return false,
+                SplitStage::Split(matcher) => match matcher.cut(before, after) {
                     Cut::Harmless | Cut::Inside => {}
                     cut => return cut == Cut::Boundary,
                 },
@@ -183,19 +179,38 @@ impl Splitter {
     }
 }
 
+impl Finish {
+    /// Visits the pieces of a stretch one by one.
+    #[inline]
+    pub fn for_each_piece<E: From<Error>>(
+        &self,
+        text: &str,
+        visit: &mut impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match self {
+            Self::Whole => visit(text.as_bytes()),
+            Self::Grammar(grammar) => one_by_one(text, |text| grammar.first_piece(text), visit),
+            Self::Seams(seams) => one_by_one(text, |text| seams.first_piece(text), visit),
+            Self::Machines(cascade) => {
+                cascade.for_each_part(text, &mut |part, _| visit(&text.as_bytes()[part]))
+            }
+        }
+    }
+}
+
 fn out_of_place() -> Error {
     invalid("a split step is in a place where it cannot run")
 }
 
 fn run_stages<E: From<Error>>(
-    stages: &[Stage],
+    stages: &[SplitStage],
     stretch: Stretch<'_>,
     origin: Origin,
     visit: &mut dyn FnMut(Stretch<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let Some((stage, later)) = stages.split_first() else { return visit(stretch) };
     match *stage {
-        Stage::Prefix { only_at_start, mark } => {
+        SplitStage::Prefix { only_at_start, mark } => {
             let is_at_start = origin == Origin::Start && stretch.place.start == 0;
             let has_one = stretch.text.starts_with([' ', mark.unwrap_or(' ')]);
             if has_one || only_at_start && !is_at_start {
@@ -204,7 +219,7 @@ fn run_stages<E: From<Error>>(
             let text = with_prefix_space(stretch.text)?;
             run_stages(later, stretch.prefixed(&text), origin, visit)
         }
-        Stage::Split(ref matcher) => {
+        SplitStage::Split(ref matcher) => {
             matcher.for_each_part(stretch.text, &mut |part, is_dropped| {
                 if is_dropped {
                     Ok(())
@@ -217,17 +232,17 @@ fn run_stages<E: From<Error>>(
 }
 
 fn one_by_one<E: From<Error>>(
-    stretch: Stretch<'_>,
+    text: &str,
     first_piece: impl Fn(&str) -> usize,
-    visit: &mut impl FnMut(Piece<'_>) -> Result<(), E>,
+    visit: &mut impl FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut at = 0;
-    while at < stretch.text.len() {
-        let stop = stretch.text.len().min(at + STRETCH);
+    while at < text.len() {
+        let stop = text.len().min(at + STRETCH);
         interrupt::poll(stop - at)?;
         while at < stop {
-            let len = first_piece(&stretch.text[at..]);
-            visit(stretch.piece(at..at + len))?;
+            let len = first_piece(&text[at..]);
+            visit(&text.as_bytes()[at..at + len])?;
             at += len;
         }
     }

@@ -14,11 +14,11 @@ pub(crate) const MAX_PIECE: usize = 1 << 10;
 pub(crate) const LIMIT: usize = CAPACITY + MAX_PIECE;
 
 /// The text buffer. Two whole blocks follow any `u16` index, so hot loops need no bounds checks.
-pub(crate) type Padded = [u8; (1 << 16) + 2 * BLOCK];
+pub(crate) type WindowBytes = [u8; (1 << 16) + 2 * BLOCK];
 
 #[derive(Default)]
 pub(crate) struct Window {
-    pub(super) bytes: Pages<Padded>,
+    pub(super) bytes: Pages<WindowBytes>,
     bounds: Pages<[u16; (1 << 16) + 1]>,
     pieces: usize,
 }
@@ -28,7 +28,7 @@ impl Window {
         self.pieces
     }
 
-    pub fn bytes(&self) -> &Padded {
+    pub fn bytes(&self) -> &WindowBytes {
         &self.bytes
     }
 
@@ -62,6 +62,14 @@ impl Window {
         let start = self.len();
         self.bytes[start..start + piece.len()].copy_from_slice(piece);
         self.push_end(start + piece.len());
+    }
+
+    /// Like [`Self::push`], for a piece that is given in two parts.
+    pub fn push_joined(&mut self, head: &[u8], tail: &[u8]) {
+        let (start, middle) = (self.len(), self.len() + head.len());
+        self.bytes[start..middle].copy_from_slice(head);
+        self.bytes[middle..middle + tail.len()].copy_from_slice(tail);
+        self.push_end(middle + tail.len());
     }
 
     pub(super) fn push_end(&mut self, end: usize) {

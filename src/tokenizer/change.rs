@@ -1,6 +1,6 @@
 //! The methods of [`CoreBPE`] that add tokens to it, and that relate new tokens to old ones.
 
-use super::handle::CoreBPE;
+use super::core_bpe::CoreBPE;
 use crate::engine::registry;
 use crate::error::Result;
 use crate::train::{old_ids, with_tokens};
@@ -19,7 +19,8 @@ impl CoreBPE {
     /// # Ok::<(), corebpe::Error>(())
     /// ```
     pub fn with_tokens(&self, tokens: &[&str], special: bool) -> Result<Self> {
-        let engine = registry::from_definition(with_tokens(&self.engine, tokens, special)?)?;
+        let definition = with_tokens(&self.engine, tokens, special)?;
+        let engine = registry::from_definition(definition, self.caching)?;
         Ok(Self { engine, ..self.clone() })
     }
 

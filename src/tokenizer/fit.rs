@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use super::handle::CoreBPE;
-use crate::budget::offsets::token_spans;
+use super::core_bpe::CoreBPE;
+use crate::align::Aligned;
 use crate::budget::{Budget, Chunk, Chunker};
 use crate::error::{Result, refused};
 use crate::pipeline::Origin;
@@ -45,7 +45,7 @@ impl CoreBPE {
         side: Side,
         policy: &SpecialPolicy,
     ) -> Result<&'a str> {
-        let (batch, added) = (self.batch().special(policy), &self.engine.definition.rules.template);
+        let (batch, added) = (self.batch().special(policy), &self.engine.definition.rules.markers);
         // A text that has its own start or end token needs less room for them.
         for reserved in 0..=added.len().min(max_tokens) {
             let kept = self.truncate(text, max_tokens - reserved, side, policy)?;
@@ -109,8 +109,7 @@ impl CoreBPE {
         text: &str,
         policy: &SpecialPolicy,
     ) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
-        let ids = self.runner().encode(text, policy)?;
-        let spans = token_spans(&self.engine, Origin::Start, text, policy, &ids)?;
+        let Aligned { ids, spans, .. } = Aligned::of(self.runner(), Origin::Start, text, policy)?;
         Ok((ids, spans))
     }
 }

@@ -1,11 +1,10 @@
 //! The methods of [`CoreBPE`] that look up its tokens and describe how it splits text.
 
-use super::handle::CoreBPE;
-use crate::definition::merges::Merges;
-use crate::definition::{AddedToken, Alphabet, Dialect, Roles, SplitStep, Template};
+use super::core_bpe::CoreBPE;
+use crate::definition::Markers;
 use crate::engine::roles::Marker;
 use crate::engine::vocabulary::Token;
-use crate::pipeline::means_the_same_in_tiktoken;
+use crate::export::rank_file;
 use crate::text::Side;
 
 impl CoreBPE {
@@ -104,41 +103,14 @@ impl CoreBPE {
     /// post-processor adds them. They are added only on request: see
     /// [`Batch::add_special_tokens`](crate::Batch::add_special_tokens).
     pub fn template(&self) -> (&[u32], &[u32]) {
-        let Template { prefix, suffix } = &self.engine.definition.rules.template;
+        let Markers { prefix, suffix } = &self.engine.definition.rules.markers;
         (prefix, suffix)
     }
 
     /// The split pattern. It is `None` unless the tokenizer splits by a single pattern, and that
-    /// pattern means the same in tiktoken's regex dialect.
+    /// pattern means the same in tiktoken's regex syntax.
     pub fn pattern(&self) -> Option<&str> {
-        let rules = &self.engine.definition.rules;
-        let is_portable = |step| {
-            rules.dialect == Dialect::Tiktoken
-                || rules.alphabet == Alphabet::Bytes
-                    && means_the_same_in_tiktoken(step, rules.dialect)
-        };
-        match rules.split.as_slice() {
-            [step @ SplitStep::Pattern(pattern)] if is_portable(step) => Some(pattern),
-            _ => None,
-        }
-    }
-
-    /// Whether [`Self::tokens`], [`Self::special_tokens`] and [`Self::pattern`] fully describe this
-    /// tokenizer. If so, tiktoken gives the same ids from those three.
-    pub(crate) fn fits_tiktoken(&self) -> bool {
-        let rules = &self.engine.definition.rules;
-        let is_plain = |token: &AddedToken| {
-            token.special && !(token.lstrip || token.rstrip || token.single_word)
-        };
-        rules.dialect == Dialect::Tiktoken
-            && self.engine.definition.merges == Merges::ByRank
-            && self.pattern().is_some()
-            && rules.normalize.is_empty()
-            && rules.roles == Roles::default()
-            && rules.chat.is_empty()
-            && rules.template == Template::default()
-            && !(rules.splits_special || rules.description.is_end_in_doubt)
-            && rules.added.iter().all(is_plain)
+        rank_file::own_pattern(&self.engine.definition.rules)
     }
 
     pub(crate) fn normalizes(&self) -> bool {

@@ -3,26 +3,30 @@
 
 use std::collections::BTreeMap;
 
+use crate::definition::added_token::AddedToken;
 use crate::definition::alphabet::{Alphabet, Unknown};
 use crate::definition::decoding::{Decoding, FirstSpace};
-use crate::definition::description::{Description, PairSlot};
+use crate::definition::definition::Definition;
+use crate::definition::description::Description;
+use crate::definition::dialect::Dialect;
+use crate::definition::markers::{Markers, PairSlot};
 use crate::definition::merges::Merges;
-use crate::definition::roles::{Roles, Template};
-use crate::definition::rules::{AddedToken, Dialect, Rules};
+use crate::definition::model::Model;
+use crate::definition::roles::Roles;
+use crate::definition::rules::Rules;
 use crate::definition::steps::{
-    Behavior, Delimiter, Form, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax,
+    Behavior, Delimiter, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax, UnicodeForm,
 };
 use crate::definition::tokens::{Tokens, TokensBuilder};
-use crate::definition::whole::Definition;
 use crate::error::{Error, Result, invalid};
 
 pub(super) fn damaged(how: &str) -> Error {
     invalid(format!("the saved tokenizer is damaged: {how}; save or copy it again"))
 }
 
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub(super) struct StoredReader<'a>(pub &'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> StoredReader<'a> {
     fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         self.0.split_off(..len).ok_or_else(|| damaged("it ends too soon"))
     }
@@ -84,15 +88,15 @@ impl<'a> Reader<'a> {
         if self.choice(2)? == 1 { read(self).map(Some) } else { Ok(None) }
     }
 
-    fn merges(&mut self) -> Result<Merges> {
-        Ok(match self.choice(4)? {
+    fn model(&mut self) -> Result<Model> {
+        Ok(Model::Bpe(match self.choice(4)? {
             0 => Merges::ByRank,
             3 => Merges::ByScore(self.list(Self::number)?.into()),
             kind => Merges::Listed {
                 pairs: self.list(|input| Ok([input.number()?, input.number()?]))?.into(),
                 whole_pieces_first: kind == 2,
             },
-        })
+        }))
     }
 
     fn regex(&mut self) -> Result<Regex> {
@@ -100,7 +104,7 @@ impl<'a> Reader<'a> {
         Ok(Regex { text, syntax: self.one_of(&[Syntax::Fancy, Syntax::Oniguruma])? })
     }
 
-    fn normalization(&mut self, form: Form) -> Result<NormalStep> {
+    fn normalization(&mut self, form: UnicodeForm) -> Result<NormalStep> {
         match u8::try_from(self.number()?) {
             Ok(unicode) if Normalization::VERSIONS.contains(&unicode) => {
                 Ok(NormalStep::Unicode(Normalization { form, unicode }))
@@ -111,8 +115,8 @@ impl<'a> Reader<'a> {
 
     fn normal_step(&mut self) -> Result<NormalStep> {
         Ok(match self.choice(7)? {
-            0 => self.normalization(Form::Nfc)?,
-            1 => self.normalization(Form::Nfkc)?,
+            0 => self.normalization(UnicodeForm::Nfc)?,
+            1 => self.normalization(UnicodeForm::Nfkc)?,
             2 => NormalStep::Lowercase,
             3 => NormalStep::Prepend(self.string()?),
             4 => NormalStep::Replace { text: self.string()?, with: self.string()? },
@@ -121,14 +125,14 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn split_step(&mut self, dialect: Dialect) -> Result<SplitStep> {
+    fn split_step(&mut self, pattern_syntax: Syntax) -> Result<SplitStep> {
         Ok(match self.choice(9)? {
             0 => SplitStep::Pattern(self.string()?),
             tag @ (1 | 2) => SplitStep::Digits { individually: tag == 2 },
             3 => SplitStep::PrefixSpace,
             tag @ (4 | 5) => SplitStep::Delimiter(Delimiter {
                 regex: match tag {
-                    4 => Regex { text: self.string()?, syntax: dialect.syntax() },
+                    4 => Regex { text: self.string()?, syntax: pattern_syntax },
                     _ => self.regex()?,
                 },
                 invert: self.choice(2)? == 1,
@@ -150,10 +154,8 @@ impl<'a> Reader<'a> {
         char::from_u32(self.number()?).ok_or_else(|| damaged("a character is not valid"))
     }
 
-    /// Reads the parts that version 2 adds at the end.
+    /// Reads the rules that version 2 adds.
     fn appendix(&mut self, rules: &mut Rules) -> Result<()> {
-        let mut role = || self.optional(Self::number);
-        rules.roles = Roles { bos: role()?, eos: role()?, pad: role()? };
         rules.alphabet = match self.choice(3)? {
             0 => Alphabet::Bytes,
             1 => Alphabet::EndOfWord(self.string()?),
@@ -182,44 +184,41 @@ impl<'a> Reader<'a> {
     }
 
     pub fn definition(mut self, version: u32) -> Result<Definition> {
-        let (tokens, merges) = (self.tokens()?, self.merges()?);
-        Definition::new(tokens, merges, self.rules(version)?)
+        let (tokens, model) = (self.tokens()?, self.model()?);
+        let (rules, description) = self.tail(version)?;
+        Definition { tokens, model, rules, description }.canonical()
     }
 
-    pub fn rules(mut self, version: u32) -> Result<Rules> {
+    pub fn tail(mut self, version: u32) -> Result<(Rules, Description)> {
         let dialect = self.one_of(&Dialect::ALL)?;
         let mut rules = Rules {
             dialect,
             normalize: self.list(Self::normal_step)?,
-            split: self.list(|input| input.split_step(dialect))?,
+            split: self.list(|input| input.split_step(dialect.conventions().pattern_syntax))?,
             added: self.list(Self::added_token)?,
             decode_only: self.list(|input| Ok((input.number()?, input.string()?)))?,
-            template: Template {
-                prefix: self.list(Self::number)?,
-                suffix: self.list(Self::number)?,
-            },
+            markers: Markers { prefix: self.list(Self::number)?, suffix: self.list(Self::number)? },
             ..Rules::default()
         };
+        let mut description = Description::default();
         if version > 1 {
+            let mut role = || self.optional(Self::number);
+            description.roles = Roles { bos: role()?, eos: role()?, pad: role()? };
             self.appendix(&mut rules)?;
         }
         if version > 2 {
-            rules.chat.sources = self.named_texts()?;
-            rules.chat.named_tokens = self.named_texts()?;
+            description.chat.sources = self.named_texts()?;
+            description.chat.named_tokens = self.named_texts()?;
         }
         if version > 4 {
-            let [splits_special, is_end_in_doubt] = self.flags()?;
-            rules.splits_special = splits_special;
-            rules.description = Description {
-                pair: self.list(Self::pair_slot)?,
-                trims_offsets: self.optional(|input| input.one_of(&[false, true]))?,
-                settings: self.named_texts()?,
-                is_end_in_doubt,
-            };
+            [rules.splits_special, description.is_end_in_doubt] = self.flags()?;
+            description.pair = self.list(Self::pair_slot)?;
+            description.trims_offsets = self.optional(|input| input.one_of(&[false, true]))?;
+            description.settings = self.named_texts()?;
         }
         if !self.0.is_empty() {
             return Err(damaged("it has bytes left over"));
         }
-        Ok(rules)
+        Ok((rules, description))
     }
 }

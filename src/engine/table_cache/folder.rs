@@ -4,12 +4,13 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, io};
 
 use etcetera::BaseStrategy;
 
-use super::entry::{self, HEADER, Key};
+use super::entry::{self, EntryKey, HEADER};
 use crate::sys::array::Array;
 use crate::sys::private_file;
 
@@ -18,6 +19,20 @@ const SMALLEST_FILE: u64 = 256 << 10;
 
 /// A file's modification time says when it was last used, to within this much.
 const STALE_AFTER: Duration = Duration::from_secs(600);
+
+static IS_DISABLED: AtomicBool = AtomicBool::new(false);
+
+/// Turns the table cache off for the rest of this process, as `COREBPE_CACHE_DIR=off` does.
+///
+/// [`CoreBPE::from_file`](crate::CoreBPE::from_file) keeps compiled tables in the user's cache folder, so
+/// that a later process starts faster. After this call, no loader reads or writes that folder.
+///
+/// ```
+/// corebpe::disable_table_cache();
+/// ```
+pub fn disable_table_cache() {
+    IS_DISABLED.store(true, Ordering::Relaxed);
+}
 
 /// The folder in which compiled tokenizers are kept.
 pub struct CacheFolder {
@@ -50,6 +65,7 @@ impl CacheFolder {
     /// The folder, or `None` if the cache is off.
     pub fn current() -> Option<Self> {
         let path = match env::var_os(Self::VARIABLE) {
+            _ if IS_DISABLED.load(Ordering::Relaxed) => return None,
             Some(value) if value.is_empty() || value.eq_ignore_ascii_case("off") => return None,
             Some(value) => value.into(),
             None => etcetera::choose_base_strategy().ok()?.cache_dir().join("corebpe"),
@@ -75,7 +91,7 @@ impl CacheFolder {
     }
 
     /// The body of the entry for `key`, if it is there and intact.
-    pub(super) fn get(&self, key: &Key) -> Option<Array<u8>> {
+    pub(super) fn get(&self, key: &EntryKey) -> Option<Array<u8>> {
         let file = private_file::open(&self.path.join(key.file_name())).ok()?;
         let about = file.metadata().ok()?;
         let len = Some(about.len()).filter(|len| (HEADER as u64..=Self::LIMIT).contains(len))?;
@@ -87,7 +103,7 @@ impl CacheFolder {
         (header == key.header(body)).then(|| whole.part(HEADER..whole.len()))
     }
 
-    pub(super) fn put(&self, key: &Key, body: &[u8]) -> io::Result<()> {
+    pub(super) fn put(&self, key: &EntryKey, body: &[u8]) -> io::Result<()> {
         let bytes = (HEADER + body.len()) as u64;
         if bytes > Self::LIMIT / 2 {
             return Err(io::ErrorKind::FileTooLarge.into());
