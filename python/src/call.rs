@@ -58,7 +58,7 @@ pub fn interruptible<T: Send>(
     detached(py, size, || {
         let raised = Cell::new(None);
         let should_stop = || signals().map_err(|error| raised.set(Some(error))).is_err();
-        let result = corebpe::internal::interruptible(&should_stop, work);
+        let result = corebpe::interruptible(&should_stop, work);
         raised.take().map_or(result.map(Ok), |error| Ok(Err(error)))
     })?
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 
 use corebpe::corpus::{Event, Job, Output};
-use corebpe::internal::{Mention, Naming, new_job};
+use corebpe::internal::{Mention, Naming, named_job};
 use pyo3::prelude::*;
 
 use crate::arguments::from_json;
@@ -48,7 +48,7 @@ impl CorpusJob {
         let (options, output) = (from_json(options)?, from_json(output)?);
         let bpe = core.get().bpe.with_threads(threads);
         let job = call::interruptible(core.py(), call::LARGE, || {
-            new_job(&bpe, &inputs, options, AS_KEYWORDS)
+            named_job(AS_KEYWORDS, &bpe, &inputs, options)
         })?;
         let (sender, warnings) = mpsc::channel();
         let job = job.observe(move |event| {

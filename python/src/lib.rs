@@ -29,11 +29,13 @@ use pyo3::prelude::*;
 
 #[pymodule(name = "_native", gil_used = false)]
 mod native {
-    use corebpe::internal;
+    use std::cell::Cell;
+
+    use corebpe::internal::{self, Company};
     use pyo3::exceptions::PyValueError;
     use pyo3::panic::PanicException;
     use pyo3::prelude::*;
-    use pyo3::types::{PyBytes, PyDict};
+    use pyo3::types::{PyBytes, PyDict, PyTuple};
 
     #[pymodule_export]
     use crate::arguments::at_least;
@@ -44,7 +46,10 @@ mod native {
     #[pymodule_export]
     use crate::class::DecodeStream;
     #[pymodule_export]
-    use crate::class::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json};
+    use crate::class::{
+        CoreBPE, covering_mask, from_file, from_live, from_ranks_like, from_tokenizer_json, locate,
+        read_post_processor,
+    };
     #[pymodule_export]
     use crate::corpus::{CorpusJob, run_cli};
     use crate::errors::IntoPython;
@@ -62,12 +67,27 @@ mod native {
 
     #[pyfunction]
     fn openai_models() -> Vec<(&'static str, &'static str)> {
-        internal::openai_models::names()
+        corebpe::openai_models::names()
     }
 
     #[pyfunction]
     fn openai_model_prefixes() -> Vec<(&'static str, &'static str)> {
-        internal::openai_models::prefixes()
+        corebpe::openai_models::prefixes()
+    }
+
+    /// `tables` stand in for the crate's names and prefixes, since tiktoken's users edit them.
+    #[pyfunction]
+    #[pyo3(signature = (model, tables=None))]
+    fn encoding_of_model(
+        model: &str,
+        tables: Option<[Vec<(String, String)>; 2]>,
+    ) -> Option<String> {
+        match &tables {
+            Some([names, prefixes]) => {
+                corebpe::openai_models::encoding_by(names, prefixes, model).cloned()
+            }
+            None => corebpe::openai_models::encoding_of(model).map(String::from),
+        }
     }
 
     #[pyfunction]
@@ -108,9 +128,18 @@ mod native {
         call::DEFAULT_THREADS.get_or_init(|| Box::new(count));
     }
 
+    /// `variable` is `os.environ.get`.
     #[pyfunction]
-    fn available_cores() -> usize {
-        std::thread::available_parallelism().map_or(1, usize::from)
+    fn default_threads(variable: Any<'_, '_>, is_worker: bool) -> PyResult<usize> {
+        let raised = Cell::new(None);
+        let read = |name: &str| {
+            let value = PyTuple::new(variable.py(), [name])
+                .and_then(|name| callbacks::call_with(variable, &name));
+            value.and_then(|value| value.extract()).map_err(|error| raised.set(Some(error))).ok()?
+        };
+        let company = if is_worker { Company::Workers } else { Company::AsLaunched };
+        let threads = internal::default_threads(read, company);
+        raised.take().map_or_else(|| threads.into_python(), Err)
     }
 
     #[pyfunction]

@@ -37,13 +37,17 @@ pub fn substring<'py>(
 }
 
 /// A list of `(start, end)` tuples. Where a span starts as the one before it ends, the two share
-/// that `int`.
+/// that `int`. Padding may be most of a row, so all that are `(0, 0)` share one tuple.
 pub fn spans(
     py: Python<'_>,
     spans: impl IntoIterator<Item = Range<usize>>,
 ) -> PyResult<Bound<'_, PyList>> {
     let (mut last_end, mut last_int) = (0, int(py, 0)?);
+    let nothing = callbacks::pair(last_int.clone(), last_int.clone())?;
     list(py, spans, |span| {
+        if span == (0..0) {
+            return Ok(nothing.clone());
+        }
         let start = if span.start == last_end { last_int.clone() } else { int(py, span.start)? };
         (last_end, last_int) = (span.end, int(py, span.end)?);
         callbacks::pair(start, last_int.clone())

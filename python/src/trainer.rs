@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use corebpe::Progress;
-use corebpe::internal::feed_lot;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -72,13 +71,13 @@ impl Trainer {
     fn feed(&self, batch: Any<'_, '_>) -> PyResult<()> {
         let (trainer, strings) = (self.0.as_ref().ok_or_else(finished)?, texts::collect(batch)?);
         let texts = texts::borrow_all(&strings)?;
-        call::interruptible(batch.py(), call::LARGE, || feed_lot(trainer, &texts))
+        call::interruptible(batch.py(), call::LARGE, || trainer.feed_texts(&texts))
     }
 
     fn feed_arrow(&self, array: Any<'_, '_>) -> PyResult<()> {
         let (trainer, arrays) = (self.0.as_ref().ok_or_else(finished)?, [arrow::import(array)?]);
         let texts = array.py().detach(|| arrow::borrow_all(&arrays))?;
-        call::interruptible(array.py(), call::LARGE, || feed_lot(trainer, &texts))
+        call::interruptible(array.py(), call::LARGE, || trainer.feed_texts(&texts))
     }
 
     /// Returns the tokenizer, and perhaps a warning. `show` is called from time to time, with how

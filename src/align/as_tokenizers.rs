@@ -11,17 +11,11 @@ use super::spaces::Spaces;
 use crate::definition::{Alphabet, NormalStep, Rules};
 use crate::engine::Runner;
 use crate::error::Result;
+use crate::formats::Trim;
 use crate::pipeline::Origin;
 use crate::pipeline::policy::SpecialPolicy;
 use crate::sys::interrupt;
 use crate::text::Side;
-
-/// A post-processor that takes each token's leading and trailing spaces out of its offsets.
-#[derive(Clone, Copy, Debug)]
-pub struct Trim {
-    /// Whether a single space at the start of the text stays in. It is `add_prefix_space`.
-    pub keeps_prefix: bool,
-}
 
 /// The settings of a `tokenizers.Tokenizer` that decide the offsets, besides its definition.
 #[derive(Clone, Copy, Debug)]

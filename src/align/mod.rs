@@ -5,8 +5,10 @@
 mod aligned;
 pub mod as_tokenizers;
 mod collector;
+mod covering;
 mod spaces;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use aligned::Aligned;
+pub use covering::covering;

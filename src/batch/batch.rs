@@ -125,11 +125,7 @@ impl<'a> Batch<'a> {
 
     /// Like [`Self::encode`], but writes the ids into the buffer `spare`. Reusing a buffer saves a
     /// long job from page faults. The result keeps the buffer's unused capacity.
-    pub(crate) fn encode_reusing(
-        self,
-        texts: &[Text<'_>],
-        spare: Vec<u32>,
-    ) -> Result<EncodedBatch> {
+    pub fn encode_reusing(self, texts: &[Text<'_>], spare: Vec<u32>) -> Result<EncodedBatch> {
         let EncodedTexts { ids, ends, .. } = self.run(texts, spare)?;
         Ok(EncodedBatch { ids, offsets: ends })
     }

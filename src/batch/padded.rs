@@ -2,10 +2,9 @@
 //! shortens a row.
 
 use std::iter::repeat_n;
-use std::num::NonZeroUsize;
 
 use super::encoded_batch::EncodedBatch;
-use crate::error::{Result, refused};
+use crate::error::Result;
 use crate::sys::{interrupt, memory};
 use crate::text::Side;
 
@@ -21,36 +20,42 @@ pub struct PaddedBatch {
     pub width: usize,
 }
 
-/// How the rows of a batch are padded.
+/// How rows are padded. A row's ids, masks and offsets all get the same.
 #[derive(Clone, Copy, Debug)]
 pub struct Padding {
-    /// The length to pad to. `None` means the length of the longest row. A row that is longer than
-    /// this stays as it is.
-    pub width: Option<usize>,
-    /// The length is rounded up to a multiple of this.
-    pub multiple_of: NonZeroUsize,
+    /// The length to pad to. A row that is longer stays as it is.
+    pub width: usize,
     /// Where the padding goes.
     pub side: Side,
 }
 
-/// How much padding one row gets.
-#[derive(Clone, Copy, Debug)]
-pub struct Margins {
-    /// The number of padding ids before the row.
-    pub left: usize,
-    /// The number of padding ids after the row.
-    pub right: usize,
-}
-
 impl Padding {
-    /// The margins of each row.
-    pub fn margins(self, batch: &EncodedBatch) -> impl Iterator<Item = Margins> {
-        let width = self.width.unwrap_or_else(|| batch.longest());
-        let width = width.checked_next_multiple_of(self.multiple_of.get()).unwrap_or(width);
-        batch.iter().map(move |row| match (self.side, width.saturating_sub(row.len())) {
-            (Side::Left, left) => Margins { left, right: 0 },
-            (Side::Right, right) => Margins { left: 0, right },
-        })
+    /// Pads to `width`, or else to the longest row of `batch`, rounded up to a multiple of `step`.
+    pub fn of(batch: &EncodedBatch, width: Option<usize>, step: usize, side: Side) -> Self {
+        let width = width.unwrap_or_else(|| batch.longest());
+        Self { width: width.checked_next_multiple_of(step).unwrap_or(width), side }
+    }
+
+    /// Appends `row`, which has `len` items, and its padding.
+    pub fn append<T: Clone>(
+        self,
+        out: &mut Vec<T>,
+        row: impl Iterator<Item = T>,
+        len: usize,
+        filler: T,
+    ) -> Result<()> {
+        memory::reserve(out, self.width.max(len))?;
+        let padding = repeat_n(filler, self.width.saturating_sub(len));
+        match self.side {
+            Side::Left => out.extend(padding.chain(row)),
+            Side::Right => out.extend(row.chain(padding)),
+        }
+        Ok(())
+    }
+
+    /// Appends the attention mask of a row with `len` tokens.
+    pub fn append_mask<T: From<bool> + Clone>(self, out: &mut Vec<T>, len: usize) -> Result<()> {
+        self.append(out, repeat_n(true.into(), len), len, false.into())
     }
 }
 
@@ -73,24 +78,12 @@ impl EncodedBatch {
     /// ```
     pub fn pad(&self, min_width: usize, pad_id: i64, side: Side) -> Result<PaddedBatch> {
         let width = self.longest().max(min_width);
-        let (mut ids, mut mask) = (Vec::new(), Vec::new());
-        let size = width.saturating_mul(self.len());
-        if memory::reserve(&mut ids, size).and_then(|()| memory::reserve(&mut mask, size)).is_err()
-        {
-            return Err(refused(format!(
-                "{} rows of {width} ids do not fit in memory; use a smaller batch or length",
-                self.len()
-            )));
-        }
-        let padding = Padding { width: Some(width), multiple_of: NonZeroUsize::MIN, side };
-        for (row, Margins { left, right }) in self.iter().zip(padding.margins(self)) {
+        let (padding, size) = (Padding { width, side }, width.saturating_mul(self.len()));
+        let (mut ids, mut mask) = (memory::with_capacity(size)?, memory::with_capacity(size)?);
+        for row in self {
             interrupt::poll(width)?;
-            ids.extend(repeat_n(pad_id, left));
-            ids.extend(row.iter().map(|&id| i64::from(id)));
-            ids.extend(repeat_n(pad_id, right));
-            for (value, count) in [(0, left), (1, row.len()), (0, right)] {
-                mask.extend(repeat_n(value, count));
-            }
+            padding.append(&mut ids, row.iter().map(|&id| i64::from(id)), row.len(), pad_id)?;
+            padding.append_mask(&mut mask, row.len())?;
         }
         Ok(PaddedBatch { ids, mask, width })
     }

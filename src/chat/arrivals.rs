@@ -6,14 +6,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::atoms::tags;
-use super::traced::{Input, Source, Traced};
+use super::traced::{Author, InputString, Traced};
 
 /// Where each string of the input stands in some part of a rendering.
 pub(crate) struct Arrivals<'a> {
     rendered: &'a Traced,
     within: Range<usize>,
     /// Sorted by input.
-    places: Vec<(Input, Range<usize>)>,
+    places: Vec<(InputString, Range<usize>)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,7 @@ impl<'a> Arrivals<'a> {
 
     /// The bytes that came from `text`, in order.
     pub fn places_of(&self, text: &Cow<'_, str>) -> impl Iterator<Item = Range<usize>> {
-        let input = Input::of(text);
+        let input = InputString::of(text);
         let from_first = &self.places[self.places.partition_point(|place| place.0 < input)..];
         from_first.iter().take_while(move |place| place.0 == input).map(|place| place.1.clone())
     }
@@ -68,7 +68,7 @@ impl<'a> Arrivals<'a> {
         let mut runs = self.rendered.view().runs_in(self.within.clone());
         text.contains(char::is_alphabetic)
             && runs.any(|(bytes, run)| {
-                run.source == Source::Unknown && self.rendered.text[bytes].contains(text)
+                run.source == Author::Unknown && self.rendered.text[bytes].contains(text)
             })
     }
 }

@@ -7,7 +7,7 @@ use once_cell::race::OnceBox;
 
 use super::atoms::may_mark_turns;
 use super::renderer::{Conversation, Renderer};
-use super::traced::{Source, Traced};
+use super::traced::{Author, Traced};
 use super::turns;
 use crate::definition::{AddedToken, NormalStep};
 use crate::error::{Result, excerpt, refused};
@@ -41,7 +41,7 @@ impl Guard<'_> {
 
     fn is_in_input(&self, token: &str) -> bool {
         let Conversation { messages, tools, .. } = self.conversation;
-        let variables = self.renderer.variables().filter(|variable| variable.2 != Source::Template);
+        let variables = self.renderer.variables().filter(|variable| variable.2 != Author::Template);
         let mut input = messages.iter().chain([tools]).chain(variables.map(|variable| variable.1));
         input.any(|value| value.has_text(&|text| text.contains(token)))
     }
@@ -60,8 +60,8 @@ impl Gate for Guard<'_> {
             place.start += 1;
         }
         for (_, run) in self.rendered.view().runs_in(place).filter(|(bytes, _)| !bytes.is_empty()) {
-            has_unknown |= run.source == Source::Unknown;
-            has_input |= !matches!(run.source, Source::Template | Source::Unknown);
+            has_unknown |= run.source == Author::Unknown;
+            has_input |= !matches!(run.source, Author::Template | Author::Unknown);
         }
         if !(has_input || has_unknown) || !self.is_guarded(token)? {
             return Ok(Action::Allow);
@@ -93,7 +93,7 @@ impl Gate for Guard<'_> {
             && matches!(rules.normalize.first(), Some(NormalStep::Prepend(_)))
             && self.rendered.text[start..].starts_with(' ')
             && (self.rendered.view().runs_in(start..start + 1))
-                .all(|(bytes, run)| bytes.is_empty() || run.source == Source::Template);
+                .all(|(bytes, run)| bytes.is_empty() || run.source == Author::Template);
         if is_written { Origin::Middle } else { Origin::AfterToken }
     }
 }

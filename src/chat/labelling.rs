@@ -1,10 +1,10 @@
 //! Takes one conversation through every step: shaping, rendering, encoding and labelling.
 
+use super::chat::Chat;
 use super::choices::TrainOn;
 use super::data::Data;
 use super::drafts::{Draft, Script};
 use super::habits::Habits;
-use super::handle::Chat;
 use super::labels::{Labelled, RowWriter, swallowed};
 use super::media;
 use super::message::{Message, Role, link_results, order_results};
@@ -64,7 +64,6 @@ impl Chat {
     }
 
     /// Whether the template makes several rows of some usual conversation.
-    #[cfg(feature = "cli")]
     pub(crate) fn may_split(&self, recipe: Recipe) -> Result<bool> {
         use super::shape::samples::{answer, calling, question, result, system, with_thought};
         let rounds = [

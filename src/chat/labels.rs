@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::guard::Guard;
-use crate::align::Aligned;
+use crate::align::{Aligned, covering};
 use crate::definition::{AddedToken, Alphabet, Rules, SplitStep};
 use crate::engine::{Engine, Runner};
 use crate::error::Result;
@@ -143,11 +143,7 @@ pub(crate) fn swallowed(engine: &Engine, text: &str, turn: &Range<usize>) -> usi
 }
 
 fn by_offsets(offsets: &[Range<usize>], spans: &[Range<usize>]) -> Vec<Range<usize>> {
-    let tokens_of = |span: &Range<usize>| {
-        offsets.partition_point(|token| token.end <= span.start)
-            ..offsets.partition_point(|token| token.start < span.end)
-    };
-    spans.iter().map(tokens_of).collect()
+    spans.iter().map(|span| covering(offsets, span)).collect()
 }
 
 /// Where the tokens spell the text exactly, their lengths give their offsets. Returns `None` if a

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::data::Data;
 use super::read::spelling::{folded, is_slip};
 use super::template::{Effort, Program, Variable};
-use super::traced::{Source, Traced};
+use super::traced::{Author, Traced};
 use crate::definition::{DEFAULT_TEMPLATE, Definition, TOOL_TEMPLATE};
 use crate::engine::Engine;
 use crate::error::naming::Naming;
@@ -41,7 +41,7 @@ pub(crate) struct Renderer {
     pub template: Option<String>,
     pub naming: Naming,
     /// The model's named tokens, and then the caller's variables.
-    variables: Vec<(String, Data<'static>, Source)>,
+    variables: Vec<(String, Data<'static>, Author)>,
 }
 
 impl Renderer {
@@ -61,7 +61,7 @@ impl Renderer {
     }
 
     pub fn set_variable(&mut self, name: &str, value: Data<'static>) {
-        let source = if name.ends_with("_token") { Source::Template } else { Source::OtherInput };
+        let source = if name.ends_with("_token") { Author::Template } else { Author::OtherInput };
         self.variables.retain(|variable| variable.0 != name);
         self.variables.push((name.to_owned(), value, source));
     }
@@ -80,7 +80,7 @@ impl Renderer {
             own.extend(variables.own);
         }
         let given =
-            self.variables().filter(|(_, v, source)| *source != Source::Template && !v.is_null());
+            self.variables().filter(|(_, v, source)| *source != Author::Template && !v.is_null());
         let mut unused = Vec::new();
         for name in given.map(|(name, ..)| name).filter(|name| !taken.contains(*name)) {
             if let Some(meant) = taken.iter().find(|known| is_nearly(name, known)) {
@@ -150,8 +150,8 @@ impl Renderer {
         let Conversation { messages, tools, add_generation_prompt, is_shaped } = conversation;
         let add_generation_prompt = Data::Bool(add_generation_prompt);
         let of_call = [
-            ("tools", tools, Source::OtherInput),
-            ("add_generation_prompt", &add_generation_prompt, Source::OtherInput),
+            ("tools", tools, Author::OtherInput),
+            ("add_generation_prompt", &add_generation_prompt, Author::OtherInput),
         ];
         with_program(source, |program| {
             program.render(messages, is_shaped, self.variables().chain(of_call), out)

@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use crate::sys::memory;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Source {
+pub(crate) enum Author {
     /// The template's own text, or a token that the model names.
     Template,
     /// The body of the message with this index.
@@ -23,9 +23,9 @@ pub(crate) enum Source {
 /// One string of the input. It is the address of the string's `Cow`, so it holds for as long as the
 /// input is neither moved nor changed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub(crate) struct Input(NonZeroUsize);
+pub(crate) struct InputString(NonZeroUsize);
 
-impl Input {
+impl InputString {
     #[expect(clippy::ptr_arg, reason = "two strings may share their bytes, but not their `Cow`")]
     pub fn of(text: &Cow<'_, str>) -> Self {
         Self(NonNull::from(text).addr())
@@ -37,15 +37,15 @@ impl Input {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Run {
     pub end: usize,
-    pub source: Source,
+    pub source: Author,
     /// The `generation` block that wrote the bytes, if any did. Each has its own number.
     pub block: Option<NonZeroU32>,
     /// The string that the bytes came from, unless the template wrote them itself.
-    pub input: Option<Input>,
+    pub input: Option<InputString>,
 }
 
 impl Run {
-    pub fn new(end: usize, source: Source) -> Self {
+    pub fn new(end: usize, source: Author) -> Self {
         Self { end, source, block: None, input: None }
     }
 }
@@ -83,7 +83,6 @@ impl Traced {
     }
 
     /// The bytes that each `generation` block wrote, in order.
-    #[cfg(feature = "cli")]
     pub fn generated(&self) -> Vec<Range<usize>> {
         let runs = Vec::from_iter(self.view().runs_in(0..self.text.len()));
         let blocks = runs.chunk_by(|one, next| one.1.block == next.1.block);
@@ -95,7 +94,7 @@ impl Traced {
     pub fn end_of_messages(&self, index: usize, limit: usize) -> usize {
         let before = &self.runs[..self.runs.partition_point(|run| run.end <= limit)];
         let is_earlier =
-            |run: &&Run| matches!(run.source, Source::Message(at) if (at as usize) < index);
+            |run: &&Run| matches!(run.source, Author::Message(at) if (at as usize) < index);
         before.iter().rfind(is_earlier).map_or(0, |run| run.end)
     }
 
@@ -104,7 +103,7 @@ impl Traced {
         if range.is_empty() {
             return None;
         }
-        let mut own = self.view().runs_in(range).filter(|(_, run)| run.source == Source::Template);
+        let mut own = self.view().runs_in(range).filter(|(_, run)| run.source == Author::Template);
         own.find_map(|(bytes, _)| {
             let text = &self.text.as_bytes()[bytes.clone()];
             (0..text.len()).find_map(|at| {
@@ -122,7 +121,7 @@ impl Traced {
         self.is_incomplete = false;
     }
 
-    pub fn push(&mut self, text: &str, source: Source) {
+    pub fn push(&mut self, text: &str, source: Author) {
         self.push_like(text, Run::new(0, source));
     }
 
@@ -137,7 +136,7 @@ impl Traced {
         let end = self.text.len();
         match self.runs.last_mut() {
             Some(last) if *last == Run { end: last.end, ..like } => last.end = end,
-            _ if text.is_empty() && !matches!(like.source, Source::Message(_)) => {}
+            _ if text.is_empty() && !matches!(like.source, Author::Message(_)) => {}
             _ => self.runs.push(Run { end, ..like }),
         }
     }
@@ -155,7 +154,7 @@ impl Traced {
             self.push_like(&view.text[std::mem::replace(&mut start, run.end)..run.end], run);
         }
         if view.runs.is_empty() {
-            self.push(view.text, Source::Unknown);
+            self.push(view.text, Author::Unknown);
         }
     }
 
@@ -171,7 +170,7 @@ impl Traced {
         mut change: impl FnMut(&'a str) -> T,
     ) {
         if view.runs.is_empty() {
-            return self.push(change(&view.text[part]).as_ref(), Source::Unknown);
+            return self.push(change(&view.text[part]).as_ref(), Author::Unknown);
         }
         // If nothing is left of a message, an empty run still shows where it was.
         let is_empty = part.is_empty();

@@ -9,6 +9,7 @@ use clap::Args;
 use super::encoding::load;
 use super::report::Report;
 use super::terminal;
+use crate::corpus::job::named_job;
 use crate::corpus::{InputFormat, Job, OnError, Options};
 use crate::error::naming::{Mention, Naming};
 use crate::{CoreBPE, Result, SpecialPolicy};
@@ -156,7 +157,7 @@ impl InputFlags {
 /// Builds a job. If standard output or standard error is redirected to a file, the job does not
 /// read that file.
 pub(super) fn new_job(bpe: &CoreBPE, inputs: &[PathBuf], options: Options) -> Result<Job> {
-    let job = Job::named_by(AS_FLAGS, bpe, inputs, options)?;
+    let job = named_job(AS_FLAGS, bpe, inputs, options)?;
     for name in job.unused_variables()? {
         terminal::say(format_args!("corebpe: warning: the chat template does not use {name:?}"));
     }

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use super::arguments::AS_FLAGS;
-use super::encoding::{Found, find};
+use super::encoding::find;
 use crate::corpus::names::{MANIFEST, is_output_name};
 use crate::corpus::shards::scan::ShardScan;
-use crate::internal::load_as_earlier;
 use crate::{CoreBPE, Error, Result};
 
 /// Opens a folder of shards, its manifest, or one of its shards.
@@ -34,11 +33,9 @@ fn search(shards: &ShardScan, given: Option<&Path>) -> Result<CoreBPE> {
     let try_loading = |encoding: &Path| {
         let found = find(encoding)?;
         let now = found.load().map(|bpe| Some(bpe).filter(is_right));
-        match (&now, found) {
-            (Ok(None) | Err(_), Found::Files(files)) => {
-                load_as_earlier(&files).find(is_right).map_or(now, |bpe| Ok(Some(bpe)))
-            }
-            _ => now,
+        match now {
+            Ok(Some(_)) => now,
+            _ => found.load_as_earlier().find(is_right).map_or(now, |bpe| Ok(Some(bpe))),
         }
     };
     let found = match given {

@@ -16,21 +16,21 @@ use crate::{CoreBPE, Trainer};
 /// A corpus, ready to be encoded. Its memory does not grow with the size of the files.
 pub struct Job(pub(super) Setup);
 
+/// Like [`Job::new`], but `naming` decides how messages spell each option.
+pub fn named_job(
+    naming: Naming,
+    bpe: &CoreBPE,
+    inputs: &[impl AsRef<Path>],
+    options: Options,
+) -> Result<Job> {
+    Setup::new(bpe, inputs, options, naming).map(Job)
+}
+
 impl Job {
     /// Lists the input files and checks the options. Each of `inputs` is a file, a folder, a glob,
     /// or `-` for standard input. The job uses the tokenizer's [threads](CoreBPE::with_threads).
     pub fn new(bpe: &CoreBPE, inputs: &[impl AsRef<Path>], options: Options) -> Result<Self> {
-        Self::named_by(Naming::default(), bpe, inputs, options)
-    }
-
-    /// Like [`Self::new`], but `naming` decides how messages spell each option.
-    pub(crate) fn named_by(
-        naming: Naming,
-        bpe: &CoreBPE,
-        inputs: &[impl AsRef<Path>],
-        options: Options,
-    ) -> Result<Self> {
-        Setup::new(bpe, inputs, options, naming).map(Self)
+        named_job(Naming::default(), bpe, inputs, options)
     }
 
     /// Calls `observer` with the job's progress, its warnings, and each record that it skips.

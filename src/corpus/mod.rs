@@ -55,7 +55,7 @@ mod feed;
 
 mod write;
 
-mod job;
+pub(crate) mod job;
 pub(crate) mod shards;
 
 #[cfg(feature = "cli")]

@@ -68,18 +68,23 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn engine(name: &str) -> Result<Arc<Engine>> {
-    let unknown = |advice| Error::UnknownEncoding { name: name.to_owned(), advice };
-    let found = ENCODINGS.iter().find(|found| found.name == name);
-    let found = found.ok_or_else(|| unknown(advice_for(name)))?;
+    let found = ENCODINGS.iter().find(|found| found.name == name).ok_or_else(|| unknown(name))?;
     let engine = found.engine.get_or_try_init(|| {
-        let tables = found.image.read().ok_or_else(|| {
-            unknown(format!("turn on corebpe's cargo feature `{}`", found.image.feature))
-        })?;
+        let tables = found.image.read().ok_or_else(|| unknown(name))?;
         let (tokens, model) = (tables.lexicon.tokens.clone(), tables.model.source());
         let definition = Definition::new(tokens, model, (found.rules)())?;
         Ok::<_, Error>(Box::new(Arc::new(Engine::new(definition, tables)?)))
     })?;
     Ok(Arc::clone(engine))
+}
+
+/// The error for a name that is not among [`names`].
+pub(crate) fn unknown(name: &str) -> Error {
+    let advice = match ENCODINGS.iter().find(|left_out| left_out.name == name) {
+        Some(left_out) => format!("turn on corebpe's cargo feature `{}`", left_out.image.feature),
+        None => advice_for(name),
+    };
+    Error::UnknownEncoding { name: name.to_owned(), advice }
 }
 
 fn advice_for(name: &str) -> String {

@@ -2,6 +2,8 @@
 //! and has its own reader.
 
 pub mod configuration;
+#[cfg(feature = "cli")]
+mod earlier_files;
 pub mod file;
 mod file_reader;
 pub mod folder;
@@ -24,5 +26,6 @@ mod vocab;
 mod vocab_and_merges;
 
 pub(crate) use file_reader::read_known_ranks;
-pub(crate) use load_request::{Contents, LoadRequest, read_model};
+pub(crate) use load_request::{Contents, LoadRequest};
+pub use tokenizer_json::post_processor::{PostProcessor, Trim};
 pub(crate) use tokenizer_json::punctuation;

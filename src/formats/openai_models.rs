@@ -54,13 +54,20 @@ pub fn prefixes() -> Vec<(&'static str, &'static str)> {
 
 /// The name of the encoding that `model` uses.
 pub fn encoding_of(model: &str) -> Option<&'static str> {
-    // A fine-tuned model is named `ft:BASE:OWNER:...`.
-    let base = model.strip_prefix("ft:").and_then(|rest| rest.split(':').next());
-    base.and_then(listed_encoding).or_else(|| listed_encoding(model))
+    encoding_by(&names(), &prefixes(), model).copied()
 }
 
-fn listed_encoding(model: &str) -> Option<&'static str> {
-    let by_name = names().into_iter().find(|&(name, _)| name == model);
-    let by_prefix = || prefixes().into_iter().find(|(prefix, _)| model.starts_with(prefix));
-    by_name.or_else(by_prefix).map(|(_, encoding)| encoding)
+/// Like [`encoding_of`], with the caller's own tables. The first prefix that matches wins.
+pub fn encoding_by<'a, T: AsRef<str>>(
+    names: &'a [(T, T)],
+    prefixes: &'a [(T, T)],
+    model: &str,
+) -> Option<&'a T> {
+    let listed = |model: &str| {
+        let by_prefix = || prefixes.iter().find(|(prefix, _)| model.starts_with(prefix.as_ref()));
+        names.iter().find(|(name, _)| name.as_ref() == model).or_else(by_prefix)
+    };
+    // A fine-tuned model is named `ft:BASE:OWNER:...`.
+    let base = model.strip_prefix("ft:").and_then(|rest| rest.split(':').next());
+    base.and_then(listed).or_else(|| listed(model)).map(|(_, encoding)| encoding)
 }

@@ -101,7 +101,7 @@ impl<'a> Text<'a> {
     /// Like [`Self::to_utf8`], but suitable for a text of any length. A long conversion can be
     /// interrupted, and it returns an error if memory runs out.
     #[inline]
-    pub(crate) fn try_to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> Result<&'b str>
+    pub fn try_to_utf8<'b>(self, buffer: &'b mut Vec<u8>) -> Result<&'b str>
     where
         'a: 'b,
     {

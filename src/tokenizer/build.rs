@@ -10,12 +10,15 @@ use crate::engine::registry::{self, Caching};
 use crate::error::Result;
 use crate::formats::file::with_file;
 use crate::formats::folder::ModelFiles;
-use crate::formats::{self, Contents, LoadRequest, rank_file};
+use crate::formats::{self, LoadRequest, openai_models, rank_file};
 
 impl CoreBPE {
-    /// A bundled encoding, by one of its [names](Self::names). This reads no file, and takes
-    /// microseconds.
+    /// A bundled encoding, by one of its [names](Self::names) or by the name of one of
+    /// [OpenAI's models](crate::openai_models), such as `gpt-4o`. This reads no file, and takes
+    /// microseconds. For a word that may also be a path, see [`Located`](crate::Located).
     pub fn from_name(name: &str) -> Result<Self> {
+        let is_bundled = Self::names().any(|known| known == name);
+        let name = if is_bundled { name } else { openai_models::encoding_of(name).unwrap_or(name) };
         Ok(Self::from_engine(bundled::engine(name)?, Caching::OnDisk))
     }
 
@@ -119,7 +122,8 @@ impl CoreBPE {
         Ok(Self::from_engine(registry::from_request(request, caching)?, caching))
     }
 
-    pub(crate) fn from_contents(contents: Contents) -> Result<Self> {
+    #[cfg(feature = "cli")]
+    pub(super) fn from_contents(contents: formats::Contents) -> Result<Self> {
         Ok(Self::from_engine(registry::from_contents(contents, Caching::OnDisk)?, Caching::OnDisk))
     }
 

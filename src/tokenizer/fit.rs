@@ -38,7 +38,7 @@ impl CoreBPE {
     }
 
     /// Like [`Self::truncate`], but the limit includes the tokens that the model adds.
-    pub(crate) fn truncate_for_model<'a>(
+    pub fn truncate_for_model<'a>(
         &self,
         text: &'a str,
         max_tokens: usize,

@@ -43,6 +43,11 @@ impl CoreBPE {
         added.filter(|token| token.special).map(|token| (token.text.as_str(), token.id))
     }
 
+    /// The text and id of each token that is found before merging, special or not, by rising id.
+    pub fn added_tokens(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.engine.definition.rules.added.iter().map(|token| (token.text.as_str(), token.id))
+    }
+
     /// The id of the special token with this text.
     pub fn special_token_id(&self, text: &str) -> Option<u32> {
         self.engine.pipeline.added.special_id(text)
@@ -113,11 +118,14 @@ impl CoreBPE {
         rank_file::own_pattern(&self.engine.definition.rules)
     }
 
-    pub(crate) fn normalizes(&self) -> bool {
+    /// Whether a text is changed before it is split, as by NFC.
+    pub fn normalizes(&self) -> bool {
         !self.engine.definition.rules.normalize.is_empty()
     }
 
-    pub(crate) fn has_byte_tokens(&self) -> bool {
+    /// Whether it has SentencePiece's byte tokens. If so, [lossy decoding](crate::Decoder::decode_lossy)
+    /// differs from decoding the bytes with replacement.
+    pub fn has_byte_tokens(&self) -> bool {
         !self.engine.definition.rules.byte_tokens.is_empty()
     }
 

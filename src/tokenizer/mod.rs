@@ -9,10 +9,12 @@ mod core_bpe;
 mod decode;
 mod encode;
 mod fit;
+mod located;
 mod look_up;
 mod store;
 mod trainer;
 
 pub use build::parse_rank_file;
 pub use core_bpe::CoreBPE;
+pub use located::Located;
 pub use trainer::{Progress, Trained, Trainer};

@@ -123,10 +123,11 @@ impl Trainer {
     /// Counts the pieces of `texts`. It takes several megabytes of them at a time. After an error,
     /// some of the texts may have been counted.
     pub fn feed(&self, texts: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
-        for_each_lot(texts, |lot| self.feed_lot(lot))
+        for_each_lot(texts, |lot| self.feed_texts(lot))
     }
 
-    pub(crate) fn feed_lot(&self, texts: &[Text<'_>]) -> Result<()> {
+    /// Like [`Self::feed`], for texts in any [form](Text). It takes all of them at once.
+    pub fn feed_texts(&self, texts: &[Text<'_>]) -> Result<()> {
         self.census.add(texts, Origin::Start, &self.policy, self.base.threads)
     }
 

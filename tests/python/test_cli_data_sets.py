@@ -201,11 +201,12 @@ def test_a_split_in_two_formats_is_not_read_twice():
     assert texts_of("set", "--exclude=*.jsonl") == ["train.parquet"]
 
 
-def test_a_file_and_its_compressed_copy_are_not_both_read():
-    make("a.jsonl")
-    Path("set/a.jsonl.gz").write_bytes(gzip.compress(Path("set/a.jsonl").read_bytes()))
+@pytest.mark.parametrize("name", ["a.jsonl", "a.txt"])
+def test_a_file_and_its_compressed_copy_are_not_both_read(name):
+    make(name)
+    Path(f"set/{name}.gz").write_bytes(gzip.compress(Path(f"set/{name}").read_bytes()))
     assert "two forms of the same rows" in failure("count", "set", code=2)
-    assert texts_of("set", "--exclude=*.gz") == ["a.jsonl"]
+    assert texts_of("set", "--exclude=*.gz") == [name]
 
 
 def test_a_card_above_the_folder_gives_the_splits_of_the_files_that_it_lists():

@@ -23,8 +23,7 @@ LAYERS = [
     {"chat", "export", "train"},
     {"tokenizer"},
     {"corpus"},
-    {"internal"},
-    {"cli"},
+    {"cli", "internal"},
 ]
 """Each may use only those above it."""
 
@@ -109,17 +108,49 @@ def test_what_belongs_in_one_folder_is_there():
         assert {path.relative_to(source).parts[0] for path in found} == folders, pattern
 
 
-def python_imports(node):
-    """The package's modules that are imported under `node`, at once or on use."""
-    if isinstance(node, ast.ImportFrom) and node.module.startswith("corebpe"):
-        module = node.module.partition(".")[2]
-        yield from [module] if module else (alias.name for alias in node.names)
-    for child in ast.iter_child_nodes(node):
-        yield from python_imports(child)
+def test_the_hidden_api_is_small():
+    assert len((ROOT / "src" / "internal.rs").read_text(encoding="utf-8").splitlines()) < 100
 
 
-def test_no_python_modules_import_each_other():
-    files = (ROOT / "python" / "corebpe").glob("*.py")
-    graph = {path.stem: set(python_imports(ast.parse(path.read_bytes()))) for path in files}
-    assert "core" in graph["registry"]
+PACKAGE = ROOT / "python" / "corebpe"
+
+ROOMS = [
+    {"_native"},
+    {"_process"},
+    {"_data"},
+    {"_encoding", "_transformers"},
+    {"core"},
+    {"registry", "load", "_constructors", "_stored"},
+    {"model", "ray", "_tiktoken"},
+    {"__init__", "__main__"},
+]
+"""Each may use only those above it."""
+
+
+def python_imports(tree, modules):
+    """The package's modules that are imported anywhere in `tree`, at once or on use."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("corebpe"):
+            module = tuple(node.module.split(".")[1:])
+            for alias in node.names:
+                inner = (*module, alias.name)
+                yield inner if inner in modules or not module else module
+        elif isinstance(node, ast.Import):
+            assert not any(alias.name.startswith("corebpe") for alias in node.names)
+
+
+def test_the_package_has_rooms_and_no_circle():
+    assert len([p for p in PACKAGE.iterdir() if p.suffix in (".py", ".pyi", ".typed")]) <= 10
+    files = {
+        path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")
+    }
+    graph = {
+        module: set(python_imports(ast.parse(path.read_bytes()), files))
+        for module, path in files.items()
+    }
+    assert ("core",) in graph["registry",] and ("_data", "frames") in graph["_data", "mapper"]
     TopologicalSorter(graph).prepare()
+    rank = {name: index for index, room in enumerate(ROOMS) for name in room}
+    for user, all_used in graph.items():
+        for used in all_used:
+            assert user[0] == used[0] or rank[used[0]] < rank[user[0]], f"{user} uses {used}"

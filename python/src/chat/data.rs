@@ -1,7 +1,7 @@
 //! Converts Python objects to the values of a conversation.
 
 use corebpe::chat::Data;
-use corebpe::internal::{memory, too_deep, too_large, try_to_utf8};
+use corebpe::internal::{memory, too_deep, too_large};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
@@ -69,7 +69,7 @@ impl<'a, 'py> Converter<'a, 'py> {
 
     fn text(&mut self, text: &Bound<'_, PyString>) -> PyResult<String> {
         let mut buffer = Vec::new();
-        let text = try_to_utf8(texts::borrow(text)?, &mut buffer).into_python()?;
+        let text = texts::borrow(text)?.try_to_utf8(&mut buffer).into_python()?;
         self.size += text.len() + size_of::<Data<'_>>();
         memory::expect(text.len()).into_python()?;
         Ok(text.to_owned())

@@ -1,7 +1,6 @@
 //! The methods of `CoreBPE` that count tokens, fit text to a token limit, or find token offsets.
 //! The offsets that they return are Python string indexes, not bytes.
 
-use corebpe::internal::{truncate_for_model, try_to_utf8};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
@@ -50,9 +49,12 @@ impl CoreBPE {
         let (text, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut buffer);
         let size = text.len().min(max_tokens.saturating_mul(BYTES_READ_PER_TOKEN));
         let kept = call::interruptible(py, size, || {
-            let truncate =
-                if add_special_tokens { truncate_for_model } else { corebpe::CoreBPE::truncate };
-            truncate(&self.bpe, try_to_utf8(text, buffer)?, max_tokens, side, &policy)
+            let truncate = if add_special_tokens {
+                corebpe::CoreBPE::truncate_for_model
+            } else {
+                corebpe::CoreBPE::truncate
+            };
+            truncate(&self.bpe, text.try_to_utf8(buffer)?, max_tokens, side, &policy)
         })?;
         results::string(py, kept)
     }
@@ -65,7 +67,7 @@ impl CoreBPE {
         let (py, policy) = (text.py(), self.policy_for(text, allowed, None)?);
         let (original, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut Vec::new());
         let (text, (ids, spans)) = call::interruptible(py, original.len(), || {
-            let text = try_to_utf8(original, buffer)?;
+            let text = original.try_to_utf8(buffer)?;
             Ok((text, self.bpe.encode_with_offsets(text, &policy)?))
         })?;
         let [mut starts, mut ends] = [Cursor::new(text, original); 2];

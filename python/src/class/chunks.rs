@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use corebpe::internal::{map_on_threads, memory, try_to_utf8};
+use corebpe::internal::{map_on_threads, memory};
 use corebpe::{Boundary, Chunker, SpecialPolicy, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -70,7 +70,7 @@ impl<'py> ChunkOptions<'py> {
 
 fn cuts(chunker: Chunker<'_>, original: Text<'_>) -> corebpe::Result<Vec<Cut>> {
     let mut buffer = Vec::new();
-    let text = try_to_utf8(original, &mut buffer)?;
+    let text = original.try_to_utf8(&mut buffer)?;
     let (mut cursor, is_mended) = (Cursor::new(text, original), texts::has_surrogates(original));
     memory::collect(chunker.split(text)?.into_iter().map(|chunk| Cut {
         indexes: cursor.index_of(chunk.start)..cursor.index_of(chunk.start + chunk.text.len()),

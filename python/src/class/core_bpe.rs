@@ -1,10 +1,11 @@
 //! The `CoreBPE` class itself: how it is constructed, compared, pickled and saved.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use corebpe::SpecialPolicy;
 use corebpe::internal::{load_live, new_like};
+use corebpe::{Located, SpecialPolicy};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
@@ -41,9 +42,20 @@ impl From<corebpe::CoreBPE> for CoreBPE {
     }
 }
 
+/// The tokenizer that the command's `-e` finds for `name`, and any warnings about it.
+#[pyfunction]
+pub fn locate(py: Python<'_>, name: PathBuf) -> PyResult<(CoreBPE, Vec<String>)> {
+    call::abandonable(py, move || {
+        let located = Located::find(name)?;
+        let bundled_name = located.bundled_name().map(String::from);
+        Ok((CoreBPE { bpe: located.load()?, bundled_name }, located.warnings().into()))
+    })
+}
+
 #[pyfunction]
 pub fn from_tokenizer_json(py: Python<'_>, json: PyBackedStr) -> PyResult<CoreBPE> {
-    call::abandonable(py, move || corebpe::CoreBPE::from_tokenizer_json(&*json)).map(CoreBPE::from)
+    call::abandonable(py, move || corebpe::CoreBPE::from_tokenizer_json_cached(&*json))
+        .map(CoreBPE::from)
 }
 
 /// A tokenizer that transformers holds. `config` is its settings, as in a `tokenizer_config.json`.
@@ -118,7 +130,8 @@ impl CoreBPE {
                 Ok(Self { bpe, bundled_name: Some(name) })
             }
             ((None, None, None), None, Some(saved)) => {
-                call::abandonable(py, move || corebpe::CoreBPE::from_bytes(&saved)).map(Self::from)
+                call::abandonable(py, move || corebpe::CoreBPE::from_bytes_cached(&saved))
+                    .map(Self::from)
             }
             _ => Err(PyTypeError::new_err("CoreBPE takes ranks, special_tokens and pattern")),
         }

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 
-use corebpe::internal::try_to_utf8;
 use corebpe::{SpecialPolicy, Text};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
@@ -107,7 +106,7 @@ impl CoreBPE {
         let (py, text) = (text.py(), texts::borrow(text)?);
         let bpe = self.bpe.with_threads(1);
         let (stable, completions) = call::interruptible(py, call::LARGE, || {
-            bpe.encode_with_unstable(try_to_utf8(text, &mut Vec::new())?, &policy)
+            bpe.encode_with_unstable(text.try_to_utf8(&mut Vec::new())?, &policy)
         })?;
         let completions = results::list(py, completions, |ids| id_lists::to_list(py, &ids))?;
         Ok((id_lists::to_list(py, &stable)?, completions))

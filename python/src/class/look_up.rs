@@ -1,10 +1,7 @@
 //! The methods of `CoreBPE` that look up its vocabulary.
 
 use corebpe::Marker;
-use corebpe::internal::{
-    added_tokens, doubt_about_end, fits_tiktoken, has_byte_tokens, normalizes, tiktoken_pattern,
-    tiktoken_ranks,
-};
+use corebpe::internal::{doubt_about_end, fits_tiktoken, tiktoken_pattern, tiktoken_ranks};
 use pyo3::exceptions::{PyKeyError, PyOverflowError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
@@ -39,11 +36,11 @@ impl CoreBPE {
     }
 
     fn _has_byte_tokens(&self) -> bool {
-        has_byte_tokens(&self.bpe)
+        self.bpe.has_byte_tokens()
     }
 
     fn _normalizes(&self) -> bool {
-        normalizes(&self.bpe)
+        self.bpe.normalizes()
     }
 
     fn _special_tokens(&self) -> Vec<(&str, u32)> {
@@ -51,7 +48,7 @@ impl CoreBPE {
     }
 
     fn _added_tokens(&self) -> Vec<(&str, u32)> {
-        added_tokens(&self.bpe).collect()
+        self.bpe.added_tokens().collect()
     }
 
     fn _ranks<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -1,6 +1,5 @@
 //! The methods of `CoreBPE` that take many texts.
 
-use corebpe::internal::encode_reusing;
 use corebpe::{Batch, EncodedBatch, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -42,7 +41,7 @@ impl CoreBPE {
                 .special(&policy.special)
                 .prefix(prefix)
                 .suffix(suffix);
-            encode_reusing(batch.max_tokens(max_tokens), texts, spare::take(size))
+            batch.max_tokens(max_tokens).encode_reusing(texts, spare::take(size))
         })
     }
 
@@ -142,7 +141,7 @@ pub(super) fn for_model(batch: Batch<'_>, add_special_tokens: bool) -> Batch<'_>
     if add_special_tokens { batch.add_special_tokens() } else { batch }
 }
 
-pub(super) fn to_lists(py: Python<'_>, batch: EncodedBatch) -> PyResult<Bound<'_, PyList>> {
+fn to_lists(py: Python<'_>, batch: EncodedBatch) -> PyResult<Bound<'_, PyList>> {
     let lists = results::list(py, batch.iter(), |ids| id_lists::to_list(py, ids));
     drop(spare::Recycled(batch.into_parts().0));
     lists

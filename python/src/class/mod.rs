@@ -11,5 +11,6 @@ mod many_texts;
 mod transformers;
 mod vocabulary;
 
-pub use core_bpe::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json};
+pub use core_bpe::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json, locate};
 pub use decode::DecodeStream;
+pub use transformers::{covering_mask, read_post_processor};

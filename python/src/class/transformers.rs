@@ -2,28 +2,31 @@
 //! that class's own settings, and returns `None` for what only that class can answer. That
 //! includes a text with surrogates, which it refuses and corebpe would mend.
 
-use std::num::NonZeroUsize;
+use std::iter::repeat_n;
 
 use corebpe::internal::{
-    Margins, OffsetSettings, Padding, Trim, cut_left, encode_reusing, map_on_threads,
-    offsets_as_tokenizers, try_to_utf8,
+    OffsetSettings, Padding, PostProcessor, Trim, covering, cut_left, map_on_threads, memory,
+    offsets_as_tokenizers,
 };
 use corebpe::{Side, SpecialPolicy};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyDict, PyList, PyString};
 
 use super::core_bpe::CoreBPE;
-use super::many_texts::to_lists;
 use crate::arguments::side_named;
+use crate::errors::IntoPython;
 use crate::objects::Any;
-use crate::{call, callbacks, id_lists, results, spare, texts};
+use crate::{call, id_lists, results, spare, texts};
 
-type Lists<'py> = Bound<'py, PyList>;
+/// `Settings` in `_transformers/snapshot.py`. The flag says whether special tokens are split.
+#[derive(FromPyObject)]
+pub struct Settings(Option<TruncationSettings>, Option<PaddingSettings>, bool);
 
 /// The `truncation` dict of a `tokenizers.Tokenizer`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct TruncationSettings {
+struct TruncationSettings {
     max_length: usize,
     direction: String,
 }
@@ -31,20 +34,19 @@ pub struct TruncationSettings {
 /// The `padding` dict of a `tokenizers.Tokenizer`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct PaddingSettings {
+struct PaddingSettings {
     length: Option<usize>,
     pad_to_multiple_of: Option<usize>,
     direction: String,
+    pad_id: u32,
+    pad_type_id: u32,
 }
 
+const NO_PADDING: Padding = Padding { width: 0, side: Side::Right };
+
 impl PaddingSettings {
-    fn to_padding(&self) -> PyResult<Padding> {
-        let multiple_of = self.pad_to_multiple_of.and_then(NonZeroUsize::new);
-        Ok(Padding {
-            width: self.length,
-            multiple_of: multiple_of.unwrap_or(NonZeroUsize::MIN),
-            side: side_named("direction", &self.direction)?,
-        })
+    fn side(&self) -> PyResult<Side> {
+        side_named("direction", &self.direction)
     }
 }
 
@@ -62,6 +64,29 @@ fn policy(splits_special: bool) -> SpecialPolicy {
     if splits_special { SpecialPolicy::AS_TEXT } else { SpecialPolicy::ALLOW }
 }
 
+/// Whether a post-processor gives type ids, and the `add_prefix_space` of each step that trims offsets.
+#[pyfunction]
+pub fn read_post_processor(json: &[u8]) -> PyResult<(bool, Option<Vec<bool>>)> {
+    let PostProcessor { has_type_ids, trims, .. } = PostProcessor::parse(json).into_python()?;
+    Ok((has_type_ids, trims.map(|trims| trims.iter().map(|trim| trim.keeps_prefix).collect())))
+}
+
+/// 1 for each token that overlaps one of `spans`, and otherwise 0.
+#[pyfunction]
+pub fn covering_mask<'py>(
+    offsets: &Bound<'py, PyList>,
+    spans: Vec<(usize, usize)>,
+) -> PyResult<Bound<'py, PyList>> {
+    let (mut ranges, mut mask) = (memory::with_capacity(offsets.len()).into_python()?, Vec::new());
+    for pair in offsets {
+        ranges.push(pair.extract().map(|(start, end)| start..end)?);
+    }
+    memory::reserve(&mut mask, ranges.len()).into_python()?;
+    mask.resize(ranges.len(), 0);
+    spans.into_iter().for_each(|(start, end)| mask[covering(&ranges, &(start..end))].fill(1));
+    id_lists::to_list(offsets.py(), &mask)
+}
+
 #[pymethods]
 impl CoreBPE {
     /// The ids of one text, with no start or end token.
@@ -75,69 +100,114 @@ impl CoreBPE {
         is_taken.then(|| self.with_ids(text, &policy(splits_special), to_list)).transpose()
     }
 
-    /// The ids of each text, without padding. If `padding` is given, it also returns how many
-    /// padding ids go on the left and on the right of each row.
+    /// The ids of the texts with those `masks` that are wanted, and the width that they are padded to.
     fn _encode_rows<'py>(
         &self,
         texts: Any<'_, 'py>,
-        splits_special: bool,
-        template: (Vec<u32>, Vec<u32>),
-        truncation: Option<TruncationSettings>,
-        padding: Option<PaddingSettings>,
-    ) -> PyResult<Option<(Lists<'py>, Option<Lists<'py>>)>> {
+        adds_special: bool,
+        settings: Settings,
+        masks: (bool, bool, bool),
+    ) -> PyResult<Option<(Bound<'py, PyDict>, usize)>> {
+        let Settings(truncation, asked, splits_special) = settings;
         let (py, strings, policy) = (texts.py(), texts::collect(texts)?, policy(splits_special));
         let (texts, (max_tokens, cut)) = (texts::borrow_all(&strings)?, limit(truncation)?);
         if texts.iter().any(|&text| texts::has_surrogates(text)) {
             return Ok(None);
         }
-        let (prefix, suffix) = template;
+        let (prefix, suffix) = if adds_special { self.bpe.template() } else { Default::default() };
         let wanted = if cut == Side::Right { max_tokens } else { usize::MAX };
         let size = call::size(&texts, wanted);
         let mut batch = call::batch(py, &self.bpe, size, None, |batch| {
-            let batch = batch.special(&policy).prefix(&prefix).suffix(&suffix).max_tokens(wanted);
-            encode_reusing(batch, &texts, spare::take(size))
+            let batch = batch.special(&policy).prefix(prefix).suffix(suffix).max_tokens(wanted);
+            batch.encode_reusing(&texts, spare::take(size))
         })?;
         if cut == Side::Left {
             cut_left(&mut batch, prefix.len(), max_tokens);
         }
-        let margins = padding.map(|settings| {
-            results::list(py, settings.to_padding()?.margins(&batch), |Margins { left, right }| {
-                callbacks::pair(results::int(py, left)?, results::int(py, right)?)
-            })
-        });
-        Ok(Some((to_lists(py, batch)?, margins.transpose()?)))
+        let (padding, pad_id, pad_type_id) = match &asked {
+            Some(asked) => {
+                let step = asked.pad_to_multiple_of.unwrap_or(1);
+                (
+                    Padding::of(&batch, asked.length, step, asked.side()?),
+                    asked.pad_id,
+                    asked.pad_type_id,
+                )
+            }
+            None => (NO_PADDING, 0, 0),
+        };
+
+        let (columns, mut row) = (PyDict::new(py), Vec::new());
+        type Fill<'a> = &'a dyn Fn(&mut Vec<u32>, &[u32]) -> corebpe::Result<()>;
+        let mut add = |name, fill: Fill<'_>| {
+            let column = results::list(py, &batch, |ids| {
+                row.clear();
+                fill(&mut row, ids).into_python()?;
+                id_lists::to_list(py, &row)
+            });
+            columns.set_item(name, column?)
+        };
+        add(intern!(py, "input_ids"), &|row, ids| {
+            padding.append(row, ids.iter().copied(), ids.len(), pad_id)
+        })?;
+        let (wants_types, wants_attention, wants_special) = masks;
+        if wants_types {
+            add(intern!(py, "token_type_ids"), &|row, ids| {
+                padding.append(row, repeat_n(0, ids.len()), ids.len(), pad_type_id)
+            })?;
+        }
+        if wants_attention {
+            add(intern!(py, "attention_mask"), &|row, ids| padding.append_mask(row, ids.len()))?;
+        }
+        if wants_special {
+            add(intern!(py, "special_tokens_mask"), &|row, ids| {
+                let own = prefix.len()..ids.len() - suffix.len();
+                padding.append(
+                    row,
+                    (0..ids.len()).map(|at| u32::from(!own.contains(&at))),
+                    ids.len(),
+                    1,
+                )
+            })?;
+        }
+        drop(spare::Recycled(batch.into_parts().0));
+        Ok(Some((columns, padding.width)))
     }
 
-    /// The offsets of each text's own tokens, or `None` in place of a text's. `trims` has the
-    /// `add_prefix_space` of each post-processor that trims offsets.
+    /// The offsets of each text's row, or `None` in place of a text's. Any padding must have a length.
+    /// `trims` is from [`read_post_processor`].
     fn _offset_rows<'py>(
         &self,
         texts: Any<'_, 'py>,
-        splits_special: bool,
-        added: usize,
-        truncation: Option<TruncationSettings>,
+        adds_special: bool,
+        settings: Settings,
         trims: Vec<bool>,
-    ) -> PyResult<Lists<'py>> {
+    ) -> PyResult<Bound<'py, PyList>> {
+        let Settings(truncation, asked, splits_special) = settings;
         let (py, strings, policy) = (texts.py(), texts::collect(texts)?, &policy(splits_special));
         let (texts, (max_tokens, cut)) = (texts::borrow_all(&strings)?, limit(truncation)?);
         let trims = &Vec::from_iter(trims.into_iter().map(|keeps_prefix| Trim { keeps_prefix }));
-        let max_tokens = max_tokens.saturating_sub(added);
+        let (prefix, suffix) = if adds_special { self.bpe.template() } else { Default::default() };
+        let max_tokens = max_tokens.saturating_sub(prefix.len() + suffix.len());
         let (settings, size) =
             (OffsetSettings { policy, max_tokens, cut, trims }, call::size(&texts, usize::MAX));
+        let padding = match asked {
+            Some(asked) => Padding { width: asked.length.unwrap_or(0), side: asked.side()? },
+            None => NO_PADDING,
+        };
+        let offsets = |text: &corebpe::Text<'_>| {
+            offsets_as_tokenizers(&self.bpe, text.try_to_utf8(&mut Vec::new())?, settings)
+        };
         let threads = call::threads(py, size, None)?;
         let rows = call::interruptible(py, size, || {
-            map_on_threads(
-                &texts,
-                |text| text.len(),
-                threads,
-                |&text| {
-                    offsets_as_tokenizers(&self.bpe, try_to_utf8(text, &mut Vec::new())?, settings)
-                },
-            )
+            map_on_threads(&texts, |text| text.len(), threads, offsets)
         })?;
-        results::list(py, rows, |row| match row {
-            Some(spans) => results::spans(py, spans).map(Bound::into_any),
-            None => Ok(py.None().into_bound(py)),
+        let mut row = Vec::new();
+        results::list(py, rows, |own| {
+            let Some(own) = own else { return Ok(py.None().into_bound(py)) };
+            let len = prefix.len() + own.len() + suffix.len();
+            let all = repeat_n(0..0, prefix.len()).chain(own).chain(repeat_n(0..0, suffix.len()));
+            padding.append(&mut row, all, len, 0..0).into_python()?;
+            results::spans(py, row.drain(..)).map(Bound::into_any)
         })
     }
 }

@@ -6,7 +6,7 @@ pub(crate) mod columns;
 mod flags;
 pub(crate) mod layouts;
 pub(crate) mod messages;
-#[cfg(feature = "cli")]
+#[cfg(feature = "parquet")]
 pub(crate) mod nulls;
 mod parts;
 mod reasoning;

@@ -3,9 +3,9 @@
 use super::changes::Changes;
 use super::misfit::{Advice, Misfit};
 use super::variants::Variants;
+use crate::chat::chat::Chat;
 use crate::chat::choices::{Layout, NoLabels, Overflow};
 use crate::chat::data::Data;
-use crate::chat::handle::Chat;
 use crate::chat::labelling::Rows;
 use crate::chat::labels::{IGNORED, Labelled};
 use crate::chat::message::Message;
@@ -87,7 +87,8 @@ impl Labeller {
         // Beside messages, a column such as `context` or `question` only describes them.
         read.retain(|&((holds, sureness), _)| {
             let is_aside = matches!(holds, Holds::Reasoning | Holds::Calls)
-                || matches!(holds, Holds::Prompt | Holds::Input) && sureness == Sureness::Other;
+                || matches!(holds, Holds::Prompt | Holds::InputString)
+                    && sureness == Sureness::Other;
             !(is_aside && layout == Some(Layout::Messages))
         });
         read.sort_by_key(|&((holds, _), _)| (holds != self.names.chosen(), holds));

@@ -3,9 +3,9 @@
 use super::changes::Changes;
 use super::columns::{Column, TrainingRows, add_plain, column_names, empty_columns};
 use super::labeller::{Buffers, Labeller, Made};
+use crate::chat::chat::Chat;
 use crate::chat::choices::{Layout, NoLabels, Overflow, TrainOn};
 use crate::chat::data::Data;
-use crate::chat::handle::Chat;
 use crate::chat::options::ChatOptions;
 use crate::error::Result;
 use crate::sys::assembly::Assembly;

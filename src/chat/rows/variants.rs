@@ -1,7 +1,7 @@
 //! Gives a row its own variables for the template, such as `enable_thinking`.
 
+use crate::chat::chat::Chat;
 use crate::chat::data::Data;
-use crate::chat::handle::Chat;
 use crate::chat::read::columns::Cell;
 use crate::chat::read::spelling::parsed;
 use crate::error::{Result, excerpt, refused};

@@ -10,7 +10,7 @@ use super::printing::{entries, is_dict, number, replacing};
 use super::tracer::{Known, Outcome, Tracer, invalid};
 use super::values::Converter;
 use crate::chat::data::Data;
-use crate::chat::traced::{Source, Traced};
+use crate::chat::traced::{Author, Traced};
 
 /// No real template indents by more.
 const MAX_INDENT: usize = 1024;
@@ -42,7 +42,7 @@ pub(super) fn tojson(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome 
 pub(crate) fn json_text(data: &Data<'_>) -> crate::Result<String> {
     let (mut known, mut out) = (Known::default(), Traced::default());
     known.max_bytes = usize::MAX;
-    let value = Converter(&mut known.made).value(data, Source::Template)?;
+    let value = Converter(&mut known.made).value(data, Author::Template)?;
     let (comma, colon) = (", ".into(), ": ".into());
     let style = Style { comma, colon, indent: None, is_ascii: false, is_sorted: false };
     let written = JsonWriter { style: &style, known: &known, out: &mut out }.value(&value, 0);
@@ -66,7 +66,7 @@ struct JsonWriter<'a> {
 
 impl JsonWriter<'_> {
     fn mark(&mut self, text: &str) {
-        self.out.push(text, Source::Unknown);
+        self.out.push(text, Author::Unknown);
     }
 
     fn value(&mut self, value: &Value, depth: usize) -> Outcome<()> {

@@ -6,7 +6,7 @@ use minijinja::Value;
 use minijinja::value::{Tuple, ValueKind};
 
 use super::tracer::{Known, Outcome, invalid};
-use crate::chat::traced::{Source, Traced};
+use crate::chat::traced::{Author, Traced};
 
 /// The entries of a mapping, in order.
 pub(super) fn entries(map: &Value) -> impl Iterator<Item = (Value, Value)> + use<> {
@@ -37,7 +37,7 @@ pub(super) fn print(value: &Value, known: &Known, out: &mut Traced) -> Outcome<(
 
 /// Appends `repr(value)`.
 fn represent(value: &Value, known: &Known, out: &mut Traced) -> Outcome<()> {
-    let mark = |out: &mut Traced, text: &str| out.push(text, Source::Unknown);
+    let mark = |out: &mut Traced, text: &str| out.push(text, Author::Unknown);
     match value.kind() {
         ValueKind::Undefined => mark(out, "Undefined"),
         ValueKind::None => mark(out, "None"),

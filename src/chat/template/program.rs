@@ -15,7 +15,7 @@ use super::values::{Converter, RoleValues, dict};
 use super::variables::Variables;
 use crate::chat::advice;
 use crate::chat::data::Data;
-use crate::chat::traced::{Source, Traced};
+use crate::chat::traced::{Author, Traced};
 use crate::error::{Error, Result, refused};
 use crate::sys::memory;
 
@@ -55,7 +55,7 @@ pub(crate) struct Program {
 }
 
 /// A variable of a template, with its name and the source of its strings.
-pub(crate) type Variable<'a> = (&'a str, &'a Data<'a>, Source);
+pub(crate) type Variable<'a> = (&'a str, &'a Data<'a>, Author);
 
 /// What a rendering did, apart from its text.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use super::nesting::Chains;
 use super::printing::{entries, is_dict};
 use super::source::{PILED, syntax};
 use super::tracer::Strings;
-use crate::chat::traced::Source;
+use crate::chat::traced::Author;
 
 const NAME: &str = "the chat template";
 
@@ -222,7 +222,7 @@ impl<'s> Rewriter<'s, '_> {
             }
             ValueKind::Seq => items().into(),
             ValueKind::String => {
-                self.literals.add(value.as_str().unwrap_or_default(), Source::Template)
+                self.literals.add(value.as_str().unwrap_or_default(), Author::Template)
             }
             _ if value.is_kwargs() => Kwargs::from_iter(
                 entries(value).map(|(name, v)| (name.to_string(), self.traced(&v))),

@@ -8,7 +8,7 @@ use minijinja::{State, Value};
 use super::arguments::{items, limit, named, optional_text, text};
 use super::printing::print;
 use super::tracer::{Outcome, Tracer, invalid};
-use crate::chat::traced::Source;
+use crate::chat::traced::Author;
 
 /// Python's white space includes four control characters that Unicode's does not.
 pub(crate) fn is_space(character: char) -> bool {
@@ -132,8 +132,8 @@ pub(super) fn indent(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome 
         lines(&ended).enumerate().try_for_each(|(index, line)| {
             let has_margin =
                 if index == 0 { first.is_true() } else { blank.is_true() || !line.is_empty() };
-            out.push(if index > 0 { "\n" } else { "" }, Source::Unknown);
-            out.push(if has_margin { &margin } else { "" }, Source::Unknown);
+            out.push(if index > 0 { "\n" } else { "" }, Author::Unknown);
+            out.push(if has_margin { &margin } else { "" }, Author::Unknown);
             out.append_part(known.view(whole), range_in(&ended, line));
             known.check(out)
         })

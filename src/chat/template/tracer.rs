@@ -9,7 +9,7 @@ use std::sync::Arc;
 use minijinja::{Error, ErrorKind, State, Value};
 use rustc_hash::FxHashMap;
 
-use crate::chat::traced::{Input, Run, Source, Traced, View};
+use crate::chat::traced::{Author, InputString, Run, Traced, View};
 use crate::sys::{interrupt, memory};
 
 pub(super) type Outcome<T = Value> = Result<T, Error>;
@@ -57,15 +57,15 @@ pub(super) struct Strings {
 }
 
 impl Strings {
-    pub fn add(&mut self, text: &str, source: Source) -> Value {
+    pub fn add(&mut self, text: &str, source: Author) -> Value {
         self.add_view(View { text, runs: &[Run::new(text.len(), source)] }, false)
     }
 
     /// Adds a string of the input, whose bytes can be told from those of any other.
     #[expect(clippy::ptr_arg, reason = "the address of the `Cow` identifies the string")]
-    pub fn add_input(&mut self, text: &Cow<'_, str>, source: Source) -> crate::Result<Value> {
+    pub fn add_input(&mut self, text: &Cow<'_, str>, source: Author) -> crate::Result<Value> {
         memory::expect(size_of::<Entry>() + text.len())?;
-        let input = (source != Source::Template).then(|| Input::of(text));
+        let input = (source != Author::Template).then(|| InputString::of(text));
         let runs = &[Run { input, ..Run::new(text.len(), source) }];
         Ok(self.add_view(View { text, runs }, false))
     }
@@ -187,7 +187,7 @@ impl Tracer {
 
     /// Records that a search in `text` has succeeded.
     pub fn note_match_in(&mut self, text: &str) {
-        let is_of_message = |run: &Run| matches!(run.source, Source::Message(_));
+        let is_of_message = |run: &Run| matches!(run.source, Author::Message(_));
         self.has_matched |= self.known.view(text).runs.iter().any(is_of_message);
     }
 

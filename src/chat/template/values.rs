@@ -7,7 +7,7 @@ use minijinja::value::{Enumerator, Object, ObjectExt};
 
 use super::tracer::Strings;
 use crate::chat::data::{Data, too_deep};
-use crate::chat::traced::Source;
+use crate::chat::traced::Author;
 use crate::error::Result;
 
 /// The names under which a message may have its reasoning, in order of preference.
@@ -56,7 +56,7 @@ pub(super) struct RoleValues([(&'static str, Value); 4]);
 impl RoleValues {
     pub fn new(literals: &mut Strings) -> Self {
         let roles = ["user", "assistant", "system", "tool"];
-        Self(roles.map(|role| (role, literals.add(role, Source::Template))))
+        Self(roles.map(|role| (role, literals.add(role, Author::Template))))
     }
 
     fn get(&self, role: &str) -> Option<Value> {
@@ -67,11 +67,11 @@ impl RoleValues {
 pub(super) struct Converter<'a>(pub &'a mut Strings);
 
 impl Converter<'_> {
-    pub fn value(&mut self, data: &Data<'_>, source: Source) -> Result<Value> {
+    pub fn value(&mut self, data: &Data<'_>, source: Author) -> Result<Value> {
         self.nested(data, source, 0)
     }
 
-    fn nested(&mut self, data: &Data<'_>, source: Source, depth: usize) -> Result<Value> {
+    fn nested(&mut self, data: &Data<'_>, source: Author, depth: usize) -> Result<Value> {
         Ok(match data {
             _ if depth > Data::MAX_DEPTH => return Err(too_deep()),
             Data::Null => ().into(),
@@ -104,14 +104,14 @@ impl Converter<'_> {
         keeps_nulls: bool,
         roles: &RoleValues,
     ) -> Result<Value> {
-        let Data::Object(fields) = message else { return self.value(message, Source::OtherInput) };
+        let Data::Object(fields) = message else { return self.value(message, Author::OtherInput) };
         let mut converted = Vec::with_capacity(fields.len());
         for (name, value) in fields.iter().filter(|field| keeps_nulls || !field.1.is_null()) {
             let source = match (&**name, value) {
                 // Templates build special tokens from roles, as in `'<|' + role + '|>'`.
-                ("role", Data::Text(role)) if is_word(role) => Source::Template,
-                ("role", _) => Source::OtherInput,
-                _ => source_of_field(name, Source::Message(index as u32)),
+                ("role", Data::Text(role)) if is_word(role) => Author::Template,
+                ("role", _) => Author::OtherInput,
+                _ => source_of_field(name, Author::Message(index as u32)),
             };
             let key = if is_word(name) { Value::from(&**name) } else { self.0.add(name, source) };
             let role = value.text().filter(|_| name == "role").and_then(|r| roles.get(r));
@@ -132,9 +132,9 @@ fn is_word(text: &str) -> bool {
 }
 
 /// Names and ids are also printed outside their own turn, such as in the header of a tool's result.
-fn source_of_field(name: &str, of_object: Source) -> Source {
+fn source_of_field(name: &str, of_object: Author) -> Author {
     match name {
-        "name" | "id" | "tool_call_id" => Source::OtherInput,
+        "name" | "id" | "tool_call_id" => Author::OtherInput,
         _ => of_object,
     }
 }

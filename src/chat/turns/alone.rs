@@ -6,7 +6,7 @@ use super::splice::spliced;
 use super::tagged::in_generation_tags;
 use crate::chat::data::Data;
 use crate::chat::roles::role;
-use crate::chat::traced::{Source, Traced};
+use crate::chat::traced::{Author, Traced};
 use crate::error::{Result, unless_refused};
 
 pub(crate) struct Alone {
@@ -49,7 +49,7 @@ impl Finder<'_> {
         let bytes =
             start..end.filter(|&end| end >= start).ok_or_else(|| not_found("end", index))?;
         let is_foreign =
-            |source| matches!(source, Source::Message(other) if other as usize != index);
+            |source| matches!(source, Author::Message(other) if other as usize != index);
         if rendered
             .view()
             .runs_in(bytes.clone())

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::chat::traced::{Source, Traced};
+use crate::chat::traced::{Author, Traced};
 use crate::error::{Error, refused};
 
 /// Some bytes that the model must generate, and the index of the message that they belong to.
@@ -22,7 +22,7 @@ pub(super) struct Anchor {
 pub(super) fn anchors(rendered: &Traced) -> Vec<Anchor> {
     let mut anchors: Vec<Anchor> = Vec::new();
     for (bytes, run) in rendered.view().runs_in(0..rendered.text.len()) {
-        let Source::Message(message) = run.source else { continue };
+        let Author::Message(message) = run.source else { continue };
         let message = message as usize;
         match anchors.last_mut() {
             Some(last) if last.message == message => last.bytes.end = bytes.end,

@@ -12,7 +12,7 @@ use crate::chat::atoms::{is_blank, tags};
 use crate::chat::data::Data;
 use crate::chat::roles::{calls, function, is_assistant};
 use crate::chat::shape::{Speaker, Thoughts};
-use crate::chat::traced::{Source, Traced};
+use crate::chat::traced::{Author, Traced};
 use crate::error::{Result, unless_refused};
 
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ impl Finder<'_> {
         closing.map(|closing| closing.end).or_else(|| {
             let closing = marks.missing_closing(is_call)?;
             rendered.truncate(marks.before_epilogue(rendered).max(after));
-            rendered.push(closing, Source::Template);
+            rendered.push(closing, Author::Template);
             Some(rendered.text.len())
         })
     }
@@ -102,7 +102,7 @@ impl Finder<'_> {
 /// The end of the last bytes that came from the last of `messages`, or else from those before it.
 pub(super) fn end_of_own_text(rendered: &Traced, messages: &[Data<'_>]) -> usize {
     let (index, last) = (messages.len() - 1, &messages[messages.len() - 1]);
-    let own = Source::Message(index as u32);
+    let own = Author::Message(index as u32);
     let is_own = |&at: &usize| {
         let start = at.checked_sub(1).map_or(0, |before| rendered.runs[before].end);
         rendered.runs[at].source == own && start < rendered.runs[at].end

@@ -12,7 +12,7 @@ use crate::chat::atoms::{
 use crate::chat::data::Data;
 use crate::chat::loss::Loss;
 use crate::chat::message::THOUGHT_TAGS;
-use crate::chat::traced::{Input, Run, Source, Traced};
+use crate::chat::traced::{Author, InputString, Run, Traced};
 use crate::error::Result;
 
 /// `prompt`, and then the last of `messages` as it stands in `answered`. It also returns where that
@@ -53,7 +53,7 @@ pub(super) fn spliced(
     let is_ended = || atoms(own_text).any(|atom| is_reasoning_tag(atom) && ends_reasoning(atom));
 
     let block = answered.view().runs_in(rest.clone()).find_map(|(_, run)| run.block);
-    let own = Run { block, ..Run::new(0, Source::Template) };
+    let own = Run { block, ..Run::new(0, Author::Template) };
     let learned = finder.marks.and_then(|marks| marks.end_of_thought.clone());
     let end_of =
         |opening| learned.or_else(|| end_for(opening)).ok_or_else(|| not_found("start", index));
@@ -69,7 +69,7 @@ pub(super) fn spliced(
         (Thinking::Open | Thinking::Unmentioned, Some(thought)) => {
             let usual = format!("{}\n", THOUGHT_TAGS[0]);
             let opening = if thinking == Thinking::Open { &prefill } else { &usual };
-            let (source, input) = (Source::Message(index as u32), Some(Input::of(thought)));
+            let (source, input) = (Author::Message(index as u32), Some(InputString::of(thought)));
             prompt.push_like(if thinking == Thinking::Open { "" } else { opening }, own);
             prompt.push_like(thought.trim_matches('\n'), Run { source, input, ..own });
             prompt.push_like(&end_of(opening)?, own);
@@ -93,7 +93,7 @@ fn after_headers(
 ) -> (usize, usize) {
     let runs = answered.view().runs_in(0..answered.text.len());
     let mut own =
-        runs.filter(|(at, run)| run.source == Source::Message(index as u32) && !at.is_empty());
+        runs.filter(|(at, run)| run.source == Author::Message(index as u32) && !at.is_empty());
     let own_start = own.next().map_or(answered.text.len(), |(at, _)| at.start);
     let tail = prompt.end_of_messages(index, prompt.text.len())..prompt.text.len();
     let gap = answered.end_of_messages(index, own_start)..own_start;

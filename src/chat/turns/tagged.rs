@@ -3,7 +3,7 @@
 use super::anchors::Turn;
 use crate::chat::data::Data;
 use crate::chat::roles::is_assistant;
-use crate::chat::traced::{Source, Traced};
+use crate::chat::traced::{Author, Traced};
 
 /// The text inside the tags, in order. A block belongs to the message whose text it
 /// has. If it has none, it belongs to the assistant's message that it is in, or that comes next.
@@ -11,8 +11,8 @@ pub(crate) fn in_generation_tags(rendered: &Traced, messages: &[Data<'_>]) -> Ve
     let mut turns = Vec::<Turn>::new();
     let (mut current, mut open_block, mut has_text) = (0, None, false);
     for (bytes, run) in rendered.view().runs_in(0..rendered.text.len()) {
-        let is_text = matches!(run.source, Source::Message(_));
-        if let Source::Message(index) = run.source {
+        let is_text = matches!(run.source, Author::Message(_));
+        if let Author::Message(index) = run.source {
             current = index as usize;
         }
         if run.block.is_none() {

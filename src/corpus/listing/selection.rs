@@ -103,7 +103,7 @@ impl<'a> Selector<'a> {
         self.without_copies(set, chosen, true)
     }
 
-    /// Returns `chosen`, unless it has a file in two forms. `a.jsonl` and `a.jsonl.gz` are always that.
+    /// Returns `chosen`, unless it has a file in two forms. `a.txt` and `a.txt.gz` are always that.
     /// Within a split, so are `train.csv` and `train.parquet`.
     fn without_copies(
         &self,
@@ -112,13 +112,13 @@ impl<'a> Selector<'a> {
         is_split: bool,
     ) -> Result<Vec<usize>> {
         let mut names = HashMap::new();
-        for &member in chosen.iter().filter(|&&member| set.roles[member] == FileRole::Records) {
+        for &member in &chosen {
             let path = &set.files[member].path;
             let (extension, mut name) = (Extension::of(path), path.clone());
             if extension.is_compressed() {
                 name.set_extension("");
             }
-            if is_split && extension.format().is_some() {
+            if is_split && set.roles[member] == FileRole::Records && extension.format().is_some() {
                 name.set_extension("");
             }
             if let Some(first) = names.insert(name, path).filter(|first| *first != path) {

@@ -60,6 +60,7 @@ pub(super) fn is_own(name: &OsStr) -> bool {
         && parts.next().is_some_and(|kind| KINDS.contains(&kind))
 }
 
+#[cfg(feature = "cli")]
 pub(super) fn holds_tables(name: &OsStr) -> bool {
     name.as_encoded_bytes().ends_with(KINDS[0].as_bytes())
 }

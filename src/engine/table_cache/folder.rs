@@ -3,7 +3,7 @@
 //! Processes take no lock. Each file appears whole by a rename, and any file may vanish at any time.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, io};
@@ -40,6 +40,7 @@ pub struct CacheFolder {
 }
 
 /// What a [`CacheFolder`] holds.
+#[cfg(feature = "cli")]
 pub struct Usage {
     /// The number of compiled tokenizers.
     pub tokenizers: usize,
@@ -74,11 +75,13 @@ impl CacheFolder {
     }
 
     /// Where the folder is. It may not exist yet.
-    pub fn path(&self) -> &Path {
+    #[cfg(feature = "cli")]
+    pub fn path(&self) -> &std::path::Path {
         &self.path
     }
 
     /// What the folder holds.
+    #[cfg(feature = "cli")]
     pub fn usage(&self) -> io::Result<Usage> {
         let files = self.files()?;
         let tokenizers = files.iter().filter(|file| entry::holds_tables(&file.name)).count();
@@ -86,6 +89,7 @@ impl CacheFolder {
     }
 
     /// Removes the cache's files, and no others. Processes that use them are not disturbed.
+    #[cfg(feature = "cli")]
     pub fn clear(&self) -> io::Result<()> {
         self.make_room(Self::LIMIT)
     }

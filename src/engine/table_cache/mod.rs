@@ -15,7 +15,8 @@ use crate::model::Tables;
 use crate::model::image::{ImageReader, ImageWriter};
 use entry::EntryKey;
 
-pub use folder::{CacheFolder, Usage, disable_table_cache};
+pub(crate) use folder::CacheFolder;
+pub use folder::disable_table_cache;
 
 /// A vocabulary with fewer ids than this compiles in a millisecond or two, and is not kept.
 const FEWEST_IDS: u32 = 2048;

@@ -191,7 +191,7 @@ impl Settings {
             self.listed.insert(token.require("id")?.id()?, described_token(&token)?);
         }
         if root.get("post_processor").is_some() {
-            self.converted_markers = Some(post_processor::read(root)?.0);
+            self.converted_markers = Some(post_processor::read(root)?.markers);
         }
         Ok(())
     }

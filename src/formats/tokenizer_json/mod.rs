@@ -16,6 +16,7 @@ use crate::definition::{
 };
 use crate::error::{Result, excerpt};
 
+use post_processor::PostProcessor;
 pub(crate) use pre_tokenizer::punctuation;
 
 pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
@@ -32,7 +33,7 @@ pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
     let mut rules = Rules { dialect, alphabet, ..Rules::default() };
     normalizer::read(root, &mut rules)?;
     pre_tokenizer::read(root, &mut rules)?;
-    let (markers, mut description) = post_processor::read(root)?;
+    let PostProcessor { markers, mut description, .. } = post_processor::read(root)?;
     rules.markers = markers;
     rules.decoding = decoder::read(root, &rules.alphabet)?;
 

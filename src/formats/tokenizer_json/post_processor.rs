@@ -5,14 +5,44 @@ use crate::definition::{Description, Markers, PairLayout, PairSlot};
 use crate::error::{Error, Result};
 use crate::formats::json::{Json, Object};
 
-/// The ids that the post-processor puts around a single text, and what it does to pairs and offsets.
-pub(crate) fn read(root: &Object<'_>) -> Result<(Markers, Description)> {
+/// A step that takes each token's leading and trailing spaces out of its offsets.
+#[derive(Clone, Copy, Debug)]
+pub struct Trim {
+    /// Whether a single space at the start of the text stays in. It is `add_prefix_space`.
+    pub keeps_prefix: bool,
+}
+
+/// What all the steps of a post-processor do.
+pub struct PostProcessor {
+    /// The ids around a single text.
+    pub(crate) markers: Markers,
+    pub(crate) description: Description,
+    /// Whether any token of a single text has a type other than 0.
+    pub has_type_ids: bool,
+    /// The steps that trim, in order. It is `None` if one of them sees a start token in place of the
+    /// text's first token.
+    pub trims: Option<Vec<Trim>>,
+}
+
+impl PostProcessor {
+    /// Reads the JSON of a post-processor by itself, which may be `null`.
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        read(&Object::parse(&[br#"{"post_processor": "#, json, b"}"].concat())?)
+    }
+}
+
+pub(crate) fn read(root: &Object<'_>) -> Result<PostProcessor> {
     let (mut markers, mut description) = (Markers::default(), Description::default());
+    let (mut trims, mut has_start_token, mut has_type_ids) = (Some(Vec::new()), false, false);
     for component in components(root, "post_processor", "processors")? {
         let settings = &component.settings;
         if settings.flag("trim_offsets")? == Some(true) {
-            description.trims_offsets = Some(settings.flag("add_prefix_space")? == Some(true));
+            let keeps_prefix = settings.flag("add_prefix_space")? == Some(true);
+            description.trims_offsets = Some(keeps_prefix);
+            trims = trims.filter(|_| !has_start_token);
+            trims.iter_mut().for_each(|trims| trims.push(Trim { keeps_prefix }));
         }
+        has_start_token |= settings.get("cls").is_some();
         let encoder = |pair: fn(u32, u32) -> PairLayout| {
             let id = |key| settings.require(key)?.read::<(String, u32)>("a token and its id");
             let (cls, sep) = (id("cls")?.1, id("sep")?.1);
@@ -24,7 +54,10 @@ pub(crate) fn read(root: &Object<'_>) -> Result<(Markers, Description)> {
             "BertProcessing" => encoder(PairSlot::as_bert)?,
             "TemplateProcessing" => {
                 let pair = settings.get("pair").map(|pair| slots(&pair, settings)).transpose()?;
-                (single_markers(settings)?, pair.unwrap_or_default())
+                let single = settings.require("single")?;
+                let of_single = slots(&single, settings)?;
+                has_type_ids |= of_single.iter().any(|&(_, token_type)| token_type != 0);
+                (single_markers(&single, of_single)?, pair.unwrap_or_default())
             }
             _ => return Err(component.unsupported()),
         };
@@ -33,13 +66,12 @@ pub(crate) fn read(root: &Object<'_>) -> Result<(Markers, Description)> {
         markers.prefix.splice(..0, single.prefix);
         markers.suffix.extend(single.suffix);
     }
-    Ok((markers, description))
+    Ok(PostProcessor { markers, description, has_type_ids, trims })
 }
 
-fn single_markers(settings: &Object<'_>) -> Result<Markers> {
-    let single = settings.require("single")?;
+fn single_markers(single: &Json<'_>, slots: PairLayout) -> Result<Markers> {
     let mut sides = vec![Vec::new()];
-    for (slot, _) in slots(&single, settings)? {
+    for (slot, _) in slots {
         match (slot, sides.last_mut()) {
             (PairSlot::Id(id), Some(side)) => side.push(id),
             _ => sides.push(Vec::new()),

@@ -6,4 +6,5 @@ pub mod each;
 pub mod mutex;
 pub mod pool;
 mod reorder;
+pub mod share;
 pub mod tasks;

@@ -1,14 +1,13 @@
 //! The rayon thread pool that helps with large calls. Each process starts its own pool when it
 //! first needs one.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use once_cell::race::OnceNonZeroUsize;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Result, refused};
+use super::share::{Company, default_threads};
+use crate::error::Result;
 use crate::sys::per_process::PerProcess;
 
 /// Fewer bytes than this are not worth waking a thread for.
@@ -24,27 +23,10 @@ struct Helpers {
 
 static HELPERS: PerProcess<Option<Helpers>> = PerProcess::new();
 
-/// The number of available cores. It is cached because finding it reads several files, which takes
-/// longer than encoding a short text.
-static CORES: OnceNonZeroUsize = OnceNonZeroUsize::new();
-
-/// How many threads to use when the caller asked for `asked`. Zero means no preference: the count
-/// then comes from `COREBPE_NUM_THREADS` if that is set, or else from the number of cores.
+/// How many threads to use when the caller asked for `asked`. Zero means no preference.
 pub(crate) fn thread_count(asked: usize) -> Result<usize> {
-    const VARIABLE: &str = "COREBPE_NUM_THREADS";
-    let count = match (asked, std::env::var_os(VARIABLE).filter(|value| !value.is_empty())) {
-        (1.., _) => asked,
-        (0, None) => {
-            CORES.get_or_init(|| thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)).get()
-        }
-        (0, Some(value)) => match value.to_string_lossy().trim().parse() {
-            Ok(count @ 1..) => count,
-            _ => Err(refused(format!(
-                "{VARIABLE} is {value:?}; set it to a whole number of 1 or more, or unset it"
-            )))?,
-        },
-    };
-    Ok(count.min(MAX_THREADS))
+    let default = || default_threads(|name| std::env::var_os(name), Company::Alone);
+    Ok(if asked == 0 { default()? } else { asked }.min(MAX_THREADS))
 }
 
 /// Returns a pool of at least `count` threads, or `None` if threads cannot be started.

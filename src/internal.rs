@@ -1,0 +1,85 @@
+//! What only the Python binding and the benchmarks need, and cannot reach from outside the crate. It is
+//! no part of the public API, and may change in any release.
+
+use std::ops::Range;
+
+use crate::align::as_tokenizers;
+use crate::batch::EncodedBatch;
+use crate::engine::registry::Caching;
+use crate::error::Result;
+use crate::export::rank_file;
+use crate::formats::LoadRequest;
+use crate::tokenizer::CoreBPE;
+
+pub use crate::align::{as_tokenizers::OffsetSettings, covering};
+pub use crate::batch::padded::Padding;
+#[cfg(feature = "chat")]
+pub use crate::chat::data::{too_deep, too_large};
+#[cfg(feature = "parquet")]
+pub use crate::chat::rows::table::ChatTable;
+#[cfg(feature = "corpus")]
+pub use crate::corpus::job::named_job;
+pub use crate::definition::byte_level::decode as bytes_of_letters;
+pub use crate::error::naming::{Mention, Naming};
+pub use crate::formats::folder::{MORE_TEMPLATES, ModelFiles, Need, Repository};
+pub use crate::formats::{PostProcessor, Trim, hub_cache::CachedModel};
+pub use crate::sys::threads::each::map as map_on_threads;
+pub use crate::sys::threads::share::{Company, default_threads};
+#[cfg(feature = "stage-timers")]
+pub use crate::sys::timers::take_stage_times;
+pub use crate::sys::{atomic_file::write as write_whole, memory};
+
+/// Loads a model from its files, as [`CoreBPE::from_file`] does from its folder.
+pub fn load_model(files: &ModelFiles) -> Result<CoreBPE> {
+    CoreBPE::from_request(LoadRequest::Model(files), Caching::OnDisk)
+}
+
+/// Loads a tokenizer that transformers holds, from the contents of its file and its settings in JSON.
+pub fn load_live(tokenizer: &[u8], config: &[u8]) -> Result<CoreBPE> {
+    CoreBPE::from_request(LoadRequest::Live { tokenizer, config }, Caching::OnDisk)
+}
+
+/// Like [`CoreBPE::new`], but the result normalizes text as `original` does, and its tables are cached.
+pub fn new_like(
+    original: Option<&CoreBPE>,
+    ranks: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>,
+    special_tokens: impl IntoIterator<Item = (String, u32)>,
+    pattern: &str,
+) -> Result<CoreBPE> {
+    CoreBPE::new_like(original, ranks, special_tokens, pattern)
+}
+
+/// Truncates each row to `max_tokens` from the left, but keeps its first `kept` ids, such as a BOS.
+pub fn cut_left(batch: &mut EncodedBatch, kept: usize, max_tokens: usize) {
+    batch.cut_left(kept, max_tokens);
+}
+
+/// The offsets that tokenizers gives the tokens of `text`, or `None` if only that library can tell.
+pub fn offsets_as_tokenizers(
+    bpe: &CoreBPE,
+    text: &str,
+    settings: OffsetSettings<'_>,
+) -> Result<Option<Vec<Range<usize>>>> {
+    as_tokenizers::offsets(bpe.runner(), text, settings)
+}
+
+/// The start of an error message, if `bpe` has no end token because several could be that.
+pub fn doubt_about_end(bpe: &CoreBPE) -> Option<String> {
+    bpe.runner().engine.doubt_about_end()
+}
+
+/// Whether tiktoken would give the same ids from the ranks, special tokens and pattern of `bpe`.
+pub fn fits_tiktoken(bpe: &CoreBPE) -> bool {
+    rank_file::fits_tiktoken(&bpe.runner().engine.definition)
+}
+
+/// The pattern with which tiktoken would split text as `bpe` does, once that is in its normal form.
+pub fn tiktoken_pattern(bpe: &CoreBPE) -> Result<String> {
+    rank_file::tiktoken_pattern(bpe.runner().engine)
+}
+
+/// The ranks with which tiktoken would merge as `bpe` does.
+pub fn tiktoken_ranks(bpe: &CoreBPE) -> Result<Vec<(Vec<u8>, u32)>> {
+    let ranks = rank_file::tiktoken_ranks(bpe.runner().engine)?;
+    Ok(ranks.listed().into_iter().map(|(rank, token)| (token.to_vec(), rank)).collect())
+}
