@@ -66,6 +66,10 @@ pub mod cli;
 #[cfg(test)]
 mod testing;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;
+
 pub use batch::{Batch, EncodedBatch, EncodedRows, PaddedBatch};
 pub use budget::{Boundary, Chunk, Chunker};
 pub use decode::{DecodeStream, Decoder};

@@ -5,8 +5,7 @@
 [24912, 2375]
 """
 
-from corebpe import _native, core, registry
-from corebpe import _stored as _stored  # It makes the names in older pickles importable.
+from corebpe import _native, _stored, core, registry  # noqa: F401 (`_stored` opens old pickles.)
 from corebpe._native import CoreBPE, DecodeStream
 from corebpe._process import forks as _forks
 from corebpe._process import threads as _threads  # noqa: F401 (It sets the binding's threads.)

@@ -36,8 +36,8 @@ def test_any_other_version_is_followed_without_reading_memory(tmp_path, monkeypa
     write(tmp_path, {"tokenizer.json": spec(), "tokenizer_config.json": PLAIN})
     ours, theirs = (AutoTokenizer.from_pretrained(tmp_path) for _ in range(2))
     corebpe.accelerate(ours)
-    uses, stock = [], snapshot.Snapshot.twin_for
-    monkeypatch.setattr(snapshot.Snapshot, "twin_for", lambda *a: uses.append(1) or stock(*a))
+    uses, stock = [], snapshot.Snapshot.replica_for
+    monkeypatch.setattr(snapshot.Snapshot, "replica_for", lambda *a: uses.append(1) or stock(*a))
     many = list(tricky_texts(0, 2000))
     for _ in range(2):
         for texts in (many, "word word"):

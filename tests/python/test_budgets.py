@@ -185,5 +185,5 @@ def test_padding(enc):
     assert enc.encode_batch_padded(texts, 9)[0].shape == (3, 9)
     assert enc.encode_batch_padded(texts, 9, pad_to_longest=True)[0].shape == (3, 4)
     assert enc.encode_batch_padded([], 9)[0].shape == (0, 9)
-    with pytest.raises(ValueError, match="memory"):
+    with pytest.raises(MemoryError, match="memory"):
         enc.encode_batch_padded(texts, 10**17)

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import corebpe
+from corebpe._encoding.options import named
 from support import right_ids, rows, sample
 
 EOT = "<|endoftext|>"
@@ -117,4 +118,4 @@ def test_the_binding_itself_refuses_damaged_offsets(enc):
     )
     offsets[1] = 1 << 30
     with pytest.raises(ValueError, match="Arrow column is damaged"):
-        enc._core_bpe._encode_arrow([array], ((), (), None, (), (), None))
+        enc._core_bpe._encode_arrow([array], named((), (), None))

@@ -44,3 +44,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_design_names_only_files_that_exist():
+    folders = [ROOT / name for name in "src python build tests benches scripts docs vocab".split()]
+    paths = folders + [path for folder in folders for path in folder.rglob("*")]
+    known = [path.as_posix() + "/" * path.is_dir() for path in paths]
+    named = re.findall(
+        r"`([\w/]+(?:/|\.rs|\.py|\.md))`", (ROOT / "docs/design.md").read_text("utf-8")
+    )
+    assert len(named) > 150
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in known)] == []

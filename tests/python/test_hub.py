@@ -2,6 +2,7 @@
 
 import hashlib
 import http.server
+import importlib
 import json
 import os
 import sys
@@ -193,6 +194,6 @@ def test_the_real_hub_online_and_offline(tmp_path):
 def test_from_pretrained_names_its_dependency(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     monkeypatch.delitem(sys.modules, "corebpe._constructors.hub", raising=False)
-    monkeypatch.delattr(corebpe, "_hub", raising=False)
+    monkeypatch.delattr(importlib.import_module("corebpe._constructors"), "hub", raising=False)
     with pytest.raises(ImportError, match="pip install huggingface_hub"):
         corebpe.from_pretrained("org/model")

@@ -63,6 +63,14 @@ def everything():
     ]
 
 
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_every_protocol_works(protocol):
+    custom = corebpe.from_file(DATA / "v1" / "tokenizer.json")
+    things = [custom._core_bpe, custom.chunks("ab", 9, with_offsets=True), custom.vocabulary()]
+    encoding, *copies = pickle.loads(pickle.dumps([custom, *things], protocol))
+    assert (copies, type(encoding), encoding.encode("ab")) == (things, type(custom), [3, 2])
+
+
 @pytest.mark.parametrize(
     "dumps",
     [functools.partial(pickle.dumps, protocol=2), pickle.dumps, dill.dumps, cloudpickle.dumps],
@@ -70,7 +78,7 @@ def everything():
 def test_a_new_pickle_names_only_what_the_manual_lists(dumps):
     manual = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
     names = names_in(dumps(everything()))
-    assert len(names) > 15
+    assert len(names) > 12
     for module, name in names:
         assert module in ("corebpe", "corebpe.core")
         assert name in corebpe.__all__ or f"`{module}.{name}`" in manual

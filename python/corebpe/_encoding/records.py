@@ -1,5 +1,6 @@
 """The records that `Encoding.chunks` and `Encoding.vocabulary` give."""
 
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from corebpe._process.public import public
@@ -17,8 +18,8 @@ class Chunk(NamedTuple):
     end: int
     tokens: int
 
-    def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, Any]]:
-        return (), self._asdict()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._asdict()), ()
 
 
 @public
@@ -37,5 +38,5 @@ class Token(NamedTuple):
     bytes: bytes
     kind: Literal["ordinary", "byte", "special", "added", "unknown", "unused"]
 
-    def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, Any]]:
-        return (), self._asdict()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._asdict()), ()

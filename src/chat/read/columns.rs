@@ -22,7 +22,7 @@ pub(crate) enum Holds {
     Output,
     /// Messages, under a name that other things have too.
     Dialogue,
-    InputString,
+    Input,
     System,
     History,
     /// The reasoning and the calls of an answer that is a text.
@@ -44,7 +44,7 @@ const NAMES: [(Holds, &[&str]); 16] = [
     (Holds::Completion, &["completion", "response", "answer", "solution"]),
     (Holds::Output, &["output"]),
     (Holds::Dialogue, &["conversation", "dialogue", "dialog", "chat"]),
-    (Holds::InputString, &["input", "context"]),
+    (Holds::Input, &["input", "context"]),
     (
         Holds::System,
         &["system", "system_prompt", "systemprompt", "system_message", "system_instruction"],

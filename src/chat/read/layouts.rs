@@ -1,8 +1,8 @@
 //! Recognizes how a row holds its conversation, and reads it.
 
 use super::columns::Holds::{
-    self, Calls, Chosen, Completion, Conversations, Dialogue, History, InputString, Instruction,
-    Output, Prompt, Reasoning, Rejected, System,
+    self, Calls, Chosen, Completion, Conversations, Dialogue, History, Input, Instruction, Output,
+    Prompt, Reasoning, Rejected, System,
 };
 use super::columns::{Cell, DEFAULT_COLUMN, Names, Record, Sureness};
 use super::spelling::{listed, text};
@@ -36,7 +36,7 @@ impl Layout {
             _ if is_pair => Self::Preference,
             _ if has(Conversations) => Self::Messages,
             _ if has(Instruction) && has_answer => Self::Alpaca,
-            _ if has_answer && (has(Prompt) || has(InputString)) => Self::Completion,
+            _ if has_answer && (has(Prompt) || has(Input)) => Self::Completion,
             _ if has(Dialogue) => Self::Messages,
             _ if has(Instruction) => Self::Alpaca,
             _ if has(Prompt) || has(Completion) => Self::Completion,
@@ -160,10 +160,10 @@ fn asked<'a>(mut question: Cell<'a>, row: &mut Record<'a>) -> Result<Vec<Message
     };
     let is_instruction = question.holds == Instruction;
     let input = row.take_only(|cell| match (cell.holds, cell.sureness) {
-        (InputString, Sureness::Usual | Sureness::Folded) if is_instruction => true,
+        (Input, Sureness::Usual | Sureness::Folded) if is_instruction => true,
         (Prompt, Sureness::Other) => is_instruction && !question.covers(cell),
         // A prompt may have been made from the other columns.
-        (holds, _) => holds == InputString && !question.covers(cell),
+        (holds, _) => holds == Input && !question.covers(cell),
     })?;
     let is_rival = |cell: &&Cell<'_>| {
         let is_apart = |own: &Cell<'_>| !own.covers(cell) && !cell.covers(own);
@@ -213,7 +213,7 @@ fn spelt_in(cell: &Cell<'_>) -> Option<Vec<Message<'static>>> {
 fn completed<'a>(answers: Vec<Cell<'a>>, row: &mut Record<'a>) -> Result<Vec<Sample<'a>>> {
     let spelt: Option<Vec<_>> = answers.iter().map(spelt_in).collect();
     let cell = match row.take(&[Prompt, Conversations, Instruction])? {
-        None => row.take(&[InputString, Dialogue])?,
+        None => row.take(&[Input, Dialogue])?,
         cell => cell,
     };
     let (prompt, is_json) = match cell {

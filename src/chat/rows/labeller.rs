@@ -87,8 +87,7 @@ impl Labeller {
         // Beside messages, a column such as `context` or `question` only describes them.
         read.retain(|&((holds, sureness), _)| {
             let is_aside = matches!(holds, Holds::Reasoning | Holds::Calls)
-                || matches!(holds, Holds::Prompt | Holds::InputString)
-                    && sureness == Sureness::Other;
+                || matches!(holds, Holds::Prompt | Holds::Input) && sureness == Sureness::Other;
             !(is_aside && layout == Some(Layout::Messages))
         });
         read.sort_by_key(|&((holds, _), _)| (holds != self.names.chosen(), holds));
