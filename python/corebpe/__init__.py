@@ -7,7 +7,7 @@
 
 from corebpe import _native, _stored, core, registry  # noqa: F401 (`_stored` opens old pickles.)
 from corebpe._native import CoreBPE, DecodeStream
-from corebpe._process import forks as _forks
+from corebpe._process import importing as _importing
 from corebpe._process import threads as _threads  # noqa: F401 (It sets the binding's threads.)
 from corebpe.core import Encoding
 from corebpe.registry import get_encoding, list_encoding_names
@@ -53,7 +53,7 @@ else:
     def __getattr__(name):
         if name not in _MODULES:
             raise AttributeError(f"module 'corebpe' has no attribute {name!r}")
-        with _forks.importing:
+        with _importing:
             module = __import__(f"corebpe.{_MODULES[name]}", fromlist=[name])
         return globals().setdefault(name, module if name == _MODULES[name] else vars(module)[name])
 

@@ -13,8 +13,7 @@ from corebpe._encoding.chats import Chats
 from corebpe._encoding.many_texts import ManyTexts
 from corebpe._encoding.vocabularies import Vocabularies
 from corebpe._native import CoreBPE, at_least, from_ranks_like
-from corebpe._process.forks import importing, on_demand
-from corebpe._process.public import public
+from corebpe._process import importing, on_demand, public
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import os
 import tempfile
 
 from corebpe import _native
-from corebpe._process.forks import importing
+from corebpe._process import importing
 
 
 def read_file(blobpath: str | os.PathLike[str]) -> bytes:

@@ -4,7 +4,7 @@ from corebpe import _native
 from corebpe.core import Encoding
 from corebpe.registry import get_encoding
 
-MODEL_TO_ENCODING: dict[str, str] = dict(_native.openai_models())
+MODEL_TO_ENCODING: dict[str, str] = dict(_native.openai_model_names())
 
 MODEL_PREFIX_TO_ENCODING: dict[str, str] = dict(_native.openai_model_prefixes())
 """The first prefix that matches wins."""
@@ -14,7 +14,7 @@ def encoding_name_for_model(model_name: str) -> str:
     """The name of the encoding that a model uses. Raises `KeyError` for an unknown model."""
     if name := MODEL_TO_ENCODING.get(model_name):
         return name
-    tables = [list(table.items()) for table in (MODEL_TO_ENCODING, MODEL_PREFIX_TO_ENCODING)]
+    tables = MODEL_TO_ENCODING, MODEL_PREFIX_TO_ENCODING
     if name := _native.encoding_of_model(model_name, tables):
         return name
     raise KeyError(f"The encoding of {model_name} is not known; name one with get_encoding")

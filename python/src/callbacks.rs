@@ -77,6 +77,7 @@ returning_objects! {
     fn get_iterator(iterable) = PyObject_GetIter;
     fn get_index(number) = PyNumber_Index;
     fn get_path(path) = PyOS_FSPath;
+    pub fn multiply(left, right) = PyNumber_Multiply;
     /// `object[key]`
     pub fn item(object, key) = PyObject_GetItem;
 }

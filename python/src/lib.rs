@@ -32,9 +32,11 @@ mod native {
     use std::cell::Cell;
 
     use corebpe::internal::{self, Company};
+    use corebpe::openai_models;
     use pyo3::exceptions::PyValueError;
     use pyo3::panic::PanicException;
     use pyo3::prelude::*;
+    use pyo3::pybacked::PyBackedStr;
     use pyo3::types::{PyBytes, PyDict, PyTuple};
 
     #[pymodule_export]
@@ -66,13 +68,13 @@ mod native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pyfunction]
-    fn openai_models() -> Vec<(&'static str, &'static str)> {
-        corebpe::openai_models::names()
+    fn openai_model_names() -> Vec<(&'static str, &'static str)> {
+        openai_models::names()
     }
 
     #[pyfunction]
     fn openai_model_prefixes() -> Vec<(&'static str, &'static str)> {
-        corebpe::openai_models::prefixes()
+        openai_models::prefixes()
     }
 
     /// `tables` stand in for the crate's names and prefixes, since tiktoken's users edit them.
@@ -80,14 +82,17 @@ mod native {
     #[pyo3(signature = (model, tables=None))]
     fn encoding_of_model(
         model: &str,
-        tables: Option<[Vec<(String, String)>; 2]>,
-    ) -> Option<String> {
-        match &tables {
-            Some([names, prefixes]) => {
-                corebpe::openai_models::encoding_by(names, prefixes, model).cloned()
-            }
-            None => corebpe::openai_models::encoding_of(model).map(String::from),
-        }
+        tables: Option<[Bound<'_, PyDict>; 2]>,
+    ) -> PyResult<Option<String>> {
+        let Some(tables) = tables else {
+            return Ok(openai_models::encoding_of(model).map(String::from));
+        };
+        let [names, prefixes] = tables.map(|table| {
+            let pairs =
+                table.iter().map(|(name, encoding)| Ok((name.extract()?, encoding.extract()?)));
+            pairs.collect::<PyResult<Vec<(PyBackedStr, PyBackedStr)>>>()
+        });
+        Ok(openai_models::encoding_by(&names?, &prefixes?, model).map(ToString::to_string))
     }
 
     #[pyfunction]

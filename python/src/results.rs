@@ -54,6 +54,11 @@ pub fn spans(
     })
 }
 
+/// `items * times`
+pub fn repeated<'py>(items: &Bound<'py, PyList>, times: usize) -> PyResult<Bound<'py, PyList>> {
+    Ok(callbacks::multiply(items, &int(items.py(), times)?)?.cast_into()?)
+}
+
 pub fn int(py: Python<'_>, number: usize) -> PyResult<Bound<'_, PyAny>> {
     // SAFETY: the thread is attached, and the result is a new reference or an error.
     unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyLong_FromSize_t(number)) }

@@ -15,6 +15,8 @@ use crate::sys::{interrupt, memory};
 pub(super) struct Collector<'a> {
     engine: &'a Engine,
     suffix_len: usize,
+    /// Whether the model has a token for every byte, so that a piece with one id is all that token.
+    loses_nothing: bool,
     /// What the encoder has yet to answer for. It flushes often enough to keep this short.
     queued: VecDeque<Queued>,
     /// The stretch that the next piece is from, unless it has no bytes left.
@@ -47,6 +49,9 @@ struct OpenStretch {
 impl OpenStretch {
     #[inline]
     fn offset_in_text(&self, at: usize) -> usize {
+        if self.marks.is_empty() {
+            return self.place.of(at);
+        }
         self.place.of(at + self.mark_excess * self.marks.partition_point(|&mark| mark < at))
     }
 }
@@ -56,6 +61,7 @@ impl<'a> Collector<'a> {
         Self {
             engine,
             suffix_len: engine.definition.rules.alphabet.suffix().len(),
+            loses_nothing: !engine.lacks_bytes(),
             queued: VecDeque::new(),
             stretch: OpenStretch::default(),
             // If the estimate cannot be allocated, the real result may still fit.
@@ -76,7 +82,6 @@ impl<'a> Collector<'a> {
         let mut stretch = OpenStretch { place, len: text.len(), ..OpenStretch::default() };
         if let Some(mark) = self.engine.definition.rules.alphabet.mark() {
             stretch.mark_excess = mark.len_utf8() - 1;
-
             for (count, (at, _)) in text.match_indices(mark).enumerate() {
                 interrupt::poll_at(count)?;
                 memory::push(&mut stretch.marks, at - count * stretch.mark_excess)?;
@@ -130,8 +135,12 @@ impl PieceSink for Collector<'_> {
         }
         let (stretch, spans, len) = (&self.stretch, &mut self.spans, bytes.len() - self.suffix_len);
         let in_text = |at: usize| stretch.offset_in_text(stretch.done + at.min(len));
-        let push = |span: Range<usize>| memory::push(spans, in_text(span.start)..in_text(span.end));
-        self.has_dropped_atoms |= self.engine.for_each_span(bytes, ids, push)?;
+        let mut push =
+            |span: Range<usize>| memory::push(spans, in_text(span.start)..in_text(span.end));
+        match ids {
+            [_] if self.loses_nothing => push(0..len)?,
+            _ => self.has_dropped_atoms |= self.engine.for_each_span(bytes, ids, push)?,
+        }
         self.stretch.done += len;
         Ok(())
     }

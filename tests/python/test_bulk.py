@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import corebpe
-from corebpe._encoding.options import named
+from corebpe._encoding import named
 from support import right_ids, rows, sample
 
 EOT = "<|endoftext|>"

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 
 from corebpe import _native
-from corebpe._process.forks import importing
-from corebpe._process.public import public
+from corebpe._process import importing, public
 from corebpe.core import Encoding, _wrap
 
 TYPE_CHECKING = False

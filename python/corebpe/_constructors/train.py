@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from corebpe._encoding import learning
 from corebpe._encoding.vocabularies import token_list
 from corebpe._native import Trainer, at_least
-from corebpe._process.public import public
+from corebpe._process import public
 from corebpe.core import Encoding, _wrap
 
 if TYPE_CHECKING:

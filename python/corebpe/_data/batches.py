@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from corebpe._process.forks import importing
+from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,13 +13,12 @@ from corebpe import _native
 from corebpe._data.batches import as_batch, import_arrow, is_from, object_array, unread_table
 from corebpe._data.chat_values import simplified
 from corebpe._data.frames import ArrowFrame, as_frame
-from corebpe._process.forks import importing, on_demand
-from corebpe._process.public import public
+from corebpe._process import importing, on_demand, public
 
 with importing:
     import numpy as np
 
-    from corebpe._data.row import Row
+    from corebpe._data.row import as_row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -177,7 +176,7 @@ class _Made:
         def rows(values: Any, offsets: Any) -> Any:
             return gather(values[start:end] for start, end in pairwise(offsets.tolist()))
 
-        return {name: rows(Row(column[0]), column[1]) for name, column in self._columns.items()}
+        return {name: rows(as_row(column[0]), column[1]) for name, column in self._columns.items()}
 
 
 def _is_from_a_stream() -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from types import FunctionType, MethodType
 
-from corebpe._process.forks import importing
+from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

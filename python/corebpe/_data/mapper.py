@@ -6,8 +6,7 @@ from itertools import pairwise
 
 from corebpe._data.batches import as_batch, import_arrow, is_from, object_array, unread_table
 from corebpe._data.frames import as_frame
-from corebpe._process.forks import importing
-from corebpe._process.public import public
+from corebpe._process import importing, public
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -108,7 +107,7 @@ class Mapper:
         with importing:
             import numpy as np
 
-            from corebpe._data.row import Row
+            from corebpe._data.row import as_row
 
         ids, offsets = np.frombuffer(buffers[0], np.int32), np.frombuffer(buffers[1], np.int64)
         bounds = offsets.tolist()
@@ -117,9 +116,9 @@ class Mapper:
             # Use a generator, because Ctrl-C cannot interrupt the built-in `map`.
             return gather(values[start:end] for start, end in pairwise(bounds))
 
-        columns = {self._output: rows(Row(ids))}
+        columns = {self._output: rows(as_row(ids))}
         if self._mask:
-            columns[self._mask] = rows(Row(np.ones(len(ids), self._mask_dtype)))
+            columns[self._mask] = rows(as_row(np.ones(len(ids), self._mask_dtype)))
         if self._length:
             columns[self._length] = np.diff(offsets).astype(np.int32)
         return columns

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from corebpe._process.public import public
+from corebpe._process import public
 
 
 @public
@@ -20,8 +20,7 @@ class Row(np.ndarray[Any, Any]):
     __slots__ = ()
 
     def __new__(cls, array: Any) -> Row:
-        """View `array` as a row, without a copy. Its slices are rows too."""
-        return np.asarray(array).view(_Row)
+        return as_row(np.asarray(array))
 
     def __add__(self, other: Any) -> Any:
         if self._joins(other):
@@ -55,3 +54,8 @@ class _Row(Row):
 
     __slots__ = ()
     __module__ = "numpy"
+
+
+def as_row(array: np.ndarray[Any, Any]) -> Row:
+    """View `array` as a row, without a copy. Its slices are rows too."""
+    return array.view(_Row)

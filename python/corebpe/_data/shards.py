@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from corebpe import _native
 from corebpe._native import at_least
-from corebpe._process.public import public
+from corebpe._process import public
 
 _INT64 = np.dtype(np.int64)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from corebpe._encoding.options import batch_options, markers
+from corebpe._encoding import batch_options, markers
 from corebpe._native import at_least
-from corebpe._process.forks import importing
+from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

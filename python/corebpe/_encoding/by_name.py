@@ -4,7 +4,7 @@ tiktoken's pickle of an encoding may hold only a name."""
 from __future__ import annotations
 
 from corebpe import _native
-from corebpe._process.forks import importing
+from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

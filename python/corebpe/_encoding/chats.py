@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from corebpe._encoding.options import in_order
+from corebpe._encoding import in_order
 from corebpe._native import Chat, at_least
-from corebpe._process.forks import importing
+from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from corebpe._encoding.options import batch_options, named
-from corebpe._process.forks import importing
+from corebpe._encoding import batch_options, named
+from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from corebpe._process.public import public
+from corebpe._process import public
 
 
 @public

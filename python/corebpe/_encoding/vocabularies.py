@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from corebpe._native import Trainer, at_least
-from corebpe._process.forks import importing
+from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,1 +1,64 @@
-"""What makes corebpe safe in any process: threads, forks, late imports and pickled names."""
+"""What every module needs to be safe in any process: forks at any moment, and pickles that last."""
+
+import _thread
+import os
+
+from corebpe import _native
+
+__all__ = ["importing", "on_demand", "public"]
+
+importing = _thread.RLock()
+"""The lock to hold during every lazy import.
+
+A fork waits for this lock. Otherwise the child could inherit a module that another thread had half
+imported, and wait for ever for that import to finish.
+"""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=importing.acquire,
+        after_in_parent=importing.release,
+        after_in_child=importing.release,
+    )
+    # Python warns about a fork while other threads exist, even idle ones.
+    os.register_at_fork(before=_native.stop_threads)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from functools import cached_property as on_demand
+    from typing import TypeVar
+
+    _Thing = TypeVar("_Thing")
+else:
+
+    class on_demand:
+        """A `functools.cached_property` that takes no lock.
+
+        Before Python 3.12 the standard one has a lock, which a child can inherit while it is held.
+        """
+
+        def __init__(self, make):
+            self.make = make
+            self.__doc__ = make.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.make.__name__, self.make(instance))
+
+
+def public(thing: "_Thing") -> "_Thing":
+    """Marks what `corebpe` exports, so that pickles name it there and private modules may move.
+
+    dill and cloudpickle store a bound method by the name of its function. So the methods of a class
+    are renamed too, with those that it inherits from a private one.
+    """
+    if thing.__module__.startswith("corebpe._"):
+        thing.__module__ = "corebpe"
+    if isinstance(thing, type):
+        for base in thing.__mro__:
+            for name, method in vars(base).items():
+                if type(method) is type(public) and str(method.__module__).startswith("corebpe._"):
+                    method.__module__ = thing.__module__
+                    method.__qualname__ = f"{thing.__name__}.{name}"
+    return thing

@@ -6,8 +6,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 
-from corebpe._process.forks import importing
-from corebpe._process.public import public
+from corebpe._process import importing, public
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from types import MethodType
 
-from corebpe._process.forks import importing
-from corebpe._process.public import public
+from corebpe._process import importing, public
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

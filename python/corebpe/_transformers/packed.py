@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from corebpe._process.public import public
+from corebpe._process import public
 
 
 def pack(attributes: dict[str, Any]) -> None:

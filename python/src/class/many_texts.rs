@@ -12,7 +12,7 @@ use crate::objects::Any;
 use crate::policy::Policy;
 use crate::{arrow, call, id_lists, results, spare, texts};
 
-/// The options of a call on many texts, from `named` in `_encoding/options.py`.
+/// The options of a call on many texts, from `named` in `_encoding/__init__.py`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct BatchOptions<'py> {

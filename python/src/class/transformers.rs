@@ -138,28 +138,35 @@ impl CoreBPE {
 
         let (columns, mut row) = (PyDict::new(py), Vec::new());
         type Fill<'a> = &'a dyn Fn(&mut Vec<u32>, &[u32]) -> corebpe::Result<()>;
-        let mut add = |name, fill: Fill<'_>| {
-            let column = results::list(py, &batch, |ids| {
-                row.clear();
-                fill(&mut row, ids).into_python()?;
-                id_lists::to_list(py, &row)
+        // Without padding, a row that is all `same` is made faster by repeating one item.
+        let mut add = |name, same: Option<u32>, fill: Fill<'_>| {
+            let same = same.map(|same| id_lists::to_list(py, &[same])).transpose()?;
+            let column = results::list(py, &batch, |ids| match &same {
+                Some(same) if padding.width <= ids.len() => results::repeated(same, ids.len()),
+                _ => {
+                    row.clear();
+                    fill(&mut row, ids).into_python()?;
+                    id_lists::to_list(py, &row)
+                }
             });
             columns.set_item(name, column?)
         };
-        add(intern!(py, "input_ids"), &|row, ids| {
+        add(intern!(py, "input_ids"), None, &|row, ids| {
             padding.append(row, ids.iter().copied(), ids.len(), pad_id)
         })?;
         let (wants_types, wants_attention, wants_special) = masks;
         if wants_types {
-            add(intern!(py, "token_type_ids"), &|row, ids| {
+            add(intern!(py, "token_type_ids"), Some(0), &|row, ids| {
                 padding.append(row, repeat_n(0, ids.len()), ids.len(), pad_type_id)
             })?;
         }
         if wants_attention {
-            add(intern!(py, "attention_mask"), &|row, ids| padding.append_mask(row, ids.len()))?;
+            add(intern!(py, "attention_mask"), Some(1), &|row, ids| {
+                padding.append_mask(row, ids.len())
+            })?;
         }
         if wants_special {
-            add(intern!(py, "special_tokens_mask"), &|row, ids| {
+            add(intern!(py, "special_tokens_mask"), None, &|row, ids| {
                 let own = prefix.len()..ids.len() - suffix.len();
                 padding.append(
                     row,
