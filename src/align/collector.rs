@@ -15,8 +15,6 @@ use crate::sys::{interrupt, memory};
 pub(super) struct Collector<'a> {
     engine: &'a Engine,
     suffix_len: usize,
-    /// Whether the model has a token for every byte, so that a piece with one id is all that token.
-    loses_nothing: bool,
     /// What the encoder has yet to answer for. It flushes often enough to keep this short.
     queued: VecDeque<Queued>,
     /// The stretch that the next piece is from, unless it has no bytes left.
@@ -49,9 +47,6 @@ struct OpenStretch {
 impl OpenStretch {
     #[inline]
     fn offset_in_text(&self, at: usize) -> usize {
-        if self.marks.is_empty() {
-            return self.place.of(at);
-        }
         self.place.of(at + self.mark_excess * self.marks.partition_point(|&mark| mark < at))
     }
 }
@@ -61,7 +56,6 @@ impl<'a> Collector<'a> {
         Self {
             engine,
             suffix_len: engine.definition.rules.alphabet.suffix().len(),
-            loses_nothing: !engine.lacks_bytes(),
             queued: VecDeque::new(),
             stretch: OpenStretch::default(),
             // If the estimate cannot be allocated, the real result may still fit.
@@ -129,18 +123,32 @@ impl Sink for Collector<'_> {
 
 impl PieceSink for Collector<'_> {
     #[inline(always)]
+    fn words(&mut self, text: &[u8], bounds: &[u16], ids: &[u32]) -> Result<()> {
+        let [first, .., last] = *bounds else { return Ok(()) };
+        let pieces = bounds.array_windows().map(|&[start, end]| usize::from(start)..end.into());
+        let (stretch, len) = (&mut self.stretch, usize::from(last - first));
+        // Usually all lie in one stretch that is the text itself, so their bounds are their spans.
+        let is_as_written = stretch.marks.is_empty() && self.suffix_len == 0 && stretch.done > 0;
+        if !is_as_written || stretch.done + len > stretch.len {
+            return pieces.zip(ids).try_for_each(|(piece, &id)| self.piece(&text[piece], &[id]));
+        }
+        let start = stretch.place.of(stretch.done);
+        let in_text = |at: usize| start + at - usize::from(first);
+        memory::reserve(&mut self.spans, ids.len())?;
+        self.spans.extend(pieces.map(|piece| in_text(piece.start)..in_text(piece.end)));
+        stretch.done += len;
+        Ok(())
+    }
+
+    #[inline(always)]
     fn piece(&mut self, bytes: &[u8], ids: &[u32]) -> Result<()> {
         if self.stretch.done >= self.stretch.len {
             self.advance()?;
         }
         let (stretch, spans, len) = (&self.stretch, &mut self.spans, bytes.len() - self.suffix_len);
         let in_text = |at: usize| stretch.offset_in_text(stretch.done + at.min(len));
-        let mut push =
-            |span: Range<usize>| memory::push(spans, in_text(span.start)..in_text(span.end));
-        match ids {
-            [_] if self.loses_nothing => push(0..len)?,
-            _ => self.has_dropped_atoms |= self.engine.for_each_span(bytes, ids, push)?,
-        }
+        let push = |span: Range<usize>| memory::push(spans, in_text(span.start)..in_text(span.end));
+        self.has_dropped_atoms |= self.engine.for_each_span(bytes, ids, push)?;
         self.stretch.done += len;
         Ok(())
     }

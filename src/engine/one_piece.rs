@@ -55,13 +55,6 @@ impl Engine {
         }
     }
 
-    /// Whether some text has no token, so that it is dropped or becomes the unknown token.
-    pub fn lacks_bytes(&self) -> bool {
-        match &self.tables.model {
-            ModelTables::Bpe(bpe) => bpe.ids.lacks_bytes(),
-        }
-    }
-
     #[inline]
     fn piece_merger<'a>(&'a self, tables: &'a BpeTables) -> PieceMerger<'a> {
         PieceMerger { tables, lexicon: &self.tables.lexicon, rules: &self.definition.rules }

@@ -46,20 +46,20 @@ pub(crate) trait Sink {
 pub(crate) trait PieceSink {
     fn piece(&mut self, bytes: &[u8], ids: &[u32]) -> Result<()>;
 
+    /// Takes consecutive pieces of one id each. Piece `i` is `text[bounds[i]..bounds[i + 1]]`.
+    fn words(&mut self, text: &[u8], bounds: &[u16], ids: &[u32]) -> Result<()>;
+
     /// Takes a whole window, so that there is no dynamic call for each piece.
     fn window(&mut self, pieces: WindowPieces<'_>) -> Result<()> {
         let WindowPieces { text, bounds, ids, misses, miss_ends } = pieces;
-        let (mut next_miss, mut done) = (0, 0);
-        for (index, &[start, end]) in bounds.array_windows().enumerate() {
-            let first_id = done;
-            done += 1;
-            if misses.get(next_miss) == Some(&(index as u16)) {
-                done = miss_ends[next_miss].into();
-                next_miss += 1;
-            }
-            self.piece(&text[start.into()..end.into()], &ids[first_id..done])?;
+        let (mut next, mut done) = (0, 0);
+        for (&miss, &end) in misses.iter().zip(miss_ends) {
+            let (miss, first_id) = (usize::from(miss), done + usize::from(miss) - next);
+            self.words(text, &bounds[next..=miss], &ids[done..first_id])?;
+            (next, done) = (miss + 1, end.into());
+            self.piece(&text[bounds[miss].into()..bounds[next].into()], &ids[first_id..done])?;
         }
-        Ok(())
+        self.words(text, &bounds[next..], &ids[done..])
     }
 }
 
