@@ -109,7 +109,7 @@ impl Chat {
         Ok((rendered.text, spans))
     }
 
-    pub(crate) fn render_traced(&self, messages: &[Data<'_>]) -> Result<Traced> {
+    fn render_traced(&self, messages: &[Data<'_>]) -> Result<Traced> {
         let mut rendered = Traced::default();
         self.render_into(messages, &mut rendered)?;
         Ok(rendered)

@@ -27,13 +27,13 @@ pub(crate) enum Content<'a> {
     Absent,
     Text(Cow<'a, str>),
     /// Several texts, or anything that is not text.
-    Parts(Vec<Part<'a>>),
+    Parts(Vec<ContentPart<'a>>),
     /// A tool's result that is not text, or content in a form of the template's own.
     Value(Data<'a>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Part<'a> {
+pub(crate) enum ContentPart<'a> {
     Text(Cow<'a, str>),
     /// An image, for one. The template gets it as it is.
     Other(Data<'a>),
@@ -79,8 +79,8 @@ impl Content<'_> {
             Self::Absent | Self::Value(_) => (None, &[][..]),
         };
         whole.into_iter().chain(parts.iter().filter_map(|part| match part {
-            Part::Text(text) => Some(&**text),
-            Part::Other(_) => None,
+            ContentPart::Text(text) => Some(&**text),
+            ContentPart::Other(_) => None,
         }))
     }
 
@@ -99,7 +99,7 @@ impl<'a> Message<'a> {
         let text = match &mut self.content {
             Content::Text(text) => text,
             Content::Parts(parts) => match parts.last_mut() {
-                Some(Part::Text(text)) => text,
+                Some(ContentPart::Text(text)) => text,
                 _ => return,
             },
             _ => return,

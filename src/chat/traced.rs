@@ -35,7 +35,7 @@ impl InputString {
 /// Consecutive bytes with one source. A run starts where the one before it ends. Only the run of an
 /// empty message may be empty.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct Run {
+pub(crate) struct AuthoredRun {
     pub end: usize,
     pub source: Author,
     /// The `generation` block that wrote the bytes, if any did. Each has its own number.
@@ -44,7 +44,7 @@ pub(crate) struct Run {
     pub input: Option<InputString>,
 }
 
-impl Run {
+impl AuthoredRun {
     pub fn new(end: usize, source: Author) -> Self {
         Self { end, source, block: None, input: None }
     }
@@ -53,7 +53,7 @@ impl Run {
 #[derive(Clone, Default, Debug)]
 pub(crate) struct Traced {
     pub text: String,
-    pub runs: Vec<Run>,
+    pub runs: Vec<AuthoredRun>,
     /// Whether some text is missing, because memory ran out.
     pub is_incomplete: bool,
 }
@@ -62,12 +62,15 @@ pub(crate) struct Traced {
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     pub text: &'a str,
-    pub runs: &'a [Run],
+    pub runs: &'a [AuthoredRun],
 }
 
 impl<'a> View<'a> {
     /// The runs that overlap `range` or lie at its edges, each with its bytes within `range`.
-    pub fn runs_in(self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Run)> + 'a {
+    pub fn runs_in(
+        self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = (Range<usize>, AuthoredRun)> + 'a {
         let first = self.runs.partition_point(|run| run.end < range.start);
         let mut next = first.checked_sub(1).map_or(0, |before| self.runs[before].end);
         self.runs[first..].iter().map_while(move |&run| {
@@ -94,7 +97,7 @@ impl Traced {
     pub fn end_of_messages(&self, index: usize, limit: usize) -> usize {
         let before = &self.runs[..self.runs.partition_point(|run| run.end <= limit)];
         let is_earlier =
-            |run: &&Run| matches!(run.source, Author::Message(at) if (at as usize) < index);
+            |run: &&AuthoredRun| matches!(run.source, Author::Message(at) if (at as usize) < index);
         before.iter().rfind(is_earlier).map_or(0, |run| run.end)
     }
 
@@ -122,12 +125,12 @@ impl Traced {
     }
 
     pub fn push(&mut self, text: &str, source: Author) {
-        self.push_like(text, Run::new(0, source));
+        self.push_like(text, AuthoredRun::new(0, source));
     }
 
     /// Appends `text`, with the source of `like`.
     #[inline]
-    pub fn push_like(&mut self, text: &str, like: Run) {
+    pub fn push_like(&mut self, text: &str, like: AuthoredRun) {
         if !self.has_room_for(text) {
             self.is_incomplete = true;
             return;
@@ -135,9 +138,9 @@ impl Traced {
         self.text.push_str(text);
         let end = self.text.len();
         match self.runs.last_mut() {
-            Some(last) if *last == Run { end: last.end, ..like } => last.end = end,
+            Some(last) if *last == AuthoredRun { end: last.end, ..like } => last.end = end,
             _ if text.is_empty() && !matches!(like.source, Author::Message(_)) => {}
-            _ => self.runs.push(Run { end, ..like }),
+            _ => self.runs.push(AuthoredRun { end, ..like }),
         }
     }
 

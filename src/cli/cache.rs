@@ -17,13 +17,13 @@ another folder to move it, or to `off` to keep nothing.";
 /// Show or clear the cache of compiled tokenizers
 #[derive(Args)]
 #[command(after_help = ABOUT)]
-pub(super) struct Cache {
+pub(super) struct CacheCommand {
     /// Remove the cached files; running programs are not disturbed
     #[arg(long)]
     clear: bool,
 }
 
-impl Cache {
+impl CacheCommand {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let Some(folder) = CacheFolder::current() else {
             let variable = CacheFolder::VARIABLE;

@@ -26,7 +26,7 @@ Examples:
 /// Cut documents into chunks that fit a token limit, and print them as JSON Lines
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Chunk {
+pub(super) struct ChunkCommand {
     #[command(flatten)]
     corpus: CorpusFlags,
     /// The maximum number of tokens in a chunk
@@ -81,7 +81,7 @@ fn beside_own(kept: &str) -> serde_json::Result<String> {
     Ok(json::without_controls(&String::from_iter(fields.iter().map(field))))
 }
 
-impl Chunk {
+impl ChunkCommand {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let [bos, eos] = self.markers.markers();
         let (job, report) = self

@@ -39,15 +39,15 @@ const BAD_USAGE: u8 = 2;
 enum Command {
     Tokenize(tokenize::Tokenize),
     Count(count::Count),
-    Stats(stats::Stats),
+    Stats(stats::StatsCommand),
     Decode(decode::Decode),
-    Chunk(chunk::Chunk),
+    Chunk(chunk::ChunkCommand),
     Show(show::Show),
     Train(train::Train),
     Export(export::Export),
     /// List the bundled encodings
     List,
-    Cache(cache::Cache),
+    Cache(cache::CacheCommand),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(corebpe completions bash)")]
     Completions {

@@ -17,7 +17,7 @@ use crate::sys::threads::mutex::lock;
 const THREADS_FROM: u64 = 32 << 10;
 
 #[derive(Default)]
-pub(crate) struct Outcome {
+pub(crate) struct PassOutcome {
     pub summary: Summary,
     first_skip: Option<Skip>,
     has_tools_field: bool,
@@ -58,7 +58,7 @@ impl Run<'_> {
         &self,
         work: impl Fn(&Documents, &mut T) -> Result<Worked> + Sync,
         writer_for: impl Fn(usize) -> W + Sync,
-    ) -> Result<Outcome> {
+    ) -> Result<PassOutcome> {
         // With the types erased, the threads' loop is compiled once, and not for each caller.
         const SAME_TYPE: &str = "a pass makes results of one type";
         let work = |documents: &Documents, made: &mut Option<Finished>| {
@@ -77,7 +77,7 @@ impl Run<'_> {
         &'a self,
         work: &'a Work<'a>,
         writer_for: &(dyn Fn(usize) -> Writer<'a> + Sync),
-    ) -> Result<Outcome> {
+    ) -> Result<PassOutcome> {
         let (pass, setup) = (self.pass, self.pass.setup);
         setup.announce();
         let total = setup.can_read_again().then(|| self.units.iter().map(|unit| unit.bytes).sum());
@@ -96,7 +96,7 @@ impl Run<'_> {
             // A pipe may have nothing to give until the one before it has been read.
             has_pipes: total.is_none(),
             work,
-            outcome: Mutex::new(Outcome { summary, ..Outcome::default() }),
+            outcome: Mutex::new(PassOutcome { summary, ..PassOutcome::default() }),
         };
         relay::run(&stages, units, threads, self.chores, &stopped)?;
         Ok(std::mem::take(&mut lock(&stages.outcome)))
@@ -112,7 +112,7 @@ pub(crate) fn map_in_order<T: Default + Send + Any>(
     let (units, deliver) = (&[Unit::whole(&pass.setup.inputs)], &Mutex::new(deliver));
     let run = Run { pass, units, chores: &Chores::default(), keeps_order: &|| false };
     let writer = |_| move |documents: &Documents, made: &T| lock(deliver)(documents, made);
-    let Outcome { summary, first_skip, has_tools_field } = run.map_blocks(work, writer)?;
+    let PassOutcome { summary, first_skip, has_tools_field } = run.map_blocks(work, writer)?;
     pass.setup.check_inputs()?;
     match first_skip {
         Some(skip) if summary.documents == 0 => Err(skip.as_only_result()),
@@ -125,7 +125,7 @@ struct BlockStages<'a> {
     parser: Parser<'a>,
     has_pipes: bool,
     work: &'a Work<'a>,
-    outcome: Mutex<Outcome>,
+    outcome: Mutex<PassOutcome>,
 }
 
 /// What is kept of a block until its turn comes.
@@ -171,7 +171,7 @@ impl<'a> Stages for BlockStages<'a> {
         let (setup, documents) = (self.run.pass.setup, &mut parcel.documents);
         parcel.made.iter().try_for_each(|made| writer(documents, made))?;
         // The lock also keeps two units from calling the observer at once.
-        let Outcome { summary, first_skip, has_tools_field } = &mut *lock(&self.outcome);
+        let PassOutcome { summary, first_skip, has_tools_field } = &mut *lock(&self.outcome);
         for skipped in &documents.skips {
             first_skip.get_or_insert_with(|| skipped.skip.clone());
             (setup.observer)(Event::Skipped(&skipped.skip));

@@ -26,7 +26,7 @@ pub(super) fn units_at_once(threads: usize) -> usize {
 
 /// The place of a block in a job. The fields are in the order of the input.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Position {
+pub(super) struct BlockIndex {
     unit: usize,
     part: usize,
     block: u64,
@@ -46,10 +46,10 @@ struct OpenUnit<Readers: Iterator, Writer, Parcel> {
     unopened: Enumerate<Readers>,
     /// The readers that no thread is using, by the turn of their next block. The first part that
     /// has not been started is always among them.
-    idle: BTreeMap<Position, Readers::Item>,
-    waiting: BTreeMap<Position, Finished<Parcel>>,
+    idle: BTreeMap<BlockIndex, Readers::Item>,
+    waiting: BTreeMap<BlockIndex, Finished<Parcel>>,
     /// The next block to deliver.
-    due: Position,
+    due: BlockIndex,
     /// It is `None` while a thread is delivering.
     writer: Option<Writer>,
 }
@@ -57,7 +57,7 @@ struct OpenUnit<Readers: Iterator, Writer, Parcel> {
 impl<Readers: Iterator, Writer, Parcel> OpenUnit<Readers, Writer, Parcel> {
     fn open_next(&mut self) {
         if let Some((part, reader)) = self.unopened.next() {
-            self.idle.insert(Position { unit: self.due.unit, part, block: 0 }, reader);
+            self.idle.insert(BlockIndex { unit: self.due.unit, part, block: 0 }, reader);
         }
     }
 }
@@ -93,22 +93,22 @@ where
     }
 
     /// A result whose turn has come, and the writer to give it to. Call [`Self::delivered`] after.
-    pub fn next_delivery(&mut self) -> Option<(Position, Writer, Result<Parcel>)> {
+    pub fn next_delivery(&mut self) -> Option<(BlockIndex, Writer, Result<Parcel>)> {
         let mut lanes = self.lanes.values_mut();
         let lane =
             lanes.find(|lane| lane.writer.is_some() && lane.waiting.contains_key(&lane.due))?;
         let (turn, finished) = lane.waiting.pop_first()?;
         self.held -= finished.bytes;
         lane.due = match finished.ends_part {
-            true => Position { part: turn.part + 1, block: 0, ..turn },
-            false => Position { block: turn.block + 1, ..turn },
+            true => BlockIndex { part: turn.part + 1, block: 0, ..turn },
+            false => BlockIndex { block: turn.block + 1, ..turn },
         };
         Some((turn, lane.writer.take()?, finished.parcel))
     }
 
     /// After an error, the earlier units still finish. So the job reports the same error as it would
     /// on one thread, and keeps at least the same units.
-    pub fn delivered(&mut self, turn: Position, writer: Writer, result: Result<()>) {
+    pub fn delivered(&mut self, turn: BlockIndex, writer: Writer, result: Result<()>) {
         let Some(lane) = self.lanes.get_mut(&turn.unit) else { return };
         match result {
             Err(error) => self.give_up_from(turn.unit, error),
@@ -126,7 +126,7 @@ where
 
     /// A reader to take one block from. Call [`Self::read`] and [`Self::finished`] after. Unless
     /// `may_overlap` is set, parts are read strictly one after another.
-    pub fn next_read(&mut self, may_overlap: bool) -> Option<(Position, Readers::Item)> {
+    pub fn next_read(&mut self, may_overlap: bool) -> Option<(BlockIndex, Readers::Item)> {
         let turn = self.turn_in_due_part().or_else(|| self.start_unit(may_overlap));
         let turn = turn.or_else(|| self.turn_in_later_part().filter(|_| may_overlap))?;
         let lane = self.lanes.get_mut(&turn.unit)?;
@@ -138,13 +138,13 @@ where
     }
 
     /// Takes back a reader that has more blocks.
-    pub fn read(&mut self, turn: Position, reader: Readers::Item) {
+    pub fn read(&mut self, turn: BlockIndex, reader: Readers::Item) {
         if let Some(lane) = self.lanes.get_mut(&turn.unit) {
-            lane.idle.insert(Position { block: turn.block + 1, ..turn }, reader);
+            lane.idle.insert(BlockIndex { block: turn.block + 1, ..turn }, reader);
         }
     }
 
-    pub fn finished(&mut self, turn: Position, finished: Finished<Parcel>) {
+    pub fn finished(&mut self, turn: BlockIndex, finished: Finished<Parcel>) {
         self.open_parts -= usize::from(finished.ends_part);
         if let Some(lane) = self.lanes.get_mut(&turn.unit) {
             self.held += finished.bytes;
@@ -152,7 +152,7 @@ where
         }
     }
 
-    fn turn_in_due_part(&self) -> Option<Position> {
+    fn turn_in_due_part(&self) -> Option<BlockIndex> {
         // The block that is due may always be read, or the job could not go on.
         let has_room = self.held < 2 * self.threads * READ_AHEAD_BYTES;
         let depth = if has_room { 2 * self.threads as u64 } else { 1 };
@@ -162,13 +162,14 @@ where
         })
     }
 
-    fn start_unit(&mut self, may_overlap: bool) -> Option<Position> {
+    fn start_unit(&mut self, may_overlap: bool) -> Option<BlockIndex> {
         let most = if may_overlap { self.most_lanes } else { 1 };
         if self.failure.is_some() || self.lanes.len() >= most {
             return None;
         }
         let (unit, (readers, writer)) = self.unstarted.next()?;
-        let (due, (idle, waiting)) = (Position { unit, ..Position::default() }, Default::default());
+        let (due, (idle, waiting)) =
+            (BlockIndex { unit, ..BlockIndex::default() }, Default::default());
         let (parts, unopened) = (readers.len(), readers.enumerate());
         let mut lane = OpenUnit { parts, unopened, idle, waiting, due, writer: Some(writer) };
         lane.open_next();
@@ -176,12 +177,12 @@ where
         Some(due)
     }
 
-    fn turn_in_later_part(&self) -> Option<Position> {
+    fn turn_in_later_part(&self) -> Option<BlockIndex> {
         if self.held >= self.threads * READ_AHEAD_BYTES {
             return None;
         }
         let later = |lane: &OpenUnit<Readers, _, _>| {
-            let may_read = |turn: &Position| turn.block > 0 || self.open_parts < self.most_lanes;
+            let may_read = |turn: &BlockIndex| turn.block > 0 || self.open_parts < self.most_lanes;
             lane.idle.keys().copied().find(|turn| turn.part > lane.due.part).filter(may_read)
         };
         self.lanes.values().find_map(later)

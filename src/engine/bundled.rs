@@ -10,20 +10,20 @@ use crate::definition::{Definition, Rules};
 use crate::error::{Error, Result};
 use crate::formats::known_encodings;
 use crate::model::Tables;
-use crate::model::image::{Aligned, ImageReader};
+use crate::model::image::{ImageReader, OnCacheLine};
 use crate::sys::array::Array;
 
 /// The compiled tokens and tables of one rank file. `bytes` is empty if the cargo feature is off.
 struct Image {
     feature: &'static str,
-    bytes: &'static Aligned<[u8]>,
+    bytes: &'static OnCacheLine<[u8]>,
 }
 
 macro_rules! image {
     ($feature:literal) => {
         Image {
             feature: $feature,
-            bytes: &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $feature))),
+            bytes: &OnCacheLine(*include_bytes!(concat!(env!("OUT_DIR"), "/", $feature))),
         }
     };
 }

@@ -15,7 +15,7 @@ const LINE: usize = 64;
 
 /// Puts embedded bytes on a cache-line boundary, so that they can be cast to any table.
 #[repr(C, align(64))]
-pub(crate) struct Aligned<Bytes: ?Sized>(pub Bytes);
+pub(crate) struct OnCacheLine<Bytes: ?Sized>(pub Bytes);
 
 #[derive(Default)]
 pub(crate) struct ImageWriter(pub Vec<u8>);

@@ -156,11 +156,11 @@ impl Cell<'_> {
 }
 
 /// The columns of a row that are read, and are not null.
-pub(crate) struct Record<'a> {
+pub(crate) struct RowCells<'a> {
     cells: Vec<Cell<'a>>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> RowCells<'a> {
     /// Takes those columns out of `row`.
     pub fn taken_from(row: &mut Data<'a>, names: &Names) -> Self {
         let fields = if let Data::Object(fields) = row { &mut fields[..] } else { &mut [] };

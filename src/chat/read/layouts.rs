@@ -4,7 +4,7 @@ use super::columns::Holds::{
     self, Calls, Chosen, Completion, Conversations, Dialogue, History, Input, Instruction, Output,
     Prompt, Reasoning, Rejected, System,
 };
-use super::columns::{Cell, DEFAULT_COLUMN, Names, Record, Sureness};
+use super::columns::{Cell, DEFAULT_COLUMN, Names, RowCells, Sureness};
 use super::spelling::{listed, text};
 use super::{calls, messages, parts, reasoning};
 use crate::chat::choices::Layout;
@@ -45,7 +45,7 @@ impl Layout {
     }
 
     /// The conversation in `row`, and a second one for a preference pair.
-    pub(crate) fn read<'a>(self, names: &Names, row: &mut Record<'a>) -> Result<Vec<Sample<'a>>> {
+    pub(crate) fn read<'a>(self, names: &Names, row: &mut RowCells<'a>) -> Result<Vec<Sample<'a>>> {
         let whole = |messages| vec![Sample { messages, prompt_len: 0 }];
         let samples = match (self, names.chosen()) {
             (Self::Messages, chosen) => {
@@ -115,7 +115,7 @@ fn missing(name: &str) -> Error {
     ))
 }
 
-fn required<'a>(row: &mut Record<'a>, wanted: &[Holds]) -> Result<Cell<'a>> {
+fn required<'a>(row: &mut RowCells<'a>, wanted: &[Holds]) -> Result<Cell<'a>> {
     row.take(wanted)?.ok_or_else(|| missing(wanted[0].usual_name()))
 }
 
@@ -135,7 +135,7 @@ fn said<'a>(role: Role<'a>, Cell { name, value, .. }: Cell<'a>) -> Result<Messag
 
 /// The answer whose text is `cell`, with the row's reasoning and calls. Beside a preference pair,
 /// those could belong to either side, or to its judge.
-fn answered<'a>(cell: Cell<'a>, row: &mut Record<'a>) -> Result<Message<'a>> {
+fn answered<'a>(cell: Cell<'a>, row: &mut RowCells<'a>) -> Result<Message<'a>> {
     if matches!(cell.holds, Chosen | Rejected) {
         return said(Role::Assistant, cell);
     }
@@ -153,7 +153,7 @@ fn answered<'a>(cell: Cell<'a>, row: &mut Record<'a>) -> Result<Message<'a>> {
 }
 
 /// The row's history, and then `question` with its input.
-fn asked<'a>(mut question: Cell<'a>, row: &mut Record<'a>) -> Result<Vec<Message<'a>>> {
+fn asked<'a>(mut question: Cell<'a>, row: &mut RowCells<'a>) -> Result<Vec<Message<'a>>> {
     let mut messages = match row.take_optional(History)? {
         Some(cell) => history(listed(cell.value, "`history`")?)?,
         None => Vec::new(),
@@ -210,7 +210,7 @@ fn spelt_in(cell: &Cell<'_>) -> Option<Vec<Message<'static>>> {
 ///
 /// A user may well send the JSON of some messages, or ask for it. So a text is read as messages only
 /// if the rest of the row agrees: the other side is such JSON too, or the text repeats the prompt.
-fn completed<'a>(answers: Vec<Cell<'a>>, row: &mut Record<'a>) -> Result<Vec<Sample<'a>>> {
+fn completed<'a>(answers: Vec<Cell<'a>>, row: &mut RowCells<'a>) -> Result<Vec<Sample<'a>>> {
     let spelt: Option<Vec<_>> = answers.iter().map(spelt_in).collect();
     let cell = match row.take(&[Prompt, Conversations, Instruction])? {
         None => row.take(&[Input, Dialogue])?,

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::spelling::{folded, identifier, text};
 use super::{calls, flags};
 use crate::chat::data::Data;
-use crate::chat::message::{Content, Message, Part, Role, has_typed_parts};
+use crate::chat::message::{Content, ContentPart, Message, Role, has_typed_parts};
 use crate::error::{Result, refused};
 
 /// Reads `content` into `message`. Results are messages of their own, which go into `results`.
@@ -49,8 +49,10 @@ fn gathered<'a>(
             "text" | "input_text" | "output_text" | "refusal" => {
                 match (parts.last_mut(), text_of(part)?) {
                     // LLaMA-Factory puts its parts end to end.
-                    (Some(Part::Text(earlier)), text) if is_value => *earlier.to_mut() += &text,
-                    (_, text) => parts.push(Part::Text(text)),
+                    (Some(ContentPart::Text(earlier)), text) if is_value => {
+                        *earlier.to_mut() += &text
+                    }
+                    (_, text) => parts.push(ContentPart::Text(text)),
                 }
             }
             "reasoning" | "thinking" | "thought" if is_answer => thoughts.push(text_of(part)?),
@@ -67,7 +69,7 @@ fn gathered<'a>(
             "functionResponse" if !is_answer => {
                 results.extend(part.take("functionResponse").map(result).transpose()?);
             }
-            _ => parts.push(Part::Other(part)),
+            _ => parts.push(ContentPart::Other(part)),
         }
     }
     if let Some(known) = message.reasoning.take().filter(|known| !thoughts.contains(known)) {
@@ -80,7 +82,7 @@ fn gathered<'a>(
     message.reasoning = thought.filter(|thought| !thought.trim().is_empty());
     Ok(match &mut parts[..] {
         [] => Content::Absent,
-        [Part::Text(only)] => Content::Text(std::mem::take(only)),
+        [ContentPart::Text(only)] => Content::Text(std::mem::take(only)),
         _ => Content::Parts(parts),
     })
 }

@@ -10,7 +10,7 @@ use crate::chat::labelling::Rows;
 use crate::chat::labels::{IGNORED, Labelled};
 use crate::chat::message::Message;
 use crate::chat::options::ChatOptions;
-use crate::chat::read::columns::{DEFAULT_COLUMN, Holds, Names, Record, Sureness};
+use crate::chat::read::columns::{DEFAULT_COLUMN, Holds, Names, RowCells, Sureness};
 use crate::chat::read::{tools, why_masked};
 use crate::error::{Error, Result, excerpt, refused};
 
@@ -130,7 +130,7 @@ impl Labeller {
         Buffers { sides, variants }: &'a mut Buffers,
         mut see: impl FnMut(&[Message<'_>]),
     ) -> Result<Result<Made<'a>, Misfit>> {
-        let mut row = Record::taken_from(&mut given, &self.names);
+        let mut row = RowCells::taken_from(&mut given, &self.names);
         let layout = match self
             .options
             .layout

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use crate::chat::data::Data;
-use crate::chat::message::{Call, Content, Fields, Message, Part, Role, made_up_id};
+use crate::chat::message::{Call, Content, ContentPart, Fields, Message, Role, made_up_id};
 use crate::chat::message::{THOUGHT_TAGS, split_thought};
 use crate::chat::read::parse_arguments;
 use crate::chat::template::json_text;
@@ -225,7 +225,7 @@ impl Form {
                 Data::object([("type", "thinking".into()), ("thinking", Data::Text(thought))]);
             let others = parts_of(std::mem::take(&mut message.content));
             message.content =
-                Content::Parts([Part::Other(part)].into_iter().chain(others).collect());
+                Content::Parts([ContentPart::Other(part)].into_iter().chain(others).collect());
         }
         Ok(())
     }
@@ -288,23 +288,26 @@ impl Form {
     }
 }
 
-fn parts_of(content: Content<'_>) -> Vec<Part<'_>> {
+fn parts_of(content: Content<'_>) -> Vec<ContentPart<'_>> {
     match content {
         Content::Parts(parts) => parts,
-        Content::Text(text) if !text.is_empty() => vec![Part::Text(text)],
+        Content::Text(text) if !text.is_empty() => vec![ContentPart::Text(text)],
         _ => Vec::new(),
     }
 }
 
 fn written<'a>(content: Content<'a>, takes: Takes) -> Data<'a> {
-    let part = |part: Part<'a>| match part {
-        Part::Text(text) => Data::object([("type", "text".into()), ("text", Data::Text(text))]),
-        Part::Other(part) => part,
+    let part = |part: ContentPart<'a>| match part {
+        ContentPart::Text(text) => {
+            Data::object([("type", "text".into()), ("text", Data::Text(text))])
+        }
+        ContentPart::Other(part) => part,
     };
-    let is_text = |parts: &[Part<'_>]| parts.iter().all(|part| matches!(part, Part::Text(_)));
+    let is_text =
+        |parts: &[ContentPart<'_>]| parts.iter().all(|part| matches!(part, ContentPart::Text(_)));
     match content {
         Content::Absent => written(Content::Text("".into()), takes),
-        Content::Text(text) if takes == Takes::Parts => [part(Part::Text(text))].into(),
+        Content::Text(text) if takes == Takes::Parts => [part(ContentPart::Text(text))].into(),
         Content::Text(text) => Data::Text(text),
         // vLLM joins them in this way at inference.
         Content::Parts(ref parts) if takes == Takes::Text && is_text(parts) => {

@@ -11,7 +11,7 @@ use super::speaker::Speaker;
 use crate::chat::account::{Account, Reasoning};
 use crate::chat::arrivals::Arrivals;
 use crate::chat::atoms::{Thinking, thinking_after};
-use crate::chat::message::{Content, Message, Part, Role, THOUGHT_TAGS};
+use crate::chat::message::{Content, ContentPart, Message, Role, THOUGHT_TAGS};
 use crate::chat::renderer::Renderer;
 use crate::error::{Result, unless_refused};
 
@@ -186,6 +186,6 @@ impl<'a> Speaker<'a> {
 }
 
 fn in_parts(message: Message<'static>) -> Message<'static> {
-    let parts = ["One", "Two"].map(|text| Part::Text(text.into()));
+    let parts = ["One", "Two"].map(|text| ContentPart::Text(text.into()));
     Message { content: Content::Parts(parts.into()), ..message }
 }

@@ -3,11 +3,14 @@
 use minijinja::Value;
 
 use super::printing::entries;
-use super::tracer::{Outcome, invalid};
+use super::tracer::{TraceOutcome, invalid};
 
 /// The value of each parameter in `names`, be it given by position or by name. One that is not given
 /// is undefined.
-pub(super) fn named<const N: usize>(arguments: &[Value], names: [&str; N]) -> Outcome<[Value; N]> {
+pub(super) fn named<const N: usize>(
+    arguments: &[Value],
+    names: [&str; N],
+) -> TraceOutcome<[Value; N]> {
     let (by_name, by_position) = match arguments.split_last() {
         Some((last, others)) if last.is_kwargs() => (Some(last), others),
         _ => (None, arguments),
@@ -25,7 +28,7 @@ pub(super) fn named<const N: usize>(arguments: &[Value], names: [&str; N]) -> Ou
     Ok(values)
 }
 
-pub(super) fn text(value: &Value) -> Outcome<&str> {
+pub(super) fn text(value: &Value) -> TraceOutcome<&str> {
     value.as_str().ok_or_else(|| invalid(format!("a string is needed, not {}", value.kind())))
 }
 
@@ -33,11 +36,11 @@ fn is_absent(value: &Value) -> bool {
     value.is_none() || value.is_undefined()
 }
 
-pub(super) fn optional_text(value: &Value) -> Outcome<Option<&str>> {
+pub(super) fn optional_text(value: &Value) -> TraceOutcome<Option<&str>> {
     (!is_absent(value)).then(|| text(value)).transpose()
 }
 
-pub(super) fn optional_integer(value: &Value) -> Outcome<Option<i64>> {
+pub(super) fn optional_integer(value: &Value) -> TraceOutcome<Option<i64>> {
     match value.as_i64().filter(|_| value.is_integer()) {
         None if !is_absent(value) => {
             Err(invalid(format!("a whole number is needed, not {}", value.kind())))
@@ -47,12 +50,12 @@ pub(super) fn optional_integer(value: &Value) -> Outcome<Option<i64>> {
 }
 
 /// How many times to split or replace. A negative number means no limit.
-pub(super) fn limit(value: &Value) -> Outcome<usize> {
+pub(super) fn limit(value: &Value) -> TraceOutcome<usize> {
     Ok(optional_integer(value)?.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX))
 }
 
 /// The items that a `for` loop over `value` visits. minijinja would take none for an empty list.
-pub(super) fn items(value: &Value) -> Outcome<impl Iterator<Item = Value> + use<>> {
+pub(super) fn items(value: &Value) -> TraceOutcome<impl Iterator<Item = Value> + use<>> {
     match value.is_none() {
         true => Err(invalid("none is not iterable")),
         false => value.try_iter(),

@@ -4,10 +4,10 @@ use minijinja::{State, Value};
 
 use super::arguments::text;
 use super::printing::print;
-use super::tracer::{Outcome, Tracer, invalid};
+use super::tracer::{TraceOutcome, Tracer, invalid};
 
 /// `arguments` starts with the string itself.
-pub(super) fn format(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn format(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     let whole = text(&arguments[0])?;
     let (by_name, by_position) = match arguments[1..].split_last() {
         Some((last, others)) if last.is_kwargs() => (Some(last), others),

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use minijinja::value::Object;
 use minijinja::{Environment, State, Value};
 
-use super::tracer::{Outcome, Tracer, invalid};
+use super::tracer::{TraceOutcome, Tracer, invalid};
 use super::{methods, nesting, operators, piles};
 use crate::sys::threads::mutex::lock;
 
@@ -85,7 +85,7 @@ hooks! {
     Receive => |state: &mut State<'_, '_>, result: &Value| {
         Tracer::of(state).returned.take().unwrap_or_else(|| result.clone())
     },
-    Unsupported => |_: &Value| Outcome::<()>::Err(invalid("`autoescape` is not supported")),
+    Unsupported => |_: &Value| TraceOutcome::<()>::Err(invalid("`autoescape` is not supported")),
 }
 
 impl Hook {
@@ -104,7 +104,7 @@ impl Hook {
     }
 }
 
-fn mark_generated(state: &mut State<'_, '_>, text: &str) -> Outcome {
+fn mark_generated(state: &mut State<'_, '_>, text: &str) -> TraceOutcome {
     let tracer = Tracer::of(state);
     let block = Some(NonZeroU32::MIN.saturating_add(tracer.blocks));
     tracer.blocks = tracer.blocks.saturating_add(1);

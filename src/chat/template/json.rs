@@ -7,7 +7,7 @@ use minijinja::{State, Value};
 
 use super::arguments::named;
 use super::printing::{entries, is_dict, number, replacing};
-use super::tracer::{Known, Outcome, Tracer, invalid};
+use super::tracer::{Known, TraceOutcome, Tracer, invalid};
 use super::values::Converter;
 use crate::chat::data::Data;
 use crate::chat::traced::{Author, Traced};
@@ -15,7 +15,7 @@ use crate::chat::traced::{Author, Traced};
 /// No real template indents by more.
 const MAX_INDENT: usize = 1024;
 
-pub(super) fn tojson(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn tojson(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     let [value, ensure_ascii, indent, separators, sort_keys] =
         named(arguments, ["value", "ensure_ascii", "indent", "separators", "sort_keys"])?;
     let indent = match (indent.as_str(), indent.as_i64()) {
@@ -26,7 +26,7 @@ pub(super) fn tojson(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome 
     };
     let separator = |index, usual: &str| match separators.is_true() {
         true => Ok(separators.get_item_by_index(index)?.to_string()),
-        false => Outcome::Ok(usual.to_owned()),
+        false => TraceOutcome::Ok(usual.to_owned()),
     };
     let style = Style {
         comma: separator(0, if indent.is_some() { "," } else { ", " })?,
@@ -69,7 +69,7 @@ impl JsonWriter<'_> {
         self.out.push(text, Author::Unknown);
     }
 
-    fn value(&mut self, value: &Value, depth: usize) -> Outcome<()> {
+    fn value(&mut self, value: &Value, depth: usize) -> TraceOutcome<()> {
         match value.kind() {
             ValueKind::String => self.string(value.as_str().unwrap_or_default()),
             ValueKind::Seq => {
@@ -92,7 +92,7 @@ impl JsonWriter<'_> {
         [open, close]: [&str; 2],
         items: impl Iterator<Item = (Option<Value>, Value)>,
         depth: usize,
-    ) -> Outcome<()> {
+    ) -> TraceOutcome<()> {
         self.mark(open);
         let mut is_empty = true;
         for (key, item) in items {
@@ -114,7 +114,7 @@ impl JsonWriter<'_> {
         Ok(())
     }
 
-    fn new_line(&mut self, depth: usize) -> Outcome<()> {
+    fn new_line(&mut self, depth: usize) -> TraceOutcome<()> {
         let Some(indent) = &self.style.indent else { return Ok(()) };
         self.mark("\n");
         (0..depth).try_for_each(|_| {
@@ -131,7 +131,7 @@ impl JsonWriter<'_> {
     }
 }
 
-fn scalar(value: &Value) -> Outcome<String> {
+fn scalar(value: &Value) -> TraceOutcome<String> {
     Ok(match value.kind() {
         ValueKind::None => "null".into(),
         ValueKind::Bool => value.is_true().to_string(),

@@ -11,7 +11,7 @@ use super::arguments::{items, named};
 use super::hooks::Hook;
 use super::printing::{is_dict, print};
 use super::strings::{self, Capitals, change_case, is_space, to_string};
-use super::tracer::{Outcome, Tracer, invalid};
+use super::tracer::{TraceOutcome, Tracer, invalid};
 use super::{json, methods, nesting, operators};
 
 /// This is minijinja's most. It lets a macro walk the deepest value, and fits in a thread's stack.
@@ -38,7 +38,7 @@ pub(super) fn environment() -> Environment<'static> {
         nesting::built(state, &functions::namespace(fields)?)
     });
     environment.add_function("raise_exception", |message: String| {
-        Outcome::<()>::Err(Error::new(RAISED, message))
+        TraceOutcome::<()>::Err(Error::new(RAISED, message))
     });
     environment.add_function("strftime_now", |format: &str| {
         let mut now = String::new();
@@ -48,7 +48,7 @@ pub(super) fn environment() -> Environment<'static> {
     environment
 }
 
-type Operation = fn(&mut State<'_, '_>, &[Value]) -> Outcome;
+type Operation = fn(&mut State<'_, '_>, &[Value]) -> TraceOutcome;
 
 /// Adds a filter that takes arguments by name too. The first `printed` are turned into strings.
 fn add(environment: &mut Environment<'_>, name: &'static str, printed: usize, filter: Operation) {
@@ -135,7 +135,7 @@ fn add_other_filters(environment: &mut Environment<'_>) {
 
 /// Prepares a value to be read as a number. Python allows white space around one, and an underscore
 /// between two digits.
-fn numeral(value: &Value) -> Outcome {
+fn numeral(value: &Value) -> TraceOutcome {
     match value.as_str() {
         _ if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
         Some(text) if text.chars().any(|c| c.is_numeric() && !c.is_ascii()) => {

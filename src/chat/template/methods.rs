@@ -8,14 +8,14 @@ use super::arguments::{items, named, text};
 use super::format::format;
 use super::printing::{entries, is_dict};
 use super::strings::{self, Capitals, change_case, is_space};
-use super::tracer::{Outcome, Tracer};
+use super::tracer::{TraceOutcome, Tracer};
 
 pub(super) fn call(
     state: &mut State<'_, '_>,
     value: &Value,
     name: &str,
     arguments: &[Value],
-) -> Outcome {
+) -> TraceOutcome {
     match value.as_str() {
         Some(text) => {
             of_string(state, text, name, &[std::slice::from_ref(value), arguments].concat())
@@ -29,13 +29,18 @@ pub(super) fn call(
 }
 
 /// `arguments` starts with the string itself.
-fn of_string(state: &mut State<'_, '_>, whole: &str, name: &str, arguments: &[Value]) -> Outcome {
+fn of_string(
+    state: &mut State<'_, '_>,
+    whole: &str,
+    name: &str,
+    arguments: &[Value],
+) -> TraceOutcome {
     let operand = || named(arguments, ["self", "operand"]).map(|[_, operand]| operand);
     let any_affix = |has: fn(&str, &str) -> bool| match operand()? {
         tuple if tuple.downcast_object_ref::<Tuple>().is_some() => {
             items(&tuple)?.try_fold(false, |found, affix| Ok(found || has(whole, text(&affix)?)))
         }
-        affix => Outcome::Ok(has(whole, text(&affix)?)),
+        affix => TraceOutcome::Ok(has(whole, text(&affix)?)),
     };
     let index_of = |at: Option<usize>| at.map_or(-1, |at| whole[..at].chars().count() as i64);
     // These methods of `Markup` escape their arguments.
@@ -73,7 +78,7 @@ fn of_string(state: &mut State<'_, '_>, whole: &str, name: &str, arguments: &[Va
     Ok(result)
 }
 
-fn of_dict(dict: &Value, name: &str, arguments: &[Value]) -> Outcome {
+fn of_dict(dict: &Value, name: &str, arguments: &[Value]) -> TraceOutcome {
     let view = |items: Vec<Value>| {
         Value::make_object_iterable(items, |items| Box::new(items.iter().cloned()))
     };
@@ -126,12 +131,12 @@ fn method(value: &Value, name: &str) -> Option<Value> {
 }
 
 /// `value.name`, which prefers a method to a field.
-pub(super) fn attribute(value: &Value, name: &str) -> Outcome {
+pub(super) fn attribute(value: &Value, name: &str) -> TraceOutcome {
     method(value, name).map_or_else(|| value.get_attr(name), Ok)
 }
 
 /// `value[name]`, which prefers a field to a method.
-pub(super) fn item(value: &Value, name: &str) -> Outcome {
+pub(super) fn item(value: &Value, name: &str) -> TraceOutcome {
     let field = value.get_attr(name)?;
     Ok(method(value, name).filter(|_| field.is_undefined()).unwrap_or(field))
 }

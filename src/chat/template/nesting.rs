@@ -7,7 +7,7 @@ use minijinja::{Error, ErrorKind, State, Value};
 
 use super::arguments::items;
 use super::printing::{entries, is_dict};
-use super::tracer::{Outcome, invalid};
+use super::tracer::{TraceOutcome, invalid};
 use crate::chat::data::Data;
 
 /// Real templates have fewer than 100 of either.
@@ -22,7 +22,7 @@ pub(super) struct Chains {
 }
 
 impl Chains {
-    pub fn count(&mut self, token: &Token<'_>) -> Outcome<()> {
+    pub fn count(&mut self, token: &Token<'_>) -> TraceOutcome<()> {
         use Token::*;
         match token {
             VariableStart | BlockStart => self.operators = 0,
@@ -44,16 +44,16 @@ impl Chains {
 
 /// Checks a container that the template has just built. An iterator becomes a list, since it might
 /// wrap another.
-pub(super) fn built(state: &State<'_, '_>, value: &Value) -> Outcome {
+pub(super) fn built(state: &State<'_, '_>, value: &Value) -> TraceOutcome {
     if value.kind() != ValueKind::Iterable {
         return walk(state, value, 0, &|_| Ok(())).map(|()| value.clone());
     }
     let list = items(value)?.map(|item| state.consume_fuel(1).map(|()| item));
-    built(state, &list.collect::<Outcome>()?)
+    built(state, &list.collect::<TraceOutcome>()?)
 }
 
 /// Checks a value for a namespace. A namespace can be changed, so it could come to hold itself.
-pub(super) fn storable(state: &State<'_, '_>, value: &Value) -> Outcome {
+pub(super) fn storable(state: &State<'_, '_>, value: &Value) -> TraceOutcome {
     let value =
         if value.kind() == ValueKind::Iterable { built(state, value)? } else { value.clone() };
     let only_data = |part: &Value| match part.kind() == ValueKind::Map && !is_dict(part) {
@@ -69,8 +69,8 @@ fn walk(
     state: &State<'_, '_>,
     value: &Value,
     depth: usize,
-    check: &dyn Fn(&Value) -> Outcome<()>,
-) -> Outcome<()> {
+    check: &dyn Fn(&Value) -> TraceOutcome<()>,
+) -> TraceOutcome<()> {
     let inner = |part| walk(state, &part, depth + 1, check);
     check(value)?;
     match value.kind() {

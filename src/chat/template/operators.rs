@@ -9,7 +9,7 @@ use super::arguments::optional_integer;
 use super::piles::{Pile, joined};
 use super::printing::{is_tuple, print, replacing};
 use super::strings;
-use super::tracer::{Outcome, Tracer, invalid};
+use super::tracer::{TraceOutcome, Tracer, invalid};
 use super::values::whole_number;
 
 fn is_number(value: &Value) -> bool {
@@ -21,7 +21,7 @@ fn sequence_like(like: &Value, items: impl Iterator<Item = Value>) -> Value {
 }
 
 /// `a + b + ...`
-pub(super) fn sum(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome {
+pub(super) fn sum(state: &mut State<'_, '_>, terms: &[Value]) -> TraceOutcome {
     if are_plain_strings(state, terms) {
         return concatenate(state, terms);
     }
@@ -38,7 +38,7 @@ fn are_plain_strings(state: &mut State<'_, '_>, terms: &[Value]) -> bool {
     !Tracer::of(state).has_markup && terms.iter().all(|term| term.kind() == ValueKind::String)
 }
 
-fn add(state: &mut State<'_, '_>, left: &Value, right: &Value) -> Outcome {
+fn add(state: &mut State<'_, '_>, left: &Value, right: &Value) -> TraceOutcome {
     let are_both = |kind| left.kind() == kind && right.kind() == kind;
     if let (Some(left), Some(right)) = (left.as_str(), right.as_str()) {
         add_strings(Tracer::of(state), [left, right])
@@ -52,7 +52,7 @@ fn add(state: &mut State<'_, '_>, left: &Value, right: &Value) -> Outcome {
     }
 }
 
-fn add_numbers(left: &Value, right: &Value) -> Outcome {
+fn add_numbers(left: &Value, right: &Value) -> TraceOutcome {
     let integer = |value: &Value| match value.kind() {
         ValueKind::Bool => Some(value.is_true().into()),
         _ => i128::try_from(value.clone()).ok().filter(|_| value.is_integer()),
@@ -67,7 +67,7 @@ fn add_numbers(left: &Value, right: &Value) -> Outcome {
 }
 
 /// If either string is `Markup`, Python escapes the other for HTML.
-fn add_strings(tracer: &mut Tracer, terms: [&str; 2]) -> Outcome {
+fn add_strings(tracer: &mut Tracer, terms: [&str; 2]) -> TraceOutcome {
     let is_markup = terms.iter().any(|term| tracer.known.is_markup(term));
     let entity = |character| match character {
         '&' => Some("&amp;"),
@@ -91,7 +91,7 @@ fn add_strings(tracer: &mut Tracer, terms: [&str; 2]) -> Outcome {
 }
 
 /// `a ~ b ~ ...`
-pub(super) fn concatenate(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome {
+pub(super) fn concatenate(state: &mut State<'_, '_>, terms: &[Value]) -> TraceOutcome {
     if let Some(pile) = terms[0].downcast_object_ref::<Pile>()
         && let Some(longer) = pile.tilde(state, &terms[1..])?
     {
@@ -103,7 +103,7 @@ pub(super) fn concatenate(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome
 }
 
 /// `{{ a ~ b ~ ... }}`, or `{{ a }}`.
-pub(super) fn emit(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome<()> {
+pub(super) fn emit(state: &mut State<'_, '_>, terms: &[Value]) -> TraceOutcome<()> {
     let Tracer { known, output, .. } = Tracer::of(state);
     let before = output.text.len();
     terms.iter().try_for_each(|term| print(term, known, output))?;
@@ -112,7 +112,7 @@ pub(super) fn emit(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome<()> {
 }
 
 /// `{{ a + b + ... }}`
-pub(super) fn emit_sum(state: &mut State<'_, '_>, terms: &[Value]) -> Outcome<()> {
+pub(super) fn emit_sum(state: &mut State<'_, '_>, terms: &[Value]) -> TraceOutcome<()> {
     if are_plain_strings(state, terms) {
         return emit(state, terms);
     }
@@ -127,7 +127,7 @@ pub(super) fn slice(
     start: &Value,
     stop: &Value,
     step: &Value,
-) -> Outcome {
+) -> TraceOutcome {
     let len = match value.kind() {
         ValueKind::String | ValueKind::Seq => value.len().unwrap_or(0) as i64,
         kind => return Err(invalid(format!("cannot slice {kind}"))),
@@ -136,7 +136,7 @@ pub(super) fn slice(
     let (lowest, highest) = if step > 0 { (0, len) } else { (-1, len - 1) };
     let bound = |given: &Value, usual| {
         let given = optional_integer(given)?.map(|at| if at < 0 { at + len } else { at });
-        Outcome::Ok(given.map_or(usual, |at| at.clamp(lowest, highest)))
+        TraceOutcome::Ok(given.map_or(usual, |at| at.clamp(lowest, highest)))
     };
     let (start, stop) = match step.cmp(&0) {
         Ordering::Greater => (bound(start, lowest)?, bound(stop, highest)?),
@@ -160,7 +160,7 @@ pub(super) fn slice(
 }
 
 /// How two values are ordered. Python orders only numbers, strings and lists, each among themselves.
-pub(super) fn order(left: &Value, right: &Value) -> Outcome<Ordering> {
+pub(super) fn order(left: &Value, right: &Value) -> TraceOutcome<Ordering> {
     let are_both = |kind| left.kind() == kind && right.kind() == kind;
     match is_number(left) && is_number(right)
         || are_both(ValueKind::String)
@@ -176,7 +176,7 @@ pub(super) fn contains(
     state: &mut State<'_, '_>,
     item: &Value,
     container: &Value,
-) -> Outcome<bool> {
+) -> TraceOutcome<bool> {
     if container.kind() == ValueKind::String && item.kind() != ValueKind::String {
         return Err(invalid(format!("cannot look for {} in a string", item.kind())));
     }
@@ -188,7 +188,7 @@ pub(super) fn contains(
 }
 
 /// Fails unless a `for` loop can run over `value`.
-pub(super) fn iterable(value: &Value) -> Outcome {
+pub(super) fn iterable(value: &Value) -> TraceOutcome {
     match value.kind() {
         ValueKind::None | ValueKind::Bool | ValueKind::Number => {
             Err(invalid(format!("{} is not iterable", value.kind())))

@@ -12,7 +12,7 @@ use minijinja::{State, Value};
 use super::nesting::storable;
 use super::printing::{is_tuple, print};
 use super::strings::to_string;
-use super::tracer::{Outcome, Tracer};
+use super::tracer::{TraceOutcome, Tracer};
 use crate::sys::threads::mutex::lock;
 
 /// A string or a list, as the first `count` of some pieces. Longer piles share those pieces.
@@ -65,7 +65,7 @@ pub(super) fn start(state: &mut State<'_, '_>, value: &Value) -> Value {
 }
 
 /// The string or list that `value` stands for, if it is a pile. Otherwise it is `value`.
-pub(super) fn joined(state: &mut State<'_, '_>, value: &Value) -> Outcome {
+pub(super) fn joined(state: &mut State<'_, '_>, value: &Value) -> TraceOutcome {
     let Some(pile) = value.downcast_object_ref::<Pile>() else { return Ok(value.clone()) };
     if let Some(joined) = pile.joined.get() {
         return Ok(joined.clone());
@@ -82,24 +82,25 @@ pub(super) fn joined(state: &mut State<'_, '_>, value: &Value) -> Outcome {
 
 impl Pile {
     /// `self + terms...`, or `None` if that takes more than putting them end to end.
-    pub fn plus(&self, state: &mut State<'_, '_>, terms: &[Value]) -> Outcome<Option<Value>> {
+    pub fn plus(&self, state: &mut State<'_, '_>, terms: &[Value]) -> TraceOutcome<Option<Value>> {
         if !terms.iter().all(|term| term.kind() == self.kind && is_plain(state, term)) {
             return Ok(None);
         }
-        let pieces = terms.iter().map(|term| storable(state, term)).collect::<Outcome<_>>()?;
+        let pieces = terms.iter().map(|term| storable(state, term)).collect::<TraceOutcome<_>>()?;
         self.with(state, pieces).map(Some)
     }
 
     /// `self ~ terms...`, or `None` if this is a list.
-    pub fn tilde(&self, state: &mut State<'_, '_>, terms: &[Value]) -> Outcome<Option<Value>> {
+    pub fn tilde(&self, state: &mut State<'_, '_>, terms: &[Value]) -> TraceOutcome<Option<Value>> {
         if self.kind != ValueKind::String {
             return Ok(None);
         }
-        let pieces = terms.iter().map(|term| to_string(state, term)).collect::<Outcome<_>>()?;
+        let pieces =
+            terms.iter().map(|term| to_string(state, term)).collect::<TraceOutcome<_>>()?;
         self.with(state, pieces).map(Some)
     }
 
-    fn with(&self, state: &mut State<'_, '_>, more: Vec<Value>) -> Outcome {
+    fn with(&self, state: &mut State<'_, '_>, more: Vec<Value>) -> TraceOutcome {
         let len = self.len + more.iter().map(len_of).sum::<usize>();
         let count = self.count + more.len();
         let item_bytes = if self.kind == ValueKind::String { 1 } else { size_of::<Value>() };

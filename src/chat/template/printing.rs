@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use minijinja::Value;
 use minijinja::value::{Tuple, ValueKind};
 
-use super::tracer::{Known, Outcome, invalid};
+use super::tracer::{Known, TraceOutcome, invalid};
 use crate::chat::traced::{Author, Traced};
 
 /// The entries of a mapping, in order.
@@ -26,7 +26,7 @@ pub(super) fn is_tuple(value: &Value) -> bool {
 
 /// Appends `str(value)`. An undefined value is empty.
 #[inline]
-pub(super) fn print(value: &Value, known: &Known, out: &mut Traced) -> Outcome<()> {
+pub(super) fn print(value: &Value, known: &Known, out: &mut Traced) -> TraceOutcome<()> {
     match value.as_str() {
         Some(text) => out.append(known.view(text)),
         None if value.is_undefined() => {}
@@ -36,7 +36,7 @@ pub(super) fn print(value: &Value, known: &Known, out: &mut Traced) -> Outcome<(
 }
 
 /// Appends `repr(value)`.
-fn represent(value: &Value, known: &Known, out: &mut Traced) -> Outcome<()> {
+fn represent(value: &Value, known: &Known, out: &mut Traced) -> TraceOutcome<()> {
     let mark = |out: &mut Traced, text: &str| out.push(text, Author::Unknown);
     match value.kind() {
         ValueKind::Undefined => mark(out, "Undefined"),

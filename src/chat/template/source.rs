@@ -4,12 +4,12 @@ use minijinja::machinery::{Span, Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
 use super::hooks::GENERATION_FILTER;
-use super::tracer::Outcome;
+use super::tracer::TraceOutcome;
 
 /// Ends the name of an attribute that is read only to be made longer and stored again.
 pub(super) const PILED: &str = "__piled__";
 
-pub(super) fn syntax() -> Outcome<SyntaxConfig> {
+pub(super) fn syntax() -> TraceOutcome<SyntaxConfig> {
     SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()
 }
 
@@ -20,11 +20,11 @@ pub(super) struct Prepared {
 
 /// Replaces transformers' `generation` tags with a filter block, which has its own scope as they
 /// do. Also marks each attribute that [grows](super::piles).
-pub(super) fn prepare(source: &str) -> Outcome<Prepared> {
+pub(super) fn prepare(source: &str) -> TraceOutcome<Prepared> {
     use Token::{BlockStart, Ident};
     // Jinja turns every line end into LF.
     let source = source.replace("\r\n", "\n").replace('\r', "\n");
-    let tokens = tokenize(&source, false, syntax()?).collect::<Outcome<Vec<_>>>()?;
+    let tokens = tokenize(&source, false, syntax()?).collect::<TraceOutcome<Vec<_>>>()?;
     let (mut changed, mut done, mut has_generation_tags) = (String::new(), 0, false);
     for at in 0..tokens.len() {
         let (span, replacement) = match &tokens[at..] {

@@ -7,7 +7,7 @@ use minijinja::{State, Value};
 
 use super::arguments::{items, limit, named, optional_text, text};
 use super::printing::print;
-use super::tracer::{Outcome, Tracer, invalid};
+use super::tracer::{TraceOutcome, Tracer, invalid};
 use crate::chat::traced::Author;
 
 /// Python's white space includes four control characters that Unicode's does not.
@@ -16,14 +16,14 @@ pub(crate) fn is_space(character: char) -> bool {
 }
 
 /// `str(value)`. A string is returned as it is.
-pub(super) fn to_string(state: &mut State<'_, '_>, value: &Value) -> Outcome {
+pub(super) fn to_string(state: &mut State<'_, '_>, value: &Value) -> TraceOutcome {
     match value.as_str() {
         Some(_) => Ok(value.clone()),
         None => Tracer::of(state).build(|known, out| print(value, known, out)),
     }
 }
 
-pub(super) fn part(state: &mut State<'_, '_>, text: &str, part: Range<usize>) -> Outcome {
+pub(super) fn part(state: &mut State<'_, '_>, text: &str, part: Range<usize>) -> TraceOutcome {
     Tracer::of(state).derive(text, |view, out| out.append_part(view, part))
 }
 
@@ -36,7 +36,7 @@ fn range_in(whole: &str, part: &str) -> Range<usize> {
 pub(super) fn strip<const LEFT: bool, const RIGHT: bool>(
     state: &mut State<'_, '_>,
     arguments: &[Value],
-) -> Outcome {
+) -> TraceOutcome {
     let [value, characters] = named(arguments, ["value", "chars"])?;
     let (whole, characters) = (text(&value)?, optional_text(&characters)?);
     let is_stripped = |c| characters.map_or_else(|| is_space(c), |set| set.contains(c));
@@ -48,7 +48,7 @@ pub(super) fn strip<const LEFT: bool, const RIGHT: bool>(
 pub(super) fn remove_affix<const LEFT: bool>(
     state: &mut State<'_, '_>,
     arguments: &[Value],
-) -> Outcome {
+) -> TraceOutcome {
     let [value, affix] = named(arguments, ["value", "affix"])?;
     let (whole, affix) = (text(&value)?, text(&affix)?);
     let rest = if LEFT { whole.strip_prefix(affix) } else { whole.strip_suffix(affix) };
@@ -60,13 +60,13 @@ fn list_of_parts<'a>(
     state: &mut State<'_, '_>,
     whole: &str,
     parts: impl Iterator<Item = &'a str>,
-) -> Outcome<Vec<Value>> {
+) -> TraceOutcome<Vec<Value>> {
     let new_string =
         |slice| state.consume_fuel(1).and_then(|()| part(state, whole, range_in(whole, slice)));
     parts.map(new_string).collect()
 }
 
-pub(super) fn split(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn split(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     let [value, separator, most] = named(arguments, ["value", "sep", "maxsplit"])?;
     let (whole, mut splits_left) = (text(&value)?, limit(&most)?);
     let parts = match optional_text(&separator)? {
@@ -90,7 +90,7 @@ pub(super) fn split(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
     parts.map(Value::from)
 }
 
-pub(super) fn split_from_right(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn split_from_right(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     let [value, separator, most] = named(arguments, ["value", "sep", "maxsplit"])?;
     let (whole, count) = (text(&value)?, limit(&most)?.saturating_add(1));
     let separator = optional_text(&separator)?.filter(|separator| !separator.is_empty());
@@ -110,13 +110,13 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub(super) fn split_lines(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn split_lines(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     let [value] = named(arguments, ["value"])?;
     let whole = text(&value)?;
     list_of_parts(state, whole, lines(whole)).map(Value::from)
 }
 
-pub(super) fn indent(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn indent(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     /// No real template indents by more.
     const MAX_WIDTH: usize = 1024;
     let [value, width, first, blank] = named(arguments, ["s", "width", "first", "blank"])?;
@@ -140,7 +140,7 @@ pub(super) fn indent(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome 
     })
 }
 
-pub(super) fn replace(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn replace(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     let [value, old, new, most] = named(arguments, ["value", "old", "new", "count"])?;
     let (whole, old, new, most) = (text(&value)?, text(&old)?, text(&new)?, limit(&most)?);
     Tracer::of(state).build(|known, out| {
@@ -157,7 +157,7 @@ pub(super) fn replace(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome
 }
 
 /// The `join` filter, which prints each item.
-pub(super) fn join(state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+pub(super) fn join(state: &mut State<'_, '_>, arguments: &[Value]) -> TraceOutcome {
     let [list, separator, attribute] = named(arguments, ["value", "d", "attribute"])?;
     let mut parts = Vec::new();
     for item in items(&list)? {
@@ -190,7 +190,7 @@ pub(super) fn change_case(
     state: &mut State<'_, '_>,
     arguments: &[Value],
     capitals: Capitals,
-) -> Outcome {
+) -> TraceOutcome {
     let [value] = named(arguments, ["value"])?;
     let whole = text(&value)?;
     // The small sigma depends on its neighbours, and Rust has no table of title case.

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use minijinja::{Error, ErrorKind, State, Value};
 use rustc_hash::FxHashMap;
 
-use crate::chat::traced::{Author, InputString, Run, Traced, View};
+use crate::chat::traced::{Author, AuthoredRun, InputString, Traced, View};
 use crate::sys::{interrupt, memory};
 
-pub(super) type Outcome<T = Value> = Result<T, Error>;
+pub(super) type TraceOutcome<T = Value> = Result<T, Error>;
 
 pub(super) fn invalid(problem: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, problem.into())
@@ -44,8 +44,8 @@ struct Entry {
 }
 
 enum Runs {
-    One([Run; 1]),
-    Many(Box<[Run]>),
+    One([AuthoredRun; 1]),
+    Many(Box<[AuthoredRun]>),
 }
 
 /// The runs of some strings.
@@ -58,7 +58,7 @@ pub(super) struct Strings {
 
 impl Strings {
     pub fn add(&mut self, text: &str, source: Author) -> Value {
-        self.add_view(View { text, runs: &[Run::new(text.len(), source)] }, false)
+        self.add_view(View { text, runs: &[AuthoredRun::new(text.len(), source)] }, false)
     }
 
     /// Adds a string of the input, whose bytes can be told from those of any other.
@@ -66,7 +66,7 @@ impl Strings {
     pub fn add_input(&mut self, text: &Cow<'_, str>, source: Author) -> crate::Result<Value> {
         memory::expect(size_of::<Entry>() + text.len())?;
         let input = (source != Author::Template).then(|| InputString::of(text));
-        let runs = &[Run { input, ..Run::new(text.len(), source) }];
+        let runs = &[AuthoredRun { input, ..AuthoredRun::new(text.len(), source) }];
         Ok(self.add_view(View { text, runs }, false))
     }
 
@@ -115,7 +115,7 @@ impl Known {
 
     /// Fails if `text` has grown too long.
     #[inline]
-    pub fn check(&self, text: &Traced) -> Outcome<()> {
+    pub fn check(&self, text: &Traced) -> TraceOutcome<()> {
         match text.is_incomplete {
             true => Err(OUT_OF_MEMORY.into()),
             false => self.check_size(text.text.len() + size_of_val(&*text.runs)),
@@ -123,14 +123,14 @@ impl Known {
     }
 
     #[inline]
-    pub fn check_size(&self, bytes: usize) -> Outcome<()> {
+    pub fn check_size(&self, bytes: usize) -> TraceOutcome<()> {
         match bytes <= self.max_bytes {
             true => Ok(()),
             false => Err(invalid(format!("the text grows beyond {} MiB", self.max_bytes >> 20))),
         }
     }
 
-    fn keep(&mut self, text: &Traced, is_markup: bool) -> Outcome {
+    fn keep(&mut self, text: &Traced, is_markup: bool) -> TraceOutcome {
         self.check(text)?;
         let bytes = text.text.len() + size_of_val(&*text.runs);
         self.unpaid_steps += STEPS_PER_STRING + STEPS_PER_RUN * text.runs.len() as u64;
@@ -177,7 +177,7 @@ impl Tracer {
 
     /// Fails if the caller has asked to stop, or if there have been too many steps. Each round of a
     /// loop and each macro starts with this.
-    pub fn poll(state: &mut State<'_, '_>) -> Outcome<()> {
+    pub fn poll(state: &mut State<'_, '_>) -> TraceOutcome<()> {
         let unpaid = std::mem::take(&mut Self::of(state).known.unpaid_steps);
         state.consume_fuel(unpaid)?;
         let (steps, _) = state.fuel_levels().unwrap_or_default();
@@ -187,7 +187,7 @@ impl Tracer {
 
     /// Records that a search in `text` has succeeded.
     pub fn note_match_in(&mut self, text: &str) {
-        let is_of_message = |run: &Run| matches!(run.source, Author::Message(_));
+        let is_of_message = |run: &AuthoredRun| matches!(run.source, Author::Message(_));
         self.has_matched |= self.known.view(text).runs.iter().any(is_of_message);
     }
 
@@ -209,15 +209,18 @@ impl Tracer {
     }
 
     /// A new string, which `write` fills.
-    pub fn build(&mut self, write: impl FnOnce(&Known, &mut Traced) -> Outcome<()>) -> Outcome {
+    pub fn build(
+        &mut self,
+        write: impl FnOnce(&Known, &mut Traced) -> TraceOutcome<()>,
+    ) -> TraceOutcome {
         self.build_as(false, write)
     }
 
     pub fn build_as(
         &mut self,
         is_markup: bool,
-        write: impl FnOnce(&Known, &mut Traced) -> Outcome<()>,
-    ) -> Outcome {
+        write: impl FnOnce(&Known, &mut Traced) -> TraceOutcome<()>,
+    ) -> TraceOutcome {
         self.has_markup |= is_markup;
         self.scratch.clear();
         write(&self.known, &mut self.scratch)?;
@@ -225,7 +228,11 @@ impl Tracer {
     }
 
     /// A new string that is made from `text`. As in Python, it is `Markup` if `text` is.
-    pub fn derive(&mut self, text: &str, write: impl FnOnce(View<'_>, &mut Traced)) -> Outcome {
+    pub fn derive(
+        &mut self,
+        text: &str,
+        write: impl FnOnce(View<'_>, &mut Traced),
+    ) -> TraceOutcome {
         self.build_as(self.known.is_markup(text), |known, out| {
             write(known.view(text), out);
             Ok(())
@@ -237,7 +244,7 @@ impl Tracer {
         self.suspended.push(std::mem::take(&mut self.output));
     }
 
-    pub fn end_capture(&mut self) -> Outcome {
+    pub fn end_capture(&mut self) -> TraceOutcome {
         let outer = self.suspended.pop().unwrap_or_default();
         self.known.keep(&std::mem::replace(&mut self.output, outer), false)
     }

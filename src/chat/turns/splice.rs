@@ -12,7 +12,7 @@ use crate::chat::atoms::{
 use crate::chat::data::Data;
 use crate::chat::loss::Loss;
 use crate::chat::message::THOUGHT_TAGS;
-use crate::chat::traced::{Author, InputString, Run, Traced};
+use crate::chat::traced::{Author, AuthoredRun, InputString, Traced};
 use crate::error::Result;
 
 /// `prompt`, and then the last of `messages` as it stands in `answered`. It also returns where that
@@ -53,7 +53,7 @@ pub(super) fn spliced(
     let is_ended = || atoms(own_text).any(|atom| is_reasoning_tag(atom) && ends_reasoning(atom));
 
     let block = answered.view().runs_in(rest.clone()).find_map(|(_, run)| run.block);
-    let own = Run { block, ..Run::new(0, Author::Template) };
+    let own = AuthoredRun { block, ..AuthoredRun::new(0, Author::Template) };
     let learned = finder.marks.and_then(|marks| marks.end_of_thought.clone());
     let end_of =
         |opening| learned.or_else(|| end_for(opening)).ok_or_else(|| not_found("start", index));
@@ -71,7 +71,7 @@ pub(super) fn spliced(
             let opening = if thinking == Thinking::Open { &prefill } else { &usual };
             let (source, input) = (Author::Message(index as u32), Some(InputString::of(thought)));
             prompt.push_like(if thinking == Thinking::Open { "" } else { opening }, own);
-            prompt.push_like(thought.trim_matches('\n'), Run { source, input, ..own });
+            prompt.push_like(thought.trim_matches('\n'), AuthoredRun { source, input, ..own });
             prompt.push_like(&end_of(opening)?, own);
         }
         // The thought is empty. White space would join the prompt's last token.

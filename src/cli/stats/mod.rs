@@ -31,7 +31,7 @@ Examples:
 /// Show how many tokens the documents of a corpus or of its shards have
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Stats {
+pub(super) struct StatsCommand {
     /// A tokenizer, as for `corebpe tokenize`; repeat the flag to compare several [default:
     /// o200k_base, or the one that made the shards]
     #[arg(short, long, value_name = "NAME|PATH")]
@@ -59,7 +59,7 @@ struct Results {
     skipped: u64,
 }
 
-impl Stats {
+impl StatsCommand {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let mut options = self.input.options();
         [options.bos, options.eos] = self.markers.markers();

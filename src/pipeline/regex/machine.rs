@@ -12,7 +12,7 @@
 use rustc_hash::FxHashMap;
 
 use super::classes::Classes;
-use super::program::{FAILURE, Node, Outcome, Program, SUCCESS};
+use super::program::{FAILURE, Node, Outcome, RegexProgram, SUCCESS};
 use crate::definition::Delimiter;
 use crate::error::Result;
 use crate::sys::interrupt::{self, STRETCH};
@@ -62,10 +62,10 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    /// Returns `None` if the regex has no [`Program`], or if the tables would be too large. If there
+    /// Returns `None` if the regex has no [`RegexProgram`], or if the tables would be too large. If there
     /// is a `mark`, the regex sees each space as that character.
     pub fn compile(step: &Delimiter, mark: Option<char>) -> Option<Self> {
-        let program = Program::compile(&step.regex)?;
+        let program = RegexProgram::compile(&step.regex)?;
         let classes = Classes::of(&program.sets, mark)?;
         let (leftward, rightward, last_rows) =
             MachineBuilder::new(step, &program, &classes).build()?;
@@ -123,7 +123,7 @@ type State = Vec<(u16, Outcome)>;
 
 struct MachineBuilder<'a> {
     step: &'a Delimiter,
-    program: &'a Program,
+    program: &'a RegexProgram,
     classes: &'a Classes,
     /// The node of each row after [`GAP`], and the row of each such node.
     nodes_of_rows: Vec<usize>,
@@ -137,7 +137,7 @@ struct MachineBuilder<'a> {
 }
 
 impl<'a> MachineBuilder<'a> {
-    fn new(step: &'a Delimiter, program: &'a Program, classes: &'a Classes) -> Self {
+    fn new(step: &'a Delimiter, program: &'a RegexProgram, classes: &'a Classes) -> Self {
         let (mut nodes_of_rows, mut rows_of_nodes) = (Vec::new(), vec![GAP; program.nodes.len()]);
         let mut deciding = vec![program.entry];
         for (&node, _) in program.nodes.iter().zip(&program.only_looks).filter(|(_, only)| !**only)

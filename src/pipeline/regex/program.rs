@@ -23,7 +23,7 @@ pub(super) const SUCCESS: Outcome = 0;
 pub(super) const FAILURE: Outcome = u8::MAX;
 
 /// `next`, `first`, `second` and `entry` are indexes of nodes. `set` is an index into
-/// [`Program::sets`]. `depth` is the number of atomic groups around a node.
+/// [`RegexProgram::sets`]. `depth` is the number of atomic groups around a node.
 #[derive(Clone, Copy)]
 pub(super) enum Node {
     /// The end of the regex, or of a look-ahead.
@@ -62,7 +62,7 @@ pub(super) enum Node {
 const ACCEPT: usize = 0;
 
 #[derive(Default)]
-pub(super) struct Program {
+pub(super) struct RegexProgram {
     pub nodes: Vec<Node>,
     /// Whether each node is inside a look-ahead.
     pub only_looks: Vec<bool>,
@@ -72,7 +72,7 @@ pub(super) struct Program {
     order: Vec<usize>,
 }
 
-impl Program {
+impl RegexProgram {
     /// Returns `None` if the regex is not valid, is too large, or has a construct with no node.
     pub fn compile(regex: &Regex) -> Option<Self> {
         let mut builder = ProgramBuilder::default();
@@ -162,7 +162,7 @@ pub(crate) fn may_match_nothing(regex: &Regex) -> bool {
 /// returns its own first node.
 #[derive(Default)]
 struct ProgramBuilder {
-    program: Program,
+    program: RegexProgram,
     /// The set of each class that has been parsed, by its text and whether it ignores case.
     parsed: FxHashMap<(String, bool), usize>,
     depth: u8,

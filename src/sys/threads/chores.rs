@@ -8,7 +8,7 @@ use super::mutex::lock;
 
 /// A queue of chores that nobody has started. Its clones share it.
 #[derive(Clone, Default)]
-pub(crate) struct Chores(Arc<Mutex<VecDeque<Weak<dyn Run>>>>);
+pub(crate) struct Chores(Arc<Mutex<VecDeque<Weak<dyn ChoreRun>>>>);
 
 /// The claim to a chore's result.
 pub(crate) struct Chore<T>(Arc<Mutex<State<T>>>);
@@ -18,12 +18,12 @@ struct State<T> {
     result: Option<T>,
 }
 
-pub(crate) trait Run: Send + Sync {
+pub(crate) trait ChoreRun: Send + Sync {
     /// Does the chore, unless another thread has.
     fn run(&self);
 }
 
-impl<T: Send> Run for Mutex<State<T>> {
+impl<T: Send> ChoreRun for Mutex<State<T>> {
     fn run(&self) {
         let mut state = lock(self);
         if let Some(work) = state.work.take() {
@@ -36,11 +36,11 @@ impl Chores {
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub fn add<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Chore<T> {
         let state = Arc::new(Mutex::new(State { work: Some(Box::new(work)), result: None }));
-        lock(&self.0).push_back(Arc::downgrade(&state) as Weak<dyn Run>);
+        lock(&self.0).push_back(Arc::downgrade(&state) as Weak<dyn ChoreRun>);
         Chore(state)
     }
 
-    pub fn next(&self) -> Option<Arc<dyn Run>> {
+    pub fn next(&self) -> Option<Arc<dyn ChoreRun>> {
         let mut queue = lock(&self.0);
         std::iter::from_fn(|| queue.pop_front()).find_map(|chore| chore.upgrade())
     }
