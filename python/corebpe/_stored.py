@@ -28,13 +28,21 @@ def _restored(name: str, **fields: Any) -> Any:
     return thing
 
 
+def _method(name: str) -> Any:
+    """dill and cloudpickle store a bound method as a function and its object."""
+    return lambda thing, /, *arguments, **options: getattr(thing, name)(*arguments, **options)
+
+
 class _Mapper:
     """A mapper's pickle held its attributes, and its options in a tuple."""
+
+    __call__ = _method("__call__")
 
     def __setstate__(self, old: dict[str, Any]) -> None:
         names = "allowed_special disallowed_special num_threads prefix suffix max_length"
         # A mapper of 0.2.0 lacks the last option, and adds its start token to any text.
-        options = dict(zip([*names.split(), "never_doubles"], [*old["_options"], False]))  # noqa: B905
+        options = dict(zip(names.split(), old["_options"], strict=False))
+        options["never_doubles"] = len(old["_options"]) > len(options)
         self.__class__ = _today("Mapper")
         self.__setstate__(
             {
@@ -49,28 +57,39 @@ class _Mapper:
         )
 
 
-def _chat_mapper(
-    bpe: CoreBPE, template: Any, allowed_special: Any, variables: Any, options: dict[str, Any]
-) -> Any:
-    # A mapper of 0.2.0 has no `split_turns`, and gave one row for each conversation.
-    options = {"split_turns": False} | options
-    options["tools_field"] = options.pop("tools_column")
-    options["no_parse_arguments"] = options["parse_arguments"] is False
-    options["parse_arguments"] = bool(options["parse_arguments"])
-    return _restored(
-        "ChatMapper",
-        core=bpe,
-        column=options.pop("column"),
-        allowed_special=allowed_special,
-        variables=variables,
-        options=options | {"chat_template": template},
-    )
+class _ChatMapper:
+    __call__ = _method("__call__")
+
+    def __new__(
+        cls,
+        bpe: CoreBPE,
+        template: Any,
+        allowed_special: Any,
+        variables: Any,
+        options: dict[str, Any],
+    ) -> Any:
+        # A mapper of 0.2.0 has no `split_turns`, and gave one row for each conversation.
+        options = {"split_turns": False} | options
+        options["tools_field"] = options.pop("tools_column")
+        options["no_parse_arguments"] = options["parse_arguments"] is False
+        options["parse_arguments"] = bool(options["parse_arguments"])
+        return _restored(
+            "ChatMapper",
+            core=bpe,
+            column=options.pop("column"),
+            allowed_special=allowed_special,
+            variables=variables,
+            options=options | {"chat_template": template},
+        )
 
 
-def _windows(shards: Any, options: tuple[Any, ...], taken: int) -> Any:
-    names = "length", "seed", "rank", "world_size", "start", "overlap"
-    named = dict(zip(names, options, strict=True))
-    return _restored("Windows", shards=shards, options=named, taken=taken)
+class _Windows:
+    __next__ = _method("__next__")
+
+    def __new__(cls, shards: Any, options: tuple[Any, ...], taken: int) -> Any:
+        names = "length", "seed", "rank", "world_size", "start", "overlap"
+        named = dict(zip(names, options, strict=True))
+        return _restored("Windows", shards=shards, options=named, taken=taken)
 
 
 def _itself(thing: Any) -> Any:
@@ -81,7 +100,7 @@ def _itself(thing: Any) -> Any:
 _NAMES: dict[str, dict[str, Any]] = {
     "_accelerate": {"Backend": _itself, "accelerate": "accelerate"},
     "_budgets": {"Budgets": "Encoding"},
-    "_chat_mapper": {"ChatMapper": _chat_mapper},
+    "_chat_mapper": {"ChatMapper": _ChatMapper},
     "_chats": {"Chats": "Encoding"},
     "_chunk": {"Chunk": "Chunk"},
     "_fast_batch": {"_same": _itself},
@@ -93,13 +112,14 @@ _NAMES: dict[str, dict[str, Any]] = {
         "from_bytes": lambda saved: CoreBPE(saved=saved),
         "from_name": lambda name: CoreBPE(name=name),
     },
+    "_overrides": {name: _method(name) for name in ("apply_chat_template", "encode", "tokenize")},
     "_packed": {
         "_merges_from_json": lambda text: _restored("PackedMerges", json=text),
         "_vocab_from_json": lambda text: _restored("PackedVocab", json=text),
     },
     "_patch": {"patch_tiktoken": "patch_tiktoken"},
     "_row": {"as_row": "Row"},
-    "_shards": {"Shards": "Shards", "Windows": _windows, "_Arrays": "Shards"},
+    "_shards": {"Shards": "Shards", "Windows": _Windows, "_Arrays": "Shards"},
     "_token": {"Token": "Token"},
     "_train": {"train": "train"},
     "_vocabularies": {"Vocabularies": "Encoding"},

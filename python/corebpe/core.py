@@ -110,10 +110,6 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        kind = Encoding if type(self) is _BeyondTiktoken else type(self)
-        return object.__new__, (kind,), self.__getstate__()
-
     def __getstate__(self) -> object:
         # Cached properties are left out, so a pickle's bytes never depend on earlier calls.
         return {"name": self.name, "core": self._core_bpe}
@@ -390,6 +386,9 @@ class _BeyondTiktoken(Encoding):
     alone. After `patch_tiktoken`, it would confuse encodings that differ in anything else, such as
     normalization. Using a subclass prevents that.
     """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (Encoding,), self.__getstate__()
 
 
 def _wrap(name: str, core: CoreBPE) -> Encoding:

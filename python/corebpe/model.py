@@ -12,11 +12,11 @@ MODEL_PREFIX_TO_ENCODING: dict[str, str] = dict(_native.openai_model_prefixes())
 
 def encoding_name_for_model(model_name: str) -> str:
     """The name of the encoding that a model uses. Raises `KeyError` for an unknown model."""
-    if name := MODEL_TO_ENCODING.get(model_name):
-        return name
-    tables = MODEL_TO_ENCODING, MODEL_PREFIX_TO_ENCODING
-    if name := _native.encoding_of_model(model_name, tables):
-        return name
+    # The tables are read here, and not in the crate, because tiktoken's users edit them.
+    for model in (_native.base_of_model(model_name), model_name):
+        by_prefix = (e for p, e in MODEL_PREFIX_TO_ENCODING.items() if model.startswith(p))
+        if name := MODEL_TO_ENCODING.get(model) or next(by_prefix, None):
+            return name
     raise KeyError(f"The encoding of {model_name} is not known; name one with get_encoding")
 
 

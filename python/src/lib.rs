@@ -16,6 +16,7 @@ mod errors;
 mod hub;
 mod id_lists;
 mod indexes;
+mod keys;
 mod objects;
 mod policy;
 mod results;
@@ -36,7 +37,6 @@ mod native {
     use pyo3::exceptions::PyValueError;
     use pyo3::panic::PanicException;
     use pyo3::prelude::*;
-    use pyo3::pybacked::PyBackedStr;
     use pyo3::types::{PyBytes, PyDict, PyTuple};
 
     #[pymodule_export]
@@ -77,22 +77,14 @@ mod native {
         openai_models::prefixes()
     }
 
-    /// `tables` stand in for the crate's names and prefixes, since tiktoken's users edit them.
     #[pyfunction]
-    #[pyo3(signature = (model, tables=None))]
-    fn encoding_of_model(
-        model: &str,
-        tables: Option<[Bound<'_, PyDict>; 2]>,
-    ) -> PyResult<Option<String>> {
-        let Some(tables) = tables else {
-            return Ok(openai_models::encoding_of(model).map(String::from));
-        };
-        let [names, prefixes] = tables.map(|table| {
-            let pairs =
-                table.iter().map(|(name, encoding)| Ok((name.extract()?, encoding.extract()?)));
-            pairs.collect::<PyResult<Vec<(PyBackedStr, PyBackedStr)>>>()
-        });
-        Ok(openai_models::encoding_by(&names?, &prefixes?, model).map(ToString::to_string))
+    fn base_of_model(model: &str) -> &str {
+        openai_models::base_of(model)
+    }
+
+    #[pyfunction]
+    fn encoding_of_model(model: &str) -> Option<&'static str> {
+        openai_models::encoding_of(model)
     }
 
     #[pyfunction]

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use crate::class::CoreBPE;
 use crate::errors::IntoPython;
+use crate::keys::from_dict;
 use crate::objects::Any;
 use crate::policy::Policy;
 use crate::{arrow, call, callbacks, texts};
@@ -17,14 +18,14 @@ use crate::{arrow, call, callbacks, texts};
 #[pyclass(module = "corebpe._native")]
 pub struct Trainer(Option<corebpe::Trainer>);
 
-/// The options that both kinds of training have, from a dict.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Settings<'py> {
-    min_frequency: u64,
-    max_token_bytes: Option<usize>,
-    allowed_special: Option<Bound<'py, PyAny>>,
-    num_threads: Option<i64>,
+from_dict! {
+    /// The options that both kinds of training have, from a dict.
+    pub struct Settings<'py> {
+        min_frequency: u64,
+        max_token_bytes: Option<usize>,
+        allowed_special: Option<Bound<'py, PyAny>>,
+        num_threads: Option<i64>,
+    }
 }
 
 impl Trainer {

@@ -52,22 +52,16 @@ pub fn prefixes() -> Vec<(&'static str, &'static str)> {
     by_model(&PREFIXES)
 }
 
-/// The name of the encoding that `model` uses.
-pub fn encoding_of(model: &str) -> Option<&'static str> {
-    encoding_by(&names(), &prefixes(), model).copied()
+/// The model that a fine-tuned one, named `ft:BASE:OWNER:...`, is based on. Any other is its own base.
+pub fn base_of(model: &str) -> &str {
+    model.strip_prefix("ft:").and_then(|rest| rest.split(':').next()).unwrap_or(model)
 }
 
-/// Like [`encoding_of`], with the caller's own tables. The first prefix that matches wins.
-pub fn encoding_by<'a, T: AsRef<str>>(
-    names: &'a [(T, T)],
-    prefixes: &'a [(T, T)],
-    model: &str,
-) -> Option<&'a T> {
+/// The name of the encoding that `model` uses.
+pub fn encoding_of(model: &str) -> Option<&'static str> {
     let listed = |model: &str| {
-        let by_prefix = || prefixes.iter().find(|(prefix, _)| model.starts_with(prefix.as_ref()));
-        names.iter().find(|(name, _)| name.as_ref() == model).or_else(by_prefix)
+        let by_prefix = || prefixes().into_iter().find(|(prefix, _)| model.starts_with(prefix));
+        names().into_iter().find(|&(name, _)| name == model).or_else(by_prefix)
     };
-    // A fine-tuned model is named `ft:BASE:OWNER:...`.
-    let base = model.strip_prefix("ft:").and_then(|rest| rest.split(':').next());
-    base.and_then(listed).or_else(|| listed(model)).map(|(_, encoding)| encoding)
+    listed(base_of(model)).or_else(|| listed(model)).map(|(_, encoding)| encoding)
 }

@@ -8,9 +8,11 @@ import random
 import datasets
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
+import corebpe
 from chats import (
     CALLING,
     IGNORED,
@@ -382,3 +384,15 @@ def test_packed_rows_are_full_and_hold_every_conversation_whole(train_on):
     expected = [(row["input_ids"], [IGNORED, *row["labels"][1:]]) for row in alone]
     assert sorted(found) == sorted(expected)
     assert sum(len(ids) for ids, _ in found) >= 0.98 * 1024 * len(packed)
+
+
+@pytest.mark.parametrize("table", [dict, pa.table, pd.DataFrame, pl.DataFrame])
+def test_a_table_without_any_column_of_its_layout_is_refused(table):
+    mapper = corebpe.get_encoding("qwen").chat_mapper(layout="alpaca")
+    with pytest.raises(KeyError, match=r"no column.*x"):
+        mapper(table({"x": [1, 2]}))
+
+
+def test_a_template_must_be_text():
+    with pytest.raises(TypeError, match="bytes"):
+        corebpe.get_encoding("qwen").chat_mapper(chat_template=b"{{ messages }}")

@@ -65,7 +65,18 @@ def test_a_glob_meets_names_that_are_not_utf8(tmp_path):
 @needs_unix
 @pytest.mark.parametrize(
     "pattern",
-    ["?.txt", "[é中].txt", "[!é].txt", "中*", "*{x}*", "*\\*", ".*", "**/?.txt", "*/../a.txt"],
+    [
+        "?.txt",
+        "[é中].txt",
+        "[!é].txt",
+        "[^é].txt",
+        "中*",
+        "*{x}*",
+        "*\\*",
+        ".*",
+        "**/?.txt",
+        "*/../a.txt",
+    ],
 )
 def test_a_glob_matches_what_it_does_in_python(tmp_path, pattern):
     names = ["a.txt", "é.txt", "中.txt", "中文.txt", "{x}.txt", "a\\b", ".b.txt", "d/e/ß.txt"]
@@ -73,6 +84,14 @@ def test_a_glob_matches_what_it_does_in_python(tmp_path, pattern):
     matched = glob.glob(pattern, root_dir=tmp_path, recursive=True)
     files = json.loads(run("count", "--json", pattern, cwd=tmp_path).stdout)["files"]
     assert sorted(file["path"] for file in files) == sorted(set(matched) - {".hidden"}) != []
+
+
+@needs_unix
+def test_two_stars_follow_a_link_out_of_the_folder_and_must_stand_alone(tmp_path):
+    ids = write(tmp_path, "data/in/a.txt", "data/other/b.txt")
+    os.symlink("..", "data/in/up")
+    assert id_lines("data/in/**/*.txt") == ids
+    assert "by itself" in failure("count", "data/**.txt", code=2)
 
 
 @pytest.mark.parametrize("inputs", ["data", "data/*", "data/**/*"])

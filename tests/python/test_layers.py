@@ -108,6 +108,11 @@ def test_what_belongs_in_one_folder_is_there():
         assert {path.relative_to(source).parts[0] for path in found} == folders, pattern
 
 
+def test_the_binding_makes_no_string_under_a_lock_that_a_fork_could_inherit():
+    for path in (ROOT / "python" / "src").rglob("*.rs"):
+        assert not re.search(r"intern!|from_item_all|PyOnceLock", code_of(path)), path
+
+
 def test_the_hidden_api_is_small():
     assert len((ROOT / "src" / "internal.rs").read_text(encoding="utf-8").splitlines()) < 100
 

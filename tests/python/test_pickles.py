@@ -4,6 +4,7 @@ import functools
 import io
 import pickle
 import pickletools
+import threading
 
 import cloudpickle
 import dill
@@ -59,7 +60,7 @@ def everything():
         *(qwen.chunks("a", 1, with_offsets=True), custom.vocabulary(), shards, shards.windows(1)),
         *(qwen.count, qwen.encode_batch, qwen.encode_chat, qwen.export, shards.__getitem__),
         *(corebpe.from_file, corebpe.train, corebpe.accelerate, corebpe.patch_tiktoken),
-        pair_from(spec())[1],
+        pair_from(spec())[1].encode,
     ]
 
 
@@ -124,6 +125,26 @@ def check_things(stored):
 
 def test_each_kind_of_object_opens_in_a_new_process_and_pickles_again():
     check_things(elsewhere(check_things, (DATA / "v5" / "things.pickle").read_bytes()))
+
+
+def test_the_methods_that_dill_stored_are_called_on_the_objects_of_today():
+    methods = pickle.loads((DATA / "v5" / "methods.pickle").read_bytes())
+    (plain, fast), qwen = pair_from(spec()), corebpe.get_encoding("qwen")
+    assert methods["encode"](fast, "ab") == plain.encode("ab")
+    assert methods["tokenize"](fast, "ab") == plain.tokenize("ab")
+    assert methods["mapper"](qwen.mapper(), {"text": "a"})["input_ids"] == right_ids("qwen", "a")
+    assert "labels" in methods["chat_mapper"](qwen.chat_mapper(), {"messages": TURNS})
+    assert len(methods["next"](corebpe.Shards("split_shards").windows(1))) == 1
+
+
+class Locked(corebpe.Shards):
+    def __init__(self, path):
+        super().__init__(path)
+        self.lock, self.ones = threading.Lock(), self.windows(1)
+
+
+def test_a_subclass_of_shards_is_made_again_from_its_path():
+    assert len(pickle.loads(pickle.dumps(Locked("split_shards"))).ones) == 2
 
 
 def test_the_first_release_left_the_encodings_of_tokenizers_as_they_were():

@@ -132,6 +132,39 @@ def test_no_thread_is_left_for_a_fork_to_warn_about(tmp_path):
     run_script(tmp_path, source)
 
 
+@needs_fork
+@pytest.mark.parametrize(
+    "call",
+    [
+        "core._encode_flat(['a'], named((), (), None))",
+        "core._encode_rows(['a'], True, (truncation, padding, False), (True, True, True))",
+    ],
+)
+def test_a_fork_while_another_thread_makes_the_first_call(tmp_path, call):
+    """The main thread forks each time that the other one lets go of the GIL."""
+    source = f"""
+        import os, signal, sys, threading, time, warnings, corebpe
+        from corebpe._encoding import named
+        enc = corebpe.get_encoding("qwen")
+        core, truncation = enc._core_bpe, dict(max_length=9, direction="left")
+        padding = dict(length=9, pad_to_multiple_of=1, direction="left", pad_id=0, pad_type_id=0)
+        warnings.simplefilter("ignore")
+        sys.setswitchinterval(10)
+        thread, children = threading.Thread(target=lambda: {call}), []
+        thread.start()
+        while thread.is_alive() and len(children) < 40:
+            sum(range(20_000))  # The other thread runs on, until it needs the GIL.
+            if not (child := os.fork()):
+                signal.alarm(20)
+                {call}
+                os._exit(0)
+            children.append(child)
+            time.sleep(1e-5)
+        assert not any(os.waitpid(child, 0)[1] for child in children)
+    """
+    run_script(tmp_path, source)
+
+
 def test_threads_share_an_encoding(enc):
     expected = [right_ids("cl100k_base", text) for text in sample()]
     with ThreadPoolExecutor(6) as pool:

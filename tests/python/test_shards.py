@@ -114,7 +114,7 @@ def test_it_pickles_as_its_absolute_path(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path / "out").parent)
     shards = corebpe.Shards("out")
     monkeypatch.chdir(DATA)
-    assert shards.__getstate__()["folder"] == str(tmp_path / "out")
+    assert str(tmp_path / "out").encode() in pickle.dumps(shards)
     assert lists(pickle.loads(pickle.dumps(shards))) == lists(shards)
 
 

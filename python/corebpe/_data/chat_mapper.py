@@ -50,7 +50,7 @@ class ChatMapper:
         self._variables, self._options = variables, options
         self._has_warned = False
         chat = _native.Chat(core, simplified, None, None, allowed_special, variables)
-        self._native = _native.ChatMapper(chat, column, json.dumps(options, default=repr))
+        self._native = _native.ChatMapper(chat, column, json.dumps(options))
 
     def __getstate__(self) -> dict[str, Any]:
         names = "core", "column", "allowed_special", "variables", "options"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -91,14 +92,10 @@ class Shards(_Arrays):
         }
         return Windows(self, options)
 
-    def __getstate__(self) -> dict[str, Any]:
-        own = "_source", "_indexes"
-        of_subclass = {name: value for name, value in vars(self).items() if name not in own}
-        return {"folder": self.path, "attributes": of_subclass}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Shards.__init__(self, state["folder"])
-        vars(self).update(state["attributes"])
+    def __reduce__(self) -> tuple[Any, ...]:
+        if type(self) is Shards:
+            return partial(Shards, folder=self.path), ()
+        return type(self), (self.path,)
 
     def __repr__(self) -> str:
         return f"Shards({self.path!r})"

@@ -25,8 +25,9 @@ class _Override(partial[Any]):
         return getattr(vars(self)["__wrapped__"], name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # `datasets` fingerprints a tokenizer by pickling its attributes one by one.
-        return partial, (self.func,)
+        # `datasets` pickles a tokenizer's attributes one by one, and dill a method's function. The
+        # hidden function has a public name, and still ends in our `_encode_plus`.
+        return partial, (vars(self)["__wrapped__"],)
 
 
 def install(tokenizer: Any) -> None:

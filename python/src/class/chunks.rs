@@ -12,21 +12,22 @@ use pyo3::types::{PyList, PyString};
 use super::core_bpe::CoreBPE;
 use crate::errors::IntoPython;
 use crate::indexes::Cursor;
+use crate::keys::from_dict;
 use crate::objects::Any;
 use crate::policy::Policy;
 use crate::{call, callbacks, results, texts};
 
-/// From `_chunk_options` in `_encoding/budgets.py`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct ChunkOptions<'py> {
-    max_tokens: usize,
-    overlap: usize,
-    boundary: String,
-    reserved: usize,
-    allowed_special: Option<Bound<'py, PyAny>>,
-    /// Makes a result from a chunk's text, start, end and tokens. Without it, the text is the result.
-    record: Option<Bound<'py, PyAny>>,
+from_dict! {
+    /// From `_chunk_options` in `_encoding/budgets.py`.
+    pub struct ChunkOptions<'py> {
+        max_tokens: usize,
+        overlap: usize,
+        boundary: String,
+        reserved: usize,
+        allowed_special: Option<Bound<'py, PyAny>>,
+        /// Makes a result from a chunk's text, start, end and tokens. Without it, the text is the result.
+        record: Option<Bound<'py, PyAny>>,
+    }
 }
 
 struct Cut {

@@ -8,21 +8,22 @@ use pyo3::types::PyList;
 use super::core_bpe::CoreBPE;
 use crate::arguments::side_named;
 use crate::buffer::Buffer;
+use crate::keys::from_dict;
 use crate::objects::Any;
 use crate::policy::Policy;
 use crate::{arrow, call, id_lists, results, spare, texts};
 
-/// The options of a call on many texts, from `named` in `_encoding/__init__.py`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct BatchOptions<'py> {
-    allowed_special: Option<Bound<'py, PyAny>>,
-    disallowed_special: Option<Bound<'py, PyAny>>,
-    num_threads: Option<i64>,
-    prefix: Vec<u32>,
-    suffix: Vec<u32>,
-    max_length: Option<usize>,
-    never_doubles: bool,
+from_dict! {
+    /// The options of a call on many texts, from `named` in `_encoding/__init__.py`.
+    pub struct BatchOptions<'py> {
+        allowed_special: Option<Bound<'py, PyAny>>,
+        disallowed_special: Option<Bound<'py, PyAny>>,
+        num_threads: Option<i64>,
+        prefix: Vec<u32>,
+        suffix: Vec<u32>,
+        max_length: Option<usize>,
+        never_doubles: bool,
+    }
 }
 
 impl CoreBPE {

@@ -9,13 +9,13 @@ use corebpe::internal::{
     offsets_as_tokenizers,
 };
 use corebpe::{Side, SpecialPolicy};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use super::core_bpe::CoreBPE;
 use crate::arguments::side_named;
 use crate::errors::IntoPython;
+use crate::keys::{from_dict, key};
 use crate::objects::Any;
 use crate::{call, id_lists, results, spare, texts};
 
@@ -23,23 +23,23 @@ use crate::{call, id_lists, results, spare, texts};
 #[derive(FromPyObject)]
 pub struct Settings(Option<TruncationSettings>, Option<PaddingSettings>, bool);
 
-/// The `truncation` dict of a `tokenizers.Tokenizer`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct TruncationSettings {
-    max_length: usize,
-    direction: String,
+from_dict! {
+    /// The `truncation` dict of a `tokenizers.Tokenizer`.
+    struct TruncationSettings {
+        max_length: usize,
+        direction: String,
+    }
 }
 
-/// The `padding` dict of a `tokenizers.Tokenizer`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct PaddingSettings {
-    length: Option<usize>,
-    pad_to_multiple_of: Option<usize>,
-    direction: String,
-    pad_id: u32,
-    pad_type_id: u32,
+from_dict! {
+    /// The `padding` dict of a `tokenizers.Tokenizer`.
+    struct PaddingSettings {
+        length: Option<usize>,
+        pad_to_multiple_of: Option<usize>,
+        direction: String,
+        pad_id: u32,
+        pad_type_id: u32,
+    }
 }
 
 const NO_PADDING: Padding = Padding { width: 0, side: Side::Right };
@@ -151,22 +151,22 @@ impl CoreBPE {
             });
             columns.set_item(name, column?)
         };
-        add(intern!(py, "input_ids"), None, &|row, ids| {
+        add(key!(py, "input_ids"), None, &|row, ids| {
             padding.append(row, ids.iter().copied(), ids.len(), pad_id)
         })?;
         let (wants_types, wants_attention, wants_special) = masks;
         if wants_types {
-            add(intern!(py, "token_type_ids"), Some(0), &|row, ids| {
+            add(key!(py, "token_type_ids"), Some(0), &|row, ids| {
                 padding.append(row, repeat_n(0, ids.len()), ids.len(), pad_type_id)
             })?;
         }
         if wants_attention {
-            add(intern!(py, "attention_mask"), Some(1), &|row, ids| {
+            add(key!(py, "attention_mask"), Some(1), &|row, ids| {
                 padding.append_mask(row, ids.len())
             })?;
         }
         if wants_special {
-            add(intern!(py, "special_tokens_mask"), None, &|row, ids| {
+            add(key!(py, "special_tokens_mask"), None, &|row, ids| {
                 let own = prefix.len()..ids.len() - suffix.len();
                 padding.append(
                     row,

@@ -90,6 +90,12 @@ impl Labeller {
                 || matches!(holds, Holds::Prompt | Holds::Input) && sureness == Sureness::Other;
             !(is_aside && layout == Some(Layout::Messages))
         });
+        if read.is_empty() {
+            let names = listed(all());
+            return Err(refused(format!(
+                "no column suits this layout; check it, or rename one of [{names}]"
+            )));
+        }
         read.sort_by_key(|&((holds, _), _)| (holds != self.names.chosen(), holds));
         Ok(read.into_iter().map(|(_, name)| name).collect())
     }
@@ -220,8 +226,11 @@ impl Labeller {
 }
 
 fn no_column<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Error {
-    const MOST_NAMES: usize = 40;
-    let names = Vec::from_iter(names.take(MOST_NAMES).map(|name| excerpt(name.as_bytes())));
-    let names = names.join(", ");
+    let names = listed(names);
     refused(format!("`{wanted}` is missing or null; drop such rows, or name one of [{names}]"))
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    const MOST_NAMES: usize = 40;
+    Vec::from_iter(names.take(MOST_NAMES).map(|name| excerpt(name.as_bytes()))).join(", ")
 }

@@ -66,32 +66,40 @@ fn entries_of(folders: &[PathBuf], is_wanted: impl Fn(&OsStr) -> bool) -> Result
 
 /// The folders among `roots`, and those below them. Each comes once, however many links lead to it.
 fn folders_from(roots: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let is_passed_over = |path: &Path| {
-        path.file_name().is_some_and(|name| is_hidden(name) || bookkeeping::claims_folder(name))
-    };
     let (mut folders, mut seen) = (Vec::new(), HashSet::new());
-    for root in roots {
-        let is_new_folder = |entry: &DirEntry| {
-            entry.file_type().is_dir()
-                && (entry.depth() == 0 || !is_passed_over(entry.path()))
-                && Identity::of_path(entry.path()).is_none_or(|folder| seen.insert(folder))
+    roots.iter().try_for_each(|root| add_folders(root, &mut seen, &mut folders)).map(|()| folders)
+}
+
+/// A link starts a walk of its own. walkdir would take one that leads above `root` for a loop.
+fn add_folders(
+    root: &Path,
+    seen: &mut HashSet<Identity>,
+    folders: &mut Vec<PathBuf>,
+) -> Result<()> {
+    let may_be_folder = |entry: &DirEntry| {
+        let is_passed_over =
+            is_hidden(entry.file_name()) || bookkeeping::claims_folder(entry.file_name());
+        entry.depth() == 0 || !(is_passed_over || entry.file_type().is_file())
+    };
+    let mut walk =
+        WalkDir::new(or_here(root)).sort_by_file_name().into_iter().filter_entry(may_be_folder);
+    while let Some(entry) = walk.next() {
+        let place = entry.as_ref().err().and_then(walkdir::Error::path).unwrap_or(root).to_owned();
+        let entry =
+            entry.map_err(|failure| failure.into_io_error().unwrap_or(ErrorKind::Other.into()));
+        let Some(entry) = if_there(entry, &place)?.filter(|entry| entry.path().is_dir()) else {
+            continue;
         };
-        let walk = WalkDir::new(or_here(root)).follow_links(true).sort_by_file_name();
-        for entry in walk.into_iter().filter_entry(is_new_folder) {
-            interrupt::poll(STRETCH)?;
-            match entry {
-                Ok(entry) => folders.push(root.join(entry.relative_path())),
-                Err(failure)
-                    if failure.depth() > 0 && failure.path().is_some_and(is_passed_over) => {}
-                Err(failure) => {
-                    let path = failure.path().unwrap_or(root).to_owned();
-                    // A link to a folder above it has no cause, and leads to nothing new.
-                    if_there(failure.into_io_error().map_or(Ok(()), Err), &path)?;
-                }
-            }
+        let path = root.join(entry.relative_path());
+        if entry.depth() > 0 && entry.path_is_symlink() {
+            add_folders(&path, seen, folders)?;
+        } else if Identity::of_path(entry.path()).is_none_or(|folder| seen.insert(folder)) {
+            folders.push(path);
+        } else {
+            walk.skip_current_dir();
         }
     }
-    Ok(folders)
+    Ok(())
 }
 
 /// `None` if `path` leads nowhere. Any other failure is an error, because it may hide a match.

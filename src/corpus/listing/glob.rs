@@ -8,9 +8,15 @@ use regex_automata::meta::Regex;
 pub(super) struct Glob(Regex);
 
 impl Glob {
-    /// Only `**` reaches across folders. Braces and backslashes stand for themselves.
+    /// Only `**` reaches across folders. Braces, backslashes and `^` stand for themselves, as they do
+    /// in Python and so in a data set's card.
     pub fn new(glob: &Path) -> Result<Self, String> {
-        let text = with_slashes(glob);
+        /// Hides a `^` that globset would take for `!`. It is a noncharacter, so no name has it.
+        const CARET: &str = "\u{fdd0}";
+        let text = with_slashes(glob).replace("[^", &format!("[{CARET}"));
+        if text.split('/').any(|part| part != "**" && part.contains("**")) {
+            return Err("`**` must stand by itself, as in **/*.txt".into());
+        }
         let escaped = text.replace('\\', r"\\").replace('{', r"\{").replace('}', r"\}");
         let parsed =
             GlobBuilder::new(&escaped).literal_separator(true).backslash_escape(true).build();
@@ -21,7 +27,7 @@ impl Glob {
         for character in text.matches(|character: char| !character.is_ascii()) {
             regex = regex.replace(&character.as_bytes().escape_ascii().to_string(), character);
         }
-        Regex::new(&regex).map(Self).map_err(|cause| cause.to_string())
+        Regex::new(&regex.replace(CARET, r"\^")).map(Self).map_err(|cause| cause.to_string())
     }
 
     pub fn matches(&self, path: &Path) -> bool {
