@@ -292,7 +292,7 @@ def test_a_worker_stays_small_even_on_words_that_never_repeat(tmp_path):
             letters = bytes(b"abcdefghijklmnopqrstuvwxyz      " * 8)
             for _ in range(3):
                 for _ in range(60):
-                    encoding.count(rng.randbytes(100_000).translate(letters).decode())
+                    encoding.count_batch([rng.randbytes(100_000).translate(letters).decode()], 1)
                 sizes.append(private_mib() - start)
             print(*sizes, flush=True)
             os._exit(0)
