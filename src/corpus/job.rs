@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "cli")]
 use super::inputs::{Identity, Input};
 use super::options::Options;
 use super::output::Output;
@@ -41,32 +42,6 @@ impl Job {
         self
     }
 
-    /// The tokenizer.
-    pub fn tokenizer(&self) -> &CoreBPE {
-        &self.0.bpe
-    }
-
-    /// The ids that go before each document, and those that go after it.
-    pub fn markers(&self) -> (&[u32], &[u32]) {
-        (&self.0.prefix, &self.0.suffix)
-    }
-
-    /// The variables that the job's chat template never reads. They may be misspelt.
-    pub fn unused_variables(&self) -> Result<Vec<&str>> {
-        let labeller = self.0.labeller.as_ref();
-        labeller.map_or(Ok(Vec::new()), |labeller| labeller.chat.renderer.unused_variables())
-    }
-
-    /// Leaves out any input that is the same file as one of `outputs`, so that the job does not read
-    /// what the caller writes. It fails if that input was named by itself, or is the only one.
-    pub fn without_outputs(self, outputs: &[impl AsRef<Path>]) -> Result<Self> {
-        let files = outputs.iter().map(AsRef::as_ref).filter(|path| path.is_file());
-        let files = Vec::from_iter(files.filter_map(Identity::of_path));
-        let is_output =
-            |input: &Input| input.identity.as_ref().is_some_and(|it| files.contains(it));
-        Ok(self.0.without_own_output(is_output)?.map_or(self, Self))
-    }
-
     /// The files, in the order in which they are read.
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
         self.0.inputs.iter().map(|input| &*input.path)
@@ -103,5 +78,35 @@ impl Job {
     /// shard. Returns the largest number of ranks that can all have work to do.
     pub fn prepare_shards(&self, output: &Output) -> Result<usize> {
         write::prepare_shards(&self.0, output)
+    }
+}
+
+/// What only the command asks of a job.
+#[cfg(feature = "cli")]
+impl Job {
+    /// The tokenizer.
+    pub(crate) fn tokenizer(&self) -> &CoreBPE {
+        &self.0.bpe
+    }
+
+    /// The ids that go before each document, and those that go after it.
+    pub(crate) fn markers(&self) -> (&[u32], &[u32]) {
+        (&self.0.prefix, &self.0.suffix)
+    }
+
+    /// The variables that the job's chat template never reads. They may be misspelt.
+    pub(crate) fn unused_variables(&self) -> Result<Vec<&str>> {
+        let labeller = self.0.labeller.as_ref();
+        labeller.map_or(Ok(Vec::new()), |labeller| labeller.chat.renderer.unused_variables())
+    }
+
+    /// Leaves out any input that is the same file as one of `outputs`, so that the job does not read
+    /// what the caller writes. It fails if that input was named by itself, or is the only one.
+    pub(crate) fn without_outputs(self, outputs: &[impl AsRef<Path>]) -> Result<Self> {
+        let files = outputs.iter().map(AsRef::as_ref).filter(|path| path.is_file());
+        let files = Vec::from_iter(files.filter_map(Identity::of_path));
+        let is_output =
+            |input: &Input| input.identity.as_ref().is_some_and(|it| files.contains(it));
+        Ok(self.0.without_own_output(is_output)?.map_or(self, Self))
     }
 }
