@@ -12,6 +12,7 @@ pub mod error;
 #[path = "../src/sys"]
 pub mod sys {
     pub mod array;
+    pub mod padded;
     pub mod simd {
         mod backend;
         mod lanes;

@@ -16,6 +16,13 @@ fn spelled<'a>(engine: &Engine, text: &'a str) -> Vec<(u32, &'a str)> {
     let runner = Runner { engine, cache_bytes: 1 << 16 };
     let Aligned { ids, spans, .. } = Aligned::of(runner, Origin::Start, text, &AS_TEXT).unwrap();
     assert_eq!(ids, runner.encode(text, &AS_TEXT).unwrap(), "{text:?}");
+    // A piece goes to the log in the first turn, to the front in the second, and is a hit in the third.
+    let with_front = Runner { cache_bytes: 1 << 17, ..runner };
+    with_front.with_encoder(|encoder| encoder.earn_front());
+    for _ in 0..3 {
+        let again = Aligned::of(with_front, Origin::Start, text, &AS_TEXT).unwrap();
+        assert!(again.ids == ids && again.spans == spans, "{text:?}");
+    }
     assert!(ids.len() == spans.len() && spans.is_sorted_by_key(|span| span.start), "{text:?}");
     ids.into_iter().zip(spans.into_iter().map(|span| &text[span])).collect()
 }

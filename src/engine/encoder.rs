@@ -104,6 +104,12 @@ impl Encoder {
         }
     }
 
+    /// Gives the current cache a front, as if it had seen enough text.
+    #[cfg(test)]
+    pub fn earn_front(&mut self) {
+        self.caches[0].1.count_text(super::cache::FRONT_FROM);
+    }
+
     /// Forgets whatever is queued.
     pub fn discard(&mut self) {
         self.window.clear();
@@ -240,7 +246,7 @@ impl Encoder {
         let cache = &mut self.caches[0].1;
         self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.merger)?;
         if let Some(sink) = sink.piece_sink() {
-            sink.window(self.resolver.pieces(&self.window))?;
+            sink.window(self.resolver.pieces(self.cpu, &self.window))?;
         }
         self.window.clear();
         timed(Stage::Output, || {

@@ -6,6 +6,7 @@ pub mod bundled;
 mod cache;
 mod encoder;
 mod engine;
+mod misses;
 mod one_piece;
 pub mod open_end;
 pub mod registry;

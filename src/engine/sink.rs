@@ -51,13 +51,13 @@ pub(crate) trait PieceSink {
 
     /// Takes a whole window, so that there is no dynamic call for each piece.
     fn window(&mut self, pieces: WindowPieces<'_>) -> Result<()> {
-        let WindowPieces { text, bounds, ids, misses, miss_ends } = pieces;
+        let WindowPieces { text, bounds, ids, others, other_ends } = pieces;
         let (mut next, mut done) = (0, 0);
-        for (&miss, &end) in misses.iter().zip(miss_ends) {
-            let (miss, first_id) = (usize::from(miss), done + usize::from(miss) - next);
-            self.words(text, &bounds[next..=miss], &ids[done..first_id])?;
-            (next, done) = (miss + 1, end.into());
-            self.piece(&text[bounds[miss].into()..bounds[next].into()], &ids[first_id..done])?;
+        for (&other, &end) in others.iter().zip(other_ends) {
+            let (other, first_id) = (other as usize, done + other as usize - next);
+            self.words(text, &bounds[next..=other], &ids[done..first_id])?;
+            (next, done) = (other + 1, end.into());
+            self.piece(&text[bounds[other].into()..bounds[next].into()], &ids[first_id..done])?;
         }
         self.words(text, &bounds[next..], &ids[done..])
     }
@@ -69,10 +69,10 @@ pub(crate) struct WindowPieces<'a> {
     /// Piece `i` is `text[bounds[i]..bounds[i + 1]]`.
     pub(super) bounds: &'a [u16],
     pub(super) ids: &'a [u32],
-    /// The index of each piece that the word table lacks. Every other piece has one id.
-    pub(super) misses: &'a [u16],
+    /// The index of each piece that is not known to be a word. Every word has one id.
+    pub(super) others: &'a [u32],
     /// For each of those, where its ids end.
-    pub(super) miss_ends: &'a [u16],
+    pub(super) other_ends: &'a [u16],
 }
 
 impl Sink for Vec<u32> {

@@ -111,19 +111,22 @@ fn encode(engine: &Engine, encoder: &mut Encoder, text: &str, origin: Origin) ->
     ids
 }
 
-/// Checks `texts` on every back end. Each text is encoded twice, so that cache hits are tested too.
+/// Checks `texts` on every back end. Each text is encoded four times: when it is new, when the log has
+/// its pieces, when a front lacks them, and when the front has them.
 fn check(engine: &Engine, texts: &[String], cache_bytes: usize) {
     let naive = Naive::new(&engine.definition);
     let expected: Vec<_> = texts.iter().map(|text| naive.encode(engine, text)).collect();
     for cpu in Cpu::supported() {
         let mut encoder = Encoder::new(cpu);
         encoder.select_cache(engine, cache_bytes);
-        for (text, expected) in texts.iter().zip(&expected).cycle().take(2 * texts.len()) {
-            assert_eq!(
-                &encode(engine, &mut encoder, text, Origin::Start),
-                expected,
-                "{cpu:?} on {text:?}"
-            );
+        for pass in 0..4 {
+            if pass == 2 {
+                encoder.earn_front();
+            }
+            for (text, expected) in texts.iter().zip(&expected) {
+                let found = encode(engine, &mut encoder, text, Origin::Start);
+                assert_eq!(&found, expected, "{cpu:?} in pass {pass} on {text:?}");
+            }
         }
     }
 }

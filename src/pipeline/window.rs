@@ -1,6 +1,7 @@
 //! A window is a buffer that holds about 30 KB of text and the bounds of its pieces. The buffer is
 //! padded, so it is always safe to read past the end of a piece.
 
+use crate::sys::padded::Padded;
 use crate::sys::pages::Pages;
 use crate::sys::simd::{BLOCK, Simd};
 
@@ -11,15 +12,16 @@ pub(super) const CAPACITY: usize = 30 << 10;
 pub(crate) const MAX_PIECE: usize = 1 << 10;
 
 /// The most bytes that a window can hold. This also bounds its number of pieces and of tokens.
-pub(crate) const LIMIT: usize = CAPACITY + MAX_PIECE;
+const LIMIT: usize = CAPACITY + MAX_PIECE;
 
-/// The text buffer. Two whole blocks follow any `u16` index, so hot loops need no bounds checks.
-pub(crate) type WindowBytes = [u8; (1 << 16) + 2 * BLOCK];
+/// The size of an array with an item for each piece or token, with room to spare above [`LIMIT`]. It
+/// is a power of two, so `index % ROOM` is a cheap mask that removes the bounds check.
+pub(crate) const ROOM: usize = (LIMIT + 2 * BLOCK).next_power_of_two();
 
 #[derive(Default)]
 pub(crate) struct Window {
-    pub(super) bytes: Pages<WindowBytes>,
-    bounds: Pages<[u16; (1 << 16) + 1]>,
+    pub(super) bytes: Pages<Padded<u8>>,
+    bounds: Pages<Padded<u16>>,
     pieces: usize,
 }
 
@@ -28,19 +30,19 @@ impl Window {
         self.pieces
     }
 
-    pub fn bytes(&self) -> &WindowBytes {
+    pub fn bytes(&self) -> &Padded<u8> {
         &self.bytes
     }
 
     /// Piece `i` is `bytes[bounds[i]..bounds[i + 1]]`. Entries past the last piece are garbage.
-    pub fn bounds(&self) -> &[u16] {
-        &*self.bounds
+    pub fn bounds(&self) -> &Padded<u16> {
+        &self.bounds
     }
 
     /// Returns the rest of the buffer from the start of a piece, and the length of that piece.
     #[inline(always)]
     pub fn piece(&self, index: u16) -> (&[u8], usize) {
-        let (start, end) = (self.bounds[usize::from(index)], self.bounds[usize::from(index) + 1]);
+        let [start, end] = *self.bounds.at(index);
         (&self.bytes[start.into()..], end.wrapping_sub(start).into())
     }
 
@@ -80,6 +82,7 @@ impl Window {
     /// Ends a piece at `base + i` for each set bit `i` of `ends`.
     #[inline(always)]
     pub(super) fn push_ends(&mut self, simd: impl Simd, base: usize, ends: u64) {
-        self.pieces += simd.write_positions(ends, base, &mut self.bounds[self.pieces + 1..]);
+        let room = self.bounds.at_mut::<BLOCK>(self.pieces as u16 + 1);
+        self.pieces += simd.write_positions(ends, base, room);
     }
 }

@@ -11,6 +11,7 @@ pub mod limits;
 #[cfg(feature = "corpus")]
 pub mod mapped_file;
 pub mod memory;
+pub mod padded;
 pub mod pages;
 #[cfg(feature = "parquet")]
 pub mod panics;

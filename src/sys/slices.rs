@@ -23,14 +23,13 @@ pub(crate) fn copy_in_steps<T: Copy, const STEP: usize>(
     to: &mut [T],
     count: usize,
 ) -> usize {
-    let mut done = 0;
-    loop {
-        to[done..done + STEP].copy_from_slice(&from[done..done + STEP]);
+    *leading_mut::<_, STEP>(to) = *leading(from);
+    let mut done = STEP;
+    while done < count {
+        *leading_mut::<_, STEP>(&mut to[done..]) = *leading(&from[done..]);
         done += STEP;
-        if done >= count {
-            return count;
-        }
     }
+    count
 }
 
 /// Maps a uniform 32-bit number onto `0..len` without a division.

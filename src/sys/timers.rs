@@ -7,8 +7,8 @@
 #[cfg_attr(not(feature = "corpus"), allow(dead_code))]
 pub(crate) enum Stage {
     Split,
-    Words,
-    Cache,
+    LookUp,
+    Misses,
     Merge,
     Output,
     /// Work that only one thread of a batch or a job can do at a time.
@@ -37,7 +37,7 @@ mod counting {
     use std::time::{Duration, Instant};
 
     const NAMES: [&str; 8] =
-        ["split", "words", "cache", "merge", "output", "serial", "read", "write"];
+        ["split", "look-up", "misses", "merge", "output", "serial", "read", "write"];
 
     static NANOSECONDS: [AtomicU64; NAMES.len()] = [const { AtomicU64::new(0) }; NAMES.len()];
 

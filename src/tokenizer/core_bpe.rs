@@ -12,7 +12,7 @@ use crate::sys::threads::pool;
 
 /// The default size limit of a cache. Each thread has one cache for each tokenizer.
 /// `docs/performance.md` has the measurements behind this value.
-const DEFAULT_CACHE_BYTES: usize = 20 << 20;
+const DEFAULT_CACHE_BYTES: usize = 128 << 20;
 
 /// A BPE tokenizer.
 ///
@@ -50,11 +50,11 @@ impl CoreBPE {
         Self { threads, ..self.clone() }
     }
 
-    /// The same tokenizer, with each thread's cache of merged words limited to `bytes`.
+    /// The same tokenizer, with each thread's cache of words limited to `bytes`.
     ///
-    /// A cache starts at 20 KiB and grows with use, but beyond 5 MiB only while it has many hits.
-    /// The default limit is 20 MiB, more than 40 MiB is never used, and 0 turns the cache off. Ids
-    /// never depend on it.
+    /// A cache starts at 24 KiB and grows with use. Beyond 6 MiB, it grows only as the thread encodes
+    /// tens of megabytes, and all of a process's caches share 1 GiB for that. The default limit is
+    /// 128 MiB, and 0 turns the cache off. Ids never depend on it.
     #[must_use]
     pub fn with_cache_bytes(&self, bytes: usize) -> Self {
         Self { cache_bytes: bytes, ..self.clone() }

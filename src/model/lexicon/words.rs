@@ -8,7 +8,8 @@
 use crate::error::Result;
 use crate::model::image::{ImageReader, ImageWriter};
 use crate::model::perfect_hash::{self, Hash, Placed, Underway, fold};
-use crate::sys::simd::{LANES, Lanes, Quad, Simd, from_memory};
+use crate::sys::padded::Padded;
+use crate::sys::simd::{LANES, Lanes, Simd, from_memory};
 use crate::sys::slices::leading;
 
 /// Stands for the id of something that has none, such as a byte that the vocabulary lacks.
@@ -31,11 +32,17 @@ const VACANT: Key = [0, 0, u32::MAX, u32::MAX];
 /// The key of the first `len` bytes of `words`. A piece longer than [`KEY_BYTES`] gets the all-zero
 /// key.
 #[inline(always)]
-fn key<L: Lanes>(mut words: [L; 4], len: L) -> Key<L> {
-    let bits = len.if_below(KEY_BYTES as u32 + 1, len.shl(3), 0);
-    for (word, start) in words.iter_mut().zip([0, 32, 64, 96]) {
-        let unwanted = len.splat(u32::MAX).shl(bits.minus(bits.at_most(start)));
-        *word = word.or(unwanted).xor(u32::MAX);
+fn key<L: Lanes>(words: [L; 4], len: L) -> Key<L> {
+    inverted_prefix(words, len.if_below(KEY_BYTES as u32 + 1, len, 0))
+}
+
+/// The first `len` bytes of `words`, inverted, and then zeros.
+#[inline(always)]
+pub(crate) fn inverted_prefix<L: Lanes>(mut words: [L; 4], len: L) -> [L; 4] {
+    // Shifting a word of ones right by the bits that are not wanted leaves the mask.
+    let (ones, bits) = (len.splat(u32::MAX), len.shl(3));
+    for (word, end) in words.iter_mut().zip([32, 64, 96, 128]) {
+        *word = word.xor(ones).and(ones.shr(bits.splat(end).minus(bits.at_most(end))));
     }
     words
 }
@@ -94,14 +101,14 @@ impl WordTable {
         Some(answer(key, entry)).filter(|&id| id != NO_ID)
     }
 
-    /// Sets id `i` to the id of `text[bounds[i]..bounds[i + 1]]`, or to [`NO_ID`]. `bounds` must
-    /// have one more entry than there are ids, but those past the last piece may be garbage.
+    /// Sets id `i` to the id of `text[starts[i]..ends[i]]`, or to [`NO_ID`]. There must be bounds for
+    /// all the ids, but those past the last piece may be garbage.
     #[inline(always)]
     pub fn look_up(
         &self,
         simd: impl Simd,
-        text: &[u8; (1 << 16) + size_of::<Quad>()],
-        bounds: &[u16],
+        text: &Padded<u8>,
+        [starts, ends]: [&[u16]; 2],
         scratch: &mut Scratch,
         ids: &mut [[u32; LANES]],
     ) {
@@ -112,9 +119,9 @@ impl WordTable {
             scratch,
             #[inline(always)]
             |vector| {
-                let bounds: &[u16; LANES + 1] = leading(&bounds[vector * LANES..]);
-                let len = simd.widen(leading(&bounds[1..])).minus(simd.widen(leading(bounds)));
-                let words = simd.columns(|i| *leading(&text[from_memory(&bounds[i]).into()..]));
+                let starts: &[u16; LANES] = leading(&starts[vector * LANES..]);
+                let len = simd.widen(leading(&ends[vector * LANES..])).minus(simd.widen(starts));
+                let words = simd.columns(|i| *text.at(from_memory(&starts[i])));
                 let key = key(words, len);
                 (key, hash(key, seeds))
             },

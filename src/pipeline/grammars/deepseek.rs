@@ -70,14 +70,13 @@ impl Grammar for DeepSeek {
         let ascii = block.between(0x00, 0x7f);
         let (mut cjk, mut odd_cjk) = (0, 0);
         if ascii != masks.text {
-            let second = |low, high| block.between(low, high) >> 1;
             let leads = block.between(0xe5, 0xe9)
-                | block.equal(0xe4) & second(0xb8, 0xbf)
-                | block.equal(0xe3) & second(0x81, 0x83);
+                | block.equal(0xe4) & block.ahead(1, 0xb8, 0xbf)
+                | block.equal(0xe3) & block.ahead(1, 0x81, 0x83);
             cjk = leads.wrapping_mul(0b111);
             // Two bytes cannot decide every case. The ideographs end at U+9FA5, which is
             // `E9 BE A5`, and a few characters in the kana range are not letters.
-            odd_cjk = block.equal(0xe9) & second(0xbe, 0xbf) | cjk & !masks.caseless;
+            odd_cjk = block.equal(0xe9) & block.ahead(1, 0xbe, 0xbf) | cjk & !masks.caseless;
         }
         let letters = (masks.letters() | masks.marks) & !cjk;
         let symbols = masks.symbols;

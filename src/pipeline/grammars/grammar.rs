@@ -7,13 +7,16 @@
 use super::masks::{Bytes, Masks, is_ascii};
 use crate::pipeline::window::{CAPACITY, MAX_PIECE, Window};
 use crate::sys::simd::{BLOCK, Simd};
-use crate::sys::slices::leading;
+use crate::sys::slices::{leading, leading_mut};
+
+/// The text is prefetched this many bytes ahead.
+const PREFETCH_DISTANCE: usize = 2 << 10;
 
 /// One block of text, as a vector, as bytes and as class masks.
 pub(super) struct MaskedBlock<'a, S: Simd> {
     simd: S,
     loaded: S::Block,
-    /// The four bytes after the end of the text are zero. Any later bytes are garbage.
+    /// Those after the end of the text are zero.
     pub bytes: &'a Bytes,
     pub masks: Masks,
 }
@@ -27,6 +30,12 @@ impl<S: Simd> MaskedBlock<'_, S> {
     #[inline(always)]
     pub fn between(&self, low: u8, high: u8) -> u64 {
         self.simd.between(self.loaded, low, high) & self.masks.text
+    }
+
+    /// The bytes that are `distance` before one in `low..=high`.
+    #[inline(always)]
+    pub fn ahead(&self, distance: u32, low: u8, high: u8) -> u64 {
+        self.between(low, high) >> distance
     }
 }
 
@@ -63,24 +72,31 @@ pub(super) fn fill<S: Simd>(
     window: &mut Window,
 ) -> Filled {
     let base = window.len();
-    let (mut at, mut copied) = (0, 0);
+    let mut at = 0;
     while at < text.len().min(CAPACITY - base) {
-        // Copy the text in small steps, so that each part enters the CPU cache just before it is
-        // used.
-        if copied < text.len().min(at + MAX_PIECE) {
-            let end = text.len().min(at + 2 * MAX_PIECE);
-            window.bytes[base + copied..base + end].copy_from_slice(&text.as_bytes()[copied..end]);
-            window.bytes[base + end..][..4].fill(0);
-            copied = end;
-        }
-        let bytes: &Bytes = leading(&window.bytes[base + at..]);
+        let rest = &text.as_bytes()[at..];
+        simd.prefetch(rest.as_ptr().wrapping_add(PREFETCH_DISTANCE));
+        // Each block is copied to the window as it is read. The last one is read from there, where it
+        // can be padded.
+        let copy: &mut Bytes = window.bytes.at_mut((base + at) as u16);
+        let bytes = match rest.first_chunk() {
+            Some(bytes) => {
+                *leading_mut::<_, BLOCK>(copy) = *leading(bytes);
+                bytes
+            }
+            None => {
+                copy.fill(0);
+                copy[..rest.len()].copy_from_slice(rest);
+                &*copy
+            }
+        };
         let loaded = simd.load(leading(bytes));
         // The grammar is compiled twice. For ASCII, many masks are known to be empty.
-        let ends = if is_ascii(simd, loaded, text.len() - at) {
-            let masks = Masks::new::<S, true>(simd, bytes, loaded, text.len() - at);
+        let ends = if is_ascii(simd, loaded, rest.len()) {
+            let masks = Masks::new::<S, true>(simd, bytes, loaded, rest.len());
             grammar.piece_starts(&MaskedBlock { simd, loaded, bytes, masks }) & !1
         } else {
-            let masks = Masks::new::<S, false>(simd, bytes, loaded, text.len() - at);
+            let masks = Masks::new::<S, false>(simd, bytes, loaded, rest.len());
             grammar.piece_starts(&MaskedBlock { simd, loaded, bytes, masks }) & !1
         };
         if ends != 0 {
@@ -92,8 +108,8 @@ pub(super) fn fill<S: Simd>(
         if len > MAX_PIECE {
             return Filled { len: at, long_len: len };
         }
+        window.push(&rest[..len]);
         at += len;
-        window.push_end(base + at);
     }
     Filled { len: at, long_len: 0 }
 }

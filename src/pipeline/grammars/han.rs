@@ -35,17 +35,16 @@ impl HanMasks {
         if leads == 0 {
             return Self::default();
         }
-        let second = |low, high| block.between(low, high) >> 1;
-        let third = |low, high| block.between(low, high) >> 2;
-        let in_punctuation = second(0x80, 0x80) & (third(0x85, 0x87) | third(0xa1, 0xbb));
-        let rare = block.equal(0xe2) & second(0xba, 0xbf)
-            | block.equal(0xe3) & (in_punctuation | second(0x90, 0xbf))
-            | block.equal(0xe4) & second(0x80, 0xb7)
-            | block.equal(0xef) & second(0xa4, 0xab)
-            | block.equal(0xf0) & (second(0x96, 0x96) | second(0xa0, 0xb2));
+        let in_punctuation =
+            block.ahead(1, 0x80, 0x80) & (block.ahead(2, 0x85, 0x87) | block.ahead(2, 0xa1, 0xbb));
+        let rare = block.equal(0xe2) & block.ahead(1, 0xba, 0xbf)
+            | block.equal(0xe3) & (in_punctuation | block.ahead(1, 0x90, 0xbf))
+            | block.equal(0xe4) & block.ahead(1, 0x80, 0xb7)
+            | block.equal(0xef) & block.ahead(1, 0xa4, 0xab)
+            | block.equal(0xf0) & (block.ahead(1, 0x96, 0x96) | block.ahead(1, 0xa0, 0xb2));
         // The bytes that would tell are past the end of the block.
         let cut_short = leads & 0b11 << (u64::BITS - 2);
-        let common = block.between(0xe5, 0xe9) | block.equal(0xe4) & second(0xb8, 0xbf);
+        let common = block.between(0xe5, 0xe9) | block.equal(0xe4) & block.ahead(1, 0xb8, 0xbf);
         Self { common: common.wrapping_mul(0b111), rare: rare | cut_short }
     }
 }

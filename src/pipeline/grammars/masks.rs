@@ -103,6 +103,9 @@ impl Masks {
         if digits == 1 {
             return self.numbers & !self.continuations;
         }
+        if self.numbers & self.continuations == 0 {
+            return every_nth(self.numbers, digits.into());
+        }
         let mut starts = 0;
         let mut groups = heads(self.numbers);
         while groups != 0 {
@@ -155,8 +158,11 @@ fn classify_non_ascii<S: Simd>(
     // symbols are what the other classes leave.
     let (mut caseless, mut punctuation, mut lowercase) = (0, 0, 0);
     if simd.between(block, 0xe3, 0xe9) != 0 {
-        caseless = common::ideographs(simd, block) | common::kana(simd, block);
+        caseless = common::ideographs(simd, block);
         punctuation = common::punctuation(simd, block);
+        if simd.equal(block, 0xe3) & !punctuation != 0 {
+            caseless |= common::kana(simd, block);
+        }
     }
     if simd.between(block, 0xc3, 0xd1) != 0 {
         lowercase = common::lowercase(simd, block);
@@ -183,6 +189,29 @@ pub(super) fn after(mask: u64) -> u64 {
 #[inline(always)]
 pub(super) fn heads(runs: u64) -> u64 {
     runs & !after(runs)
+}
+
+/// The first bit of each run, and every `step`th after it, for a step of 2 to 4. For example,
+/// `0111110111` with a step of 3 gives `0100100100`.
+///
+/// Each turn doubles the length of the runs that are done. Few need more than the first two, so those
+/// take no branch.
+#[inline(always)]
+fn every_nth(runs: u64, mut step: u32) -> u64 {
+    debug_assert!((2..=4).contains(&step));
+    let doubles = runs & after(runs);
+    // The bits that are in the same run as the bit `step` before them.
+    let mut deep = doubles & doubles << (step / 2) & doubles << (step - 1);
+    let mut found = heads(runs);
+    loop {
+        for _ in 0..2 {
+            found |= found.wrapping_shl(step) & deep;
+            (deep, step) = (deep & deep.unbounded_shl(step), 2 * step);
+        }
+        if deep == 0 {
+            return found;
+        }
+    }
 }
 
 /// Extends each bit of `seeds` to the end of its run. The seeds must lie within `runs`. For
@@ -221,4 +250,23 @@ pub(super) fn before_first(mask: u64) -> u64 {
 #[inline(always)]
 pub(super) fn bit(position: usize) -> u64 {
     1u64.unbounded_shl(position as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_nth_bit_is_the_one_that_counting_finds() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let runs = (0..random.usize(1..8)).fold(0, |runs, _| runs | random.u64(..));
+            let (step, mut expected, mut length) = (random.u32(2..=4), 0, 0);
+            for at in 0..BLOCK {
+                length = if runs & bit(at) == 0 { 0 } else { length + 1 };
+                expected |= u64::from(length % step == 1) << at;
+            }
+            assert_eq!(every_nth(runs, step), expected, "{runs:b} by {step}");
+        }
+    }
 }

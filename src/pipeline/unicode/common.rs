@@ -7,39 +7,44 @@ use crate::sys::simd::Simd;
 /// The ideographs U+4E00 to U+9FFF.
 #[inline(always)]
 pub(crate) fn ideographs<S: Simd>(simd: S, block: S::Block) -> u64 {
-    simd.between(block, 0xe5, 0xe9) | simd.equal(block, 0xe4) & simd.between(block, 0xb8, 0xbf) >> 1
+    simd.between(block, 0xe5, 0xe9) | pairs(simd, block, 0xe4, [0xb8, 0xbf])
+}
+
+/// The bytes of `block` that are `first`, and are followed by one in `low..=high`.
+#[inline(always)]
+fn pairs<S: Simd>(simd: S, block: S::Block, first: u8, [low, high]: [u8; 2]) -> u64 {
+    simd.equal(block, first) & simd.between(block, low, high) >> 1
 }
 
 /// Hiragana from U+3041 to U+3096, and katakana from U+30A1 to U+30FA.
 #[inline(always)]
 pub(crate) fn kana<S: Simd>(simd: S, block: S::Block) -> u64 {
-    let then = |second, low, high| simd.equal(block, second) & simd.between(block, low, high) >> 1;
-    let rest = then(0x81, 0x81, 0xbf)
-        | then(0x82, 0x80, 0x96)
-        | then(0x82, 0xa1, 0xbf)
-        | then(0x83, 0x80, 0xba);
+    let rest = pairs(simd, block, 0x81, [0x81, 0xbf])
+        | pairs(simd, block, 0x82, [0x80, 0x96])
+        | pairs(simd, block, 0x82, [0xa1, 0xbf])
+        | pairs(simd, block, 0x83, [0x80, 0xba]);
     simd.equal(block, 0xe3) & rest >> 1
 }
 
 /// Most lowercase letters of Latin-1, Greek and Cyrillic. Each has two bytes.
 #[inline(always)]
 pub(crate) fn lowercase<S: Simd>(simd: S, block: S::Block) -> u64 {
-    let second = |low, high| simd.between(block, low, high) >> 1;
-    simd.equal(block, 0xc3) & second(0x9f, 0xbf) & !second(0xb7, 0xb7)
-        | (simd.equal(block, 0xce) | simd.equal(block, 0xd0)) & second(0xb0, 0xbf)
-        | simd.equal(block, 0xce) & second(0xac, 0xaf)
-        | simd.equal(block, 0xcf) & second(0x80, 0x8e)
-        | simd.equal(block, 0xd1) & second(0x80, 0x9f)
+    pairs(simd, block, 0xc3, [0x9f, 0xbf]) & !(simd.equal(block, 0xb7) >> 1)
+        | pairs(simd, block, 0xce, [0xac, 0xbf])
+        | pairs(simd, block, 0xcf, [0x80, 0x8e])
+        | pairs(simd, block, 0xd0, [0xb0, 0xbf])
+        | pairs(simd, block, 0xd1, [0x80, 0x9f])
 }
 
 /// Marks such as `。`, `，` and `“`. Each is `\p{P}` or `\p{S}`, and NFC leaves it alone.
 #[inline(always)]
 pub(crate) fn punctuation<S: Simd>(simd: S, block: S::Block) -> u64 {
-    let starting = |first, second| simd.equal(block, first) & simd.equal(block, second) >> 1;
-    let third = |low, high| simd.between(block, low, high) >> 2;
-    starting(0xe2, 0x80) & third(0x90, 0xa7)
-        | starting(0xe3, 0x80) & (third(0x81, 0x82) | third(0x88, 0x8f))
-        | starting(0xef, 0xbc) & (third(0x81, 0x8f) | third(0x9a, 0xa0))
+    let general = simd.between(block, 0x90, 0xa7);
+    let ideographic = simd.between(block, 0x81, 0x82) | simd.between(block, 0x88, 0x8f);
+    let full_width = simd.between(block, 0x81, 0x8f) | simd.between(block, 0x9a, 0xa0);
+    (simd.equal(block, 0xe2) & general >> 2 | simd.equal(block, 0xe3) & ideographic >> 2)
+        & simd.equal(block, 0x80) >> 1
+        | simd.equal(block, 0xef) & simd.equal(block, 0xbc) >> 1 & full_width >> 2
 }
 
 #[cfg(test)]

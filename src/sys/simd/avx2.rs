@@ -1,5 +1,6 @@
 //! The back end for x86-64 CPUs since about 2013.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
@@ -46,7 +47,14 @@ impl Avx2 {
     fn mask(self, [low, high]: [__m256i; 2]) -> u64 {
         // SAFETY: `self` proves AVX2.
         let (low, high) = unsafe { (_mm256_movemask_epi8(low), _mm256_movemask_epi8(high)) };
-        u64::from(low as u32) | u64::from(high as u32) << 32
+        let mut mask = u64::from(low as u32) | u64::from(high as u32) << 32;
+        // The compiler would turn arithmetic on masks back into vectors, which it then moves one byte
+        // at a time. It cannot see through this.
+        // SAFETY: there is no instruction.
+        unsafe {
+            asm!("/* {} */", inout(reg) mask, options(pure, nomem, nostack, preserves_flags))
+        };
+        mask
     }
 }
 
@@ -73,16 +81,15 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn between(self, [first, second]: Self::Block, low: u8, high: u8) -> u64 {
         // AVX2 can order bytes only as signed numbers. So add a shift that moves `high` to 127, the
-        // largest signed byte. A byte is then out of range exactly when it is less than the shifted
-        // `low`.
+        // largest signed byte. A byte is then in range exactly when it is at least the shifted `low`.
         let shift = 0x7f_u8.wrapping_sub(high);
+        let Some(below) = (low.wrapping_add(shift) as i8).checked_sub(1) else { return u64::MAX };
         // SAFETY: `self` proves AVX2.
-        !self.mask(unsafe {
-            let bottom = _mm256_set1_epi8(low.wrapping_add(shift) as i8);
-            let shift = _mm256_set1_epi8(shift as i8);
+        self.mask(unsafe {
+            let (below, shift) = (_mm256_set1_epi8(below), _mm256_set1_epi8(shift as i8));
             [
-                _mm256_cmpgt_epi8(bottom, _mm256_add_epi8(first, shift)),
-                _mm256_cmpgt_epi8(bottom, _mm256_add_epi8(second, shift)),
+                _mm256_cmpgt_epi8(_mm256_add_epi8(first, shift), below),
+                _mm256_cmpgt_epi8(_mm256_add_epi8(second, shift), below),
             ]
         })
     }
@@ -126,16 +133,27 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn write_kept(self, lanes: Self::Lanes, kept: u16, out: &mut [u32; LANES]) -> usize {
-        let mut count = 0;
-        for (half, kept) in lanes.into_iter().zip(kept.to_le_bytes()) {
+        let [low, high] = kept.to_le_bytes();
+        for (half, kept, to) in [(lanes[0], low, 0), (lanes[1], high, low.count_ones() as usize)] {
             let order = cast(POSITIONS[usize::from(kept)]);
             // SAFETY: `self` proves AVX2.
             let packed =
                 unsafe { _mm256_permutevar8x32_epi32(half.0, _mm256_cvtepu16_epi32(order)) };
-            out[count..count + 8].copy_from_slice(&cast::<_, [u32; 8]>(packed));
-            count += kept.count_ones() as usize;
+            out[to..to + 8].copy_from_slice(&cast::<_, [u32; 8]>(packed));
         }
-        count
+        kept.count_ones() as usize
+    }
+
+    #[inline(always)]
+    fn equal_bytes(self, a: &[u8; 32], b: &[u8; 32]) -> u32 {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_movemask_epi8(_mm256_cmpeq_epi8(cast(*a), cast(*b))) as u32 }
+    }
+
+    #[inline(always)]
+    fn equal_numbers(self, a: &[u32; 8], b: &[u32; 8]) -> u8 {
+        // SAFETY: `self` proves AVX2.
+        unsafe { _mm256_movemask_ps(cast(_mm256_cmpeq_epi32(cast(*a), cast(*b)))) as u8 }
     }
 
     #[inline(always)]

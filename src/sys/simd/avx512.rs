@@ -148,6 +148,16 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn equal_bytes(self, a: &[u8; 32], b: &[u8; 32]) -> u32 {
+        self.0.equal_bytes(a, b)
+    }
+
+    #[inline(always)]
+    fn equal_numbers(self, a: &[u32; 8], b: &[u32; 8]) -> u8 {
+        self.0.equal_numbers(a, b)
+    }
+
+    #[inline(always)]
     fn prefetch<T>(self, value: *const T) {
         self.0.prefetch(value);
     }

@@ -1,6 +1,7 @@
 //! The trait that every back end implements, with default methods that most of them share.
 
 use super::lanes::{LANES, Lanes, each};
+use crate::sys::slices::leading_mut;
 
 /// The number of bytes that are classified at once: one for each bit of a mask.
 pub(crate) const BLOCK: usize = 64;
@@ -39,20 +40,18 @@ pub(crate) trait Simd: Copy {
     /// code has no unpredictable branches.
     #[inline(always)]
     fn write_positions(self, mask: u64, base: usize, out: &mut [u16]) -> usize {
-        // Each byte of the mask writes eight entries, but `count` advances only by its number of
-        // set bits. The next byte overwrites the unused entries.
-        let (out, mut count) = (&mut out[..BLOCK], 0);
-        let mut bases = [base as u16; 8];
-        for byte in mask.to_le_bytes() {
+        // Each byte of the mask writes eight entries. The next byte overwrites those that are unused.
+        let (out, mut bases) = (&mut out[..BLOCK], [base as u16; 8]);
+        for (i, byte) in mask.to_le_bytes().into_iter().enumerate() {
             let mut positions = POSITIONS[usize::from(byte)];
             for (position, base) in positions.iter_mut().zip(&mut bases) {
                 *position += *base;
                 *base += 8;
             }
-            out[count..count + 8].copy_from_slice(&positions);
-            count += byte.count_ones() as usize;
+            let earlier = mask.unbounded_shl((BLOCK - 8 * i) as u32).count_ones() as usize;
+            out[earlier..earlier + 8].copy_from_slice(&positions);
         }
-        count
+        mask.count_ones() as usize
     }
 
     fn lanes(self, numbers: [u32; LANES]) -> Self::Lanes;
@@ -87,6 +86,24 @@ pub(crate) trait Simd: Copy {
         count
     }
 
+    /// Lists the indexes below `len` that are marked, and returns their number. `marks(first)` has a
+    /// lane for each index from `first` on, whose top bit is the mark. `out` needs a spare vector.
+    #[inline(always)]
+    fn write_indexes(
+        self,
+        len: usize,
+        marks: impl Fn(usize) -> Self::Lanes,
+        out: &mut [u32],
+    ) -> usize {
+        let (mut indexes, mut count) = (self.lanes(each(|lane| lane as u32)), 0);
+        for first in (0..len).step_by(LANES) {
+            let marked = self.top_bits(marks(first).and(indexes.minus(len as u32)));
+            count += self.write_kept(indexes, marked, leading_mut(&mut out[count..]));
+            indexes = indexes.plus(LANES as u32);
+        }
+        count
+    }
+
     /// Writes the bytes of each lane to `out`, lowest first, and returns their number. A lane's
     /// first byte always counts, and the others count until one is zero. None may follow a zero.
     /// The rest of `out` may be overwritten.
@@ -100,6 +117,19 @@ pub(crate) trait Simd: Copy {
             len += from_memory(&lens[i]) as usize;
         }
         len
+    }
+
+    /// A mask whose bit `i` says whether byte `i` of the two is the same.
+    #[inline(always)]
+    fn equal_bytes(self, a: &[u8; 32], b: &[u8; 32]) -> u32 {
+        let difference = each(|i| if i < a.len() { a[i] ^ b[i] } else { 0 });
+        self.equal(self.load(&difference), 0) as u32
+    }
+
+    /// A mask whose bit `i` says whether number `i` of the two is the same.
+    #[inline(always)]
+    fn equal_numbers(self, a: &[u32; 8], b: &[u32; 8]) -> u8 {
+        (0..a.len()).fold(0, |bits, i| bits | u8::from(a[i] == b[i]) << i)
     }
 
     /// Finds the item for each lane of `indexes`. An index that is too large gives the last item, so
@@ -138,9 +168,10 @@ pub(crate) trait Simd: Copy {
 pub(crate) type Quad = [u8; 16];
 
 /// One item of a table for each lane. Each offset is where an item starts, in bytes.
+#[repr(C, align(64))]
 pub(crate) struct Gathered<'a, T> {
-    items: &'a [T],
     offsets: [u32; LANES],
+    items: &'a [T],
 }
 
 impl<'a, T> Gathered<'a, T> {

@@ -24,7 +24,7 @@ pub(crate) enum Cpu {
 
 impl Cpu {
     /// Every supported back end, slowest first.
-    pub fn supported() -> impl Iterator<Item = Self> {
+    pub fn supported() -> impl Iterator<Item = Self> + Clone {
         [
             Some(Self::Portable(Portable)),
             #[cfg(target_arch = "x86_64")]
@@ -52,8 +52,12 @@ impl Cpu {
     #[inline]
     pub fn fastest() -> Self {
         static FASTEST: OnceBox<Cpu> = OnceBox::new();
-        let detect = || Self::supported().last().unwrap_or(Self::Portable(Portable));
-        *FASTEST.get_or_init(|| Box::new(detect()))
+        *FASTEST.get_or_init(|| {
+            let cpu = Self::supported().last().unwrap_or(Self::Portable(Portable));
+            // With this, a benchmark shows on a newer CPU what an older one does.
+            let is_limited = std::env::var_os("COREBPE_BENCH_AVX2").is_some();
+            Box::new(if is_limited { cpu.without_gathers() } else { cpu })
+        })
     }
 }
 

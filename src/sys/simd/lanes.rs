@@ -24,7 +24,7 @@ pub(crate) trait Lanes: Operand<Self> {
     /// The high half of the 64-bit product.
     fn times_high(self, other: impl Operand<Self>) -> Self;
 
-    /// A shift by 32 to 127 bits gives zero. A larger one must not be asked for.
+    /// A shift by 32 to 128 bits gives zero. A larger one must not be asked for.
     fn shl(self, bits: impl Operand<Self>) -> Self;
 
     /// See [`Self::shl`].

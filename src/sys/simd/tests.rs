@@ -33,7 +33,7 @@ fn numbers(random: &mut Rng) -> [u32; LANES] {
 
 #[inline(always)]
 fn every_operation<L: Lanes>(a: L, b: L) -> [L; 11] {
-    let bits = b.and(127);
+    let bits = b.and(255).at_most(128);
     [
         a.and(b),
         a.or(b),
@@ -83,6 +83,34 @@ fn numbers_move_between_lanes_and_tables_as_described() {
                 let mut out = [0; LANES];
                 let count = simd.write_kept(found[0], kept, &mut out);
                 assert_eq!(out[..count], packed, "{cpu:?}");
+            });
+        }
+    }
+}
+
+#[test]
+fn equal_items_and_marked_indexes_are_those_that_a_loop_finds() {
+    let mut random = Rng::with_seed(4);
+    for _ in 0..5_000 {
+        let [a, b] =
+            [(); 2].map(|()| from_fn::<u8, 32, _>(|_| random.u8(..) & random.u8(..) & 0x80));
+        let [a_numbers, b_numbers]: [[u32; 8]; 2] = bytemuck::cast([a, b]);
+        let bytes: u32 = (0..32).map(|i| u32::from(a[i] == b[i]) << i).sum();
+        let numbers: u8 = (0..8).map(|i| u8::from(a_numbers[i] == b_numbers[i]) << i).sum();
+        let (marks, len): ([u32; 3 * LANES], _) =
+            (from_fn(|_| random.u32(..)), random.usize(..=3 * LANES));
+        let marked = Vec::from_iter((0..len as u32).filter(|&i| marks[i as usize] >> 31 == 1));
+        for cpu in Cpu::supported() {
+            vectorized!(cpu, |simd| {
+                assert_eq!(simd.equal_bytes(&a, &b), bytes, "{cpu:?}");
+                assert_eq!(simd.equal_numbers(&a_numbers, &b_numbers), numbers, "{cpu:?}");
+                let mut out = [0; 4 * LANES];
+                let count = simd.write_indexes(
+                    len,
+                    |first| simd.lanes(from_fn(|i| marks[first + i])),
+                    &mut out,
+                );
+                assert_eq!(out[..count], marked, "{cpu:?}");
             });
         }
     }

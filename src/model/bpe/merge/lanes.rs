@@ -40,7 +40,7 @@ pub(super) struct Lane {
 
 impl Lane {
     /// Loads `symbols[1..=len]` into the lane. `joined[i]` is what symbols `i` and `i + 1` would
-    /// become.
+    /// become. A symbol that is [gone](super::seams::GONE) is left out.
     #[inline(always)]
     pub fn load(
         &mut self,
@@ -49,27 +49,36 @@ impl Lane {
         joined: &[Symbol; WIDTH],
         len: usize,
     ) {
-        let len32 = len as u32;
+        // From index `WIDTH - len` on, this has ones for the positions that start no pair.
+        const PAST_END: [[u32; WIDTH]; 2] = [[0; WIDTH], [u32::MAX; WIDTH]];
+        let (past_end, mut gone) = (&PAST_END.as_flattened()[WIDTH - len..], 0);
         for first in [0, LANES] {
             let positions = simd.lanes(each(|i| (first + i) as u32));
-            let (own, joined) = (*leading(&symbols[first..]), *leading(&joined[first..]));
-            let bids = simd.lanes(joined).times(WIDTH as u32).plus(positions);
-            // Position 0 wraps around, and so counts as outside too.
-            let index = positions.minus(1);
-            let (own, bids) = (
-                index.if_below(len32, simd.lanes(own), WALL),
-                index.if_below(len32 - 1, bids, NO_BID),
-            );
-            *leading_mut(&mut self.symbols[first..]) = simd.numbers(own);
+            let bids = simd.lanes(*leading(&joined[first..])).times(WIDTH as u32).or(positions);
+            let bids = bids.or(simd.lanes(*leading(&past_end[first..])));
             *leading_mut(&mut self.bids[first..]) = simd.numbers(bids);
+            gone |= u32::from(simd.top_bits(simd.lanes(*leading(&symbols[first..])))) << first;
         }
-        self.alive = u32::MAX >> (CAPACITY - len);
+        self.symbols = *symbols;
+        (self.symbols[0], self.symbols[len + 1], self.bids[0]) = (WALL, WALL, NO_BID);
+        self.alive = (u32::MAX >> (WIDTH - 1 - len) & !gone) | 1 | 2 << len;
     }
 
     /// The positions of the symbols, without the walls.
     #[inline(always)]
     pub fn between_walls(&self) -> u32 {
         self.alive & !1 & !(1 << (31 - self.alive.leading_zeros()))
+    }
+
+    /// Writes the symbols at the `wanted` positions, and returns their number.
+    #[inline(always)]
+    pub fn write_symbols(&self, simd: impl Simd, wanted: u32, out: &mut [Symbol; WIDTH]) -> usize {
+        let mut count = 0;
+        for first in [0, LANES] {
+            let (symbols, kept) = (simd.lanes(*leading(&self.symbols[first..])), wanted >> first);
+            count += simd.write_kept(symbols, kept as u16, leading_mut(&mut out[count..]));
+        }
+        count
     }
 
     #[inline(always)]

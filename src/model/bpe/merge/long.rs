@@ -119,6 +119,6 @@ fn merge_stretch(cpu: Cpu, tables: &BpeTables, merger: &mut Merger, stretch: &[u
         merger.push(simd, tables, &padded, stretch.len());
         merger.run(simd, tables);
     });
-    let (symbols, count) = merger.result(0);
+    let (symbols, count) = merger.merged();
     symbols[..count].to_vec()
 }

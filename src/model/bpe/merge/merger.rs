@@ -1,67 +1,65 @@
 //! Merges a batch of pieces side by side. A short piece gets one lane. A longer piece gets several
 //! overlapping lanes, whose results are spliced at a token that they share.
-
-use std::ops::Range;
+//!
+//! The pieces are sorted into *parts*, by how their initial symbols are chosen. A piece's *place* is its
+//! index once the parts are laid end to end.
 
 use bytemuck::Zeroable;
 
 use super::lanes::{CAPACITY, GROUP, Lane, RoundScratch};
-use super::start::{self, Padded, Strip, first_lanes};
+use super::seams::{GONE, Links};
+use super::start::{self, Padded, ROOM, Script, Strip};
 use crate::model::bpe::plain::{self, Symbol};
 use crate::model::bpe::tables::{BpeTables, WALL};
 use crate::sys::pages::Pages;
-use crate::sys::simd::{LANES, Lanes, Simd, each, positions};
+use crate::sys::simd::{LANES, Lanes, Simd, positions};
 use crate::sys::slices::{leading, leading_mut};
 
 /// When a piece needs several lanes, each lane starts this many symbols after the previous one.
 const STRIDE: usize = 20;
 
+/// The first part has the pieces that start from atoms. Then there is one for each script.
+const PARTS: usize = 1 + Script::COUNT;
+
 /// Merges a batch of pieces. Call [`Self::push`] for each piece, then [`Self::run`] once, then
-/// [`Self::result`] for each piece.
+/// [`Self::range`] for each piece.
 #[derive(Default)]
 pub(crate) struct Merger {
-    pub(super) pieces: Vec<Pushed>,
+    len: usize,
+    /// The number of pieces in each part. After the run, it is the place where each part starts.
+    parts: [u16; PARTS],
     /// The most lanes that the pieces can need.
     lanes_reserved: usize,
-    /// The number of initial symbols, and later of merged ones.
+    /// The number of initial symbols.
     used: usize,
-    pushed_as_atoms: usize,
     memory: Pages<Memory>,
 }
 
 /// The arrays are sized for the worst case.
 #[derive(Zeroable)]
 struct Memory {
-    /// The pieces that start from byte pairs, and those that start from characters.
-    strips: [Strip; 2],
+    /// The part of each piece, and how many pieces come before it there.
+    pushed: [(u16, u16); GROUP],
+    strips: [Strip; Script::COUNT],
     starting: start::Scratch,
+    links: Links,
     /// The initial symbols of all the pieces, with a wall before each piece.
     symbols: Padded<Symbol>,
-    /// The index of each of those walls, and then the number of symbols.
-    walls: [u32; GROUP + 2 * LANES],
     /// `joined[i]` is what `symbols[i]` and `symbols[i + 1]` would become.
     joined: Padded<Symbol>,
     lanes: [Lane; GROUP],
     busy: RoundScratch,
     merged: Padded<Symbol>,
-}
-
-/// What belongs to one piece.
-#[derive(Default)]
-pub(super) struct Pushed {
-    /// The initial symbols come in three parts: from atoms, and then from each strip.
-    part: usize,
-    /// How many pieces come before it in its part.
-    place: usize,
-    symbols: Range<usize>,
-    pub lanes: Range<usize>,
-    merged: Range<usize>,
+    /// For each place and one more: where it starts in `symbols`, in `lanes` and in `merged`.
+    walls: [u32; GROUP + 2 * LANES],
+    first_lanes: [u16; GROUP + 1],
+    first_merged: [u16; GROUP + 1],
 }
 
 /// How many lanes so many symbols need.
 #[inline(always)]
 fn lanes_for(symbols: usize) -> usize {
-    1 + symbols.saturating_sub(CAPACITY).div_ceil(STRIDE)
+    1 + (symbols as u16).saturating_sub(CAPACITY as u16).div_ceil(STRIDE as u16) as usize
 }
 
 impl Merger {
@@ -78,28 +76,31 @@ impl Merger {
 
     /// The number of pieces pushed.
     pub fn len(&self) -> usize {
-        self.pieces.len()
+        self.len
     }
 
     pub fn clear(&mut self) {
-        self.pieces.clear();
         self.memory.strips.iter_mut().for_each(Strip::clear);
-        (self.used, self.lanes_reserved, self.pushed_as_atoms) = (0, 0, 0);
+        (self.len, self.parts, self.lanes_reserved, self.used) = (0, [0; PARTS], 0, 0);
     }
 
     /// Adds the piece `padded[..len]`. It must not be empty, and a block of padding must follow it.
     #[inline(always)]
     pub fn push(&mut self, simd: impl Simd, tables: &BpeTables, padded: &[u8], len: usize) {
         // A reserved lane stands for at most a lane's worth of bytes and one separator.
-        const { assert!(GROUP * (CAPACITY + 1) + 2 <= start::ROOM) };
+        const { assert!(GROUP * (CAPACITY + 1) + 2 <= ROOM) };
+        let part = if tables.atoms.are_bytes_in(&padded[..len]) {
+            let script = Script::of(simd, padded, len) as usize;
+            self.memory.strips[script].push(padded, len);
+            1 + script
+        } else {
+            self.push_atoms(tables, &padded[..len]);
+            0
+        };
+        self.memory.pushed[self.len % GROUP] = (part as u16, self.parts[part]);
+        self.parts[part] += 1;
+        self.len += 1;
         self.lanes_reserved += lanes_for(len);
-        if !tables.atoms.are_bytes_in(&padded[..len]) {
-            return self.push_atoms(tables, &padded[..len]);
-        }
-        let index = usize::from(start::is_mostly_wide(simd, padded, len));
-        let strip = &mut self.memory.strips[index];
-        self.pieces.push(Pushed { part: 1 + index, place: strip.pieces, ..Pushed::default() });
-        strip.push(padded, len);
     }
 
     fn push_atoms(&mut self, tables: &BpeTables, piece: &[u8]) {
@@ -109,125 +110,189 @@ impl Merger {
         };
         write(WALL);
         tables.atoms.for_each_symbol(piece, write);
-        self.pieces.push(Pushed { place: self.pushed_as_atoms, ..Pushed::default() });
-        self.pushed_as_atoms += 1;
     }
 
     #[inline(always)]
     pub fn run(&mut self, simd: impl Simd, tables: &BpeTables) {
-        if self.pieces.is_empty() {
+        let (memory, len, mut place) = (&mut *self.memory, self.len, 0);
+        for part in &mut self.parts {
+            place += std::mem::replace(part, place);
+        }
+        if len == 0 {
             return;
         }
+        let (cjk_from, used) = simd.run(
+            #[inline(always)]
+            || memory.write_symbols(simd, tables, self.used),
+        );
         simd.run(
             #[inline(always)]
-            || self.write_symbols(simd, tables),
+            || {
+                memory.join_all(simd, tables, cjk_from, used);
+                memory.load_lanes(simd, len);
+            },
         );
-        let lanes_used = simd.run(
-            #[inline(always)]
-            || self.load_lanes(simd, tables),
-        );
-        let Memory { lanes, busy, .. } = &mut *self.memory;
         simd.run(
             #[inline(always)]
-            || busy.merge_all(simd, lanes, lanes_used, &tables.pairs),
+            || {
+                let lanes_used = memory.first_lanes[len].into();
+                memory.busy.merge_all(simd, &mut memory.lanes, lanes_used, &tables.pairs);
+                memory.collect(simd, tables, len);
+            },
         );
-        self.used = 0;
-        for index in 0..self.pieces.len() {
-            let end = self.splice_lanes(simd, index).unwrap_or_else(|| {
-                let symbols = self.merge_without_lanes(index, tables);
-                self.memory.merged[self.used..][..symbols.len()].copy_from_slice(&symbols);
-                self.used + symbols.len()
-            });
-            self.pieces[index].merged = std::mem::replace(&mut self.used, end)..end;
-        }
     }
 
-    /// Replaces each merged symbol with its id.
+    /// The merged symbols of all the pieces with a block of padding, and their number.
     #[inline(always)]
-    pub fn convert_to_ids(&mut self, simd: impl Simd, tables: &BpeTables) {
-        tables.ids.convert(simd, &mut self.memory.merged[..self.used]);
+    pub fn merged(&self) -> (&[Symbol], usize) {
+        (&self.memory.merged, self.memory.first_merged[self.len].into())
     }
 
-    /// The merged symbols or ids of piece `index` with a block of padding, and their number.
+    /// Which of the [merged](Self::merged) symbols are those of piece `index`.
     #[inline(always)]
-    pub fn result(&self, index: usize) -> (&[u32], usize) {
-        let merged = &self.pieces[index].merged;
-        (&self.memory.merged[merged.start..], merged.len())
+    pub fn range(&self, index: usize) -> std::ops::Range<u16> {
+        let [start, end] = *leading(&self.memory.first_merged[self.place(index)..]);
+        start..end
     }
 
     #[inline(always)]
-    fn write_symbols(&mut self, simd: impl Simd, tables: &BpeTables) {
-        let Memory { strips: [narrow, wide], starting, symbols, walls, .. } = &mut *self.memory;
+    fn place(&self, index: usize) -> usize {
+        let (part, before) = self.memory.pushed[index % GROUP];
+        usize::from(self.parts[usize::from(part) % PARTS] + before) % GROUP
+    }
+
+    /// How many parts of two the last run merged before it loaded the lanes.
+    #[cfg(test)]
+    pub(super) fn merged_at_links(&self) -> usize {
+        let symbols = &self.memory.symbols[..self.memory.walls[self.len] as usize];
+        symbols.iter().filter(|&&symbol| symbol == GONE).count()
+    }
+
+    /// What piece `index` becomes without lanes. Also how many lanes it had, if they could be spliced.
+    #[cfg(test)]
+    pub(super) fn second_opinion(
+        &self,
+        simd: impl Simd,
+        tables: &BpeTables,
+        index: usize,
+    ) -> (Vec<Symbol>, Option<usize>) {
+        let (memory, place) = (&self.memory, self.place(index));
+        let lanes =
+            &memory.lanes[memory.first_lanes[place].into()..memory.first_lanes[place + 1].into()];
+        let spliced = splice(simd, lanes, &mut [0; ROOM]);
+        (memory.merge_without_lanes(place, tables), spliced.map(|_| lanes.len()))
+    }
+}
+
+impl Memory {
+    /// Writes the symbols of the strips from index `used` on. Returns where those of the last strip,
+    /// which is [`Script::Cjk`], start and end.
+    #[inline(always)]
+    fn write_symbols(
+        &mut self,
+        simd: impl Simd,
+        tables: &BpeTables,
+        used: usize,
+    ) -> (usize, usize) {
+        let Self { strips: [narrow, others @ ..], starting, symbols, walls, .. } = self;
         let (byte_pairs, characters) = (tables.byte_pairs.view(), tables.characters.view());
-        self.used = narrow.write_byte_pairs(simd, byte_pairs, starting, symbols, self.used);
-        self.used = wide.write_characters(simd, characters, starting, symbols, self.used);
+        let (mut start, mut end) =
+            (0, narrow.write_byte_pairs(simd, byte_pairs, starting, symbols, used));
+        for strip in others {
+            (start, end) = (end, strip.write_characters(simd, characters, starting, symbols, end));
+        }
+        // No symbol is above a wall.
+        let count = simd.write_indexes(
+            end,
+            #[inline(always)]
+            |first| simd.lanes(*leading(&symbols[first % ROOM..])).minus(WALL).xor(u32::MAX),
+            walls,
+        );
+        walls[count] = end as u32;
+        (start, end)
+    }
 
+    #[inline(always)]
+    fn join_all(&mut self, simd: impl Simd, tables: &BpeTables, cjk_from: usize, used: usize) {
+        let Self { links, symbols, joined, busy, .. } = self;
+        tables.pairs.join_all(simd, [symbols, &symbols[1..]], cjk_from, &mut busy.pairs, joined);
+        if cjk_from < used {
+            links.join_all(simd, tables, cjk_from..used, &mut busy.pairs, symbols, joined);
+        }
+    }
+
+    #[inline(always)]
+    fn load_lanes(&mut self, simd: impl Simd, places: usize) {
+        let mut lane = 0;
+        for place in 0..places.min(GROUP) {
+            let [mut wall, end] = leading(&self.walls[place..]).map(|at| at as usize % ROOM);
+            loop {
+                let (symbols, joined) = (&self.symbols[wall % ROOM..], &self.joined[wall % ROOM..]);
+                let left = end - wall - 1;
+                self.lanes[lane % GROUP].load(
+                    simd,
+                    leading(symbols),
+                    leading(joined),
+                    left.min(CAPACITY),
+                );
+                (lane, wall) = (lane + 1, wall + STRIDE);
+                if left <= CAPACITY {
+                    break;
+                }
+            }
+            self.first_lanes[place + 1] = lane as u16;
+        }
+    }
+
+    /// Writes the symbols of each place to `merged`.
+    #[inline(always)]
+    fn collect(&mut self, simd: impl Simd, tables: &BpeTables, places: usize) {
         let mut count = 0;
-        for first in (0..self.used).step_by(LANES) {
-            let symbols = simd.lanes(*leading(&symbols[first..]));
-            let are_walls = !simd.top_bits(symbols.minus(WALL)) & first_lanes(self.used - first);
-            let indexes = simd.lanes(each(|lane| lane as u32)).plus(first as u32);
-            count += simd.write_kept(indexes, are_walls, leading_mut(&mut walls[count..]));
+        for place in 0..places.min(GROUP) {
+            let [first, end] = leading(&self.first_lanes[place..]).map(usize::from);
+            let (lane, out) = (&self.lanes[first % GROUP], &mut self.merged[count % ROOM..]);
+            count += if end == first + 1 {
+                lane.write_symbols(simd, lane.between_walls(), leading_mut(out))
+            } else if let Some(count) = splice(simd, &self.lanes[first..end], out) {
+                count
+            } else {
+                let symbols = self.merge_without_lanes(place, tables);
+                self.merged[count..][..symbols.len()].copy_from_slice(&symbols);
+                symbols.len()
+            };
+            self.first_merged[place + 1] = count as u16;
         }
-        walls[count] = self.used as u32;
-    }
-
-    /// Returns the number of lanes that it loaded.
-    #[inline(always)]
-    fn load_lanes(&mut self, simd: impl Simd, tables: &BpeTables) -> usize {
-        let Memory { strips, symbols, walls, joined, lanes, busy, .. } = &mut *self.memory;
-        tables.pairs.join_all(simd, [symbols, &symbols[1..]], self.used, &mut busy.pairs, joined);
-        let pieces_before = [0, self.pushed_as_atoms, self.pushed_as_atoms + strips[0].pieces];
-        let mut lanes_used = 0;
-        for piece in &mut self.pieces {
-            let [before, after] = *leading(&walls[pieces_before[piece.part] + piece.place..]);
-            let (mut first, end) = (before as usize + 1, after as usize);
-            piece.symbols = first..end;
-            piece.lanes = lanes_used..lanes_used + lanes_for(end - first);
-            for lane in &mut lanes[piece.lanes.clone()] {
-                let (symbols, joined) =
-                    (leading(&symbols[first - 1..]), leading(&joined[first - 1..]));
-                lane.load(simd, symbols, joined, CAPACITY.min(end - first));
-                first += STRIDE;
-            }
-            lanes_used = piece.lanes.end;
-        }
-        lanes_used
-    }
-
-    /// Writes the symbols of a piece's lanes after the merged ones, and returns where they end.
-    ///
-    /// Returns `None` if two adjacent lanes of the piece share no token. That happens where tokens
-    /// are longer than the overlap.
-    #[inline(always)]
-    pub(super) fn splice_lanes(&mut self, simd: impl Simd, index: usize) -> Option<usize> {
-        let Memory { lanes, merged, .. } = &mut *self.memory;
-        let lanes = &lanes[self.pieces[index].lanes.clone()];
-        let (mut count, mut from) = (self.used, 0);
-        for (i, lane) in lanes.iter().enumerate() {
-            let mut wanted = lane.between_walls() & u32::MAX << from;
-            if let Some(next) = lanes.get(i + 1) {
-                let in_both = lane.between_walls() >> STRIDE & next.between_walls();
-                from = positions(in_both.into())
-                    .find(|&at| lane.symbols[at + STRIDE] == next.symbols[at])?;
-                wanted &= (1 << (from + STRIDE)) - 1;
-            }
-            for first in [0, LANES] {
-                let (symbols, kept) =
-                    (simd.lanes(*leading(&lane.symbols[first..])), wanted >> first);
-                count += simd.write_kept(symbols, kept as u16, leading_mut(&mut merged[count..]));
-            }
-        }
-        Some(count)
     }
 
     #[cold]
-    pub(super) fn merge_without_lanes(&self, index: usize, tables: &BpeTables) -> Vec<Symbol> {
-        let mut symbols = self.memory.symbols[self.pieces[index].symbols.clone()].to_vec();
+    fn merge_without_lanes(&self, place: usize, tables: &BpeTables) -> Vec<Symbol> {
+        let [wall, end] = leading(&self.walls[place..]).map(|at| at as usize);
+        let mut symbols = self.symbols[wall + 1..end].to_vec();
+        symbols.retain(|&symbol| symbol != GONE);
         let pairs = &tables.pairs;
         plain::merge(&mut symbols, |left, right| pairs.join(left, right));
         symbols
     }
+}
+
+/// Writes the symbols of a piece's lanes to `out`, and returns their number.
+///
+/// Returns `None` if two adjacent lanes share no token. That happens where tokens are longer than the
+/// overlap.
+#[inline(always)]
+fn splice(simd: impl Simd, lanes: &[Lane], out: &mut [Symbol]) -> Option<usize> {
+    let (mut count, mut from) = (0, 0);
+    for (i, lane) in lanes.iter().enumerate() {
+        let mut wanted = lane.between_walls() & u32::MAX << from;
+        if let Some(next) = lanes.get(i + 1) {
+            let in_both = lane.between_walls() >> STRIDE & next.between_walls();
+            from = positions(in_both.into())
+                .find(|&at| lane.symbols[at + STRIDE] == next.symbols[at])?;
+            wanted &= (1 << (from + STRIDE)) - 1;
+        }
+        count += lane.write_symbols(simd, wanted, leading_mut(&mut out[count..]));
+    }
+    Some(count)
 }
 
 /// Merges any bytes with [`plain::merge`], using no shortcut.

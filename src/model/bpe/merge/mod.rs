@@ -9,6 +9,7 @@
 mod lanes;
 pub mod long;
 mod merger;
+mod seams;
 mod start;
 #[cfg(test)]
 mod tests;

@@ -21,14 +21,35 @@ pub(super) type Padded<T> = [T; ROOM + 2 * BLOCK];
 /// It stands between pieces. UTF-8 never has this byte.
 const SEPARATOR: u8 = 0xff;
 
-/// Whether [`Strip::write_characters`] suits the piece `padded[..len]`, because most of it is in
-/// characters of two or three bytes. The choice affects only speed.
-#[inline(always)]
-pub(super) fn is_mostly_wide(simd: impl Simd, padded: &[u8], len: usize) -> bool {
-    let (block, piece) = (simd.load(leading(padded)), !u64::MAX.unbounded_shl(len as u32));
-    let four_byte_characters = simd.between(block, 0xf0, 0xff).wrapping_mul(0b1111);
-    2 * (simd.non_ascii(block) & !four_byte_characters & piece).count_ones() as usize
-        > len.min(BLOCK)
+/// What most of a piece is written in. It decides how merging starts, which affects only speed.
+#[derive(Clone, Copy)]
+pub(super) enum Script {
+    /// Characters of one byte or four.
+    Narrow,
+    /// Characters of two bytes or three.
+    Wide,
+    /// Those from kana to Hangul, which have many seams between them.
+    Cjk,
+}
+
+impl Script {
+    pub const COUNT: usize = 3;
+
+    /// The script of the piece `padded[..len]`, by its first block.
+    #[inline(always)]
+    pub fn of(simd: impl Simd, padded: &[u8], len: usize) -> Self {
+        let (block, piece) = (simd.load(leading(padded)), !u64::MAX.unbounded_shl(len as u32));
+        let is_most = |bytes: u64| 2 * (bytes & piece).count_ones() as usize > len.min(BLOCK);
+        if !is_most(simd.non_ascii(block)) {
+            Self::Narrow
+        } else if is_most(simd.between(block, 0xe3, 0xed).wrapping_mul(0b111)) {
+            Self::Cjk
+        } else if is_most(simd.between(block, 0xf0, 0xff).wrapping_mul(0b1111)) {
+            Self::Narrow
+        } else {
+            Self::Wide
+        }
+    }
 }
 
 /// Pieces laid end to end, with a separator before each. A piece is UTF-8, but it may start or end
@@ -38,7 +59,6 @@ pub(super) struct Strip {
     /// The strip starts at index 1, so that each of its bytes has one before it.
     bytes: Padded<u8>,
     len: usize,
-    pub pieces: usize,
 }
 
 /// Working memory for turning a [`Strip`] into symbols. It has one item for each byte, or for each
@@ -55,16 +75,16 @@ pub(super) struct Scratch {
 
 impl Strip {
     pub fn clear(&mut self) {
-        (self.len, self.pieces) = (0, 0);
+        self.len = 0;
     }
 
     /// Adds the piece `padded[..len]`.
     #[inline(always)]
     pub fn push(&mut self, padded: &[u8], len: usize) {
-        let before = self.len + 1;
-        self.len += 1 + copy_in_steps::<_, BLOCK>(padded, &mut self.bytes[before + 1..], len);
-        (self.bytes[before], self.bytes[self.len + 1]) = (SEPARATOR, SEPARATOR);
-        self.pieces += 1;
+        let before = (self.len + 1) % ROOM;
+        copy_in_steps::<_, BLOCK>(padded, &mut self.bytes[before + 1..], len);
+        self.len += 1 + len;
+        (self.bytes[before], self.bytes[(self.len + 1) % ROOM]) = (SEPARATOR, SEPARATOR);
     }
 
     /// Writes the strip's symbols to `out` from index `count` on, and returns the new count. Each

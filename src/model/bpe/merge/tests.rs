@@ -5,7 +5,8 @@ use fastrand::Rng;
 use super::long;
 use super::merger::{Merger, merge_plainly};
 use crate::definition::Alphabet;
-use crate::definition::tokens::Tokens;
+use crate::definition::merges::Merges;
+use crate::definition::tokens::{Tokens, TokensBuilder};
 use crate::model::bpe::tables::BpeTables;
 use crate::sys::simd::{BLOCK, Cpu, vectorized};
 use crate::testing::{ALPHABETS, random_vocabulary, text_of};
@@ -41,18 +42,64 @@ fn a_full_merger_gives_each_piece_its_own_symbols() {
             }
             vectorized!(cpu, |simd| merger.run(simd, tables));
             for (index, piece) in pieces.iter().enumerate() {
-                let (expected, (found, count)) =
-                    (merge_plainly(tables, piece.as_bytes()), merger.result(index));
-                assert_eq!(found[..count], expected, "{cpu:?}: {piece}");
-                assert_eq!(merger.merge_without_lanes(index, tables), expected, "{cpu:?}: {piece}");
-                match vectorized!(cpu, |simd| merger.splice_lanes(simd, index)) {
-                    Some(_) => spliced += usize::from(merger.pieces[index].lanes.len() > 1),
-                    None => unspliced += 1,
-                }
+                let (expected, range) =
+                    (merge_plainly(tables, piece.as_bytes()), merger.range(index));
+                let found = &merger.merged().0[range.start.into()..range.end.into()];
+                assert_eq!(found, expected, "{cpu:?}: {piece}");
+                let (found, lanes) =
+                    vectorized!(cpu, |simd| merger.second_opinion(simd, tables, index));
+                assert_eq!(found, expected, "{cpu:?}: {piece}");
+                spliced += usize::from(lanes > Some(1));
+                unspliced += usize::from(lanes.is_none());
             }
         }
     });
     assert!(spliced > 100 && unspliced > 10, "{spliced} spliced, and {unspliced} not");
+}
+
+/// A vocabulary of a few dozen characters and some short words, like those of real models. Some of its
+/// characters are broken, and some of its tokens take a byte of a neighbour.
+fn vocabulary_with_seams(random: &mut Rng, alphabet: &[char]) -> Tokens {
+    let mut tokens: Vec<Vec<u8>> = (0..=255).map(|byte| vec![byte]).collect();
+    let mut add = |token: &[u8]| {
+        tokens.extend((!tokens.iter().any(|old| old == token)).then(|| token.to_vec()))
+    };
+    for character in &alphabet[2..] {
+        let bytes = character.to_string().into_bytes();
+        (2..=bytes.len()).for_each(|len| add(&bytes[..len]));
+    }
+    for _ in 0..random.usize(..300) {
+        let word = text_of(random, alphabet, 4).into_bytes();
+        (6..=word.len()).step_by(3).for_each(|len| add(&word[..len]));
+        word.get(random.usize(..40)..)
+            .filter(|_| word.len() > 3)
+            .inspect(|rest| add(&rest[..rest.len().min(2)]));
+    }
+    tokens.retain(|token| !token.is_empty());
+    for _ in 0..random.usize(..20) {
+        let [a, b] = [(); 2].map(|()| random.usize(256..tokens.len()));
+        tokens.swap(a, b);
+    }
+    let mut builder = TokensBuilder::default();
+    tokens.iter().zip(0..).for_each(|(token, id)| builder.push(token, id, 0).unwrap());
+    builder.finish().unwrap()
+}
+
+#[test]
+fn parts_between_seams_merge_as_the_whole_piece_does() {
+    let (mut random, mut merger, mut early) = (Rng::with_seed(4), Merger::default(), 0);
+    let alphabet = Vec::from_iter(('一'..).step_by(29).take(30).chain(['あ', '가', 'a']));
+    for _ in 0..100 {
+        let tokens = vocabulary_with_seams(&mut random, &alphabet);
+        let tables = BpeTables::compile(&tokens, &Merges::ByRank, &Alphabet::Bytes).unwrap().1;
+        for cpu in Cpu::supported().cycle().take(60) {
+            let piece = text_of(&mut random, &alphabet, 70) + "一";
+            let found = long::merge(cpu, &tokens, &tables, &mut merger, piece.as_bytes()).unwrap();
+            assert_eq!(found, merge_plainly(&tables, piece.as_bytes()), "{cpu:?}: {piece}");
+            early += merger.merged_at_links();
+        }
+    }
+    assert!(early > 3_000, "only {early} parts of two were merged without a lane");
 }
 
 #[test]

@@ -97,6 +97,22 @@ impl CharacterTable {
         Self { symbols: symbols.into(), thefts: thefts.into() }
     }
 
+    /// The symbol of the character that `token` starts with, if merging can start from it.
+    pub(super) fn symbol_at_start(&self, token: &[u8]) -> Option<Symbol> {
+        self.symbol_of(token.get(..token[0].leading_ones() as usize)?)
+    }
+
+    /// The same for the character that it ends with.
+    pub(super) fn symbol_at_end(&self, token: &[u8]) -> Option<Symbol> {
+        let start = token.iter().rposition(|&byte| !is_continuation(byte))?;
+        self.symbol_of(&token[start..])
+    }
+
+    fn symbol_of(&self, character: &[u8]) -> Option<Symbol> {
+        let code_point = (character.len() > 1).then(|| sole_character(character))??;
+        Some(self.symbols[usize::from(code_point)]).filter(|&symbol| symbol != NO_MERGE)
+    }
+
     #[inline(always)]
     pub fn view(&self) -> Characters<'_> {
         Characters { symbols: leading(&self.symbols), thefts: leading(&self.thefts) }

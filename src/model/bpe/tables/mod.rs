@@ -5,6 +5,7 @@ mod atoms;
 mod byte_pairs;
 mod characters;
 mod derivation;
+mod neighbours;
 mod pairs;
 mod symbol_ids;
 
@@ -28,6 +29,7 @@ use symbol_ids::IdTable;
 pub(crate) use byte_pairs::Crossing;
 pub(crate) use characters::Characters;
 pub(crate) use derivation::MAX_MERGES;
+pub(crate) use neighbours::NeighbourTable;
 pub(crate) use pairs::{PairScratch, PairTable, WALL};
 
 pub(crate) struct BpeTables {
@@ -37,6 +39,7 @@ pub(crate) struct BpeTables {
     pub pairs: PairTable,
     pub byte_pairs: BytePairTable,
     pub characters: CharacterTable,
+    pub neighbours: NeighbourTable,
     pub ids: IdTable,
     /// The length of the longest token that only a whole-piece look-up can find, because no merge
     /// makes it. A longer piece can be merged without a look-up. It is 0 if the vocabulary does not
@@ -82,12 +85,14 @@ impl BpeTables {
             }
             let longest_unreachable =
                 if merges.whole_pieces_first() { derivation().longest_unreachable } else { 0 };
+            let characters = CharacterTable::compile(tokens, joins);
             let tables = Self {
                 merges: merges.clone(),
                 atoms: atoms.clone(),
                 pairs: PairTable::compile(joins)?,
                 byte_pairs: BytePairTable::compile(tokens, joins),
-                characters: CharacterTable::compile(tokens, joins),
+                neighbours: NeighbourTable::compile(tokens, joins, &characters),
+                characters,
                 ids: IdTable::compile(derivation()),
                 longest_unreachable,
             };
@@ -129,6 +134,7 @@ impl BpeTables {
         self.pairs.write(image);
         self.byte_pairs.write(image);
         self.characters.write(image);
+        self.neighbours.write(image);
         self.ids.write(image);
         image.number(self.longest_unreachable as u64);
     }
@@ -144,6 +150,7 @@ impl BpeTables {
             pairs: PairTable::read(image),
             byte_pairs: BytePairTable::read(image),
             characters: CharacterTable::read(image),
+            neighbours: NeighbourTable::read(image),
             ids: IdTable::read(image),
             longest_unreachable: image.number() as usize,
         }

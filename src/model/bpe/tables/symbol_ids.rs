@@ -6,7 +6,7 @@ use crate::model::bpe::plain::{BYTE_SYMBOLS, Symbol};
 use crate::model::image::{ImageReader, ImageWriter};
 use crate::model::lexicon::NO_ID;
 use crate::sys::array::Array;
-use crate::sys::simd::{Lanes, Simd};
+use crate::sys::simd::{LANES, Lanes, Simd};
 
 #[derive(Clone)]
 pub(crate) struct IdTable {
@@ -41,11 +41,17 @@ impl IdTable {
     pub fn convert(&self, simd: impl Simd, symbols: &mut [Symbol]) {
         let (vectors, rest) = symbols.as_chunks_mut();
         for vector in vectors {
-            let symbols = simd.lanes(*vector);
-            let listed = symbols.at_most(self.ids.len() as Symbol - 1);
-            *vector = simd.numbers(simd.look_up(&self.ids, listed).plus(symbols.minus(listed)));
+            *vector = self.ids(simd, *vector);
         }
         rest.iter_mut().for_each(|symbol| *symbol = self.id(*symbol));
+    }
+
+    /// The [id](Self::id) of each of a vector of symbols.
+    #[inline(always)]
+    pub fn ids<S: Simd>(&self, simd: S, symbols: [Symbol; LANES]) -> [u32; LANES] {
+        let symbols = simd.lanes(symbols);
+        let listed = symbols.at_most(self.ids.len() as Symbol - 1);
+        simd.numbers(simd.look_up(&self.ids, listed).plus(symbols.minus(listed)))
     }
 
     /// Whether merging can leave a symbol for which [`Self::id`] is [`NO_ID`]. Such a piece must be
