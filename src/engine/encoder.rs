@@ -243,6 +243,7 @@ impl Encoder {
     /// Turns everything that is queued into ids, and passes them to `sink`.
     pub fn flush(&mut self, engine: &Engine, sink: &mut dyn Sink) -> Flow {
         interrupt::poll(self.window.len() + INSERTION_COST * self.insertions.len())?;
+        self.window.pad();
         let cache = &mut self.caches[0].1;
         self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.merger)?;
         if let Some(sink) = sink.piece_sink() {

@@ -3,7 +3,7 @@
 
 use crate::sys::padded::Padded;
 use crate::sys::pages::Pages;
-use crate::sys::simd::{BLOCK, Simd};
+use crate::sys::simd::{BLOCK, LANES, Simd};
 
 /// A window takes no more pieces once it holds this many bytes. A smaller window is no faster.
 pub(super) const CAPACITY: usize = 30 << 10;
@@ -53,6 +53,13 @@ impl Window {
 
     pub fn is_full(&self) -> bool {
         self.len() >= CAPACITY
+    }
+
+    /// Fills the last vector of pieces with empty ones. They all look up the same entry, where garbage
+    /// would bring in as many others, which matters for a short text.
+    #[inline]
+    pub fn pad(&mut self) {
+        *self.bounds.at_mut(self.pieces as u16 + 1) = [self.len() as u16; LANES];
     }
 
     pub fn clear(&mut self) {
