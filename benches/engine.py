@@ -2,6 +2,7 @@
 
 import os
 import signal
+import statistics
 import threading
 import time
 import timeit
@@ -16,8 +17,6 @@ from harness import fresh, megabytes, report, seconds, take_turns
 
 
 def time_batch(vocab, path, threads, as_one, is_plain=False):
-    import numpy  # noqa: F401  Its threads spin for a while at first, and would take a core.
-
     import corebpe
 
     docs = [unicodedata.normalize("NFC", doc) for doc in reference.documents(path)]
@@ -83,21 +82,35 @@ def odd_texts(paths, rounds):
 
 
 def time_long_job(entrant, path):
-    docs, batch = reference.documents(path), entrants.load(entrant, "o200k_base").batch
-    parts = [docs[at : at + 2000] for at in range(0, len(docs), 2000)]
-    return megabytes(docs) / sum(seconds(partial(batch, part)) for part in parts)
+    """MB/s so far and MiB of memory gained, after 10 MB, after 100 MB and at the end."""
+    import numpy  # noqa: F401  Its memory is not the entrant's.
+
+    docs, found, done, taken = reference.documents(path), {}, 0, 0
+    before, batch = harness.private_mib(), entrants.load(entrant, "o200k_base").batch
+    batch(["hello"])
+    for at in range(0, len(docs), 100):
+        taken += seconds(partial(batch, docs[at : at + 100]))
+        done += megabytes(docs[at : at + 100])
+        marks = {"10 MB": done >= 10, "100 MB": done >= 100, "all": at + 100 >= len(docs)}
+        for mark in [mark for mark, is_reached in marks.items() if is_reached and mark not in found]:
+            found[mark] = done / taken, harness.private_mib() - before
+    return found
 
 
 def long_job(paths, rounds):
-    """MB/s over the whole of each text in batches of 2,000 documents; give it 300 MB or more."""
+    """MB/s and MiB as a job goes on, in calls of 100 documents (Linux); give it a gigabyte."""
+    names = ["corebpe", "gigatoken", "fastokens", "snaptokens"]
+    reference.tokenizer_json("o200k_base")
     for path in paths:
-        names = ["corebpe", "gigatoken", "fastokens", "splintr"]
-        found = take_turns(
-            rounds, {name: partial(fresh, time_long_job, name, path) for name in names}
-        )
-        report(
-            harness.label(path), found, found["corebpe"] / max(found[name] for name in names[1:])
-        )
+        runs = [{name: fresh(time_long_job, name, path) for name in names} for _ in range(rounds)]
+        for mark in runs[0]["corebpe"]:
+            speeds, sizes = (
+                {name: statistics.median(run[name][mark][which] for run in runs) for name in names}
+                for which in (0, 1)
+            )
+            lead = speeds["corebpe"] / max(speeds[name] for name in names[1:])
+            report(f"{harness.label(path)}, {mark}, MB/s", speeds, lead)
+            report(f"{harness.label(path)}, {mark}, MiB", sizes)
 
 
 def limits(paths, rounds):

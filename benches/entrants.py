@@ -15,7 +15,8 @@ from pathlib import Path
 import reference
 
 BUNDLED = ["o200k_base", "cl100k_base"]
-FILE_PEERS = ["tokenizers", "tokenizers1", "gigatoken", "fastokens"]
+ONLY_FILES = ["tokenizers", "tokenizers1", "snaptokens", "tokie", "nanotoken", "kitoken"]
+FILE_PEERS = [*ONLY_FILES, "gigatoken", "fastokens"]
 PEERS = ["tiktoken", *FILE_PEERS, "quicktok", "splintr", "tuetoken"]
 
 TOKENIZERS1 = Path(sys.prefix, "tokenizers1")
@@ -38,7 +39,7 @@ def import_library(name):
 def load(name, vocab, threads=1):
     if vocab not in BUNDLED:
         return load_file(name, vocab, threads)
-    if name.startswith("tokenizers"):
+    if name in ONLY_FILES:
         return load_file(name, str(reference.tokenizer_json(vocab)), threads)
     module, ranks = import_library(name), str(reference.rank_file(vocab))
     if name == "gigatoken":
@@ -74,13 +75,25 @@ def load_file(name, file, threads):
         return Calls(lambda s: e.encode(s, allowed_special="all"), batches, e.decode)
     if name == "gigatoken":
         return calls_of_gigatoken(module.Tokenizer(file), threads)
-    e = module.Tokenizer.from_file(file)
-    if name == "fastokens":
+    if name == "nanotoken":
+        e = module.Tokenizer(file)
+        batches = partial(e.encode_batch, add_special_tokens=False, parallel=threads > 1)
+        return Calls(lambda s: e.encode(s, add_special_tokens=False).tolist(), batches, e.decode)
+    if name == "kitoken":
+        e = module.Kitoken.from_tokenizers_file(file)
+        return Calls(
+            lambda s: e.encode(s, True),
+            lambda texts: e.encode_all(texts, True),
+            lambda ids: e.decode(ids).decode(errors="replace"),
+        )
+    e = (module.Tokenizer.from_json if name == "tokie" else module.Tokenizer.from_file)(file)
+    if name in ("fastokens", "snaptokens"):
         return Calls(lambda s: e.encode(s).ids, e.encode_batch_flat, e.decode)
     if name == "tokenizers1":
         module.set_max_threads(threads)
         e = e.compile()
-    batches = partial(getattr(e, "encode_batch_fast", e.encode_batch), add_special_tokens=False)
+    fastest = "encode_batch_flat" if name == "tokie" else "encode_batch_fast"
+    batches = partial(getattr(e, fastest, e.encode_batch), add_special_tokens=False)
     return Calls(lambda s: e.encode(s, add_special_tokens=False).ids, batches, e.decode)
 
 
@@ -93,12 +106,12 @@ def calls_of_gigatoken(e, threads):
 
 
 def rows(name, batch):
-    """The result of a batch call as lists of ids, for corebpe and `FILE_PEERS`."""
+    """The result of a batch call as lists of ids, for corebpe and the fastest of `FILE_PEERS`."""
     if name.startswith("tokenizers"):
         return [row.ids for row in batch]
     if name == "gigatoken":
         return batch.tolist()
     ids, offsets = batch
-    if name == "fastokens":
+    if name in ("fastokens", "snaptokens"):
         ids, offsets = memoryview(ids).cast("I"), memoryview(offsets).cast("Q")
     return [ids[start:end].tolist() for start, end in itertools.pairwise(offsets)]

@@ -26,9 +26,17 @@ def digest(rows):
     return hashlib.sha256(repr([list(row) for row in rows]).encode()).hexdigest()
 
 
+def private_mib():
+    """The memory that this process shares with no other. It needs Linux."""
+    lines = Path("/proc/self/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Private_Dirty")) / 1024
+
+
 def pinned(cores):
     """Arguments for `subprocess.run` that keep a process on so many cores, where possible."""
-    environment = {"env": os.environ | {"RAYON_NUM_THREADS": str(cores)}}
+    # OpenBLAS's threads spin for a while after NumPy is imported, and would take a core.
+    threads = {"RAYON_NUM_THREADS": str(cores), "OPENBLAS_NUM_THREADS": "1"}
+    environment = {"env": os.environ | threads}
     if not hasattr(os, "sched_setaffinity"):
         return environment
     chosen = sorted(os.sched_getaffinity(0))[:cores]

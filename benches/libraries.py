@@ -99,6 +99,7 @@ def empty_cache():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["COREBPE_CACHE_DIR"] = folder
         yield
+        os.environ.pop("COREBPE_CACHE_DIR")
 
 
 def time_loading(entrant, file):
@@ -127,7 +128,7 @@ def race_on(name, file, paths, rounds):
     encode = partial(Tokenizer.from_file(str(file)).encode, add_special_tokens=False)
     for path in paths:
         right = digest(encode(doc).ids for doc in reference.documents(path)[-SAMPLE:])
-        peers = ("gigatoken", "fastokens", "tokenizers1")
+        peers = ("gigatoken", "fastokens", "snaptokens", "tokenizers1")
         runs = {n: partial(fresh, time_model, n, file, path, right) for n in ("corebpe", *peers)}
         found = take_turns(rounds, runs)
         best = max(found[peer] for peer in peers) or float("nan")
@@ -158,41 +159,39 @@ def patterns(paths, rounds):
             race_on(name, file, paths, rounds)
 
 
-def time_building(entrant, vocab, path):
+def time_building(entrant, vocab, path, case):
     module, arguments = importlib.import_module(entrant), reference.definition(vocab)
-    # One token fewer than a bundled vocabulary, whose tables corebpe would otherwise reuse.
-    arguments["mergeable_ranks"].popitem()
+    if case != "bundled ranks":
+        arguments["mergeable_ranks"].popitem()
     made = []
-    with empty_cache():
+    with contextlib.nullcontext() if case == "in a later process" else empty_cache():
         taken = seconds(lambda: made.append(module.Encoding(**arguments)))
     return 1e3 * taken, digest(map(made[0].encode_ordinary, reference.documents(path)[-SAMPLE:]))
 
 
 def building(paths, rounds):
-    """Milliseconds to build an Encoding from a dict of ranks."""
-    for vocab in ("cl100k_base", "qwen", "o200k_base"):
+    """Milliseconds to build an Encoding from a dict of ranks, be they bundled or one token less."""
+    cases = ("bundled ranks", "new ranks", "in a later process")
+    for vocab, case in itertools.product(("cl100k_base", "qwen", "o200k_base"), cases):
         runs = {
-            name: partial(fresh, time_building, name, vocab, paths[0], cores=2)
+            name: partial(fresh, time_building, name, vocab, paths[0], case, cores=2)
             for name in ("tiktoken", "corebpe")
         }
-        found = take_checked_turns(rounds, runs)
-        report(vocab, found, found["tiktoken"] / found["corebpe"])
-
-
-def private_mib():
-    lines = Path("/proc/self/smaps_rollup").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Private_Dirty")) / 1024
+        with empty_cache():
+            runs["corebpe"]()
+            found = take_checked_turns(rounds, runs)
+        report(f"{vocab}, {case}", found, found["tiktoken"] / found["corebpe"])
 
 
 def cost_of_a_worker(file, path, what):
     import numpy  # noqa: F401
 
     docs, stored = reference.documents(path), Path(file).read_bytes()
-    docs, before, made = docs[: int(len(docs) * 10 / megabytes(docs))], private_mib(), []
+    docs, before, made = docs[: int(len(docs) * 10 / megabytes(docs))], harness.private_mib(), []
     start = seconds(lambda: made.append(pickle.loads(stored)) or made[0].encode("hello"))
     for at in range(0, len(docs), 100):
         made[0].encode_batch_flat(docs[at : at + 100], 1)
-    return {"ms": 1e3 * start, "MiB": private_mib() - before, "pickle bytes": len(stored)}[what]
+    return {"ms": 1e3 * start, "MiB": harness.private_mib() - before, "pickle bytes": len(stored)}[what]
 
 
 def worker(paths, rounds):

@@ -5,6 +5,7 @@ An entrant whose ids differ from the reference's is marked, and cannot be the be
   batch1  MB/s, a list of str to id arrays, on 1 core
   batch2  MB/s, the same on 2 cores
   again   MB/s, as batch1 with warm caches: the lines of 1 MB that it has seen, in new orders
+  long    MB/s, as batch1 with 1,000 documents a call (only if asked for; give it a gigabyte)
   list    MB/s, one call a document, each giving a list of int
   marked  MB/s, as list with a special token after every line, as in chats (only for a file)
   short   thousand calls/s, one call a line of 20 to 100 characters
@@ -24,9 +25,9 @@ import reference
 from entrants import BUNDLED, FILE_PEERS, PEERS
 from harness import digest, megabytes, seconds
 
-EVENTS = ["batch1", "batch2", "again", "list", "marked", "short", "decode", "start"]
+EVENTS = ["batch1", "batch2", "again", "long", "list", "marked", "short", "decode", "start"]
 
-SLOW = {"tiktoken": 4, "tokenizers": 16}
+SLOW = {"tiktoken": 4, "tokenizers": 16, "kitoken": 4}
 """These have no warm-up to speak of, so only this fraction of the text is timed."""
 
 
@@ -59,6 +60,9 @@ def heat(entrant, vocab, path, event):
     batch(["hello world"] * 4)
     if event.startswith("batch"):
         figure = megabytes(docs) / seconds(lambda: batch(docs))
+    elif event == "long":
+        calls = (docs[at : at + 1000] for at in range(0, len(docs), 1000))
+        figure = megabytes(docs) / seconds(lambda: [len(batch(texts)) for texts in calls])
     elif event == "again":
         docs = docs[: max(1, int(len(docs) / megabytes(docs)))]
         passes = [reordered(docs, seed) for seed in range(10)]
@@ -111,7 +115,7 @@ def main():
     parser.add_argument(
         "--vocab", nargs="+", default=BUNDLED[:1], help=f"{BUNDLED} or a tokenizer.json"
     )
-    parser.add_argument("--events", nargs="+", default=EVENTS, choices=EVENTS)
+    parser.add_argument("--events", nargs="+", default=[e for e in EVENTS if e != "long"], choices=EVENTS)
     parser.add_argument("--peers", nargs="+", default=PEERS, choices=PEERS)
     parser.add_argument("--chart", help="draw the first vocabulary's batch1 into this image")
     options = parser.parse_args()
@@ -122,7 +126,7 @@ def main():
     for vocab, event in itertools.product(options.vocab, options.events):
         if vocab in BUNDLED and event == "marked":
             continue
-        if vocab in BUNDLED and {"tokenizers", "tokenizers1", "tuetoken"} & set(peers):
+        if vocab in BUNDLED and {*entrants.ONLY_FILES, "tuetoken"} & set(peers):
             reference.tokenizer_json(vocab)
         for path in options.texts[: 1 if event == "start" else None]:
             figures = race(peers, vocab, path, event, options.rounds)

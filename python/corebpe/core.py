@@ -12,7 +12,7 @@ from corebpe._encoding.budgets import Budgets
 from corebpe._encoding.chats import Chats
 from corebpe._encoding.many_texts import ManyTexts
 from corebpe._encoding.vocabularies import Vocabularies
-from corebpe._native import CoreBPE, at_least, from_ranks_like
+from corebpe._native import CoreBPE, from_ranks_like, implement_encode
 from corebpe._process import importing, on_demand, public
 
 TYPE_CHECKING = False
@@ -29,13 +29,6 @@ if TYPE_CHECKING:
 
     _SomePart = TypeVar("_SomePart", bound="_Part")
     _Made = TypeVar("_Made")
-
-
-class _Default(str):
-    """A default argument. It equals the plain string, but `is` shows that it was not passed."""
-
-
-_ALL_BY_DEFAULT: Any = _Default("all")
 
 
 class _Part:
@@ -126,20 +119,18 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
             case name:
                 self.__setstate__(by_name.state(name, by_name.known_constructors))
 
-    # Encoding one text
+    # Encoding one text. `implement_encode`, below, gives the first two methods their bodies.
 
     def encode_ordinary(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
         """The ids of `text`, in which special tokens are ordinary text."""
-        if add_special_tokens:
-            return self._core_bpe.encode(text, (), (), None, True)
-        return self._core_bpe.encode_ordinary(text)
+        raise NotImplementedError
 
     def encode(
         self,
         text: str,
         *,
         allowed_special: SpecialTokens = frozenset(),
-        disallowed_special: SpecialTokens = _ALL_BY_DEFAULT,
+        disallowed_special: SpecialTokens = "all",
         max_tokens: int | None = None,
         add_special_tokens: bool = False,
     ) -> list[int]:
@@ -153,15 +144,7 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
         beyond them is read. In that case nothing is disallowed by default. If you pass
         `disallowed_special` too, the whole text is read.
         """
-        if max_tokens is None and not add_special_tokens:
-            return self._core_bpe.encode(text, allowed_special, disallowed_special)
-        if max_tokens is not None:
-            max_tokens = at_least(0, "max_tokens", max_tokens)
-            if disallowed_special and disallowed_special is not _ALL_BY_DEFAULT:
-                self._core_bpe.encode_to_tiktoken_buffer(text, allowed_special, disallowed_special)
-            disallowed_special = ()
-        adds = bool(add_special_tokens)
-        return self._core_bpe.encode(text, allowed_special, disallowed_special, max_tokens, adds)
+        raise NotImplementedError
 
     def encode_to_numpy(
         self,
@@ -377,6 +360,9 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
 
     def _encode_only_native_bpe(self, text: str) -> list[int]:
         return self.encode_ordinary(text)
+
+
+implement_encode(Encoding)
 
 
 class _BeyondTiktoken(Encoding):

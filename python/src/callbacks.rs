@@ -69,7 +69,7 @@ macro_rules! returning_objects {
 }
 
 returning_objects! {
-    fn get_attribute(object, name) = PyObject_GetAttr;
+    pub fn get_attribute(object, name) = PyObject_GetAttr;
     /// `function()`
     pub fn call(function) = PyObject_CallNoArgs;
     /// `arguments` must be a tuple.

@@ -37,9 +37,11 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
             if first > 0 {
                 callbacks::check_signals(py)?;
             }
-            for (index, &id) in ids.iter().enumerate() {
-                items.add(first + index).write(ints.new_reference(py, id)?);
-            }
+            ints.write_references(
+                py,
+                ids,
+                std::slice::from_raw_parts_mut(items.add(first), ids.len()),
+            )?;
         }
         if checks_signals {
             ffi::PyObject_GC_Track(list.as_ptr().cast());

@@ -59,8 +59,11 @@ static OBJECTS: Objects = Objects([const { [const { AtomicUsize::new(0) }; WORDS
 static IS_WRITTEN: [AtomicBool; COUNT / GROUP] = [const { AtomicBool::new(false) }; COUNT / GROUP];
 static GROUPS_WRITTEN: AtomicUsize = AtomicUsize::new(0);
 
-/// Once this many groups are in use, the array is moved to huge pages. Such a process will soon use
-/// most of the groups anyway.
+/// Every object below this index has been written.
+static WRITTEN_BELOW: AtomicUsize = AtomicUsize::new(0);
+
+/// Once this many groups are in use, the array is moved to huge pages, and the groups between them are
+/// written too. Such a process will soon use most of them anyway.
 const BUSY_FROM: usize = 512;
 
 pub struct Ints {
@@ -118,35 +121,66 @@ impl Ints {
         Some(Self { header, one_digit, size_bits, small: small.map(|int| int.expose_provenance()) })
     }
 
+    /// Writes a new reference to the `int` of each id.
     #[inline(always)]
-    pub fn new_reference(&self, py: Python<'_>, id: u32) -> PyResult<*mut PyObject> {
-        let index = id as usize;
-        let Some(object) = OBJECTS.0.get(index) else { return ordinary(py, id) };
-        if !IS_WRITTEN[index / GROUP].load(Acquire) {
-            self.write_group(index / GROUP);
+    pub fn write_references(
+        &self,
+        py: Python<'_>,
+        ids: &[u32],
+        out: &mut [*mut PyObject],
+    ) -> PyResult<()> {
+        let ready = WRITTEN_BELOW.load(Acquire);
+        for (&id, slot) in ids.iter().zip(out) {
+            let index = id as usize;
+            *slot = if index < ready { self.reference(index) } else { self.prepared(py, id)? };
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prepared(&self, py: Python<'_>, id: u32) -> PyResult<*mut PyObject> {
+        let index = id as usize;
+        let Some(is_written) = IS_WRITTEN.get(index / GROUP) else { return ordinary(py, id) };
+        if !is_written.load(Acquire) {
+            self.prepare(index / GROUP);
+        }
+        Ok(self.reference(index))
+    }
+
+    /// The object must have been written.
+    #[inline(always)]
+    fn reference(&self, index: usize) -> *mut PyObject {
         let small = std::ptr::with_exposed_provenance_mut(self.small[index.min(SMALL - 1)]);
-        let int: *mut _ =
-            select_unpredictable(index < SMALL, small, object.as_ptr().cast_mut().cast());
+        let ours = OBJECTS.0.as_ptr().wrapping_add(index).cast_mut().cast();
+        let int = select_unpredictable(index < SMALL, small, ours);
         // Python will touch this object's reference count, at the latest when it frees the list.
         prefetch(int);
-        Ok(int)
+        int
+    }
+
+    #[cold]
+    fn prepare(&self, group: usize) {
+        self.write_group(group);
+        if GROUPS_WRITTEN.fetch_add(1, Relaxed) == BUSY_FROM {
+            let end =
+                IS_WRITTEN.iter().rposition(|is_written| is_written.load(Relaxed)).unwrap_or(0);
+            move_to_huge_pages(&OBJECTS.0[..end * GROUP]);
+            (0..end)
+                .filter(|&group| !IS_WRITTEN[group].load(Acquire))
+                .for_each(|group| self.write_group(group));
+            WRITTEN_BELOW.store(end * GROUP, Release);
+        }
     }
 
     /// Initializes one group of objects. Two threads can be here at once only in a free-threaded
     /// build. That is harmless: both write the same words, and Python never changes those words in
     /// an immortal object.
-    #[cold]
     fn write_group(&self, group: usize) {
         for id in group * GROUP..(group + 1) * GROUP {
             let words = self.header.into_iter().chain([self.one_digit, id]);
             OBJECTS.0[id].iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
         }
         IS_WRITTEN[group].store(true, Release);
-        if GROUPS_WRITTEN.fetch_add(1, Relaxed) == BUSY_FROM {
-            let last = IS_WRITTEN.iter().rposition(|is_written| is_written.load(Relaxed));
-            move_to_huge_pages(&OBJECTS.0[..last.unwrap_or(0) * GROUP]);
-        }
     }
 
     /// Appends the values of `items` to `ids`. Returns `false` unless every item is an `int`, not a

@@ -21,19 +21,19 @@ pub fn borrow<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
     // SAFETY: pyo3 reads a C bit field here, whose layout is the same on every little-endian
     // target, and corebpe builds for no other. The tests cover each of the three forms.
     Ok(match unsafe { string.data() }? {
+        // SAFETY: only a string of ASCII has the short header, with its characters right after it.
+        PyStringData::Ucs1(units) if has_ascii_header(string, units) => unsafe {
+            Text::Utf8(str::from_utf8_unchecked(units))
+        },
         PyStringData::Ucs1(units) => Text::Latin1(units),
         PyStringData::Ucs2(units) => Text::Utf16(units),
         PyStringData::Ucs4(units) => Text::Utf32(units),
     })
 }
 
-/// Like [`borrow`], but returns an ASCII string as [`Text::Utf8`]. Python already knows whether a
-/// string is ASCII, so this needs no scan and no copy.
-pub fn borrow_ascii_as_utf8<'a>(string: &'a Bound<'_, PyString>) -> PyResult<Text<'a>> {
-    match string.py().get_type::<PyString>().call_method1("isascii", (string,))?.is_truthy()? {
-        true => string.to_str().map(Text::Utf8),
-        false => borrow(string),
-    }
+/// This saves a pass over the text, and works where pyo3 has no `PyUnicode_IS_ASCII`.
+fn has_ascii_header(string: &Bound<'_, PyString>, units: &[u8]) -> bool {
+    units.as_ptr().addr() == string.as_ptr().addr() + size_of::<pyo3::ffi::PyASCIIObject>()
 }
 
 /// If so, the text changes when it is converted to UTF-8.

@@ -46,7 +46,7 @@ impl CoreBPE {
     ) -> PyResult<Bound<'py, PyString>> {
         let (policy, side) = (self.policy_for(text, allowed, None)?, side_named("side", cut)?);
         let (py, mut buffer) = (text.py(), Vec::new());
-        let (text, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut buffer);
+        let (text, buffer) = (texts::borrow(text)?, &mut buffer);
         let size = text.len().min(max_tokens.saturating_mul(BYTES_READ_PER_TOKEN));
         let kept = call::interruptible(py, size, || {
             let truncate = if add_special_tokens {
@@ -65,7 +65,7 @@ impl CoreBPE {
         allowed: Option<Any<'_, '_>>,
     ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
         let (py, policy) = (text.py(), self.policy_for(text, allowed, None)?);
-        let (original, buffer) = (texts::borrow_ascii_as_utf8(text)?, &mut Vec::new());
+        let (original, buffer) = (texts::borrow(text)?, &mut Vec::new());
         let (text, (ids, spans)) = call::interruptible(py, original.len(), || {
             let text = original.try_to_utf8(buffer)?;
             Ok((text, self.bpe.encode_with_offsets(text, &policy)?))

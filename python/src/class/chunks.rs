@@ -87,7 +87,7 @@ impl CoreBPE {
         string: &Bound<'py, PyString>,
         options: ChunkOptions<'py>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (policy, text) = (options.policy(&self.bpe)?, texts::borrow_ascii_as_utf8(string)?);
+        let (policy, text) = (options.policy(&self.bpe)?, texts::borrow(string)?);
         let bpe = self.bpe.with_threads(call::threads(string.py(), text.len(), None)?);
         let chunker = options.chunker(&bpe)?.special(&policy);
         options

@@ -41,6 +41,22 @@ impl CoreBPE {
         result
     }
 
+    #[inline]
+    pub(super) fn list_of_ids<'py>(
+        &self,
+        text: &Bound<'py, PyString>,
+        policy: &SpecialPolicy,
+        max_tokens: Option<usize>,
+        add_special_tokens: bool,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let py = text.py();
+        if max_tokens.is_none() && !add_special_tokens {
+            return self.with_ids(text, policy, |ids| id_lists::to_list(py, ids));
+        }
+        let text = texts::borrow(text)?;
+        id_lists::to_list(py, &self.encode_one(py, text, policy, max_tokens, add_special_tokens)?)
+    }
+
     fn encode_one(
         &self,
         py: Python<'_>,
@@ -62,7 +78,7 @@ impl CoreBPE {
 #[pymethods]
 impl CoreBPE {
     fn encode_ordinary<'py>(&self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyList>> {
-        self.with_ids(text, &SpecialPolicy::AS_TEXT, |ids| id_lists::to_list(text.py(), ids))
+        self.list_of_ids(text, &SpecialPolicy::AS_TEXT, None, false)
     }
 
     #[pyo3(signature = (text, allowed_special, disallowed_special=None, max_tokens=None, add_special_tokens=false))]
@@ -74,16 +90,12 @@ impl CoreBPE {
         max_tokens: Option<usize>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (py, policy) = (text.py(), self.policy_for(text, allowed_special, disallowed_special)?);
-        if max_tokens.is_none() && !add_special_tokens {
-            return self.with_ids(text, &policy, |ids| id_lists::to_list(py, ids));
-        }
-        let text = texts::borrow(text)?;
-        id_lists::to_list(py, &self.encode_one(py, text, &policy, max_tokens, add_special_tokens)?)
+        let policy = self.policy_for(text, allowed_special, disallowed_special)?;
+        self.list_of_ids(text, &policy, max_tokens, add_special_tokens)
     }
 
     #[pyo3(signature = (text, allowed_special, disallowed_special=None, add_special_tokens=false))]
-    fn encode_to_tiktoken_buffer(
+    pub(super) fn encode_to_tiktoken_buffer(
         &self,
         text: &Bound<'_, PyString>,
         allowed_special: Option<Any<'_, '_>>,

@@ -5,6 +5,7 @@ mod budget;
 mod chunks;
 mod core_bpe;
 mod decode;
+mod direct;
 mod encode;
 mod look_up;
 mod many_texts;
@@ -13,4 +14,5 @@ mod vocabulary;
 
 pub use core_bpe::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json, locate};
 pub use decode::DecodeStream;
+pub use direct::implement_encode;
 pub use transformers::{covering_mask, read_post_processor};

@@ -35,6 +35,8 @@ pub(super) struct TokenFinder {
     pub are_all_special: bool,
     /// Whether a space in the text stands for a mark, which is not white space.
     are_spaces_marked: bool,
+    /// The first byte of all the tokens, if they have the same, as they often have `<`.
+    first_byte: Option<u8>,
     automaton: OnceBox<AhoCorasick>,
 }
 
@@ -50,7 +52,18 @@ impl TokenFinder {
             prefixes.push(prefix);
         }
         let are_all_special = tokens.iter().all(|sought| sought.token.special);
-        Self { tokens, prefixes, are_all_special, are_spaces_marked, automaton: OnceBox::new() }
+        let [first, last] =
+            [tokens.first(), tokens.last()].map(|sought| sought?.text.bytes().next());
+        let (first_byte, automaton) = (first.filter(|_| first == last), OnceBox::new());
+        Self { tokens, prefixes, are_all_special, are_spaces_marked, first_byte, automaton }
+    }
+
+    /// If this is false, `text` has no token. On a short text it is much quicker than a search.
+    #[inline]
+    pub fn may_occur_in(&self, text: &str) -> bool {
+        const SHORT: usize = 1 << 10;
+        let occurs = |byte| text.len() > SHORT || memchr::memchr(byte, text.as_bytes()).is_some();
+        !self.tokens.is_empty() && self.first_byte.is_none_or(occurs)
     }
 
     pub fn get(&self, text: &str) -> Option<&AddedToken> {

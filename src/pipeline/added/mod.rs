@@ -144,7 +144,7 @@ impl AddedTokens {
         visit: &mut impl FnMut(Part, Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
         let finder = &self.finders[phase as usize];
-        if finder.tokens.is_empty() || finder.are_all_special && gate.hides_special_tokens() {
+        if finder.are_all_special && gate.hides_special_tokens() || !finder.may_occur_in(text) {
             return visit(Part::Text, 0..text.len());
         }
         finder.for_each_part(self.search, self.splits_special, text, gate, visit)

@@ -75,10 +75,12 @@ impl O200k {
 /// only if the first fails. Zero means no match.
 fn word(text: &str, class_of: impl Fn(char) -> Class) -> (usize, usize) {
     // `UP*` is greedy. If no `LOW` follows, it backtracks to its last character that is also `LOW`.
-    let mut after_last_low = 0;
-    for (start, stretch) in interrupt::stretches(text) {
+    let skipped =
+        if class_of('一') == Class::Caseless { scan::common_ideographs(text) } else { 0 };
+    let mut after_last_low = skipped;
+    for (start, stretch) in interrupt::stretches(&text[skipped..]) {
         for (at, character) in stretch.char_indices() {
-            let at = start + at;
+            let at = skipped + start + at;
             match class_of(character) {
                 Class::Upper => {}
                 Class::Caseless | Class::Mark => after_last_low = at + character.len_utf8(),

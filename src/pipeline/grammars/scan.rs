@@ -16,17 +16,19 @@ pub(super) fn run(text: &str, is_in_class: impl Fn(Class) -> bool) -> usize {
 }
 
 /// The length of the leading run of characters that pass `is_wanted`. If the work is interrupted,
-/// it returns the length of `text`.
+/// it returns the length of `text`. All the [`common_ideographs`] must pass, or none.
 #[inline]
 pub(super) fn run_while(text: &str, is_wanted: impl Fn(char) -> bool) -> usize {
-    let (mut start, mut len) = (0, PERIOD);
+    let ideographs = common_ideographs(text);
+    let (mut start, mut len) =
+        (if ideographs > 0 && is_wanted('一') { ideographs } else { 0 }, PERIOD);
     while start < text.len() {
         let end = text.floor_char_boundary(start + len);
         if let Some(at) = text[start..end].find(|character| !is_wanted(character)) {
             return start + at;
         }
         let next = end + repeats(text.as_bytes(), end);
-        if start > 0 && interrupt::poll(next - start).is_err() {
+        if len > PERIOD && interrupt::poll(next - start).is_err() {
             break;
         }
         (start, len) = (next, STRETCH.min(2 * len));
@@ -91,13 +93,26 @@ pub(super) fn blanks(run: &str, before_solid: bool) -> usize {
 
 /// `\s*[\r\n]+|\s+(?!\S)|\s+`, with the same arguments as [`blanks`].
 pub(super) fn lines_or_blanks(run: &str, before_solid: bool) -> usize {
-    let last_newline = run.bytes().rposition(|byte| matches!(byte, b'\r' | b'\n'));
+    let last_newline = memchr::memrchr2(b'\r', b'\n', run.as_bytes());
     last_newline.map_or_else(|| blanks(run, before_solid), |at| at + 1)
 }
 
 /// Splits off the leading `\s*`.
 pub(super) fn white_space(text: &str) -> (&str, &str) {
-    text.split_at(run(text, Class::is_white_space))
+    // A run that is too long for a block is nearly always spaces that line up a column.
+    let words = text.as_bytes().as_chunks::<8>().0.iter().take(STRETCH);
+    let spaces = 8 * words.take_while(|&word| word == b"        ").count();
+    text.split_at(spaces + run(&text[spaces..], Class::is_white_space))
+}
+
+/// The length of the leading ideographs from U+4E00 to U+9F7F, up to a limit. Every grammar treats them
+/// alike. Their first bytes tell, so this is much quicker than [`run`].
+#[inline]
+pub(super) fn common_ideographs(text: &str) -> usize {
+    let characters = text.as_bytes().as_chunks::<3>().0.iter().take(STRETCH);
+    3 * characters
+        .take_while(|&&[a, b, _]| (0xe4b8..0xe9be).contains(&u16::from_be_bytes([a, b])))
+        .count()
 }
 
 #[cfg(test)]
@@ -106,13 +121,24 @@ mod tests {
 
     #[test]
     fn a_run_ends_at_the_first_other_character_however_it_repeats() {
-        for unit in ["a", "é", "中", "😀", "a中", "é中", "aé中😀😀é"] {
+        for unit in ["a", "é", "あ", "😀", "aあ", "éあ", "aéあ😀😀é"] {
             for count in 0..300 {
                 let run = unit.repeat(count);
-                for rest in ["", "!", "丮", &format!("!{run}")] {
+                for rest in ["", "!", "ぃ", &format!("!{run}")] {
                     assert_eq!(run_while(&format!("{run}{rest}"), |c| unit.contains(c)), run.len());
                 }
             }
+        }
+    }
+
+    #[test]
+    fn the_common_ideographs_are_those_of_their_range_and_are_skipped_together() {
+        for character in '\0'..='\u{1ffff}' {
+            let is_common = ('\u{4e00}'..='\u{9f7f}').contains(&character);
+            let text = format!("一{character}!!!");
+            assert_eq!(common_ideographs(&text), 3 + 3 * usize::from(is_common));
+            assert_eq!(run(&text, |class| class == Class::Number), 0);
+            assert!(!is_common || class_of(character) == Class::Caseless);
         }
     }
 }
