@@ -2,7 +2,9 @@
 //!
 //! No token is empty, and no two tokens have the same id or the same bytes.
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::error::{Error, Result, excerpt, invalid};
 use crate::sys::array::Array;
@@ -102,14 +104,18 @@ impl TokensBuilder {
         let last = self.entries.last().ok_or_else(|| invalid("the vocabulary has no tokens"))?;
         let mut offsets = Vec::with_capacity(last.id as usize + 2);
         let mut bytes = Vec::with_capacity(self.bytes.len());
-        let mut seen = FxHashMap::with_capacity_and_hasher(self.entries.len(), FxBuildHasher);
+        let token_of = |entry: &Entry| &self.bytes[entry.start as usize..entry.end as usize];
+        // A set of hashes is far smaller than one of tokens. Those are compared only if two hashes are equal.
+        let mut hashes = FxHashSet::with_capacity_and_hasher(self.entries.len(), FxBuildHasher);
+        let mut is_new = |entry| hashes.insert(FxBuildHasher.hash_one(token_of(entry)));
+        let mut seen = (!self.entries.iter().all(&mut is_new)).then(FxHashMap::default);
         let mut previous = None;
         for entry in &self.entries {
-            let token = &self.bytes[entry.start as usize..entry.end as usize];
+            let token = token_of(entry);
             if let Some(other) = previous.replace(entry).filter(|other| other.id == entry.id) {
                 return Err(duplicate(&format!("rank {}", entry.id), other, entry));
             }
-            if let Some(other) = seen.insert(token, entry) {
+            if let Some(other) = seen.as_mut().and_then(|seen| seen.insert(token, entry)) {
                 return Err(duplicate(&format!("token {}", excerpt(token)), other, entry));
             }
             offsets.resize(entry.id as usize + 1, bytes.len() as u32);

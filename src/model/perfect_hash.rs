@@ -267,19 +267,25 @@ fn find_pilots(hashes: &[Hash], buckets: &Buckets, slots: usize) -> Option<Vec<u
     // there for the remaining common keys.
     let common = &hashes[..hashes.len() / COMMON_SHARE];
     let reach = |rank: usize| rank + rank / 4 + slots / 128;
+    // A less common key is worth fewer tries.
+    let tries = |rank: usize| ((1 << 21) / (rank + 1)).clamp(128, 4096) as u16;
     for (rank, &hash) in common.iter().enumerate() {
         let bucket = bucket_of(hash, count);
         if let [first, others @ ..] = buckets.get(bucket)
             && *first == hash
         {
-            let suits = |pilot| {
-                slot_of(hash, pilot, slots) < reach(rank)
-                    && others
-                        .iter()
-                        .all(|&other| slot_of(other, pilot, slots) >= reach(common.len()))
+            // These are `slot_of(..) < reach`, with the division done once.
+            let [near, front] = [rank, common.len()]
+                .map(|rank| ((reach(rank) as u64) << 32).div_ceil(slots as u64));
+            let is_below = |[_, hash]: Hash, pilot: u16, limit| {
+                u64::from(hash.wrapping_mul(pilot.into())) < limit
             };
-            let found = (1..4096)
-                .find(|&pilot| suits(pilot) && claim(buckets.get(bucket), pilot, &mut taken));
+            let found = (1..tries(rank)).find(|&pilot| {
+                is_below(hash, pilot, near)
+                    && !taken[slot_of(hash, pilot, slots)]
+                    && !others.iter().fold(false, |any, &other| any | is_below(other, pilot, front))
+                    && claim(buckets.get(bucket), pilot, &mut taken)
+            });
             pilots[bucket] = found.unwrap_or(UNSET);
         }
     }

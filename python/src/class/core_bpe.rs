@@ -1,10 +1,10 @@
 //! The `CoreBPE` class itself: how it is constructed, compared, pickled and saved.
 
 use std::collections::HashMap;
+use std::mem::replace;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use corebpe::internal::{load_live, new_like};
+use corebpe::internal::{load_live, memory, new_like};
 use corebpe::{Located, SpecialPolicy};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -79,17 +79,17 @@ pub fn from_ranks_like(
     pattern: String,
 ) -> PyResult<CoreBPE> {
     let original = original.map(|original| original.bpe.clone());
+    let (mut bytes, mut ends_and_ranks) = (Vec::new(), Vec::with_capacity(ranks.len()));
     // Iterate over a copy, because another thread could change the caller's dict meanwhile.
-    let tokens = ranks
-        .copy()?
-        .iter()
-        .map(|(token, rank)| token_and_rank(&token, &rank))
-        .collect::<PyResult<Vec<_>>>()?;
-    // This thread keeps a reference, so that it frees the tokens. Without the GIL that is slow.
-    let tokens = Arc::new(tokens);
-    let shared = Arc::clone(&tokens);
+    for (token, rank) in ranks.copy()? {
+        let (token, rank) = token_and_rank(&token, &rank)?;
+        memory::extend(&mut bytes, token).into_python()?;
+        ends_and_ranks.push((bytes.len(), rank));
+    }
     let make = move || {
-        let ranks = shared.iter().map(|(token, rank)| (token, *rank));
+        let mut start = 0;
+        let ranks =
+            ends_and_ranks.iter().map(|&(end, rank)| (&bytes[replace(&mut start, end)..end], rank));
         new_like(original.as_ref(), ranks, special_tokens, &pattern)
     };
     call::abandonable(ranks.py(), make).map(CoreBPE::from)
@@ -161,7 +161,7 @@ impl CoreBPE {
     }
 }
 
-fn token_and_rank<'py>(token: Any<'_, 'py>, rank: Any<'_, 'py>) -> PyResult<(Vec<u8>, u32)> {
+fn token_and_rank<'a>(token: Any<'a, '_>, rank: Any<'_, '_>) -> PyResult<(&'a [u8], u32)> {
     let token = token.cast::<PyBytes>().map_err(|_| {
         PyTypeError::new_err(format!(
             "the token {token:?} is a {}; tokens must be bytes",
@@ -173,5 +173,5 @@ fn token_and_rank<'py>(token: Any<'_, 'py>, rank: Any<'_, 'py>) -> PyResult<(Vec
             "the rank {rank:?} of {token:?} is not a whole number from 0 to 2**24 - 1"
         ))
     })?;
-    Ok((token.as_bytes().to_vec(), rank))
+    Ok((token.as_bytes(), rank))
 }

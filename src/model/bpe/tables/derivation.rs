@@ -5,13 +5,14 @@
 //! token is made. So a token is always made by the same merge: the last one that runs when its
 //! bytes are encoded alone. Other ways to split the token in two are never used.
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::atoms::AtomTable;
+use super::known_pairs::{GROUP, KnownPairs, Rows};
 use crate::definition::merges::Merges;
 use crate::definition::tokens::Tokens;
 use crate::error::{Result, invalid};
-use crate::model::bpe::plain::{self, BYTE_SYMBOLS, NO_MERGE, Symbol};
+use crate::model::bpe::plain::{BYTE_SYMBOLS, NO_MERGE, Symbol};
 use crate::model::lexicon::NO_ID;
 
 /// The maximum number of merges in a vocabulary. One symbol is reserved for `WALL`, which joins
@@ -64,16 +65,16 @@ pub(super) fn derive(
     let atom_symbols: FxHashMap<&[u8], Symbol> =
         long_atoms.iter().map(Vec::as_slice).zip(BYTE_SYMBOLS..).collect();
     let mut ids = vec![NO_ID; first_merge as usize];
-    let mut merged_tokens = Vec::new();
+    let mut merged_ids = Vec::with_capacity(tokens.id_limit() as usize);
     for (id, token) in tokens.iter() {
         match (token, atom_symbols.get(token)) {
             (&[byte], _) => ids[usize::from(byte)] = id,
             (_, Some(&symbol)) => ids[symbol as usize] = id,
-            _ => merged_tokens.push((token, id)),
+            _ => merged_ids.push(id),
         }
     }
     if let Merges::ByScore(priorities) = merges {
-        merged_tokens.sort_by_key(|&(_, id)| priorities[id as usize]);
+        merged_ids.sort_by_key(|&id| priorities[id as usize]);
     }
     let listed: Option<FxHashMap<[u32; 2], Symbol>> = match merges {
         Merges::Listed { pairs, .. } => {
@@ -83,39 +84,44 @@ pub(super) fn derive(
         _ => {
             // Unreachable tokens get a symbol too, so that consecutive ids have consecutive
             // symbols.
-            ids.extend(merged_tokens.iter().map(|&(_, id)| id));
+            ids.extend(&merged_ids);
             None
         }
     };
 
     // Every merge inside a token makes a shorter token. Going from short to long means that those
     // merges are known by the time they are needed.
-    let mut merged_tokens: Vec<_> = merged_tokens.into_iter().zip(first_merge..).collect();
-    merged_tokens.sort_by_key(|((token, _), _)| token.len());
-    let mut known = KnownPairs::new(merged_tokens.len());
+    let token = |id| tokens.get(id).unwrap_or_default();
+    let mut by_len = FxHashMap::<usize, Vec<_>>::default();
+    for (&id, own_symbol) in merged_ids.iter().zip(first_merge..) {
+        by_len.entry(token(id).len()).or_default().push((id, own_symbol));
+    }
+    let mut by_len = Vec::from_iter(by_len);
+    by_len.sort_unstable_by_key(|&(len, _)| len);
+
+    let (mut known, mut rows) = (KnownPairs::new(merged_ids.len()), Rows::default());
     let mut lengths = vec![1; ids.len()];
     atom_symbols.iter().for_each(|(atom, &symbol)| lengths[symbol as usize] = atom.len() as u32);
-    let mut joins = Vec::with_capacity(merged_tokens.len());
-    let (mut parts, mut longest_unreachable) = (Vec::new(), 0);
-    for ((token, id), own_symbol) in merged_tokens {
-        parts.clear();
-        atoms.for_each_symbol(token, |symbol| parts.push(symbol));
-        plain::merge(&mut parts, |left, right| known.join(left, right));
-        let join = match (parts.as_slice(), &listed) {
-            (&[left, right], None) => Some((left, right, own_symbol)),
-            (&[left, right], Some(listed)) => {
-                listed.get(&[ids[left as usize], ids[right as usize]]).map(|&s| (left, right, s))
-            }
-            _ => None,
-        };
-        let Some((left, right, symbol)) = join else {
-            longest_unreachable = token.len();
-            continue;
-        };
-        known.insert(left, right, symbol);
-        ids[symbol as usize] = id;
-        lengths[symbol as usize] = token.len() as u32;
-        joins.push(Join { left, right, symbol, id, left_len: lengths[left as usize] });
+    let (mut joins, mut longest_unreachable) = (Vec::with_capacity(merged_ids.len()), 0);
+    for (len, group) in
+        by_len.iter().flat_map(|(len, all)| all.chunks(GROUP).map(|group| (*len, group)))
+    {
+        let halves = known.halves(atoms, group.iter().map(|&(id, _)| token(id)), &mut rows);
+        for (&(id, own_symbol), halves) in group.iter().zip(halves) {
+            let symbol_of = |halves: [Symbol; 2]| match &listed {
+                None => Some((halves, own_symbol)),
+                Some(listed) => {
+                    Some((halves, *listed.get(&halves.map(|half| ids[half as usize]))?))
+                }
+            };
+            let Some(([left, right], symbol)) = halves.and_then(symbol_of) else {
+                longest_unreachable = len;
+                continue;
+            };
+            known.insert(left, right, symbol);
+            (ids[symbol as usize], lengths[symbol as usize]) = (id, len as u32);
+            joins.push(Join { left, right, symbol, id, left_len: lengths[left as usize] });
+        }
     }
     let has_doubts = ids[BYTE_SYMBOLS as usize..first_merge as usize].contains(&NO_ID);
     let mut derivation = Derivation { joins, ids, has_doubts, longest_unreachable };
@@ -145,36 +151,6 @@ impl Derivation {
             if self.ids[join.left as usize] == NO_ID || self.ids[join.right as usize] == NO_ID {
                 self.ids[join.symbol as usize] = NO_ID;
             }
-        }
-    }
-}
-
-/// The merges found so far. Half of all look-ups are for a pair of single bytes, so those use a
-/// flat array and need no hashing.
-struct KnownPairs {
-    of_bytes: Vec<Symbol>,
-    others: FxHashMap<u64, Symbol>,
-}
-
-impl KnownPairs {
-    fn new(capacity: usize) -> Self {
-        let others = FxHashMap::with_capacity_and_hasher(capacity, FxBuildHasher);
-        Self { of_bytes: vec![NO_MERGE; 1 << 16], others }
-    }
-
-    fn insert(&mut self, left: Symbol, right: Symbol, symbol: Symbol) {
-        if left | right < BYTE_SYMBOLS {
-            self.of_bytes[(left << 8 | right) as usize] = symbol;
-        } else {
-            self.others.insert(u64::from(left) << 32 | u64::from(right), symbol);
-        }
-    }
-
-    fn join(&self, left: Symbol, right: Symbol) -> Symbol {
-        if left | right < BYTE_SYMBOLS {
-            self.of_bytes[(left << 8 | right) as usize]
-        } else {
-            self.others.get(&(u64::from(left) << 32 | u64::from(right))).map_or(NO_MERGE, |&s| s)
         }
     }
 }

@@ -5,6 +5,7 @@ mod atoms;
 mod byte_pairs;
 mod characters;
 mod derivation;
+mod known_pairs;
 mod neighbours;
 mod pairs;
 mod symbol_ids;
@@ -71,37 +72,43 @@ impl BpeTables {
             }
             Lexicon::compile(tokens, |id| is_whole_piece[id as usize])
         };
-        // A second thread builds the lexicon. If it cannot be started, this thread does so afterwards.
-        thread::scope(|scope| {
-            let helper = thread::Builder::new().spawn_scoped(scope, compile_lexicon);
-            let joins = &derivation().joins;
-            let atom_ids = &derivation().ids[..BYTE_SYMBOLS as usize + long_atoms.len()];
-            if matches!(alphabet, Alphabet::EndOfWord(_)) && atom_ids.contains(&NO_ID) {
-                return Err(Error::Unsupported(
-                    "a vocabulary with an `end_of_word_suffix` must have a token for every byte, \
-                     with and without the suffix; use the tokenizers library for this model"
-                        .into(),
-                ));
-            }
-            let longest_unreachable =
-                if merges.whole_pieces_first() { derivation().longest_unreachable } else { 0 };
+        let compile_the_rest = || {
+            let (lexicon, joins) = (compile_lexicon(), &derivation().joins);
             let characters = CharacterTable::compile(tokens, joins);
-            let tables = Self {
-                merges: merges.clone(),
-                atoms: atoms.clone(),
-                pairs: PairTable::compile(joins)?,
-                byte_pairs: BytePairTable::compile(tokens, joins),
-                neighbours: NeighbourTable::compile(tokens, joins, &characters),
-                characters,
-                ids: IdTable::compile(derivation()),
-                longest_unreachable,
-            };
-            let lexicon = match helper {
-                Ok(helper) => helper.join().unwrap_or_else(|panic| resume_unwind(panic)),
-                Err(_) => compile_lexicon(),
-            };
-            Ok((lexicon?, tables))
-        })
+            let neighbours = NeighbourTable::compile(tokens, joins, &characters);
+            (lexicon, BytePairTable::compile(tokens, joins), characters, neighbours)
+        };
+        // The pair table takes about as long as the rest, which a second thread builds. If it cannot be
+        // started, this thread does so afterwards.
+        let (pairs, (lexicon, byte_pairs, characters, neighbours)) = thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, compile_the_rest);
+            let pairs = PairTable::compile(&derivation().joins);
+            match helper {
+                Ok(helper) => (pairs, helper.join().unwrap_or_else(|panic| resume_unwind(panic))),
+                Err(_) => (pairs, compile_the_rest()),
+            }
+        });
+        let atom_ids = &derivation().ids[..BYTE_SYMBOLS as usize + long_atoms.len()];
+        if matches!(alphabet, Alphabet::EndOfWord(_)) && atom_ids.contains(&NO_ID) {
+            return Err(Error::Unsupported(
+                "a vocabulary with an `end_of_word_suffix` must have a token for every byte, \
+                 with and without the suffix; use the tokenizers library for this model"
+                    .into(),
+            ));
+        }
+        let longest_unreachable =
+            if merges.whole_pieces_first() { derivation().longest_unreachable } else { 0 };
+        let tables = Self {
+            merges: merges.clone(),
+            ids: IdTable::compile(derivation()),
+            atoms,
+            pairs: pairs?,
+            byte_pairs,
+            characters,
+            neighbours,
+            longest_unreachable,
+        };
+        Ok((lexicon?, tables))
     }
 
     /// The merges as a list of pairs, in order, with one pair for each token that merging reaches. It
