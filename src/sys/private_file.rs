@@ -15,7 +15,7 @@ use super::array::Array;
 use super::{atomic_file, limits};
 
 /// Creates or replaces the file at `path` atomically, with any missing folders. Only this user can
-/// open what is created.
+/// open what is created. It is not synced, so after a crash a reader must check it.
 pub(crate) fn write(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let (folder, mut builder) = (path.parent().unwrap_or(path), DirBuilder::new());
     if limits::file_bytes() < parts.iter().map(|part| part.len() as u64).sum() {
@@ -28,7 +28,7 @@ pub(crate) fn write(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let mut file =
         tempfile::Builder::new().prefix(&prefix).suffix(atomic_file::SUFFIX).tempfile_in(folder)?;
     parts.iter().try_for_each(|part| file.write_all(part))?;
-    atomic_file::commit(file, path)
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// Opens a regular file, and fails if another user owns it or may write to it.

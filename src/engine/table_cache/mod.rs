@@ -13,6 +13,7 @@ use crate::definition::{Definition, Fingerprint, stored};
 use crate::formats::sources::{self, Fact};
 use crate::model::Tables;
 use crate::model::image::{ImageReader, ImageWriter};
+use crate::sys::pages;
 use entry::EntryKey;
 
 pub(crate) use folder::CacheFolder;
@@ -20,6 +21,9 @@ pub use folder::disable_table_cache;
 
 /// A vocabulary with fewer ids than this compiles in a millisecond or two, and is not kept.
 const FEWEST_IDS: u32 = 2048;
+
+/// About how large the tables are, for each token.
+const BYTES_PER_TOKEN: usize = 72;
 
 fn folder_for(engine: &Engine) -> Option<CacheFolder> {
     CacheFolder::current().filter(|_| engine.tokens().id_limit() >= FEWEST_IDS)
@@ -40,7 +44,9 @@ pub(super) fn store(engine: &Engine) -> Option<Engine> {
     let (folder, fingerprint) = (folder_for(engine)?, engine.fingerprint());
     // Workers often start together, so another may have stored it meanwhile.
     load(fingerprint).or_else(|| {
-        let mut image = ImageWriter::default();
+        let mut image =
+            ImageWriter(Vec::with_capacity(BYTES_PER_TOKEN * engine.tokens().iter().count()));
+        pages::prefer_huge(image.0.spare_capacity_mut());
         image.array(&stored::write_tail(&engine.definition));
         engine.tables.write(&mut image);
         folder.put(&EntryKey::tables(fingerprint), &image.0).ok()?;

@@ -85,7 +85,7 @@ impl KnownPairs {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn look_up(&self, left: Symbol, right: Symbol) -> Symbol {
         let key = key(left, right);
         let bucket = &pick(&self.buckets, hash(key)).0;
