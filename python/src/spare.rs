@@ -5,15 +5,19 @@
 //! page.
 
 use std::cell::Cell;
+use std::ops::RangeInclusive;
 
 /// A buffer with fewer ids than this is not kept, because allocators reuse small blocks themselves.
 const FEWEST: usize = 32 << 10;
 
-/// A kept buffer is shrunk to this many ids, so that an idle worker holds little memory.
-const MOST: usize = 1 << 20;
+/// A kept buffer is shrunk to a number of ids in this range. So a worker holds little memory, unless it
+/// has made this many times as many ids.
+const KEPT: RangeInclusive<usize> = 1 << 20..=8 << 20;
+const MADE_PER_KEPT: usize = 8;
 
 thread_local! {
     static SPARE: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
+    static IDS_MADE: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Returns an empty vector for a batch's ids. `size` is the batch's `call::size`. A large batch
@@ -28,8 +32,10 @@ pub struct Recycled(pub Vec<u32>);
 impl Drop for Recycled {
     fn drop(&mut self) {
         if self.0.len() >= FEWEST {
+            // Only earlier batches count, since one batch says nothing of a next.
+            let made = IDS_MADE.replace(IDS_MADE.get().saturating_add(self.0.len()));
             self.0.clear();
-            self.0.shrink_to(MOST);
+            self.0.shrink_to((made / MADE_PER_KEPT).clamp(*KEPT.start(), *KEPT.end()));
             // This fails only while the thread is ending, when there is no reason to keep anything.
             let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
         }

@@ -103,8 +103,8 @@ impl Masks {
         if digits == 1 {
             return self.numbers & !self.continuations;
         }
-        if self.numbers & self.continuations == 0 {
-            return every_nth(self.numbers, digits.into());
+        if digits == 3 && self.numbers & self.continuations == 0 {
+            return every_third(self.numbers);
         }
         let mut starts = 0;
         let mut groups = heads(self.numbers);
@@ -191,27 +191,23 @@ pub(super) fn heads(runs: u64) -> u64 {
     runs & !after(runs)
 }
 
-/// The first bit of each run, and every `step`th after it, for a step of 2 to 4. For example,
-/// `0111110111` with a step of 3 gives `0100100100`.
+/// The first bit of each run, and every third after it. For example, `0111110111` gives `0100100100`.
 ///
 /// Each turn doubles the length of the runs that are done. Few need more than the first two, so those
 /// take no branch.
 #[inline(always)]
-fn every_nth(runs: u64, mut step: u32) -> u64 {
-    debug_assert!((2..=4).contains(&step));
-    let doubles = runs & after(runs);
+fn every_third(runs: u64) -> u64 {
     // The bits that are in the same run as the bit `step` before them.
-    let mut deep = doubles & doubles << (step / 2) & doubles << (step - 1);
+    let mut deep = runs & runs << 1 & runs << 2 & runs << 3;
     let mut found = heads(runs);
-    loop {
-        for _ in 0..2 {
-            found |= found.wrapping_shl(step) & deep;
-            (deep, step) = (deep & deep.unbounded_shl(step), 2 * step);
+    for step in [3, 6, 12, 24, 48] {
+        if step > 6 && deep == 0 {
+            break;
         }
-        if deep == 0 {
-            return found;
-        }
+        found |= found << step & deep;
+        deep &= deep << step;
     }
+    found
 }
 
 /// Extends each bit of `seeds` to the end of its run. The seeds must lie within `runs`. For
@@ -257,16 +253,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_nth_bit_is_the_one_that_counting_finds() {
+    fn every_third_bit_is_the_one_that_counting_finds() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let runs = (0..random.usize(1..8)).fold(0, |runs, _| runs | random.u64(..));
-            let (step, mut expected, mut length) = (random.u32(2..=4), 0, 0);
+            let (mut expected, mut length) = (0, 0);
             for at in 0..BLOCK {
                 length = if runs & bit(at) == 0 { 0 } else { length + 1 };
-                expected |= u64::from(length % step == 1) << at;
+                expected |= u64::from(length % 3 == 1) << at;
             }
-            assert_eq!(every_nth(runs, step), expected, "{runs:b} by {step}");
+            assert_eq!(every_third(runs), expected, "{runs:b}");
         }
     }
 }
