@@ -92,7 +92,9 @@ def time_long_job(entrant, path):
         taken += seconds(partial(batch, docs[at : at + 100]))
         done += megabytes(docs[at : at + 100])
         marks = {"10 MB": done >= 10, "100 MB": done >= 100, "all": at + 100 >= len(docs)}
-        for mark in [mark for mark, is_reached in marks.items() if is_reached and mark not in found]:
+        for mark in [
+            mark for mark, is_reached in marks.items() if is_reached and mark not in found
+        ]:
             found[mark] = done / taken, harness.private_mib() - before
     return found
 

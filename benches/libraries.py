@@ -191,7 +191,9 @@ def cost_of_a_worker(file, path, what):
     start = seconds(lambda: made.append(pickle.loads(stored)) or made[0].encode("hello"))
     for at in range(0, len(docs), 100):
         made[0].encode_batch_flat(docs[at : at + 100], 1)
-    return {"ms": 1e3 * start, "MiB": harness.private_mib() - before, "pickle bytes": len(stored)}[what]
+    return {"ms": 1e3 * start, "MiB": harness.private_mib() - before, "pickle bytes": len(stored)}[
+        what
+    ]
 
 
 def worker(paths, rounds):

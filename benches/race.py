@@ -115,7 +115,9 @@ def main():
     parser.add_argument(
         "--vocab", nargs="+", default=BUNDLED[:1], help=f"{BUNDLED} or a tokenizer.json"
     )
-    parser.add_argument("--events", nargs="+", default=[e for e in EVENTS if e != "long"], choices=EVENTS)
+    parser.add_argument(
+        "--events", nargs="+", default=[e for e in EVENTS if e != "long"], choices=EVENTS
+    )
     parser.add_argument("--peers", nargs="+", default=PEERS, choices=PEERS)
     parser.add_argument("--chart", help="draw the first vocabulary's batch1 into this image")
     options = parser.parse_args()

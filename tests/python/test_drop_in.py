@@ -32,6 +32,29 @@ def test_every_name_and_parameter_is_there():
                 assert found[: len(wanted)] == wanted, name
 
 
+def test_the_native_methods_act_as_methods(monkeypatch):
+    class Shouting(corebpe.Encoding):
+        def encode(self, text, **options):
+            return super().encode(text.upper(), **options)
+
+    ranks = {b"a": 0, b"A": 1}
+    shouting = Shouting("s", pat_str=".", mergeable_ranks=ranks, special_tokens={"A": 2})
+    assert shouting.encode("a", allowed_special="all") == [2]
+    assert shouting.encode("a", disallowed_special=None) == [1]
+    assert corebpe.Encoding.encode_ordinary(shouting, text="aA") == [0, 1]
+    with pytest.raises(ValueError, match="disallowed"):
+        shouting.encode("a")
+    with pytest.raises(TypeError):
+        corebpe.Encoding.encode(object(), "a")
+    assert corebpe.Encoding.encode.__doc__.startswith("The ids of `text`.")
+    assert inspect.signature(shouting.encode_ordinary).parameters.keys() == {
+        "text",
+        "add_special_tokens",
+    }
+    monkeypatch.setattr(corebpe.Encoding, "encode_ordinary", lambda self, text: [9])
+    assert shouting.encode_ordinary("a") == [9]
+
+
 def test_models_have_tiktokens_encodings():
     assert corebpe.model.MODEL_TO_ENCODING == tiktoken.model.MODEL_TO_ENCODING
     assert corebpe.model.MODEL_PREFIX_TO_ENCODING == tiktoken.model.MODEL_PREFIX_TO_ENCODING

@@ -58,6 +58,7 @@ def everything():
         *(qwen, custom, custom._core_bpe, qwen._pat_str, normalizing._mergeable_ranks),
         *(qwen.mapper(eos=True), qwen.chat_mapper(), qwen.mapper()({"text": "a"})),
         *(qwen.chunks("a", 1, with_offsets=True), custom.vocabulary(), shards, shards.windows(1)),
+        *(qwen.encode, qwen.encode_ordinary),
         *(qwen.count, qwen.encode_batch, qwen.encode_chat, qwen.export, shards.__getitem__),
         *(corebpe.from_file, corebpe.train, corebpe.accelerate, corebpe.patch_tiktoken),
         pair_from(spec())[1].encode,

@@ -278,6 +278,25 @@ def test_many_processes_save_and_load_one_path(tmp_path):
 
 
 @needs_linux
+def test_a_busy_thread_earns_memory_and_keeps_the_right_ids(tmp_path):
+    source = """
+        import numpy, corebpe, reference
+        from support import corpus, private_mib
+        encoding, texts = corebpe.get_encoding("o200k_base"), corpus()[:500]
+        right = list(map(reference.encoding("o200k_base").encode_ordinary, texts))
+        offsets = [encoding.encode_with_offsets(text) for text in texts]
+        size, sizes = len("".join(texts).encode()), []
+        for _ in range(2):
+            for _ in range(40_000_000 // size + 1):
+                encoding.count_batch(texts, 1)
+            sizes.append(private_mib())
+        assert encoding.encode_ordinary_batch(texts, num_threads=1) == right
+        assert [encoding.encode_with_offsets(text) for text in texts] == offsets
+        print(sizes[1] - sizes[0])
+    """
+    assert 7 < float(run_script(tmp_path, source)) < 20
+
+
 def test_a_worker_stays_small_even_on_words_that_never_repeat(tmp_path):
     source = """
         import os, random, numpy, corebpe

@@ -71,11 +71,9 @@ fn hash<L: Lanes>([a, b, c, d]: [L; 4]) -> L {
 
 /// Working memory for [`Front::look_up`]: a ring of the vectors that are under way.
 #[derive(Zeroable)]
-pub(in crate::engine) struct Scratch(
-    [([Entry; LANES], [u32; LANES]); (LAG + 1).next_power_of_two()],
-);
+pub(crate) struct Scratch([([Entry; LANES], [u32; LANES]); (LAG + 1).next_power_of_two()]);
 
-pub(in crate::engine) struct Front {
+pub(crate) struct Front {
     entries: Pages<[Entry]>,
     max_entries: usize,
     /// How many more pieces it takes before it asks to grow.

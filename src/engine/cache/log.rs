@@ -103,7 +103,7 @@ const fn bytes(words: usize) -> usize {
     words * size_of::<u32>() + words * size_of::<Bucket>() / WORDS_PER_BUCKET
 }
 
-pub(in crate::engine) struct Log {
+pub(crate) struct Log {
     index: Pages<[Bucket]>,
     /// A record is a header, the bytes of its piece padded to whole words, and its ids.
     words: Pages<[u32]>,

@@ -46,7 +46,7 @@ impl Links {
         let count = self.find(simd, tables, range.clone(), symbols);
         tables.pairs.join_all(simd, [&self.lefts, &self.rights], count, scratch, &mut self.joined);
         joined[range].fill(NO_MERGE);
-        // No link has the place 0, where a wall is. So these two are beside none.
+        // These two are beside no link.
         (self.places[0], self.places[count + 1]) = (u32::MAX, 0);
         for link in 0..count.min(ROOM) {
             let ([before, at, after], symbol) = (*leading(&self.places[link..]), self.joined[link]);
