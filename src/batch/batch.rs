@@ -198,7 +198,9 @@ impl<'a> Batch<'a> {
         let mut all = EncodedTexts::default();
         spare.clear();
         (all.ids, all.ends) = (spare, vec![0]);
-        if settings.keeps_ids {
+        // A spare buffer that may do is left alone, as enlarging it would cost it its pages.
+        if settings.keeps_ids && all.ids.capacity() <= bytes / MANY_BYTES_PER_TOKEN {
+            all.ids = Vec::new();
             // Reserve for the worst case, which is one token per byte. Pages that are never written
             // cost nothing. If this fails, the vector grows on demand instead.
             let most = bytes + texts.len() * (settings.prefix.len() + settings.suffix.len());

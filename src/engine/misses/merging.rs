@@ -1,9 +1,7 @@
 //! Answers the open misses. One may be a long token, or repeat an earlier one. All the others go to
 //! the model together, and then into the log. This is the only stage that depends on the kind of model.
 
-use bytemuck::Zeroable;
-
-use super::{Answer, Misses};
+use super::misses::{Answer, Misses, RECENT_SLOTS};
 use crate::engine::cache::Cache;
 use crate::engine::engine::Engine;
 use crate::error::Result;
@@ -16,20 +14,6 @@ use crate::sys::slices::leading;
 
 /// An ASCII piece of more than this many bytes is looked up as a token before it is merged.
 const LONG_ASCII: usize = 32;
-
-/// The size of the small hash table that finds repeated pieces within one window.
-const RECENT_SLOTS: usize = 2048;
-
-#[derive(Zeroable)]
-pub(super) struct Scratch {
-    /// A hash table of open misses, indexed by the low bits of their hashes. Each entry is the latest
-    /// distinct piece with those bits, or is left from an earlier window.
-    recent: [u16; RECENT_SLOTS],
-    /// The miss of each piece in the merger.
-    pushed: [u16; Merger::MAX_PIECES],
-    /// Each miss that repeats an earlier one, and that one.
-    repeats: [[u16; 2]; ROOM],
-}
 
 impl Misses {
     /// Answers the open misses by byte-pair encoding.
@@ -50,14 +34,14 @@ impl Misses {
                 let miss = usize::from(self.open[next % ROOM]);
                 let (text, len) = self.text(window, miss);
                 if let Some(first) = self.repeated(window, miss) {
-                    self.merging.repeats[repeats % ROOM] = [miss as u16, first];
+                    self.repeats[repeats % ROOM] = [miss as u16, first];
                     repeats += 1;
                 } else if let Some(id) = long_token(&engine.tables.lexicon, tables, &text[..len]) {
                     *self.found.at_mut(self.found_count) = [id];
                     let answer = self.next_answer(1);
                     self.settle(window, miss, answer, cache);
                 } else {
-                    self.merging.pushed[merger.len()] = miss as u16;
+                    self.pushed[merger.len()] = miss as u16;
                     merger.push(simd, tables, text, len);
                 }
                 next += 1;
@@ -66,7 +50,7 @@ impl Misses {
             self.collect(simd, engine, tables, window, cache, merger)?;
         }
         // These are in order, so even a repeat of a repeat gets its answer.
-        for &[miss, first] in &self.merging.repeats[..repeats] {
+        for &[miss, first] in &self.repeats[..repeats] {
             self.answers[usize::from(miss) % ROOM] = self.answers[usize::from(first) % ROOM];
         }
         Ok(())
@@ -89,11 +73,11 @@ impl Misses {
                 tables.ids.ids(simd, *leading(&symbols[first..]));
         }
         self.found_count += count as u16;
-        for &miss in &self.merging.pushed[..merger.len()] {
+        for &miss in &self.pushed[..merger.len()] {
             cache.log.prefetch(simd, self.hashes[usize::from(miss) % ROOM]);
         }
         for index in 0..merger.len() {
-            let (miss, range) = (self.merging.pushed[index].into(), merger.range(index));
+            let (miss, range) = (self.pushed[index].into(), merger.range(index));
             let mut answer = Answer { start: base + range.start, len: range.end - range.start };
             if tables.ids.is_partial() && self.ids(answer).contains(&NO_ID) {
                 answer = self.merge_alone(engine, window, miss)?;
@@ -114,7 +98,7 @@ impl Misses {
     #[inline(always)]
     fn repeated(&mut self, window: &Window, miss: usize) -> Option<u16> {
         let hash = self.hashes[miss % ROOM];
-        let earlier = usize::from(self.merging.recent[hash as usize % RECENT_SLOTS]) % ROOM;
+        let earlier = usize::from(self.recent[hash as usize % RECENT_SLOTS]) % ROOM;
         let piece = |miss| {
             let (text, len) = self.text(window, miss);
             &text[..len]
@@ -122,7 +106,7 @@ impl Misses {
         if (earlier < miss) & (self.hashes[earlier] == hash) && piece(earlier) == piece(miss) {
             return Some(earlier as u16);
         }
-        self.merging.recent[hash as usize % RECENT_SLOTS] = miss as u16;
+        self.recent[hash as usize % RECENT_SLOTS] = miss as u16;
         None
     }
 
