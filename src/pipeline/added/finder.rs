@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, Input, MatchKind};
 use once_cell::race::OnceBox;
 
+use super::search::Search;
 use crate::definition::{AddedToken, TokenSearch};
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result};
 use crate::pipeline::gate::Gate;
 use crate::pipeline::policy::Action;
 use crate::pipeline::unicode::{class_of, is_word_character};
@@ -37,7 +37,7 @@ pub(super) struct TokenFinder {
     are_spaces_marked: bool,
     /// The first byte of all the tokens, if they have the same, as they often have `<`.
     first_byte: Option<u8>,
-    automaton: OnceBox<AhoCorasick>,
+    search: OnceBox<Search>,
 }
 
 impl TokenFinder {
@@ -54,8 +54,8 @@ impl TokenFinder {
         let are_all_special = tokens.iter().all(|sought| sought.token.special);
         let [first, last] =
             [tokens.first(), tokens.last()].map(|sought| sought?.text.bytes().next());
-        let (first_byte, automaton) = (first.filter(|_| first == last), OnceBox::new());
-        Self { tokens, prefixes, are_all_special, are_spaces_marked, first_byte, automaton }
+        let (first_byte, search) = (first.filter(|_| first == last), OnceBox::new());
+        Self { tokens, prefixes, are_all_special, are_spaces_marked, first_byte, search }
     }
 
     /// If this is false, `text` has no token. On a short text it is much quicker than a search.
@@ -71,13 +71,9 @@ impl TokenFinder {
         Some(&self.tokens[at].token)
     }
 
-    fn automaton(&self) -> Result<&AhoCorasick> {
-        self.automaton.get_or_try_init(|| {
-            let patterns = self.tokens.iter().map(|sought| &sought.text);
-            let built =
-                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns);
-            built.map(Box::new).map_err(|cause| invalid(format!("too many added tokens: {cause}")))
-        })
+    fn search(&self) -> Result<&Search> {
+        let texts = || Vec::from_iter(self.tokens.iter().map(|sought| sought.text.as_bytes()));
+        self.search.get_or_try_init(|| Search::new(&texts()).map(Box::new))
     }
 
     /// Token `index`, then each token that is a prefix of it, longest first.
@@ -93,10 +89,10 @@ impl TokenFinder {
         gate: &impl Gate,
         visit: &mut dyn FnMut(Part, Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let automaton = self.automaton()?;
+        let texts = self.search()?;
         let skips_stripped = search == TokenSearch::AfterStripped;
         let (mut from, mut done) = (0, 0);
-        while let Some(found) = automaton.find(Input::new(text).range(from..)) {
+        while let Some(found) = texts.find(text, from) {
             let (candidates, next) = match search {
                 TokenSearch::Overlapping => (usize::MAX, found.start() + 1),
                 TokenSearch::AfterMatch | TokenSearch::AfterStripped => (1, found.end()),

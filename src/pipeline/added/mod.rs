@@ -3,6 +3,7 @@
 
 mod finder;
 mod reach;
+mod search;
 
 use std::ops::Range;
 
