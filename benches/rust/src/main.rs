@@ -82,7 +82,7 @@ fn peers(documents: &[String]) -> Result<()> {
 }
 
 fn caches(documents: &[String]) -> Result<()> {
-    for kib in [0, 80, 320, 1280, 5120, 20480, 40960] {
+    for kib in [0, 128, 512, 2048, 8192, 32768, 131072] {
         let bpe = CoreBPE::from_name("o200k_base")?.with_threads(1).with_cache_bytes(kib << 10);
         println!("  {kib} KiB: {:.0} MB/s", in_batches(documents, &bpe)?);
     }

@@ -214,9 +214,12 @@ impl Memory {
 
     #[inline(always)]
     fn join_all(&mut self, simd: impl Simd, tables: &BpeTables, cjk_from: usize, used: usize) {
-        let Self { links, symbols, joined, busy, .. } = self;
-        tables.pairs.join_all(simd, [symbols, &symbols[1..]], cjk_from, &mut busy.pairs, joined);
-        if cjk_from < used {
+        let Self { strips, links, symbols, joined, busy, .. } = self;
+        // Only whole characters have seams. If the vocabulary leaves many in bytes, there are too few.
+        let has_seams = 9 * (used - cjk_from) < 4 * strips[Script::Cjk as usize].len();
+        let end = if has_seams { cjk_from } else { used };
+        tables.pairs.join_all(simd, [symbols, &symbols[1..]], end, &mut busy.pairs, joined);
+        if has_seams {
             links.join_all(simd, tables, cjk_from..used, &mut busy.pairs, symbols, joined);
         }
     }

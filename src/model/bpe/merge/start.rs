@@ -78,6 +78,11 @@ impl Strip {
         self.len = 0;
     }
 
+    /// The number of its bytes, with the separators.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     /// Adds the piece `padded[..len]`.
     #[inline(always)]
     pub fn push(&mut self, padded: &[u8], len: usize) {
