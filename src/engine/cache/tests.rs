@@ -90,7 +90,7 @@ fn a_full_log_keeps_its_newer_pieces_and_never_gives_those_of_another() {
 #[test]
 fn the_log_grows_past_its_free_size_only_with_text_and_hits_and_never_past_its_limit() {
     for (text_each, hits_each, limit, size) in
-        [(20, 1, 128, 6), (400, 0, 128, 6), (400, 1, 128, 48), (400, 1, 20, 12)]
+        [(20, 3, 128, 6), (1_000, 0, 128, 6), (1_000, 3, 128, 48), (1_000, 3, 20, 12)]
     {
         let mut bench = Bench::new(limit * MIB);
         for number in 0..300_000 {

@@ -64,7 +64,7 @@ fn vocabulary_with_seams(random: &mut Rng, alphabet: &[char]) -> Tokens {
     let mut add = |token: &[u8]| {
         tokens.extend((!tokens.iter().any(|old| old == token)).then(|| token.to_vec()))
     };
-    for character in &alphabet[2..] {
+    for character in &alphabet[random.usize(..2)..] {
         let bytes = character.to_string().into_bytes();
         (2..=bytes.len()).for_each(|len| add(&bytes[..len]));
     }
@@ -89,7 +89,7 @@ fn vocabulary_with_seams(random: &mut Rng, alphabet: &[char]) -> Tokens {
 fn parts_between_seams_merge_as_the_whole_piece_does() {
     let (mut random, mut merger, mut early) = (Rng::with_seed(4), Merger::default(), 0);
     let alphabet = Vec::from_iter(('一'..).step_by(29).take(30).chain(['あ', '가', 'a']));
-    for _ in 0..100 {
+    for _ in 0..200 {
         let tokens = vocabulary_with_seams(&mut random, &alphabet);
         let tables = BpeTables::compile(&tokens, &Merges::ByRank, &Alphabet::Bytes).unwrap().1;
         for cpu in Cpu::supported().cycle().take(60) {
