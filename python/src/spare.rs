@@ -10,8 +10,8 @@ use std::ops::RangeInclusive;
 /// A buffer with fewer ids than this is not kept, because allocators reuse small blocks themselves.
 const FEWEST: usize = 32 << 10;
 
-/// A kept buffer is shrunk to a number of ids in this range. So a worker holds little memory, unless it
-/// has made this many times as many ids.
+/// A kept buffer is shrunk to a number of ids in this range. Within it, a thread keeps room for one id
+/// in every [`MADE_PER_KEPT`] that it has made. So only a busy worker holds much memory.
 const KEPT: RangeInclusive<usize> = 1 << 20..=8 << 20;
 const MADE_PER_KEPT: usize = 8;
 

@@ -198,7 +198,7 @@ impl<'a> Batch<'a> {
         let mut all = EncodedTexts::default();
         spare.clear();
         (all.ids, all.ends) = (spare, vec![0]);
-        // A spare buffer that may do is left alone, as enlarging it would cost it its pages.
+        // A spare buffer that may be large enough is kept as it is. Enlarging it would lose its pages.
         if settings.keeps_ids && all.ids.capacity() <= bytes / MANY_BYTES_PER_TOKEN {
             all.ids = Vec::new();
             // Reserve for the worst case, which is one token per byte. Pages that are never written

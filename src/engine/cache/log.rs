@@ -1,4 +1,4 @@
-//! The back of the cache: every piece that the model has encoded, whatever its length.
+//! The back of the cache: the pieces that the model has encoded, whatever their length.
 //!
 //! Records are appended to a *log*, so they take no more room than they need. A small *index* maps
 //! a piece's hash to its record. The index only suggests a record: a hit compares all of the piece's
