@@ -12,10 +12,9 @@ use std::{env, fs, io, thread};
 
 use definition::alphabet::Alphabet;
 use definition::merges::Merges;
-use definition::model::Model;
 use error::Result;
+use model::bpe::tables::BpeTables;
 use model::image::ImageWriter;
-use model::tables::Tables;
 use shared::{definition, error, formats, model, pipeline, sys};
 
 /// Each cargo feature, and the name of its rank file in `vocab/`.
@@ -68,8 +67,9 @@ fn image_of(feature: &str, file: &str) -> Result<Vec<u8>> {
         let path = Path::new("vocab").join(file).with_extension("tiktoken");
         let tokens =
             formats::rank_file::read(&fs::read(&path)?).map_err(|e| e.in_file(&path))?.tokens;
-
-        Tables::compile(&tokens, &Model::Bpe(Merges::ByRank), &Alphabet::Bytes)?.write(&mut image);
+        let (lexicon, bpe) = BpeTables::compile(&tokens, &Merges::ByRank, &Alphabet::Bytes)?;
+        lexicon.write(&mut image);
+        bpe.write(&mut image);
     }
     Ok(image.0)
 }

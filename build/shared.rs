@@ -26,7 +26,6 @@ pub mod sys {
 pub mod definition {
     pub mod alphabet;
     pub mod merges;
-    pub mod model;
     pub mod ranks;
     pub mod tokens;
 }
@@ -53,5 +52,4 @@ pub mod model {
     pub mod image;
     pub mod lexicon;
     pub mod perfect_hash;
-    pub mod tables;
 }

@@ -7,9 +7,11 @@ use std::ops::RangeInclusive;
 
 use regex_syntax::hir::{self, HirKind};
 use unicode_normalization::char::canonical_combining_class;
-use unicode_normalization::{IsNormalized, is_nfc_quick, is_nfkc_quick};
+use unicode_normalization::{
+    IsNormalized, is_nfc_quick, is_nfd_quick, is_nfkc_quick, is_nfkd_quick,
+};
 
-use crate::pipeline::unicode::class::{Class, MAY_CHANGE, PAGE};
+use crate::pipeline::unicode::class::{Class, MAY_CHANGE, PAGE, bert};
 
 const CODE_POINTS: usize = 0x11_0000;
 
@@ -37,6 +39,18 @@ const CHANGEABLE_IN_17: &str = concat!(
     r"\x{1e6f5}\x{a7f1}\x{a7ce}\x{a7d2}\x{a7d4}\x{16ea0}-\x{16eb8}]",
 );
 
+/// The categories that tokenizers has for BERT, which are those of Unicode 8. The characters that are
+/// listed by name have changed their category since.
+const BERT_CATEGORIES: [(&str, u8); 4] = [
+    (r"[\p{Cc}\p{Co}\x{fffd}[\p{Cf}&&\p{Age=8.0}]--[\t\n\r]]", bert::CONTROL),
+    (
+        r"[\x{1734}\x{1171e}[\p{Mn}&&\p{Age=8.0}]--[\x{1885}\x{1886}\x{a9bd}\x{111c9}]]",
+        bert::ACCENT,
+    ),
+    (r"[!-/:-@\[-`{-~\x{166d}\x{111c9}[\p{P}&&\p{Age=8.0}]]", bert::OLD_PUNCTUATION),
+    (r"[!-/:-@\[-`{-~[\p{P}&&\p{Age=16.0}]]", bert::PUNCTUATION),
+];
+
 pub fn source() -> String {
     let mut classes = vec![Class::Control as u8; CODE_POINTS];
     for (pattern, class) in CLASSES {
@@ -59,6 +73,11 @@ pub fn source() -> String {
     let mut word_characters = vec![0; CODE_POINTS];
     ranges(r"[\w&&\p{Age=16.0}]").into_iter().for_each(|range| word_characters[range].fill(1));
 
+    let mut categories = vec![0; CODE_POINTS];
+    for (pattern, bit) in BERT_CATEGORIES {
+        ranges(pattern).into_iter().flatten().for_each(|code_point| categories[code_point] |= bit);
+    }
+
     let number = |entry: u8| entry.to_string();
     [
         table("CLASSES", "Class", &classes, class_name),
@@ -66,6 +85,9 @@ pub fn source() -> String {
         table("AGES", "u8", &ages, number),
         table("NFC", "u8", &quick_check(|c| is_nfc_quick(once(c))), number),
         table("NFKC", "u8", &quick_check(|c| is_nfkc_quick(once(c))), number),
+        table("NFD", "u8", &quick_check(|c| is_nfd_quick(once(c))), number),
+        table("NFKD", "u8", &quick_check(|c| is_nfkd_quick(once(c))), number),
+        table("BERT_CATEGORIES", "u8", &categories, number),
     ]
     .concat()
 }

@@ -8,10 +8,10 @@ use super::collector::Collector;
 use super::spaces::Spaces;
 use crate::engine::{Encoder, Engine, Flow, Insertion, Runner, finished};
 use crate::error::Result;
-use crate::pipeline::Origin;
 use crate::pipeline::added::{Part, Phase};
 use crate::pipeline::gate::{Gate, Realigned};
 use crate::pipeline::policy::SpecialPolicy;
+use crate::pipeline::{Anchoring, Origin};
 use crate::sys::interrupt;
 
 /// Most texts have more bytes for each token than this, so their vectors need not grow.
@@ -46,6 +46,7 @@ impl Aligned {
         gate: &impl Gate,
     ) -> Result<Self> {
         let mut aligned = runner.with_encoder(|encoder| {
+            encoder.follow(gate);
             let collector = Collector::new(runner.engine, text.len() / FEW_BYTES_PER_TOKEN + 1);
             let mut aligner =
                 Aligner { engine: runner.engine, encoder, collector, is_irregular: false };
@@ -95,7 +96,7 @@ impl Aligner<'_> {
         let first = self.collector.spans.len();
         self.add_normalized(&normalized, 0, origin, gate)?;
         self.flush()?;
-        let alignments = normalizer.align(text, origin)?;
+        let alignments = normalizer.align(text, origin, Anchoring::Whole)?;
         self.is_irregular |= alignments.iter().any(|alignment| alignment.is_irregular);
         for (step, span) in self.collector.spans[first..].iter_mut().enumerate() {
             interrupt::poll_at(step)?;

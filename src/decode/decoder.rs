@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use std::iter::repeat_n;
 
 use super::gather::append_bytes;
-use super::{mend, surface};
+use super::{mend, surface, words};
+use crate::definition::Joining;
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -63,6 +64,9 @@ impl<'a> Decoder<'a> {
         // The capacity is only an estimate. If it cannot be allocated, the real result may still
         // fit, so go on with an empty vector.
         let mut bytes = memory::with_capacity(ids.len() * MANY_BYTES_PER_TOKEN).unwrap_or_default();
+        if self.engine.definition.rules.decoding.joining != Joining::Nothing {
+            return self.join_words(ids, is_at_start, &mut bytes).map(|()| bytes);
+        }
         let mut done = 0;
         while done < ids.len() && surface::needs_care(self.engine, *is_at_start) {
             interrupt::poll_at(done)?;
@@ -76,6 +80,19 @@ impl<'a> Decoder<'a> {
             }
             result => result.map(|()| bytes),
         }
+    }
+
+    /// Does what [`Self::next_bytes`] would for a WordPiece model, with no allocation for each word.
+    fn join_words(self, ids: &[u32], is_at_start: &mut bool, out: &mut Vec<u8>) -> Result<()> {
+        for (position, &id) in ids.iter().enumerate().filter(|&(_, &id)| !self.skips(id)) {
+            interrupt::poll_at(position)?;
+            let next = words::next(self.engine, id, std::mem::take(is_at_start));
+            let (has_space, bytes) = next.ok_or(Error::UnknownId { id, position })?;
+            memory::reserve(out, 1 + bytes.len())?;
+            out.extend(has_space.then_some(b' '));
+            out.extend_from_slice(&bytes);
+        }
+        Ok(())
     }
 
     /// The text of `ids`. It is an error if they hold only part of a character.

@@ -6,6 +6,7 @@ mod mend;
 mod stops;
 pub mod stream;
 mod surface;
+mod words;
 
 pub use decoder::Decoder;
 pub use stream::DecodeStream;

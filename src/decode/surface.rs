@@ -1,9 +1,10 @@
 //! What one id adds to a decoded text. For a byte-level tokenizer, that is just its bytes. For a
-//! SentencePiece-style one, it also depends on whether the text has started.
+//! SentencePiece-style or WordPiece one, it also depends on whether the text has started.
 
 use std::borrow::Cow;
 
-use crate::definition::FirstSpace;
+use super::words;
+use crate::definition::{FirstSpace, Joining};
 use crate::engine::Engine;
 
 /// The bytes that `id` adds in the middle of a text.
@@ -17,7 +18,9 @@ pub(super) fn in_text(engine: &Engine, id: u32) -> Option<&[u8]> {
 #[inline]
 pub(super) fn needs_care(engine: &Engine, is_at_start: bool) -> bool {
     let decoding = engine.definition.rules.decoding;
-    is_at_start && decoding.first_space != FirstSpace::Kept || decoding.names_bytes
+    is_at_start && decoding.first_space != FirstSpace::Kept
+        || decoding.names_bytes
+        || decoding.joining != Joining::Nothing
 }
 
 /// The bytes that `id` adds next. `is_at_start` must be true for the first id of a text, and is
@@ -31,6 +34,10 @@ pub(super) fn next<'a>(
     let (rules, bytes) = (&engine.definition.rules, in_text(engine, id)?);
     if !needs_care(engine, *is_at_start) {
         return Some(bytes.into());
+    }
+    if rules.decoding.joining != Joining::Nothing {
+        let (has_space, bytes) = words::next(engine, id, std::mem::take(is_at_start))?;
+        return Some(if has_space { [b" ", &*bytes].concat().into() } else { bytes });
     }
     let (was_at_start, byte) = (std::mem::take(is_at_start), rules.byte_of(id));
     if let Some(byte) = byte.filter(|_| rules.decoding.names_bytes) {

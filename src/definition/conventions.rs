@@ -29,12 +29,24 @@ pub(crate) struct Conventions {
     /// Whether a file may leave its start and end tokens to be guessed. If not, it names them, or is
     /// known by its contents.
     pub leaves_roles_open: bool,
+    /// Whether a character map replaces a short grapheme cluster whole, by the shortest key that it
+    /// starts with. If not, the longest key at each place is replaced.
+    pub maps_graphemes: bool,
+    /// Whether a Unigram model sums its scores as `f32`. If not, it sums them as `f64`.
+    pub rounds_scores: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Edition {
     Unicode17,
     Unicode18,
+}
+
+impl Edition {
+    /// The version of Unicode that tokenizers normalizes by, in its release that has this edition.
+    pub fn of_normal_forms(self) -> u8 {
+        if self == Self::Unicode17 { 9 } else { 17 }
+    }
 }
 
 /// Where the search for added tokens goes on after a match.
@@ -63,6 +75,8 @@ impl Conventions {
         spoils_byte_runs: true,
         template_space_is_prefix: false,
         leaves_roles_open: false,
+        maps_graphemes: true,
+        rounds_scores: false,
     };
 
     pub const TOKENIZERS: Self = Self {
@@ -90,6 +104,8 @@ impl Conventions {
         spoils_byte_runs: false,
         template_space_is_prefix: true,
         leaves_roles_open: false,
+        maps_graphemes: false,
+        rounds_scores: true,
         ..Self::TOKENIZERS_1
     };
 

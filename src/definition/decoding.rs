@@ -9,6 +9,25 @@ pub(crate) struct Decoding {
     /// Whether a byte token decodes to its name, such as `<0x0A>`. That is what tokenizers does if
     /// the file has no `ByteFallback` decoder.
     pub names_bytes: bool,
+    pub joining: Joining,
+}
+
+/// What goes between two tokens of a WordPiece model, whose tokens have no spaces.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub(crate) enum Joining {
+    #[default]
+    Nothing,
+    /// A space. This is what tokenizers does if the file has no decoder.
+    Spaces,
+    /// A space, unless the second token has the model's prefix. It then loses that prefix.
+    Words,
+    /// Like `Words`, with no space before a full stop, a comma and the like.
+    TidyWords,
+}
+
+impl Joining {
+    /// Every variant. The index of each is the number that represents it in the stored form.
+    pub const ALL: [Self; 4] = [Self::Nothing, Self::Spaces, Self::Words, Self::TidyWords];
 }
 
 /// How decoding takes away the space that encoding put before a text.

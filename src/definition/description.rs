@@ -4,9 +4,18 @@
 use std::collections::BTreeMap;
 
 use super::chat_templates::ChatTemplates;
-use super::markers::PairLayout;
+use super::markers::{Markers, PairLayout};
 use super::roles::Roles;
 use super::rules::Rules;
+
+/// The settings that limit a model's input: that of transformers, and that of sentence-transformers.
+pub(crate) const MODEL_LIMIT: &str = "model_max_length";
+pub(crate) const SENTENCE_LIMIT: &str = "max_seq_length";
+
+/// The limit that a setting's JSON gives. Files write a huge number for none, and some write `512.0`.
+pub(crate) fn limit_in(json: &str) -> Option<usize> {
+    json.parse().ok().filter(|limit| (1.0..1e9).contains(limit)).map(|limit: f64| limit as usize)
+}
 
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
 pub(crate) struct Description {
@@ -37,6 +46,16 @@ impl Description {
             self.pair.clear();
         }
         self
+    }
+
+    /// The most tokens that the model takes, with its markers.
+    pub fn max_length(&self) -> Option<usize> {
+        [SENTENCE_LIMIT, MODEL_LIMIT].iter().find_map(|&key| limit_in(self.settings.get(key)?))
+    }
+
+    /// The layout of a pair, if each text would otherwise get `markers`.
+    pub fn pair_layout(&self, markers: &Markers) -> PairLayout {
+        if self.pair.is_empty() { markers.for_each_of_two() } else { self.pair.clone() }
     }
 
     /// The roles, with a guess for each that is not named.

@@ -1,9 +1,29 @@
 //! The steps that normalize a text, and the steps that split it.
 
+use super::character_map::CharacterMap;
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum UnicodeForm {
     Nfc,
     Nfkc,
+    Nfd,
+    Nfkd,
+}
+
+impl UnicodeForm {
+    pub fn is_composed(self) -> bool {
+        matches!(self, Self::Nfc | Self::Nfkc)
+    }
+
+    /// The one form that does what this one and then `later` do.
+    pub fn then(self, later: Self) -> Self {
+        let replaces_variants = [self, later].iter().any(|f| matches!(f, Self::Nfkc | Self::Nfkd));
+        match (replaces_variants, later.is_composed()) {
+            (false, _) => later,
+            (true, true) => Self::Nfkc,
+            (true, false) => Self::Nfkd,
+        }
+    }
 }
 
 /// A Unicode normalization form, as one version of Unicode defines it.
@@ -58,6 +78,19 @@ pub(crate) enum NormalStep {
     /// Makes a space and the [mark](super::Alphabet::Characters) the same character. From here on,
     /// added tokens and split steps see both as the mark.
     MarkSpaces,
+    Bert(BertSteps),
+    CharacterMap(CharacterMap),
+}
+
+/// The parts of BERT's normalizer. Those that are on run in this order.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct BertSteps {
+    /// Removes control characters, and makes a space of all other white space.
+    pub cleans: bool,
+    /// Puts a space on each side of each Chinese character.
+    pub spaces_ideographs: bool,
+    pub strips_accents: bool,
+    pub lowercases: bool,
 }
 
 /// One step of splitting. It is applied to each piece that the earlier steps produced.
@@ -81,6 +114,10 @@ pub(crate) enum SplitStep {
     BeforeMarks,
     /// The later steps see each byte as its [byte-level letter](super::byte_level).
     Letters,
+    /// Splits at white space, and drops it. As in BERT, each punctuation mark may be a piece too.
+    Words {
+        isolates_punctuation: bool,
+    },
 }
 
 impl SplitStep {

@@ -37,7 +37,7 @@ static QWEN: Image = image!("qwen");
 impl Image {
     fn read(&self) -> Option<Tables> {
         let mut reader = ImageReader::new(Array::new(&self.bytes.0));
-        (!self.bytes.0.is_empty()).then(|| Tables::read(&mut reader))
+        (!self.bytes.0.is_empty()).then(|| Tables::read_bundled(&mut reader))
     }
 }
 

@@ -9,10 +9,11 @@ use super::engine::Engine;
 use super::resolver::Resolver;
 use super::sink::{Flow, Sink, finished};
 use crate::error::Result;
+use crate::model::Workshop;
 use crate::model::bpe::merge::Merger;
 use crate::pipeline::gate::Gate;
 use crate::pipeline::window::{MAX_PIECE, Window};
-use crate::pipeline::{Filled, Finish, Origin, Segment, Stretch};
+use crate::pipeline::{Filled, Finish, Origin, Segment, Stretch, WordFiller};
 use crate::sys::interrupt::{self, STRETCH};
 use crate::sys::memory;
 use crate::sys::pages::Pages;
@@ -48,7 +49,7 @@ pub(crate) struct Encoder {
     /// The queued insertions, each with the number of pieces that come before it in the window.
     insertions: Vec<(usize, Insertion)>,
     resolver: Pages<Resolver>,
-    merger: Merger,
+    workshop: Workshop,
     /// Ordered from most to least recently used. The first is the current cache.
     caches: Vec<(CacheOwner, Cache)>,
 }
@@ -66,7 +67,7 @@ impl Encoder {
             window: Window::default(),
             insertions: Vec::new(),
             resolver: Pages::default(),
-            merger: Merger::default(),
+            workshop: Workshop::default(),
             caches: Vec::new(),
         }
     }
@@ -116,6 +117,12 @@ impl Encoder {
         self.insertions.clear();
     }
 
+    /// Sets whether the model may find special tokens. Everything that is queued must have one gate.
+    #[inline]
+    pub fn follow(&mut self, gate: &impl Gate) {
+        self.workshop.segments.guard.is_open = gate.allows_special_tokens();
+    }
+
     pub fn queue_insertion(
         &mut self,
         engine: &Engine,
@@ -135,6 +142,7 @@ impl Encoder {
         gate: &impl Gate,
         sink: &mut dyn Sink,
     ) -> Flow {
+        self.follow(gate);
         engine.pipeline.for_each_segment(text, origin, gate, |segment| match segment {
             Segment::AddedToken(id) => self.queue_insertion(engine, Insertion::Id(id), sink),
             Segment::Text(text, origin) => self.queue_plain(engine, text, origin, sink),
@@ -163,8 +171,44 @@ impl Encoder {
         origin: Origin,
         sink: &mut dyn Sink,
     ) -> Flow {
+        match engine.pipeline.splitter.shortcut_for(text) {
+            Some(words) => self.queue_words(engine, words, text, sink),
+            None => self.queue_stretches(engine, text, origin, sink),
+        }
+    }
+
+    #[inline]
+    fn queue_stretches(
+        &mut self,
+        engine: &Engine,
+        text: &str,
+        origin: Origin,
+        sink: &mut dyn Sink,
+    ) -> Flow {
         let queue = &mut |stretch: Stretch<'_>| self.queue_stretch(engine, stretch.text, sink);
         engine.pipeline.splitter.for_each_stretch(text, origin, queue)
+    }
+
+    fn queue_words(
+        &mut self,
+        engine: &Engine,
+        words: &WordFiller,
+        mut rest: &str,
+        sink: &mut dyn Sink,
+    ) -> Flow {
+        while !rest.is_empty() {
+            let Filled { len, long_len } =
+                timed(Stage::Split, || words.fill(self.cpu, rest, &mut self.window));
+            if long_len > 0 {
+                self.queue_stretches(engine, &rest[len..len + long_len], Origin::Start, sink)?;
+            } else if self.window.is_full() {
+                self.flush(engine, sink)?;
+            } else if len < rest.len() {
+                interrupt::poll(len)?;
+            }
+            rest = &rest[len + long_len..];
+        }
+        Ok(())
     }
 
     /// Queues the pieces of a stretch, which has been through every step but the splitter's finish.
@@ -245,7 +289,7 @@ impl Encoder {
         interrupt::poll(self.window.len() + INSERTION_COST * self.insertions.len())?;
         self.window.pad();
         let cache = &mut self.caches[0].1;
-        self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.merger)?;
+        self.resolver.resolve(self.cpu, engine, &self.window, cache, &mut self.workshop)?;
         if let Some(sink) = sink.piece_sink() {
             sink.window(self.resolver.pieces(self.cpu, &self.window))?;
         }
@@ -267,7 +311,7 @@ impl Encoder {
 
     #[cold]
     fn encode_long_piece(&mut self, engine: &Engine, piece: &[u8], sink: &mut dyn Sink) -> Flow {
-        let ids = engine.encode_long_piece(self.cpu, &mut self.merger, piece)?;
+        let ids = engine.encode_long_piece(self.cpu, &mut self.workshop, piece)?;
         if let Some(sink) = sink.piece_sink() {
             sink.piece(piece, &ids)?;
         }

@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 use crate::definition::tokens::Tokens;
 use crate::definition::{Definition, Fingerprint};
 use crate::error::Result;
-use crate::model::Tables;
+use crate::model::{ModelTables, Tables};
 use crate::pipeline::Pipeline;
 
 /// A definition, and the tables and pipeline that are derived from it.
@@ -39,8 +39,7 @@ impl Engine {
     }
 
     pub fn compile(definition: Definition) -> Result<Self> {
-        let tables =
-            Tables::compile(&definition.tokens, &definition.model, &definition.rules.alphabet)?;
+        let tables = Tables::compile(&definition)?;
         Self::new(definition, tables)
     }
 
@@ -80,8 +79,13 @@ impl Engine {
     /// Whether a text can fail for having a byte that has no token.
     #[inline]
     pub fn may_fail_on_bytes(&self) -> bool {
-        self.tables.model.lacks_bytes()
-            && self.definition.rules.conventions().fails_on_unknown_atoms
+        match &self.tables.model {
+            ModelTables::Bpe(bpe) => {
+                bpe.ids.lacks_bytes() && self.definition.rules.conventions().fails_on_unknown_atoms
+            }
+            ModelTables::WordPiece(_) => false,
+            ModelTables::Unigram(unigram) => unigram.can_fail(),
+        }
     }
 
     pub fn is_special(&self, id: u32) -> bool {

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use super::engine::Engine;
 use crate::error::Result;
-use crate::model::ModelTables;
-use crate::model::bpe::merge::Merger;
 use crate::model::bpe::piece::PieceMerger;
 use crate::model::bpe::tables::BpeTables;
+use crate::model::segments::Segmenter;
+use crate::model::{ModelTables, Workshop};
 use crate::sys::simd::Cpu;
 
 impl Engine {
@@ -16,6 +16,7 @@ impl Engine {
     pub fn encode_piece_plainly(&self, piece: &[u8]) -> Result<Vec<u32>> {
         match &self.tables.model {
             ModelTables::Bpe(bpe) => self.piece_merger(bpe).encode(piece),
+            ModelTables::WordPiece(_) | ModelTables::Unigram(_) => self.encode_from_atoms(piece),
         }
     }
 
@@ -23,6 +24,8 @@ impl Engine {
     pub fn encode_from_atoms(&self, piece: &[u8]) -> Result<Vec<u32>> {
         match &self.tables.model {
             ModelTables::Bpe(bpe) => self.piece_merger(bpe).merge(piece),
+            ModelTables::WordPiece(model) => model.encode(piece, false),
+            ModelTables::Unigram(model) => model.encode(piece, false),
         }
     }
 
@@ -30,7 +33,7 @@ impl Engine {
     pub(super) fn encode_long_piece(
         &self,
         cpu: Cpu,
-        merger: &mut Merger,
+        Workshop { merger, segments }: &mut Workshop,
         piece: &[u8],
     ) -> Result<Vec<u32>> {
         if let Some(id) = self.tables.lexicon.long_piece_id(piece) {
@@ -38,11 +41,13 @@ impl Engine {
         }
         match &self.tables.model {
             ModelTables::Bpe(bpe) => self.piece_merger(bpe).merge_long(cpu, merger, piece),
+            ModelTables::WordPiece(model) => model.encode(piece, segments.guard.is_open),
+            ModelTables::Unigram(model) => model.encode(piece, segments.guard.is_open),
         }
     }
 
-    /// Visits the bytes of `piece` that each of its `ids` stands for. Returns whether the model dropped
-    /// any of the piece.
+    /// Visits the bytes of `piece` that each of its `ids` stands for. Returns whether tokenizers may
+    /// give other spans, as it does if the model drops some of the piece.
     #[inline]
     pub fn for_each_span(
         &self,
@@ -50,8 +55,11 @@ impl Engine {
         ids: &[u32],
         visit: impl FnMut(Range<usize>) -> Result<()>,
     ) -> Result<bool> {
+        let lexicon = &self.tables.lexicon;
         match &self.tables.model {
             ModelTables::Bpe(bpe) => self.piece_merger(bpe).for_each_span(piece, ids, visit),
+            ModelTables::WordPiece(model) => model.for_each_span(lexicon, piece, ids, visit),
+            ModelTables::Unigram(model) => model.for_each_span(lexicon, piece, ids, visit),
         }
     }
 

@@ -12,9 +12,8 @@ use super::engine::Engine;
 use super::misses::{Answer, Misses};
 use super::sink::WindowPieces;
 use crate::error::Result;
-use crate::model::ModelTables;
-use crate::model::bpe::merge::Merger;
 use crate::model::lexicon::{Lexicon, words};
+use crate::model::{ModelTables, Workshop};
 use crate::pipeline::window::{ROOM, Window};
 use crate::sys::padded::Padded;
 use crate::sys::simd::{Cpu, LANES, Lanes, Simd, each, vectorized};
@@ -63,7 +62,7 @@ impl Resolver {
         engine: &Engine,
         window: &Window,
         cache: &mut Cache,
-        merger: &mut Merger,
+        Workshop { merger, segments }: &mut Workshop,
     ) -> Result<()> {
         let lexicon = &engine.tables.lexicon;
         cache.count_text(window.len());
@@ -90,6 +89,8 @@ impl Resolver {
                 ModelTables::Bpe(bpe) => {
                     vectorized!(cpu, |simd| misses.merge(simd, engine, bpe, window, cache, merger))
                 }
+                ModelTables::WordPiece(model) => misses.segment(model, window, cache, segments),
+                ModelTables::Unigram(model) => misses.segment(model, window, cache, segments),
             })?;
         }
         timed(Stage::Output, || vectorized!(cpu, |_| self.put_in_order()));

@@ -196,7 +196,7 @@ impl fmt::Display for Error {
             Self::MissingByte(byte) => write!(
                 f,
                 "the text holds the byte {byte:#04x}, for which the vocabulary has no token; \
-                 give every single byte a rank"
+                 give every single byte a rank, or the model an unknown token"
             ),
             Self::UnknownId { id, position } => write!(
                 f,

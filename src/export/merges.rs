@@ -10,17 +10,16 @@ use crate::definition::alphabet::first_character;
 use crate::definition::merges::Merges;
 use crate::engine::Engine;
 use crate::error::excerpt;
-use crate::model::ModelTables;
 use crate::model::bpe::scored;
+use crate::model::bpe::tables::BpeTables;
 
 pub(super) struct MergeList {
     pub pairs: Vec<[u32; 2]>,
     pub whole_pieces_first: bool,
 }
 
-pub(super) fn as_list(engine: &Engine) -> Expressed<MergeList> {
-    let (ModelTables::Bpe(bpe), alphabet) =
-        (&engine.tables.model, &engine.definition.rules.alphabet);
+pub(super) fn as_list(engine: &Engine, bpe: &BpeTables) -> Expressed<MergeList> {
+    let alphabet = &engine.definition.rules.alphabet;
     let (pairs, whole_pieces_first) = match &bpe.merges {
         Merges::Listed { pairs, whole_pieces_first } => (Some(pairs.to_vec()), *whole_pieces_first),
         Merges::ByRank => {

@@ -7,7 +7,9 @@ mod refusal;
 
 mod regexes;
 
+mod layout;
 mod merges;
+mod models;
 mod steps;
 mod vocabulary;
 

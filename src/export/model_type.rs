@@ -43,6 +43,7 @@ pub(super) fn check(folder: &Path, tokenizer_json: &str) -> Result<()> {
         && ours.rules.unknown.is_none()
         && match &ours.model {
             Model::Bpe(merges) => !merges.whole_pieces_first(),
+            Model::WordPiece(_) | Model::Unigram(_) => false,
         }
         && match ours.rules.normalize[..] {
             [NormalStep::Unicode(step)] => has_nfc && step.form == UnicodeForm::Nfc,

@@ -16,6 +16,7 @@ use crate::definition::{
 };
 use crate::engine::Engine;
 use crate::error::{Error, Result, excerpt};
+use crate::model::ModelTables;
 use crate::model::bpe::tables::last_merges;
 use crate::pipeline::means_the_same_in_tiktoken;
 
@@ -113,13 +114,16 @@ fn pattern(engine: &Engine) -> Expressed<String> {
 
 fn ranks(engine: &Engine) -> Expressed<Ranks> {
     let rules = &engine.definition.rules;
+    let ModelTables::Bpe(bpe) = &engine.tables.model else {
+        return because(format!("it is a {} model", engine.definition.model.name()));
+    };
     check_alphabet(rules)?;
-    if !rules.conventions().fails_on_unknown_atoms && engine.tables.model.lacks_bytes() {
+    if !rules.conventions().fails_on_unknown_atoms && bpe.ids.lacks_bytes() {
         return because("some bytes have no token, and tiktoken would fail on them");
     }
-    let tokens = match &engine.definition.model {
-        Model::Bpe(Merges::ByRank) => engine.tokens().clone(),
-        Model::Bpe(merges) => ranked_tokens(engine.tokens(), merges, rules)?,
+    let tokens = match &bpe.merges {
+        Merges::ByRank => engine.tokens().clone(),
+        merges => ranked_tokens(engine.tokens(), merges, rules)?,
     };
     let empty = rules.decode_only.iter().find(|(_, text)| text.is_empty()).map(|&(id, _)| id);
     Ok(Ranks { tokens, empty })

@@ -1,14 +1,15 @@
 //! Writes the normalizer, the pre-tokenizer and the decoder of a `tokenizer.json`.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::refusal::{Expressed, because};
 use super::regexes::for_tokenizers;
 use crate::definition::{
-    Alphabet, Behavior, Delimiter, Dialect, FirstSpace, NormalStep, Prefixed, Rules, SplitStep,
-    UnicodeForm, patterns,
+    Alphabet, Behavior, Definition, Delimiter, Dialect, FirstSpace, Joining, Model, NormalStep,
+    Prefixed, Rules, SplitStep, patterns,
 };
-use crate::formats::punctuation;
+use crate::formats::{ACCENTS, STRIPPED, erasing, punctuation, words_and_symbols};
 
 /// One component for all of `components`, which a `Sequence` has under `key`.
 pub(super) fn sequence(key: &str, mut components: Vec<Value>) -> Value {
@@ -37,8 +38,26 @@ pub(super) fn normalizer(rules: &Rules) -> Expressed<Value> {
                 return because("it removes extra spaces, as SentencePiece does");
             }
             NormalStep::Prepend(text) => json!({"type": "Prepend", "prepend": text}),
-            NormalStep::Unicode(to) => {
-                json!({"type": if to.form == UnicodeForm::Nfc { "NFC" } else { "NFKC" }})
+            NormalStep::Unicode(to) => json!({"type": format!("{:?}", to.form).to_uppercase()}),
+            _ if *step == erasing(ACCENTS) => json!({"type": "StripAccents"}),
+            _ if STRIPPED.map(erasing).contains(step) => {
+                let [left, right] = STRIPPED.map(|side| *step == erasing(side));
+                json!({"type": "Strip", "strip_left": left, "strip_right": right})
+            }
+            NormalStep::Bert(steps) => json!({
+                "type": "BertNormalizer",
+                "clean_text": steps.cleans,
+                "handle_chinese_chars": steps.spaces_ideographs,
+                "strip_accents": steps.strips_accents,
+                "lowercase": steps.lowercases,
+            }),
+            NormalStep::CharacterMap(_) if !rules.conventions().maps_graphemes => {
+                return because(
+                    "tokenizers applies a character map in another way than sentencepiece",
+                );
+            }
+            NormalStep::CharacterMap(map) => {
+                json!({"type": "Precompiled", "precompiled_charsmap": BASE64_STANDARD.encode(map.to_bytes())})
             }
             NormalStep::Lowercase => json!({"type": "Lowercase"}),
             NormalStep::Replace { text, with } => replace(text, with),
@@ -113,6 +132,10 @@ fn splits(steps: &[SplitStep], rules: &Rules) -> Expressed<Vec<Value>> {
             {
                 json!({"type": "Punctuation", "behavior": format!("{behavior:?}")})
             }
+            (SplitStep::Words { isolates_punctuation }, _) => {
+                json!({"type": if *isolates_punctuation { "BertPreTokenizer" } else { "WhitespaceSplit" }})
+            }
+            (_, Some(delimiter)) if delimiter == words_and_symbols() => json!({"type": "Whitespace"}),
             (_, Some(delimiter)) => {
                 let Delimiter { regex, invert, behavior } = for_tokenizers(&delimiter)?;
                 split(json!({"Regex": regex.text}), behavior, invert)
@@ -123,14 +146,23 @@ fn splits(steps: &[SplitStep], rules: &Rules) -> Expressed<Vec<Value>> {
     Ok(components)
 }
 
-pub(super) fn decoder(rules: &Rules) -> Value {
+pub(super) fn decoder(Definition { model, rules, .. }: &Definition) -> Value {
+    if let (Model::WordPiece(model), joining) = (model, rules.decoding.joining) {
+        let decoder = json!({"type": "WordPiece", "prefix": model.prefix, "cleanup": joining == Joining::TidyWords});
+        return if joining == Joining::Spaces { Value::Null } else { decoder };
+    }
     let Alphabet::Characters { mark } = rules.alphabet else { return byte_level(false, false) };
     let first_space = rules.decoding.first_space;
     let spaces = match first_space {
         FirstSpace::AllOfFirstToken => Some(metaspace(rules, Prefixed::Always, false)),
         _ => mark.map(|_| replace(&mark_of(rules), " ")),
     };
-    let bytes = (!rules.decoding.names_bytes).then(|| json!({"type": "ByteFallback"}));
+    let has_bytes = matches!(model, Model::Bpe(_)) || !rules.byte_tokens.is_empty();
+    if !has_bytes && first_space == FirstSpace::AllOfFirstToken {
+        // Some programs know a SentencePiece-style model only by this decoder.
+        return spaces.unwrap_or_default();
+    }
+    let bytes = (has_bytes && !rules.decoding.names_bytes).then(|| json!({"type": "ByteFallback"}));
     let strip = (!matches!(first_space, FirstSpace::Kept | FirstSpace::AllOfFirstToken))
         .then(|| json!({"type": "Strip", "content": " ", "start": 1, "stop": 0}));
     let components = [spaces, bytes, Some(json!({"type": "Fuse"})), strip];

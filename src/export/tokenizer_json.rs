@@ -3,20 +3,18 @@
 
 use serde_json::{Map, Value, json};
 
-use super::merges::{MergeList, as_list};
-use super::refusal::{Expressed, because};
-use super::steps;
+use super::layout::{field, lines};
+use super::refusal::Expressed;
 use super::vocabulary::Vocabulary;
-use crate::definition::{AddedToken, Alphabet, Definition, PairSlot};
+use super::{models, steps};
+use crate::definition::{AddedToken, Definition, PairSlot};
 use crate::engine::Engine;
 use crate::formats::LoadRequest;
 use crate::formats::sources::Sources;
 
 pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {
     let rules = &engine.definition.rules;
-    if engine.may_fail_on_bytes() {
-        return because("some bytes have no token, and tokenizers would drop them");
-    }
+    let model = models::write(engine, vocabulary)?;
     let fields = [
         field("version", json!("1.0")),
         field("truncation", Value::Null),
@@ -25,24 +23,13 @@ pub(super) fn write(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<S
         field("normalizer", steps::normalizer(rules)?),
         field("pre_tokenizer", steps::pre_tokenizer(rules)?),
         field("post_processor", post_processor(&engine.definition, vocabulary)?),
-        field("decoder", steps::decoder(rules)),
-        field("model", model(engine, vocabulary)?),
+        field("decoder", steps::decoder(&engine.definition)),
+        field("model", model),
     ];
     let file = lines("{}", 0, fields) + "\n";
     // The reader refuses every combination of steps whose meaning in tokenizers is in doubt.
     LoadRequest::Json(file.as_bytes()).read(&Sources::default())?;
     Ok(file)
-}
-
-fn field(key: &str, value: impl std::fmt::Display) -> String {
-    format!("{}: {value}", json!(key))
-}
-
-/// A list or an object with one item on each line. `depth` is how deeply it is nested.
-fn lines(brackets: &str, depth: usize, items: impl IntoIterator<Item = String>) -> String {
-    let (indent, (open, close)) = ("  ".repeat(depth), brackets.split_at(1));
-    let items = Vec::from_iter(items.into_iter().map(|item| format!("\n{indent}  {item}")));
-    format!("{open}{}\n{indent}{close}", items.join(","))
 }
 
 fn added(token: &AddedToken) -> String {
@@ -78,36 +65,10 @@ fn post_processor(definition: &Definition, vocabulary: &Vocabulary<'_>) -> Expre
         })
     };
     let usual = markers.for_each_of_two();
-    let pair = if description.pair.is_empty() { &usual } else { &description.pair };
     let single = usual[..=markers.len()].iter().map(&mut item).collect::<Expressed<Value>>()?;
-    let pair = pair.iter().map(item).collect::<Expressed<Value>>()?;
+    let pair = description.pair_layout(markers).iter().map(item).collect::<Expressed<Value>>()?;
     let adding = (markers.len() > 0 || !description.pair.is_empty()).then(|| {
         json!({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": tokens})
     });
     Ok(steps::sequence("processors", trimming.into_iter().chain(adding).collect()))
-}
-
-fn model(engine: &Engine, vocabulary: &Vocabulary<'_>) -> Expressed<String> {
-    let Definition { tokens, rules, .. } = &engine.definition;
-    let MergeList { pairs, whole_pieces_first } = as_list(engine)?;
-    let merge = |&[left, right]: &[u32; 2]| {
-        Ok(json!([vocabulary.text(left)?, vocabulary.text(right)?]).to_string())
-    };
-    let vocab = vocabulary.texts.range(..vocabulary.model_ids).map(|(id, text)| field(text, id));
-    let suffix =
-        if let Alphabet::EndOfWord(suffix) = &rules.alphabet { Some(suffix) } else { None };
-    let unknown = rules.unknown.map(|unknown| vocabulary.text(unknown.id)).transpose()?;
-    let fields = [
-        field("type", json!("BPE")),
-        field("dropout", Value::Null),
-        field("unk_token", json!(unknown)),
-        field("continuing_subword_prefix", Value::Null),
-        field("end_of_word_suffix", json!(suffix)),
-        field("fuse_unk", rules.unknown.is_some_and(|unknown| unknown.fuses)),
-        field("byte_fallback", rules.byte_tokens.iter().any(|&(id, _)| tokens.get(id).is_some())),
-        field("ignore_merges", whole_pieces_first),
-        field("vocab", lines("{}", 2, vocab)),
-        field("merges", lines("[]", 2, pairs.iter().map(merge).collect::<Expressed<Vec<_>>>()?)),
-    ];
-    Ok(lines("{}", 1, fields))
 }

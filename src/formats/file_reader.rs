@@ -7,9 +7,10 @@ use super::file::without_bom;
 use super::json::{Object, with_settings};
 use super::release::Release;
 use super::sources::Sources;
+use super::tokenizer_json::unigram::Numbers;
 use super::{
     known_encodings, rank_file, sentencepiece, tekken, tiktoken_export, tokenizer_json,
-    vocab_and_merges,
+    vocab_and_merges, vocab_txt,
 };
 use crate::definition::Definition;
 use crate::error::{Result, invalid};
@@ -22,15 +23,18 @@ pub(super) struct FileReader<'a> {
     /// Whether SentencePiece's control tokens decode to their text, as they do in transformers.
     pub shows_special: bool,
     pub release: Release,
+    pub numbers: Numbers,
     pub sources: &'a Sources,
 }
 
 impl FileReader<'_> {
     pub fn read(&self, contents: &[u8]) -> Result<(Definition, FileKind)> {
-        let &Self { path, shows_special, release, sources } = self;
+        let &Self { path, shows_special, release, numbers, sources } = self;
         let text = without_bom(contents).trim_ascii_start();
         let definition = if sentencepiece::recognizes(contents) {
             sentencepiece::read(contents, shows_special, release)?
+        } else if vocab_txt::recognizes(path, contents) {
+            return Ok((vocab_txt::read(contents)?, FileKind::VocabTxt));
         } else if text.starts_with(b"{") || path.ends_with("tokenizer.json") {
             let root = Object::parse(contents)?;
             // A `vocab.json` may have tokens called "model" or "config". Their values are ids, so only
@@ -38,7 +42,7 @@ impl FileReader<'_> {
             let has = |key| root.get(key).is_some_and(|value| value.is_object());
             match root.get("!") {
                 _ if has("model") => {
-                    return Ok((tokenizer_json::read(&root)?, FileKind::TokenizerJson));
+                    return Ok((tokenizer_json::read(&root, numbers)?, FileKind::TokenizerJson));
                 }
                 _ if has("config") => tekken::read(&root)?,
                 _ if has("special_tokens") && root.get("pat_str").is_some() => {

@@ -10,7 +10,7 @@ use memchr::memmem;
 use super::file::with_file;
 use super::json::{Object, with_settings};
 use super::sources::Sources;
-use super::tiktoken_export;
+use super::{tiktoken_export, vocab_txt};
 use crate::definition::{DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 use crate::error::{Error, Result, invalid};
 use crate::sys::file_set;
@@ -39,6 +39,9 @@ const CONFIG: &str = "tokenizer_config.json";
 
 /// The configuration of the network, which is no part of its tokenizer.
 pub(crate) const MODEL_CONFIG: &str = "config.json";
+
+/// The configuration of sentence-transformers, which has a limit of its own.
+const SENTENCE_CONFIG: &str = "sentence_bert_config.json";
 
 /// The files that transformers reads only if `tokenizer_config.json` does not list the added tokens.
 pub(super) const OLDER_FILES: [&str; 2] = ["special_tokens_map.json", "added_tokens.json"];
@@ -127,6 +130,7 @@ pub struct ModelFiles {
     pub(super) special_tokens_map: Option<PathBuf>,
     pub(super) added_tokens: Option<PathBuf>,
     pub(super) model_config: Option<PathBuf>,
+    pub(super) sentence_config: Option<PathBuf>,
     /// The file of each chat template, by the template's name.
     pub(super) chat_templates: BTreeMap<String, PathBuf>,
     /// It is set only if the model has no other template.
@@ -147,8 +151,11 @@ impl ModelFiles {
         }
         Self::search(&mut Folder(path), |_| true)?.ok_or_else(|| {
             let names = FILES_OF_A_MODEL.join(", ");
-            invalid(format!("this folder has none of {names}; name the tokenizer's file"))
-                .in_file(path)
+            invalid(format!(
+                "this folder has none of {names}, {}; name the tokenizer's file",
+                vocab_txt::NAME
+            ))
+            .in_file(path)
         })
     }
 
@@ -160,7 +167,8 @@ impl ModelFiles {
         let has_other = FILES_OF_A_MODEL.iter().any(|name| folder.0.join(name).exists());
         let mut files = Self::alone(file.into());
         // An export for tiktoken has its own settings, and may share a folder with any tokenizer.
-        let is_of_folder = is_well_known(&name) && name != tiktoken_export::RANKS;
+        let is_of_folder =
+            is_well_known(&name) && name != tiktoken_export::RANKS || name == vocab_txt::NAME;
         if is_of_folder || !has_other && folder.0.join(CONFIG).exists() {
             if name != "tokenizer.json" {
                 files.conversion = folder.file("tokenizer.json", Need::Certain)?;
@@ -180,7 +188,8 @@ impl ModelFiles {
         asks_for_tekken: impl Fn(&Path) -> bool,
     ) -> Result<Option<Self>, R::Error> {
         let mut fetch = |name| model.file(name, Need::Certain);
-        let mut names = FILES_OF_A_MODEL.iter();
+        // Many programs have a `vocab.txt`, so it counts only if there is nothing else.
+        let mut names = FILES_OF_A_MODEL.iter().chain([&vocab_txt::NAME]);
         let found = names.find_map(|&name| fetch(name).map(|path| Some((name, path?))).transpose());
         let Some((name, tokenizer)) = found.transpose()? else { return Ok(None) };
         let mut files = Self { tokenizer, ..Self::default() };
@@ -202,6 +211,7 @@ impl ModelFiles {
         // A cache that others filled may have no record of these files. So they come before the
         // configuration: if one fails to download, the cache lacks that too, and is known to be partial.
         self.model_config = model.file(MODEL_CONFIG, Need::IfKnown)?;
+        self.sentence_config = model.file(SENTENCE_CONFIG, Need::IfKnown)?;
         let mut listed = model.template_files()?;
         listed.push(format!("{TOOL_TEMPLATE}.jinja"));
         let default = (DEFAULT_TEMPLATE.into(), CHAT_TEMPLATE.into());

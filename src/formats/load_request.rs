@@ -11,6 +11,7 @@ use super::folder::ModelFiles;
 use super::json::Object;
 use super::release::Release;
 use super::sources::Sources;
+use super::tokenizer_json::unigram::Numbers;
 use super::{gguf, oniguruma, tokenizer_json};
 use crate::definition::{Definition, stored};
 use crate::error::Result;
@@ -53,11 +54,18 @@ impl LoadRequest<'_> {
     pub fn read(self, sources: &Sources) -> Result<Contents> {
         let definition = match self {
             Self::Model(files) => return read_model(files, Release::Current, sources),
-            Self::Json(contents) => tokenizer_json::read(&Object::parse(contents)?)?,
+            Self::Json(contents) => {
+                tokenizer_json::read(&Object::parse(contents)?, Numbers::Rough)?
+            }
             Self::Live { tokenizer, config } => {
                 let path = Path::new("");
-                let reader =
-                    FileReader { path, shows_special: true, release: Release::Current, sources };
+                let reader = FileReader {
+                    path,
+                    shows_special: true,
+                    release: Release::Current,
+                    numbers: Numbers::Exact,
+                    sources,
+                };
                 configuration::apply_live(&Object::parse(config)?, reader.read(tokenizer)?)?
             }
         };
@@ -73,7 +81,7 @@ pub(crate) fn read_model(
 ) -> Result<Contents> {
     let path = &files.tokenizer;
     let shows_special = files.has_configuration() && !files.is_named;
-    let reader = FileReader { path, shows_special, release, sources };
+    let reader = FileReader { path, shows_special, release, numbers: Numbers::Rough, sources };
     let read = sources.with_stream(path, |file, len| {
         let mut contents = Vec::new();
         file.take(gguf::header::MAGIC.len() as u64).read_to_end(&mut contents)?;
@@ -94,6 +102,7 @@ pub(crate) fn read_model(
         }
         Ok(Contents::Definition(Box::new(match kind {
             FileKind::Gguf => definition,
+            FileKind::VocabTxt => configuration::apply(files, (definition, kind), sources)?,
             _ if files.is_alone() => definition,
             _ if release == Release::Earlier => {
                 configuration::apply_as_earlier(files, definition, sources)?

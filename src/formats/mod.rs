@@ -24,8 +24,11 @@ pub mod tiktoken_export;
 mod tokenizer_json;
 mod vocab;
 mod vocab_and_merges;
+mod vocab_txt;
 
 pub(crate) use file_reader::read_known_ranks;
 pub(crate) use load_request::{Contents, LoadRequest};
+pub(crate) use tokenizer_json::normalizer::{ACCENTS, STRIPPED, erasing};
 pub use tokenizer_json::post_processor::{PostProcessor, Trim};
-pub(crate) use tokenizer_json::punctuation;
+pub(crate) use tokenizer_json::pre_tokenizer::{punctuation, words_and_symbols};
+pub(crate) use tokenizer_json::unigram::Numbers;

@@ -64,14 +64,32 @@ impl<'a> Vocab<'a> {
         })
     }
 
+    /// Like [`Self::from_list`], as tokenizers reads a list. If a token is listed twice, only its last id
+    /// is ever given.
+    pub fn with_repeats(tokens: impl Iterator<Item = &'a str>) -> Self {
+        let entries = Vec::from_iter((0..).zip(tokens));
+        Self::of(FxHashMap::from_iter(entries.iter().map(|&(id, text)| (text, id))), entries)
+    }
+
     /// Fails with a token that is listed twice.
     fn new(entries: Vec<(u32, &'a str)>) -> Result<Self, &'a str> {
         let mut ids = FxHashMap::with_capacity_and_hasher(entries.len(), FxBuildHasher);
         for &(id, text) in &entries {
             ids.insert(text, id).map_or(Ok(()), |_| Err(text))?;
         }
-        let (pairs, products, added, joined) = Default::default();
-        Ok(Self { next_id: entries.len() as u32, entries, ids, pairs, products, added, joined })
+        Ok(Self::of(ids, entries))
+    }
+
+    fn of(ids: FxHashMap<&'a str, u32>, entries: Vec<(u32, &'a str)>) -> Self {
+        Self {
+            next_id: entries.len() as u32,
+            entries,
+            ids,
+            pairs: Vec::new(),
+            products: Vec::new(),
+            added: FxHashMap::default(),
+            joined: String::new(),
+        }
     }
 
     pub fn id(&self, text: &str) -> Option<u32> {
@@ -182,9 +200,7 @@ impl<'a> Vocab<'a> {
         let byte_tokens: FxHashMap<u32, u8> = self.byte_tokens().collect();
         rules.byte_tokens = byte_tokens.iter().map(|(&id, &byte)| (id, byte)).collect();
         let (alphabet, space) = (&rules.alphabet, rules.alphabet.mark().unwrap_or(' '));
-        if space != ' ' && !self.has(&space.to_string()) {
-            return Err(unsupported(format!("the vocabulary has no token for the mark {space:?}")));
-        }
+        self.check_mark(space)?;
 
         // The ids of the entries that only stand for something else, and that no merge may touch.
         let stand_ins = byte_tokens.keys().copied().chain(rules.unknown.map(|unknown| unknown.id));
@@ -220,46 +236,90 @@ impl<'a> Vocab<'a> {
         })?;
         let single_bytes = tokens.iter().filter_map(|(_, token)| <[u8; 1]>::try_from(token).ok());
         let single_bytes: FxHashSet<_> = single_bytes.collect();
-        match (0..=u8::MAX)
-            .filter(|&byte| is_in_utf8(byte))
-            .find(|&byte| options.byte_fallback && !single_bytes.contains(&[byte]))
-        {
-            Some(byte) => Err(unsupported(format!("`byte_fallback` is on without <0x{byte:02X}>"))),
-            None => Ok(tokens),
-        }
+        check_bytes(|byte| !options.byte_fallback || single_bytes.contains(&[byte]))
+            .map(|()| tokens)
     }
 
+    /// The definition of a BPE.
     pub fn finish(
-        self,
+        mut self,
         options: &VocabOptions,
         mut rules: Rules,
-        mut description: Description,
+        description: Description,
     ) -> Result<Definition> {
         let tokens = match rules.alphabet {
             Alphabet::Characters { .. } => self.character_tokens(options, &mut rules)?,
             _ if options.keeps_added_apart => self.letter_tokens_apart_from_added()?,
             _ => self.letter_tokens()?,
         };
-
-        let has_own_text: FxHashSet<u32> = rules.other_tokens().map(|(id, _)| id).collect();
-        let others = self.entries.iter().filter(|&&(id, text)| {
-            tokens.get(id).is_none()
-                && !self.added.contains_key(text)
-                && !has_own_text.contains(&id)
-        });
-        rules.decode_only.extend(others.map(|&(id, text)| (id, text.to_owned())));
-        rules.added = self.added.into_values().collect();
-        description.note_doubt_about_end(&rules);
         let merges = match &options.scores {
             Some(scores) => {
                 Merges::ByScore(priorities(&scores[..tokens.id_limit() as usize]).into())
             }
             None => Merges::Listed {
-                pairs: self.pairs.into(),
+                pairs: std::mem::take(&mut self.pairs).into(),
                 whole_pieces_first: options.whole_pieces_first,
             },
         };
-        Definition { tokens, model: Model::Bpe(merges), rules, description }.canonical()
+        self.complete(Definition { tokens, model: Model::Bpe(merges), rules, description })
+    }
+
+    /// The definition of a WordPiece or Unigram model. Only an id that `can_match` is found in a text.
+    pub fn finish_unmerged(
+        self,
+        model: Model,
+        byte_fallback: bool,
+        can_match: impl Fn(u32) -> bool,
+        mut rules: Rules,
+        description: Description,
+    ) -> Result<Definition> {
+        let byte_tokens: FxHashMap<u32, u8> =
+            self.byte_tokens().filter(|_| byte_fallback).collect();
+        let (alphabet, space) = (&rules.alphabet, rules.alphabet.mark().unwrap_or(' '));
+        if byte_fallback {
+            self.check_mark(space)?;
+            check_bytes(|byte| byte_tokens.values().any(|&other| other == byte))?;
+        }
+        let has_repeats = self.ids.len() < self.entries.len();
+        let tokens = self.tokens(|id, text| {
+            let is_reachable = can_match(id)
+                && !byte_tokens.contains_key(&id)
+                && (space == ' ' || !text.contains(' '))
+                && (!has_repeats || self.id(text) == Some(id));
+            is_reachable.then(|| alphabet.unmarked(text).into_owned().into_bytes().into())
+        })?;
+        rules.byte_tokens = byte_tokens.into_iter().collect();
+        self.complete(Definition { tokens, model, rules, description })
+    }
+
+    fn check_mark(&self, space: char) -> Result<()> {
+        if space != ' ' && !self.has(&space.to_string()) {
+            return Err(unsupported(format!("the vocabulary has no token for the mark {space:?}")));
+        }
+        Ok(())
+    }
+
+    /// Gives `definition` the added tokens, and those entries that it lacks, so that they can be decoded.
+    fn complete(self, mut definition: Definition) -> Result<Definition> {
+        let Definition { tokens, rules, description, .. } = &mut definition;
+        let has_own_text: FxHashSet<u32> = rules.other_tokens().map(|(id, _)| id).collect();
+        let others = self.entries.iter().filter(|&&(id, text)| {
+            tokens.get(id).is_none()
+                && self.added.get(text).is_none_or(|token| token.id != id)
+                && !has_own_text.contains(&id)
+        });
+        rules.decode_only.extend(others.map(|&(id, text)| (id, text.to_owned())));
+        rules.added = self.added.into_values().collect();
+        description.note_doubt_about_end(rules);
+        definition.canonical()
+    }
+}
+
+/// Fails unless each byte that a character can fall back to `has_token`.
+fn check_bytes(has_token: impl Fn(u8) -> bool) -> Result<()> {
+    match (0..=u8::MAX).find(|&byte| is_in_utf8(byte) && !has_token(byte)) {
+        Some(byte) => Err(unsupported(format!("`byte_fallback` is on without <0x{byte:02X}>"))),
+        None => Ok(()),
     }
 }
 

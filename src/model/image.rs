@@ -25,6 +25,12 @@ impl ImageWriter {
         self.padded(&number.to_le_bytes());
     }
 
+    /// Writes a number that says what comes next.
+    pub fn tagged(&mut self, tag: u64) -> &mut Self {
+        self.number(tag);
+        self
+    }
+
     pub fn array<T: Pod>(&mut self, items: &[T]) {
         self.number(size_of_val(items) as u64);
         self.padded(bytemuck::cast_slice(items));

@@ -4,7 +4,7 @@
 //! A cut is safe when three things hold:
 //!
 //! 1. The splitter always ends a piece there.
-//! 2. Normalization leaves the characters on both sides unchanged.
+//! 2. Each side is normalized as it would be alone.
 //! 3. No added token can span the cut, or depend on the character across it.
 
 use std::ops::Range;
@@ -25,8 +25,12 @@ impl Pipeline {
     /// Whether a text can be cut between the first two of these three adjacent characters. The
     /// third matters because normalization could combine it with the second.
     pub fn can_cut(&self, adjacent @ [before, after, _]: [char; 3]) -> bool {
-        self.splitter.can_cut(before, after)
-            && self.normalizer.leaves_alone(adjacent)
+        let are_apart = |[before, after]: [char; 2]| {
+            self.splitter.can_cut(before, after) && !self.added.reach_across(before, after)
+        };
+        // The splitter's test is the quickest, and a space or an ideograph is where most cuts are.
+        (self.splitter.can_cut(before, after) || after.is_whitespace() || !after.is_ascii())
+            && self.normalizer.across(adjacent).is_some_and(are_apart)
             && !self.added.reach_across(before, after)
     }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::alignment::Alignment;
+use super::alignment::{Alignment, Anchoring};
 use super::normalizer::Normalizer;
 use super::policy::{Action, SpecialPolicy};
 use super::stretch::Origin;
@@ -20,6 +20,11 @@ pub(crate) trait Gate {
 
     /// Whether every special token is text wherever it stands, so that none need be searched for.
     fn hides_special_tokens(&self) -> bool;
+
+    /// Whether every special token is that token wherever it stands.
+    fn allows_special_tokens(&self) -> bool {
+        false
+    }
 
     /// Whether the caller has named `token`, which overrides a model that splits special tokens.
     fn names(&self, token: &AddedToken) -> bool;
@@ -43,6 +48,11 @@ impl Gate for SpecialPolicy {
     #[inline]
     fn hides_special_tokens(&self) -> bool {
         self.is_all_text()
+    }
+
+    #[inline]
+    fn allows_special_tokens(&self) -> bool {
+        self.allows_all()
     }
 
     fn names(&self, token: &AddedToken) -> bool {
@@ -84,7 +94,7 @@ impl<'a, G> Realigned<'a, G> {
         let alignments = match self.alignments.get() {
             Some(alignments) => alignments,
             None => {
-                let alignments = self.normalizer.align(self.part, self.origin)?;
+                let alignments = self.normalizer.align(self.part, self.origin, Anchoring::Whole)?;
                 self.alignments.get_or_init(|| alignments)
             }
         };

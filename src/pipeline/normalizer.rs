@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::alignment::Alignment;
+use super::alignment::{Alignment, Anchoring};
+use super::bert::{self, BertNormalizer};
+use super::mapping::Mapping;
 use super::regex::{Cut, Matcher, may_match_nothing};
 use super::stretch::Origin;
 use super::unicode::NormalForm;
@@ -30,6 +32,8 @@ enum CompiledStep {
         matcher: Matcher,
         with: String,
     },
+    Bert(BertNormalizer),
+    Map(Box<Mapping>),
 }
 
 impl Normalizer {
@@ -65,6 +69,13 @@ impl Normalizer {
                 }
                 Ok(CompiledStep::ReplaceMatches { matcher, with: with.clone() })
             }
+            &NormalStep::Bert(steps) => {
+                Ok(CompiledStep::Bert(BertNormalizer::new(steps, rules.conventions().edition)))
+            }
+            NormalStep::CharacterMap(map) => {
+                let mapping = Mapping::new(map, rules.conventions().maps_graphemes)?;
+                Ok(CompiledStep::Map(Box::new(mapping)))
+            }
         };
         rules.normalize.iter().map(compile).collect::<Result<_>>().map(Self)
     }
@@ -85,46 +96,46 @@ impl Normalizer {
             .all(|step| matches!(step, CompiledStep::Form(form) if form.is_surely_normal(text)))
     }
 
-    /// How each step that changes `text` moves its offsets, in the order of the steps.
-    pub fn align(&self, text: &str, origin: Origin) -> Result<Vec<Alignment>> {
+    /// How each step moves the offsets of `text`, in the order of the steps.
+    pub fn align(
+        &self,
+        text: &str,
+        origin: Origin,
+        anchoring: Anchoring,
+    ) -> Result<Vec<Alignment>> {
         let (mut text, mut alignments) = (Cow::Borrowed(text), Vec::new());
-        for step in &self.0 {
-            let Some(changed) = step.apply(&text, origin)? else { continue };
+        for (index, step) in self.0.iter().enumerate() {
             let mut alignment = Alignment::default();
-            let mut push = |range, new: &str| alignment.push(&text, range, new);
+            let mut push = |range, new: &str| match (step, anchoring) {
+                (CompiledStep::Map(_), Anchoring::AsTokenizers) => {
+                    alignment.push_mapped(&text, range, new)
+                }
+                (
+                    CompiledStep::Replace { .. } | CompiledStep::ReplaceMatches { .. },
+                    Anchoring::AsTokenizers,
+                ) => alignment.push_replaced(&text, range, new),
+                _ => alignment.push(&text, range, new),
+            };
             match step {
                 CompiledStep::Form(form) => form.for_each_smallest_change(&text, push)?,
                 _ => step.for_each_change(&text, origin, &mut push)?,
             }
             alignments.push(alignment);
-            text = Cow::Owned(changed);
+            if index + 1 < self.0.len() {
+                text = step.apply(&text, origin)?.map_or(text, Cow::Owned);
+            }
         }
         Ok(alignments)
     }
 
-    /// Whether these adjacent characters are left as they are, and whether the text on either side
-    /// of the first two is normalized as it would be alone.
-    pub fn leaves_alone(&self, adjacent @ [first, second, third]: [char; 3]) -> bool {
-        self.0.iter().all(|step| match step {
-            CompiledStep::Form(form) => adjacent.iter().all(|&c| form.is_stable(c)),
-            CompiledStep::Lowercase(edition) => {
-                adjacent.iter().all(|&c| edition.lowercased(c).is_none())
-            }
-            CompiledStep::Prepend(_) => true,
-            CompiledStep::Replace { text, .. } => !text.contains(adjacent),
-            CompiledStep::ReplaceMatches { matcher, with } => {
-                // A space stays a space if runs of white space are replaced by one space. The third
-                // character matters only to Unicode normalization.
-                let stay = matcher.never_matches(first)
-                    && (matcher.never_matches(second) || with.chars().eq([second]))
-                    && (matcher.never_matches(third)
-                        || !self.0.iter().any(|step| matches!(step, CompiledStep::Form(_))));
-                match matcher.cut(first, second) {
-                    Cut::Unsafe => false,
-                    cut => stay || [cut, matcher.cut(second, third)] == [Cut::Inside; 2],
-                }
-            }
-        })
+    /// Takes three adjacent characters. If the text on either side of the first two is normalized as it
+    /// would be alone, it returns the two characters that then meet there.
+    pub fn across(&self, adjacent: [char; 3]) -> Option<[char; 2]> {
+        let combines = |step| matches!(step, &CompiledStep::Form(_) | &CompiledStep::Map(_));
+        let has_form = self.0.iter().any(combines);
+        let [before, after, _] =
+            self.0.iter().try_fold(adjacent, |adjacent, step| step.across(adjacent, has_form))?;
+        Some([before, after])
     }
 
     pub fn prepends(&self) -> bool {
@@ -142,17 +153,61 @@ impl Normalizer {
             CompiledStep::Replace { with, .. } | CompiledStep::ReplaceMatches { with, .. } => {
                 with.len().max(1)
             }
+            CompiledStep::Bert(_) => bert::MAX_EXPANSION,
+            CompiledStep::Map(mapping) => mapping.max_expansion(),
         });
         expansions.fold(1, usize::saturating_mul)
     }
 }
 
 impl CompiledStep {
+    /// [`Normalizer::across`] for one step. The third character matters only to a step that may combine
+    /// it with the second, such as Unicode normalization, which the normalizer `has_form` for.
+    fn across(
+        &self,
+        adjacent @ [first, second, third]: [char; 3],
+        has_form: bool,
+    ) -> Option<[char; 3]> {
+        let changed = |[first, second, third]: [&str; 3]| {
+            let mut later = second.chars().chain(third.chars()).filter(|_| !second.is_empty());
+            Some([first.chars().next_back()?, later.next()?, later.next()?])
+        };
+        let stay = match self {
+            Self::Form(form) => adjacent.iter().all(|&c| form.is_stable(c)),
+            Self::Lowercase(edition) => adjacent.iter().all(|&c| edition.lowercased(c).is_none()),
+            Self::Prepend(_) => true,
+            Self::Replace { text, .. } => !text.contains(adjacent),
+            Self::ReplaceMatches { matcher, with } => {
+                // A space stays a space if runs of white space are replaced by one space.
+                let stay = matcher.never_matches(first)
+                    && (matcher.never_matches(second) || with.chars().eq([second]))
+                    && (matcher.never_matches(third) || !has_form);
+                match matcher.cut(first, second) {
+                    Cut::Unsafe => false,
+                    cut => stay || [cut, matcher.cut(second, third)] == [Cut::Inside; 2],
+                }
+            }
+            Self::Bert(bert) => {
+                return changed([bert.alone(first)?, bert.alone(second)?, bert.alone(third)?]);
+            }
+            Self::Map(mapping) => {
+                return changed(mapping.each_alone(adjacent)?.each_ref().map(|text| &**text));
+            }
+        };
+        stay.then_some(adjacent)
+    }
+
     /// The new text, or `None` if this step changes nothing.
     fn apply(&self, text: &str, origin: Origin) -> Result<Option<String>> {
+        if let Self::Bert(bert) = self {
+            return bert.normalize(text).map(Some);
+        }
         let (mut changed, mut done) = (None, 0);
         self.for_each_change(text, origin, &mut |range, replacement| {
             let changed = changed.get_or_insert_with(String::new);
+            if changed.capacity() == 0 {
+                memory::reserve_text(changed, text.len() + replacement.len())?;
+            }
             memory::push_str(changed, &text[std::mem::replace(&mut done, range.end)..range.start])?;
             memory::push_str(changed, replacement)
         })?;
@@ -160,7 +215,8 @@ impl CompiledStep {
         memory::push_str(&mut changed, &text[done..]).map(|()| Some(changed))
     }
 
-    /// Visits, in order, each range of `text` that this step replaces, and what it becomes.
+    /// Visits, in order, each range of `text` that this step replaces, and what it becomes. BERT's step
+    /// leaves out those that move no offset.
     fn for_each_change(
         &self,
         text: &str,
@@ -189,6 +245,8 @@ impl CompiledStep {
                     if is_match && text[part.clone()] != *with { visit(part, with) } else { Ok(()) }
                 })
             }
+            Self::Bert(bert) => bert.for_each_move(text, visit),
+            Self::Map(mapping) => mapping.for_each_change(text, visit),
         }
     }
 }

@@ -72,6 +72,12 @@ impl SpecialPolicy {
         self.default == Action::AsText && self.exceptions.is_empty()
     }
 
+    #[inline]
+    pub(crate) fn allows_all(&self) -> bool {
+        self.default == Action::Allow
+            && self.exceptions.values().all(|&other| other == Action::Allow)
+    }
+
     pub(crate) fn named_tokens(&self) -> impl Iterator<Item = &str> {
         self.exceptions.keys().map(String::as_str)
     }

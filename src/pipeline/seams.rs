@@ -22,6 +22,7 @@ use crate::sys::{interrupt, memory};
 pub(crate) struct Seams {
     /// Whether there is a seam between two bytes, indexed by them as a big-endian number.
     between: Box<[bool; 1 << 16]>,
+    pub splits_before_spaces: bool,
     mark: Option<(char, Box<Finder<'static>>)>,
 }
 
@@ -35,10 +36,15 @@ impl Seams {
         Definition { tokens, model, rules, .. }: &Definition,
         splits_before_spaces: bool,
     ) -> Self {
-        // The proof that seams change no id is about merges.
-        let Model::Bpe(merges) = model;
+        // The proof that seams change no id is about merges. If whole pieces are looked up first, then
+        // cutting a piece changes its ids too.
+        let has_seams = match model {
+            Model::Bpe(merges) => !merges.whole_pieces_first(),
+            Model::WordPiece(_) | Model::Unigram(_) => false,
+        };
+        let tokens = || has_seams.then(|| tokens.iter()).into_iter().flatten();
         let mut has_token = [false; 256];
-        for (_, token) in tokens.iter() {
+        for (_, token) in tokens() {
             if let &[byte] = token {
                 has_token[usize::from(byte)] = true;
             }
@@ -50,18 +56,17 @@ impl Seams {
             rules.unknown.map_or(before || after, |unknown| unknown.fuses && before && after)
         };
         let mut between: Box<[bool; 1 << 16]> = bytemuck::zeroed_box();
-        // If whole pieces are looked up first, then cutting a piece changes its ids.
-        for before in (0..=u8::MAX).filter(|_| !merges.whole_pieces_first()) {
+        for before in (0..=u8::MAX).filter(|_| has_seams) {
             for first_byte in (0..0x80).chain(0xc0..=u8::MAX) {
                 between[index(before, first_byte)] = !may_join(before, first_byte);
             }
         }
-        for &[before, after] in tokens.iter().flat_map(|(_, token)| token.array_windows()) {
+        for &[before, after] in tokens().flat_map(|(_, token)| token.array_windows()) {
             between[index(before, after)] = false;
         }
         (0..=u8::MAX).for_each(|before| between[index(before, b' ')] |= splits_before_spaces);
         let finder = |mark: char| (mark, Box::new(Finder::new(&mark.to_string()).into_owned()));
-        Self { between, mark: rules.alphabet.mark().map(finder) }
+        Self { between, splits_before_spaces, mark: rules.alphabet.mark().map(finder) }
     }
 
     pub fn is_between(&self, before: char, after: char) -> bool {

@@ -2,13 +2,15 @@
 //! regexes, and rules that add a space. Then a [`Finish`] takes each stretch that they leave.
 //!
 //! Most tokenizers have no stage, and finish with a grammar or with seams. That is the fast path.
+//! Those that only split at white space have a shortcut of their own, a [`WordFiller`].
 
 use super::grammars::{KnownGrammar, recognize};
 use super::regex::{Cascade, Cut, Machine, Matcher, needs_machine};
 use super::seams::Seams;
 use super::stretch::{Origin, Stretch, with_prefix_space};
+use super::words::{WordFiller, Words};
 use crate::definition::{
-    Alphabet, Behavior, Definition, Delimiter, NormalStep, Prefixed, Regex, Rules, SplitStep,
+    Alphabet, Behavior, Definition, Delimiter, Model, NormalStep, Prefixed, Regex, Rules, SplitStep,
 };
 use crate::error::{Error, Result, invalid};
 use crate::sys::interrupt::{self, STRETCH};
@@ -16,6 +18,7 @@ use crate::sys::interrupt::{self, STRETCH};
 pub(crate) struct Splitter {
     stages: Vec<SplitStage>,
     pub finish: Finish,
+    shortcut: Option<WordFiller>,
 }
 
 enum SplitStage {
@@ -25,6 +28,7 @@ enum SplitStage {
         mark: Option<char>,
     },
     Split(Matcher),
+    Words(Words),
 }
 
 /// The last way of splitting. Its pieces, joined, are always the whole stretch.
@@ -44,8 +48,21 @@ impl Splitter {
         let steps = rules.split.as_slice();
         if let Alphabet::Characters { .. } = rules.alphabet {
             let earlier = steps.strip_suffix(&[SplitStep::BeforeMarks]);
-            let seams = Seams::new(definition, earlier.is_some());
-            Self::new(earlier.unwrap_or(steps), rules, Finish::Seams(seams))
+            let finish = match definition.model {
+                Model::WordPiece(_) if earlier.is_none() => Finish::Whole,
+                _ => Finish::Seams(Seams::new(definition, earlier.is_some())),
+            };
+            let splitter = Self::new(earlier.unwrap_or(steps), rules, finish)?;
+            let shortcut = match (&splitter.stages[..], rules.alphabet.mark()) {
+                _ if matches!(definition.model, Model::Bpe(_)) => None,
+                (&[SplitStage::Words(words)], None) => Some(WordFiller::new(words, None)),
+                (
+                    &[SplitStage::Words(words), SplitStage::Prefix { only_at_start: false, .. }],
+                    mark @ Some(_),
+                ) => Some(WordFiller::new(words, mark)),
+                _ => None,
+            };
+            Ok(Self { shortcut, ..splitter })
         } else if let Some(at) = steps.iter().position(|step| *step == SplitStep::Letters) {
             Self::new(&steps[..at], rules, Finish::Whole)?
                 .finished_by_machines(&steps[at + 1..], rules)
@@ -68,6 +85,11 @@ impl Splitter {
                     stages.push(SplitStage::Prefix { only_at_start, mark });
                     continue;
                 }
+                &SplitStep::Words { isolates_punctuation } if !are_spaces_marked => {
+                    let words = Words::new(isolates_punctuation, rules.conventions().edition);
+                    stages.push(SplitStage::Words(words));
+                    continue;
+                }
                 SplitStep::BeforeMarks => Delimiter {
                     regex: Regex::fancy(&format!(r"\x{{{:x}}}", u32::from(mark.unwrap_or(' ')))),
                     invert: false,
@@ -83,7 +105,7 @@ impl Splitter {
                 (_, matcher) => stages.push(SplitStage::Split(matcher)),
             }
         }
-        Ok(Self { stages, finish })
+        Ok(Self { stages, finish, shortcut: None })
     }
 
     /// Makes a finish of the last stage, and then of the steps that see byte-level letters.
@@ -116,8 +138,15 @@ impl Splitter {
 
     /// Whether no regex runs.
     pub fn is_vectorized(&self) -> bool {
-        matches!(self.finish, Finish::Grammar(_) | Finish::Seams(_))
-            && self.stages.iter().all(|stage| matches!(stage, SplitStage::Prefix { .. }))
+        self.shortcut.is_some()
+            || matches!(self.finish, Finish::Grammar(_) | Finish::Seams(_))
+                && self.stages.iter().all(|stage| matches!(stage, SplitStage::Prefix { .. }))
+    }
+
+    /// A faster way to the pieces of `text`, in place of the stages and the finish.
+    #[inline]
+    pub fn shortcut_for(&self, text: &str) -> Option<&WordFiller> {
+        self.shortcut.as_ref().filter(|shortcut| shortcut.takes(text))
     }
 
     pub fn adds_spaces(&self) -> bool {
@@ -168,6 +197,7 @@ impl Splitter {
                     Cut::Harmless | Cut::Inside => {}
                     cut => return cut == Cut::Boundary,
                 },
+                SplitStage::Words(words) => return words.ends_before(after),
             }
         }
         match &self.finish {
@@ -227,6 +257,18 @@ fn run_stages<E: From<Error>>(
                     run_stages(later, stretch.part(part), origin, visit)
                 }
             })
+        }
+        SplitStage::Words(words) => {
+            let mut rest = stretch;
+            while !rest.text.is_empty() {
+                let word = words.first(rest.text);
+                interrupt::poll(word.end)?;
+                if !word.is_empty() {
+                    run_stages(later, rest.part(word.clone()), origin, visit)?;
+                }
+                rest = rest.part(word.end..rest.text.len());
+            }
+            Ok(())
         }
     }
 }

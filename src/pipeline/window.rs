@@ -4,6 +4,7 @@
 use crate::sys::padded::Padded;
 use crate::sys::pages::Pages;
 use crate::sys::simd::{BLOCK, LANES, Simd};
+use crate::sys::slices::leading;
 
 /// A window takes no more pieces once it holds this many bytes. A smaller window is no faster.
 pub(super) const CAPACITY: usize = 30 << 10;
@@ -79,6 +80,30 @@ impl Window {
         self.bytes[start..middle].copy_from_slice(head);
         self.bytes[middle..middle + tail.len()].copy_from_slice(tail);
         self.push_end(middle + tail.len());
+    }
+
+    /// Adds the words of one block, each after `spaces` spaces, which is 0 or 1. A word is given as some
+    /// text that starts with it, and its length.
+    #[inline(always)]
+    pub(super) fn push_all<'a>(
+        &mut self,
+        spaces: usize,
+        words: impl Iterator<Item = (&'a [u8; BLOCK], usize)>,
+    ) {
+        const USUAL: usize = 32;
+        let (mut end, mut pieces) = (self.len() as u16, self.pieces as u16);
+        let (bytes, bounds) = (&mut *self.bytes, &mut *self.bounds);
+        for (text, len) in words {
+            *bytes.at_mut(end) = [b' '];
+            end += spaces as u16;
+            *bytes.at_mut::<USUAL>(end) = *leading(text);
+            if len > USUAL {
+                *bytes.at_mut(end) = *text;
+            }
+            (end, pieces) = (end + len as u16, pieces + 1);
+            *bounds.at_mut(pieces) = [end];
+        }
+        self.pieces = pieces.into();
     }
 
     pub(super) fn push_end(&mut self, end: usize) {

@@ -12,6 +12,12 @@ use crate::pipeline::policy::SpecialPolicy;
 use crate::text::Side;
 
 impl CoreBPE {
+    /// The most tokens that the model takes, with its start and end tokens, if its files say so. The
+    /// limit of sentence-transformers comes before that of the tokenizer's own configuration.
+    pub fn max_length(&self) -> Option<usize> {
+        self.engine.definition.description.max_length()
+    }
+
     /// Cuts off `side` of `text`, so that the rest encodes to at most `max_tokens` tokens. The cut
     /// falls between two characters. Only a few times as much text as fits is read.
     ///

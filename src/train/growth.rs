@@ -15,6 +15,7 @@ use crate::definition::{Alphabet, Definition, Model, byte_level};
 use crate::engine::Engine;
 use crate::error::{Error, Result, refused};
 use crate::model::ModelTables;
+use crate::model::bpe::tables::BpeTables;
 use crate::model::bpe::tables::MAX_MERGES;
 use crate::sys::memory;
 
@@ -29,7 +30,7 @@ pub(crate) struct Goal {
 impl Goal {
     /// Fails at once if `base` cannot grow by so many tokens.
     pub fn new(base: &Engine, new_tokens: usize) -> Result<Self> {
-        let Model::Bpe(merges) = &base.definition.model;
+        let merges = &bpe_of(base)?.merges;
         let kind = match base.definition.rules.alphabet {
             Alphabet::Bytes => None,
             Alphabet::EndOfWord(_) => Some("marks the ends of words"),
@@ -131,7 +132,7 @@ impl NewTokens<'_> {
     }
 
     fn into_definition(self) -> Result<Definition> {
-        let (old, ModelTables::Bpe(bpe)) = (&self.base.definition, &self.base.tables.model);
+        let (old, bpe) = (&self.base.definition, bpe_of(self.base)?);
         let mut tokens = TokensBuilder::default();
         let new = (self.first_id()..).zip(self.tokens.iter().map(Vec::as_slice));
         for (id, token) in old.tokens.iter().chain(new) {
@@ -162,4 +163,14 @@ fn lacks_bytes() -> Error {
          single byte a rank"
             .into(),
     )
+}
+
+fn bpe_of(engine: &Engine) -> Result<&BpeTables> {
+    match &engine.tables.model {
+        ModelTables::Bpe(bpe) => Ok(bpe),
+        ModelTables::WordPiece(_) | ModelTables::Unigram(_) => Err(Error::Unsupported(format!(
+            "only a BPE can be extended, and this is a {} model; add whole tokens to it instead",
+            engine.definition.model.name()
+        ))),
+    }
 }

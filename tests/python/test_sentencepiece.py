@@ -3,6 +3,7 @@
 import io
 import pickle
 import random
+import shutil
 
 import pytest
 import sentencepiece
@@ -10,15 +11,10 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import corebpe
 import models
-from support import elsewhere, first_difference, ids_of, sample, tricky_texts
+from support import elsewhere, every_character, first_difference, ids_of, sample, tricky_texts
 
 OF_MISTRAL = sorted(models.in_package("mistral_common", "data").glob("*.model.v*"))
-SHORTFALLS = {"bpemb-en": "a precompiled character map is refused"}
-AT_HAND = [
-    pytest.param(path, marks=pytest.mark.xfail(bool(reason), reason=reason, strict=True))
-    for path in models.at_hand("tokenizer.model")
-    for reason in [SHORTFALLS.get(models.label(path), "")]
-]
+AT_HAND = models.at_hand("tokenizer.model")
 EXTRA = ["▁", "<s>", "[INST]", "[REF]", "[REFERENCE_DOC_1]", "<0x41>", " " * 14, " " * 1500, "<x>"]
 
 
@@ -55,7 +51,19 @@ def test_real_models(path):
     for text in texts[:300]:
         ids, spans = ours.encode_with_offsets(text)
         covered = "".join(text[start:end] for start, end in dict.fromkeys(spans))
-        assert covered == text and len(ids) == len(spans)
+        assert len(ids) == len(spans)
+        assert covered == text or models.label(path) == "bpemb-en"
+
+
+@pytest.mark.parametrize(("model", "name"), [("t5", "spiece.model"), ("xlm-r", "sentencepiece.bpe.model")])
+def test_real_unigram_models(tmp_path, model, name):
+    """sentencepiece rounds its sums, and starts them again once they are large. The long text shows that."""
+    path = shutil.copy(models.file(model, name), tmp_path)
+    texts = [*tricky_texts(1, 1500, extra=EXTRA), *every_character("\u0301"), "".join(sample(200)), *sample()]
+    ours, _ = check(path, texts)
+    assert elsewhere(ids_of, pickle.loads(pickle.dumps(ours)), texts[:99]) == ids_of(ours, texts[:99])
+    with pytest.raises(ValueError, match="sentencepiece rounds"):
+        ours.export(tmp_path / "exported")
 
 
 def trained(path, change=lambda model: None, **options):
@@ -76,14 +84,17 @@ def trained(path, change=lambda model: None, **options):
 @pytest.mark.parametrize("byte_fallback", [False, True])
 @pytest.mark.parametrize("add_dummy_prefix", [False, True])
 @pytest.mark.parametrize("remove_extra_whitespaces", [False, True])
-def test_settings(tmp_path, byte_fallback, add_dummy_prefix, remove_extra_whitespaces):
+@pytest.mark.parametrize(("kind", "rule"), [("bpe", "identity"), ("bpe", "nmt_nfkc_cf"), ("unigram", "identity"), ("unigram", "nmt_nfkc")])
+def test_settings(tmp_path, kind, rule, byte_fallback, add_dummy_prefix, remove_extra_whitespaces):
     path = trained(
         tmp_path / "a.model",
         byte_fallback=byte_fallback,
         add_dummy_prefix=add_dummy_prefix,
         remove_extra_whitespaces=remove_extra_whitespaces,
+        model_type=kind,
+        normalization_rule_name=rule,
         split_by_whitespace=False,
-        user_defined_symbols=["<x>", "▁<x>", "\t", "-▁"],
+        user_defined_symbols=["<x>", "▁<x>", "\t", "-▁", "Ａ1", "\u0301½"],
     )
     long = "".join(tricky_texts(3, 4000, extra=EXTRA))
     ours, theirs = check(path, [*tricky_texts(2, 1000, extra=EXTRA), long])

@@ -24,7 +24,7 @@ use reader::{StoredReader, damaged};
 use writer::StoredWriter;
 
 pub(crate) const MAGIC: &[u8; 8] = b"\x89corebpe";
-const NEWEST_VERSION: u32 = 5;
+const NEWEST_VERSION: u32 = 6;
 
 /// The SHA-256 checksum of a tokenizer's stored form. It prints as 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 
 use crate::definition::added_token::AddedToken;
 use crate::definition::alphabet::{Alphabet, Unknown};
-use crate::definition::decoding::{Decoding, FirstSpace};
+use crate::definition::character_map::CharacterMap;
+use crate::definition::decoding::{Decoding, FirstSpace, Joining};
 use crate::definition::definition::Definition;
 use crate::definition::description::Description;
 use crate::definition::dialect::Dialect;
 use crate::definition::markers::{Markers, PairSlot};
 use crate::definition::merges::Merges;
-use crate::definition::model::Model;
+use crate::definition::model::{Model, Score, Unigram, WordPiece};
 use crate::definition::roles::Roles;
 use crate::definition::rules::Rules;
 use crate::definition::steps::{
-    Behavior, Delimiter, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax, UnicodeForm,
+    Behavior, BertSteps, Delimiter, NormalStep, Normalization, Prefixed, Regex, SplitStep, Syntax,
+    UnicodeForm,
 };
 use crate::definition::tokens::{Tokens, TokensBuilder};
 use crate::error::{Error, Result, invalid};
@@ -88,15 +90,27 @@ impl<'a> StoredReader<'a> {
         if self.choice(2)? == 1 { read(self).map(Some) } else { Ok(None) }
     }
 
+    fn score(&mut self) -> Result<Score> {
+        Ok(Score(bytemuck::pod_read_unaligned(self.take(size_of::<Score>())?)))
+    }
+
     fn model(&mut self) -> Result<Model> {
-        Ok(Model::Bpe(match self.choice(4)? {
-            0 => Merges::ByRank,
-            3 => Merges::ByScore(self.list(Self::number)?.into()),
-            kind => Merges::Listed {
+        Ok(match self.choice(6)? {
+            0 => Model::Bpe(Merges::ByRank),
+            tag @ (1 | 2) => Model::Bpe(Merges::Listed {
                 pairs: self.list(|input| Ok([input.number()?, input.number()?]))?.into(),
-                whole_pieces_first: kind == 2,
-            },
-        }))
+                whole_pieces_first: tag == 2,
+            }),
+            3 => Model::Bpe(Merges::ByScore(self.list(Self::number)?.into())),
+            4 => Model::WordPiece(WordPiece {
+                prefix: self.string()?,
+                max_characters: self.number()?,
+            }),
+            _ => Model::Unigram(Unigram {
+                scores: self.list(Self::score)?.into(),
+                unknown_score: self.score()?,
+            }),
+        })
     }
 
     fn regex(&mut self) -> Result<Regex> {
@@ -114,19 +128,34 @@ impl<'a> StoredReader<'a> {
     }
 
     fn normal_step(&mut self) -> Result<NormalStep> {
-        Ok(match self.choice(7)? {
+        Ok(match self.choice(11)? {
             0 => self.normalization(UnicodeForm::Nfc)?,
             1 => self.normalization(UnicodeForm::Nfkc)?,
             2 => NormalStep::Lowercase,
             3 => NormalStep::Prepend(self.string()?),
             4 => NormalStep::Replace { text: self.string()?, with: self.string()? },
             5 => NormalStep::ReplaceMatches { regex: self.regex()?, with: self.string()? },
-            _ => NormalStep::MarkSpaces,
+            6 => NormalStep::MarkSpaces,
+            7 => self.normalization(UnicodeForm::Nfd)?,
+            8 => self.normalization(UnicodeForm::Nfkd)?,
+            9 => {
+                let [cleans, spaces_ideographs, strips_accents, lowercases] = self.flags()?;
+                NormalStep::Bert(BertSteps {
+                    cleans,
+                    spaces_ideographs,
+                    strips_accents,
+                    lowercases,
+                })
+            }
+            _ => NormalStep::CharacterMap(CharacterMap::parse(
+                self.bytes()?,
+                self.list(Self::string)?,
+            )?),
         })
     }
 
     fn split_step(&mut self, pattern_syntax: Syntax) -> Result<SplitStep> {
-        Ok(match self.choice(9)? {
+        Ok(match self.choice(11)? {
             0 => SplitStep::Pattern(self.string()?),
             tag @ (1 | 2) => SplitStep::Digits { individually: tag == 2 },
             3 => SplitStep::PrefixSpace,
@@ -140,7 +169,8 @@ impl<'a> StoredReader<'a> {
             }),
             6 => SplitStep::MarkSpaces(self.one_of(&Prefixed::ALL)?),
             7 => SplitStep::BeforeMarks,
-            _ => SplitStep::Letters,
+            8 => SplitStep::Letters,
+            tag => SplitStep::Words { isolates_punctuation: tag == 10 },
         })
     }
 
@@ -166,7 +196,8 @@ impl<'a> StoredReader<'a> {
         rules.byte_tokens = self.list(|input| Ok((input.number()?, input.choice(256)? as u8)))?;
         let first_space = self.one_of(&FirstSpace::ALL)?;
         let [hides_special, names_bytes] = self.flags()?;
-        rules.decoding = Decoding { first_space, hides_special, names_bytes };
+        rules.decoding =
+            Decoding { first_space, hides_special, names_bytes, ..Decoding::default() };
         Ok(())
     }
 
@@ -215,6 +246,9 @@ impl<'a> StoredReader<'a> {
             description.pair = self.list(Self::pair_slot)?;
             description.trims_offsets = self.optional(|input| input.one_of(&[false, true]))?;
             description.settings = self.named_texts()?;
+        }
+        if version > 5 {
+            rules.decoding.joining = self.one_of(&Joining::ALL)?;
         }
         if !self.0.is_empty() {
             return Err(damaged("it has bytes left over"));

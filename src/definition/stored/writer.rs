@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::definition::alphabet::Alphabet;
+use crate::definition::decoding::Joining;
 use crate::definition::definition::Definition;
 use crate::definition::description::Description;
 use crate::definition::dialect::Dialect;
 use crate::definition::markers::PairSlot;
 use crate::definition::merges::Merges;
-use crate::definition::model::Model;
+use crate::definition::model::{Model, Score, Unigram, WordPiece};
 use crate::definition::rules::Rules;
 use crate::definition::steps::{
-    Behavior, Delimiter, NormalStep, Regex, SplitStep, Syntax, UnicodeForm,
+    Behavior, BertSteps, Delimiter, NormalStep, Regex, SplitStep, Syntax, UnicodeForm,
 };
 use crate::definition::tokens::Tokens;
 
@@ -71,6 +72,16 @@ impl StoredWriter {
         self.number(tag);
     }
 
+    /// Writes a tag that came with WordPiece and Unigram.
+    fn encoder_tag(&mut self, tag: u8) {
+        self.require(6, true);
+        self.number(tag);
+    }
+
+    fn score(&mut self, score: &Score) {
+        self.bytes.extend(score.0.to_le_bytes());
+    }
+
     fn list<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
         self.number(items.len() as u32);
         items.iter().for_each(|item| write(self, item));
@@ -97,6 +108,16 @@ impl StoredWriter {
                 self.new_tag(3);
                 self.list(priorities, |out, &priority| out.number(priority));
             }
+            Model::WordPiece(WordPiece { prefix, max_characters }) => {
+                self.encoder_tag(4);
+                self.string(prefix);
+                self.number(*max_characters);
+            }
+            Model::Unigram(Unigram { scores, unknown_score }) => {
+                self.encoder_tag(5);
+                self.list(scores, Self::score);
+                self.score(unknown_score);
+            }
         }
     }
 
@@ -113,7 +134,12 @@ impl StoredWriter {
         match step {
             NormalStep::Unicode(normalization) => {
                 self.require(2, normalization.unicode > UNICODE_OF_VERSION_1);
-                self.number(normalization.form == UnicodeForm::Nfkc);
+                match normalization.form {
+                    UnicodeForm::Nfc => self.number(0u8),
+                    UnicodeForm::Nfkc => self.number(1u8),
+                    UnicodeForm::Nfd => self.encoder_tag(7),
+                    UnicodeForm::Nfkd => self.encoder_tag(8),
+                }
                 self.number(normalization.unicode);
             }
             NormalStep::Lowercase => self.new_tag(2),
@@ -132,6 +158,20 @@ impl StoredWriter {
                 self.string(with);
             }
             NormalStep::MarkSpaces => self.new_tag(6),
+            &NormalStep::Bert(BertSteps {
+                cleans,
+                spaces_ideographs,
+                strips_accents,
+                lowercases,
+            }) => {
+                self.encoder_tag(9);
+                self.flags(&[cleans, spaces_ideographs, strips_accents, lowercases]);
+            }
+            NormalStep::CharacterMap(map) => {
+                self.encoder_tag(10);
+                self.string(map.to_bytes());
+                self.list(&map.kept, |out, text| out.string(text));
+            }
         }
     }
 
@@ -160,6 +200,9 @@ impl StoredWriter {
             }
             SplitStep::BeforeMarks => self.new_tag(7),
             SplitStep::Letters => self.new_tag(8),
+            SplitStep::Words { isolates_punctuation } => {
+                self.encoder_tag(9 + u8::from(*isolates_punctuation));
+            }
         }
     }
 
@@ -206,6 +249,7 @@ impl StoredWriter {
         self.require(2, !matches!(rules.dialect, Dialect::Tiktoken | Dialect::Tokenizers));
         self.require(2, rules.normalize.len() > 1 || appendix != Self::appendix(&Rules::default()));
         self.require(5, rules.splits_special);
+        self.require(6, rules.decoding.joining != Joining::Nothing);
 
         let Description { roles, is_end_in_doubt, chat, pair, trims_offsets, settings } =
             description;
@@ -232,6 +276,9 @@ impl StoredWriter {
             self.list(&pair, Self::pair_slot);
             self.list(trims_offsets.as_slice(), |out, &has_prefix| out.number(has_prefix));
             self.named_texts(&settings);
+        }
+        if self.version >= 6 {
+            self.number(rules.decoding.joining as u8);
         }
     }
 

@@ -1,7 +1,7 @@
-//! Answers the open misses. One may be a long token, or repeat an earlier one. All the others go to
-//! the model together, and then into the log. This is the only stage that depends on the kind of model.
+//! Answers the open misses of a BPE. One may be a long token, or repeat an earlier one. All the others
+//! are merged together, and then go into the log.
 
-use super::misses::{Answer, Misses, RECENT_SLOTS};
+use super::misses::{Answer, Misses};
 use crate::engine::cache::Cache;
 use crate::engine::engine::Engine;
 use crate::error::Result;
@@ -91,39 +91,12 @@ impl Misses {
         &self.found[start.into()..][..len.into()]
     }
 
-    /// The earlier miss of this window that has the same piece, if one is at hand.
-    ///
-    /// A rare word often recurs within a few lines. The log cannot help with that, because all of a
-    /// window's look-ups run before any of its merges.
-    #[inline(always)]
-    fn repeated(&mut self, window: &Window, miss: usize) -> Option<u16> {
-        let hash = self.hashes[miss % ROOM];
-        let earlier = usize::from(self.recent[hash as usize % RECENT_SLOTS]) % ROOM;
-        let piece = |miss| {
-            let (text, len) = self.text(window, miss);
-            &text[..len]
-        };
-        if (earlier < miss) & (self.hashes[earlier] == hash) && piece(earlier) == piece(miss) {
-            return Some(earlier as u16);
-        }
-        self.recent[hash as usize % RECENT_SLOTS] = miss as u16;
-        None
-    }
-
     #[cold]
     fn merge_alone(&mut self, engine: &Engine, window: &Window, miss: usize) -> Result<Answer> {
         let (text, len) = self.text(window, miss);
         let ids = engine.encode_from_atoms(&text[..len])?;
         self.found[self.found_count.into()..][..ids.len()].copy_from_slice(&ids);
         Ok(self.next_answer(ids.len() as u16))
-    }
-
-    /// Gives an open miss its answer, and caches it.
-    #[inline(always)]
-    fn settle(&mut self, window: &Window, miss: usize, answer: Answer, cache: &mut Cache) {
-        let ((text, len), ids) = (self.text(window, miss), &self.found[answer.start.into()..]);
-        cache.record(self.hashes[miss % ROOM], text, len, ids, answer.len.into());
-        self.answers[miss % ROOM] = answer;
     }
 }
 

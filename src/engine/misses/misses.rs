@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use crate::engine::cache::{Front, Log};
+use crate::engine::cache::{Cache, Front, Log};
 use crate::model::bpe::merge::Merger;
 use crate::model::lexicon::{Lexicon, NO_ID, words};
 use crate::pipeline::window::{ROOM, Window};
@@ -17,7 +17,7 @@ const LOG_GROUP: usize = 8 * LANES;
 const FEW: usize = 4;
 
 /// The size of the small hash table that finds repeated pieces within one window.
-pub(super) const RECENT_SLOTS: usize = 2048;
+const RECENT_SLOTS: usize = 2048;
 
 /// The range of [`Misses::found`] that holds the ids of one miss. It is empty while the miss is open.
 #[derive(Clone, Copy, Zeroable)]
@@ -50,7 +50,7 @@ pub(crate) struct Misses {
     word_ids: [u32; ROOM],
     /// A hash table of open misses, indexed by the low bits of their hashes. Each entry is the latest
     /// distinct piece with those bits, or is left from an earlier window.
-    pub(super) recent: [u16; RECENT_SLOTS],
+    recent: [u16; RECENT_SLOTS],
     /// The miss of each piece in the merger.
     pub(super) pushed: [u16; Merger::MAX_PIECES],
     /// Each miss that repeats an earlier one, and that one.
@@ -151,6 +151,39 @@ impl Misses {
             self.answers[miss] = self.next_answer(u16::from(id != NO_ID));
             self.list(miss, id == NO_ID);
         }
+    }
+
+    /// The earlier miss of this window that has the same piece, if one is at hand.
+    ///
+    /// A rare word often recurs within a few lines. The log cannot help with that, because all of a
+    /// window's look-ups run before any of its merges.
+    #[inline(always)]
+    pub(super) fn repeated(&mut self, window: &Window, miss: usize) -> Option<u16> {
+        let hash = self.hashes[miss % ROOM];
+        let earlier = usize::from(self.recent[hash as usize % RECENT_SLOTS]) % ROOM;
+        let piece = |miss| {
+            let (text, len) = self.text(window, miss);
+            &text[..len]
+        };
+        if (earlier < miss) & (self.hashes[earlier] == hash) && piece(earlier) == piece(miss) {
+            return Some(earlier as u16);
+        }
+        self.recent[hash as usize % RECENT_SLOTS] = miss as u16;
+        None
+    }
+
+    /// Gives an open miss its answer, and caches it.
+    #[inline(always)]
+    pub(super) fn settle(
+        &mut self,
+        window: &Window,
+        miss: usize,
+        answer: Answer,
+        cache: &mut Cache,
+    ) {
+        let ((text, len), ids) = (self.text(window, miss), &self.found[answer.start.into()..]);
+        cache.record(self.hashes[miss % ROOM], text, len, ids, answer.len.into());
+        self.answers[miss % ROOM] = answer;
     }
 
     /// Puts the misses that are answered so far in the front. So a piece that has to be merged gets

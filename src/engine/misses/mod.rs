@@ -6,5 +6,6 @@
 
 mod merging;
 mod misses;
+mod segmenting;
 
 pub(super) use misses::{Answer, Misses};

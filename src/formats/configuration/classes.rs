@@ -2,7 +2,7 @@
 //! only what versions 4.57 and 5 agree on.
 
 use super::settings::{ROLES, Settings};
-use crate::definition::Alphabet;
+use crate::definition::{Alphabet, Definition, Dialect, Model};
 
 /// What a class puts around a text, and which settings it reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub(super) enum Family {
     /// A pair is `<s> A </s></s> B </s>`.
     Roberta,
     /// A pair is `[CLS] A [SEP] B [SEP]`.
-    Deberta,
+    Bert,
     /// It adds a start token, and pads on the left.
     Gemma,
     /// Like `Gemma`, and it reads `legacy`.
@@ -35,7 +35,7 @@ struct KnownClass {
     tokens: &'static str,
 }
 
-const KNOWN: [KnownClass; 11] = [
+const OF_BPE: [KnownClass; 11] = [
     KnownClass {
         names: "GPT2 CodeGen",
         model_types: "gpt2 gpt_neo gptj opt phi starcoder2 dbrx codegen",
@@ -63,7 +63,7 @@ const KNOWN: [KnownClass; 11] = [
     KnownClass {
         names: "Deberta",
         model_types: "deberta",
-        family: Family::Deberta,
+        family: Family::Bert,
         tokens: "[CLS] [SEP] [UNK] [SEP] [PAD] [CLS] [MASK]",
     },
     KnownClass {
@@ -104,6 +104,45 @@ const KNOWN: [KnownClass; 11] = [
     },
 ];
 
+const BERT_TOKENS: &str = "- - [UNK] [SEP] [PAD] [CLS] [MASK]";
+
+/// The first of these gives a model type ids.
+const OF_WORD_PIECE: [KnownClass; 3] = [
+    KnownClass {
+        names: "Bert ConvBert DPRContextEncoder DPRQuestionEncoder Electra LayoutLM Lxmert MobileBert SqueezeBert",
+        model_types: "bert convbert dpr electra ernie layoutlm lxmert megatron-bert mobilebert nomic_bert squeezebert",
+        family: Family::Bert,
+        tokens: BERT_TOKENS,
+    },
+    KnownClass {
+        names: "DistilBert",
+        model_types: "distilbert",
+        family: Family::Bert,
+        tokens: BERT_TOKENS,
+    },
+    KnownClass {
+        names: "MPNet",
+        model_types: "mpnet",
+        family: Family::Roberta,
+        tokens: "<s> </s> [UNK] </s> <pad> <s> <mask>",
+    },
+];
+
+const OF_UNIGRAM: [KnownClass; 2] = [
+    KnownClass {
+        names: "XLMRoberta Camembert",
+        model_types: "xlm-roberta camembert",
+        family: Family::Roberta,
+        tokens: "<s> </s> <unk> </s> <pad> <s> <mask>",
+    },
+    KnownClass {
+        names: "T5",
+        model_types: "t5",
+        family: Family::Plain,
+        tokens: "- </s> <unk> - <pad>",
+    },
+];
+
 /// For these values of `model_type`, transformers 5 ignores the class that a configuration names.
 const WITHOUT_A_CLASS: &str = "\
     EvollaModel arctic aria beam bigbird_pegasus canary chatlm cohere_asr ernie4_5 ernie4_5_moe \
@@ -129,26 +168,35 @@ pub(super) struct TokenizerClass {
     pub is_only_of_version_4: bool,
     /// Whether version 5 ignores the post-processor of a `tokenizer.json`.
     pub has_own_markers: bool,
+    pub gives_type_ids: bool,
     tokens: &'static str,
 }
 
 impl TokenizerClass {
-    pub fn of(settings: &Settings, alphabet: &Alphabet) -> Self {
+    pub fn of(settings: &Settings, Definition { model, rules, .. }: &Definition) -> Self {
+        let classes = match model {
+            Model::Bpe(_) => &OF_BPE[..],
+            Model::WordPiece(_) => &OF_WORD_PIECE,
+            // A class may renumber the tokens of a SentencePiece file, so it is not applied to one.
+            Model::Unigram(_) if rules.dialect == Dialect::SentencePiece => &[],
+            Model::Unigram(_) => &OF_UNIGRAM,
+        };
         let model = settings.model.as_ref();
         let model_type = model.and_then(|model| model.model_type.as_deref());
         let name = settings.class.as_deref().or_else(|| model?.tokenizer_class.as_deref());
         let name = name.map(|name| name.trim_end_matches("Fast").trim_end_matches("Tokenizer"));
-        let known = KNOWN.iter().find(|known| match name {
+        let known = classes.iter().find(|known| match name {
             Some(_) => is_among(known.names, name),
             None => is_among(known.model_types, model_type),
         });
         let (family, tokens) = known.map_or((Family::Unknown, ""), |it| (it.family, it.tokens));
         let is_dropped =
-            family == Family::Llama && (name.is_none() || *alphabet == Alphabet::Bytes);
+            family == Family::Llama && (name.is_none() || rules.alphabet == Alphabet::Bytes);
         let is_only_of_version_4 = is_dropped || is_among(WITHOUT_A_CLASS, model_type);
         let has_own_markers = !is_only_of_version_4
             && known.is_some_and(|known| matches!(known.names, "GPTNeoX" | "CodeLlama"));
-        Self { family, is_only_of_version_4, has_own_markers, tokens }
+        let gives_type_ids = known.is_some_and(|known| known.names == OF_WORD_PIECE[0].names);
+        Self { family, is_only_of_version_4, has_own_markers, gives_type_ids, tokens }
     }
 
     /// The index in [`ROLES`] and the text of each token that the class names by default.

@@ -29,7 +29,7 @@ pub(super) fn apply(
     [bos, eos, _, sep, _, cls, _]: RoleIds,
     Definition { rules, description, .. }: &mut Definition,
 ) {
-    if let (Family::Roberta | Family::Deberta, Some(cls), Some(sep)) = (class.family, cls, sep) {
+    if let (Family::Roberta | Family::Bert, Some(cls), Some(sep)) = (class.family, cls, sep) {
         return as_encoder(class.family, cls, sep, rules, description);
     }
     if class.family == Family::Whisper && converted_markers.is_none() {

@@ -4,6 +4,7 @@
 
 mod additions;
 mod classes;
+mod encoders;
 mod markers;
 mod roles;
 mod settings;
@@ -30,6 +31,8 @@ pub(super) enum FileKind {
     TokenizerJson,
     /// GGUF, which has a configuration of its own.
     Gguf,
+    /// BERT's list of tokens, which means nothing without a configuration.
+    VocabTxt,
     Other,
 }
 
@@ -41,8 +44,11 @@ pub(super) fn apply(
     sources: &Sources,
 ) -> Result<Definition> {
     let mut settings = Settings::of_model(files, sources)?;
+    if kind == FileKind::VocabTxt {
+        encoders::settle_class(files, &definition, &mut settings)?;
+    }
+    let class = TokenizerClass::of(&settings, &definition);
     let Definition { tokens, rules, .. } = &mut definition;
-    let class = TokenizerClass::of(&settings, &rules.alphabet);
     roles::name_defaults(class, rules, &mut settings);
     if files.is_named {
         leave_own_tokens(rules, &mut settings);
@@ -62,6 +68,13 @@ pub(super) fn apply(
         }
         rules.splits_special = settings.flags.split_special_tokens == Some(true);
     }
+    if kind == FileKind::VocabTxt {
+        encoders::complete_vocab_txt(ids, &mut definition)?;
+    }
+    if kind == FileKind::VocabTxt || !files.is_named {
+        encoders::set_bert_steps(&settings, class, &mut definition);
+    }
+    encoders::describe(class, &definition, &mut settings);
     if class.is_generative() && !class.is_only_of_version_4 {
         settings.passed_on.entry("padding_side".into()).or_insert(r#""left""#.into());
     }
@@ -98,7 +111,7 @@ pub(super) fn apply_live(
         known.added.get(text).map(|token| token.id).or_else(|| known.id_in_vocabulary(text))
     });
     if kind != FileKind::TokenizerJson {
-        let class = TokenizerClass::of(&settings, &definition.rules.alphabet);
+        let class = TokenizerClass::of(&settings, &definition);
         markers::apply(&settings, class, ids, &mut definition);
     }
     definition.rules.splits_special = settings.flags.split_special_tokens == Some(true);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::templates::{template_sources, template_text};
-use crate::definition::{AddedToken, ChatTemplates, Markers};
+use crate::definition::{AddedToken, ChatTemplates, MODEL_LIMIT, Markers, SENTENCE_LIMIT};
 use crate::error::Result;
 use crate::formats::folder::ModelFiles;
 use crate::formats::json::{Json, Object, with_settings};
@@ -22,10 +22,11 @@ pub(super) type RoleIds = [Option<u32>; ROLES.len()];
 const OTHER_SPECIALS: &str = "additional_special_tokens";
 
 /// The settings that change no id of a text, and that an export passes on.
-const PASSED_ON: [&str; 8] = [
+const PASSED_ON: [&str; 9] = [
     "clean_up_tokenization_spaces",
+    SENTENCE_LIMIT,
     "model_input_names",
-    "model_max_length",
+    MODEL_LIMIT,
     "padding_side",
     "processor_class",
     "response_schema",
@@ -65,9 +66,12 @@ pub(super) struct Flags {
     pub add_bos_token: Option<bool>,
     pub add_eos_token: Option<bool>,
     pub add_prefix_space: Option<bool>,
+    pub do_lower_case: Option<bool>,
     pub fix_mistral_regex: Option<bool>,
     pub legacy: Option<bool>,
     pub split_special_tokens: Option<bool>,
+    pub strip_accents: Option<bool>,
+    pub tokenize_chinese_chars: Option<bool>,
 }
 
 /// What the network's own `config.json` says about its tokenizer.
@@ -76,6 +80,8 @@ pub(crate) struct ModelConfig {
     pub(super) tokenizer_class: Option<String>,
     pub(super) transformers_version: Option<String>,
     pub(super) end_ids: Vec<u32>,
+    /// The most tokens that the network has positions for.
+    pub(super) max_length: Option<u32>,
 }
 
 impl ModelConfig {
@@ -83,7 +89,15 @@ impl ModelConfig {
     pub fn read(root: &Object<'_>) -> Result<Self> {
         let text = |key| root.get(key)?.string().ok();
         let ids = |ids: Json<'_>| ids.id().map(|id| vec![id]).or_else(|_| ids.read("ids")).ok();
+        // These number their positions from 2.
+        let unused = match text("model_type").as_deref() {
+            Some("camembert" | "mpnet" | "roberta" | "xlm-roberta" | "xlm-roberta-xl") => 2,
+            _ => 0,
+        };
         Ok(Self {
+            max_length: root
+                .get("max_position_embeddings")
+                .and_then(|n| n.id().ok()?.checked_sub(unused)),
             model_type: text("model_type"),
             tokenizer_class: text("tokenizer_class"),
             transformers_version: text("transformers_version"),
@@ -124,6 +138,13 @@ impl Settings {
             let read = with_settings(sources, path, ModelConfig::read);
             settings.model = if files.is_named { read.ok() } else { Some(read?) };
         }
+        if let Some(path) = &files.sentence_config {
+            let read =
+                |root: &Object<'_>| root.get(SENTENCE_LIMIT).map(|limit| limit.id()).transpose();
+            let limit = with_settings(sources, path, read)?.map(|limit| limit.to_string());
+            let limit = limit.filter(|limit| settings.passed_on.get(MODEL_LIMIT) != Some(limit));
+            settings.passed_on.extend(limit.map(|limit| (SENTENCE_LIMIT.into(), limit)));
+        }
         if let Some(path) = &files.processor_template {
             let read = |root: &Object<'_>| template_sources(&root.require("chat_template")?);
             settings.chat.sources = with_settings(sources, path, read)?;
@@ -162,6 +183,8 @@ impl Settings {
                 self.class = Some(value.string()?);
             } else if let Some(flag) = self.flags.named(key) {
                 *flag = Some(value.read("true or false")?);
+            } else if let Some(flag) = self.flags.of_bert(key) {
+                *flag = value.read("true or false").ok();
             } else if PASSED_ON.contains(&key) {
                 self.passed_on.insert(key.into(), value.compact());
             }
@@ -225,6 +248,16 @@ impl Flags {
             "fix_mistral_regex" => &mut self.fix_mistral_regex,
             "legacy" => &mut self.legacy,
             "split_special_tokens" => &mut self.split_special_tokens,
+            _ => return None,
+        })
+    }
+
+    /// Other classes may have settings of these names, and of any type.
+    fn of_bert(&mut self, key: &str) -> Option<&mut Option<bool>> {
+        Some(match key {
+            "do_lower_case" => &mut self.do_lower_case,
+            "strip_accents" => &mut self.strip_accents,
+            "tokenize_chinese_chars" => &mut self.tokenize_chinese_chars,
             _ => return None,
         })
     }

@@ -1,170 +1,69 @@
 //! Reads Hugging Face's `tokenizer.json`: format 1.0, and the format 2.0 that tokenizers 1.0 writes.
 //! If the file uses an unsupported feature that could change the ids, it is refused.
 
+mod added;
+mod bpe;
 mod components;
 mod decoder;
 pub mod normalizer;
 pub mod post_processor;
-mod pre_tokenizer;
+pub mod pre_tokenizer;
+pub mod unigram;
+mod word_piece;
 
-use serde_json::value::RawValue;
-
-use super::json::{Object, text_of};
-use super::vocab::{Vocab, VocabOptions, described_token};
-use crate::definition::{
-    Alphabet, Definition, Dialect, NormalStep, Prefixed, Roles, Rules, SplitStep, Unknown,
-};
-use crate::error::{Result, excerpt};
-
+use super::json::Object;
+use crate::definition::{Alphabet, Definition, Dialect, Rules};
+use crate::error::Result;
 use post_processor::PostProcessor;
-pub(crate) use pre_tokenizer::punctuation;
+use unigram::Numbers;
 
-pub(super) fn read(root: &Object<'_>) -> Result<Definition> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Bpe,
+    WordPiece,
+    Unigram,
+}
+
+pub(super) fn read(root: &Object<'_>, numbers: Numbers) -> Result<Definition> {
     let model = root.require("model")?.object()?;
-    check_model(&model)?;
+    let kind = kind_of(&model)?;
     let versions = [("1.0", Dialect::Tokenizers), ("2.0", Dialect::Tokenizers1)];
     let dialect = root.get("version").map_or(Ok(Dialect::Tokenizers), |v| v.one_of(&versions))?;
-    let is_byte_level = match dialect {
-        Dialect::Tokenizers => pre_tokenizer::has_byte_level(root)?,
-        _ => model.require("byte_level")?.read("true or false")?,
+    let is_byte_level = match (dialect, kind) {
+        (Dialect::Tokenizers1, Kind::Bpe) => model.require("byte_level")?.read("true or false")?,
+        _ => pre_tokenizer::has_byte_level(root)?,
     };
+    if is_byte_level && kind != Kind::Bpe {
+        return Err(root
+            .require("pre_tokenizer")?
+            .unsupported("byte-level, for a model that is no BPE"));
+    }
     let alphabet =
         if is_byte_level { Alphabet::Bytes } else { Alphabet::Characters { mark: None } };
     let mut rules = Rules { dialect, alphabet, ..Rules::default() };
     normalizer::read(root, &mut rules)?;
     pre_tokenizer::read(root, &mut rules)?;
-    let PostProcessor { markers, mut description, .. } = post_processor::read(root)?;
+    let PostProcessor { markers, description, .. } = post_processor::read(root)?;
     rules.markers = markers;
-    rules.decoding = decoder::read(root, &rules.alphabet)?;
-
-    let entries = model.require("vocab")?.object()?;
-    let mut vocab = Vocab::from_json(&entries)?;
-    let merges = model.require("merges")?;
-    for (index, merge) in merges.read::<Vec<&RawValue>>("a list")?.into_iter().enumerate() {
-        read_merge(merge, &mut vocab)
-            .map_err(|problem| merges.item(index, merge).invalid(problem))?;
+    if kind != Kind::WordPiece {
+        rules.decoding = decoder::read(root, &rules.alphabet)?;
     }
-    let mut added = Vec::new();
-    if let Some(tokens) = root.get("added_tokens") {
-        for token in tokens.items()? {
-            let token = token.object()?;
-            token.require("id")?.id()?;
-            let token = described_token(&token)?;
-            added.push((token.text.clone(), vocab.add(token)));
-        }
+    match kind {
+        Kind::Bpe => bpe::read(root, &model, rules, description),
+        Kind::WordPiece => word_piece::read(root, &model, rules, description),
+        Kind::Unigram => unigram::read(root, &model, numbers, rules, description),
     }
-    if let Some(roles) = root.get("role_to_token") {
-        let roles = roles.object()?;
-        let id = |role| {
-            let Some(text) = roles.get(role).map(|text| text.string()).transpose()? else {
-                return Ok(None);
-            };
-            let id = added.iter().find(|token| token.0 == text).map(|token| token.1);
-            let missing = || roles.invalid(role, "is not a token of this tokenizer; add it");
-            id.or(vocab.id(&text)).map(Some).ok_or_else(missing)
-        };
-        description.roles =
-            Roles { bos: id("bos_token")?, eos: id("eos_token")?, pad: id("pad_token")? };
-    }
-    read_suffix(&model, &vocab, &mut rules)?;
-    let options = read_options(&model, &vocab, &mut rules)?;
-    vocab.finish(&options, rules, description)
 }
 
-fn check_model(model: &Object<'_>) -> Result<()> {
+fn kind_of(model: &Object<'_>) -> Result<Kind> {
+    let kinds = [("BPE", Kind::Bpe), ("WordPiece", Kind::WordPiece), ("Unigram", Kind::Unigram)];
+    let has = |key| model.get(key).is_some();
     match model.get("type") {
-        Some(kind) if kind.string()? != "BPE" => {
-            return Err(kind.unsupported(format!("a {:?} model, not a BPE", kind.string()?)));
-        }
+        Some(kind) => kind.one_of(&kinds),
         // Older files have no `type`, so the kind of model is inferred from its keys.
-        None if model.get("merges").is_none() => {
-            for (key, kind) in [("max_input_chars_per_word", "WordPiece"), ("unk_id", "Unigram")] {
-                if let Some(value) = model.get(key) {
-                    return Err(value.unsupported(format!("a setting of {kind}, not of BPE")));
-                }
-            }
-        }
-        _ => {}
-    }
-    if let Some(dropout) = model.get("dropout")
-        && dropout.read::<f64>("a number")? != 0.0
-    {
-        return Err(dropout.unsupported("on, so that merges are random"));
-    }
-    match model.get("continuing_subword_prefix") {
-        Some(prefix) if !prefix.string()?.is_empty() => {
-            Err(prefix.unsupported("a mark on parts of words"))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn read_suffix(model: &Object<'_>, vocab: &Vocab<'_>, rules: &mut Rules) -> Result<()> {
-    let Some(json) = model.get("end_of_word_suffix") else { return Ok(()) };
-    let suffix = json.string()?;
-    if suffix.is_empty() {
-        return Ok(());
-    }
-    if rules.alphabet != Alphabet::Bytes || !suffix.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(json.unsupported("a suffix that is not ASCII, or not on byte-level tokens"));
-    }
-    // A token that ends with the suffix must mean the end of a word, and never the same letters.
-    let spells_suffix = |[left, right]: &[&str; 2]| {
-        right.len() <= suffix.len() && [*left, right].concat().ends_with(&suffix)
-    };
-    if let Some(merge) = vocab.merges().find(spells_suffix) {
-        let merge = excerpt(merge.join(" ").as_bytes());
-        return Err(json.unsupported(format!("a text that the merge {merge} spells too")));
-    }
-    rules.alphabet = Alphabet::EndOfWord(suffix);
-    Ok(())
-}
-
-/// Reads what becomes of an atom that has no token, and whether whole pieces are looked up.
-fn read_options(model: &Object<'_>, vocab: &Vocab<'_>, rules: &mut Rules) -> Result<VocabOptions> {
-    let is_on = |key| model.flag(key).map(Option::unwrap_or_default);
-    let is_of_characters = matches!(rules.alphabet, Alphabet::Characters { .. });
-    let may_lack_atoms = is_of_characters || !vocab.has_every_letter();
-    let byte_fallback = is_on("byte_fallback")? && may_lack_atoms && vocab.has_byte_tokens();
-    if byte_fallback && !is_of_characters {
-        let fallback = model.require("byte_fallback")?;
-        return Err(fallback.unsupported("on, for byte-level letters that the vocabulary lacks"));
-    }
-    if let Some(unknown) = model.get("unk_token").filter(|_| may_lack_atoms && !byte_fallback) {
-        let missing = || unknown.invalid("is not in the vocabulary; add it");
-        let id = vocab.id(&unknown.string()?).ok_or_else(missing)?;
-        if !is_of_characters && vocab.merges().flatten().any(|half| vocab.id(half) == Some(id)) {
-            return Err(unknown.unsupported("a token that takes part in a merge"));
-        }
-        rules.unknown = Some(Unknown { id, fuses: is_on("fuse_unk")? });
-    }
-    let whole_pieces_first = is_on("ignore_merges")?;
-    if whole_pieces_first
-        && is_of_characters
-        && vocab.has_byte_tokens()
-        && !marks_every_piece(rules)
-    {
-        let setting = model.require("ignore_merges")?;
-        return Err(setting.unsupported("on, so that the text <0x41> could be that byte token"));
-    }
-    Ok(VocabOptions { byte_fallback, whole_pieces_first, ..VocabOptions::default() })
-}
-
-/// Whether every piece starts with a mark.
-fn marks_every_piece(rules: &Rules) -> bool {
-    match rules.split.strip_suffix(&[SplitStep::BeforeMarks]).unwrap_or(&rules.split) {
-        [.., SplitStep::MarkSpaces(Prefixed::Always)] => true,
-        [] => rules.normalize.ends_with(&[NormalStep::Prepend(" ".into()), NormalStep::MarkSpaces]),
-        _ => false,
-    }
-}
-
-fn read_merge(merge: &RawValue, vocab: &mut Vocab<'_>) -> Result<(), String> {
-    if let Some(spelled) = text_of(merge) {
-        return vocab.merge_spelled(&spelled);
-    }
-    match serde_json::from_str::<[&RawValue; 2]>(merge.get()).map(|halves| halves.map(text_of)) {
-        Ok([Some(left), Some(right)]) => vocab.merge(&left, &right),
-        _ => Err("must be two tokens, in a list or with a space between".into()),
+        None if has("merges") => Ok(Kind::Bpe),
+        None if has("max_input_chars_per_word") => Ok(Kind::WordPiece),
+        None if model.get("vocab").is_some_and(|vocab| !vocab.is_object()) => Ok(Kind::Unigram),
+        None => Ok(Kind::Bpe),
     }
 }

@@ -2,6 +2,7 @@
 //! before it.
 
 use super::components::{Component, Pattern, components};
+use super::normalizer::{STRIPPED, erasing};
 use crate::definition::{
     Alphabet, Behavior, Delimiter, Dialect, NormalStep, Prefixed, Regex, Rules, SplitStep, Syntax,
     patterns,
@@ -18,6 +19,11 @@ pub(crate) fn punctuation(dialect: Dialect) -> Regex {
     })
 }
 
+/// What the `Whitespace` step does. Despite its name, it also splits off runs of symbols.
+pub(crate) fn words_and_symbols() -> Delimiter {
+    Delimiter { regex: Regex::fancy(r"\w+|[^\w\s]+"), invert: true, behavior: Behavior::Removed }
+}
+
 /// Whether a file of format 1.0 writes its tokens in byte-level letters.
 pub(super) fn has_byte_level(root: &Object<'_>) -> Result<bool> {
     let components = components(root, "pre_tokenizer", "pretokenizers")?;
@@ -32,7 +38,10 @@ pub(super) fn read(root: &Object<'_>, rules: &mut Rules) -> Result<()> {
                 rules.split.push(SplitStep::PrefixSpace)
             }
             "Metaspace" => {
-                component.settings.require("whitespace_match")?.one_of(&[("only_space", ())])?;
+                let words = SplitStep::Words { isolates_punctuation: false };
+                let matches = [("only_space", false), ("any_unicode", true)];
+                let splits = component.settings.require("whitespace_match")?.one_of(&matches)?;
+                rules.split.extend(splits.then_some(words));
                 mark_spaces(&component, "prepend", rules)?;
             }
             _ => return Err(component.unsupported()),
@@ -58,6 +67,16 @@ pub(super) fn read(root: &Object<'_>, rules: &mut Rules) -> Result<()> {
                 settings.flag("split")?.unwrap_or(true).then_some(SplitStep::BeforeMarks)
             }
             "Split" => split(&component, rules.alphabet.mark())?,
+            "Whitespace" | "WhitespaceSplit" | "BertPreTokenizer"
+                if is_after_byte_level || rules.alphabet.mark().is_some() =>
+            {
+                return Err(component.misplaced("after spaces are replaced"));
+            }
+            "Whitespace" if rules.dialect == Dialect::Tokenizers => {
+                Some(SplitStep::Delimiter(words_and_symbols()))
+            }
+            "WhitespaceSplit" => Some(SplitStep::Words { isolates_punctuation: false }),
+            "BertPreTokenizer" => Some(SplitStep::Words { isolates_punctuation: true }),
             "Digits" => {
                 let individually = settings.flag("individual_digits")?.unwrap_or(false);
                 Some(SplitStep::Digits { individually })
@@ -86,7 +105,9 @@ fn mark_spaces(component: &Component<'_>, scheme: &str, rules: &mut Rules) -> Re
     // tokenizers finds the first piece by its offset in the original text. That can be another
     // piece than the first one of the normalized text.
     let may_move_start = |step: &NormalStep| match step {
-        NormalStep::ReplaceMatches { with, .. } => with != " ",
+        _ if *step == erasing(STRIPPED[1]) => false,
+        NormalStep::ReplaceMatches { with, .. } => with != " " && with.parse() != Ok(mark),
+        NormalStep::Bert(_) => true,
         NormalStep::Replace { text, with } => with.is_empty() || text.chars().count() > 1,
         _ => false,
     };

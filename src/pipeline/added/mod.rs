@@ -14,7 +14,7 @@ use super::normalizer::Normalizer;
 use super::policy::SpecialPolicy;
 use super::stretch::Origin;
 use crate::definition::{
-    AddedToken, Alphabet, Definition, NormalStep, Rules, TokenSearch, byte_level,
+    AddedToken, Alphabet, Definition, Model, NormalStep, Rules, TokenSearch, byte_level,
 };
 use crate::error::{Error, Result, excerpt, invalid, refused};
 use finder::{Sought, TokenFinder};
@@ -166,6 +166,12 @@ fn bytes_of(text: &str, rules: &Rules) -> Vec<u8> {
 /// An added token may share its id with an ordinary token only if both decode to the same bytes.
 fn check_id(Sought { token, text }: &Sought, definition: &Definition) -> Result<()> {
     match definition.tokens.get(token.id) {
+        // WordPiece and Unigram list their added tokens as they are written.
+        Some(bytes)
+            if !matches!(definition.model, Model::Bpe(_)) && bytes == token.text.as_bytes() =>
+        {
+            Ok(())
+        }
         Some(bytes) if bytes != bytes_of(text, &definition.rules) => Err(invalid(format!(
             "`added_tokens` gives {} the id {}, which in the vocabulary is another text; \
              number the vocabulary without gaps, and write added tokens normalized",

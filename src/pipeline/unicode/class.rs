@@ -34,3 +34,13 @@ pub(crate) const PAGE: usize = 64;
 /// The entry in a normalization table for a character that may change, or may combine with the text
 /// before it. Any other entry is the character's canonical combining class.
 pub(crate) const MAY_CHANGE: u8 = u8::MAX;
+
+/// The bits of an entry in the table of BERT's categories.
+pub(crate) mod bert {
+    /// What its normalizer removes.
+    pub const CONTROL: u8 = 1;
+    pub const ACCENT: u8 = 2;
+    /// Punctuation before tokenizers 1.0, and since. Both include the symbols of ASCII.
+    pub const OLD_PUNCTUATION: u8 = 4;
+    pub const PUNCTUATION: u8 = 8;
+}

@@ -6,6 +6,8 @@ mod edition;
 mod normal_form;
 mod properties;
 
-pub(crate) use class::Class;
+pub(crate) use class::{Class, bert};
 pub(crate) use normal_form::NormalForm;
-pub(crate) use properties::{CLASSES, class_of, decode_multibyte, is_word_character};
+pub(crate) use properties::{
+    BERT_CATEGORIES, CLASSES, class_of, decode_multibyte, is_word_character,
+};

@@ -13,7 +13,7 @@ use unicode_normalization::char::canonical_combining_class;
 
 use super::class::MAY_CHANGE;
 use super::common;
-use super::properties::{AGES, CharTable, NFC, NFKC, decode_multibyte};
+use super::properties::{AGES, CharTable, NFC, NFD, NFKC, NFKD, decode_multibyte};
 use crate::definition::{Normalization, UnicodeForm};
 use crate::error::Result;
 use crate::sys::interrupt::{self, STRETCH};
@@ -30,6 +30,8 @@ impl NormalForm {
         match self.0.form {
             UnicodeForm::Nfc => &NFC,
             UnicodeForm::Nfkc => &NFKC,
+            UnicodeForm::Nfd => &NFD,
+            UnicodeForm::Nfkd => &NFKD,
         }
     }
 
@@ -47,6 +49,24 @@ impl NormalForm {
     /// check looks only at single characters and at adjacent marks.
     pub fn is_surely_normal(self, text: &str) -> bool {
         vectorized!(Cpu::fastest(), |simd| self.next_suspect(simd, text, 0)).is_none()
+    }
+
+    /// Whether `character` is a mark that may be reordered, or decomposes to start with one.
+    pub fn may_move(self, character: char) -> bool {
+        let first = once(character).nfd().next();
+        !self.is_too_new(character) && first.is_some_and(|c| canonical_combining_class(c) != 0)
+    }
+
+    pub fn normalize(self, text: &str) -> Result<String> {
+        let (mut normalized, mut done) = (String::new(), 0);
+        self.for_each_change(text, |range, new| {
+            memory::push_str(
+                &mut normalized,
+                &text[std::mem::replace(&mut done, range.end)..range.start],
+            )?;
+            memory::push_str(&mut normalized, new)
+        })?;
+        memory::push_str(&mut normalized, &text[done..]).map(|()| normalized)
     }
 
     /// Like [`Self::for_each_change`], but each range is as small as it can be.
@@ -122,6 +142,8 @@ impl NormalForm {
         match self.0.form {
             UnicodeForm::Nfc => characters.nfc().enumerate().try_for_each(&mut append),
             UnicodeForm::Nfkc => characters.nfkc().enumerate().try_for_each(&mut append),
+            UnicodeForm::Nfd => characters.nfd().enumerate().try_for_each(&mut append),
+            UnicodeForm::Nfkd => characters.nfkd().enumerate().try_for_each(&mut append),
         }
     }
 
@@ -130,7 +152,7 @@ impl NormalForm {
     #[inline(always)]
     fn next_suspect(self, simd: impl Simd, text: &str, from: usize) -> Option<usize> {
         let first_unstable_lead = if self.0.form == UnicodeForm::Nfc { 0xcc } else { 0xc2 };
-        let table = self.table();
+        let (table, is_composed) = (self.table(), self.0.form.is_composed());
         let (mut last_mark_end, mut last_mark_class) = (0, 0);
         let mut tail = [0; BLOCK + 3];
         for base in (from..text.len()).step_by(BLOCK) {
@@ -142,10 +164,11 @@ impl NormalForm {
                 &tail
             });
             let block = simd.load(leading(bytes));
-            // Skip the lead bytes of basic Cyrillic and of the common ideographs. All those
-            // characters are stable.
+            // Skip the lead bytes of the common ideographs, and of basic Cyrillic unless `й` is to be
+            // decomposed. All those characters are stable.
+            let cyrillic = if is_composed { simd.between(block, 0xd0, 0xd1) } else { 0 };
             let mut leads = simd.between(block, first_unstable_lead, 0xff)
-                & !(simd.between(block, 0xd0, 0xd1) | simd.between(block, 0xe4, 0xe9));
+                & !(cyrillic | simd.between(block, 0xe4, 0xe9));
             if self.0.form == UnicodeForm::Nfc && simd.non_ascii(block) != 0 {
                 leads &= !common::punctuation(simd, block);
             }
@@ -171,20 +194,6 @@ mod tests {
     use crate::testing::tricky_text;
 
     const NFC_16: NormalForm = NormalForm(Normalization { form: UnicodeForm::Nfc, unicode: 16 });
-    const NFKC_16: NormalForm = NormalForm(Normalization { form: UnicodeForm::Nfkc, unicode: 16 });
-
-    impl NormalForm {
-        fn normalize(self, text: &str) -> String {
-            let (mut normalized, mut done) = (String::new(), 0);
-            let replace = |range: Range<usize>, new: &str| {
-                normalized
-                    .extend([&text[std::mem::replace(&mut done, range.end)..range.start], new]);
-                Ok(())
-            };
-            self.for_each_change(text, replace).unwrap();
-            normalized + &text[done..]
-        }
-    }
 
     #[test]
     fn skipping_normalized_stretches_changes_nothing() {
@@ -192,8 +201,12 @@ mod tests {
         let random_texts = std::iter::repeat_with(|| tricky_text(&mut random, 60)).take(20_000);
         let assigned = ('\0'..=char::MAX).filter(|&c| !NFC_16.is_too_new(c));
         for text in random_texts.chain(assigned.map(|c| format!("e{c}\u{323}{c}"))) {
-            assert_eq!(NFC_16.normalize(&text), text.nfc().collect::<String>());
-            assert_eq!(NFKC_16.normalize(&text), text.nfkc().collect::<String>());
+            let normalized =
+                |form| NormalForm(Normalization { form, unicode: 16 }).normalize(&text).unwrap();
+            assert_eq!(normalized(UnicodeForm::Nfc), text.nfc().collect::<String>());
+            assert_eq!(normalized(UnicodeForm::Nfkc), text.nfkc().collect::<String>());
+            assert_eq!(normalized(UnicodeForm::Nfd), text.nfd().collect::<String>());
+            assert_eq!(normalized(UnicodeForm::Nfkd), text.nfkd().collect::<String>());
         }
     }
 
@@ -201,7 +214,10 @@ mod tests {
     fn characters_newer_than_the_version_are_left_alone() {
         // U+11935 U+11930 compose since Unicode 13, and U+1DF6 is a combining mark since 10.
         let text = "\u{11935}\u{11930} a\u{1df6}\u{323}";
-        assert_eq!(NormalForm(Normalization { unicode: 9, ..NFC_16.0 }).normalize(text), text);
-        assert_eq!(NFC_16.normalize(text), "\u{11938} \u{1ea1}\u{1df6}");
+        assert_eq!(
+            NormalForm(Normalization { unicode: 9, ..NFC_16.0 }).normalize(text).unwrap(),
+            text
+        );
+        assert_eq!(NFC_16.normalize(text).unwrap(), "\u{11938} \u{1ea1}\u{1df6}");
     }
 }

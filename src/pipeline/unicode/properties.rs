@@ -19,10 +19,10 @@ impl<T: Copy> CharTable<T> {
     }
 }
 
-// Defines `CLASSES`, `WORD_CHARACTERS`, `NFC`, `NFKC` and `AGES`. `MAY_CHANGE` explains the entries
-// of `NFC` and `NFKC`. `AGES` holds the major version of Unicode that assigned each character. It
-// has 9 for any version up to 9, and 255 for an unassigned character. Of Unicode 17, it has only
-// the characters that normalization or lowercasing can change.
+// Defines `CLASSES`, `WORD_CHARACTERS`, `BERT_CATEGORIES`, `AGES`, and a table for each normal form,
+// whose entries `MAY_CHANGE` explains. `AGES` holds the major version of Unicode that assigned each
+// character. It has 9 for any version up to 9, and 255 for an unassigned character. Of Unicode 17, it
+// has only the characters that normalization or lowercasing can change.
 include!(concat!(env!("OUT_DIR"), "/unicode.rs"));
 
 #[inline(always)]
