@@ -1,18 +1,14 @@
 //! What only the Python binding and the benchmarks need, and cannot reach from outside the crate. It is
 //! no part of the public API, and may change in any release.
 
-use std::ops::Range;
-
-use crate::align::as_tokenizers;
-use crate::batch::EncodedBatch;
 use crate::engine::registry::Caching;
 use crate::error::Result;
 use crate::export::rank_file;
 use crate::formats::LoadRequest;
 use crate::tokenizer::CoreBPE;
 
-pub use crate::align::{as_tokenizers::OffsetSettings, covering};
-pub use crate::batch::padded::Padding;
+pub use crate::align::covering;
+pub use crate::as_tokenizers::{CallSettings, Column, Inputs, Limit, NO_INDEX, PadTo, Rows};
 #[cfg(feature = "chat")]
 pub use crate::chat::data::{too_deep, too_large};
 #[cfg(feature = "parquet")]
@@ -22,12 +18,13 @@ pub use crate::corpus::job::named_job;
 pub use crate::definition::byte_level::decode as bytes_of_letters;
 pub use crate::error::naming::{Mention, Naming};
 pub use crate::formats::folder::{MORE_TEMPLATES, ModelFiles, Need, Repository};
-pub use crate::formats::{PostProcessor, Trim, hub_cache::CachedModel};
+pub use crate::formats::hub_cache::CachedModel;
 pub use crate::sys::threads::each::map as map_on_threads;
 pub use crate::sys::threads::share::{Company, default_threads};
 #[cfg(feature = "stage-timers")]
 pub use crate::sys::timers::take_stage_times;
 pub use crate::sys::{atomic_file::write as write_whole, memory};
+pub use crate::tokenizer::stand_in::StandIn;
 
 /// Loads a model from its files, as [`CoreBPE::from_file`] does from its folder.
 pub fn load_model(files: &ModelFiles) -> Result<CoreBPE> {
@@ -47,20 +44,6 @@ pub fn new_like(
     pattern: &str,
 ) -> Result<CoreBPE> {
     CoreBPE::new_like(original, ranks, special_tokens, pattern)
-}
-
-/// Truncates each row to `max_tokens` from the left, but keeps its first `kept` ids, such as a BOS.
-pub fn cut_left(batch: &mut EncodedBatch, kept: usize, max_tokens: usize) {
-    batch.cut_left(kept, max_tokens);
-}
-
-/// The offsets that tokenizers gives the tokens of `text`, or `None` if only that library can tell.
-pub fn offsets_as_tokenizers(
-    bpe: &CoreBPE,
-    text: &str,
-    settings: OffsetSettings<'_>,
-) -> Result<Option<Vec<Range<usize>>>> {
-    as_tokenizers::offsets(bpe.runner(), text, settings)
 }
 
 /// The start of an error message, if `bpe` has no end token because several could be that.

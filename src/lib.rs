@@ -46,6 +46,7 @@ mod batch;
 mod budget;
 mod decode;
 
+mod as_tokenizers;
 #[cfg(feature = "chat")]
 pub mod chat;
 mod export;
@@ -70,7 +71,7 @@ mod testing;
 #[doc = include_str!("../docs/rust.md")]
 struct Manual;
 
-pub use batch::{Batch, EncodedBatch, EncodedRows, PaddedBatch};
+pub use batch::{Batch, EncodedBatch, EncodedPairs, EncodedRows, PaddedBatch, Truncation};
 pub use budget::{Boundary, Chunk, Chunker};
 pub use decode::{DecodeStream, Decoder};
 pub use definition::Fingerprint;

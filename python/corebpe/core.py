@@ -280,6 +280,11 @@ class Encoding(Budgets, Chats, ManyTexts, Vocabularies, metaclass=_LikeTiktoken)
         """The id to pad with: the model's padding token, or else an end token."""
         return self._core_bpe._pad_id()
 
+    @property
+    def max_length(self) -> int | None:
+        """The most tokens that the model takes, with its start and end tokens, if its files say."""
+        return self._core_bpe._max_length()
+
     def vocabulary(self) -> list[Token]:
         """Every id that has a token, with its bytes and its kind, by rising id."""
         with importing:

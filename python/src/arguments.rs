@@ -1,6 +1,6 @@
 //! Checks the plain arguments of a call. An error names the argument as the caller spelled it.
 
-use corebpe::Side;
+use corebpe::{Side, Truncation};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
@@ -30,6 +30,17 @@ pub fn side_named(argument: &str, name: &str) -> PyResult<Side> {
         "right" => Ok(Side::Right),
         _ => Err(PyValueError::new_err(format!(
             "{argument} is {name:?}; it must be \"left\" or \"right\""
+        ))),
+    }
+}
+
+pub fn truncation_named(name: &str) -> PyResult<Truncation> {
+    match name {
+        "longest_first" => Ok(Truncation::LongestFirst),
+        "only_first" => Ok(Truncation::OnlyFirst),
+        "only_second" => Ok(Truncation::OnlySecond),
+        _ => Err(PyValueError::new_err(format!(
+            "truncation is {name:?}; it must be \"longest_first\", \"only_first\" or \"only_second\""
         ))),
     }
 }

@@ -49,8 +49,8 @@ mod native {
     use crate::class::DecodeStream;
     #[pymodule_export]
     use crate::class::{
-        CoreBPE, covering_mask, from_file, from_live, from_ranks_like, from_tokenizer_json,
-        implement_encode, locate, read_post_processor,
+        CoreBPE, Rows, StandIn, covering_mask, from_file, from_live, from_ranks_like,
+        implement_encode, locate,
     };
     #[pymodule_export]
     use crate::corpus::{CorpusJob, run_cli};

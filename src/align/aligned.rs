@@ -24,7 +24,7 @@ pub(crate) struct Aligned {
     pub spans: Vec<Range<usize>>,
     /// The index and the spaces of each added token.
     pub added: Vec<(usize, Spaces)>,
-    /// Whether some characters were dropped, or several were normalized together.
+    /// Whether tokenizers may give other spans, as it does if the model drops a character.
     pub is_irregular: bool,
 }
 
@@ -45,11 +45,26 @@ impl Aligned {
         text: &str,
         gate: &impl Gate,
     ) -> Result<Self> {
+        Self::anchored(runner, origin, text, gate, Anchoring::Whole)
+    }
+
+    pub fn anchored(
+        runner: Runner<'_>,
+        origin: Origin,
+        text: &str,
+        gate: &impl Gate,
+        anchoring: Anchoring,
+    ) -> Result<Self> {
         let mut aligned = runner.with_encoder(|encoder| {
             encoder.follow(gate);
             let collector = Collector::new(runner.engine, text.len() / FEW_BYTES_PER_TOKEN + 1);
-            let mut aligner =
-                Aligner { engine: runner.engine, encoder, collector, is_irregular: false };
+            let mut aligner = Aligner {
+                engine: runner.engine,
+                encoder,
+                collector,
+                anchoring,
+                is_irregular: false,
+            };
             finished(aligner.add_text(text, origin, gate)).map(|()| aligner.finish())
         })?;
         if !text.is_ascii() {
@@ -66,6 +81,7 @@ struct Aligner<'a> {
     engine: &'a Engine,
     encoder: &'a mut Encoder,
     collector: Collector<'a>,
+    anchoring: Anchoring,
     is_irregular: bool,
 }
 
@@ -96,7 +112,7 @@ impl Aligner<'_> {
         let first = self.collector.spans.len();
         self.add_normalized(&normalized, 0, origin, gate)?;
         self.flush()?;
-        let alignments = normalizer.align(text, origin, Anchoring::Whole)?;
+        let alignments = normalizer.align(text, origin, self.anchoring)?;
         self.is_irregular |= alignments.iter().any(|alignment| alignment.is_irregular);
         for (step, span) in self.collector.spans[first..].iter_mut().enumerate() {
             interrupt::poll_at(step)?;

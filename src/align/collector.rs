@@ -88,10 +88,8 @@ impl<'a> Collector<'a> {
 
     /// Call this before an added token is queued. It was `found` at the offset `start`.
     pub fn expect_token(&mut self, found: &str, start: usize) -> Result<()> {
-        self.queued.push_back(Queued::AddedToken(
-            start..start + found.len(),
-            Spaces::of_added_token(found),
-        ));
+        self.queued
+            .push_back(Queued::AddedToken(start..start + found.len(), Spaces::of_text(found)));
         self.advance()
     }
 

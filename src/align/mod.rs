@@ -3,7 +3,6 @@
 //! splitter and the normalizer.
 
 mod aligned;
-pub mod as_tokenizers;
 mod collector;
 mod covering;
 mod spaces;
@@ -12,3 +11,4 @@ mod tests;
 
 pub(crate) use aligned::Aligned;
 pub use covering::covering;
+pub(crate) use spaces::Spaces;

@@ -16,8 +16,8 @@ impl Spaces {
         Self::of(bytes.iter().map(|&byte| byte == b' '))
     }
 
-    /// `found` is the text that an added token matched, with the white space that it strips.
-    pub fn of_added_token(found: &str) -> Self {
+    /// For a token that is not byte-level. An added one includes the white space that it strips.
+    pub fn of_text(found: &str) -> Self {
         Self::of(found.chars().map(|c| c.is_whitespace() || c == SPACE_LETTER))
     }
 

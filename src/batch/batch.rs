@@ -4,9 +4,11 @@
 use super::encoded_batch::EncodedBatch;
 use super::lots::for_each_lot;
 use super::own_markers::OwnMarker;
+use super::pairs::{self, EncodedPairs, Truncation};
 use super::settings::{BatchSettings, EncodedTexts};
 use super::{parallel, plan};
 use crate::definition::tokens::MANY_BYTES_PER_TOKEN;
+use crate::definition::{Definition, Markers, PairLayout, PairSlot};
 use crate::engine::Runner;
 use crate::error::{Error, Result};
 use crate::pipeline::Origin;
@@ -128,6 +130,50 @@ impl<'a> Batch<'a> {
     pub fn encode_reusing(self, texts: &[Text<'_>], spare: Vec<u32>) -> Result<EncodedBatch> {
         let EncodedTexts { ids, ends, .. } = self.run(texts, spare)?;
         Ok(EncodedBatch { ids, offsets: ends })
+    }
+
+    /// One row for each text of `first` with its partner in `second`, as a reranker takes them. With
+    /// [`Self::add_special_tokens`], a row has the model's own layout for a pair, such as
+    /// `[CLS] first [SEP] second [SEP]`. Any other prefix and suffix go around each of the two texts.
+    ///
+    /// ```
+    /// use corebpe::{CoreBPE, Text, Truncation};
+    ///
+    /// let bpe = CoreBPE::from_name("cl100k_base")?;
+    /// let (first, second) = ([Text::from("one")], [Text::from("two three four")]);
+    /// let pairs = bpe.batch().max_tokens(3).encode_pairs(&first, &second, Truncation::LongestFirst)?;
+    /// assert_eq!(bpe.decode(&pairs.ids[0])?, "onetwo three");
+    /// assert_eq!(pairs.type_ids[0], [0, 1, 1]);
+    /// # Ok::<(), corebpe::Error>(())
+    /// ```
+    pub fn encode_pairs(
+        self,
+        first: &[Text<'_>],
+        second: &[Text<'_>],
+        truncation: Truncation,
+    ) -> Result<EncodedPairs> {
+        let bare = self.prefix(&[]).suffix(&[]).max_tokens(usize::MAX);
+        pairs::encode(
+            |most, texts| bare.max_tokens(most).encode(texts),
+            |text| bare.count_one(text),
+            [first, second],
+            &self.pair_layout(),
+            self.settings.max_tokens,
+            truncation,
+        )
+    }
+
+    fn pair_layout(self) -> PairLayout {
+        let Definition { rules, description, .. } = &self.settings.runner.engine.definition;
+        let asked =
+            Markers { prefix: self.settings.prefix.into(), suffix: self.settings.suffix.into() };
+        let mut own = description.pair_layout(&rules.markers);
+        match asked.len() {
+            _ if self.never_doubles && asked == rules.markers => {}
+            0 => own.retain(|(slot, _)| !matches!(slot, PairSlot::Id(_))),
+            _ => own = asked.for_each_of_two(),
+        }
+        own
     }
 
     /// The number of ids of each text.

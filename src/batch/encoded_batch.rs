@@ -57,22 +57,6 @@ impl EncodedBatch {
     pub fn into_parts(self) -> (Vec<u32>, Vec<usize>) {
         (self.ids, self.offsets)
     }
-
-    /// Truncates each row to `max_tokens` from the left, but keeps its first `kept` ids. With a
-    /// `kept` of 1 and a `max_tokens` of 3, `[bos, a, b, c]` becomes `[bos, b, c]`.
-    pub(crate) fn cut_left(&mut self, kept: usize, max_tokens: usize) {
-        let (mut start, mut len) = (0, 0);
-        for end in &mut self.offsets[1..] {
-            let first_dropped = (start + kept).min(*end);
-            let excess = (*end - start).saturating_sub(max_tokens).min(*end - first_dropped);
-            for part in [start..first_dropped, first_dropped + excess..*end] {
-                self.ids.copy_within(part.clone(), len);
-                len += part.len();
-            }
-            start = std::mem::replace(end, len);
-        }
-        self.ids.truncate(len);
-    }
 }
 
 impl std::ops::Index<usize> for EncodedBatch {

@@ -22,7 +22,7 @@ pub struct PaddedBatch {
 
 /// How rows are padded. A row's ids, masks and offsets all get the same.
 #[derive(Clone, Copy, Debug)]
-pub struct Padding {
+pub(crate) struct Padding {
     /// The length to pad to. A row that is longer stays as it is.
     pub width: usize,
     /// Where the padding goes.
@@ -30,12 +30,6 @@ pub struct Padding {
 }
 
 impl Padding {
-    /// Pads to `width`, or else to the longest row of `batch`, rounded up to a multiple of `step`.
-    pub fn of(batch: &EncodedBatch, width: Option<usize>, step: usize, side: Side) -> Self {
-        let width = width.unwrap_or_else(|| batch.longest());
-        Self { width: width.checked_next_multiple_of(step).unwrap_or(width), side }
-    }
-
     /// Appends `row`, which has `len` items, and its padding.
     pub fn append<T: Clone>(
         self,

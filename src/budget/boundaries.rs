@@ -21,6 +21,8 @@ pub enum Boundary {
     Line,
     /// At a blank line
     Paragraph,
+    /// Before a heading, and never just after one or inside a code block that fits
+    Markdown,
 }
 
 /// This many bytes on either side of a place are read to tell what kind of place it is.
@@ -30,22 +32,25 @@ const CONTEXT: usize = 64;
 const STRIDE: usize = 192;
 
 impl Boundary {
-    /// The units that are larger than a word, and no larger than `self`, from the largest down.
-    pub(super) fn and_smaller(self) -> impl Iterator<Item = Self> {
-        [Self::Paragraph, Self::Line, Self::Sentence].into_iter().filter(move |&unit| unit <= self)
+    /// The [`Self::cuts`] of this unit, and then those of each smaller one.
+    pub(super) fn cuts_or_smaller(
+        self,
+        text: &str,
+        within: Range<usize>,
+    ) -> impl Iterator<Item = usize> {
+        let units = [Self::Paragraph, Self::Line, Self::Sentence]
+            .into_iter()
+            .filter(move |&unit| unit <= self);
+        units.flat_map(move |unit| unit.cuts(text, within.clone()))
     }
 
     /// The places to cut at the end of such a unit, from last to first. Each is at most `within.end`,
     /// and has more than white space between `within.start` and itself.
-    pub(super) fn cuts(
-        self,
-        text: &str,
-        within: Range<usize>,
-    ) -> Box<dyn Iterator<Item = usize> + '_> {
+    fn cuts(self, text: &str, within: Range<usize>) -> Box<dyn Iterator<Item = usize> + '_> {
         let (start, end) = (within.end - text[within.clone()].trim_start().len(), within.end);
         // A chunk keeps the line breaks that end it, if they fit.
         let cuts: Box<dyn Iterator<Item = usize>> = match self {
-            Self::Word => Box::new(None.into_iter()),
+            Self::Word | Self::Markdown => Box::new(None.into_iter()),
             Self::Sentence => Box::new(sentence_ends(text, start..end).flat_map(|at| {
                 let breaks = line_breaks(text, at..after_white_space(text, at)).next();
                 breaks.map(|run| run.end).into_iter().chain([at])

@@ -1,10 +1,13 @@
 //! Splits a text into chunks that each fit a token limit. The chunks cover the whole text, and each
 //! starts and ends later than the one before.
 
+use std::ops::Range;
+
 use super::ahead::Ahead;
 use super::boundaries::Boundary;
 use super::budget::Budget;
 use super::gaps::Gap;
+use super::markdown::Outline;
 use crate::error::{Error, Result, refused};
 use crate::pipeline::Origin;
 use crate::sys::memory;
@@ -47,6 +50,7 @@ pub(super) fn split<'t>(
         budget,
         boundary: options.boundary,
         text,
+        outline: (options.boundary == Boundary::Markdown).then(|| Outline::of(text)).transpose()?,
         ahead: Ahead::new(budget, threads, text),
     };
     let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0);
@@ -54,11 +58,10 @@ pub(super) fn split<'t>(
         cutter.ahead.forget_before(start);
         let mut found = cutter.chunk_at(start, done - start)?;
         // Drop the overlap if it leaves no room for the next character. Also drop it if it forces a
-        // cut inside a word, and the chunk would end at a better place without it.
-        let gap = |start, found: Option<Fit>| found.map(|fit| Gap::at(&text[start..], fit.len));
-        if start < done && gap(start, found) <= Some(Gap::InWord) {
+        // cut inside a word or a code block, and the chunk would end at a better place without it.
+        if start < done && !cutter.ends_well(start, found) {
             let alone = cutter.chunk_at(done, 0)?;
-            if found.is_none() || gap(done, alone) > Some(Gap::InWord) {
+            if found.is_none() || cutter.ends_well(done, alone) {
                 (start, found) = (done, alone);
             }
         }
@@ -74,10 +77,21 @@ struct Cutter<'a> {
     budget: Budget<'a>,
     boundary: Boundary,
     text: &'a str,
+    outline: Option<Outline>,
     ahead: Ahead<'a>,
 }
 
 impl Cutter<'_> {
+    fn ends_well(&self, start: usize, chunk: Option<Fit>) -> bool {
+        chunk.is_some_and(|Fit { len, .. }| {
+            Gap::at(&self.text[start..], len) > Gap::InWord
+                && self
+                    .outline
+                    .as_ref()
+                    .is_none_or(|outline| outline.code_around(start + len).is_none())
+        })
+    }
+
     /// Finds a chunk that starts at `start`, fits the budget and is longer than `done` bytes. It
     /// prefers the largest [`Boundary`] that was asked for, then the best kind of [`Gap`], and then
     /// the longest chunk that ends at that kind.
@@ -88,8 +102,10 @@ impl Cutter<'_> {
         }
         let places = || suffix.places().filter(|&at| at > done);
         let fitting = done..places().next().unwrap_or(done);
-        let boundaries =
-            self.boundary.and_smaller().flat_map(|unit| unit.cuts(text, fitting.clone()));
+        let boundaries = match &self.outline {
+            None => Box::new(self.boundary.cuts_or_smaller(text, fitting)),
+            Some(outline) => markdown_cuts(outline, self.budget, self.text, start, fitting)?,
+        };
         let of_kind = |gap: Gap| places().filter(move |&at| gap.is_at(text, at));
         let gaps = Gap::BEST_FIRST.into_iter().flat_map(of_kind);
         for len in boundaries.chain(gaps).chain([text.ceil_char_boundary(done + 1)]) {
@@ -100,6 +116,34 @@ impl Cutter<'_> {
         }
         Ok(None)
     }
+}
+
+/// The places to end a chunk of Markdown that starts at `start`, from the best to the worst. They and
+/// `fitting` are counted from that start.
+fn markdown_cuts<'a>(
+    outline: &'a Outline,
+    budget: Budget<'_>,
+    whole: &'a str,
+    start: usize,
+    fitting: Range<usize>,
+) -> Result<Box<dyn Iterator<Item = usize> + 'a>> {
+    let (text, end) = (&whole[start..], start + fitting.end);
+    let first = end - text[fitting.clone()].trim_start().len();
+    let sections = outline.sections(first..end).into_iter().map(move |at| at - start);
+    let others = move |is_in_code| {
+        Boundary::Paragraph.cuts_or_smaller(text, fitting.clone()).filter(move |at| {
+            !outline.strands_heading(start + at)
+                && outline.code_around(start + at).is_some() == is_in_code
+        })
+    };
+    // A code block that fits only by itself is parted from its heading.
+    let before_code = match outline.code_around(end).filter(|code| code.start > first) {
+        Some(code) if budget.places_to_cut(&whole[code.clone()], Side::Right)?.is_none() => {
+            Some(code.start - start)
+        }
+        _ => None,
+    };
+    Ok(Box::new(sections.chain(others(false)).chain(before_code).chain(others(true))))
 }
 
 impl Budget<'_> {

@@ -9,6 +9,7 @@ mod budget;
 mod chunker;
 mod chunks;
 mod gaps;
+mod markdown;
 mod truncate;
 
 pub use boundaries::Boundary;

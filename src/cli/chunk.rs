@@ -13,6 +13,7 @@ use super::json;
 use super::markers::MarkerFlags;
 use super::standard_output::Out;
 use crate::corpus::passes::{Mapped, map_documents};
+use crate::error::refused;
 use crate::{Boundary, Result};
 
 const EXAMPLES: &str = "\
@@ -20,7 +21,7 @@ Each line has a chunk's path, line (from 1), document and chunk (both from 0), s
 of the document), tokens and text.
 
 Examples:
-  corebpe chunk docs/ --max-tokens 512 --boundary paragraph > chunks.jsonl
+  corebpe chunk docs/ -e all-MiniLM-L6-v2/ --boundary markdown > chunks.jsonl
   corebpe chunk articles.jsonl --field body --keep url -n 256 --overlap 32 -e cl100k_base";
 
 /// Cut documents into chunks that fit a token limit, and print them as JSON Lines
@@ -29,9 +30,9 @@ Examples:
 pub(super) struct ChunkCommand {
     #[command(flatten)]
     corpus: CorpusFlags,
-    /// The maximum number of tokens in a chunk
+    /// The maximum number of tokens in a chunk [default: the model's own limit]
     #[arg(short = 'n', long, value_name = "N")]
-    max_tokens: usize,
+    max_tokens: Option<usize>,
     /// Start each chunk with up to this many tokens from the end of the previous one
     #[arg(long, value_name = "N", default_value_t = 0)]
     overlap: usize,
@@ -89,7 +90,10 @@ impl ChunkCommand {
             .job(|options| (options.bos, options.eos, options.keep) = (bos, eos, self.keep))?;
         // The job has the threads, and gives each its own documents.
         let (bpe, policy) = (job.tokenizer().with_threads(1), self.corpus.tokenizer.policy());
-        let chunker = bpe.chunker(self.max_tokens).overlap(self.overlap);
+        let no_limit =
+            || refused("this tokenizer has no limit of its own; give one with --max-tokens");
+        let max_tokens = self.max_tokens.or(bpe.max_length()).ok_or_else(no_limit)?;
+        let chunker = bpe.chunker(max_tokens).overlap(self.overlap);
         let reserved = job.markers().0.len() + job.markers().1.len();
         let chunker = chunker.boundary(self.boundary).reserve(reserved).special(&policy);
         let cut = |text: &str| -> Result<Vec<Rendered>> {

@@ -233,7 +233,7 @@ impl Encoder {
         }
     }
 
-    fn queue_with_suffix(
+    pub fn queue_with_suffix(
         &mut self,
         engine: &Engine,
         piece: &[u8],

@@ -29,6 +29,6 @@ mod vocab_txt;
 pub(crate) use file_reader::read_known_ranks;
 pub(crate) use load_request::{Contents, LoadRequest};
 pub(crate) use tokenizer_json::normalizer::{ACCENTS, STRIPPED, erasing};
-pub use tokenizer_json::post_processor::{PostProcessor, Trim};
+pub(crate) use tokenizer_json::post_processor::{PostProcessor, Trim};
 pub(crate) use tokenizer_json::pre_tokenizer::{punctuation, words_and_symbols};
 pub(crate) use tokenizer_json::unigram::Numbers;

@@ -18,6 +18,9 @@ use crate::sys::{interrupt, memory};
 /// The table is filled this many characters at a time, on first use.
 const PAGE: usize = 128;
 
+/// The table ends here. Later characters are rare, and none of them is reordered.
+const TABLED: usize = 0x2_0000;
+
 /// What a character becomes. The last byte is the length of the rest, or else [`IN_CONTEXT`].
 type Image = [u8; 16];
 const IN_CONTEXT: u8 = u8::MAX;
@@ -50,8 +53,7 @@ fn is_ideograph(character: char) -> bool {
 
 impl BertNormalizer {
     pub fn new(steps: BertSteps, edition: Edition) -> Self {
-        // Later planes have few characters, and hardly any in use.
-        Self { steps, edition, pages: (0..0x2_0000 / PAGE).map(|_| OnceBox::new()).collect() }
+        Self { steps, edition, pages: (0..TABLED / PAGE).map(|_| OnceBox::new()).collect() }
     }
 
     fn nfd(&self) -> NormalForm {
@@ -120,7 +122,9 @@ impl BertNormalizer {
     /// The first character of `text`, with the later ones that it may be reordered with.
     #[cold]
     fn context<'a>(&self, text: &'a str) -> &'a str {
-        let may_join = |c| self.steps.cleans && is(bert::CONTROL, c) || self.nfd().may_move(c);
+        let is_tabled = text.starts_with(|c| (c as usize) < TABLED);
+        let may_join =
+            |c| is_tabled && (self.steps.cleans && is(bert::CONTROL, c) || self.nfd().may_move(c));
         &text[..text
             .char_indices()
             .skip(1)

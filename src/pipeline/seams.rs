@@ -22,7 +22,7 @@ use crate::sys::{interrupt, memory};
 pub(crate) struct Seams {
     /// Whether there is a seam between two bytes, indexed by them as a big-endian number.
     between: Box<[bool; 1 << 16]>,
-    pub splits_before_spaces: bool,
+    splits_before_spaces: bool,
     mark: Option<(char, Box<Finder<'static>>)>,
 }
 
@@ -82,6 +82,18 @@ impl Seams {
         let mut pairs = pairs.take_while(|&(step, _)| interrupt::poll_at(step).is_ok());
         let seam = pairs.find(|&(_, (before, (_, after)))| self.is_between(before, after));
         seam.map_or(text.len(), |(_, (_, (at, _)))| at)
+    }
+
+    /// The parts of `text` that the tokenizer's own steps make, without the seams.
+    pub fn words<'a>(&self, mut text: &'a str) -> impl Iterator<Item = &'a str> {
+        let spaces = [' ', self.mark.as_ref().map_or(' ', |mark| mark.0)];
+        std::iter::from_fn(move || {
+            let first = text.chars().next()?.len_utf8();
+            let next = self.splits_before_spaces.then(|| text[first..].find(spaces)).flatten();
+            let (word, rest) = text.split_at(next.map_or(text.len(), |at| first + at));
+            text = rest;
+            Some(word)
+        })
     }
 
     /// `text` with a space for each mark.

@@ -11,6 +11,7 @@ mod encode;
 mod fit;
 mod located;
 mod look_up;
+pub mod stand_in;
 mod store;
 mod trainer;
 

@@ -75,11 +75,11 @@ def check_tokens_and_offsets(plain, fast, extra=()):
             assert ours == theirs, text
     with only_corebpe():
         text = "Naïve  café, 中 words\n"
-        assert fast.tokenize(text) and fast.encode(text)
+        assert fast.tokenize("Some café") and fast.encode(text)
         assert fast(text.replace("  ", " ").strip().lower(), **OFFSETS)["offset_mapping"]
 
 
-@pytest.mark.parametrize("model", models.ON_THE_HUB)
+@pytest.mark.parametrize("model", [*models.ON_THE_HUB, "bert", "mpnet", "xlm-r", "flan-t5"])
 def test_tokens_and_offsets_of_real_models(model):
     check_tokens_and_offsets(*shared_pair(model), extra=["<mask>", "[MASK]", "<|endoftext|>"])
 

@@ -85,10 +85,10 @@ class Lowercase:
 @pytest.mark.parametrize(
     ("normalizer", "reason"),
     [
-        (tokenizers.normalizers.NFD(), "NFD"),
+        (tokenizers.normalizers.Nmt(), "Nmt"),
         (tokenizers.normalizers.Normalizer.custom(Lowercase()), "written in Python"),
     ],
-    ids=["NFD", "custom"],
+    ids=["Nmt", "custom"],
 )
 def test_a_change_that_corebpe_cannot_follow_warns_once(normalizer, reason):
     plain, fast = pair_from(spec())
@@ -108,22 +108,6 @@ def test_a_tokenizer_that_keeps_changing_is_compiled_only_when_it_pays():
         fast.encode("a word")
     with only_corebpe():
         fast.encode("a word" * 10_000)
-
-
-def test_short_texts_go_straight_to_tokenizers_while_their_word_ids_are_read():
-    _, fast = pair_from(spec())
-    for _ in range(8):
-        with only_corebpe():
-            output = fast("a word")
-        output.word_ids()
-    with pytest.raises(AssertionError, match="library was used"), only_corebpe():
-        fast("a word")
-    with only_corebpe():
-        fast("a word" * 200)
-    for _ in range(63):
-        fast("a word")
-    with only_corebpe():
-        fast("a word")
 
 
 @pytest.mark.parametrize("second", [None, "a second text " * 9], ids=["single", "pair"])

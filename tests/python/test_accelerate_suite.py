@@ -59,7 +59,8 @@ def run_suite(folder, model, source=SUITE):
 
 
 @pytest.mark.long
-def test_transformers_own_suite(tmp_path):
-    done = run_suite(tmp_path, models.ON_THE_HUB["roberta"])
+@pytest.mark.parametrize("model", ["roberta", "bert"])
+def test_transformers_own_suite(tmp_path, model):
+    done = run_suite(tmp_path, models.NAMES[model])
     assert done.returncode == 0, done.stdout[-3000:]
     assert int(re.search(r"(\d+) passed", done.stdout)[1]) > 50

@@ -15,19 +15,24 @@ from support import run_script, tricky_texts
 
 
 @pytest.mark.parametrize("version", watch.TESTED_VERSIONS)
-def test_the_address_tells_models_apart(tmp_path, version):
+def test_the_address_tells_parts_apart(tmp_path, version):
     source = """
         import tokenizers
-        from corebpe._transformers.watch import _identity
+        from corebpe._transformers.watch import _identity, _state_of_step
         real = tokenizers.Tokenizer(tokenizers.models.BPE())
         handles = [real.model, real.model]
         real.model = tokenizers.models.BPE()
         first, again, other = map(_identity, [*handles, real.model])
         print(tokenizers.__version__, type(first).__name__, first == again != other)
+        table = bytes([4, *bytes(7)])
+        real.normalizer = tokenizers.normalizers.Precompiled(table)
+        first, again = (_state_of_step(real.normalizer) for _ in range(2))
+        real.normalizer = tokenizers.normalizers.Precompiled(table)
+        print(isinstance(first, int) and first == again != _state_of_step(real.normalizer))
     """
     folder = "transformers4" if version == "0.22.2" else f"tokenizers-{version}"
     found = run_script(tmp_path, source, env={"PYTHONPATH": str(Path(sys.prefix, folder))})
-    assert found.split() == [version, "int", "True"]
+    assert found.split() == [version, "int", "True", "True"]
 
 
 def test_any_other_version_is_followed_without_reading_memory(tmp_path, monkeypatch):

@@ -21,13 +21,23 @@ EXTRA = ["##", "@@", "▁", "É", "²", "<unk>", "[UNK]", "[X]", "<0x41>", "n't"
 def trained(kind):
     if kind == "WordPiece":
         tokenizer = Tokenizer(WordPiece(unk_token="[UNK]"))
-        tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.WhitespaceSplit(), decoders.WordPiece()
+        tokenizer.pre_tokenizer, tokenizer.decoder = (
+            pre_tokenizers.WhitespaceSplit(),
+            decoders.WordPiece(),
+        )
         trainer = trainers.WordPieceTrainer(vocab_size=900, special_tokens=["[UNK]", "[X]"])
     else:
         tokenizer = Tokenizer(Unigram())
-        tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
-        trainer = trainers.UnigramTrainer(vocab_size=500, special_tokens=["<unk>", "[X]"], unk_token="<unk>")
-    tokenizer.train_from_iterator((text.replace("文", "") for text in tricky_texts(0, 2000)), trainer)
+        tokenizer.pre_tokenizer, tokenizer.decoder = (
+            pre_tokenizers.Metaspace(),
+            decoders.Metaspace(),
+        )
+        trainer = trainers.UnigramTrainer(
+            vocab_size=500, special_tokens=["<unk>", "[X]"], unk_token="<unk>"
+        )
+    tokenizer.train_from_iterator(
+        (text.replace("文", "") for text in tricky_texts(0, 2000)), trainer
+    )
     return json.loads(tokenizer.to_str())
 
 
@@ -42,7 +52,13 @@ def step(kind, **settings):
 
 
 def bert(cleans=True, spaces=True, accents=None, lowercases=True):
-    return step("BertNormalizer", clean_text=cleans, handle_chinese_chars=spaces, strip_accents=accents, lowercase=lowercases)
+    return step(
+        "BertNormalizer",
+        clean_text=cleans,
+        handle_chinese_chars=spaces,
+        strip_accents=accents,
+        lowercase=lowercases,
+    )
 
 
 def strip(left, right):
@@ -97,22 +113,39 @@ def test_normalizers_on_every_code_point(tmp_path, normalizer):
 def test_pre_tokenizers(tmp_path, name):
     byte_level = spec()["pre_tokenizer"]
     check_with_cuts(tmp_path, small("WordPiece", pre_tokenizer=step(name)))
-    check_with_cuts(tmp_path, small("Unigram", pre_tokenizer=steps(step(name), metaspace(split=True))))
+    check_with_cuts(
+        tmp_path, small("Unigram", pre_tokenizer=steps(step(name), metaspace(split=True)))
+    )
     check_with_cuts(tmp_path, spec(pre_tokenizer=steps(step(name), byte_level)))
-    check(tmp_path, small("WordPiece", pre_tokenizer=step(name)), every_character("a"), reloads=False)
+    check(
+        tmp_path, small("WordPiece", pre_tokenizer=step(name)), every_character("a"), reloads=False
+    )
 
 
 def test_word_piece_settings(tmp_path):
     vocab = trained("WordPiece")["model"]["vocab"]
-    odd = {text: len(vocab) + index for index, text in enumerate(["##", "n't", "do not", "a . b ' c"])}
+    odd = {
+        text: len(vocab) + index for index, text in enumerate(["##", "n't", "do not", "a . b ' c"])
+    }
     for prefix in ("@@", ""):
         texts = dict.fromkeys(text.replace("##", prefix) for text in vocab)
-        model = {"vocab": {text: id for id, text in enumerate(texts)}, "continuing_subword_prefix": prefix}
-        check_with_cuts(tmp_path, small("WordPiece", model, decoder=step("WordPiece", prefix=prefix, cleanup=False)))
-    for most in (0, 3, 10**6):
+        model = {
+            "vocab": {text: id for id, text in enumerate(texts)},
+            "continuing_subword_prefix": prefix,
+        }
+        check_with_cuts(
+            tmp_path,
+            small("WordPiece", model, decoder=step("WordPiece", prefix=prefix, cleanup=False)),
+        )
+    for most in (0, 3, 250):
         check_with_cuts(tmp_path, small("WordPiece", {"max_input_chars_per_word": most}))
     check_with_cuts(tmp_path, small("WordPiece", decoder=None, pre_tokenizer=None))
-    tokens = [added("[UNK]"), added("[X]", lstrip=True), added("Word", False, normalized=True), added("RE É", False, normalized=True)]
+    tokens = [
+        added("[UNK]"),
+        added("[X]", lstrip=True),
+        added("Word", False, normalized=True),
+        added("RE É", False, normalized=True),
+    ]
     check_with_cuts(tmp_path, small("WordPiece", normalizer=bert(), added_tokens=tokens))
     ours, theirs = check(tmp_path, small("WordPiece", {"vocab": vocab | odd}), extra=EXTRA)
     for id in odd.values():
@@ -124,7 +157,10 @@ def test_word_piece_settings(tmp_path):
 @pytest.mark.parametrize("splits", [False, True])
 def test_unigram_as_transformers_converts_it(tmp_path, scheme, splits):
     normalizers = [character_map(), strip(False, True), replace(" {2,}", "▁", "Regex")]
-    parts = {"normalizer": sequence("normalizers", normalizers), "pre_tokenizer": metaspace(scheme, splits)}
+    parts = {
+        "normalizer": sequence("normalizers", normalizers),
+        "pre_tokenizer": metaspace(scheme, splits),
+    }
     check_with_cuts(tmp_path, small("Unigram", **parts, decoder=metaspace(scheme)))
 
 
@@ -132,12 +168,18 @@ def test_unigram_settings(tmp_path):
     vocab = trained("Unigram")["model"]["vocab"]
     bytes_ = [[f"<0x{byte:02X}>", 0.0] for byte in range(256)]
     decoder = sequence("decoders", [replace("▁", " "), BYTE_FALLBACK, FUSE])
-    check_with_cuts(tmp_path, small("Unigram", {"vocab": vocab + bytes_, "byte_fallback": True}, decoder=decoder))
+    check_with_cuts(
+        tmp_path,
+        small("Unigram", {"vocab": vocab + bytes_, "byte_fallback": True}, decoder=decoder),
+    )
     check_with_cuts(tmp_path, small("Unigram", {"vocab": vocab + bytes_}))
-    check_with_cuts(tmp_path, small("Unigram", {"vocab": [*vocab, ["文中", -1.0], ["a b", -99.0]]}, added_tokens=[]))
+    check_with_cuts(
+        tmp_path,
+        small("Unigram", {"vocab": [*vocab, ["文中", -1.0], ["a b", -99.0]]}, added_tokens=[]),
+    )
     check(tmp_path, small("Unigram", {"vocab": [*vocab, [vocab[9][0], -1.0]]}), reloads=False)
     ours = load(tmp_path, small("Unigram", {"unk_id": None}))
-    with pytest.raises(ValueError, match=r"index 1.*0xe6.*unknown token"):
+    with pytest.raises(ValueError, match=r"item 1.*0xe6.*unknown token"):
         ours.encode_ordinary_batch(["a", "a文"])
 
 
@@ -145,7 +187,10 @@ def test_scores_are_rounded_as_tokenizers_rounds_them(tmp_path):
     """`a aa` and `aa a` differ only by rounding, which depends on the last bit of each score."""
     rng = random.Random(0)
     letters = [chr(0x4E00 + index) for index in range(300)]
-    vocab = [["<unk>", 0.0], *([c * n, -rng.uniform(9, 10)] for c in "▁" + "".join(letters) for n in (1, 2))]
+    vocab = [
+        ["<unk>", 0.0],
+        *([c * n, -rng.uniform(9, 10)] for c in "▁" + "".join(letters) for n in (1, 2)),
+    ]
     texts = ["".join(c * rng.randint(1, 5) for c in rng.sample(letters, 5)) for _ in range(2000)]
     check(tmp_path, small("Unigram", {"vocab": vocab}, added_tokens=[]), [*texts, "".join(texts)])
 
@@ -157,7 +202,9 @@ def test_what_cannot_be_reproduced_is_refused_by_name(tmp_path):
         "UnicodeScripts": small("Unigram", pre_tokenizer=step("UnicodeScripts")),
         "byte-level": small("Unigram", pre_tokenizer=spec()["pre_tokenizer"]),
         "WordPiece that sees": small("WordPiece", pre_tokenizer=metaspace()),
-        "WhitespaceSplit.* after spaces": small("Unigram", pre_tokenizer=steps(metaspace(), step("WhitespaceSplit"))),
+        "WhitespaceSplit.* after spaces": small(
+            "Unigram", pre_tokenizer=steps(metaspace(), step("WhitespaceSplit"))
+        ),
         "another prefix": small("WordPiece", decoder=step("WordPiece", prefix="@@", cleanup=True)),
         "CTC": small("WordPiece", decoder=step("CTC")),
     }
@@ -170,14 +217,27 @@ def test_damage_is_named_with_its_place(tmp_path):
     whole = base64.b64decode(character_map()["precompiled_charsmap"])
 
     def with_map(contents):
-        return small("Unigram", normalizer=step("Precompiled", precompiled_charsmap=base64.b64encode(contents).decode()))
+        return small(
+            "Unigram",
+            normalizer=step(
+                "Precompiled", precompiled_charsmap=base64.b64encode(contents).decode()
+            ),
+        )
 
     cases = {
-        r"precompiled_charsmap.* not base64": small("Unigram", normalizer=step("Precompiled", precompiled_charsmap="a!")),
-        r"precompiled_charsmap.* byte 0 gives its trie \d+ bytes, and 996 follow": with_map(whole[:1000]),
-        r"precompiled_charsmap.* rule at byte \d+ has no replacement": with_map(whole[: 4 + int.from_bytes(whole[:4], "little")]),
+        r"precompiled_charsmap.* not base64": small(
+            "Unigram", normalizer=step("Precompiled", precompiled_charsmap="a!")
+        ),
+        r"precompiled_charsmap.* byte 0 gives its trie \d+ bytes, and 996 follow": with_map(
+            whole[:1000]
+        ),
+        r"precompiled_charsmap.* rule at byte \d+ has no replacement": with_map(
+            whole[: 4 + int.from_bytes(whole[:4], "little")]
+        ),
         rf"precompiled_charsmap.* byte {len(whole)} is not UTF-8": with_map(whole + b"\xff"),
-        r"model\.vocab\[1\]. must be a token and its score": small("Unigram", {"vocab": [["a", 0], ["b"]]}),
+        r"model\.vocab\[1\]. must be a token and its score": small(
+            "Unigram", {"vocab": [["a", 0], ["b"]]}
+        ),
         r"the id 1 has the score -1e300": small("Unigram", {"vocab": [["a", 0], ["b", -1e300]]}),
         r"model\.unk_id. is not in the vocabulary": small("Unigram", {"unk_id": 9999}),
         r"model\.unk_token. is not in the vocabulary": small("WordPiece", {"unk_token": "?!"}),

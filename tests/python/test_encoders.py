@@ -57,7 +57,9 @@ def test_ids_and_decoding(model):
     some = [*range(min(1100, ours.n_vocab)), *rng.sample(range(ours.n_vocab), 1000)]
     expected += [rng.choices(some, k=3) for _ in range(3000)] + [list(range(ours.n_vocab))]
     for skips in (False, True):
-        assert ours.decode_batch(expected, skip_special=skips) == theirs.decode_batch(expected, skips)
+        assert ours.decode_batch(expected, skip_special=skips) == theirs.decode_batch(
+            expected, skips
+        )
     for ids in expected[-500:-1]:
         stream = ours.decode_stream()
         assert "".join(map(stream.step, ids)) + stream.flush() == theirs.decode(ids, False)
@@ -85,7 +87,9 @@ def test_a_text_is_cut_only_where_that_is_safe(model):
         assert ours.count(ours.truncate(text, 5)) <= 5
         chunks = ours.chunks(text, 12, with_offsets=True)
         assert "".join(chunk.text for chunk in chunks) == text
-        assert all(chunk.tokens == ours.count(chunk.text) <= 10 + (model == "flan-t5") for chunk in chunks), text
+        assert all(
+            chunk.tokens == ours.count(chunk.text) <= 10 + (model == "flan-t5") for chunk in chunks
+        ), text
 
 
 @pytest.mark.parametrize("model", ["bert", "bert-cased"])
@@ -101,7 +105,9 @@ def test_text_that_spells_a_special_token_stays_text():
     import sentencepiece
 
     ours, theirs = both("xlm-r")
-    original = sentencepiece.SentencePieceProcessor(str(models.file("xlm-r", "sentencepiece.bpe.model")))
+    original = sentencepiece.SentencePieceProcessor(
+        str(models.file("xlm-r", "sentencepiece.bpe.model"))
+    )
     for text in ("a </s> b", "a</s>", "＜s＞ <pad>", "<s>" * 500):
         for _ in range(2):
             assert ours.encode_ordinary(text) == [id + 1 for id in original.encode(text)]
@@ -118,11 +124,17 @@ def test_storing_and_exporting(tmp_path, model):
         assert elsewhere(ids_of, copy, texts) == ids_of(ours, texts)
     again = exported(ours, tmp_path / "exported")
     assert json.loads(again.to_str())["model"] == json.loads(theirs.to_str())["model"]
-    for one, other in zip(*(t.encode_batch(list(zip(texts, texts[1:], strict=False))) for t in (again, theirs)), strict=True):
+    for one, other in zip(
+        *(t.encode_batch(list(zip(texts, texts[1:], strict=False))) for t in (again, theirs)),
+        strict=True,
+    ):
         assert (one.ids, one.type_ids) == (other.ids, other.type_ids)
         assert again.decode(one.ids) == theirs.decode(one.ids)
     assert corebpe.from_file(tmp_path / "exported").max_length == ours.max_length
-    results = [AutoTokenizer.from_pretrained(at)("a", "b") for at in (tmp_path / "exported", models.NAMES[model])]
+    results = [
+        AutoTokenizer.from_pretrained(at)("a", "b")
+        for at in (tmp_path / "exported", models.NAMES[model])
+    ]
     assert results[0].data == results[1].data
     with pytest.raises(ValueError, match="only a BPE can be extended"):
         ours.extend(texts, 10)
@@ -141,17 +153,33 @@ def test_a_later_process_maps_the_tables(tmp_path, model):
     expected = both(model)[1].encode("Héllo, unaffable 文 wörld", add_special_tokens=False).ids
     for _ in range(2):
         env = {"COREBPE_CACHE_DIR": str(tmp_path / "cache")}
-        assert run_script(tmp_path, source, models.file(model), env=env).strip() == f"True {expected}"
+        assert (
+            run_script(tmp_path, source, models.file(model), env=env).strip() == f"True {expected}"
+        )
 
 
 @pytest.mark.parametrize(
     ("model", "limit"),
-    [("bert", 512), ("minilm", 256), ("mpnet", 384), ("reranker", 512), ("xlm-r", 512), ("t5", 512), ("multilingual-minilm", 128), ("gpt2", 1024)],
+    [
+        ("bert", 512),
+        ("minilm", 256),
+        ("mpnet", 384),
+        ("reranker", 512),
+        ("xlm-r", 512),
+        ("t5", 512),
+        ("multilingual-minilm", 128),
+        ("gpt2", 1024),
+    ],
 )
 def test_a_model_by_name(model, limit):
-    ours, theirs = corebpe.from_pretrained(name := models.NAMES[model]), AutoTokenizer.from_pretrained(name)
+    ours, theirs = (
+        corebpe.from_pretrained(name := models.NAMES[model]),
+        AutoTokenizer.from_pretrained(name),
+    )
     texts = [*tricky_texts(6, 300), *sample(30)]
-    assert model_input(ours, texts) == theirs(texts)["input_ids"]
+    # transformers 5 builds T5's model anew, from scores that it reads exactly.
+    assert model_input(ours, texts) == [row.ids for row in both(model)[1].encode_batch(texts)]
+    assert model == "t5" or model_input(ours, texts) == theirs(texts)["input_ids"]
     assert model_input(corebpe.from_pretrained(theirs), texts) == theirs(texts)["input_ids"]
     assert ours.max_length == limit
     assert model == "gpt2" or ours.pad_token_id == theirs.pad_token_id
@@ -161,19 +189,41 @@ def test_a_model_by_name(model, limit):
 
 @pytest.mark.long
 def test_folders_with_only_a_vocab_txt(tmp_path):
-    cased, uncased, mpnet = (models.file(m, "vocab.txt").read_bytes() for m in ("bert-cased", "bert", "mpnet"))
+    cased, uncased, mpnet = (
+        models.file(m, "vocab.txt").read_bytes() for m in ("bert-cased", "bert", "mpnet")
+    )
     bert = {"model_type": "bert", "max_position_embeddings": 64}
     as_json = {"tokenizer.json": models.file("bert").read_bytes()}
     folders = [
         write(tmp_path / str(number), files)
-        for number, files in enumerate([
-            {"vocab.txt": uncased, "config.json": bert},
-            {"vocab.txt": cased, "config.json": bert, "tokenizer_config.json": {"do_lower_case": False}},
-            {"vocab.txt": uncased, "tokenizer_config.json": {"tokenizer_class": "DistilBertTokenizer", "strip_accents": False, "tokenize_chinese_chars": False}},
-            {"vocab.txt": mpnet, "tokenizer_config.json": {"tokenizer_class": "MPNetTokenizer"}},
-            {"vocab.txt": uncased, "config.json": bert, "added_tokens.json": {"covid19": 30522}},
-            as_json | {"config.json": bert, "tokenizer_config.json": {"do_lower_case": False}},
-        ])
+        for number, files in enumerate(
+            [
+                {"vocab.txt": uncased, "config.json": bert},
+                {
+                    "vocab.txt": cased,
+                    "config.json": bert,
+                    "tokenizer_config.json": {"do_lower_case": False},
+                },
+                {
+                    "vocab.txt": uncased,
+                    "tokenizer_config.json": {
+                        "tokenizer_class": "DistilBertTokenizer",
+                        "strip_accents": False,
+                        "tokenize_chinese_chars": False,
+                    },
+                },
+                {
+                    "vocab.txt": mpnet,
+                    "tokenizer_config.json": {"tokenizer_class": "MPNetTokenizer"},
+                },
+                {
+                    "vocab.txt": uncased,
+                    "config.json": bert,
+                    "added_tokens.json": {"covid19": 30522},
+                },
+                as_json | {"config.json": bert, "tokenizer_config.json": {"do_lower_case": False}},
+            ]
+        )
     ]
     texts = [*tricky_texts(7, 300, extra=["[MASK]", "[CLS]", "COVID19"]), *sample(20)]
     for folder, (old, new) in zip(folders, as_both_versions(tmp_path, folders, texts), strict=True):
@@ -188,21 +238,34 @@ def test_a_vocab_txt_as_people_save_it(tmp_path):
     clean = models.file("bert", "vocab.txt").read_bytes()
     texts = list(tricky_texts(8, 200))
     expected = [row.ids for row in both("bert")[1].encode_batch(texts)]
-    variants = [clean, b"\xef\xbb\xbf" + clean, clean.replace(b"\n", b"\r\n"), clean + b"\n\n", clean[:-1]]
+    variants = [
+        clean,
+        b"\xef\xbb\xbf" + clean,
+        clean.replace(b"\n", b"\r\n"),
+        clean + b"\n\n",
+        clean[:-1],
+    ]
     for number, contents in enumerate(variants):
         folder = write(tmp_path / str(number), {"vocab.txt": contents})
         for path in (folder, folder / "vocab.txt"):
             assert model_input(ours := corebpe.from_file(path), texts) == expected
             assert ours.n_vocab == 30522
     shutil.copy(folder / "vocab.txt", tmp_path / "bert-base-uncased-vocab.txt")
-    assert model_input(corebpe.from_file(tmp_path / "bert-base-uncased-vocab.txt"), texts) == expected
+    assert (
+        model_input(corebpe.from_file(tmp_path / "bert-base-uncased-vocab.txt"), texts) == expected
+    )
 
 
 def test_a_vocab_txt_that_is_in_doubt(tmp_path):
-    clean, cased = (models.file(model, "vocab.txt").read_bytes() for model in ("bert", "bert-cased"))
+    clean, cased = (
+        models.file(model, "vocab.txt").read_bytes() for model in ("bert", "bert-cased")
+    )
     cases = {
         "do_lower_case": {"vocab.txt": cased},
-        "BertJapaneseTokenizer": {"vocab.txt": clean, "tokenizer_config.json": {"tokenizer_class": "BertJapaneseTokenizer"}},
+        "BertJapaneseTokenizer": {
+            "vocab.txt": clean,
+            "tokenizer_config.json": {"tokenizer_class": "BertJapaneseTokenizer"},
+        },
         "esm": {"vocab.txt": clean, "config.json": {"model_type": "esm"}},
         "line 2 .* blank": {"vocab.txt": clean.replace(b"\n", b"\n\n")},
         "line 3 is not UTF-8": {"vocab.txt": b"[PAD]\n[UNK]\n\xe9\n"},
@@ -220,5 +283,8 @@ def test_files_of_tokenizers_1(tmp_path):
     texts = [*tricky_texts(9, 1500, extra=EXTRA), *every_character("a a"), *sample(50)]
     for path, expected, decoded in with_tokenizers_1(tmp_path, specs, texts):
         ours = corebpe.from_file(path)
-        assert first_difference(texts, ours.encode_batch(texts, allowed_special="all"), expected) is None
+        assert (
+            first_difference(texts, ours.encode_batch(texts, allowed_special="all"), expected)
+            is None
+        )
         assert ours.decode_batch(expected) == decoded

@@ -20,7 +20,7 @@ LAYERS = [
     {"engine"},
     {"align"},
     {"batch", "budget", "decode"},
-    {"chat", "export", "train"},
+    {"as_tokenizers", "chat", "export", "train"},
     {"tokenizer"},
     {"corpus"},
     {"cli", "internal"},

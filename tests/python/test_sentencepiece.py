@@ -21,7 +21,8 @@ EXTRA = ["▁", "<s>", "[INST]", "[REF]", "[REFERENCE_DOC_1]", "<0x41>", " " * 1
 def check(path, texts):
     ours, theirs = corebpe.from_file(path), sentencepiece.SentencePieceProcessor(str(path))
     assert ours.n_vocab == len(theirs)
-    assert (ours.bos_token_id, ours.eos_token_id) == (theirs.bos_id(), theirs.eos_id())
+    roles = [None if id < 0 else id for id in (theirs.bos_id(), theirs.eos_id())]
+    assert [ours.bos_token_id, ours.eos_token_id] == roles
     expected = theirs.encode(texts)
     assert first_difference(texts, ours.encode_ordinary_batch(texts), expected) is None
     assert first_difference(texts, ours.decode_batch(expected), theirs.decode(expected)) is None
@@ -55,13 +56,22 @@ def test_real_models(path):
         assert covered == text or models.label(path) == "bpemb-en"
 
 
-@pytest.mark.parametrize(("model", "name"), [("t5", "spiece.model"), ("xlm-r", "sentencepiece.bpe.model")])
+@pytest.mark.parametrize(
+    ("model", "name"), [("t5", "spiece.model"), ("xlm-r", "sentencepiece.bpe.model")]
+)
 def test_real_unigram_models(tmp_path, model, name):
     """sentencepiece rounds its sums, and starts them again once they are large. The long text shows that."""
     path = shutil.copy(models.file(model, name), tmp_path)
-    texts = [*tricky_texts(1, 1500, extra=EXTRA), *every_character("\u0301"), "".join(sample(200)), *sample()]
+    texts = [
+        *tricky_texts(1, 1500, extra=EXTRA),
+        *every_character("\u0301"),
+        "".join(sample(200)),
+        *sample(),
+    ]
     ours, _ = check(path, texts)
-    assert elsewhere(ids_of, pickle.loads(pickle.dumps(ours)), texts[:99]) == ids_of(ours, texts[:99])
+    assert elsewhere(ids_of, pickle.loads(pickle.dumps(ours)), texts[:99]) == ids_of(
+        ours, texts[:99]
+    )
     with pytest.raises(ValueError, match="sentencepiece rounds"):
         ours.export(tmp_path / "exported")
 
@@ -84,7 +94,10 @@ def trained(path, change=lambda model: None, **options):
 @pytest.mark.parametrize("byte_fallback", [False, True])
 @pytest.mark.parametrize("add_dummy_prefix", [False, True])
 @pytest.mark.parametrize("remove_extra_whitespaces", [False, True])
-@pytest.mark.parametrize(("kind", "rule"), [("bpe", "identity"), ("bpe", "nmt_nfkc_cf"), ("unigram", "identity"), ("unigram", "nmt_nfkc")])
+@pytest.mark.parametrize(
+    ("kind", "rule"),
+    [("bpe", "identity"), ("bpe", "nmt_nfkc_cf"), ("unigram", "identity"), ("unigram", "nmt_nfkc")],
+)
 def test_settings(tmp_path, kind, rule, byte_fallback, add_dummy_prefix, remove_extra_whitespaces):
     path = trained(
         tmp_path / "a.model",
@@ -142,8 +155,23 @@ def test_a_model_that_starts_unusually(tmp_path, change, options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model_type": "unigram", "vocab_size": 100}, "Unigram"),
-        ({"normalization_rule_name": "nmt_nfkc"}, "nmt_nfkc"),
+        ({"model_type": "char"}, "word or character model"),
+        (
+            {
+                "change": lambda model: setattr(
+                    model.denormalizer_spec, "precompiled_charsmap", b"a"
+                )
+            },
+            "rewrite decoded text",
+        ),
+        (
+            {
+                "change": lambda model: setattr(
+                    model.normalizer_spec, "precompiled_charsmap", b"abcde"
+                )
+            },
+            "character map is damaged: byte 0",
+        ),
         ({"treat_whitespace_as_suffix": True}, "treat_whitespace_as_suffix"),
         ({"change": lambda model: setattr(model.pieces[9], "type", 5)}, "unused token"),
         ({"change": lambda model: model.pieces.add(piece="a b", type=4)}, "removes extra spaces"),

@@ -3,6 +3,8 @@
 import datasets
 import pytest
 
+import corebpe
+import models
 from chat_models import TRL
 from chats import chat, ours, theirs
 from command import as_jsonl, manifest_of, run
@@ -123,3 +125,39 @@ def test_trl_takes_a_step_on_packed_conversations(tmp_path, monkeypatch):
     trainer = SFTTrainer(model, settings, train_dataset=packed, processing_class=theirs())
     assert trainer.train().training_loss == pytest.approx(total / count, rel=1e-4)
     assert not torch.equal(model.lm_head.weight, before)
+
+
+def test_the_real_minilm_embeds_and_the_real_cross_encoder_reranks():
+    import torch
+    from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+
+    def both(name, kind, *columns):
+        encoding, model = corebpe.from_pretrained(name), kind.from_pretrained(name)
+        limit, second = encoding.max_length, columns[1] if columns[1:] else None
+        arrays = encoding.encode_batch_padded(
+            columns[0], limit, text_pairs=second, return_token_type_ids=True, pad_to_longest=True
+        )
+        ours = dict(
+            zip(
+                ["input_ids", "attention_mask", "token_type_ids"],
+                map(torch.from_numpy, arrays),
+                strict=True,
+            )
+        )
+        theirs = AutoTokenizer.from_pretrained(name)(
+            *columns, padding=True, truncation=True, max_length=limit, return_tensors="pt"
+        )
+        with torch.no_grad():
+            outputs = [model(**inputs)[0] for inputs in (ours, theirs)]
+        assert torch.equal(*outputs)
+        return outputs[0]
+
+    passages = ["Cats purr. " * 300, "Berlin has about 3.7 million inhabitants.", "Ça va? 中文 🦀"]
+    assert both(models.NAMES["minilm"], AutoModel, passages).shape == (3, 256, 384)
+    questions = ["How many people live in Berlin?"] * 3
+    assert (
+        both(
+            models.NAMES["reranker"], AutoModelForSequenceClassification, questions, passages
+        ).argmax()
+        == 1
+    )

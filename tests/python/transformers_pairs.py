@@ -13,8 +13,6 @@ from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerFast
 
 import corebpe
 import models
-from corebpe._transformers.habit import Habit
-from corebpe._transformers.watch import Watch
 from support import sample, tricky_texts
 
 TEXTS = [*(text[:400] for text in sample(8)), *tricky_texts(1, 30, extra=["<mask>", "[MASK]"])]
@@ -28,19 +26,13 @@ def with_copy(plain):
 
 
 def pair(model="roberta"):
-    plain = AutoTokenizer.from_pretrained(models.ON_THE_HUB[model])
+    plain = AutoTokenizer.from_pretrained(models.NAMES[model])
     plain.pad_token = plain.pad_token or plain.eos_token
     return with_copy(plain)
 
 
-_kept_pair = functools.cache(pair)
-
-
-def shared_pair(model):
-    """For tests that change nothing."""
-    plain, fast = _kept_pair(model)
-    Watch.of(fast.backend_tokenizer).habit = Habit()
-    return plain, fast
+shared_pair = functools.cache(pair)
+"""For tests that change nothing."""
 
 
 def pair_from(spec):
@@ -60,7 +52,7 @@ def outcome(call, *arguments, **options):
     """The result as plain data, or the error's type and message."""
     try:
         result = call(*arguments, **options)
-    except Exception as error:
+    except BaseException as error:  # A panic in tokenizers is no `Exception`.
         return type(error), str(error)
     with np.printoptions(threshold=sys.maxsize):
         return repr(result.data if isinstance(result, BatchEncoding) else result)

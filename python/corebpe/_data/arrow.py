@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from corebpe._native import BatchOptions, CoreBPE
+    from corebpe._native import BatchOptions, Buffer, CoreBPE
 
 STRING_TYPES = ("string", "large_string", "string_view")
 
@@ -26,35 +26,43 @@ MAX_IDS_PER_CHUNK = 2**31 - 1
 
 
 class EncodedColumn:
-    """The ids of a column of strings."""
+    """The ids of a column of strings, or of two columns of pairs. A null in either gives a null."""
 
-    def __init__(self, core: CoreBPE, column: Any, options: BatchOptions) -> None:
-        self._is_chunked = not hasattr(column, "__arrow_c_array__")
-        if self._is_chunked and not hasattr(column, "__arrow_c_stream__"):
+    def __init__(
+        self, core: CoreBPE, columns: list[Any], options: BatchOptions, truncation: str = ""
+    ) -> None:
+        self._is_chunked = not hasattr(columns[0], "__arrow_c_array__")
+        if self._is_chunked and not hasattr(columns[0], "__arrow_c_stream__"):
             raise TypeError(
-                f"Expected an Arrow column, not {type(column).__name__}; "
+                f"Expected an Arrow column, not {type(columns[0]).__name__}; "
                 "for a list of str, call encode_batch_flat"
             )
-        chunks = [as_bytes(chunk) for chunk in _chunks(column)]
-        ids, offsets = core._encode_arrow(chunks, options)
-        self._ids, self._offsets = np.frombuffer(ids, np.int32), np.frombuffer(offsets, np.int64)
+        chunks = [[as_bytes(chunk) for chunk in _chunks(column)] for column in columns]
+        ids, offsets, *types = encode_chunks(core, chunks, options, truncation)
+        self._values = [np.frombuffer(values, np.int32) for values in (ids, *types)]
+        self._offsets = np.frombuffer(offsets, np.int64)
         self._nulls: NDArray[np.bool_] | None = None
-        if any(chunk.null_count for chunk in chunks):
-            self._nulls = np.concatenate([np.asarray(chunk.is_null()) for chunk in chunks])
+        if any(chunk.null_count for column in chunks for chunk in column):
+            nulls = [np.concatenate([np.asarray(c.is_null()) for c in column]) for column in chunks]
+            self._nulls = nulls[0] | nulls[-1]
             self._empty_null_rows(self._nulls)
 
     def _empty_null_rows(self, nulls: NDArray[np.bool_]) -> None:
         """Remove the ids of null rows. Each was encoded as "", so it may have a BOS and an EOS."""
         lengths = np.diff(self._offsets)
         if lengths[nulls].any():
-            self._ids = self._ids[np.repeat(~nulls, lengths)]
+            self._values = [values[np.repeat(~nulls, lengths)] for values in self._values]
             self._offsets[1:] = np.cumsum(lengths * ~nulls)
 
     def ids(self) -> Any:
-        return self._lists(self._ids)
+        return self._lists(self._values[0])
+
+    def type_ids(self) -> Any:
+        ids, *types = self._values
+        return self._lists(types[0] if types else np.zeros_like(ids))
 
     def ones(self, dtype: str) -> Any:
-        return self._lists(np.ones_like(self._ids, dtype))
+        return self._lists(np.ones_like(self._values[0], dtype))
 
     def lengths(self) -> Any:
         return pa.array(np.diff(self._offsets).astype(np.int32), mask=self._nulls)
@@ -66,6 +74,15 @@ class EncodedColumn:
             if self._is_chunked and isinstance(column, pa.Array)
             else column
         )
+
+
+def encode_chunks(
+    core: CoreBPE, columns: list[list[Any]], options: BatchOptions, truncation: str
+) -> tuple[Buffer, ...]:
+    """The ids and the offsets of one or two columns, and the type ids of two."""
+    if len(columns) == 1:
+        return core._encode_arrow(columns[0], options)
+    return core._encode_arrow_pairs(columns[0], columns[1], options, truncation)
 
 
 def _chunks(column: Any) -> list[Any]:

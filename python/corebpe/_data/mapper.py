@@ -10,7 +10,7 @@ from corebpe._process import importing, public
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Collection, Iterable
     from typing import Any
 
     from numpy.typing import DTypeLike
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @public
 class Mapper:
-    """Encodes one column of a row or a batch. Make one with `Encoding.mapper`.
+    """Encodes one column, or a pair of columns, of a row or a batch. See `Encoding.mapper`.
 
     Given a mapping, it returns a dict of the new columns, with an int32 array for each row. These
     arrays concatenate as lists do: `row + [eos]` gives a longer list. Given an Arrow, pandas or
@@ -37,19 +37,28 @@ class Mapper:
         attention_mask: bool | str,
         length: bool | str,
         mask_dtype: DTypeLike = "int32",
+        pairs: tuple[str, str] | None = None,
+        token_type_ids: bool | str = False,
     ) -> None:
+        """`pairs` is the second column, and how a pair is truncated."""
         self._core = core
         self._options = options
-        self._column = column
+        self._column, self._pairs = column, pairs
+        self._inputs, self._truncation = ([column, pairs[0]], pairs[1]) if pairs else ([column], "")
         self._output = output
         self._mask = "attention_mask" if attention_mask is True else attention_mask or None
         self._length = "length" if length is True else length or None
-        names = [name for name in (output, self._mask, self._length) if name]
+        self._types = "token_type_ids" if token_type_ids is True else token_type_ids or None
+        names = [name for name in (output, self._types, self._mask, self._length) if name]
         if len(set(names)) < len(names):
             raise ValueError(f"The new columns are {names}; give each a name of its own")
         self._mask_dtype = "int32" if mask_dtype == "int32" else _mask_dtype(mask_dtype)
+        if pairs:
+            self._map_texts([[], []])  # This checks the options.
 
     def __getstate__(self) -> dict[str, Any]:
+        # `datasets` finds its cached results by this state, so a setting that is off is left out.
+        optional = {"pairs": self._pairs, "token_type_ids": self._types}
         return {
             "core": self._core,
             "options": self._options,
@@ -58,7 +67,7 @@ class Mapper:
             "attention_mask": self._mask or False,
             "length": self._length or False,
             "mask_dtype": self._mask_dtype,
-        }
+        } | {name: value for name, value in optional.items() if value}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Mapper.__init__(self, **state)
@@ -69,40 +78,48 @@ class Mapper:
     def __call__(self, batch: Any) -> Any:
         batch = as_batch(batch, self._column)
         if frame := as_frame(batch):
-            self._check_column(frame.names())
-            return frame.with_columns(self._map_arrow(frame.select([self._column]).column(0)))
-        self._check_column(batch.keys())
-        if (column := self._unread_column(batch)) is not None:
-            return self._columns(self._core._encode_arrow(column, self._options), object_array)
-        texts = _as_python(batch[self._column])
-        if isinstance(texts, str):
-            return {name: rows[0] for name, rows in self._map_texts([texts]).items()}
-        if not hasattr(texts, "__iter__"):
-            raise TypeError(
-                f"The column {self._column!r} holds {texts!r}, not a str; drop such rows"
+            self._check_columns(frame.names())
+            return frame.with_columns(
+                self._map_arrow([frame.select([name]).column(0) for name in self._inputs])
             )
+        self._check_columns(batch.keys())
+        if (unread := self._unread_columns(batch)) is not None:
+            buffers = import_arrow().encode_chunks(
+                self._core, unread, self._options, self._truncation
+            )
+            return self._columns(buffers, object_array)
+        texts = [_as_python(batch[name]) for name in self._inputs]
+        for name, held in zip(self._inputs, texts, strict=True):
+            if not hasattr(held, "__iter__"):
+                raise TypeError(f"The column {name!r} holds {held!r}, not a str; drop such rows")
+        if isinstance(texts[0], str):
+            return {name: rows[0] for name, rows in self._map_texts([[t] for t in texts]).items()}
         columns = self._map_texts(texts)
         return batch.assign(**columns) if is_from(batch, "pandas", "DataFrame") else columns
 
-    def _check_column(self, names: Iterable[str]) -> None:
-        if self._column not in names:
-            raise KeyError(f"There is no column {self._column!r}; pass mapper one of {list(names)}")
+    def _check_columns(self, names: Collection[str]) -> None:
+        for name in self._inputs:
+            if name not in names:
+                raise KeyError(f"There is no column {name!r}; pass mapper one of {list(names)}")
 
-    def _unread_column(self, batch: Any) -> list[Any] | None:
-        """Return the Arrow chunks of a `datasets` column that has not been read yet, or `None`."""
-        table = unread_table(batch, [self._column])
+    def _unread_columns(self, batch: Any) -> list[list[Any]] | None:
+        """Return the Arrow chunks of `datasets` columns that have not been read yet, or `None`."""
+        table = unread_table(batch, self._inputs)
         if table is None or type(batch).__name__ == "LazyRow":
             return None
-        arrow = import_arrow()
-        column = table.column(self._column)
-        is_plain = str(column.type) in arrow.STRING_TYPES and not column.null_count
-        return list(map(arrow.as_bytes, column.chunks)) if is_plain else None
+        arrow, columns = import_arrow(), [table.column(name) for name in self._inputs]
+        if any(str(each.type) not in arrow.STRING_TYPES or each.null_count for each in columns):
+            return None
+        return [list(map(arrow.as_bytes, column.chunks)) for column in columns]
 
-    def _map_texts(self, texts: Iterable[str]) -> dict[str, Any]:
-        return self._columns(self._core._encode_flat(texts, self._options), list)
+    def _map_texts(self, texts: list[Any]) -> dict[str, Any]:
+        if not self._pairs:
+            return self._columns(self._core._encode_flat(texts[0], self._options), list)
+        buffers = self._core._encode_pairs(texts[0], texts[1], self._options, self._truncation)
+        return self._columns(buffers, list)
 
     def _columns(
-        self, buffers: tuple[Buffer, Buffer], gather: Callable[[Iterable[Any]], Any]
+        self, buffers: tuple[Buffer, ...], gather: Callable[[Iterable[Any]], Any]
     ) -> dict[str, Any]:
         with importing:
             import numpy as np
@@ -117,16 +134,20 @@ class Mapper:
             return gather(values[start:end] for start, end in pairwise(bounds))
 
         columns = {self._output: rows(as_row(ids))}
+        if self._types:
+            types = np.frombuffer(buffers[2], np.int32) if self._pairs else np.zeros_like(ids)
+            columns[self._types] = rows(as_row(types))
         if self._mask:
             columns[self._mask] = rows(as_row(np.ones(len(ids), self._mask_dtype)))
         if self._length:
             columns[self._length] = np.diff(offsets).astype(np.int32)
         return columns
 
-    def _map_arrow(self, column: Any) -> dict[str, Any]:
-        rows = import_arrow().EncodedColumn(self._core, column, self._options)
+    def _map_arrow(self, columns: list[Any]) -> dict[str, Any]:
+        rows = import_arrow().EncodedColumn(self._core, columns, self._options, self._truncation)
         wanted = (
             (self._output, rows.ids),
+            (self._types, rows.type_ids),
             (self._mask, lambda: rows.ones(self._mask_dtype)),
             (self._length, rows.lengths),
         )

@@ -27,6 +27,14 @@ def batch_options(
     return named(in_order(allowed_special), (), num_threads, (prefix, suffix), max_length)
 
 
+def for_pairs(
+    options: BatchOptions, bos: Marker, eos: Marker, add_special_tokens: bool
+) -> BatchOptions:
+    """A model may put tokens between two texts, though it puts none around one."""
+    is_models_own = add_special_tokens and bos is None and eos is None
+    return options | {"never_doubles": True} if is_models_own else options
+
+
 def named(
     allowed: SpecialTokens,
     disallowed: SpecialTokens,

@@ -1,8 +1,8 @@
-"""The methods of `Encoding` for token limits, offsets, padding and streaming decoding."""
+"""The methods of `Encoding` for token limits, offsets and streaming decoding."""
 
 from __future__ import annotations
 
-from corebpe._encoding import batch_options, markers
+from corebpe._encoding import markers
 from corebpe._native import at_least
 from corebpe._process import importing
 
@@ -10,9 +10,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any, Literal
-
-    import numpy as np
-    from numpy.typing import NDArray
 
     from corebpe._native import Boundary, CoreBPE, DecodeStream, Ids, Marker, SpecialTokens
 
@@ -59,7 +56,7 @@ class Budgets:
     def chunks(
         self,
         text: str,
-        max_tokens: int,
+        max_tokens: int | None = None,
         overlap: int = 0,
         *,
         boundary: Boundary = "word",
@@ -69,13 +66,16 @@ class Budgets:
         with_offsets: bool = False,
         allowed_special: SpecialTokens = (),
     ) -> list[Any]:
-        """Split `text` into chunks of at most `max_tokens` tokens.
+        """Split `text` into chunks of at most `max_tokens` tokens, or else of `max_length`.
 
         A chunk ends at the last `boundary` that fits. If none does, the next smaller kind is tried:
-        the order is `"paragraph"`, `"line"`, `"sentence"` and `"word"`. Each chunk starts with up
-        to `overlap` tokens from the end of the previous chunk. With no overlap, the chunks join to
-        exactly `text`. A chunk leaves room for the start and end tokens that the model adds. `bos`,
-        `eos` and `add_special_tokens` change those, as in `encode_batch_flat`.
+        the order is `"markdown"`, `"paragraph"`, `"line"`, `"sentence"` and `"word"`. The first of
+        those keeps a heading with its section, and a code block whole where it fits.
+
+        Each chunk starts with up to `overlap` tokens from the end of the previous chunk. With no
+        overlap, the chunks join to exactly `text`. A chunk leaves room for the start and end tokens
+        that the model adds. `bos`, `eos` and `add_special_tokens` change those, as in
+        `encode_batch_flat`.
 
         Each chunk is a string, or a `corebpe.Chunk` if `with_offsets` is set. Raises `ValueError`
         if one character needs more than `max_tokens` tokens.
@@ -89,7 +89,7 @@ class Budgets:
     def chunks_batch(
         self,
         texts: Iterable[str],
-        max_tokens: int,
+        max_tokens: int | None = None,
         overlap: int = 0,
         *,
         boundary: Boundary = "word",
@@ -109,13 +109,15 @@ class Budgets:
 
     def _chunk_options(
         self,
-        max_tokens: int,
+        max_tokens: int | None,
         overlap: int,
         boundary: Boundary,
         around: Iterable[tuple[int, ...]],
         with_offsets: bool,
         allowed_special: SpecialTokens,
     ) -> dict[str, object]:
+        if max_tokens is None and (max_tokens := self._core_bpe._max_length()) is None:
+            raise ValueError("This tokenizer has no limit of its own; pass max_tokens")
         options: dict[str, object] = {
             "max_tokens": at_least(1, "max_tokens", max_tokens),
             "overlap": at_least(0, "overlap", overlap),
@@ -161,37 +163,3 @@ class Budgets:
         stops = [stop] if isinstance(stop, str) else list(stop or ())
         skips = skip_special, skip_padding, skip_unknown
         return self._core_bpe._decode_stream(stops, () if prompt is None else prompt, *skips)
-
-    def encode_batch_padded(
-        self,
-        texts: Iterable[str],
-        max_length: int | None = None,
-        pad_id: int | None = None,
-        *,
-        padding_side: Literal["left", "right"] = "right",
-        pad_to_longest: bool = False,
-        bos: Marker = None,
-        eos: Marker = None,
-        add_special_tokens: bool = True,
-        allowed_special: SpecialTokens = (),
-        num_threads: int | None = None,
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Two arrays `(ids, attention_mask)` with a row for each text, for `torch.from_numpy`.
-
-        Rows are truncated and padded to `max_length`. If there is no `max_length`, or if
-        `pad_to_longest` is set, they are padded only to the longest row. `pad_id` defaults to
-        `pad_token_id`. Each row has the start and end tokens that the model adds. The other options
-        are those of `encode_batch_flat`.
-        """
-        with importing:
-            import numpy as np
-
-        core = self._core_bpe
-        options = batch_options(
-            core, allowed_special, num_threads, bos, eos, max_length, add_special_tokens
-        )
-        *buffers, shape = core._encode_padded(
-            texts, options, pad_id, padding_side, bool(pad_to_longest)
-        )
-        ids, mask = (np.frombuffer(buffer, np.int64).reshape(shape) for buffer in buffers)
-        return ids, mask

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from corebpe._encoding import batch_options, named
+from corebpe._encoding import batch_options, for_pairs, named
 from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
+    from typing import Any, Literal
 
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
     from corebpe._data.mapper import Mapper
-    from corebpe._native import CoreBPE, Marker, SpecialTokens
+    from corebpe._native import CoreBPE, Marker, SpecialTokens, Truncation
 
 
 class ManyTexts:
@@ -77,6 +77,53 @@ class ManyTexts:
 
         return np.frombuffer(ids, np.uint32), np.frombuffer(offsets, np.int64)
 
+    def encode_batch_padded(
+        self,
+        texts: Iterable[str],
+        max_length: int | None = None,
+        pad_id: int | None = None,
+        *,
+        text_pairs: Iterable[str] | None = None,
+        truncation: Truncation = "longest_first",
+        return_token_type_ids: bool = False,
+        padding_side: Literal["left", "right"] = "right",
+        pad_to_longest: bool = False,
+        bos: Marker = None,
+        eos: Marker = None,
+        add_special_tokens: bool = True,
+        allowed_special: SpecialTokens = (),
+        num_threads: int | None = None,
+    ) -> tuple[NDArray[np.int64], ...]:
+        """Two arrays `(ids, attention_mask)` with a row for each text, for `torch.from_numpy`.
+
+        Rows are truncated and padded to `max_length`. If there is no `max_length`, or if
+        `pad_to_longest` is set, they are padded only to the longest row. `pad_id` defaults to
+        `pad_token_id`. Each row has the start and end tokens that the model adds.
+
+        With `text_pairs`, each row has a text and its partner, as a reranker takes them.
+        `truncation` says which of the two is cut: `"longest_first"`, `"only_first"` or
+        `"only_second"`. `return_token_type_ids` adds a third array, which tells the two apart.
+
+        The other options are those of `encode_batch_flat`.
+        """
+        with importing:
+            import numpy as np
+
+        core, pairs = self._core_bpe, None
+        options = batch_options(
+            core, allowed_special, num_threads, bos, eos, max_length, add_special_tokens
+        )
+        if text_pairs is not None:
+            options = for_pairs(options, bos, eos, add_special_tokens)
+            pairs = text_pairs, truncation, bool(return_token_type_ids)
+        buffers, shape = core._encode_padded(
+            texts, pairs, options, pad_id, padding_side, bool(pad_to_longest)
+        )
+        arrays = tuple(np.frombuffer(buffer, np.int64).reshape(shape) for buffer in buffers)
+        return (
+            (*arrays, np.zeros(shape, np.int64)) if return_token_type_ids and not pairs else arrays
+        )
+
     def encode_arrow(
         self,
         array: Any,
@@ -99,7 +146,7 @@ class ManyTexts:
         options = batch_options(
             self._core_bpe, allowed_special, num_threads, bos, eos, max_length, add_special_tokens
         )
-        return EncodedColumn(self._core_bpe, array, options).ids()
+        return EncodedColumn(self._core_bpe, [array], options).ids()
 
     def count_batch(
         self,
@@ -118,11 +165,14 @@ class ManyTexts:
         self,
         column: str = "text",
         *,
+        text_pairs: str | None = None,
+        truncation: Truncation = "longest_first",
         output: str = "input_ids",
         bos: Marker = None,
         eos: Marker = None,
         max_length: int | None = None,
         attention_mask: bool | str = False,
+        token_type_ids: bool | str = False,
         length: bool | str = False,
         allowed_special: SpecialTokens = (),
         mask_dtype: DTypeLike = "int32",
@@ -132,10 +182,13 @@ class ManyTexts:
 
         Each row has the start and end tokens that the model adds, as with transformers.
 
-        `attention_mask` adds a column of ones, and `length` adds a column of token counts. For
-        each, pass `True` to use that name for the column, or pass another name. Pass
-        `mask_dtype="int8"` to match the masks that `datasets` stores for transformers. The other
-        options are those of `encode_batch_flat`.
+        `text_pairs` names a second column. Each row then has both texts, and `truncation` says
+        which is cut, as in `encode_batch_padded`.
+
+        `attention_mask` adds a column of ones, `token_type_ids` one that tells the two texts apart,
+        and `length` one of token counts. For each, pass `True` to use that name for the column, or
+        pass another name. Pass `mask_dtype="int8"` to match the masks that `datasets` stores for
+        transformers. The other options are those of `encode_batch_flat`.
         """
         with importing:
             from corebpe._data.mapper import Mapper
@@ -143,4 +196,20 @@ class ManyTexts:
         options = batch_options(
             self._core_bpe, allowed_special, None, bos, eos, max_length, add_special_tokens
         )
-        return Mapper(self._core_bpe, options, column, output, attention_mask, length, mask_dtype)
+        pairs = None
+        if text_pairs is not None:
+            options, pairs = (
+                for_pairs(options, bos, eos, add_special_tokens),
+                (text_pairs, truncation),
+            )
+        return Mapper(
+            self._core_bpe,
+            options,
+            column,
+            output,
+            attention_mask,
+            length,
+            mask_dtype,
+            pairs,
+            token_type_ids,
+        )

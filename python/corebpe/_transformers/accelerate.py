@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 def accelerate(tokenizer: Tokenizer) -> Tokenizer:
     """Make a transformers tokenizer encode with corebpe, and return the same object.
 
-    Ids, masks, tokens and offsets come from corebpe. The tokenizers library still handles all else,
-    such as word ids and pairs of texts. If corebpe cannot reproduce the tokenizer exactly, it warns
-    and leaves the tokenizer unchanged.
+    Ids, masks, tokens, offsets and word ids come from corebpe, for texts, pairs, split words and
+    overflowing windows. The tokenizers library still handles all else. If corebpe cannot reproduce
+    the tokenizer exactly, it warns and leaves the tokenizer unchanged.
     """
     with importing:
         from corebpe._transformers.snapshot import Unsupported

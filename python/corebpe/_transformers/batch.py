@@ -1,7 +1,7 @@
-"""One call of an accelerated tokenizer on plain texts.
+"""One call of an accelerated tokenizer.
 
-The ids, masks and offsets come from corebpe. The `tokenizers.Encoding` of each text is made by the
-tokenizers library, but only if someone asks for it.
+The ids, masks, offsets, word ids and sequence ids come from corebpe. The `tokenizers.Encoding` of
+each row is made by the tokenizers library, but only if someone asks for it.
 """
 
 from __future__ import annotations
@@ -10,8 +10,8 @@ from collections import UserList
 from contextvars import ContextVar
 from typing import Any
 
-from corebpe._transformers.habit import Habit
-from corebpe._transformers.replica import Replica
+from corebpe._native import Rows
+from corebpe._transformers.inputs import Inputs
 from corebpe._transformers.snapshot import Settings, Snapshot
 
 _Offsets = list[tuple[int, int]]
@@ -21,48 +21,40 @@ is_making_masks = ContextVar("is_making_masks", default=False)
 
 
 class Batch:
-    """Raises `ValueError` or `TypeError` if corebpe cannot take the texts or the settings."""
+    """The rows of a call, and all that it takes to repeat the call with tokenizers."""
 
     def __init__(
         self,
+        rows: Rows,
         snapshot: Snapshot,
-        replica: Replica,
-        texts: list[str],
-        adds_special: bool,
+        inputs: Inputs,
         settings: Settings,
-        masks: tuple[bool, bool, bool],
+        adds_special: bool,
+        overflows: bool,
     ) -> None:
-        """`masks` says whether the type ids, the attention mask and the special mask are wanted."""
-        self.snapshot, self.replica, self.texts = snapshot, replica, texts
-        self.adds_special, self.settings = adds_special, settings
-        truncation = settings.truncation
-        if truncation and (
-            truncation["stride"]
-            or truncation["strategy"] == "only_second"
-            or truncation["max_length"] <= adds_special * len(replica.template_tokens)
-        ):
-            raise ValueError("tokenizers may refuse this truncation")
-        encoded = replica.core._encode_rows(texts, adds_special, settings, masks)
-        if encoded is None:
-            raise ValueError("tokenizers refuses surrogates")
-        self._columns, self._width = encoded
+        self.rows, self._snapshot, self._inputs = rows, snapshot, inputs
+        self._settings, self._adds_special, self._overflows = settings, adds_special, overflows
         self._offsets: list[_Offsets] | None = None
 
-    def take_columns(self) -> dict[str, Any]:
-        """The ids and the masks. This batch does not keep them alive."""
-        columns, self._columns = self._columns, {}
-        return columns
+    def encodings(self, wanted: list[int] | None = None) -> list[Any]:
+        """The `tokenizers.Encoding` of each row, for all inputs or for those that are `wanted`."""
+        inputs, settings = self._inputs.for_tokenizers(), self._settings
+        if wanted is not None:
+            inputs = [inputs[index] for index in wanted]
+            if settings.padding:
+                settings = settings._replace(
+                    padding=settings.padding | {"length": self.rows.width()}
+                )
+        made = self._snapshot.encode(inputs, self._adds_special, settings, self._inputs.are_words)
+        return [row for e in made for row in (e, *e.overflowing)] if self._overflows else made
 
     def offsets(self) -> list[_Offsets]:
-        # Some rows may be encoded by themselves, so each is padded to the width that all have.
-        padding, texts, trims = self.settings.padding, self.texts, self.replica.trims
-        settings = self.settings._replace(padding=padding and padding | {"length": self._width})
-        rows: list[Any] = [None] * len(texts)
-        if trims is not None:
-            rows = self.replica.core._offset_rows(texts, self.adds_special, settings, trims)
+        rows: list[Any] = self.rows.offsets()
         if None in rows:
-            left = [text for text, row in zip(texts, rows, strict=True) if row is None]
-            encodings = iter(self.snapshot.encode(left, self.adds_special, settings))
+            left = {
+                index for index, row in zip(self.rows.inputs(), rows, strict=True) if row is None
+            }
+            encodings = iter(self.encodings(sorted(left)))
             rows = [next(encodings).offsets if row is None else row for row in rows]
         return rows
 
@@ -72,28 +64,40 @@ class Batch:
 
 
 class Encodings(UserList[Any]):
-    """A list of the real `tokenizers.Encoding` of each text, which is filled on first use."""
+    """A list of the real `tokenizers.Encoding` of each row, which is filled on first use."""
 
     _batch: Batch | None = None
-    _habit: Habit
 
     @classmethod
-    def of(cls, batch: Batch, habit: Habit) -> Encodings:
+    def of(cls, batch: Batch) -> Encodings:
         encodings = cls.__new__(cls)
-        encodings._batch, encodings._habit = batch, habit
-        habit.unread += 1
+        encodings._batch = batch
         return encodings
 
     def __getattr__(self, name: str) -> list[Any]:
         if name != "data" or (batch := self._batch) is None:
             raise AttributeError(name)
-        self._habit.note_reading()
-        made = batch.snapshot.encode(batch.texts, batch.adds_special, batch.settings)
-        data: list[Any] = vars(self).setdefault("data", made)
+        data: list[Any] = vars(self).setdefault("data", batch.encodings())
         return data
 
+    def word_ids(self, batch_index: int = 0) -> Any:
+        """The word that each token of a row is in, or `None` for a token that was added."""
+        return self._column("word_ids", batch_index)
+
+    def sequence_ids(self, batch_index: int = 0) -> Any:
+        """Which text of a pair each token of a row is from, or `None` for a token that was added."""
+        return self._column("sequence_ids", batch_index)
+
+    def _column(self, name: str, index: Any) -> Any:
+        if self._batch and type(index) is int and index >= 0 and "data" not in vars(self):
+            found = getattr(self._batch.rows, name)(index)
+            if found is not None:
+                return found
+        return getattr(self.data[index], name)
+
     def __len__(self) -> int:
-        return len(self._batch.texts if self._batch and "data" not in vars(self) else self.data)
+        is_unmade = "data" not in vars(self)
+        return self._batch.rows.count() if self._batch and is_unmade else len(self.data)
 
     def __getitem__(self, index: Any) -> Any:
         if is_making_masks.get() and self._batch and "data" not in vars(self):

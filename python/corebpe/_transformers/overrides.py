@@ -69,10 +69,10 @@ def _one_text(
     if not _may_skip(tok, skipped):
         return None
     watch = Watch.of(tok._tokenizer)
-    if not (snapshot := watch.snapshot_for(text)) or not (replica := snapshot.replica_for([text])):
+    if not (snapshot := watch.snapshot_for(text)) or not (replica := snapshot.replica_for(text)):
         return None
     try:
-        ids = replica.core._encode_row(text, tok.split_special_tokens)
+        ids = replica.native.encode_one(text, tok.split_special_tokens)
     except (TypeError, ValueError):
         return None
     watch.leave_behind(Settings(None, None, tok.split_special_tokens))
@@ -104,14 +104,9 @@ def encode_plus(tok: Any, /, text: Any, text_pair: Any = None, *more: Any, **opt
             return kind._encode_plus(view, text, text_pair, *more, **options)
         return kind._encode_plus(view, text=text, text_pair=text_pair, **options)
     watch = Watch.of(tok._tokenizer)
-    is_plain = text_pair is None and not more and not options.get("is_split_into_words")
-    if (
-        is_plain
-        and not watch.habit.expects_encodings(text)
-        and stock.is_encode_plus_stock()
-        and stock.BY_ENCODE_PLUS.are_stock(tok)
-    ):
-        encoded = encode_plain_texts(tok, watch, watch.snapshot_for(text), text, **options)
+    if not more and stock.is_encode_plus_stock() and stock.BY_ENCODE_PLUS.are_stock(tok):
+        snapshot = watch.snapshot_for([text, text_pair])
+        encoded = encode_plain_texts(tok, watch, snapshot, text, text_pair, **options)
         if encoded is not None:
             return encoded
     if watch.in_use.acquire(blocking=False):

@@ -13,11 +13,12 @@ from corebpe._process import public
 
 
 def pack(attributes: dict[str, Any]) -> None:
-    """Replace `_vocab` and `_merges` in `attributes`, if present, with copies that pickle fast."""
+    """Replace the vocabulary and the merges in `attributes` with copies that pickle fast."""
     if type(attributes.get("_vocab")) is dict:
         attributes["_vocab"] = PackedVocab(attributes["_vocab"])
-    if type(attributes.get("_merges")) is list:
-        attributes["_merges"] = PackedMerges(attributes["_merges"])
+    for name in ("_merges", "_vocab", "_vocab_scores"):
+        if type(attributes.get(name)) is list:
+            attributes[name] = PackedMerges(attributes[name])
 
 
 @public
@@ -34,7 +35,7 @@ class PackedVocab(dict[str, int]):
 
 @public
 class PackedMerges(list[Any]):
-    """The merges of an accelerated tokenizer."""
+    """The merges of an accelerated tokenizer, or a Unigram's tokens with their scores."""
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return PackedMerges, (), {"json": json.dumps(self)}

@@ -1,4 +1,4 @@
-"""transformers' `_encode_plus`, for a text or a list of texts, with the results of corebpe."""
+"""transformers' `_encode_plus`, for texts, pairs and split words, with the results of corebpe."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 from transformers import BatchEncoding
 
 from corebpe._transformers.batch import Batch, Encodings
+from corebpe._transformers.inputs import inputs_of
 from corebpe._transformers.snapshot import Settings, Snapshot
 from corebpe._transformers.watch import Watch
 
@@ -17,6 +18,7 @@ def encode_plain_texts(
     snapshot: Snapshot | None,
     /,
     text: Any,
+    text_pair: Any = None,
     *,
     add_special_tokens: bool = True,
     padding_strategy: Any = "do_not_pad",
@@ -38,24 +40,20 @@ def encode_plain_texts(
     **others: Any,
 ) -> Any:
     """Returns `None` if corebpe cannot give the result. The caller must then ask transformers."""
-    if is_split_into_words or return_overflowing_tokens or type(add_special_tokens) is not bool:
+    if type(add_special_tokens) is not bool or type(is_split_into_words) is not bool:
         return None
     for value in others.values():
         if value is not None and value is not False:
             return None
-    if is_single := isinstance(text, str):
-        texts = [text]
-    elif type(text) in (list, tuple) and text and all(isinstance(each, str) for each in text):
-        texts = list(text)
-    else:
+    if not snapshot or not (inputs := inputs_of(text, text_pair, is_split_into_words)):
         return None
-    if not snapshot or not (replica := snapshot.replica_for(texts)):
+    if not (replica := snapshot.replica_for(inputs.columns)):
         return None
     if return_token_type_ids is None:
         return_token_type_ids = "token_type_ids" in tok.model_input_names
     if return_attention_mask is None:
         return_attention_mask = "attention_mask" in tok.model_input_names
-    if return_token_type_ids and replica.has_type_ids:
+    if return_token_type_ids and replica.has_type_ids and len(inputs.columns) == 1:
         return None
 
     truncation = padding = None
@@ -82,24 +80,31 @@ def encode_plain_texts(
         bool(return_attention_mask),
         bool(return_special_tokens_mask),
     )
+    overflows = bool(return_overflowing_tokens)
     try:
-        batch = Batch(snapshot, replica, texts, add_special_tokens, settings, masks)
+        flags = is_split_into_words, add_special_tokens, overflows
+        if not (found := replica.native.encode(inputs.columns, flags, settings, masks)):
+            return None
         watch.leave_behind(settings)
     except (OverflowError, TypeError, ValueError):
         return None
 
-    data = batch.take_columns()
+    rows, data = found
+    batch = Batch(rows, snapshot, inputs, settings, add_special_tokens, overflows)
     if return_offsets_mapping:
         data["offset_mapping"] = batch.offsets()
-    rows = data["input_ids"]
-    for ids in rows:
+    all_ids = data["input_ids"]
+    for ids in all_ids:
         tok._eventual_warn_about_too_long_sequence(ids, max_length, verbose)
-    if is_single and return_tensors is None:
+    if not (inputs.is_batch or overflows) and return_tensors is None:
         for name, column in data.items():
             data[name] = column[0]
     if return_length:
-        data["length"] = [len(ids) for ids in rows]
-    encodings: Any = Encodings.of(batch, watch.habit)
-    encoded = BatchEncoding(None, encodings, n_sequences=1)
+        data["length"] = [len(ids) for ids in all_ids]
+    if overflows:
+        data["overflow_to_sample_mapping"] = rows.inputs()
+    encodings: Any = Encodings.of(batch)
+    encoded: Any = BatchEncoding(None, encodings, n_sequences=len(inputs.columns))
     encoded.data = data
+    encoded.word_ids, encoded.sequence_ids = encodings.word_ids, encodings.sequence_ids
     return encoded.convert_to_tensors(return_tensors)

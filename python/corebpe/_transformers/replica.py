@@ -11,13 +11,13 @@ class Replica:
     """Raises `ValueError` if corebpe cannot reproduce `back_end`, which must never change."""
 
     def __init__(self, back_end: Any) -> None:
-        self.core = _native.from_tokenizer_json(back_end.to_str())
-        self.template = self.core._template()
-        self.template_tokens: list[str] = back_end.encode("").tokens
-        self.tokens = _Tokens(back_end)
         processor = back_end.post_processor
         state = b"null" if processor is None else processor.__getstate__()
-        self.has_type_ids, self.trims = _native.read_post_processor(state)
+        self.native = _native.StandIn(back_end.to_str(), state)
+        self.core, self.has_type_ids = self.native.core(), self.native.has_type_ids()
+        self.template = self.core._template()
+        self.template_tokens: list[str] = back_end.encode("").tokens
+        self.tokens = _Tokens(back_end, self.native.id_of_any_text())
         self.chat_templates: dict[object, Any] = {}
         """What `plain_chat` has learned about each template that was used."""
 
@@ -25,10 +25,11 @@ class Replica:
 class _Tokens(dict[int, str]):
     """The text of each token, looked up on first use.
 
-    An added token has none here if tokenizers gives it as it found it in the normalized text.
+    An added token has none here if tokenizers gives it as it found it in the normalized text. The
+    unknown token of a Unigram model has none either.
     """
 
-    def __init__(self, back_end: Any) -> None:
+    def __init__(self, back_end: Any, id_of_any_text: int | None) -> None:
         self._look_up, normalizer = back_end.id_to_token, back_end.normalizer
 
         def varies(token: Any) -> bool:
@@ -37,7 +38,7 @@ class _Tokens(dict[int, str]):
             return bool(token.lstrip or token.rstrip or is_changed)
 
         added = back_end.get_added_tokens_decoder()
-        self._varying = {id for id, token in added.items() if varies(token)}
+        self._varying = {id for id, token in added.items() if varies(token)} | {id_of_any_text}
 
     def __missing__(self, id: int) -> str:
         if id in self._varying:

@@ -8,22 +8,35 @@ from __future__ import annotations
 
 import warnings
 from copy import deepcopy
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from corebpe._transformers.replica import Replica
 
 _PARTS = ("normalizer", "pre_tokenizer", "post_processor")
-_MODEL_SETTINGS = (
-    "dropout",
-    "unk_token",
-    "continuing_subword_prefix",
-    "end_of_word_suffix",
-    "fuse_unk",
-    "byte_fallback",
-    "ignore_merges",
-)
-settings_of_model = attrgetter(*_MODEL_SETTINGS)
+MODEL_SETTINGS = {
+    "BPE": (
+        "dropout",
+        "unk_token",
+        "continuing_subword_prefix",
+        "end_of_word_suffix",
+        "fuse_unk",
+        "byte_fallback",
+        "ignore_merges",
+    ),
+    "WordPiece": ("unk_token", "continuing_subword_prefix", "max_input_chars_per_word"),
+    "Unigram": ("alpha", "nbest_size"),
+}
+
+
+def settings_of_model(model: Any) -> tuple[Any, ...]:
+    return tuple([getattr(model, name, None) for name in MODEL_SETTINGS[type(model).__name__]])
+
+
+def characters_in(texts: Any) -> int:
+    """The length of a text, or of all those in some nested lists."""
+    if isinstance(texts, list | tuple):
+        return sum(map(characters_in, texts))
+    return len(texts) if isinstance(texts, str) else 0
 
 
 class Unsupported(Exception):
@@ -66,8 +79,8 @@ class Ration:
     def __init__(self) -> None:
         self._compilations = self._spent = 0
 
-    def allows(self, vocab_size: int, texts: list[str]) -> bool:
-        self._spent += self.COST_OF_A_CALL + sum(map(len, texts))
+    def allows(self, vocab_size: int, texts: Any) -> bool:
+        self._spent += self.COST_OF_A_CALL + characters_in(texts)
         is_earned = self._spent >= vocab_size * self.COST_OF_COMPILING_A_TOKEN
         if self._compilations >= self.FREE and not is_earned:
             return False
@@ -90,6 +103,8 @@ class Snapshot:
     def __init__(self, real: Any, ration: Ration) -> None:
         self._kind, self._model = type(real), real.model
         self._model_settings = settings_of_model(self._model)
+        if getattr(self._model, "alpha", None):
+            raise Unsupported("its `alpha` is set, so that its tokens are random")
         self._vocab_size: int = real.get_vocab_size(with_added_tokens=False)
         self._parts = _copied_parts(real)
         self._added: dict[int, Any] = real.get_added_tokens_decoder()
@@ -117,20 +132,25 @@ class Snapshot:
     def give_back(self, copy: Any) -> None:
         self._idle.append(copy)
 
-    def encode(self, texts: list[str], adds_special: bool, settings: Settings) -> list[Any]:
+    def encode(
+        self, inputs: list[Any], adds_special: bool, settings: Settings, are_words: bool = False
+    ) -> list[Any]:
         """Encode with the tokenizers library."""
         copy = self.borrow()
         if settings_of_model(copy.model) != self._model_settings:
             # The shared model has been changed since the call that these texts belong to.
             copy.model = model = deepcopy(self._model)
-            for name, value in zip(_MODEL_SETTINGS, self._model_settings, strict=True):
+            names = MODEL_SETTINGS[type(model).__name__]
+            for name, value in zip(names, self._model_settings, strict=True):
                 setattr(model, name, value)
         settings.put_on(copy)
-        encodings: list[Any] = copy.encode_batch(texts, add_special_tokens=adds_special)
+        encodings: list[Any] = copy.encode_batch(
+            inputs, add_special_tokens=adds_special, is_pretokenized=are_words
+        )
         self.give_back(copy)
         return encodings
 
-    def replica_for(self, texts: list[str]) -> Replica | None:
+    def replica_for(self, texts: Any) -> Replica | None:
         """corebpe's replica, unless there can be none, or it is not yet worth compiling."""
         if not (self._replica or self._is_refused) and self._ration.allows(self._vocab_size, texts):
             try:

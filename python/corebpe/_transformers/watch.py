@@ -10,12 +10,13 @@ from typing import Any
 
 import tokenizers
 
-from corebpe._transformers.habit import Habit
 from corebpe._transformers.snapshot import (
+    MODEL_SETTINGS,
     Ration,
     Settings,
     Snapshot,
     Unsupported,
+    characters_in,
     settings_of_model,
 )
 
@@ -47,6 +48,31 @@ def _identity(model: Any) -> object:
     return hashlib.sha256(model.__getstate__()).digest()
 
 
+class _Address(int):
+    """The address of a part that has no settings. It holds the part, so no other can get that address."""
+
+    part: Any
+
+
+def _state_of_step(step: Any) -> object:
+    """A character map takes far longer to write out than a short text takes to encode.
+
+    The second field of its handle is its address.
+    """
+    if type(step) is not tokenizers.normalizers.Precompiled or not _knows_layout():
+        return step.__getstate__()
+    field = id(step) + object.__basicsize__ + ctypes.sizeof(ctypes.c_size_t)
+    address = _Address(ctypes.c_size_t.from_address(field).value)
+    address.part = step
+    return address
+
+
+def _state_of_normalizer(normalizer: Any) -> object:
+    if type(normalizer) is tokenizers.normalizers.Sequence and _knows_layout():
+        return tuple(_state_of_step(normalizer[index]) for index in range(len(normalizer)))
+    return _state_of_step(normalizer)
+
+
 class Watch:
     """The snapshots of one back end. It is an attribute of that, which its pickles leave out."""
 
@@ -54,7 +80,6 @@ class Watch:
         self._real = real
         self._snapshots: dict[object, Snapshot | None] = {}
         self._ration = Ration()
-        self.habit = Habit()
         self.in_use = Lock()
         """Held by the call whose settings are on the back end. No one ever waits for it."""
 
@@ -89,9 +114,8 @@ class Watch:
     def snapshot_for(self, texts: Any) -> Snapshot | None:
         """Like `snapshot`, but `None` if looking for changes would cost more than it can save."""
         if not _knows_layout():
-            texts = texts if isinstance(texts, list | tuple) else [texts]
-            characters = sum(len(text) for text in texts if isinstance(text, str))
-            if characters < _CHARACTERS_PER_TOKEN * self._real.get_vocab_size(False):
+            least = _CHARACTERS_PER_TOKEN * self._real.get_vocab_size(False)
+            if characters_in(texts) < least:
                 return None
         return self.snapshot()
 
@@ -127,8 +151,8 @@ class Watch:
     def _take(self, state: object) -> Snapshot:
         if state is not None:
             return Snapshot(self._real, self._ration)
-        if (kind := type(self._real.model).__name__) != "BPE":
-            raise Unsupported(f"it has a {kind} model, not a BPE")
+        if (kind := type(self._real.model).__name__) not in MODEL_SETTINGS:
+            raise Unsupported(f"it has a {kind} model")
         raise Unsupported("one of its components is written in Python")
 
     def _state(self) -> object:
@@ -141,7 +165,7 @@ class Watch:
                 _identity(model),
                 real.get_vocab_size(False),
                 settings_of_model(model),
-                normalizer is None or normalizer.__getstate__(),
+                normalizer is None or _state_of_normalizer(normalizer),
                 pre_tokenizer is None or pre_tokenizer.__getstate__(),
                 post_processor is None or post_processor.__getstate__(),
             )

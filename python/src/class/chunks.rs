@@ -44,12 +44,13 @@ impl<'py> ChunkOptions<'py> {
 
     fn chunker<'a>(&self, bpe: &'a corebpe::CoreBPE) -> PyResult<Chunker<'a>> {
         let boundary = match &*self.boundary {
+            "markdown" => Boundary::Markdown,
             "paragraph" => Boundary::Paragraph,
             "line" => Boundary::Line,
             "sentence" => Boundary::Sentence,
             "word" => Boundary::Word,
             other => Err(PyValueError::new_err(format!(
-                "boundary is {other:?}; it must be \"paragraph\", \"line\", \"sentence\" or \"word\""
+                "boundary is {other:?}; it must be \"markdown\", \"paragraph\", \"line\", \"sentence\" or \"word\""
             )))?,
         };
         let chunker = bpe.chunker(self.max_tokens).overlap(self.overlap);

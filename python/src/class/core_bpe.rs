@@ -8,7 +8,7 @@ use corebpe::internal::{load_live, memory, new_like};
 use corebpe::{Located, SpecialPolicy};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
 use crate::errors::IntoPython;
@@ -50,12 +50,6 @@ pub fn locate(py: Python<'_>, name: PathBuf) -> PyResult<(CoreBPE, Vec<String>)>
         let bundled_name = located.bundled_name().map(String::from);
         Ok((CoreBPE { bpe: located.load()?, bundled_name }, located.warnings().into()))
     })
-}
-
-#[pyfunction]
-pub fn from_tokenizer_json(py: Python<'_>, json: PyBackedStr) -> PyResult<CoreBPE> {
-    call::abandonable(py, move || corebpe::CoreBPE::from_tokenizer_json_cached(&*json))
-        .map(CoreBPE::from)
 }
 
 /// A tokenizer that transformers holds. `config` is its settings, as in a `tokenizer_config.json`.

@@ -93,6 +93,10 @@ impl CoreBPE {
         self.bpe.eos_id()
     }
 
+    fn _max_length(&self) -> Option<usize> {
+        self.bpe.max_length()
+    }
+
     fn _pad_id(&self) -> Option<u32> {
         self.bpe.pad_id()
     }

@@ -12,7 +12,7 @@ mod many_texts;
 mod transformers;
 mod vocabulary;
 
-pub use core_bpe::{CoreBPE, from_file, from_live, from_ranks_like, from_tokenizer_json, locate};
+pub use core_bpe::{CoreBPE, from_file, from_live, from_ranks_like, locate};
 pub use decode::DecodeStream;
 pub use direct::implement_encode;
-pub use transformers::{covering_mask, read_post_processor};
+pub use transformers::{Rows, StandIn, covering_mask};

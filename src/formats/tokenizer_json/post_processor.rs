@@ -7,21 +7,26 @@ use crate::formats::json::{Json, Object};
 
 /// A step that takes each token's leading and trailing spaces out of its offsets.
 #[derive(Clone, Copy, Debug)]
-pub struct Trim {
+pub(crate) struct Trim {
     /// Whether a single space at the start of the text stays in. It is `add_prefix_space`.
     pub keeps_prefix: bool,
 }
 
 /// What all the steps of a post-processor do.
-pub struct PostProcessor {
+pub(crate) struct PostProcessor {
     /// The ids around a single text.
-    pub(crate) markers: Markers,
-    pub(crate) description: Description,
+    pub markers: Markers,
+    pub description: Description,
     /// Whether any token of a single text has a type other than 0.
     pub has_type_ids: bool,
     /// The steps that trim, in order. It is `None` if one of them sees a start token in place of the
     /// text's first token.
     pub trims: Option<Vec<Trim>>,
+    /// Whether tokenizers keeps track of which sequence each token is from. That takes at least one
+    /// step, and none after one that adds tokens.
+    pub is_regular: bool,
+    /// Whether an overflowing window gets the type id that the layout has for it.
+    pub types_overflow: bool,
 }
 
 impl PostProcessor {
@@ -34,7 +39,12 @@ impl PostProcessor {
 pub(crate) fn read(root: &Object<'_>) -> Result<PostProcessor> {
     let (mut markers, mut description) = (Markers::default(), Description::default());
     let (mut trims, mut has_start_token, mut has_type_ids) = (Some(Vec::new()), false, false);
-    for component in components(root, "post_processor", "processors")? {
+    let steps = components(root, "post_processor", "processors")?;
+    let is_regular = steps
+        .split_last()
+        .is_some_and(|(_, earlier)| earlier.iter().all(|step| step.kind == "ByteLevel"));
+    let types_overflow = steps.iter().any(|step| step.kind == "RobertaProcessing");
+    for component in steps {
         let settings = &component.settings;
         if settings.flag("trim_offsets")? == Some(true) {
             let keeps_prefix = settings.flag("add_prefix_space")? == Some(true);
@@ -66,7 +76,7 @@ pub(crate) fn read(root: &Object<'_>) -> Result<PostProcessor> {
         markers.prefix.splice(..0, single.prefix);
         markers.suffix.extend(single.suffix);
     }
-    Ok(PostProcessor { markers, description, has_type_ids, trims })
+    Ok(PostProcessor { markers, description, has_type_ids, trims, is_regular, types_overflow })
 }
 
 fn single_markers(single: &Json<'_>, slots: PairLayout) -> Result<Markers> {
