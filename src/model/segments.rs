@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::sys::memory;
 
 /// It is added to the id of a guarded token, in the trie.
-const GUARDED: u32 = ID_LIMIT;
+pub(super) const GUARDED: u32 = ID_LIMIT;
 
 /// A token, and where it ends in its piece.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -27,8 +27,8 @@ pub(crate) struct Segment {
 #[derive(Clone, Copy)]
 pub(super) struct Arrival {
     pub score: f64,
-    pub id: u32,
-    pub len: u32,
+    /// Its length, and then its id. One number can be chosen without a branch.
+    pub token: u64,
 }
 
 /// The segments of one piece, and working memory for finding them.

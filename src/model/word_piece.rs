@@ -1,9 +1,11 @@
 //! WordPiece: a piece takes its longest token, and then the longest that continues it, until it ends.
 
+use std::hint::select_unpredictable;
+
 use super::image::{ImageReader, ImageWriter};
 use super::lexicon::Lexicon;
-use super::segments::{Segment, Segmenter, Segments, trie_of};
-use super::trie::{Node, Trie};
+use super::segments::{GUARDED, Segment, Segmenter, Segments, trie_of};
+use super::trie::{NO_VALUE, Node, Trie};
 use crate::definition::Definition;
 use crate::definition::model::WordPiece;
 use crate::error::Result;
@@ -55,16 +57,20 @@ impl Segmenter for WordPieceTables {
             (0, if self.is_too_long(piece) { Node::LEAF } else { self.trie.root });
         while start < piece.len() {
             interrupt::poll_at(found.len())?;
-            let mut longest = None;
-            self.trie.walk(node, &piece[start..], |len, value| {
-                longest = guard.admit(value).map(|id| Segment { id, end: start + len }).or(longest);
+            let (mut id, mut end) = (NO_VALUE, start);
+            self.trie.walk(node, &piece[start..], |len, mut value| {
+                if (GUARDED..NO_VALUE).contains(&value) {
+                    value = guard.admit(value).unwrap_or(NO_VALUE);
+                }
+                id = select_unpredictable(value == NO_VALUE, id, value);
+                end = select_unpredictable(value == NO_VALUE, end, start + len);
             });
-            let Some(segment) = longest else {
+            if id == NO_VALUE {
                 found.clear();
                 return memory::push(found, Segment { id: self.unknown, end: piece.len() });
-            };
-            memory::push(found, segment)?;
-            (start, node) = (segment.end, self.continuing);
+            }
+            memory::push(found, Segment { id, end })?;
+            (start, node) = (end, self.continuing);
         }
         Ok(())
     }

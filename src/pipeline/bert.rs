@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 use super::unicode::{BERT_CATEGORIES, NormalForm, bert, decode_multibyte};
 use crate::definition::{BertSteps, Edition, Normalization, UnicodeForm};
 use crate::error::Result;
-use crate::sys::simd::{BLOCK, Cpu, Simd, each, vectorized};
+use crate::sys::simd::{BLOCK, Cpu, Simd, each, positions, vectorized};
 use crate::sys::slices::{leading, leading_mut};
 use crate::sys::{interrupt, memory};
 
@@ -30,7 +30,7 @@ pub(super) const MAX_EXPANSION: usize = 3;
 
 /// The new text is gathered on the stack, in parts of about this many bytes.
 const GATHERED: usize = 512;
-type Gathered = [u8; GATHERED + (BLOCK + 3) * MAX_EXPANSION + size_of::<Image>()];
+type Gathered = [u8; GATHERED + (BLOCK + 3) * MAX_EXPANSION + BLOCK];
 
 pub(super) struct BertNormalizer {
     steps: BertSteps,
@@ -159,7 +159,8 @@ impl BertNormalizer {
     #[inline(always)]
     fn gather(&self, simd: impl Simd, text: &[u8], out: &mut Gathered) -> (usize, usize, bool) {
         let BertSteps { cleans, spaces_ideographs, lowercases, .. } = self.steps;
-        let (mut read, mut written, mut tail) = (0, 0, [b' '; BLOCK + 3]);
+        let (mut read, mut written) = (0, 0);
+        let (mut tail, mut plain) = ([0; BLOCK + 3], [0; 2 * BLOCK]);
         while read < text.len() && written < GATHERED {
             let rest = &text[read..];
             let bytes = rest.first_chunk().unwrap_or_else(|| {
@@ -168,17 +169,18 @@ impl BertNormalizer {
             });
             let (block, len) = (simd.load(leading(bytes)), rest.len().min(BLOCK));
             let is_blank = |byte| (byte == b'\t') | (byte == b'\n') | (byte == b'\r');
+            *leading_mut::<_, BLOCK>(&mut plain) = each(|i| match bytes[i] {
+                byte if cleans & is_blank(byte) => b' ',
+                byte => byte | u8::from(lowercases & byte.is_ascii_uppercase()) << 5,
+            });
             let blanks = simd.between(block, b'\t', b'\n') | simd.equal(block, b'\r');
-            if simd.between(block, b' ', b'~') | blanks == u64::MAX {
-                *leading_mut::<_, BLOCK>(&mut out[written..]) = each(|i| match bytes[i] {
-                    byte if cleans & is_blank(byte) => b' ',
-                    byte => byte | u8::from(lowercases & byte.is_ascii_uppercase()) << 5,
-                });
-                (read, written) = (read + len, written + len);
-                continue;
-            }
-            let mut at = 0;
-            while at < len {
+            let others =
+                !(blanks | simd.between(block, b' ', b'~') | simd.between(block, 0x80, 0xbf));
+            // Runs of plain ASCII are copied whole. Each other character is looked up.
+            let mut done = 0;
+            for at in positions(others & u64::MAX >> (BLOCK - len)) {
+                *leading_mut::<_, BLOCK>(&mut out[written..]) = *leading(&plain[done % BLOCK..]);
+                written += at - done;
                 let first: [u8; 4] = *leading(&bytes[at..]);
                 let (code_point, width) = if first[0].is_ascii() {
                     (first[0].into(), 1)
@@ -195,9 +197,10 @@ impl BertNormalizer {
                     *leading_mut(&mut out[written..]) = *image;
                     written += usize::from(image[15]);
                 }
-                at += width as usize;
+                done = at + width as usize;
             }
-            read += at;
+            *leading_mut::<_, BLOCK>(&mut out[written..]) = *leading(&plain[done % BLOCK..]);
+            (read, written) = (read + len.max(done), written + len.saturating_sub(done));
         }
         (read, written, false)
     }

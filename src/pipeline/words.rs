@@ -52,7 +52,7 @@ impl Words {
         }
     }
 
-    /// Two masks: the first bytes of the words in a block, and their last bytes.
+    /// Two masks: the first bytes of the words in a block, and those last bytes that are [`SURE`].
     #[inline(always)]
     fn edges(self, simd: impl Simd, bytes: &[u8; 2 * BLOCK]) -> (u64, u64) {
         let block = simd.load(leading(bytes));
@@ -81,7 +81,7 @@ impl Words {
             lasts |= is_isolated << at << (len - 1);
         }
         let others = !(blanks | isolated);
-        (firsts | others & !(others << 1), lasts | others & !(others >> 1))
+        (firsts | others & !(others << 1), (lasts | others & !(others >> 1)) & ((1 << SURE) - 1))
     }
 }
 
@@ -119,14 +119,11 @@ impl WordFiller {
     #[inline(always)]
     fn copy_words(&self, simd: impl Simd, text: &str, window: &mut Window) -> Filled {
         let (prefix, mut at): (&[u8], _) = (if self.mark.is_some() { b" " } else { b"" }, 0);
+        let mut tail = [0; _];
         while at < text.len().min(STRETCH) && !window.is_full() {
-            let (rest, mut tail) = (&text.as_bytes()[at..], [b' '; 2 * BLOCK]);
-            let bytes = rest.first_chunk().unwrap_or_else(|| {
-                tail[..rest.len()].copy_from_slice(rest);
-                &tail
-            });
+            let bytes = padded(&text.as_bytes()[at..], &mut tail);
             let (mut firsts, lasts) = self.words.edges(simd, bytes);
-            let words = positions(lasts & ((1 << SURE) - 1)).map(
+            let words = positions(lasts).map(
                 #[inline(always)]
                 |last| {
                     let first = firsts.trailing_zeros() as usize % BLOCK;
@@ -139,13 +136,38 @@ impl WordFiller {
                 at = text.floor_char_boundary(at + SURE.min(firsts.trailing_zeros() as usize));
                 continue;
             }
-            let len = self.words.first(&text[at..]).end;
+            let len = self.long_word(simd, &text[at..], &mut tail);
             if prefix.len() + len > MAX_PIECE {
                 return Filled { len: at, long_len: len };
             }
-            window.push_joined(prefix, &rest[..len]);
+            window.push_joined(prefix, &text.as_bytes()[at..at + len]);
             at += len;
         }
         Filled { len: at, long_len: 0 }
     }
+
+    /// The length of the word that `text` starts with.
+    #[inline(always)]
+    fn long_word(&self, simd: impl Simd, text: &str, tail: &mut [u8; 2 * BLOCK]) -> usize {
+        let mut at = 0;
+        loop {
+            match self.words.edges(simd, padded(&text.as_bytes()[at..], tail)) {
+                (_, 0) => at = text.floor_char_boundary(at + SURE),
+                (_, lasts) => return at + lasts.trailing_zeros() as usize + 1,
+            }
+        }
+    }
+}
+
+/// The first two blocks of `text`. If it is shorter, it is copied to `tail`, with spaces after it.
+#[inline(always)]
+fn padded<'a>(text: &'a [u8], tail: &'a mut [u8; 2 * BLOCK]) -> &'a [u8; 2 * BLOCK] {
+    text.first_chunk().unwrap_or_else(
+        #[inline(always)]
+        || {
+            *tail = [b' '; _];
+            tail[..text.len()].copy_from_slice(text);
+            tail
+        },
+    )
 }

@@ -217,10 +217,10 @@ def test_a_pickle_of_a_whole_accelerated_tokenizer_opens():
 
 
 def test_an_unsupported_tokenizer_comes_back_unchanged():
-    backend = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0, "a": 1}))
+    backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({"[UNK]": 0, "a": 1}))
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend)
     before = dict(vars(tokenizer))
-    with pytest.warns(UserWarning, match="WordPiece") as caught:
+    with pytest.warns(UserWarning, match="WordLevel") as caught:
         assert corebpe.accelerate(tokenizer) is tokenizer
     assert (len(caught), caught[0].filename) == (1, __file__)
     assert (vars(tokenizer), vars(tokenizer._tokenizer)) == (before, {})
