@@ -27,8 +27,8 @@ pub(crate) struct Segment {
 #[derive(Clone, Copy)]
 pub(super) struct Arrival {
     pub score: f64,
-    /// Its length, and then its id. One number can be chosen without a branch.
-    pub token: u64,
+    pub id: u32,
+    pub len: u32,
 }
 
 /// The segments of one piece, and working memory for finding them.

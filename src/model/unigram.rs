@@ -23,7 +23,7 @@ const PART: usize = 4 << 10;
 /// sentencepiece starts its sums again from zero once they are this large.
 const RESTART: f64 = 100_000.0;
 
-const UNREACHED: Arrival = Arrival { score: f64::NEG_INFINITY, token: 0 };
+const UNREACHED: Arrival = Arrival { score: f64::NEG_INFINITY, id: NO_ID, len: 0 };
 
 pub(crate) struct UnigramTables {
     pub source: Unigram,
@@ -87,10 +87,9 @@ impl UnigramTables {
             let (so_far, rest) = (ahead[0].score, &text[at..]);
             // On a tie the earlier offer stays, which is that of the longer token.
             let mut offer = |id, len: usize, score| {
-                let (best, score) = (&mut ahead[len], sum(so_far, score));
-                let is_better = score > best.score;
-                best.token = select_unpredictable(is_better, (len as u64) << 32 | u64::from(id), best.token);
-                best.score = if is_better { score } else { best.score };
+                let new = Arrival { score: sum(so_far, score), id, len: len as u32 };
+                let is_better = new.score > ahead[len].score;
+                ahead[len] = select_unpredictable(is_better, new, ahead[len]);
                 furthest = furthest.max(at + len);
                 is_better
             };
@@ -183,7 +182,7 @@ impl Segmenter for UnigramTables {
             };
             let (first, mut at) = (found.len(), len);
             while at > 0 {
-                let (id, len) = (arrivals[at].token as u32, arrivals[at].token >> 32);
+                let Arrival { id, len, .. } = arrivals[at];
                 memory::push(found, Segment { id, end: start + at })?;
                 has_unknown |= id == self.unknown;
                 at -= len as usize;
