@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import harness
+import models
 import reference
 from chat import conversations_in
 from chat_models import TEMPLATES, write_qwen
@@ -17,6 +18,7 @@ MASKS = {"chat_template": TEMPLATES["qwen2_5_training"], "return_assistant_token
 OFFSETS = {"return_offsets_mapping": True}
 PADDED = {"padding": True, "truncation": True, "max_length": 256}
 OVERFLOW = {"truncation": True, "max_length": 64, "stride": 8, "return_overflowing_tokens": True}
+ANSWERING = OVERFLOW | OFFSETS | {"truncation": "only_second", "max_length": 384, "stride": 128}
 
 CALLS = {
     "tokenize": ("documents", lambda tok, text: tok.tokenize(text)),
@@ -35,8 +37,10 @@ CALLS = {
     "short pairs": ("lines", lambda tok, text: tok(text, text).data),
     "word ids": ("documents", lambda tok, text: tok(text).word_ids()),
     "short word ids": ("lines", lambda tok, text: tok(text).word_ids()),
+    "batch word ids": ("batches", lambda tok, texts: list(map(tok(texts).word_ids, range(16)))),
     "split words": ("lines", lambda tok, text: tok(text.split(), is_split_into_words=True).data),
-    "overflow": ("documents", lambda tok, text: tok(text, **OVERFLOW).data),
+    "overflow": ("documents", lambda tok, text: tok(text, **OVERFLOW, **OFFSETS).data),
+    "pair overflow": ("documents", lambda tok, text: tok(text[:40], text, **ANSWERING).data),
 }
 """Each has the kind of input that it takes, and the call."""
 
@@ -67,6 +71,8 @@ def time_calls(path, model):
     plain, fast = (AutoTokenizer.from_pretrained(model, model_max_length=10**9) for _ in range(2))
     tokenizers, found = {"plain": plain, "accelerated": corebpe.accelerate(fast)}, {}
     for number, (name, (kind, call)) in enumerate(CALLS.items()):
+        if "chats" in kind and not plain.chat_template:
+            continue
         first, *items = inputs(path, kind, number)
         taken, step = dict.fromkeys(tokenizers, 0), len(items) // 20 + 1
         assert call(plain, first) == call(fast, first), name
@@ -78,17 +84,26 @@ def time_calls(path, model):
     return found
 
 
+def compare(model, label, paths, rounds):
+    for path, cores in itertools.product(paths, (1, 2)):
+        runs = [fresh(time_calls, path, model, cores=cores) for _ in range(rounds)]
+        for name, times in runs[0].items():
+            found = {which: median(run[name][which] for run in runs) for which in times}
+            title = f"{label}, {name}, {harness.label(path)}, {cores} core(s)"
+            report(title, found, found["plain"] / found["accelerated"])
+
+
 def calls(paths, rounds):
     """Microseconds for each kind of call with Qwen 2.5, on 1 core and on 2."""
     with tempfile.TemporaryDirectory() as folder:
-        model = write_qwen(Path(folder))
-        for path, cores in itertools.product(paths, (1, 2)):
-            runs = [fresh(time_calls, path, model, cores=cores) for _ in range(rounds)]
-            for name, times in runs[0].items():
-                found = {which: median(run[name][which] for run in runs) for which in times}
-                title = f"{name}, {harness.label(path)}, {cores} core(s)"
-                report(title, found, found["plain"] / found["accelerated"])
+        compare(write_qwen(Path(folder)), "qwen", paths, rounds)
+
+
+def encoders(paths, rounds):
+    """The same with BERT and XLM-R."""
+    for model in ("bert", "xlm-r"):
+        compare(models.NAMES[model], model, paths, rounds)
 
 
 if __name__ == "__main__":
-    harness.main(__doc__, [calls])
+    harness.main(__doc__, [calls, encoders])

@@ -15,7 +15,7 @@ from pathlib import Path
 import reference
 
 BUNDLED = ["o200k_base", "cl100k_base"]
-ONLY_FILES = ["tokenizers", "tokenizers1", "snaptokens", "tokie", "kitoken"]
+ONLY_FILES = ["tokenizers", "tokenizers1", "snaptokens", "tokie", "kitoken", "nanotoken"]
 FILE_PEERS = [*ONLY_FILES, "gigatoken", "fastokens"]
 PEERS = ["tiktoken", *FILE_PEERS, "quicktok", "splintr", "tuetoken"]
 
@@ -75,6 +75,10 @@ def load_file(name, file, threads):
         return Calls(lambda s: e.encode(s, allowed_special="all"), batches, e.decode)
     if name == "gigatoken":
         return calls_of_gigatoken(module.Tokenizer(file), threads)
+    if name == "nanotoken":
+        e = module.Tokenizer(file)
+        batches = partial(e.encode_batch, add_special_tokens=False, parallel=threads > 1)
+        return Calls(lambda s: e.encode(s, add_special_tokens=False).tolist(), batches, e.decode)
     if name == "kitoken":
         e = module.Kitoken.from_tokenizers_file(file)
         return Calls(

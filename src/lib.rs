@@ -1,4 +1,4 @@
-//! An exact, fast, fork-safe BPE tokenizer.
+//! An exact, fast, fork-safe tokenizer for BPE, WordPiece and Unigram models.
 //!
 //! ```
 //! use corebpe::{CoreBPE, SpecialPolicy};

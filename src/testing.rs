@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use fastrand::Rng;
 
 use crate::definition::merges::Merges;
+use crate::definition::model::{Score, Unigram, WordPiece};
 use crate::definition::tokens::{Tokens, TokensBuilder};
 use crate::definition::{
     Alphabet, Definition, Dialect, Model, NormalStep, Prefixed, Rules, SplitStep, Unknown,
@@ -153,4 +154,47 @@ pub(crate) fn random_character_definition(
     }
     alphabet.extend(['▁', 'z', '🦀'].into_iter().filter(|_| random.bool()));
     (Definition::new(tokens, Model::Bpe(merges), rules).unwrap(), alphabet)
+}
+
+/// A WordPiece or Unigram definition whose unknown token is 0, and the characters to make its texts of.
+pub(crate) fn random_unmerged_definition(
+    random: &mut Rng,
+    round: usize,
+) -> (Definition, Vec<char>) {
+    let mut alphabet: Vec<char> = ALPHABETS[round % ALPHABETS.len()].chars().chain([' ']).collect();
+    let (is_unigram, mut tokens) = (random.bool(), TokensBuilder::default());
+    for (id, token) in random_character_vocabulary(random, &alphabet, false).0.iter() {
+        // A space at the start of a token stands for WordPiece's prefix.
+        let continued =
+            token.strip_prefix(b" ").filter(|_| !is_unigram).map(|rest| [b"##", rest].concat());
+        tokens.push(continued.as_deref().unwrap_or(token), u64::from(id) + 1, 0).unwrap();
+    }
+    let tokens = tokens.finish().unwrap();
+    let words = SplitStep::Words { isolates_punctuation: random.bool() };
+    let mut rules = Rules {
+        dialect: Dialect::Tokenizers,
+        alphabet: Alphabet::Characters { mark: is_unigram.then_some('▁') },
+        split: vec![words],
+        unknown: Some(Unknown { id: 0, fuses: is_unigram }),
+        decode_only: vec![(0, "<unk>".into())],
+        ..Rules::default()
+    };
+    let model = if is_unigram {
+        rules.split.truncate(random.usize(..2));
+        rules.split.push(SplitStep::MarkSpaces(Prefixed::Always));
+        rules.split.extend(random.bool().then_some(SplitStep::BeforeMarks));
+        // Tenths make ties, which rounding may break.
+        let scores = (0..tokens.id_limit()).map(|_| Score::new(-0.1 * f64::from(random.u8(1..30))));
+        Model::Unigram(Unigram {
+            scores: Vec::from_iter(scores).into(),
+            unknown_score: Score::new(-13.0),
+        })
+    } else {
+        Model::WordPiece(WordPiece {
+            prefix: "##".into(),
+            max_characters: [4, 100][random.usize(..2)],
+        })
+    };
+    alphabet.extend(['▁', 'z', '，', '\u{3000}'].into_iter().filter(|_| random.bool()));
+    (Definition::new(tokens, model, rules).unwrap(), alphabet)
 }

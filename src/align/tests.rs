@@ -7,7 +7,9 @@ use crate::definition::{AddedToken, Definition, Model, Rules, patterns};
 use crate::engine::{Engine, Runner};
 use crate::pipeline::Origin;
 use crate::pipeline::policy::AS_TEXT;
-use crate::testing::{ALPHABETS, random_character_definition, random_vocabulary, text_of};
+use crate::testing::{
+    ALPHABETS, random_character_definition, random_unmerged_definition, random_vocabulary, text_of,
+};
 
 const ADDED: u32 = 10_000;
 
@@ -81,4 +83,24 @@ fn spans_pass_over_marks_prefixes_and_unknown_characters() {
         }
     }
     assert!(compared > 50_000, "{compared}");
+}
+
+#[test]
+fn spans_of_word_piece_and_unigram_hold_their_tokens() {
+    let (mut random, mut compared) = (Rng::with_seed(30), 0);
+    for round in 0..40 * ALPHABETS.len() {
+        let (definition, alphabet) = random_unmerged_definition(&mut random, round);
+        let (engine, text) =
+            (Engine::compile(definition).unwrap(), text_of(&mut random, &alphabet, 300));
+        for (id, found) in spelled(&engine, &text).into_iter().filter(|&(id, _)| id != 0) {
+            let (token, found) =
+                (str::from_utf8(engine.token_bytes(id).unwrap()).unwrap(), found.replace('▁', " "));
+            assert!(
+                ["", " ", "##"].iter().any(|prefix| token.strip_prefix(prefix) == Some(&found)),
+                "{token:?} at {found:?}"
+            );
+            compared += 1;
+        }
+    }
+    assert!(compared > 10_000, "{compared}");
 }

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 
 use super::engine::Engine;
 use super::runner::Runner;
-use crate::error::Result;
+use crate::definition::Model;
+use crate::error::{Error, Result};
 use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
 use crate::pipeline::{Origin, Segment};
 use crate::sys::{interrupt, memory};
@@ -29,6 +30,13 @@ impl OpenEnd {
         policy: &SpecialPolicy,
         mut ids: Vec<u32>,
     ) -> Result<Self> {
+        if !matches!(engine.definition.model, Model::Bpe(_)) {
+            return Err(Error::Unsupported(format!(
+                "only a BPE can encode a text that is unfinished or not UTF-8, and this is a {} model; \
+                 encode whole text with it",
+                engine.definition.model.name()
+            )));
+        }
         let open_ids = engine.encode_piece_plainly(&last_piece(engine, text, policy)?)?;
         let mut stable = ids.len().saturating_sub(open_ids.len());
         let is_blank = |id: &u32| {

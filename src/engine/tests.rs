@@ -8,13 +8,15 @@ use super::bundled;
 use super::encoder::Encoder;
 use super::engine::Engine;
 use crate::definition::merges::Merges;
+use crate::definition::model::{Unigram, WordPiece};
 use crate::definition::{AddedToken, Alphabet, Definition, Model, Rules, patterns};
 use crate::error::Error;
 use crate::pipeline::Origin;
 use crate::pipeline::policy::{AS_TEXT, SpecialPolicy};
 use crate::sys::simd::Cpu;
 use crate::testing::{
-    ALPHABETS, random_character_definition, random_vocabulary, text_of, tricky_text,
+    ALPHABETS, random_character_definition, random_unmerged_definition, random_vocabulary, text_of,
+    tricky_text,
 };
 use crate::text::Text;
 
@@ -28,7 +30,7 @@ struct Naive<'a> {
 
 impl<'a> Naive<'a> {
     fn new(definition: &'a Definition) -> Self {
-        let Model::Bpe(merges) = &definition.model;
+        let Model::Bpe(merges) = &definition.model else { unreachable!() };
         let listed = match merges {
             Merges::Listed { pairs, .. } => pairs.iter().copied().zip(0..).collect(),
             _ => HashMap::new(),
@@ -115,7 +117,16 @@ fn encode(engine: &Engine, encoder: &mut Encoder, text: &str, origin: Origin) ->
 /// its pieces, when a front lacks them, and when the front has them.
 fn check(engine: &Engine, texts: &[String], cache_bytes: usize) {
     let naive = Naive::new(&engine.definition);
-    let expected: Vec<_> = texts.iter().map(|text| naive.encode(engine, text)).collect();
+    check_by(|text| naive.encode(engine, text), engine, texts, cache_bytes);
+}
+
+fn check_by(
+    right: impl Fn(&str) -> Vec<u32>,
+    engine: &Engine,
+    texts: &[String],
+    cache_bytes: usize,
+) {
+    let expected: Vec<_> = texts.iter().map(|text| right(text)).collect();
     for cpu in Cpu::supported() {
         let mut encoder = Encoder::new(cpu);
         encoder.select_cache(engine, cache_bytes);
@@ -248,4 +259,73 @@ fn spans_of_a_character_vocabulary_get_no_second_prefix_and_lose_none() {
         cuts += check_spans(&compile(definition), texts);
     }
     assert!(cuts > 10_000);
+}
+
+fn naive_word_piece(model: &WordPiece, ids: &HashMap<&[u8], u32>, piece: &str) -> Option<Vec<u32>> {
+    let (mut found, mut rest) = (Vec::new(), piece);
+    while !rest.is_empty() && piece.chars().count() <= model.max_characters as usize {
+        let prefix = if found.is_empty() { "" } else { &model.prefix };
+        let id = |end| Some((end, *ids.get(format!("{prefix}{}", rest.get(..end)?).as_bytes())?));
+        let (end, id) = (1..=rest.len().min(40)).rev().find_map(id)?;
+        found.push(id);
+        rest = &rest[end..];
+    }
+    rest.is_empty().then_some(found)
+}
+
+/// Works back from each end, where the real search works on from each start.
+fn naive_unigram(model: &Unigram, ids: &HashMap<&[u8], u32>, piece: &str) -> Vec<u32> {
+    let bounds = Vec::from_iter(piece.char_indices().map(|(at, _)| at).chain([piece.len()]));
+    let mut best = vec![(0.0, 0, 0)];
+    for end in 1..bounds.len() {
+        let ways = (end.saturating_sub(10)..end).filter_map(|start| {
+            let id = ids.get(&piece.as_bytes()[bounds[start]..bounds[end]]);
+            let known = id.map(|&id| (model.scores[id as usize], id));
+            let (score, id) = known.or((start + 1 == end).then_some((model.unknown_score, 0)))?;
+            Some((best[start].0 + score.get(), start, id))
+        });
+        let way = ways.reduce(|earlier, later| if later.0 > earlier.0 { later } else { earlier });
+        best.extend(way);
+    }
+    let ends = std::iter::successors(Some(bounds.len() - 1), |&end| Some(best[end].1));
+    let mut found = Vec::from_iter(ends.take_while(|&end| end > 0).map(|end| best[end].2));
+    found.dedup_by(|one, other| (*one, *other) == (0, 0));
+    found.reverse();
+    found
+}
+
+#[test]
+fn word_piece_and_unigram_encode_as_defined() {
+    let mut random = Rng::with_seed(30);
+    for round in 0..40 * ALPHABETS.len() {
+        let (definition, alphabet) = random_unmerged_definition(&mut random, round);
+        let engine = compile(definition);
+        let Definition { tokens, model, rules, .. } = &engine.definition;
+        let ids: HashMap<_, _> = tokens.iter().map(|(id, token)| (token, id)).collect();
+        let right = |text: &str| {
+            let mut all = Vec::new();
+            let mut encode = |piece: &[u8]| {
+                let piece = rules.alphabet.unmarked(str::from_utf8(piece).unwrap());
+                all.extend(match model {
+                    Model::WordPiece(model) => {
+                        naive_word_piece(model, &ids, &piece).unwrap_or(vec![0])
+                    }
+                    Model::Unigram(model) => naive_unigram(model, &ids, &piece),
+                    Model::Bpe(_) => unreachable!(),
+                });
+                Ok::<_, Error>(())
+            };
+            engine.pipeline.splitter.for_each_piece(text, Origin::Start, &mut encode).unwrap();
+            all
+        };
+        let letters =
+            Vec::from_iter(alphabet.iter().copied().filter(|c| !" ，!\u{3000}▁".contains(*c)));
+        let longest = if round % 20 == 0 { 70_000 } else { 300 };
+        let texts = [
+            text_of(&mut random, &alphabet, longest),
+            text_of(&mut random, &letters, longest / 5 + 1_100),
+            tricky_text(&mut random, longest / 3),
+        ];
+        check_by(right, &engine, &texts, [0, 1 << 12, 1 << 20][round % 3]);
+    }
 }

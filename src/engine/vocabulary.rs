@@ -9,6 +9,7 @@ pub struct Token<'a> {
     /// Its id.
     pub id: u32,
     /// What it stands for in the middle of a text. So `▁the` has a space, and `<0x0A>` is one byte.
+    /// A WordPiece token is as its file has it.
     pub bytes: &'a [u8],
     /// How a text can give it.
     pub kind: TokenKind,
@@ -18,13 +19,13 @@ pub struct Token<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TokenKind {
-    /// Merging makes it.
+    /// The model makes it of any text that spells it.
     Ordinary,
     /// It stands for one byte of a character that has no token, as `<0x0A>` does.
     Byte,
     /// A text gives it only where the call allows it.
     Special,
-    /// It is found in any text before merging, as `<think>` is in Qwen 3.
+    /// It is found in any text before the model sees that, as `<think>` is in Qwen 3.
     Added,
     /// It stands for any text that has no token.
     Unknown,

@@ -64,7 +64,7 @@ impl BertNormalizer {
     }
 
     /// Runs the steps one after another.
-    pub fn plainly(&self, text: &str) -> Result<String> {
+    fn plainly(&self, text: &str) -> Result<String> {
         let BertSteps { cleans, spaces_ideographs, strips_accents, lowercases } = self.steps;
         memory::expect(text.len().saturating_mul(2 * MAX_EXPANSION))?;
         let mut new = String::new();
@@ -232,5 +232,34 @@ impl BertNormalizer {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::tricky_text;
+
+    #[test]
+    fn the_table_and_the_masks_agree_with_the_steps() {
+        let mut random = fastrand::Rng::with_seed(30);
+        for bits in 0..16 {
+            let [cleans, spaces_ideographs, strips_accents, lowercases] =
+                each(|bit| bits >> bit & 1 == 1);
+            let steps = BertSteps { cleans, spaces_ideographs, strips_accents, lowercases };
+            let bert = BertNormalizer::new(steps, Edition::Unicode17);
+            for _ in 0..500 {
+                // These marks outlast the removal of accents, and NFD puts the second before the first.
+                let parts = [(); 3].map(|()| tricky_text(&mut random, 60));
+                let text = parts.join(
+                    ["", "\u{1d16d}", "\u{1d16d}\u{200d}\u{301}\u{1d165}"][random.usize(..3)],
+                );
+                assert_eq!(
+                    bert.normalize(&text).unwrap(),
+                    bert.plainly(&text).unwrap(),
+                    "{steps:?} on {text:?}"
+                );
+            }
+        }
     }
 }

@@ -7,12 +7,28 @@ import json
 import random
 
 import pytest
+import sentencepiece
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import Tokenizer, decoders, pre_tokenizers, trainers
 from tokenizers.models import Unigram, WordPiece
 
+import corebpe
 import models
-from specs import BYTE_FALLBACK, FUSE, added, check, load, metaspace, replace, sequence, spec, steps
-from support import every_character, tricky_texts
+from command import as_jsonl, id_lines, run
+from specs import (
+    BYTE_FALLBACK,
+    FUSE,
+    added,
+    byte_level,
+    check,
+    load,
+    metaspace,
+    replace,
+    sequence,
+    spec,
+    steps,
+)
+from support import DATA, every_character, tricky_texts
 
 EXTRA = ["##", "@@", "▁", "É", "²", "<unk>", "[UNK]", "[X]", "<0x41>", "n't", "\r", "ab" * 600]
 
@@ -93,6 +109,7 @@ NORMALIZERS = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("normalizers", NORMALIZERS, ids=str)
 @pytest.mark.parametrize("kind", ["WordPiece", "Unigram", "BPE"])
 def test_normalizers(tmp_path, kind, normalizers):
@@ -111,12 +128,11 @@ def test_normalizers_on_every_code_point(tmp_path, normalizer):
 
 @pytest.mark.parametrize("name", ["Whitespace", "WhitespaceSplit", "BertPreTokenizer"])
 def test_pre_tokenizers(tmp_path, name):
-    byte_level = spec()["pre_tokenizer"]
     check_with_cuts(tmp_path, small("WordPiece", pre_tokenizer=step(name)))
     check_with_cuts(
         tmp_path, small("Unigram", pre_tokenizer=steps(step(name), metaspace(split=True)))
     )
-    check_with_cuts(tmp_path, spec(pre_tokenizer=steps(step(name), byte_level)))
+    check_with_cuts(tmp_path, spec(pre_tokenizer=steps(step(name), byte_level())))
     check(
         tmp_path, small("WordPiece", pre_tokenizer=step(name)), every_character("a"), reloads=False
     )
@@ -245,3 +261,56 @@ def test_damage_is_named_with_its_place(tmp_path):
     for message, damaged in cases.items():
         with pytest.raises(ValueError, match=rf"tokenizer\.json.*{message}"):
             load(tmp_path, damaged)
+
+
+def test_a_character_map_of_ones_own(tmp_path):
+    """Real maps have no key of plain letters or of common ideographs, which the search skips."""
+    rules = {
+        "a": "re",
+        "re": "",
+        "wor": "W",
+        "word": "a",
+        "中": "文",
+        "文の": "1",
+        "\u0600": "x",
+        "1\u0301": "a",
+    }
+    lines = [
+        "\t".join(" ".join(f"{ord(c):X}" for c in side) for side in rule) for rule in rules.items()
+    ]
+    (tmp_path / "rules.tsv").write_text("\n".join(lines) + "\n")
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=tricky_texts(0, 1000),
+        model_prefix=tmp_path / "own",
+        vocab_size=300,
+        normalization_rule_tsv=tmp_path / "rules.tsv",
+        minloglevel=2,
+    )
+    texts, theirs = (
+        list(tricky_texts(1, 2000, extra=rules)),
+        sentencepiece.SentencePieceProcessor(str(tmp_path / "own.model")),
+    )
+    assert corebpe.from_file(tmp_path / "own.model").encode_ordinary_batch(texts) == theirs.encode(
+        texts
+    )
+    table = ModelProto.FromString(
+        theirs.serialized_model_proto()
+    ).normalizer_spec.precompiled_charsmap
+    normalizer = step("Precompiled", precompiled_charsmap=base64.b64encode(table).decode())
+    ours, theirs = check(
+        tmp_path, spec(normalizer=normalizer, pre_tokenizer=byte_level(regex=True)), texts
+    )
+    for text in texts:
+        assert ours.encode(text, max_tokens=6) == theirs.encode(text).ids[:6], text
+
+
+@pytest.mark.parametrize("name", ["word_piece", "unigram"])
+def test_the_command(tmp_path, name):
+    path, texts = DATA / "v6" / f"{name}.json", ["ab Abb, b", "é  ａb\nba"]
+    theirs = Tokenizer.from_file(str(path))
+    expected = [row.ids for row in theirs.encode_batch(texts)]
+    assert id_lines("--field=text", "-e", path, stdin=as_jsonl(texts)) == expected
+    run("tokenize", "--field=text", "-e", path, "-o", tmp_path / "out", stdin=as_jsonl(texts))
+    assert [row.tolist() for row in corebpe.Shards(tmp_path / "out")] == expected
+    printed = run("decode", tmp_path / "out", "-e", path).stdout.decode()
+    assert all(text in printed for text in theirs.decode_batch(expected, False))

@@ -1,12 +1,14 @@
 """Real WordPiece and Unigram models, against tokenizers and transformers."""
 
 import functools
+import itertools
 import json
 import pickle
 import random
 import shutil
 
 import pytest
+import sentencepiece
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
@@ -102,8 +104,6 @@ def test_offsets(model):
 
 def test_text_that_spells_a_special_token_stays_text():
     """tokenizers finds these in the model's vocabulary even when it is told not to."""
-    import sentencepiece
-
     ours, theirs = both("xlm-r")
     original = sentencepiece.SentencePieceProcessor(
         str(models.file("xlm-r", "sentencepiece.bpe.model"))
@@ -125,7 +125,7 @@ def test_storing_and_exporting(tmp_path, model):
     again = exported(ours, tmp_path / "exported")
     assert json.loads(again.to_str())["model"] == json.loads(theirs.to_str())["model"]
     for one, other in zip(
-        *(t.encode_batch(list(zip(texts, texts[1:], strict=False))) for t in (again, theirs)),
+        *(t.encode_batch(list(itertools.pairwise(texts))) for t in (again, theirs)),
         strict=True,
     ):
         assert (one.ids, one.type_ids) == (other.ids, other.type_ids)

@@ -191,6 +191,12 @@ def test_a_pickle_of_version_2_opens():
     assert pickle.loads((DATA / "v2" / "custom.pickle").read_bytes()).encode("abb1") == [4, 8, 9]
 
 
+def test_a_mapper_of_pairs_of_version_6_opens():
+    made = pickle.loads((DATA / "v6" / "pairs.pickle").read_bytes())({"q": "abb", "p": "a b e"})
+    assert made["input_ids"].tolist() == [1, 4, 5, 2, 3, 2]
+    assert made["types"].tolist() == [0, 0, 0, 0, 1, 1]
+
+
 def test_a_chat_mapper_of_version_3_opens():
     mapper = pickle.loads((DATA / "v3" / "chat_mapper.pickle").read_bytes())
     assert mapper({"turns": [TURNS] * 2})["labels"][0].tolist() == [-100, -100, -100, 7, 4, 1] * 2

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 import corebpe
 import models
 from command import failure, run
+from reference import ROOT
 from support import sample, tricky_texts
 
 
@@ -119,8 +120,6 @@ def test_markdown_as_people_write_it():
 @pytest.mark.long
 def test_the_splitters_of_langchain_and_llamaindex():
     """The manual's own lines are run, so that it cannot drift from them."""
-    from reference import ROOT
-
     manual = (ROOT / "docs" / "embedders.md").read_text(encoding="utf-8")
     blocks = [
         block.split("```")[0]

@@ -60,7 +60,7 @@ def test_real_models(path):
     ("model", "name"), [("t5", "spiece.model"), ("xlm-r", "sentencepiece.bpe.model")]
 )
 def test_real_unigram_models(tmp_path, model, name):
-    """sentencepiece rounds its sums, and starts them again once they are large. The long text shows that."""
+    """The long text shows that sentencepiece rounds its sums, and restarts large ones."""
     path = shutil.copy(models.file(model, name), tmp_path)
     texts = [
         *tricky_texts(1, 1500, extra=EXTRA),

@@ -191,3 +191,19 @@ fn a_batch_can_move_to_another_thread_and_its_result_can_be_looped_over() {
     assert_eq!(rows, [&[15339, 1917][..], &[], &[15339]]);
     assert!(encoded.iter().len() == 3 && encoded.iter().rev().eq(rows.into_iter().rev()));
 }
+
+/// The rows are those that tokenizers gives.
+#[test]
+fn pairs_get_the_layout_of_their_model() {
+    let bert = CoreBPE::from_file(crate::data("v6/word_piece.corebpe")).unwrap();
+    let (batch, texts) =
+        (bert.batch().add_special_tokens().max_tokens(6), ["abb", "a b e"].map(Text::from));
+    let pair = |truncation| batch.encode_pairs(&texts[..1], &texts[1..], truncation);
+    let rows = pair(corebpe::Truncation::OnlySecond).unwrap();
+    assert_eq!(
+        (&rows.ids[0], &rows.type_ids[0]),
+        (&[1, 4, 5, 2, 3, 2][..], &[0, 0, 0, 0, 1, 1][..])
+    );
+    assert_eq!(pair(corebpe::Truncation::LongestFirst).unwrap().ids[0], [1, 4, 2, 3, 8, 2]);
+    assert!(crate::message(pair(corebpe::Truncation::OnlyFirst)).contains("may not be cut"));
+}

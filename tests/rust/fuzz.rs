@@ -82,7 +82,8 @@ fn rank_files() {
 
 #[test]
 fn stored_tokenizers_whose_checksum_is_right() {
-    for name in ["v1/saved", "v2/characters", "v2/scored", "v3/model", "v4/verbatim", "v5/model"] {
+    let older = ["v1/saved", "v2/characters", "v2/scored", "v3/model", "v4/verbatim", "v5/model"];
+    for name in older.into_iter().chain(["v6/word_piece", "v6/unigram", "v6/rounded"]) {
         let stored = std::fs::read(data(name).with_extension("corebpe")).unwrap();
         mutations(&stored[..stored.len() - 32], 3000, parsers::stored_form);
     }
@@ -90,7 +91,8 @@ fn stored_tokenizers_whose_checksum_is_right() {
 
 #[test]
 fn tokenizer_json() {
-    for name in ["v1/tokenizer.json", "v2/characters.json"] {
+    for name in ["v1/tokenizer.json", "v2/characters.json", "v6/word_piece.json", "v6/unigram.json"]
+    {
         let good = std::fs::read(data(name)).unwrap();
         tokenizers(&good, 4000, |bytes| CoreBPE::from_tokenizer_json(bytes));
     }
@@ -98,8 +100,25 @@ fn tokenizer_json() {
 
 #[test]
 fn sentencepiece_models() {
-    let good = std::fs::read(data("v2/scored.model")).unwrap();
-    through_a_file(&good, 3000, |path| CoreBPE::from_file(path));
+    for name in ["v2/scored.model", "v6/rounded.model"] {
+        through_a_file(&std::fs::read(data(name)).unwrap(), 3000, |path| CoreBPE::from_file(path));
+    }
+}
+
+#[test]
+fn character_maps() {
+    let (good, folder) =
+        (std::fs::read(data("v6/character.map")).unwrap(), tempfile::tempdir().unwrap());
+    mutations(&good, 1000, |map| {
+        parsers::character_map(folder.path(), &data("v6/rounded.model"), map)
+    });
+}
+
+#[test]
+fn vocab_txt() {
+    through_a_file(b"[PAD]\n[UNK]\n[CLS]\n[SEP]\na\nab\n##b\n", 1500, |path| {
+        CoreBPE::from_file(path)
+    });
 }
 
 #[test]

@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use corebpe::corpus::{Existing, Job, OnError, Options, Output};
 use corebpe::{CoreBPE, Side, SpecialPolicy};
 use serde::de::IgnoredAny;
@@ -36,6 +37,32 @@ pub fn stored_form(body: &[u8]) -> bool {
     assert_eq!(bpe.fingerprint().to_string(), sum);
     exercise(&bpe);
     true
+}
+
+/// Applies `map` by the rule of tokenizers, and by that of sentencepiece in the model `sample`.
+pub fn character_map(folder: &Path, sample: &Path, map: &[u8]) -> bool {
+    let json = serde_json::json!({
+        "normalizer": {"type": "Precompiled", "precompiled_charsmap": BASE64_STANDARD.encode(map)},
+        "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["a", -1]]},
+    });
+    // A field that is repeated replaces the earlier one. Each length takes three bytes.
+    let field = |key: u8, value: &[u8]| {
+        let len =
+            [0, 7, 14].map(|shift| (value.len() >> shift) as u8 & 0x7f | u8::from(shift < 14) << 7);
+        [&[key][..], &len, value].concat()
+    };
+    let model = [fs::read(sample).unwrap(), field(3 << 3 | 2, &field(2 << 3 | 2, map))].concat();
+    fs::write(folder.join("a.model"), model).unwrap();
+    let loaded = [
+        CoreBPE::from_tokenizer_json(json.to_string()),
+        CoreBPE::from_file(folder.join("a.model")),
+    ];
+    let every_kind = String::from_iter(('\0'..'\u{400}').chain(['中', '\u{200d}', '🦀']));
+    for bpe in loaded.iter().flatten() {
+        exercise(bpe);
+        drop(bpe.chunks(&every_kind, 64, 0, &SpecialPolicy::AS_TEXT));
+    }
+    loaded[0].is_ok()
 }
 
 pub fn job(input: &Path, adjust: impl FnOnce(&mut Options)) -> Job {

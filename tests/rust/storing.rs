@@ -95,6 +95,24 @@ fn a_tokenizer_saved_in_version_5_opens() {
     assert_eq!(saved, CoreBPE::from_file(data("v5/model")).unwrap());
 }
 
+/// The ids and the texts are those that tokenizers and sentencepiece give for the sources.
+#[test]
+fn tokenizers_saved_in_version_6_open() {
+    let fixtures: [(&str, &[u32], &str); 3] = [
+        ("word_piece.json", &[0, 4, 5, 7, 8, 9, 9, 6, 4], "[UNK] abb - b11 e ab"),
+        ("unigram.json", &[5, 2, 0, 4, 6, 0, 2, 7, 5], "ab <unk>bbb<unk> e ab"),
+        ("rounded.model", &[4, 10, 0, 6, 6, 3, 6, 10, 9, 4], "ab  \u{2047} bb-bb é ab"),
+    ];
+    for (source, ids, decoded) in fixtures {
+        let source = data("v6").join(source);
+        let saved = CoreBPE::from_file(source.with_extension("corebpe")).unwrap();
+        assert_eq!(saved.encode_ordinary("ａb  Abb-b11 e\u{301}\nab").unwrap(), ids);
+        assert_eq!((saved.decode(ids).unwrap().as_str(), saved.to_bytes()[8]), (decoded, 6));
+        assert_eq!(saved, CoreBPE::from_file(source).unwrap());
+        assert!(message(saved.encode_bytes(b"a\xff")).contains("only a BPE"));
+    }
+}
+
 /// Manifests and caches hold these, so they must never change.
 #[test]
 fn bundled_fingerprints_are_those_of_the_first_release() {

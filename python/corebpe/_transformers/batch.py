@@ -85,7 +85,7 @@ class Encodings(UserList[Any]):
         return self._column("word_ids", batch_index)
 
     def sequence_ids(self, batch_index: int = 0) -> Any:
-        """Which text of a pair each token of a row is from, or `None` for a token that was added."""
+        """Which text of a pair each token of a row is from, or `None` for a marker."""
         return self._column("sequence_ids", batch_index)
 
     def _column(self, name: str, index: Any) -> Any:

@@ -49,7 +49,7 @@ def _identity(model: Any) -> object:
 
 
 class _Address(int):
-    """The address of a part that has no settings. It holds the part, so no other can get that address."""
+    """The address of a part with no settings. It holds the part, so no other gets that address."""
 
     part: Any
 
