@@ -10,7 +10,8 @@ use crate::text::Side;
 /// change its ids. Only the text beyond that cut has to be counted again for each candidate.
 const NEAR: usize = 256;
 
-/// The search for a longer result gives up after counting this many bytes without finding one.
+/// The search for a longer result gives up after counting this many bytes without finding one. After
+/// counting as many that do fit, it takes longer strides.
 const MOST_WASTED_BYTES: usize = 128 << 10;
 
 impl Budget<'_> {
@@ -47,10 +48,17 @@ impl Budget<'_> {
         let origin = Origin::Start.at(open.start);
         let count_open = |at| self.runner.count_from(origin, open_part(at), self.policy);
         let open_budget = max_tokens - count + count_open(best)?;
-        let mut wasted = 0;
+        let (mut wasted, mut spent) = (0, 0);
         for at in longer.filter(|&at| text.is_char_boundary(at)) {
             if count_open(at)? <= open_budget {
-                (best, wasted) = (at, 0);
+                (best, wasted, spent) = (at, 0, spent + open_part(at).len());
+                if spent > MOST_WASTED_BYTES {
+                    // However long a word is, WordPiece may make one unknown token of it.
+                    let fits = |len| Ok(count_open(side.position(text, len))? <= open_budget);
+                    return Ok(kept(
+                        side.position(text, gallop(kept(at).len(), text.len(), fits)?),
+                    ));
+                }
                 continue;
             }
             // If the text up to a safe cut does not fit, nothing longer does: more text only adds
@@ -62,4 +70,18 @@ impl Budget<'_> {
         }
         Ok(kept(best))
     }
+}
+
+/// A length that fits, and that is either `most` or one less than a length that does not. `fitting` fits.
+fn gallop(mut fitting: usize, most: usize, fits: impl Fn(usize) -> Result<bool>) -> Result<usize> {
+    let (mut too_long, mut stride) = (most + 1, 1);
+    while fitting + 1 < too_long {
+        let len = (fitting + stride).min(fitting.midpoint(too_long));
+        if fits(len)? {
+            (fitting, stride) = (len, stride.saturating_mul(2).min(most));
+        } else {
+            too_long = len;
+        }
+    }
+    Ok(fitting)
 }

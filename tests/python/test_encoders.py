@@ -288,3 +288,13 @@ def test_files_of_tokenizers_1(tmp_path):
             is None
         )
         assert ours.decode_batch(expected) == decoded
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_truncating_passes_over_a_long_unknown_word(side):
+    """Its first hundred letters have many tokens, and the whole word has one."""
+    ours, word = both("bert")[0], "ACGT" * 100_000
+    assert ours.truncate(f"a b c d {word} a b c d", 6, side=side).split() in (
+        ["a", "b", "c", "d", word, "a"],
+        ["d", word, "a", "b", "c", "d"],
+    )

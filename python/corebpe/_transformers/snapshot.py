@@ -7,7 +7,10 @@ it. The others use corebpe's replica of a snapshot, or borrow a private copy.
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from copy import deepcopy
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from corebpe._transformers.replica import Replica
@@ -28,8 +31,15 @@ MODEL_SETTINGS = {
 }
 
 
+@cache
+def _reader(kind: type) -> Callable[[Any], tuple[Any, ...]]:
+    names = MODEL_SETTINGS[kind.__name__]
+    # An older Unigram has no settings.
+    return attrgetter(*names) if hasattr(kind, names[0]) else lambda _: ()
+
+
 def settings_of_model(model: Any) -> tuple[Any, ...]:
-    return tuple([getattr(model, name, None) for name in MODEL_SETTINGS[type(model).__name__]])
+    return _reader(type(model))(model)
 
 
 def characters_in(texts: Any) -> int:
