@@ -10,7 +10,7 @@ use corebpe::internal::memory;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyBytes, PyFloat, PyList, PyString};
+use pyo3::types::{PyBytes, PyFloat, PyList, PyString, PyTuple};
 
 use crate::callbacks;
 use crate::errors::IntoPython;
@@ -88,6 +88,11 @@ pub fn collect<'py>(batch: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyStri
 }
 
 fn not_a_text(item: &Bound<'_, PyAny>, index: usize) -> PyErr {
+    if item.is_instance_of::<PyTuple>() {
+        return PyTypeError::new_err(format!(
+            "the text at index {index} is a tuple, not a str; for pairs, pass text_pairs"
+        ));
+    }
     let found = match item.cast::<PyFloat>() {
         _ if item.is_none() => "None".to_owned(),
         Ok(number) if number.value().is_nan() => "NaN".to_owned(),

@@ -58,7 +58,7 @@ pub(super) fn split<'t>(
         cutter.ahead.forget_before(start);
         let mut found = cutter.chunk_at(start, done - start)?;
         // Drop the overlap if it leaves no room for the next character. Also drop it if it forces a
-        // cut inside a word or a code block, and the chunk would end at a better place without it.
+        // bad cut, such as one inside a word, and the chunk would end at a better place without it.
         if start < done && !cutter.ends_well(start, found) {
             let alone = cutter.chunk_at(done, 0)?;
             if found.is_none() || cutter.ends_well(done, alone) {
@@ -68,7 +68,10 @@ pub(super) fn split<'t>(
         let Fit { len, tokens } = found.ok_or_else(|| budget.too_small(text, start))?;
         memory::push(&mut chunks, Chunk { text: &text[start..start + len], start, tokens })?;
         done = start + len;
-        start += Budget { max_tokens: options.overlap, ..budget }.overlap(&text[start..], len)?;
+        let starts_section =
+            cutter.outline.as_ref().is_some_and(|outline| outline.starts_section(done));
+        let overlap = if starts_section { 0 } else { options.overlap };
+        start += Budget { max_tokens: overlap, ..budget }.overlap(&text[start..], len)?;
     }
     Ok(chunks)
 }
@@ -85,10 +88,10 @@ impl Cutter<'_> {
     fn ends_well(&self, start: usize, chunk: Option<Fit>) -> bool {
         chunk.is_some_and(|Fit { len, .. }| {
             Gap::at(&self.text[start..], len) > Gap::InWord
-                && self
-                    .outline
-                    .as_ref()
-                    .is_none_or(|outline| outline.code_around(start + len).is_none())
+                && self.outline.as_ref().is_none_or(|outline| {
+                    outline.code_around(start + len).is_none()
+                        && !outline.strands_heading(start + len)
+                })
         })
     }
 

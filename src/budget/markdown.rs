@@ -37,6 +37,7 @@ enum Open {
         mark: char,
         len: usize,
         indent: usize,
+        is_quoted: bool,
     },
 }
 
@@ -47,6 +48,10 @@ fn indented<'a>(line: &'a str, prefixes: &str) -> (usize, &'a str) {
         .bytes()
         .map(|byte| if byte == b'\t' { CODE_INDENT } else { 1 });
     (indent.sum(), rest)
+}
+
+fn is_quoted(line: &str) -> bool {
+    line.trim_start().starts_with('>')
 }
 
 fn run_of(mark: char, text: &str) -> usize {
@@ -62,6 +67,7 @@ fn opened_fence(line: &str) -> Option<Open> {
         mark,
         len,
         indent,
+        is_quoted: is_quoted(line),
     })
 }
 
@@ -84,7 +90,10 @@ impl Outline {
         let extend_code = |outline: &mut Self| {
             outline.code.last_mut().into_iter().for_each(|code| code.end = place.end)
         };
-        if let Open::Fence { mark, len, indent: opened_at } = open {
+        // A quotation's end is also that of a fence inside it.
+        if let Open::Fence { mark, len, indent: opened_at, is_quoted: was_quoted } = open
+            && (is_quoted(line) || !was_quoted)
+        {
             extend_code(self);
             let (indent, rest) = indented(line, " \t>");
             let closes = run_of(mark, rest) == rest.len()
@@ -95,7 +104,7 @@ impl Outline {
         let has_front_matter =
             || text[place.end..].contains("\n---") && !text[place.end..].starts_with("\n\n");
         let front_matter = (place.start == 0 && line == "---" && has_front_matter())
-            .then_some(Open::Fence { mark: '-', len: 3, indent: 0 });
+            .then_some(Open::Fence { mark: '-', len: 3, indent: 0, is_quoted: false });
         if let Some(fence) = opened_fence(line).or(front_matter) {
             return memory::push(&mut self.code, place).map(|()| fence);
         }
@@ -111,7 +120,8 @@ impl Outline {
             (Open::Nothing, _) if indent >= CODE_INDENT => {
                 return memory::push(&mut self.code, place).map(|()| Open::IndentedCode);
             }
-            _ if indent >= CODE_INDENT => return Ok(open),
+            (Open::Paragraph { .. }, _) if indent >= CODE_INDENT => return Ok(open),
+            _ if indent >= CODE_INDENT => return Ok(Open::Nothing),
             _ if (1..=6).contains(&hashes)
                 && matches!(rest.as_bytes().get(hashes), None | Some(b' ' | b'\t')) =>
             {
@@ -130,6 +140,10 @@ impl Outline {
         self.headings[..self.headings.partition_point(|heading| heading.start < at)]
             .last()
             .filter(|heading| at <= heading.body)
+    }
+
+    pub fn starts_section(&self, at: usize) -> bool {
+        self.headings.binary_search_by_key(&at, |heading| heading.start).is_ok()
     }
 
     pub fn strands_heading(&self, at: usize) -> bool {

@@ -33,6 +33,10 @@ const FILES_OF_A_MODEL: &[&str] = &[
     tiktoken_export::RANKS,
 ];
 
+/// The names under which a class of transformers finds a SentencePiece file, which it then converts.
+pub(super) const CONVERTED_FILES: [&str; 3] =
+    ["sentencepiece.bpe.model", "spiece.model", "spm.model"];
+
 const MERGES_FILES: [&str; 2] = ["merges.txt", "vocab.bpe"];
 
 const CONFIG: &str = "tokenizer_config.json";
@@ -189,7 +193,7 @@ impl ModelFiles {
     ) -> Result<Option<Self>, R::Error> {
         let mut fetch = |name| model.file(name, Need::Certain);
         // Many programs have a `vocab.txt`, so it counts only if there is nothing else.
-        let mut names = FILES_OF_A_MODEL.iter().chain([&vocab_txt::NAME]);
+        let mut names = FILES_OF_A_MODEL.iter().chain([&vocab_txt::NAME]).chain(&CONVERTED_FILES);
         let found = names.find_map(|&name| fetch(name).map(|path| Some((name, path?))).transpose());
         let Some((name, tokenizer)) = found.transpose()? else { return Ok(None) };
         let mut files = Self { tokenizer, ..Self::default() };

@@ -24,7 +24,8 @@ pub(super) fn recognizes(path: &Path, contents: &[u8]) -> bool {
 
 pub(super) fn read(contents: &[u8]) -> Result<Definition> {
     let contents = without_bom(contents);
-    if let Some(problem) = mistaken_file(contents) {
+    // MPNet's first token looks like the start of a web page.
+    if let Some(problem) = mistaken_file(contents).filter(|_| !contents.starts_with(b"<s>")) {
         return Err(invalid(problem));
     }
     let text = simdutf8::compat::from_utf8(contents).map_err(|cause| {

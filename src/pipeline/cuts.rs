@@ -28,8 +28,8 @@ impl Pipeline {
         let are_apart = |[before, after]: [char; 2]| {
             self.splitter.can_cut(before, after) && !self.added.reach_across(before, after)
         };
-        // The splitter's test is the quickest, and a space or an ideograph is where most cuts are.
-        (self.splitter.can_cut(before, after) || after.is_whitespace() || !after.is_ascii())
+        // This first test is much quicker, and rules out most places.
+        (self.splitter.can_cut(before, after) || self.normalizer.may_rewrite(after))
             && self.normalizer.across(adjacent).is_some_and(are_apart)
             && !self.added.reach_across(before, after)
     }

@@ -120,6 +120,10 @@ impl Mapping {
         !skipped
     }
 
+    pub fn is_key(&self, character: char) -> bool {
+        self.map.walk(character.encode_utf8(&mut [0; 4]).as_bytes()).longest.is_some()
+    }
+
     /// What each of these adjacent characters becomes, if it is sure that they are mapped one by one,
     /// whatever is around them. The last may still be the start of a longer key.
     pub fn each_alone(&self, adjacent: [char; 3]) -> Option<[String; 3]> {
@@ -140,8 +144,7 @@ impl Mapping {
 
 /// Where the text ends that tokenizers replaces at `at`, if it does. `key` is the shortest one there.
 fn replaced_by_tokenizers(text: &str, at: usize, key: Key) -> Option<(usize, Key)> {
-    let is_boundary =
-        |at| GraphemeCursor::new(at, text.len(), true).is_boundary(text, 0) == Ok(true);
+    let is_boundary = |at| is_between_clusters(text, at);
     let is_short = |end: usize| end - at < LONG_CLUSTER;
     let character_end = text.ceil_char_boundary(at + 1);
     let is_alone = match text.as_bytes()[at..] {
@@ -155,4 +158,33 @@ fn replaced_by_tokenizers(text: &str, at: usize, key: Key) -> Option<(usize, Key
         false => ends.find(|&end| text.is_char_boundary(end) && is_boundary(end)),
     };
     Some((cluster_end.unwrap_or(character_end), key)).filter(|&(end, _)| at + key.len <= end)
+}
+
+/// Whether tokenizers, which has Unicode 17, sees a boundary of grapheme clusters at `at`.
+fn is_between_clusters(text: &str, at: usize) -> bool {
+    let is_boundary =
+        |text: &str, at| GraphemeCursor::new(at, text.len(), true).is_boundary(text, 0) == Ok(true);
+    match text[..at].chars().next_back().filter(|_| text[at..].starts_with(is_too_new_a_mark)) {
+        Some(before) => is_boundary(&format!("{before}a"), before.len_utf8()),
+        None => is_boundary(text, at),
+    }
+}
+
+/// The marks of Unicode 18. To tokenizers they are like letters, which start a cluster.
+fn is_too_new_a_mark(character: char) -> bool {
+    matches!(
+        u32::from(character),
+        0x5c8..=0x5c9
+            | 0xb53..=0xb54
+            | 0x1ade..=0x1adf
+            | 0x1aec..=0x1af0
+            | 0x10ecb..=0x10ecf
+            | 0x10ef0..=0x10ef9
+            | 0x11df0
+            | 0x1d127..=0x1d128
+            | 0x1d250..=0x1d252
+            | 0x1d25b..=0x1d25c
+            | 0x1d25f
+            | 0x1d280..=0x1d281
+    )
 }

@@ -138,6 +138,15 @@ impl Normalizer {
         Some([before, after])
     }
 
+    /// Whether [`Self::across`] may give a character of another class for this one.
+    pub fn may_rewrite(&self, character: char) -> bool {
+        self.0.iter().any(|step| match step {
+            CompiledStep::Bert(_) => !character.is_ascii_graphic(),
+            CompiledStep::Map(mapping) => mapping.is_key(character),
+            _ => false,
+        })
+    }
+
     pub fn prepends(&self) -> bool {
         self.0.iter().any(|step| matches!(step, CompiledStep::Prepend(_)))
     }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::definition::{AddedToken, Alphabet, Definition, byte_level};
+use crate::definition::{AddedToken, Alphabet, Definition, Model, byte_level};
 use crate::engine::Engine;
 use crate::error::{Result, refused};
 
@@ -23,6 +23,8 @@ pub(crate) fn with_tokens(base: &Engine, texts: &[&str], special: bool) -> Resul
             AddedToken {
                 id,
                 text: text.into(),
+                // As in transformers, so that an uncased model finds the token in any case.
+                normalized: !special && !matches!(base.definition.model, Model::Bpe(_)),
                 verbatim: is_misread(base, text),
                 ..Default::default()
             }

@@ -133,7 +133,7 @@ def test_a_batch_equals_its_texts_one_by_one(enc, threads):
 
 
 def test_wrong_options_are_refused_even_with_no_text(enc):
-    with pytest.raises(ValueError, match=r'boundary is "page"; it must be "paragraph"'):
+    with pytest.raises(ValueError, match=r'boundary is "page"; it must be "markdown"'):
         enc.chunks_batch([], 9, boundary="page")
     with pytest.raises(ValueError, match=r"^chunks of 4 tokens"):
         enc.chunks_batch([], 4, 4)

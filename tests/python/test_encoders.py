@@ -17,6 +17,7 @@ import models
 from folders import as_both_versions, model_input, write
 from specs import exported, with_tokenizers_1
 from support import (
+    DATA,
     elsewhere,
     every_character,
     first_difference,
@@ -262,7 +263,7 @@ def test_a_vocab_txt_that_is_in_doubt(tmp_path):
     )
     cases = {
         "do_lower_case": {"vocab.txt": cased},
-        "BertJapaneseTokenizer": {
+        "does more than its files say": {
             "vocab.txt": clean,
             "tokenizer_config.json": {"tokenizer_class": "BertJapaneseTokenizer"},
         },
@@ -298,3 +299,47 @@ def test_truncating_passes_over_a_long_unknown_word(side):
         ["a", "b", "c", "d", word, "a"],
         ["d", word, "a", "b", "c", "d"],
     )
+
+
+def test_a_folder_that_only_its_class_can_read_is_refused(tmp_path):
+    original = models.file("xlm-r", "sentencepiece.bpe.model").read_bytes()
+    config = {"config.json": {"model_type": "xlm-roberta"}, "tokenizer_config.json": {}}
+    translating = {"tokenizer_config.json": {"tokenizer_class": "MBart50TokenizerFast"}}
+    for number, files in enumerate(
+        [
+            config | {"sentencepiece.bpe.model": original},
+            config | {"tokenizer.model": original},
+            translating | {"tokenizer.json": (DATA / "v6" / "unigram.json").read_bytes()},
+        ]
+    ):
+        with pytest.raises(ValueError, match="AutoTokenizer, and pass that"):
+            corebpe.from_file(write(tmp_path / str(number), files))
+    named = corebpe.from_file(tmp_path / "0" / "sentencepiece.bpe.model")
+    assert named.encode("a b") == sentencepiece.SentencePieceProcessor(model_proto=original).encode(
+        "a b"
+    )
+
+
+def test_limits_and_settings_of_sentence_transformers(tmp_path):
+    def load(settings, **files):
+        files = {f"{name}.json": contents for name, contents in files.items()}
+        files["tokenizer_config.json"] = settings | {"do_lower_case": False}
+        folder = write(tmp_path / str(len([*tmp_path.iterdir()])), files)
+        shutil.copy(models.file("bert-cased"), folder)
+        return corebpe.from_file(folder)
+
+    positions = {"model_type": "bert", "max_position_embeddings": 512}
+    assert load({"max_len": 128}).max_length == 128
+    assert load({"model_max_length": 1e30}).max_length is None
+    assert load({"model_max_length": 1024}, config=positions).max_length == 512
+    lowercasing = load({}, sentence_bert_config={"max_seq_length": 64, "do_lower_case": True})
+    assert lowercasing.encode("London") == both("bert-cased")[1].encode("london").ids[1:-1]
+
+
+@pytest.mark.parametrize("model", ["bert", "t5"])
+def test_added_tokens_are_found_as_transformers_finds_them(tmp_path, model):
+    theirs, text = AutoTokenizer.from_pretrained(models.NAMES[model]), "a COVID19x b ｃovid19x"
+    theirs.add_tokens(["covid19x"])
+    ours = corebpe.from_pretrained(models.NAMES[model]).with_tokens(["covid19x"], special=False)
+    assert ours.encode(text, add_special_tokens=True) == theirs.encode(text)
+    assert exported(ours, tmp_path).encode(text).ids == theirs.encode(text)

@@ -104,6 +104,7 @@ def test_a_sentencepiece_model_gives_the_ids_of_sentencepiece(tmp_path, path):
     refusals = {
         "grok-1": "would find the added token .* at other places",
         "internlm2": "same score",
+        "bpemb-en": "character map",
     }
     if refusal := refusals.get(models.label(path)):
         with pytest.raises(ValueError, match=refusal):

@@ -79,11 +79,15 @@ def test_mistakes_are_named():
         (TypeError, "index 0 is None", {"text_pairs": [None]}),
         (ValueError, "no room for the 3", {"text_pairs": ["a"], "max_length": 2}),
         (ValueError, "truncation is .last.", {"text_pairs": ["a"], "truncation": "last"}),
+        (ValueError, "truncation is .True.", {"text_pairs": ["a"], "truncation": True}),
+        (ValueError, "single texts, pass max_length", {"truncation": True}),
     ]:
         with pytest.raises(error, match=message):
             bert.encode_batch_padded(["a"], **options)
     with pytest.raises(ValueError, match="truncation is"):
         bert.mapper(text_pairs="b", truncation="last")
+    with pytest.raises(TypeError, match="pass text_pairs"):
+        bert.encode_batch_padded([("a", "b")])
     with pytest.raises(KeyError, match="no column 'b'"):
         bert.mapper("a", text_pairs="b")({"a": ["x"]})
 

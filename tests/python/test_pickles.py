@@ -45,7 +45,8 @@ def test_a_fixture_loads_each_old_name():
     old = {
         (f"corebpe.{module}", name) for module in _stored._NAMES for name in _stored._NAMES[module]
     }
-    assert old == loaded - {("corebpe.core", "Encoding")}
+    current = {("corebpe.core", "Encoding"), ("corebpe", "CoreBPE"), ("corebpe", "Mapper")}
+    assert old == loaded - current
 
 
 def everything():

@@ -13,6 +13,7 @@ import dill
 import pytest
 
 import corebpe
+import models
 from corebpe._process import threads
 from support import elsewhere, right_ids, rows, run_script, sample
 
@@ -137,7 +138,7 @@ def test_no_thread_is_left_for_a_fork_to_warn_about(tmp_path):
     "call",
     [
         "core._encode_flat(['a'], named((), (), None))",
-        "core._encode_rows(['a'], True, (truncation, padding, False), (True, True, True))",
+        "stand_in.encode([['a']], (False, True, False), (truncation, padding, False), (True,) * 3)",
     ],
 )
 def test_a_fork_while_another_thread_makes_the_first_call(tmp_path, call):
@@ -145,8 +146,10 @@ def test_a_fork_while_another_thread_makes_the_first_call(tmp_path, call):
     source = f"""
         import os, signal, sys, threading, time, warnings, corebpe
         from corebpe._encoding import named
-        enc = corebpe.get_encoding("qwen")
-        core, truncation = enc._core_bpe, dict(max_length=9, direction="left")
+        core = corebpe.get_encoding("qwen")._core_bpe
+        with open({str(models.file("bert"))!r}, encoding="utf-8") as file:
+            stand_in = corebpe._native.StandIn(file.read(), b"null")
+        truncation = dict(max_length=9, stride=0, strategy="longest_first", direction="left")
         padding = dict(length=9, pad_to_multiple_of=1, direction="left", pad_id=0, pad_type_id=0)
         warnings.simplefilter("ignore")
         sys.setswitchinterval(10)

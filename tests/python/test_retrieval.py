@@ -44,7 +44,7 @@ def test_the_limit_is_the_models_own(enc, tmp_path):
     assert enc.max_length is None
     with pytest.raises(ValueError, match="no limit of its own; pass max_tokens"):
         enc.chunks("a")
-    assert "--max-tokens" in failure("chunk", tmp_path / "a.jsonl")
+    assert "--max-tokens" in failure("chunk", tmp_path / "a.jsonl", code=2)
 
 
 def document(rng, line_end):
@@ -87,16 +87,13 @@ def test_markdown_keeps_together_what_fits(line_end):
     for _ in range(40):
         text, headings, sections, code = document(rng, line_end)
         limit = rng.randint(40, 200)
-        chunks = minilm().chunks(text, limit, boundary="markdown")
-        assert "".join(chunks) == text and max(map(length, chunks)) <= limit
-        for part in [*headings, *sections, *code]:
-            if length(part) <= limit:
-                assert any(part in chunk for chunk in chunks), (limit, part, chunks)
-                kept += 1
-        overlapping = minilm().chunks(text, limit, 10, boundary="markdown")
-        assert all(
-            any(part in chunk for chunk in overlapping) for part in code if length(part) <= limit
-        )
+        for overlap in (0, 10):
+            chunks = minilm().chunks(text, limit, overlap, boundary="markdown")
+            assert (overlap or "".join(chunks) == text) and max(map(length, chunks)) <= limit
+            for part in [*headings, *sections, *code]:
+                if length(part) <= limit:
+                    assert any(part in chunk for chunk in chunks), (limit, part, chunks)
+                    kept += 1
     assert kept > 500
 
 
@@ -111,6 +108,7 @@ def test_markdown_as_people_write_it():
     assert chunks(f"one two\n{listed}", 14) == ["one two\n", listed]
     indented = "    a = 1\n\n    # b\n"
     assert chunks(f"one two\n\n{indented}", 8) == ["one two\n\n", indented]
+    assert chunks("> ```\n> a\n\nb\n\n# C\n\nd e f", 12)[1] == "# C\n\nd e f"
     for text in tricky_texts(
         3, 2000, extra=["\n# ", "\n```", "\n\n    ", "\n---\n", "\n=\n", "\r"]
     ):

@@ -111,8 +111,9 @@ def test_settings(tmp_path, kind, rule, byte_fallback, add_dummy_prefix, remove_
     )
     long = "".join(tricky_texts(3, 4000, extra=EXTRA))
     ours, theirs = check(path, [*tricky_texts(2, 1000, extra=EXTRA), long])
-    expected = theirs.encode(long)
-    assert all(ours.encode(long, max_tokens=n) == expected[:n] for n in range(1, 3000, 13))
+    # A text is never cut for a Unigram, so each call encodes all of it.
+    expected, step = theirs.encode(long), 13 if kind == "bpe" else 1300
+    assert all(ours.encode(long, max_tokens=n) == expected[:n] for n in range(1, 3000, step))
 
 
 @pytest.mark.parametrize("byte_fallback", [False, True])

@@ -19,16 +19,17 @@ TEXTS = [*(text[:400] for text in sample(8)), *tricky_texts(1, 30, extra=["<mask
 TEXTS.append("a<|endoftext|> <s>b [CLS]")
 
 
-def with_copy(plain):
-    fast = copy.deepcopy(plain)
+def with_copy(plain, fast=None):
+    fast = copy.deepcopy(plain) if fast is None else fast
     assert corebpe.accelerate(fast) is fast
     return plain, fast
 
 
 def pair(model="roberta"):
-    plain = AutoTokenizer.from_pretrained(models.NAMES[model])
-    plain.pad_token = plain.pad_token or plain.eos_token
-    return with_copy(plain)
+    """Each is loaded, since tokenizers changes the last digit of some Unigram scores in a copy."""
+    plain, fast = (AutoTokenizer.from_pretrained(models.NAMES[model]) for _ in range(2))
+    plain.pad_token = fast.pad_token = plain.pad_token or plain.eos_token
+    return with_copy(plain, fast)
 
 
 shared_pair = functools.cache(pair)

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from corebpe._native import BatchOptions, CoreBPE, Marker, SpecialTokens
+    from corebpe._native import BatchOptions, CoreBPE, Marker, SpecialTokens, Truncation
 
 
 def batch_options(
@@ -33,6 +33,12 @@ def for_pairs(
     """A model may put tokens between two texts, though it puts none around one."""
     is_models_own = add_special_tokens and bos is None and eos is None
     return options | {"never_doubles": True} if is_models_own else options
+
+
+def checked_truncation(truncation: Truncation, has_pairs: bool) -> str:
+    if not has_pairs and truncation != "longest_first":
+        raise ValueError("truncation is for text_pairs; to truncate single texts, pass max_length")
+    return str(truncation)
 
 
 def named(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from corebpe._encoding import batch_options, for_pairs, named
+from corebpe._encoding import batch_options, checked_truncation, for_pairs, named
 from corebpe._process import importing
 
 TYPE_CHECKING = False
@@ -113,9 +113,10 @@ class ManyTexts:
         options = batch_options(
             core, allowed_special, num_threads, bos, eos, max_length, add_special_tokens
         )
+        strategy = checked_truncation(truncation, text_pairs is not None)
         if text_pairs is not None:
             options = for_pairs(options, bos, eos, add_special_tokens)
-            pairs = text_pairs, truncation, bool(return_token_type_ids)
+            pairs = text_pairs, strategy, bool(return_token_type_ids)
         buffers, shape = core._encode_padded(
             texts, pairs, options, pad_id, padding_side, bool(pad_to_longest)
         )
@@ -197,10 +198,11 @@ class ManyTexts:
             self._core_bpe, allowed_special, None, bos, eos, max_length, add_special_tokens
         )
         pairs = None
+        strategy = checked_truncation(truncation, text_pairs is not None)
         if text_pairs is not None:
             options, pairs = (
                 for_pairs(options, bos, eos, add_special_tokens),
-                (text_pairs, truncation),
+                (text_pairs, strategy),
             )
         return Mapper(
             self._core_bpe,

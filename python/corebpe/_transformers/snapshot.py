@@ -39,7 +39,8 @@ def _reader(kind: type) -> Callable[[Any], tuple[Any, ...]]:
 
 
 def settings_of_model(model: Any) -> tuple[Any, ...]:
-    return _reader(type(model))(model)
+    kind: type = type(model)
+    return _reader(kind)(model)
 
 
 def characters_in(texts: Any) -> int:

@@ -2,7 +2,7 @@
 //! only what versions 4.57 and 5 agree on.
 
 use super::settings::{ROLES, Settings};
-use crate::definition::{Alphabet, Definition, Dialect, Model};
+use crate::definition::{Alphabet, Definition, Model};
 
 /// What a class puts around a text, and which settings it reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,7 +128,14 @@ const OF_WORD_PIECE: [KnownClass; 3] = [
     },
 ];
 
-const OF_UNIGRAM: [KnownClass; 2] = [
+/// Here too, the first gives type ids.
+const OF_UNIGRAM: [KnownClass; 3] = [
+    KnownClass {
+        names: "Albert DebertaV2",
+        model_types: "albert deberta-v2",
+        family: Family::Plain,
+        tokens: "",
+    },
     KnownClass {
         names: "XLMRoberta Camembert",
         model_types: "xlm-roberta camembert",
@@ -177,14 +184,11 @@ impl TokenizerClass {
         let classes = match model {
             Model::Bpe(_) => &OF_BPE[..],
             Model::WordPiece(_) => &OF_WORD_PIECE,
-            // A class may renumber the tokens of a SentencePiece file, so it is not applied to one.
-            Model::Unigram(_) if rules.dialect == Dialect::SentencePiece => &[],
             Model::Unigram(_) => &OF_UNIGRAM,
         };
         let model = settings.model.as_ref();
         let model_type = model.and_then(|model| model.model_type.as_deref());
-        let name = settings.class.as_deref().or_else(|| model?.tokenizer_class.as_deref());
-        let name = name.map(|name| name.trim_end_matches("Fast").trim_end_matches("Tokenizer"));
+        let name = settings.class_name();
         let known = classes.iter().find(|known| match name {
             Some(_) => is_among(known.names, name),
             None => is_among(known.model_types, model_type),
@@ -195,7 +199,9 @@ impl TokenizerClass {
         let is_only_of_version_4 = is_dropped || is_among(WITHOUT_A_CLASS, model_type);
         let has_own_markers = !is_only_of_version_4
             && known.is_some_and(|known| matches!(known.names, "GPTNeoX" | "CodeLlama"));
-        let gives_type_ids = known.is_some_and(|known| known.names == OF_WORD_PIECE[0].names);
+        let gives_type_ids = known.is_some_and(|known| {
+            [OF_WORD_PIECE[0].names, OF_UNIGRAM[0].names].contains(&known.names)
+        });
         Self { family, is_only_of_version_4, has_own_markers, gives_type_ids, tokens }
     }
 

@@ -44,6 +44,12 @@ pub(super) fn apply(
     sources: &Sources,
 ) -> Result<Definition> {
     let mut settings = Settings::of_model(files, sources)?;
+    if !files.is_named {
+        encoders::check_class(files, &definition, &settings)?;
+    } else if encoders::is_sentencepiece_unigram(&definition) {
+        // The configuration describes what a class makes of this file, which may have other ids.
+        return Ok(definition);
+    }
     if kind == FileKind::VocabTxt {
         encoders::settle_class(files, &definition, &mut settings)?;
     }
@@ -73,6 +79,9 @@ pub(super) fn apply(
     }
     if kind == FileKind::VocabTxt || !files.is_named {
         encoders::set_bert_steps(&settings, class, &mut definition);
+    }
+    if !files.is_named {
+        encoders::lowercase_sentences(&settings, &mut definition);
     }
     encoders::describe(class, &definition, &mut settings);
     if class.is_generative() && !class.is_only_of_version_4 {

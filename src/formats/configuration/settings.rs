@@ -56,6 +56,10 @@ pub(super) struct Settings {
     pub flags: Flags,
     /// The JSON of each of [`PASSED_ON`].
     pub passed_on: BTreeMap<String, String>,
+    /// The JSON of `max_len`, which older files have in place of `model_max_length`.
+    pub older_limit: Option<String>,
+    /// `do_lower_case` in the configuration of sentence-transformers.
+    pub lowercases_sentences: bool,
     pub model: Option<ModelConfig>,
     /// What the `tokenizer.json` beside the file puts around a text.
     pub converted_markers: Option<Markers>,
@@ -139,11 +143,7 @@ impl Settings {
             settings.model = if files.is_named { read.ok() } else { Some(read?) };
         }
         if let Some(path) = &files.sentence_config {
-            let read =
-                |root: &Object<'_>| root.get(SENTENCE_LIMIT).map(|limit| limit.id()).transpose();
-            let limit = with_settings(sources, path, read)?.map(|limit| limit.to_string());
-            let limit = limit.filter(|limit| settings.passed_on.get(MODEL_LIMIT) != Some(limit));
-            settings.passed_on.extend(limit.map(|limit| (SENTENCE_LIMIT.into(), limit)));
+            with_settings(sources, path, |root| settings.read_sentence_config(root))?;
         }
         if let Some(path) = &files.processor_template {
             let read = |root: &Object<'_>| template_sources(&root.require("chat_template")?);
@@ -156,6 +156,21 @@ impl Settings {
             settings.chat.sources.insert(name.clone(), sources.with_file(path, template_text)?);
         }
         Ok(settings)
+    }
+
+    /// The name of the class, without `Tokenizer` or `TokenizerFast`.
+    pub fn class_name(&self) -> Option<&str> {
+        let name =
+            self.class.as_deref().or_else(|| self.model.as_ref()?.tokenizer_class.as_deref())?;
+        Some(name.trim_end_matches("Fast").trim_end_matches("Tokenizer"))
+    }
+
+    fn read_sentence_config(&mut self, root: &Object<'_>) -> Result<()> {
+        self.lowercases_sentences = root.flag("do_lower_case")? == Some(true);
+        if let Some(limit) = root.get(SENTENCE_LIMIT) {
+            self.passed_on.insert(SENTENCE_LIMIT.into(), limit.id()?.to_string());
+        }
+        Ok(())
     }
 
     /// Reads a `tokenizer_config.json` or a `special_tokens_map.json`.
@@ -185,6 +200,8 @@ impl Settings {
                 *flag = Some(value.read("true or false")?);
             } else if let Some(flag) = self.flags.of_bert(key) {
                 *flag = value.read("true or false").ok();
+            } else if key == "max_len" {
+                self.older_limit = Some(value.compact());
             } else if PASSED_ON.contains(&key) {
                 self.passed_on.insert(key.into(), value.compact());
             }
@@ -197,6 +214,9 @@ impl Settings {
     /// change the fingerprint.
     pub fn for_export(&self) -> BTreeMap<String, String> {
         let mut settings = self.passed_on.clone();
+        if settings.get(SENTENCE_LIMIT) == settings.get(MODEL_LIMIT) {
+            settings.remove(SENTENCE_LIMIT);
+        }
         settings.retain(|_, value| !USUAL_VALUES.contains(&&**value));
         if !self.unnamed_specials.is_empty() {
             let texts = serde_json::json!(self.unnamed_specials);
