@@ -32,7 +32,7 @@ pub(super) fn read(contents: &[u8]) -> Result<Definition> {
         let line = 1 + memchr::memchr_iter(b'\n', &contents[..cause.valid_up_to()]).count();
         invalid(format!("line {line} is not UTF-8; save the file as UTF-8, or download it again"))
     })?;
-    let lines = || text.trim_end_matches(['\r', '\n']).lines();
+    let lines = || text.trim_ascii_end().lines();
     // A blank line takes an id, and one in real files may hold a character that counts as white space.
     if let Some(index) = lines()
         .position(str::is_empty)

@@ -243,7 +243,7 @@ def test_a_vocab_txt_as_people_save_it(tmp_path):
         clean,
         b"\xef\xbb\xbf" + clean,
         clean.replace(b"\n", b"\r\n"),
-        clean + b"\n\n",
+        clean + b"\n  \n\n",
         clean[:-1],
     ]
     for number, contents in enumerate(variants):
