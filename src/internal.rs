@@ -9,6 +9,8 @@ use crate::tokenizer::CoreBPE;
 
 pub use crate::align::covering;
 pub use crate::as_tokenizers::{CallSettings, Column, Inputs, Limit, NO_INDEX, PadTo, Rows};
+#[cfg(feature = "cli")]
+pub use crate::audit::{Auditor, Displayed};
 #[cfg(feature = "chat")]
 pub use crate::chat::data::{too_deep, too_large};
 #[cfg(feature = "parquet")]

@@ -54,6 +54,9 @@ mod train;
 
 mod tokenizer;
 
+#[cfg(feature = "cli")]
+mod audit;
+
 #[cfg(feature = "corpus")]
 pub mod corpus;
 

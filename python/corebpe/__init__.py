@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from corebpe import load, model
     from corebpe._constructors.files import from_file, from_pretrained
     from corebpe._constructors.train import train
+    from corebpe._data.audit import Audit, ShownChat
     from corebpe._data.chat_mapper import ChatMapper
+    from corebpe._data.collator import Collator
     from corebpe._data.mapper import Mapper
+    from corebpe._data.rollout import Rollout
     from corebpe._data.row import Row
     from corebpe._data.shards import Shards, Windows
+    from corebpe._data.trl import pretokenized
     from corebpe._encoding.records import Chunk, Token
     from corebpe._tiktoken.patch import patch_tiktoken
     from corebpe._transformers.accelerate import accelerate
@@ -30,13 +34,17 @@ else:
     # first use.
     _MODULES = {
         "Accelerated": "_transformers.accelerate",
+        "Audit": "_data.audit",
         "ChatMapper": "_data.chat_mapper",
         "Chunk": "_encoding.records",
+        "Collator": "_data.collator",
         "Mapper": "_data.mapper",
         "PackedMerges": "_transformers.packed",
         "PackedVocab": "_transformers.packed",
+        "Rollout": "_data.rollout",
         "Row": "_data.row",
         "Shards": "_data.shards",
+        "ShownChat": "_data.audit",
         "Token": "_encoding.records",
         "Windows": "_data.shards",
         "accelerate": "_transformers.accelerate",
@@ -47,6 +55,7 @@ else:
         "load": "load",
         "model": "model",
         "patch_tiktoken": "_tiktoken.patch",
+        "pretokenized": "_data.trl",
         "train": "_constructors.train",
     }
 
@@ -64,14 +73,18 @@ else:
 __version__ = _native.VERSION
 
 __all__ = [
+    "Audit",
     "ChatMapper",
     "Chunk",
+    "Collator",
     "CoreBPE",
     "DecodeStream",
     "Encoding",
     "Mapper",
+    "Rollout",
     "Row",
     "Shards",
+    "ShownChat",
     "Token",
     "Windows",
     "accelerate",
@@ -85,6 +98,7 @@ __all__ = [
     "load",
     "model",
     "patch_tiktoken",
+    "pretokenized",
     "registry",
     "train",
 ]

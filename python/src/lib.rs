@@ -44,7 +44,7 @@ mod native {
     #[pymodule_export]
     use crate::buffer::Buffer;
     #[pymodule_export]
-    use crate::chat::{Chat, ChatMapper};
+    use crate::chat::{Auditor, Chat, ChatMapper, Rollout};
     #[pymodule_export]
     use crate::class::DecodeStream;
     #[pymodule_export]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::data::Data;
+use super::endings::Endings;
 use super::guard::Guard;
 use super::habits::Habits;
 use super::renderer::{Conversation, Renderer};
@@ -31,15 +32,17 @@ pub struct Chat {
     pub(super) tools: Data<'static>,
     pub(super) add_generation_prompt: bool,
     pub(super) continued_field: Option<String>,
-    policy: SpecialPolicy,
-    /// For conversations without tools and with them, which may have different templates.
-    pub(super) learned: [Learned; 2],
+    pub(super) policy: SpecialPolicy,
+    /// For conversations without tools and with them, which may have different templates. Clones
+    /// share it.
+    pub(super) learned: Arc<[Learned; 2]>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Learned {
     framing: OnceBox<String>,
     pub habits: OnceBox<Habits>,
+    pub endings: OnceBox<Endings>,
 }
 
 impl Chat {
@@ -182,6 +185,22 @@ impl Chat {
         let (renderer, policy) = (&self.renderer, &self.policy);
         let framing = &self.learned[usize::from(has_tools)].framing;
         Guard { renderer, source, conversation, rendered, policy, framing, start: 0 }
+    }
+
+    /// The tokens that stay text where a message spells them, unless they are allowed.
+    #[cfg(feature = "cli")]
+    pub(super) fn guarded_tokens(&self) -> Result<Vec<&str>> {
+        let (renderer, mut guarded) = (&self.renderer, Vec::new());
+        for token in &renderer.engine.definition.rules.added {
+            let is_guarded = match renderer.source(false) {
+                Ok(source) => {
+                    super::guard::is_guarded(token, renderer, source, &self.learned[0].framing)?
+                }
+                Err(_) => token.special,
+            };
+            guarded.extend(is_guarded.then_some(&*token.text));
+        }
+        Ok(guarded)
     }
 
     pub(super) fn runner(&self) -> Runner<'_> {

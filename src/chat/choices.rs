@@ -58,5 +58,8 @@ choices! {
         Completion,
         /// `chosen` and `rejected`, and perhaps a prompt. Each gets its own ids and labels.
         Preference,
+        /// One answer, with a `label` that says whether it is good. Bad answers are kept, and the
+        /// output has that label.
+        Kto,
     }
 }

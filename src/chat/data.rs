@@ -62,6 +62,12 @@ impl<'a> Data<'a> {
             [b'"', ..] => Self::Text(text_of(raw).ok_or_else(|| {
                 refused("a string has half of a surrogate pair; mend or remove it")
             })?),
+            // A row that is already written has thousands of ids.
+            [b'[', b'0'..=b'9' | b'-', ..] if has_only_short_numbers(json) => {
+                let numbers: Vec<i64> = serde_json::from_str(json).map_err(not_json)?;
+                memory::expect(numbers.len() * size_of::<Self>())?;
+                Self::List(numbers.into_iter().map(|number| Self::Integer(number.into())).collect())
+            }
             [b'[', ..] => {
                 let items: Vec<&RawValue> = serde_json::from_str(json).map_err(not_json)?;
                 Self::List(items.into_iter().map(inner).collect::<Result<_>>()?)
@@ -190,6 +196,17 @@ impl<'a> Data<'a> {
             Self::Opaque(_) => "a value that JSON lacks, such as a date or bytes",
         }
     }
+}
+
+/// Whether each item of the valid JSON list `json` is a whole number that serde reads as an `i64`.
+fn has_only_short_numbers(json: &str) -> bool {
+    let is_short = |item: &[u8]| {
+        let item = item.trim_ascii();
+        item.len() < 19
+            && item != b"-0"
+            && item.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-')
+    };
+    json.as_bytes()[1..json.len() - 1].split(|&byte| byte == b',').all(is_short)
 }
 
 fn not_json(cause: impl std::fmt::Display) -> Error {

@@ -1,9 +1,10 @@
-//! Makes [`Data`] from any format that serde reads, and from serde_json's values.
+//! Makes [`Data`] from any format that serde reads, and from serde_json's values. It writes it too.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::data::{Data, too_deep, too_large};
@@ -43,6 +44,28 @@ impl From<Value> for Data<'_> {
 impl<'de> Deserialize<'de> for Data<'_> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         AtDepth(0).deserialize(deserializer)
+    }
+}
+
+/// The fields of an object keep their order.
+impl Serialize for Data<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_unit(),
+            Self::Bool(value) => out.serialize_bool(*value),
+            Self::Integer(value) => match i64::try_from(*value) {
+                Ok(value) => out.serialize_i64(value),
+                Err(_) => out.serialize_i128(*value),
+            },
+            Self::Float(value) => out.serialize_f64(*value),
+            Self::Text(text) => out.serialize_str(text),
+            Self::List(items) => out.collect_seq(items),
+            Self::Object(fields) => {
+                out.collect_map(fields.iter().map(|(name, value)| (&**name, value)))
+            }
+            // A template sees no more of it than this.
+            Self::Opaque(kind) => out.collect_str(&format_args!("<{kind}>")),
+        }
     }
 }
 

@@ -29,16 +29,20 @@ pub(crate) struct Guard<'a> {
     pub start: usize,
 }
 
-impl Guard<'_> {
-    /// Some models mark turns with added tokens that are not special, as DeepSeek does. Other added
-    /// tokens, such as `<think>`, belong in messages.
-    fn is_guarded(&self, token: &AddedToken) -> Result<bool> {
-        let learn = || turns::framing(self.renderer, self.source).map(Box::new);
-        Ok(token.special
-            || may_mark_turns(&token.text)
-                && self.framing.get_or_try_init(learn)?.contains(&token.text))
-    }
+/// Whether the template `source` alone may write `token`. Some models mark turns with added tokens that
+/// are not special, as DeepSeek does. Other added tokens, such as `<think>`, belong in messages.
+pub(super) fn is_guarded(
+    token: &AddedToken,
+    renderer: &Renderer,
+    source: &str,
+    framing: &OnceBox<String>,
+) -> Result<bool> {
+    let learn = || turns::framing(renderer, source).map(Box::new);
+    Ok(token.special
+        || may_mark_turns(&token.text) && framing.get_or_try_init(learn)?.contains(&token.text))
+}
 
+impl Guard<'_> {
     fn is_in_input(&self, token: &str) -> bool {
         let Conversation { messages, tools, .. } = self.conversation;
         let variables = self.renderer.variables().filter(|variable| variable.2 != Author::Template);
@@ -63,7 +67,9 @@ impl Gate for Guard<'_> {
             has_unknown |= run.source == Author::Unknown;
             has_input |= !matches!(run.source, Author::Template | Author::Unknown);
         }
-        if !(has_input || has_unknown) || !self.is_guarded(token)? {
+        if !(has_input || has_unknown)
+            || !is_guarded(token, self.renderer, self.source, self.framing)?
+        {
             return Ok(Action::Allow);
         }
         match self.policy.action_for(&token.text) {

@@ -1,7 +1,5 @@
 //! What made-up conversations have shown about one template.
 
-use std::sync::Arc;
-
 use super::drafts::{Draft, Script};
 use super::message::Message;
 use super::renderer::{Renderer, with_program};
@@ -11,7 +9,6 @@ use super::sketch::{Sketch, Verdicts};
 use super::turns::{Finder, Marks};
 use crate::error::{Error, Result, refused, unless_refused};
 
-#[derive(Clone)]
 pub(super) struct Habits {
     form: Form,
     has_tools: bool,
@@ -19,7 +16,9 @@ pub(super) struct Habits {
     /// The error says why they cannot be found.
     marks: Result<Marks, String>,
     /// Whether one rendering holds every turn, for each sketch.
-    verdicts: Arc<Verdicts>,
+    verdicts: Box<Verdicts>,
+    /// Whether what follows a sample in a rollout is the same whatever came before, for each sketch.
+    pub forgetfulness: Box<Verdicts>,
 }
 
 impl Habits {
@@ -30,7 +29,14 @@ impl Habits {
             Err(failure @ (Error::Interrupted | Error::OutOfMemory)) => return Err(failure),
             marks => marks.map_err(|cause| cause.to_string()),
         };
-        Ok(Self { form: speaker.form, has_tools, has_tags, marks, verdicts: Arc::default() })
+        Ok(Self {
+            form: speaker.form,
+            has_tools,
+            has_tags,
+            marks,
+            verdicts: Box::default(),
+            forgetfulness: Box::default(),
+        })
     }
 
     pub fn finder<'a>(&'a self, renderer: &'a Renderer, source: &'a str) -> Finder<'a> {

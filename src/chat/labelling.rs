@@ -24,6 +24,7 @@ pub(crate) struct Recipe {
     pub arguments: Arguments,
     pub keeps_one_row: bool,
     pub max_length: Option<usize>,
+    pub finds_voices: bool,
 }
 
 /// The rows of one conversation, in buffers that are reused.
@@ -97,7 +98,7 @@ impl Chat {
         Ok(false)
     }
 
-    fn usual_tools(&self) -> Result<Vec<Data<'_>>> {
+    pub(super) fn usual_tools(&self) -> Result<Vec<Data<'_>>> {
         tools::read(self.tools.borrowed(), "`tools`")
     }
 
@@ -160,15 +161,11 @@ impl Chat {
         let add_generation_prompt = self.add_generation_prompt;
         let script = Script { messages, tools, trained, add_generation_prompt };
         let conversation = Conversation { messages, tools, add_generation_prompt, is_shaped: true };
-        let writer = |rendered| RowWriter {
-            runner: self.runner(),
-            guard: self.guard(source, conversation, finder.speaker.has_tools, rendered),
-            end_tokens: &end_tokens,
-        };
+        let has_tools = finder.speaker.has_tools;
         let is_too_long = |rendered: &Traced, end: usize| match recipe.max_length {
             Some(limit) => {
-                let guard = self.guard(source, conversation, finder.speaker.has_tools, rendered);
-                RowWriter { runner: self.runner(), guard, end_tokens: &[] }.reaches(limit, end)
+                let guard = self.guard(source, conversation, has_tools, rendered);
+                RowWriter::new(self.runner(), guard).reaches(limit, end)
             }
             None => Ok(false),
         };
@@ -187,7 +184,12 @@ impl Chat {
                 span.start += swallowed(&self.renderer.engine, &rendered.text, span);
             }
             let spans = Some(&spans[..]).filter(|_| recipe.train_on != TrainOn::All);
-            writer(rendered).write(spans, row)?;
+            let writer = RowWriter::new(
+                self.runner(),
+                self.guard(source, conversation, has_tools, rendered),
+            );
+            RowWriter { end_tokens: &end_tokens, finds_voices: recipe.finds_voices, ..writer }
+                .write(spans, row)?;
         }
         Ok(())
     }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use super::guard::Guard;
+use super::roles::Voice;
+use super::traced::Author;
 use crate::align::{Aligned, covering};
 use crate::definition::{AddedToken, Alphabet, Rules, SplitStep};
 use crate::engine::{Engine, Runner};
@@ -21,38 +23,58 @@ pub struct Labelled {
     pub ids: Vec<u32>,
     /// For each id, that id if it is trained on, and otherwise [`IGNORED`]. They are not shifted.
     pub labels: Vec<i32>,
+    /// The voice of each id. It is empty unless a review has asked for it.
+    pub(crate) voices: Vec<Voice>,
+}
+
+impl Labelled {
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.ids.truncate(len);
+        self.labels.truncate(len);
+        self.voices.truncate(len);
+    }
 }
 
 /// Writes the row of the rendering that `guard` has.
+#[derive(Clone, Copy)]
 pub(super) struct RowWriter<'a> {
     pub runner: Runner<'a>,
     pub guard: Guard<'a>,
     /// The tokens that can end a turn.
     pub end_tokens: &'a [&'a str],
+    /// The byte at which the row starts. What comes before it has its ids already.
+    pub first_byte: usize,
+    pub finds_voices: bool,
 }
 
-impl RowWriter<'_> {
+impl<'a> RowWriter<'a> {
+    pub fn new(runner: Runner<'a>, guard: Guard<'a>) -> Self {
+        Self { runner, guard, end_tokens: &[], first_byte: 0, finds_voices: false }
+    }
+
     /// Replaces `out` with the row. It labels the tokens that overlap `spans`, which are bytes in
     /// order. Without any `spans`, it labels all.
     pub fn write(&self, spans: Option<&[Range<usize>]>, out: &mut Labelled) -> Result<()> {
-        out.ids.clear();
-        out.labels.clear();
-        let (text, mut start) = (&self.guard.rendered.text, 0);
+        out.truncate(0);
+        let (text, mut start) = (&self.guard.rendered.text, self.first_byte);
         let is_in = |spans: &[Range<usize>], at| {
             spans.get(spans.partition_point(|s| s.end <= at)).is_some_and(|s| s.contains(&at))
         };
         let hidden = self.hidden_tokens();
         let names = Vec::from_iter(hidden.iter().map(|token| &token.text));
-        let mut from = if hidden.is_empty() { text.len() } else { 0 };
+        let mut from = if hidden.is_empty() { text.len() } else { start };
         while let Some(place) = self.guard.rendered.find_own(&names, from..text.len()) {
             from = place.end;
             if let Some(token) = hidden.iter().find(|token| token.text == text[place.clone()])
-                && !text[..place.start].ends_with(' ')
+                && !text[self.first_byte..place.start].ends_with(' ')
             {
                 self.append(start..place.start, spans, out)?;
                 let is_trained = spans.is_none_or(|spans| is_in(spans, place.start));
                 out.ids.push(token.id);
                 out.labels.push(if is_trained { token.id as i32 } else { IGNORED });
+                let voice =
+                    if is_trained && spans.is_some() { Voice::Assistant } else { Voice::Template };
+                out.voices.extend(self.finds_voices.then_some(voice));
                 start = place.end;
             }
         }
@@ -67,16 +89,16 @@ impl RowWriter<'_> {
         tokens.filter(|t| t.single_word || t.normalized && pipeline.normalizer.prepends()).collect()
     }
 
-    /// Appends the tokens of `part`, which starts the text or follows an added token.
+    /// Appends the tokens of `part`, which starts the row or follows an added token.
     fn append(
         &self,
         part: Range<usize>,
         spans: Option<&[Range<usize>]>,
-        Labelled { ids, labels }: &mut Labelled,
+        Labelled { ids, labels, voices }: &mut Labelled,
     ) -> Result<()> {
         let (engine, first) = (self.runner.engine, ids.len());
         // Tokens that have gained a prefix do not spell the text, so they will need their offsets.
-        let aligned = if spans.is_some() && engine.pipeline.adds_prefix() {
+        let mut aligned = if spans.is_some() && engine.pipeline.adds_prefix() {
             let aligned = self.align(part.clone())?;
             memory::extend(ids, &aligned.ids)?;
             Some(aligned)
@@ -85,23 +107,48 @@ impl RowWriter<'_> {
             None
         };
         let ids = &ids[first..];
+        // The tokens that overlap each of `spans`, which are in order and overlap the part.
+        let mut tokens_of = |spans: &[Range<usize>]| -> Result<_> {
+            let within = |at: usize| at.clamp(part.start, part.end) - part.start;
+            let spans =
+                Vec::from_iter(spans.iter().map(|span| within(span.start)..within(span.end)));
+            if let Some(tokens) =
+                end_to_end(engine, &self.guard.rendered.text[part.clone()], ids, &spans)
+            {
+                return Ok(tokens);
+            }
+            let known = aligned.take().map_or_else(|| self.align(part.clone()), Ok)?;
+            Ok(by_offsets(&aligned.insert(known).spans, &spans))
+        };
+        if self.finds_voices {
+            voices.resize(first + ids.len(), Voice::Template);
+            let (spans, of_spans) = self.voices_in(part.clone());
+            for (tokens, voice) in tokens_of(&spans)?.into_iter().zip(of_spans) {
+                voices[first..][tokens].fill(voice);
+            }
+        }
         let Some(spans) = spans else { return memory::extend(labels, bytemuck::cast_slice(ids)) };
         memory::reserve(labels, ids.len())?;
         labels.resize(first + ids.len(), IGNORED);
 
         let later = &spans[spans.partition_point(|span| span.end <= part.start)..];
-        let inside = later.iter().take_while(|span| span.start < part.end);
-        let within = |at: usize| at.clamp(part.start, part.end) - part.start;
-        let spans = Vec::from_iter(inside.map(|span| within(span.start)..within(span.end)));
-        let trained = match end_to_end(engine, &self.guard.rendered.text[part.clone()], ids, &spans)
-        {
-            Some(tokens) => tokens,
-            None => by_offsets(&aligned.map_or_else(|| self.align(part), Ok)?.spans, &spans),
-        };
-        for tokens in trained {
+        for tokens in tokens_of(&later[..later.partition_point(|span| span.start < part.end)])? {
+            if self.finds_voices {
+                voices[first..][tokens.clone()].fill(Voice::Assistant);
+            }
             labels[first..][tokens.clone()].copy_from_slice(bytemuck::cast_slice(&ids[tokens]));
         }
         Ok(())
+    }
+
+    /// The bytes of `part` that came from messages, and the voice of each stretch of them.
+    fn voices_in(&self, part: Range<usize>) -> (Vec<Range<usize>>, Vec<Voice>) {
+        let runs = self.guard.rendered.view().runs_in(part).filter(|(bytes, _)| !bytes.is_empty());
+        runs.filter_map(|(bytes, run)| {
+            let Author::Message(index) = run.source else { return None };
+            Some((bytes, Voice::of(self.guard.conversation.messages.get(index as usize)?)))
+        })
+        .unzip()
     }
 
     fn encode(&self, part: Range<usize>, ids: &mut Vec<u32>) -> Result<()> {
@@ -116,7 +163,11 @@ impl RowWriter<'_> {
 
     /// A part of the rendering, what comes before it, and its guard.
     fn part(&self, part: Range<usize>) -> (&str, Origin, Guard<'_>) {
-        let origin = if part.start == 0 { Origin::Start } else { Origin::AfterToken };
+        let origin = match part.start {
+            0 => Origin::Start,
+            start if start == self.first_byte => Origin::Middle,
+            _ => Origin::AfterToken,
+        };
         let guard = Guard { start: part.start, ..self.guard };
         (&guard.rendered.text[part], origin, guard)
     }

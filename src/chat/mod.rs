@@ -14,7 +14,8 @@
 //! # Ok::<(), corebpe::Error>(())
 //! ```
 //!
-//! [`Chat`] takes one conversation at a time, and [`ChatMapper`] the rows of a data set.
+//! [`Chat`] takes one conversation at a time, and [`ChatMapper`] the rows of a data set. A
+//! [`Rollout`] grows a conversation from the ids that a model samples.
 
 mod account;
 mod advice;
@@ -26,8 +27,10 @@ mod continuation;
 pub(crate) mod data;
 mod data_serde;
 mod drafts;
+mod endings;
 mod guard;
 mod habits;
+mod joining;
 pub(crate) mod labelling;
 mod labels;
 mod loss;
@@ -36,7 +39,8 @@ pub(crate) mod message;
 mod options;
 pub(crate) mod read;
 mod renderer;
-mod roles;
+pub(crate) mod roles;
+mod rollout;
 pub(crate) mod rows;
 pub(crate) mod shape;
 mod sketch;
@@ -49,4 +53,5 @@ pub use choices::{Layout, NoLabels, Overflow, TrainOn};
 pub use data::Data;
 pub use labels::{IGNORED, Labelled};
 pub use options::ChatOptions;
+pub use rollout::Rollout;
 pub use rows::{Changes, ChatMapper, Column, TrainingRows};

@@ -18,13 +18,21 @@ pub struct ChatOptions {
     /// A Jinja template, or the name of one of the model's.
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE|NAME"))]
     pub chat_template: Option<String>,
+    /// Join a prompt and its completion as plain text, with the end token after them.
+    #[cfg_attr(feature = "corpus", serde(skip_serializing_if = "std::ops::Not::not"))]
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "chat_template"))]
+    pub no_chat_template: bool,
     /// Variables for the template, each as JSON text. `tools` is one of them.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub variables: BTreeMap<String, String>,
     /// How each record holds its conversation. By default its fields decide, but a job must be told
-    /// of preference pairs.
+    /// of preference pairs and of KTO rows.
     #[cfg_attr(feature = "cli", arg(long))]
     pub layout: Option<Layout>,
+    /// The fields that have other names, each under its usual name, such as `instruction`.
+    #[cfg_attr(feature = "corpus", serde(skip_serializing_if = "BTreeMap::is_empty"))]
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub columns: BTreeMap<String, String>,
     /// The field with each record's tools; by default, `tools`. It is an error if no record has it.
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub tools_field: Option<String>,
@@ -56,14 +64,24 @@ pub struct ChatOptions {
     /// Whether to fill rows of `max_length` with whole conversations.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub pack: bool,
+    /// Give each row an `attention_mask` of ones, which some trainers need.
+    #[cfg_attr(feature = "corpus", serde(skip_serializing_if = "std::ops::Not::not"))]
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub attention_mask: bool,
+    /// Whether the records have their ids and labels already. Such records can only be reviewed.
+    #[cfg_attr(feature = "corpus", serde(skip))]
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub(crate) is_written: bool,
 }
 
 impl Default for ChatOptions {
     fn default() -> Self {
         Self {
             chat_template: None,
+            no_chat_template: false,
             variables: BTreeMap::new(),
             layout: None,
+            columns: BTreeMap::new(),
             tools_field: None,
             parse_arguments: false,
             no_parse_arguments: false,
@@ -73,6 +91,8 @@ impl Default for ChatOptions {
             overflow: Overflow::default(),
             no_labels: NoLabels::default(),
             pack: false,
+            attention_mask: false,
+            is_written: false,
         }
     }
 }
@@ -86,6 +106,6 @@ impl ChatOptions {
             _ => Arguments::Automatic,
         };
         let Self { train_on, max_length, split_turns, .. } = *self;
-        Recipe { train_on, arguments, keeps_one_row: !split_turns, max_length }
+        Recipe { train_on, arguments, keeps_one_row: !split_turns, max_length, finds_voices: false }
     }
 }

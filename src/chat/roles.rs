@@ -30,3 +30,28 @@ pub(super) fn calls<'a, 'b>(message: &'a Data<'b>) -> &'a [Data<'b>] {
 pub(super) fn function<'a, 'b>(wrapped: &'a Data<'b>) -> &'a Data<'b> {
     wrapped.get("function").unwrap_or(wrapped)
 }
+
+/// Whose words a token has. An audit counts tokens by this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Voice {
+    System,
+    User,
+    Assistant,
+    Tool,
+    /// A role that only some templates know.
+    Other,
+    /// No message's. The descriptions of tools are among these.
+    Template,
+}
+
+impl Voice {
+    pub(super) fn of(message: &Data<'_>) -> Self {
+        match role(message) {
+            "user" => Self::User,
+            _ if is_assistant(message) => Self::Assistant,
+            _ if is_system(message) => Self::System,
+            _ if is_result(message) => Self::Tool,
+            _ => Self::Other,
+        }
+    }
+}

@@ -94,9 +94,9 @@ pub(super) struct InputFlags {
     /// The format of the inputs [default: detected from each file's name and first bytes]
     #[arg(long, value_name = "FORMAT", help_heading = "Input")]
     input_format: Option<InputFormat>,
-    /// What to do about a record that cannot be read
-    #[arg(long, value_name = "ACTION", default_value = "stop", help_heading = "Input")]
-    on_error: OnError,
+    /// What to do about a record that cannot be read [default: stop]
+    #[arg(long, value_name = "ACTION", help_heading = "Input")]
+    pub on_error: Option<OnError>,
     /// The size limit of a record; a longer one is a bad record [default: 16Mi]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Input")]
     max_record_bytes: Option<u64>,
@@ -136,7 +136,7 @@ impl InputFlags {
             include: self.include.clone(),
             exclude: self.exclude.clone(),
             no_quoting: self.no_quoting,
-            on_error: self.on_error,
+            on_error: self.on_error.unwrap_or(default.on_error),
             max_record_bytes: limit.map_or(default.max_record_bytes, as_usize),
             ..default
         }

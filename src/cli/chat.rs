@@ -1,5 +1,6 @@
 //! The arguments for conversations.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use clap::Args;
@@ -25,6 +26,9 @@ pub(super) struct ChatFlags {
     /// A variable for the template, as in enable_thinking=false; VALUE is JSON, or else text
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable, requires = "chat")]
     variable: Vec<(String, String)>,
+    /// The fields that have other names, as in instruction=ask,output=reply
+    #[arg(long, alias = "column", value_name = "USUAL=YOURS,...", value_parser = column, value_delimiter = ',', requires = "chat")]
+    columns: Vec<(String, String)>,
     #[command(flatten)]
     options: ChatOptions,
 }
@@ -34,7 +38,18 @@ impl ChatFlags {
     pub fn options(&self) -> Result<Option<ChatOptions>> {
         let chat_template = self.options.chat_template.clone().map(template).transpose()?;
         let variables = self.variable.iter().cloned().collect();
-        Ok(self.chat.then(|| ChatOptions { chat_template, variables, ..self.options.clone() }))
+        let columns = BTreeMap::from_iter(self.columns.iter().cloned());
+        if columns.len() < self.columns.len() {
+            return Err(Error::InvalidArgument(
+                "--columns has one usual name twice; keep one".into(),
+            ));
+        }
+        Ok(self.chat.then(|| ChatOptions {
+            chat_template,
+            variables,
+            columns,
+            ..self.options.clone()
+        }))
     }
 }
 
@@ -48,6 +63,12 @@ fn template(given: String) -> Result<String> {
     text.map_err(|cause| cause.in_file(path))
 }
 
+fn column(text: &str) -> Result<(String, String), String> {
+    let (usual, name) =
+        text.split_once('=').ok_or("expected USUAL=YOURS, as in instruction=ask")?;
+    Ok((usual.trim().into(), name.into()))
+}
+
 /// Parses `NAME=VALUE` into a name and JSON text.
 fn variable(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
@@ -59,5 +80,20 @@ fn variable(text: &str) -> Result<(String, String), String> {
         }
         Err(cause) if value.starts_with(['[', '{']) => Err(cause.to_string()),
         Err(_) => Ok((name.into(), serde_json::Value::from(value).to_string())),
+    }
+}
+
+#[derive(Args)]
+pub(super) struct WrittenFlag {
+    /// Read rows that have their input_ids and labels already; a folder of shards needs no flag
+    #[arg(long, requires = "encoding", conflicts_with = "chat", help_heading = "Chats")]
+    written: bool,
+}
+
+impl WrittenFlag {
+    /// The options for such rows, or else those of `chat`.
+    pub fn or(&self, chat: &ChatFlags) -> Result<Option<ChatOptions>> {
+        let written = ChatOptions { is_written: true, ..ChatOptions::default() };
+        if self.written { Ok(Some(written)) } else { chat.options() }
     }
 }

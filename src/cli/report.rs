@@ -57,6 +57,16 @@ impl Report {
         }
     }
 
+    /// Like [`Self::observer`], for a command whose result lists the skipped records.
+    pub fn observer_without_skips(&self) -> impl Fn(Event<'_>) + Send + Sync + 'static {
+        let observer = self.observer();
+        move |event| {
+            if !matches!(event, Event::Skipped(_)) {
+                observer(event);
+            }
+        }
+    }
+
     /// Makes the bar count the tokens that training learns. The result moves it on.
     pub fn learning(&self) -> impl Fn(Progress) -> ControlFlow<()> {
         self.bar.set_style(style("{wide_bar} {human_pos}/{human_len} tokens learned"));

@@ -23,6 +23,15 @@ pub(super) fn is_named_as_output(path: &Path) -> bool {
     path.file_name().is_some_and(is_output_name)
 }
 
+/// Whether `path` is a job's output folder, its manifest, or one of its shards.
+pub(super) fn are_shards(path: &Path) -> bool {
+    ShardScan::is_output(if is_named_as_output(path) {
+        path.parent().unwrap_or(path)
+    } else {
+        path
+    })
+}
+
 /// Loads the tokenizer that made `shards`. It must be `given`, if that is set.
 pub(super) fn maker_of(shards: &ShardScan, given: Option<&Path>) -> Result<CoreBPE> {
     search(shards, given).map_err(|error| error.in_file(&shards.manifest_path()))

@@ -1,29 +1,9 @@
-//! Escapes users' text, so that printing it cannot send commands to a terminal.
+//! Prints messages, which may quote users' text.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
-/// Escapes each control character and each bidirectional override in `text`, except those in
-/// `kept`.
-pub(super) fn escaped(text: &str, kept: &[char]) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match (character.is_control() || reorders) && !kept.contains(&character) {
-            true => safe.extend(character.escape_default()),
-            false => safe.push(character),
-        }
-    }
-    safe
-}
-
-/// Like [`escaped`], but for bytes. Each byte that is not valid UTF-8 becomes `\xNN`.
-pub(super) fn escaped_bytes(bytes: &[u8], kept: &[char]) -> String {
-    let chunks = bytes.utf8_chunks();
-    chunks
-        .map(|chunk| format!("{}{}", escaped(chunk.valid(), kept), chunk.invalid().escape_ascii()))
-        .collect()
-}
+pub(super) use crate::text::escape::{escaped, escaped_bytes};
 
 /// Writes an escaped line to standard error. A failure is ignored, because there is nowhere to
 /// report it.

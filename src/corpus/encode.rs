@@ -147,7 +147,7 @@ pub(crate) fn for_each_document(
             "{option} needs shards to go in; write them with {parquet} or jsonl"
         )));
     }
-    let columns = setup.options.lists().len();
+    let sides = setup.options.lists().iter().filter(|name| name.ends_with("input_ids")).count();
     run::map_in_order(
         Pass::dividing(setup),
         |documents, encoded: &mut Encoded| encoded.fill(setup, documents, separator),
@@ -156,7 +156,7 @@ pub(crate) fn for_each_document(
             for index in 0..documents.len() {
                 let is_last_ready = index + 1 == documents.len();
                 // In a conversation's columns, ids and labels take turns.
-                for column in (0..columns).step_by(2) {
+                for column in (0..2 * sides).step_by(2) {
                     let List { values, digits } = encoded.list(documents, column, index);
                     let labels = documents.conversations.columns.get(column + 1);
                     let labels = labels.map_or(&[][..], |labels| labels.row(index));

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::choices::{InputFormat, OnError};
-use crate::chat::rows::columns::column_names;
-use crate::chat::{ChatOptions, Layout};
+use crate::chat::ChatOptions;
+use crate::chat::rows::columns::RowKind;
 use crate::error::naming::Naming;
 use crate::error::{Result, refused};
 use crate::{Marker, SpecialPolicy};
@@ -102,14 +102,15 @@ impl Options {
         !self.keep.is_empty() || self.chat.is_some()
     }
 
-    pub(super) fn policy(&self) -> SpecialPolicy {
+    pub(crate) fn policy(&self) -> SpecialPolicy {
         if self.allow_special { SpecialPolicy::ALLOW } else { SpecialPolicy::AS_TEXT }
     }
 
     /// The names of the columns of numbers that the job makes.
     pub(super) fn lists(&self) -> &'static [&'static str] {
-        let is_paired = |chat: &ChatOptions| chat.layout == Some(Layout::Preference);
-        self.chat.as_ref().map_or(&["input_ids"], |chat| column_names(is_paired(chat), chat.pack))
+        let Some(chat) = &self.chat else { return &["input_ids"] };
+        let kind = if chat.pack { RowKind::Packed } else { RowKind::of(chat.layout) };
+        kind.column_names(chat.attention_mask)
     }
 
     /// The length to which rows are packed, if they are.

@@ -10,8 +10,10 @@ use super::options::Options;
 use super::read::{Documents, Pass};
 use super::reports::{Document, Summary};
 use super::run::{self, Worked};
+use super::setup::Setup;
 use super::source::Source;
 use super::write::trial::sample_kept_fields;
+use crate::chat::rows::review::{Review, Reviewer};
 use crate::error::{Error, Result};
 
 /// Like [`Job::for_each`], but `visit` also gets the ids in decimal, with spaces between them.
@@ -36,6 +38,39 @@ pub(crate) fn count(job: &Job, mut add: impl FnMut(usize, usize, usize) + Send) 
             Ok(())
         },
     )
+}
+
+/// Passes the review of each conversation to `visit`, in order.
+pub(crate) fn for_each_review(
+    job: &Job,
+    mut visit: impl FnMut(&Review) -> Result<()> + Send,
+) -> Result<Summary> {
+    map_reviews(
+        &job.0,
+        |_, ()| Ok(()),
+        |documents, ()| documents.conversations.reviews.iter().try_for_each(&mut visit),
+    )
+}
+
+/// A pass in which each document is a record with its review. `work` runs on any thread.
+pub(super) fn map_reviews<T: Default + Send + 'static>(
+    setup: &Setup,
+    work: impl Fn(&Documents, &mut T) -> Result<()> + Sync,
+    deliver: impl FnMut(&Documents, &T) -> Result<()> + Send,
+) -> Result<Summary> {
+    let reviewer = setup.labeller.as_ref().map(Reviewer::new).transpose()?;
+    let pass = Pass { counts_lines: true, reviewer: reviewer.as_ref(), ..Pass::new(setup) };
+    let work = |documents: &Documents, made: &mut T| {
+        const BYTES_PER_TOKEN: usize = 9;
+        let sequences = documents.conversations.reviews.iter().flat_map(|review| &review.sequences);
+        let tokens = sequences.map(|sequence| sequence.ids.len()).sum();
+        work(documents, made).map(|()| Worked {
+            tokens,
+            bytes: tokens * BYTES_PER_TOKEN,
+            failed: Vec::new(),
+        })
+    };
+    run::map_in_order(pass, work, deliver)
 }
 
 /// What was made of one document.

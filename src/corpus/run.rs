@@ -9,6 +9,7 @@ use super::plan::Unit;
 use super::read::{Block, Documents, Parser, Pass, Reader, Supply};
 use super::relay::{self, Stages};
 use super::reports::{Event, Skip, Summary};
+use crate::chat::read::columns::NamedSet;
 use crate::error::{Error, Result};
 use crate::sys::threads::chores::Chores;
 use crate::sys::threads::mutex::lock;
@@ -20,7 +21,7 @@ const THREADS_FROM: u64 = 32 << 10;
 pub(crate) struct PassOutcome {
     pub summary: Summary,
     first_skip: Option<Skip>,
-    has_tools_field: bool,
+    named_fields: NamedSet,
 }
 
 /// What the work on a block came to.
@@ -112,11 +113,11 @@ pub(crate) fn map_in_order<T: Default + Send + Any>(
     let (units, deliver) = (&[Unit::whole(&pass.setup.inputs)], &Mutex::new(deliver));
     let run = Run { pass, units, chores: &Chores::default(), keeps_order: &|| false };
     let writer = |_| move |documents: &Documents, made: &T| lock(deliver)(documents, made);
-    let PassOutcome { summary, first_skip, has_tools_field } = run.map_blocks(work, writer)?;
+    let PassOutcome { summary, first_skip, named_fields } = run.map_blocks(work, writer)?;
     pass.setup.check_inputs()?;
     match first_skip {
         Some(skip) if summary.documents == 0 => Err(skip.as_only_result()),
-        _ => pass.setup.check_tools_field(has_tools_field).map(|()| summary),
+        _ => pass.setup.check_named_fields(named_fields).map(|()| summary),
     }
 }
 
@@ -171,7 +172,7 @@ impl<'a> Stages for BlockStages<'a> {
         let (setup, documents) = (self.run.pass.setup, &mut parcel.documents);
         parcel.made.iter().try_for_each(|made| writer(documents, made))?;
         // The lock also keeps two units from calling the observer at once.
-        let PassOutcome { summary, first_skip, has_tools_field } = &mut *lock(&self.outcome);
+        let PassOutcome { summary, first_skip, named_fields } = &mut *lock(&self.outcome);
         for skipped in &documents.skips {
             first_skip.get_or_insert_with(|| skipped.skip.clone());
             (setup.observer)(Event::Skipped(&skipped.skip));
@@ -182,7 +183,7 @@ impl<'a> Stages for BlockStages<'a> {
         summary.tokens += parcel.tokens as u64;
         summary.skipped += documents.skips.len() as u64;
         summary.changes += documents.changes();
-        *has_tools_field |= documents.conversations.has_tools_field;
+        *named_fields |= documents.conversations.named_fields;
         summary.bytes += parcel.stored_bytes;
         (setup.observer)(Event::Advanced(parcel.stored_bytes));
         Ok(())

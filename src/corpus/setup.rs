@@ -8,6 +8,7 @@ use super::inputs::Input;
 use super::listing::{self, Listing};
 use super::options::Options;
 use super::reports::{Event, LeftOut, Warning};
+use crate::chat::read::columns::NamedSet;
 use crate::chat::rows::labeller::Labeller;
 use crate::error::naming::Naming;
 use crate::error::{Error, Result, refused};
@@ -122,11 +123,12 @@ impl Setup {
         self.inputs.iter().try_for_each(Input::check_unchanged)
     }
 
-    /// Fails if the field of tools was named, and no record of the whole job had it.
-    pub fn check_tools_field(&self, was_seen: bool) -> Result<()> {
-        let name = self.options.chat.as_ref().and_then(|chat| chat.tools_field.as_ref());
-        name.filter(|_| !was_seen).map_or(Ok(()), |name| {
-            let option = self.naming.option("tools_field");
+    /// Fails if the user named a field that is not among those `found` in the whole job.
+    pub fn check_named_fields(&self, found: NamedSet) -> Result<()> {
+        let Some(Labeller { names, options, .. }) = &self.labeller else { return Ok(()) };
+        names.first_missing(found).map_or(Ok(()), |name| {
+            let is_tools = options.tools_field.as_deref() == Some(name);
+            let option = self.naming.option(if is_tools { "tools_field" } else { "columns" });
             Err(Error::BadRecord(format!("no record has the field {name:?}; check {option}")))
         })
     }

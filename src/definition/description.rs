@@ -12,6 +12,9 @@ use super::rules::Rules;
 pub(crate) const MODEL_LIMIT: &str = "model_max_length";
 pub(crate) const SENTENCE_LIMIT: &str = "max_seq_length";
 
+/// The setting that lists the ids at which sampling stops. It comes from `generation_config.json`.
+pub(crate) const STOP_IDS: &str = "stop_token_ids";
+
 /// The limit that a setting's JSON gives. Files write a huge number for none, and some write `512.0`.
 pub(crate) fn limit_in(json: &str) -> Option<usize> {
     json.parse().ok().filter(|limit| (1.0..1e9).contains(limit)).map(|limit: f64| limit as usize)
@@ -51,6 +54,12 @@ impl Description {
     /// The most tokens that the model takes, with its markers.
     pub fn max_length(&self) -> Option<usize> {
         [SENTENCE_LIMIT, MODEL_LIMIT].iter().find_map(|&key| limit_in(self.settings.get(key)?))
+    }
+
+    /// The ids at which the model's makers stop sampling, where that is not just its end token.
+    pub fn stop_ids(&self) -> impl Iterator<Item = u32> {
+        let list = self.settings.get(STOP_IDS).map_or("", |json| json.trim_matches(['[', ']']));
+        list.split(',').flat_map(|id| id.trim().parse())
     }
 
     /// The layout of a pair, if each text would otherwise get `markers`.

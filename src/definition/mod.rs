@@ -28,7 +28,7 @@ pub(crate) use chat_templates::{ChatTemplates, DEFAULT_TEMPLATE, TOOL_TEMPLATE};
 pub(crate) use conventions::{Conventions, Edition, TokenSearch};
 pub(crate) use decoding::{Decoding, FirstSpace, Joining};
 pub(crate) use definition::Definition;
-pub(crate) use description::{Description, MODEL_LIMIT, SENTENCE_LIMIT, limit_in};
+pub(crate) use description::{Description, MODEL_LIMIT, SENTENCE_LIMIT, STOP_IDS, limit_in};
 pub(crate) use dialect::Dialect;
 pub(crate) use markers::{Markers, PairLayout, PairSlot};
 pub(crate) use model::Model;

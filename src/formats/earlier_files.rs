@@ -11,7 +11,7 @@ impl ModelFiles {
     pub(crate) fn read_as_earlier(&self) -> impl Iterator<Item = Contents> + use<> {
         let mut of_folder =
             Self { conversion: None, model_config: None, processor_template: None, ..self.clone() };
-        of_folder.is_named = false;
+        (of_folder.is_named, of_folder.generation_config) = (false, None);
         // From the Hub, 0.2.0 took only two templates.
         let mut of_hub = of_folder.clone();
         of_hub.chat_templates.retain(|name, _| name == DEFAULT_TEMPLATE || name == TOOL_TEMPLATE);

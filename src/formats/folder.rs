@@ -44,6 +44,9 @@ const CONFIG: &str = "tokenizer_config.json";
 /// The configuration of the network, which is no part of its tokenizer.
 pub(crate) const MODEL_CONFIG: &str = "config.json";
 
+/// The configuration of sampling, which lists the tokens at which it stops.
+const GENERATION_CONFIG: &str = "generation_config.json";
+
 /// The configuration of sentence-transformers, which has a limit of its own.
 const SENTENCE_CONFIG: &str = "sentence_bert_config.json";
 
@@ -135,6 +138,7 @@ pub struct ModelFiles {
     pub(super) added_tokens: Option<PathBuf>,
     pub(super) model_config: Option<PathBuf>,
     pub(super) sentence_config: Option<PathBuf>,
+    pub(super) generation_config: Option<PathBuf>,
     /// The file of each chat template, by the template's name.
     pub(super) chat_templates: BTreeMap<String, PathBuf>,
     /// It is set only if the model has no other template.
@@ -216,6 +220,7 @@ impl ModelFiles {
         // configuration: if one fails to download, the cache lacks that too, and is known to be partial.
         self.model_config = model.file(MODEL_CONFIG, Need::IfKnown)?;
         self.sentence_config = model.file(SENTENCE_CONFIG, Need::IfKnown)?;
+        self.generation_config = model.file(GENERATION_CONFIG, Need::IfKnown)?;
         let mut listed = model.template_files()?;
         listed.push(format!("{TOOL_TEMPLATE}.jinja"));
         let default = (DEFAULT_TEMPLATE.into(), CHAT_TEMPLATE.into());

@@ -22,6 +22,7 @@ LAYERS = [
     {"batch", "budget", "decode"},
     {"as_tokenizers", "chat", "export", "train"},
     {"tokenizer"},
+    {"audit"},
     {"corpus"},
     {"cli", "internal"},
 ]

@@ -11,7 +11,7 @@ from typing import cast
 
 from corebpe import _native
 from corebpe._data.batches import as_batch, import_arrow, is_from, object_array, unread_table
-from corebpe._data.chat_values import simplified
+from corebpe._data.chat_values import or_none, simplified
 from corebpe._data.frames import ArrowFrame, as_frame
 from corebpe._process import importing, on_demand, public
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from corebpe._native import ChatColumns, CoreBPE, SpecialTokens
+
+_MOST_REPORTED = 10
 
 
 @public
@@ -45,15 +47,18 @@ class ChatMapper:
         allowed_special: SpecialTokens,
         variables: dict[str, Any],
         options: dict[str, Any],
+        on_error: str = "stop",
     ) -> None:
+        if on_error not in ("stop", "skip"):
+            raise ValueError(f"on_error is {on_error!r}; it must be 'stop' or 'skip'")
         self._core, self._column, self._allowed_special = core, column, allowed_special
-        self._variables, self._options = variables, options
+        self._variables, self._options, self._on_error = variables, options, on_error
         self._has_warned = False
         chat = _native.Chat(core, simplified, None, None, allowed_special, variables)
-        self._native = _native.ChatMapper(chat, column, json.dumps(options))
+        self._native = _native.ChatMapper(chat, column, json.dumps(options), on_error == "skip")
 
     def __getstate__(self) -> dict[str, Any]:
-        names = "core", "column", "allowed_special", "variables", "options"
+        names = "core", "column", "allowed_special", "variables", "options", "on_error"
         return {name: getattr(self, f"_{name}") for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -76,10 +81,10 @@ class ChatMapper:
         if table is not None or _is_one_row(batch, names):
             return self._map_row(batch, table, names, None if indices is None else [indices])
         rows = [
-            [_or_none(value) for value in row]
+            [or_none(value) for value in row]
             for row in zip(*map(batch.__getitem__, names), strict=True)
         ]
-        made = self._made(self._native.map_rows(names, rows, indices))
+        made = self._made(self._native.map(names, rows, False, indices))
         if not is_from(batch, "pandas", "DataFrame"):
             return self._into_mapping(batch, made, len(rows))
         columns = made.as_numpy(object_array)
@@ -91,6 +96,8 @@ class ChatMapper:
 
     def _made(self, mapped: ChatColumns) -> _Made:
         made = _Made(mapped)
+        if made.skipped:
+            _report(made.skipped)
         if made.cut and not self._has_warned:
             self._has_warned = True
             warnings.warn(
@@ -103,7 +110,7 @@ class ChatMapper:
     def _map_arrow(self, frame: ArrowFrame, indices: Any) -> _Made:
         names = self._native.columns_read(frame.names())
         batches = import_arrow().as_structs(frame.select(names))
-        return self._made(self._native.map_arrow(names, batches, indices))
+        return self._made(self._native.map(names, batches, True, indices))
 
     def _map_frame(self, frame: ArrowFrame, count: int, indices: Any) -> Any:
         made = self._map_arrow(frame, indices)
@@ -113,8 +120,8 @@ class ChatMapper:
 
     def _map_row(self, row: Any, table: Any, names: list[str], index: Any) -> dict[str, Any]:
         if table is None:
-            values = [_or_none(row[name]) for name in names]
-            made = self._made(self._native.map_rows(names, [values], index))
+            values = [or_none(row[name]) for name in names]
+            made = self._made(self._native.map(names, [values], False, index))
         else:
             made = self._map_arrow(ArrowFrame(table), index)
         if self._options["pack"] or not len(made.kept):
@@ -151,32 +158,51 @@ class ChatMapper:
     @on_demand
     def _may_change_rows(self) -> bool:
         may_drop = "drop" in (self._options["overflow"], self._options["no_labels"])
-        return may_drop or self._native.may_split()
+        return may_drop or self._on_error == "skip" or self._native.may_split()
 
 
 class _Made:
     """The new columns of a batch, and the index of the conversation behind each row."""
 
     def __init__(self, mapped: ChatColumns) -> None:
-        columns, kept, self.cut = mapped
+        columns, kept, self.cut, self.skipped = mapped
         self.kept = np.frombuffer(kept, np.int64)
         self._columns = {
             name: (np.frombuffer(values, np.int32), np.frombuffer(offsets, np.int64))
             for name, values, offsets in columns
         }
+        # KTO's label is the one column that has no list in a row.
+        label = self._columns.pop("label", None)
+        self._flags = {} if label is None else {"label": label[0].astype(bool)}
 
     def keeps_all(self, count: int) -> bool:
         """Whether each of `count` conversations is one row."""
         return np.array_equal(self.kept, np.arange(count))
 
     def as_arrow(self) -> dict[str, Any]:
-        return {name: import_arrow().lists(*column) for name, column in self._columns.items()}
+        arrow = import_arrow()
+        lists = {name: arrow.lists(*column) for name, column in self._columns.items()}
+        return lists | {name: arrow.pa.array(flags) for name, flags in self._flags.items()}
 
     def as_numpy(self, gather: Callable[[Iterable[Any]], Any]) -> dict[str, Any]:
         def rows(values: Any, offsets: Any) -> Any:
             return gather(values[start:end] for start, end in pairwise(offsets.tolist()))
 
-        return {name: rows(as_row(column[0]), column[1]) for name, column in self._columns.items()}
+        lists = {name: rows(as_row(column[0]), column[1]) for name, column in self._columns.items()}
+        return lists | {
+            name: flags.tolist() if gather is list else flags for name, flags in self._flags.items()
+        }
+
+
+def _report(skipped: list[str]) -> None:
+    """Warn of one batch's bad rows. `warn` would hide a text that an earlier batch gave too."""
+    lines = [
+        f"Skipped {len(skipped)} bad {'row' if len(skipped) == 1 else 'rows'} in this batch:",
+        *skipped[:_MOST_REPORTED],
+    ]
+    if len(skipped) > _MOST_REPORTED:
+        lines.append("Encoding.audit counts all of them, by cause.")
+    warnings.warn_explicit("\n".join(lines), UserWarning, "corebpe.chat_mapper", 0, __name__)
 
 
 def _is_from_a_stream() -> bool:
@@ -201,12 +227,6 @@ def _is_one_row(batch: Any, names: list[str]) -> bool:
         return True
     first = next(iter(value), None)
     return isinstance(first, Mapping) or isinstance(simplified(first), dict)
-
-
-def _or_none(value: Any) -> Any:
-    """pandas marks a missing value with NaN or NA."""
-    is_nan = isinstance(value, float) and value != value
-    return None if is_nan or type(value).__name__ == "NAType" else value
 
 
 def _take(batch: Any, name: str, kept: Any) -> Any:

@@ -51,3 +51,9 @@ def _schema(function: Any) -> Any:
             "A function as a tool needs: pip install transformers. Or pass its JSON schema."
         ) from error
     return get_json_schema(function)
+
+
+def or_none(value: Any) -> Any:
+    """pandas marks a missing value with NaN or NA."""
+    is_nan = isinstance(value, float) and value != value
+    return None if is_nan or type(value).__name__ == "NAType" else value

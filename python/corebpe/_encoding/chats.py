@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from corebpe._encoding import in_order
 from corebpe._native import Chat, at_least
+from corebpe._native import Rollout as NativeRollout
 from corebpe._process import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Mapping, Sequence
     from typing import Any, Literal
 
+    from corebpe._data.audit import Audit, MakeAuditor, ShownChat
     from corebpe._data.chat_mapper import ChatMapper
+    from corebpe._data.rollout import Rollout
     from corebpe._native import CoreBPE, SpecialTokens
 
 
 class Chats:
     """A mixin of `Encoding`."""
 
+    name: str
     _core_bpe: CoreBPE
 
     def render_chat(
@@ -66,12 +70,15 @@ class Chats:
         max_length: int | None = None,
         overflow: Literal["cut", "drop", "error"] = "cut",
         no_labels: Literal["error", "drop"] = "error",
+        on_error: Literal["stop", "skip"] = "stop",
         pack: bool = False,
-        layout: Literal["messages", "alpaca", "completion", "preference"] | None = None,
+        attention_mask: bool = False,
+        layout: Literal["messages", "alpaca", "completion", "preference", "kto"] | None = None,
+        columns: Mapping[str, str] | None = None,
         tools: str | Sequence[Any] | None = None,
         parse_arguments: bool | None = None,
         split_turns: bool = True,
-        chat_template: str | None = None,
+        chat_template: str | Literal[False] | None = None,
         allowed_special: SpecialTokens = (),
         **variables: Any,
     ) -> ChatMapper:
@@ -80,9 +87,13 @@ class Chats:
         Labels are not shifted, and are -100 outside the turns that `train_on` picks. `overflow`
         says what becomes of a row over `max_length`, and `no_labels` of a row with nothing to train
         on. `pack` fills rows of `max_length` with whole conversations, and adds `position_ids` and
-        `seq_lengths`.
+        `seq_lengths`. With `on_error="skip"`, a bad row is left out, and a warning names it.
 
-        Without a column `messages`, the other columns show the `layout`. `tools` is the name of a
+        Without a column `messages`, the other columns show the `layout`. `columns` gives the names
+        of those that are not the usual ones, as in `{"instruction": "ask"}`.
+        `chat_template=False` joins a prompt and a completion as plain text.
+
+        `tools` is the name of a
         column, by default `tools`, or one list for all rows. The arguments of tool calls get the
         form that the template takes; `parse_arguments=True` always parses JSON text, and `False`
         never does.
@@ -98,7 +109,10 @@ class Chats:
 
         # These are the fields of `ChatOptions` in the crate, which checks them.
         options = {
-            "chat_template": chat_template,
+            "chat_template": None if chat_template is False else chat_template,
+            "no_chat_template": chat_template is False,
+            "columns": dict(sorted(dict(columns or {}).items())),
+            "attention_mask": bool(attention_mask),
             "layout": layout,
             "tools_field": tools if isinstance(tools, str) else None,
             "parse_arguments": bool(parse_arguments),
@@ -112,11 +126,99 @@ class Chats:
         }
         variables["tools"] = None if isinstance(tools, str) else tools
         variables = frozen(dict(sorted(variables.items())))
-        mapper = ChatMapper(self._core_bpe, column, in_order(allowed_special), variables, options)
+        mapper = ChatMapper(
+            self._core_bpe, column, in_order(allowed_special), variables, options, on_error
+        )
         for name in mapper._native.unused_variables():
             problem = f"{name} is neither an option of chat_mapper nor used by the chat template"
             warnings.warn(f"{problem}; check its spelling", stacklevel=2)
         return mapper
+
+    def audit(
+        self,
+        data: Iterable[Any],
+        column: str = "messages",
+        *,
+        max_tokens: int | None = None,
+        **options: Any,
+    ) -> Audit:
+        """What `chat_mapper(column, **options)` would make of `data`, and what is odd in it.
+
+        `data` is a `datasets` data set, a data frame, or any rows. If it has `input_ids` and
+        `labels` already, and no option is given, those are audited. `max_tokens` shows what a limit
+        would cut.
+        """
+        with importing:
+            from corebpe._data.audit import audit
+
+        limit = None if max_tokens is None else at_least(1, "max_tokens", max_tokens)
+        return audit(data, self.name, self._auditor(column, limit, options))
+
+    def show_chat(
+        self, chat: Sequence[Any] | Mapping[str, Any], column: str = "messages", **options: Any
+    ) -> ShownChat:
+        """A list of messages, or one row of a data set, with its trained tokens marked.
+
+        It takes the options of `audit`. Print the result, or let a notebook display it.
+        """
+        with importing:
+            from collections.abc import Mapping
+
+            from corebpe._data.audit import show
+
+        row = chat if isinstance(chat, Mapping) else {column: chat}
+        return show(row, self._auditor(column, None, options))
+
+    def _auditor(self, column: str, max_tokens: int | None, options: dict[str, Any]) -> MakeAuditor:
+        with importing:
+            from corebpe._data.audit import auditor_of
+
+        def make(names: list[str]) -> Any:
+            has_labels = any(
+                {f"{side}input_ids", f"{side}labels"} <= set(names) for side in ("", "chosen_")
+            )
+            is_written = has_labels and column == "messages" and not options
+            mapper = None if is_written else self.chat_mapper(column, **options)._native
+            return auditor_of(self._core_bpe, mapper, max_tokens)
+
+        return make
+
+    def rollout(
+        self,
+        messages: Sequence[Any],
+        *,
+        tools: Sequence[Any] | None = None,
+        chat_template: str | None = None,
+        allowed_special: SpecialTokens = (),
+        **variables: Any,
+    ) -> Rollout:
+        """Start an episode of reinforcement learning. Its `ids` are the prompt for the sampler.
+
+        The options are those of `encode_chat`.
+        """
+        with importing:
+            from corebpe._data.chat_values import frozen
+            from corebpe._data.rollout import Rollout, shared_chat
+
+        settings: dict[str, Any] = {
+            "core": self._core_bpe,
+            "chat_template": chat_template,
+            "allowed_special": in_order(allowed_special),
+            "variables": frozen(variables),
+        }
+        return Rollout(settings, NativeRollout(shared_chat(**settings), messages, tools))
+
+    @property
+    def stop_token_ids(self) -> list[int]:
+        """The ids at which sampling stops, in order.
+
+        They are those that end the chat template's answers and calls, the model's end token, and
+        those in its `generation_config.json`.
+        """
+        with importing:
+            from corebpe._data.rollout import shared_chat
+
+        return shared_chat(self._core_bpe, None, (), {}).stop_ids()
 
     def _chat(
         self,

@@ -1,14 +1,13 @@
 //! The class that renders and encodes one conversation.
 
 use corebpe::chat::Data;
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use super::data::Converter;
 use crate::class::CoreBPE;
 use crate::indexes::Cursor;
-use crate::objects::{Any, type_name};
+use crate::objects::Any;
 use crate::policy::allowing;
 use crate::{call, id_lists, results, texts};
 
@@ -61,6 +60,10 @@ impl Chat {
         Ok((string, spans))
     }
 
+    fn stop_ids(&self, py: Python<'_>) -> PyResult<Vec<u32>> {
+        call::interruptible(py, 0, || self.chat.stop_ids())
+    }
+
     fn encode<'py>(&self, messages: Any<'_, 'py>) -> PyResult<Bound<'py, PyList>> {
         id_lists::to_list(messages.py(), &self.run(messages, corebpe::chat::Chat::encode)?)
     }
@@ -74,10 +77,7 @@ impl Chat {
     ) -> PyResult<T> {
         let py = messages.py();
         let mut converter = Converter::new(self.simplify.bind(py));
-        let Data::List(converted) = converter.data(messages)? else {
-            let kind = type_name(messages);
-            return Err(PyTypeError::new_err(format!("expected a list of messages, not a {kind}")));
-        };
+        let converted = converter.messages(messages)?;
         call::interruptible(py, converter.size, || work(&self.chat, &converted))
     }
 }

@@ -2,7 +2,7 @@
 
 use corebpe::chat::Data;
 use corebpe::internal::{memory, too_deep, too_large};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 
@@ -26,6 +26,14 @@ impl<'a, 'py> Converter<'a, 'py> {
 
     pub fn data(&mut self, object: Any<'_, 'py>) -> PyResult<Data<'static>> {
         self.nested(object, 0)
+    }
+
+    pub fn messages(&mut self, messages: Any<'_, 'py>) -> PyResult<Vec<Data<'static>>> {
+        let Data::List(converted) = self.data(messages)? else {
+            let kind = type_name(messages);
+            return Err(PyTypeError::new_err(format!("expected a list of messages, not a {kind}")));
+        };
+        Ok(converted)
     }
 
     fn nested(&mut self, object: Any<'_, 'py>, depth: usize) -> PyResult<Data<'static>> {

@@ -1,27 +1,24 @@
 //! The class that maps the rows of a table.
 
-use arrow_array::Array;
-use arrow_array::cast::AsArray;
 use corebpe::Error;
-use corebpe::chat::{Data, TrainingRows};
-use corebpe::internal::{ChatTable, memory};
+use corebpe::chat::TrainingRows;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::chat::Chat;
-use super::data::Converter;
+use super::tables::{self, Table};
 use crate::buffer::Buffer;
 use crate::errors::{IntoPython, exception};
 use crate::objects::Any;
-use crate::{arguments, arrow, call, callbacks};
+use crate::{arguments, call};
 
 /// Each column's name, `int32` values and `int64` offsets; the `int64` index of the conversation
-/// behind each row; and how many conversations were cut.
-type Mapped = (Vec<(&'static str, Buffer, Buffer)>, Buffer, u64);
+/// behind each row; how many conversations were cut; and a message for each that was skipped.
+type Mapped = (Vec<(&'static str, Buffer, Buffer)>, Buffer, u64, Vec<String>);
 
 #[pyclass(frozen, module = "corebpe._native")]
 pub struct ChatMapper {
-    mapper: corebpe::chat::ChatMapper,
+    pub(super) mapper: corebpe::chat::ChatMapper,
     simplify: Py<PyAny>,
 }
 
@@ -29,10 +26,16 @@ pub struct ChatMapper {
 impl ChatMapper {
     /// `options` is the JSON form of `corebpe::chat::ChatOptions`.
     #[new]
-    fn new(py: Python<'_>, chat: &Chat, column: &str, options: &str) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        chat: &Chat,
+        column: &str,
+        options: &str,
+        skips: bool,
+    ) -> PyResult<Self> {
         let (inner, options) = (chat.chat.clone(), arguments::from_json(options)?);
         let make = || corebpe::chat::ChatMapper::with_options(inner, options);
-        let mapper = call::interruptible(py, 0, make)?.column(column);
+        let mapper = call::interruptible(py, 0, make)?.column(column).skip_bad_rows(skips);
         Ok(Self { mapper, simplify: chat.simplify.clone_ref(py) })
     }
 
@@ -45,82 +48,39 @@ impl ChatMapper {
     }
 
     fn columns_read(&self, names: Vec<String>) -> PyResult<Vec<String>> {
-        let read = self.mapper.columns_read(&Vec::from_iter(names.iter().map(String::as_str)));
-        let read =
-            read.map_err(|error| pyo3::exceptions::PyKeyError::new_err(error.to_string()))?;
-        Ok(read.into_iter().map(str::to_owned).collect())
+        tables::columns_read(&names, |names| self.mapper.columns_read(names))
     }
 
-    /// Each of `rows` has a value for each of `names`. `indices` number the rows in an error.
-    fn map_rows(
+    /// It takes what [`Table::new`] does. `indices` number the rows in a message.
+    fn map(
         &self,
         names: Vec<String>,
         rows: Any<'_, '_>,
+        is_arrow: bool,
         indices: Any<'_, '_>,
     ) -> PyResult<Mapped> {
-        let mut converter = Converter::new(self.simplify.bind(rows.py()));
-        let mut converted = Vec::new();
-        for row in callbacks::enumerate(rows)? {
-            let (index, row) = row?;
-            let values = converter.data(&row).map_err(|error| {
-                match error.is_instance_of::<PyValueError>(rows.py()) {
-                    true => in_row(index, indices, error.value(rows.py())),
-                    false => error,
+        let py = rows.py();
+        let table = Table::new(&names, rows, is_arrow, self.simplify.bind(py))?;
+        let threads = call::threads(py, table.size, None)?;
+        let map = || Ok(table.rows().map(&self.mapper, &table.names, threads));
+        let TrainingRows { columns, kept, changes, skipped, .. } =
+            call::interruptible(py, table.size, map)?.map_err(|error| match error {
+                Error::InItem { index, cause } => {
+                    PyValueError::new_err(in_row(index, indices, cause))
                 }
+                other => exception(&other),
             })?;
-            let Data::List(values) = values else { continue };
-            let row = Data::object(names.iter().map(String::as_str).zip(values));
-            memory::push(&mut converted, row).into_python()?;
-        }
-        self.map(&names, ChatTable::Objects(&converted), converter.size, indices)
-    }
-
-    /// Each of `batches` is a struct array, with the fields `names`.
-    fn map_arrow(
-        &self,
-        names: Vec<String>,
-        batches: Vec<Bound<'_, PyAny>>,
-        indices: Any<'_, '_>,
-    ) -> PyResult<Mapped> {
-        let arrays = batches.iter().map(arrow::import).collect::<PyResult<Vec<_>>>()?;
-        let damaged = |cause: String| {
-            PyValueError::new_err(format!("This Arrow column is damaged ({cause}); make it again"))
-        };
-        let checked = arrays.iter().map(|array| {
-            array.to_data().validate_full().map_err(|cause| damaged(cause.to_string()))?;
-            array.as_struct_opt().cloned().ok_or_else(|| damaged("it has no fields".into()))
-        });
-        let batches = indices.py().detach(|| checked.collect::<PyResult<Vec<_>>>())?;
-        let size = batches.iter().map(Array::get_buffer_memory_size).sum();
-        self.map(&names, ChatTable::Arrow(&batches), size, indices)
-    }
-}
-
-impl ChatMapper {
-    fn map(
-        &self,
-        names: &[String],
-        rows: ChatTable<'_>,
-        size: usize,
-        indices: Any<'_, '_>,
-    ) -> PyResult<Mapped> {
-        let (py, names) = (indices.py(), Vec::from_iter(names.iter().map(String::as_str)));
-        let threads = call::threads(py, size, None)?;
-        let mapped = call::interruptible(py, size, || Ok(rows.map(&self.mapper, &names, threads)))?;
-        let TrainingRows { columns, kept, changes, .. } = mapped.map_err(|error| match error {
-            Error::InItem { index, cause } => in_row(index, indices, cause),
-            other => exception(&other),
-        })?;
         let columns = columns.into_iter().map(|column| {
             (column.name, Buffer::of_int32(column.values), Buffer::of_indexes(column.offsets))
         });
-        Ok((columns.collect(), Buffer::of_indexes(kept), changes.cut))
+        let skipped = skipped.into_iter().map(|(index, cause)| in_row(index, indices, cause));
+        Ok((columns.collect(), Buffer::of_indexes(kept), changes.cut, skipped.collect()))
     }
 }
 
-fn in_row(index: usize, indices: Any<'_, '_>, cause: impl std::fmt::Display) -> PyErr {
-    PyValueError::new_err(match indices.get_item(index) {
+fn in_row(index: usize, indices: Any<'_, '_>, cause: impl std::fmt::Display) -> String {
+    match indices.get_item(index) {
         Ok(index) => format!("The row at index {index}: {cause}"),
         Err(_) => format!("The row at index {index} of the batch: {cause}"),
-    })
+    }
 }

@@ -1,8 +1,13 @@
-//! The classes behind `render_chat`, `encode_chat` and `chat_mapper`.
+//! The classes behind the methods of `Encoding` for conversations.
 
+mod auditor;
 mod chat;
 mod data;
 mod mapper;
+mod rollout;
+mod tables;
 
+pub use auditor::Auditor;
 pub use chat::Chat;
 pub use mapper::ChatMapper;
+pub use rollout::Rollout;

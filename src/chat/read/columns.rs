@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use super::flags;
 use super::spelling::folded;
 use crate::chat::data::Data;
-use crate::error::{Error, Result, refused};
+use crate::error::naming::Naming;
+use crate::error::{Error, Result, excerpt, refused};
 
 pub(crate) const DEFAULT_COLUMN: &str = "messages";
 
@@ -76,6 +77,22 @@ impl Holds {
         Some((*holds, if folded == names[0] { usual } else { Sureness::Other }))
     }
 
+    /// Whether a column that the user has named for this keeps one that holds `other` from being read.
+    fn replaces(self, other: Self) -> bool {
+        use Holds::{
+            Chosen, Completion, Conversations, Dialogue, Instruction, Messages, Output, Prompt,
+            Rejected,
+        };
+        match (self, other) {
+            (Instruction | Prompt, Instruction | Prompt | Messages | Conversations | Dialogue) => {
+                true
+            }
+            (Completion | Output, Completion | Output | Messages | Chosen | Rejected) => true,
+            (Chosen | Rejected | Conversations, Messages) => true,
+            _ => self == other,
+        }
+    }
+
     pub fn usual_name(self) -> &'static str {
         match self {
             Self::Flag(name) => name,
@@ -88,10 +105,56 @@ impl Holds {
 #[derive(Clone, Debug)]
 pub(crate) struct Names {
     pub column: String,
-    pub tools: Option<String>,
+    /// The other columns that the user has named, each with what it holds.
+    renamed: Vec<(Holds, String)>,
 }
 
+/// Some of the columns that the user has named, with one bit for each.
+pub(crate) type NamedSet = u32;
+
 impl Names {
+    pub fn new(column: Option<&str>) -> Self {
+        Self { column: column.unwrap_or(DEFAULT_COLUMN).into(), renamed: Vec::new() }
+    }
+
+    pub fn set(&mut self, holds: Holds, name: String) {
+        self.renamed.retain(|known| known.0 != holds);
+        self.renamed.push((holds, name));
+    }
+
+    /// Reads the column `name` as if it were named `usual`.
+    pub fn rename(&mut self, usual: &str, name: &str, naming: Naming) -> Result<()> {
+        let (option, shown) = (naming.option("columns"), excerpt(usual.as_bytes()));
+        let Some((holds, _)) = Holds::by_name(usual) else {
+            let known = Vec::from_iter(NAMES.iter().map(|known| known.1[0])).join(", ");
+            return Err(refused(format!(
+                "{option} has {shown} in place of a usual name; give one of {known} or label, and \
+                 then your column's name"
+            )));
+        };
+        if self.renamed.iter().any(|known| known.0 == holds || known.1 == name) {
+            return Err(refused(format!("{option} names {shown} or its column twice; keep one")));
+        }
+        self.set(holds, name.into());
+        Ok(())
+    }
+
+    /// The names that the user has given, apart from that of the chosen column.
+    pub fn renamed(&self) -> impl Iterator<Item = &str> {
+        self.renamed.iter().map(|(_, name)| &**name)
+    }
+
+    /// Those of [`Self::renamed`] that are among `names`.
+    pub fn found_in<'a>(&self, names: impl Iterator<Item = &'a str>) -> NamedSet {
+        let place = |name| self.renamed().position(|given| sureness(name, given).is_some());
+        names.filter_map(place).fold(0, |found, at| found | 1 << at)
+    }
+
+    /// The first of [`Self::renamed`] that is not in `found`.
+    pub fn first_missing(&self, found: NamedSet) -> Option<&str> {
+        self.renamed().nth(found.trailing_ones() as usize)
+    }
+
     /// What the chosen column holds.
     pub fn chosen(&self) -> Holds {
         use Holds::{Chosen, Completion, Instruction, Output, Prompt, Rejected};
@@ -105,23 +168,25 @@ impl Names {
 
     /// What the column `name` holds, if it is one that is read.
     pub fn meaning(&self, name: &str) -> Option<(Holds, Sureness)> {
-        let as_chosen = |chosen: &str| match name == chosen {
-            true => Some(Sureness::Chosen),
-            false => (folded(name) == folded(chosen)).then_some(Sureness::Folded),
-        };
-        if let Some(sureness) = as_chosen(&self.column) {
-            return Some((self.chosen(), sureness));
-        } else if let Some(sureness) = self.tools.as_deref().and_then(as_chosen) {
-            return Some((Holds::Tools, sureness));
+        let renamed = |(holds, given): &(Holds, String)| Some((*holds, sureness(name, given)?));
+        if let Some(meaning) = self.renamed.iter().find_map(renamed) {
+            return Some(meaning);
         }
-        let is_replaced =
-            |holds| holds == Holds::Messages || holds == Holds::Tools && self.tools.is_some();
-        Holds::by_name(name).filter(|&(holds, _)| !is_replaced(holds))
+        let is_replaced = |holds| self.renamed.iter().any(|known| known.0.replaces(holds));
+        match sureness(name, &self.column) {
+            Some(_) if self.column == DEFAULT_COLUMN && is_replaced(Holds::Messages) => None,
+            Some(sureness) => Some((self.chosen(), sureness)),
+            None => Holds::by_name(name)
+                .filter(|&(holds, _)| holds != Holds::Messages && !is_replaced(holds)),
+        }
     }
+}
 
-    /// Whether one of `names` is the column of tools.
-    pub fn have_tools<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> bool {
-        names.any(|name| matches!(self.meaning(name), Some((Holds::Tools, _))))
+/// How sure it is that the column `name` is the one that the user has given as `given`.
+fn sureness(name: &str, given: &str) -> Option<Sureness> {
+    match name == given {
+        true => Some(Sureness::Chosen),
+        false => (folded(name) == folded(given)).then_some(Sureness::Folded),
     }
 }
 

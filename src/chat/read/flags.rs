@@ -30,7 +30,7 @@ pub(super) fn is_mark(name: &str) -> bool {
 pub(super) fn is_masked_by(mark: &str, value: &Data<'_>) -> Result<bool> {
     match mark {
         "masked" => is_on(mark, value),
-        verdict => Ok(why_masked(verdict, value, false)?.is_some()),
+        verdict => Ok(why_masked(verdict, value)?.is_some()),
     }
 }
 
@@ -77,11 +77,31 @@ fn cannot_honour(name: &str, value: &str) -> Error {
     ))
 }
 
+pub(crate) fn is_verdict(name: &str) -> bool {
+    VERDICTS.contains(&name)
+}
+
+/// Whether a KTO row with these `flags` has a good answer.
+pub(crate) fn verdict<'a, 'b: 'a>(
+    flags: impl Iterator<Item = (&'static str, &'a Data<'b>)>,
+) -> Result<bool> {
+    let mut found = None;
+    for (name, value) in flags.filter(|(name, _)| is_verdict(name)) {
+        let is_good = is_on(name, value).map_err(|_| {
+            refused(format!("`{name}` must say whether the answer is good; make it true or false"))
+        })?;
+        if found.replace(is_good) == Some(!is_good) {
+            return Err(refused("`label` and `kto_tag` disagree; remove one"));
+        }
+    }
+    found.ok_or_else(|| {
+        refused("`label` is missing or null; make it true or false, or drop the row")
+    })
+}
+
 /// Why the column `name` forbids training on its row, if it does.
-pub(crate) fn why_masked(name: &str, value: &Data<'_>, is_paired: bool) -> Result<Option<String>> {
+pub(crate) fn why_masked(name: &str, value: &Data<'_>) -> Result<Option<String>> {
     let is_trained = match truth(value) {
-        // A pair has its verdict in the names of its sides.
-        _ if is_paired && VERDICTS.contains(&name) => true,
         _ if value.text() == Some("") => true,
         Some(is_trained) => is_trained,
         // Any other loss of a whole row is one that was measured.

@@ -73,6 +73,25 @@ impl Layout {
                 completed(vec![required(row, &[side])?], row)?
             }
             (Self::Completion, _) => completed(vec![required(row, &[Completion, Output])?], row)?,
+            (Self::Kto, _) => {
+                let layout = match Self::detect(names, |holds| row.has(holds)) {
+                    None => return Err(missing("completion")),
+                    Some(Self::Preference) => {
+                        return Err(refused(
+                            "this row is a preference pair; make it two rows, each with a `label`",
+                        ));
+                    }
+                    Some(layout) => layout,
+                };
+                let mut samples = layout.read(names, row)?;
+                // The label judges a completion, or else the last answer.
+                for Sample { messages, prompt_len } in &mut samples {
+                    let last = messages.iter().rposition(|one| one.role == Role::Assistant);
+                    *prompt_len =
+                        last.filter(|_| layout != Self::Completion).unwrap_or(*prompt_len);
+                }
+                return Ok(samples);
+            }
             (Self::Preference, _) => {
                 let sides = vec![required(row, &[Chosen])?, required(row, &[Rejected])?];
                 with_shared_prompt(completed(sides, row)?)
@@ -160,8 +179,8 @@ fn asked<'a>(mut question: Cell<'a>, row: &mut RowCells<'a>) -> Result<Vec<Messa
     };
     let is_instruction = question.holds == Instruction;
     let input = row.take_only(|cell| match (cell.holds, cell.sureness) {
-        (Input, Sureness::Usual | Sureness::Folded) if is_instruction => true,
-        (Prompt, Sureness::Other) => is_instruction && !question.covers(cell),
+        (Input, sureness) if is_instruction && sureness != Sureness::Other => true,
+        (Prompt, Sureness::Other | Sureness::Chosen) => is_instruction && !question.covers(cell),
         // A prompt may have been made from the other columns.
         (holds, _) => holds == Input && !question.covers(cell),
     })?;

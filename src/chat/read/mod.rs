@@ -14,4 +14,4 @@ pub(crate) mod spelling;
 pub(crate) mod tools;
 
 pub(crate) use calls::parse_arguments;
-pub(crate) use flags::why_masked;
+pub(crate) use flags::{is_verdict, verdict, why_masked};

@@ -2,18 +2,59 @@
 
 use super::changes::Changes;
 use super::packing;
+use crate::chat::choices::Layout;
 use crate::chat::labels::{IGNORED, Labelled};
 use crate::error::Result;
 use crate::sys::{interrupt, memory};
 
-/// The columns of rows for training. Pairs cannot be packed.
-pub(crate) fn column_names(is_paired: bool, is_packed: bool) -> &'static [&'static str] {
-    match (is_paired, is_packed) {
-        (true, _) => {
-            &["chosen_input_ids", "chosen_labels", "rejected_input_ids", "rejected_labels"]
+/// The column that says whether a KTO row's answer is good. It has one value in each row.
+pub(crate) const VERDICT: &str = "label";
+
+/// What one row for training holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RowKind {
+    Plain,
+    Packed,
+    /// A chosen and a rejected conversation.
+    Pair,
+    /// A conversation and its [`VERDICT`].
+    Judged,
+}
+
+impl RowKind {
+    /// The kind that a layout gives, before any packing.
+    pub fn of(layout: Option<Layout>) -> Self {
+        match layout {
+            Some(Layout::Preference) => Self::Pair,
+            Some(Layout::Kto) => Self::Judged,
+            _ => Self::Plain,
         }
-        (_, true) => &["input_ids", "labels", "position_ids", "seq_lengths"],
-        _ => &["input_ids", "labels"],
+    }
+
+    /// How many conversations are in a row before any packing.
+    pub fn sides(self) -> usize {
+        if self == Self::Pair { 2 } else { 1 }
+    }
+
+    /// The names of the columns. They start with the ids and the labels of each side.
+    pub fn column_names(self, has_masks: bool) -> &'static [&'static str] {
+        const PAIR: [&str; 6] = [
+            "chosen_input_ids",
+            "chosen_labels",
+            "rejected_input_ids",
+            "rejected_labels",
+            "chosen_attention_mask",
+            "rejected_attention_mask",
+        ];
+        match (self, has_masks) {
+            (Self::Plain, false) => &["input_ids", "labels"],
+            (Self::Plain, true) => &["input_ids", "labels", "attention_mask"],
+            (Self::Packed, _) => &["input_ids", "labels", "position_ids", "seq_lengths"],
+            (Self::Pair, false) => &PAIR[..4],
+            (Self::Pair, true) => &PAIR,
+            (Self::Judged, false) => &["input_ids", "labels", VERDICT],
+            (Self::Judged, true) => &["input_ids", "labels", "attention_mask", VERDICT],
+        }
     }
 }
 
@@ -56,13 +97,17 @@ impl Column {
 #[non_exhaustive]
 pub struct TrainingRows {
     /// `input_ids` and `labels`. Packing adds `position_ids` and `seq_lengths`. Preference pairs have
-    /// `chosen_input_ids`, `chosen_labels`, `rejected_input_ids` and `rejected_labels` instead.
+    /// `chosen_input_ids`, `chosen_labels`, `rejected_input_ids` and `rejected_labels` instead. KTO rows
+    /// add `label`, which has one number in each row: 1 for a good answer, and 0 for a bad one.
     pub columns: Vec<Column>,
     /// The index of the input row behind each row or packed sequence in `columns`. That of a dropped
     /// conversation is missing, and that of a split one is repeated.
     pub kept: Vec<usize>,
     /// How many conversations were cut, split and dropped.
     pub changes: Changes,
+    /// The index of each bad row that was [skipped](super::ChatMapper::skip_bad_rows), and what is
+    /// wrong with it.
+    pub skipped: Vec<(usize, String)>,
 }
 
 impl TrainingRows {
@@ -72,9 +117,10 @@ impl TrainingRows {
     }
 
     /// Packs rows of ids and labels, none of which is longer than `max_length`.
-    pub(crate) fn packed(&self, max_length: usize) -> Result<Self> {
+    pub(crate) fn packed(self, max_length: usize) -> Result<Self> {
         let (ids, labels) = (&self.columns[0], &self.columns[1]);
-        let (mut columns, mut kept) = (empty_columns(column_names(false, true)), Vec::new());
+        let (mut columns, mut kept) =
+            (empty_columns(RowKind::Packed.column_names(false)), Vec::new());
         for column in &mut columns[..3] {
             memory::reserve(&mut column.values, ids.values.len())?;
         }
@@ -86,7 +132,7 @@ impl TrainingRows {
             }
             columns.iter_mut().for_each(Column::end_row);
         }
-        Ok(Self { columns, kept, changes: self.changes })
+        Ok(Self { columns, kept, ..self })
     }
 }
 
@@ -95,11 +141,23 @@ pub(crate) fn empty_columns(names: &[&'static str]) -> Vec<Column> {
 }
 
 /// Adds a row with one conversation, or with a pair.
-pub(crate) fn add_plain(columns: &mut [Column], sides: &[Labelled]) -> Result<()> {
+pub(crate) fn add_plain(
+    columns: &mut [Column],
+    sides: &[Labelled],
+    verdict: Option<bool>,
+) -> Result<()> {
+    let mut unfilled = columns.iter_mut().map(|column| &mut column.values);
     let lists = sides.iter().flat_map(|side| [bytemuck::cast_slice(&side.ids), &side.labels[..]]);
-    lists.zip(columns).try_for_each(|(list, column)| {
-        memory::extend(&mut column.values, list).map(|()| column.end_row())
-    })
+    lists.zip(&mut unfilled).try_for_each(|(list, values)| memory::extend(values, list))?;
+    if let Some(verdict) = verdict {
+        unfilled.next_back().into_iter().for_each(|values| values.push(verdict.into()));
+    }
+    for (side, mask) in sides.iter().zip(unfilled) {
+        memory::reserve(mask, side.ids.len())?;
+        mask.resize(mask.len() + side.ids.len(), 1);
+    }
+    columns.iter_mut().for_each(Column::end_row);
+    Ok(())
 }
 
 /// Adds a conversation to a packed row, which has not ended yet.

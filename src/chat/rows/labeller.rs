@@ -1,17 +1,19 @@
 //! Labels one row of a data set.
 
 use super::changes::Changes;
+use super::columns::RowKind;
 use super::misfit::{Advice, Misfit};
 use super::variants::Variants;
+use super::written;
 use crate::chat::chat::Chat;
 use crate::chat::choices::{Layout, NoLabels, Overflow};
 use crate::chat::data::Data;
-use crate::chat::labelling::Rows;
+use crate::chat::labelling::{Recipe, Rows};
 use crate::chat::labels::{IGNORED, Labelled};
-use crate::chat::message::Message;
 use crate::chat::options::ChatOptions;
-use crate::chat::read::columns::{DEFAULT_COLUMN, Holds, Names, RowCells, Sureness};
-use crate::chat::read::{tools, why_masked};
+use crate::chat::read::columns::{Holds, Names, RowCells, Sureness};
+use crate::chat::read::layouts::Sample;
+use crate::chat::read::{is_verdict, tools, verdict, why_masked};
 use crate::error::{Error, Result, excerpt, refused};
 
 #[derive(Clone, Debug)]
@@ -20,6 +22,8 @@ pub(crate) struct Labeller {
     pub chat: Chat,
     pub names: Names,
     pub options: ChatOptions,
+    /// Whether each row also gets the voice of each token, for a review.
+    pub finds_voices: bool,
 }
 
 /// What labelling reuses from row to row.
@@ -33,13 +37,14 @@ pub(crate) struct Buffers {
 pub(crate) struct Made<'a> {
     /// The conversation's rows. For a preference pair, they are the two sides of one row.
     pub labelled: &'a [Labelled],
+    /// Whether the answer of a KTO row is good.
+    pub verdict: Option<bool>,
     pub changes: Changes,
 }
 
 impl Labeller {
     pub fn new(chat: Chat) -> Self {
-        let names = Names { column: DEFAULT_COLUMN.into(), tools: None };
-        Self { chat, names, options: ChatOptions::default() }
+        Self { chat, names: Names::new(None), options: ChatOptions::default(), finds_voices: false }
     }
 
     /// A labeller whose options have been checked. `column` is the one with the messages.
@@ -50,37 +55,52 @@ impl Labeller {
                 .map_err(|cause| refused(format!("the variable {name:?}: {cause}")))?;
             chat = chat.variable(name, value);
         }
-        let column = column.unwrap_or(DEFAULT_COLUMN).into();
-        let names = Names { column, tools: options.tools_field.clone() };
-        let labeller = Self { chat, names, options };
-        labeller.check(labeller.is_paired(&[])).map(|()| labeller)
+        let mut names = Names::new(column);
+        options.tools_field.iter().for_each(|name| names.set(Holds::Tools, name.clone()));
+        for (usual, name) in &options.columns {
+            names.rename(usual, name, chat.naming())?;
+        }
+        let labeller = Self { chat, names, options, finds_voices: false };
+        labeller.check(labeller.kind(&[])).map(|()| labeller)
     }
 
     /// Fails if these options cannot work on any data.
-    pub fn check(&self, is_paired: bool) -> Result<()> {
-        let [max_length, pack] = ["max_length", "pack"].map(|name| self.chat.naming().option(name));
-        Err(refused(match self.options.max_length {
+    pub fn check(&self, kind: RowKind) -> Result<()> {
+        let [max_length, pack, attention_mask] =
+            ["max_length", "pack", "attention_mask"].map(|name| self.chat.naming().option(name));
+        let options = &self.options;
+        Err(refused(match options.max_length {
+            _ if options.is_written => return Ok(()),
             Some(0) => format!("{max_length} is 0; it must be 1 or more"),
-            None if self.options.pack => format!("{pack} needs {max_length}; give one"),
-            _ if self.options.pack && is_paired => {
+            None if options.pack => format!("{pack} needs {max_length}; give one"),
+            _ if options.pack && kind == RowKind::Pair => {
                 "preference pairs cannot be packed; to train on one side, name its column".into()
             }
-            _ if self.options.parse_arguments && self.options.no_parse_arguments => {
+            _ if options.pack && kind == RowKind::Judged => {
+                format!("KTO rows cannot be packed, since each has its own label; drop {pack}")
+            }
+            _ if options.pack && options.attention_mask => format!(
+                "a mask of ones would let packed conversations attend to each other; drop \
+                 {attention_mask}, or drop {pack} and let the trainer pack"
+            ),
+            _ if options.parse_arguments && options.no_parse_arguments => {
                 "arguments cannot both be parsed and not; choose one".into()
             }
-            _ => return self.chat.check(self.options.train_on),
+            _ if options.no_chat_template => return self.chat.check_joining(),
+            _ => return self.chat.check(options.train_on),
         }))
     }
 
     /// Those of a table's columns that may be read. The first is sure to have text or messages.
     pub fn columns_read<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
+        if self.options.is_written {
+            return written::columns_read(names);
+        }
         let (layout, all) = (self.layout_of_table(names), || names.iter().copied());
-        let absent = match layout {
-            Some(_) => self.names.tools.as_ref().filter(|_| !self.names.have_tools(all())),
-            None => Some(&self.names.column),
-        };
-        if let Some(absent) = absent {
+        if let Some(absent) = self.names.first_missing(self.names.found_in(all())) {
             return Err(no_column(absent, all()));
+        } else if layout.is_none() {
+            return Err(self.no_conversation(names));
         }
         let mut read =
             Vec::from_iter(all().filter_map(|name| Some((self.names.meaning(name)?, name))));
@@ -100,25 +120,37 @@ impl Labeller {
         Ok(read.into_iter().map(|(_, name)| name).collect())
     }
 
-    /// Fails if the column of tools has been named, and none of `rows` has it.
-    pub fn require_tools_in(&self, rows: &[Data<'_>]) -> Result<()> {
-        match self.names.tools.as_ref().zip(rows.first()) {
-            Some((name, first)) if !self.names.have_tools(rows.iter().flat_map(Data::names)) => {
-                Err(no_column(name, first.names()))
-            }
-            _ => Ok(()),
+    /// Fails if a column has been named, and none of `rows` has it.
+    pub fn require_named_in(&self, rows: &[Data<'_>]) -> Result<()> {
+        let found = self.names.found_in(rows.iter().flat_map(Data::names));
+        match self.names.first_missing(found).zip(rows.first()) {
+            Some((name, first)) => Err(no_column(name, first.names())),
+            None => Ok(()),
         }
     }
 
     /// The columns whose names the user has chosen.
     #[cfg(feature = "corpus")]
     pub fn named_columns(&self) -> impl Iterator<Item = &str> {
-        [&*self.names.column].into_iter().chain(self.names.tools.as_deref())
+        [&*self.names.column].into_iter().chain(self.names.renamed())
     }
 
-    /// Whether rows with the columns `names` are preference pairs.
-    pub fn is_paired(&self, names: &[&str]) -> bool {
-        self.layout_of_table(names) == Some(Layout::Preference)
+    /// What rows with the columns `names` become, before any packing.
+    pub fn kind(&self, names: &[&str]) -> RowKind {
+        RowKind::of(self.layout_of_table(names))
+    }
+
+    /// The error for a row with the columns `names`, none of which has a conversation.
+    fn no_conversation(&self, names: &[&str]) -> Error {
+        if written::columns_read(names).is_ok() {
+            return refused(
+                "these rows have ids and labels, but no conversation; to look at them, use \
+                 `corebpe show --written` or `corebpe stats --written`",
+            );
+        }
+        let columns = self.chat.naming().option("columns");
+        no_column(&self.names.column, names.iter().copied())
+            .reworded(|cause| format!("{cause}; {columns} names a question and an answer"))
     }
 
     fn layout_of_table(&self, names: &[&str]) -> Option<Layout> {
@@ -127,14 +159,14 @@ impl Labeller {
         self.options.layout.or_else(|| Layout::detect(&self.names, |holds| held.contains(&holds)))
     }
 
-    /// The rows of the conversation in `given`, or both sides if it is a pair. `see` gets the
-    /// messages of each conversation.
+    /// The rows of the conversation in `given`, or both sides if it is a pair. `see` gets
+    /// each conversation as it was read.
     pub fn label<'a>(
         &self,
         mut given: Data<'_>,
-        is_paired: bool,
+        kind: RowKind,
         Buffers { sides, variants }: &'a mut Buffers,
-        mut see: impl FnMut(&[Message<'_>]),
+        mut see: impl FnMut(&Sample<'_>),
     ) -> Result<Result<Made<'a>, Misfit>> {
         let mut row = RowCells::taken_from(&mut given, &self.names);
         let layout = match self
@@ -142,19 +174,24 @@ impl Labeller {
             .layout
             .or_else(|| Layout::detect(&self.names, |holds| row.has(holds)))
         {
-            _ if is_paired => Layout::Preference,
+            _ if kind == RowKind::Pair => Layout::Preference,
             Some(Layout::Preference) => {
                 let cause = "this row is a preference pair, which needs other columns".into();
                 return Ok(Err(Misfit { cause, advice: Advice::ReadPairs, is_dropped: false }));
             }
             Some(layout) => layout,
-            None => return Err(no_column(&self.names.column, given.names())),
+            None => return Err(self.no_conversation(&Vec::from_iter(given.names()))),
         };
-        for (name, value) in row.flags() {
-            if let Some(reason) = why_masked(name, value, is_paired)? {
-                return Ok(Err(self.without_labels(&reason, Advice::RemoveOrDrop)));
+        // A pair has its verdict in the names of its sides, and a KTO row passes its own on.
+        let flags = row.flags().filter(|(name, _)| kind == RowKind::Plain || !is_verdict(name));
+        for (name, value) in flags {
+            if let Some(reason) = why_masked(name, value)? {
+                let advice =
+                    if is_verdict(name) { Advice::DropOrJudge } else { Advice::RemoveOrDrop };
+                return Ok(Err(self.without_labels(&reason, advice)));
             }
         }
+        let verdict = (kind == RowKind::Judged).then(|| verdict(row.flags())).transpose()?;
         let chat = variants.for_row(&self.chat, row.take_optional(Holds::Variables)?)?;
         let tools = match row.take_optional(Holds::Tools)? {
             Some(cell) => tools::read(cell.value, &format!("`{}`", cell.name))?,
@@ -162,17 +199,20 @@ impl Labeller {
         };
 
         let mut changes = Changes::default();
+        let recipe = Recipe { finds_voices: self.finds_voices, ..self.options.recipe() };
         for (sample, out) in layout.read(&self.names, &mut row)?.into_iter().zip(&mut *sides) {
-            see(&sample.messages);
-            chat.label_into(sample, &tools, self.options.recipe(), out)?;
-            if is_paired && out.labelled.len() > 1 {
-                let cause = "a side of this pair needs several rows, since the chat template \
-                             rewrites earlier turns";
-                return Ok(Err(Misfit {
-                    cause: cause.into(),
-                    advice: Advice::KeepOneRow,
-                    is_dropped: false,
-                }));
+            see(&sample);
+            match self.options.no_chat_template {
+                true => chat.join_into(&sample, &tools, recipe, &mut out.labelled)?,
+                false => chat.label_into(sample, &tools, recipe, out)?,
+            }
+            if kind != RowKind::Plain && out.labelled.len() > 1 {
+                let what =
+                    if kind == RowKind::Pair { "a side of this pair" } else { "this completion" };
+                let cause = format!(
+                    "{what} needs several rows, since the chat template rewrites earlier turns"
+                );
+                return Ok(Err(Misfit { cause, advice: Advice::KeepOneRow, is_dropped: false }));
             }
             match self.fit(&mut out.labelled) {
                 Ok(is_cut) => changes.cut |= u64::from(is_cut),
@@ -182,7 +222,7 @@ impl Labeller {
         }
         let [first, second] = sides;
         first.labelled.extend(second.labelled.pop());
-        Ok(Ok(Made { labelled: &first.labelled, changes }))
+        Ok(Ok(Made { labelled: &first.labelled, verdict, changes }))
     }
 
     /// Cuts a conversation's rows to the limit, and returns whether that took anything. It removes
@@ -202,10 +242,7 @@ impl Labeller {
             |row: &Labelled| (1..row.labels.len()).find(|&at| row.labels[at] != IGNORED);
         match rows.iter().filter_map(first_label).min() {
             Some(at) if at < limit => {
-                for Labelled { ids, labels } in &mut *rows {
-                    ids.truncate(limit);
-                    labels.truncate(limit);
-                }
+                rows.iter_mut().for_each(|row| row.truncate(limit));
                 rows.retain(|row| first_label(row).is_some());
                 Ok(len > limit)
             }

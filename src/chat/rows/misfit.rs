@@ -17,6 +17,7 @@ pub(crate) enum Advice {
     LengthenOrDrop,
     MendOrDrop,
     RemoveOrDrop,
+    DropOrJudge,
     ReadPairs,
     KeepOneRow,
 }
@@ -37,6 +38,10 @@ impl Advice {
             Self::LengthenOrDrop => format!("raise {max_length}, or use {drop}"),
             Self::MendOrDrop => format!("check its roles and weights, or use {drop}"),
             Self::RemoveOrDrop => format!("remove such rows, or use {drop}"),
+            Self::DropOrJudge => {
+                let kto = naming.value("layout", "kto");
+                format!("remove such rows, or use {drop}; to keep them for KTO, use {kto}")
+            }
             Self::KeepOneRow => {
                 let last = naming.value("train_on", "last");
                 format!("use {last}, or {}", naming.value("split_turns", "false"))

@@ -8,9 +8,12 @@ pub(crate) mod labeller;
 mod mapper;
 pub(crate) mod misfit;
 pub(crate) mod packing;
+#[cfg(feature = "cli")]
+pub(crate) mod review;
 #[cfg(feature = "parquet")]
 pub(crate) mod table;
 mod variants;
+mod written;
 
 pub use changes::Changes;
 pub use columns::{Column, TrainingRows};

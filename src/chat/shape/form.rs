@@ -111,6 +111,11 @@ struct NewIds {
 }
 
 impl Form {
+    /// This form, but calls keep their ids. An id that a model has sampled cannot be changed.
+    pub fn keeping_ids(self) -> Self {
+        Self { ids: CallIds::Any, ..self }
+    }
+
     /// `tools` must have their wrappers.
     pub fn tools<'a>(&self, mut tools: Vec<Data<'a>>) -> Data<'a> {
         for tool in tools.iter_mut().filter(|_| self.has_bare_tools) {

@@ -27,7 +27,7 @@ pub(crate) struct Marks {
     /// Each text that can end an answer, such as `<|im_end|>`.
     pub(super) closings: Vec<String>,
     /// The tag that ends a call of a tool, if calls do not end as answers do.
-    pub(super) call_closing: Option<String>,
+    pub call_closing: Option<String>,
     /// The text that ends a turn of calls, if the template forgets it after a single call.
     end_of_calls: Option<String>,
     /// Whether the last turn has no closing. GLM, for one, ends a turn with the next speaker's tag.
@@ -106,8 +106,13 @@ impl Marks {
         Ok(())
     }
 
+    /// Each text that can end an answer or a call.
+    pub fn every_closing(&self) -> impl Iterator<Item = &str> {
+        self.closings.iter().chain(&self.call_closing).map(String::as_str)
+    }
+
     /// The first closing that the template wrote in `range`.
-    pub(super) fn closing_in(
+    pub fn closing_in(
         &self,
         rendered: &Traced,
         range: Range<usize>,

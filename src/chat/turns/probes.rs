@@ -1,13 +1,14 @@
 //! Renders made-up conversations, to see what a template writes between messages.
 
 use super::anchors::anchors;
+use crate::chat::atoms::tags;
 use crate::chat::message::Message;
 use crate::chat::renderer::Renderer;
 use crate::chat::shape::{Speaker, samples};
 use crate::error::{Result, refused, unless_refused};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Step {
+pub(crate) enum Step {
     System,
     User,
     Answer,
@@ -19,7 +20,7 @@ pub(super) enum Step {
 }
 
 /// The text after each message, up to the next message or the end.
-pub(super) fn gaps(speaker: &Speaker<'_>, steps: &[Step]) -> Result<Vec<String>> {
+pub(crate) fn gaps(speaker: &Speaker<'_>, steps: &[Step]) -> Result<Vec<String>> {
     let messages = steps.iter().filter_map(|step| match step {
         Step::System => Some(samples::system()),
         Step::User => Some(samples::question()),
@@ -50,8 +51,18 @@ pub(super) fn gaps(speaker: &Speaker<'_>, steps: &[Step]) -> Result<Vec<String>>
 
 /// What the template `source` writes between the messages of a conversation without tools.
 pub(crate) fn framing(renderer: &Renderer, source: &str) -> Result<String> {
-    use Step::{Answer, Prompt, User};
-    let gaps = gaps(&Speaker::learn_plain(renderer, source, false)?, &[User, Answer, User, Prompt]);
-    // If that cannot be seen, any token that the template spells might mark a turn.
-    Ok(unless_refused(gaps)?.map_or_else(|| source.to_owned(), |gaps| gaps.concat()))
+    use Step::{Answer, Prompt, ToolResult, User};
+    let speaker = Speaker::learn_plain(renderer, source, false)?;
+    let Some(plain) = unless_refused(gaps(&speaker, &[User, Answer, User, Prompt]))? else {
+        // Any token that the template spells might mark a turn.
+        return Ok(source.to_owned());
+    };
+    let mut framing = plain.concat();
+    // DeepSeek's answer follows a result with no header, so the tokens that end a result open a turn.
+    if let Some(gaps) = unless_refused(gaps(&speaker, &[User, Answer, ToolResult, Answer]))?
+        && !tags(&gaps[2]).any(|tag| framing.contains(tag))
+    {
+        framing += &gaps[2];
+    }
+    Ok(framing)
 }

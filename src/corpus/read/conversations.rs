@@ -5,9 +5,14 @@ use super::block::{Block, Record};
 use super::csv::RowParser;
 use super::json;
 use super::nesting::{Nested, find};
-use crate::chat::message::Message;
+use super::pass::Pass;
+use crate::chat::read::columns::NamedSet;
+use crate::chat::read::layouts::Sample;
 use crate::chat::rows::columns::{add_packed, add_plain, empty_columns};
 use crate::chat::rows::labeller::{Buffers, Labeller, Made};
+use crate::chat::rows::misfit::Misfit;
+#[cfg(feature = "cli")]
+use crate::chat::rows::review::Review;
 use crate::chat::{Changes, Column, Data};
 use crate::corpus::problems::{Problem, Remedy};
 use crate::corpus::split::hash_of_conversation;
@@ -22,8 +27,11 @@ pub(crate) struct Conversations {
     pub hashes: Vec<u64>,
     /// For each row. What became of a conversation is counted in its first.
     pub changes: Vec<Changes>,
-    /// Whether any record has the field of tools, even as a null.
-    pub has_tools_field: bool,
+    /// The fields that the user named, and that some record has, even as a null.
+    pub named_fields: NamedSet,
+    /// One for each record, in a pass that reviews them. The columns then stay empty.
+    #[cfg(feature = "cli")]
+    pub reviews: Vec<Review>,
     buffers: Buffers,
 }
 
@@ -36,6 +44,8 @@ impl Conversations {
         self.columns.iter_mut().for_each(Column::clear);
         self.hashes.clear();
         self.changes.clear();
+        #[cfg(feature = "cli")]
+        self.reviews.clear();
     }
 
     /// The columns of ids. There are two for preference pairs.
@@ -44,24 +54,31 @@ impl Conversations {
     }
 
     /// Labels one record, and returns how many rows it has become. The outer error ends the job.
-    pub fn add(&mut self, labeller: &Labeller, row: Data<'_>) -> Result<Result<usize, Problem>> {
-        let (is_paired, mut hash) = (labeller.is_paired(&[]), None);
-        self.has_tools_field |= labeller.names.have_tools(row.names());
-        let see = |all: &[Message<'_>]| _ = hash.get_or_insert_with(|| hash_of_conversation(all));
-        let Made { labelled, mut changes } =
-            match labeller.label(row, is_paired, &mut self.buffers, see) {
-                Ok(Ok(made)) => made,
-                Ok(Err(misfit)) if misfit.is_dropped => {
-                    return Ok(Err(Problem { is_dropped: true, ..misfit.cause.into() }));
-                }
-                Ok(Err(misfit)) => {
-                    return Ok(Err(Remedy::ForChat(misfit.advice).mends(misfit.cause)));
-                }
-                // Another run might not meet these, so they must not decide what is skipped.
-                Err(failure @ (Error::Interrupted | Error::OutOfMemory)) => return Err(failure),
-                Err(cause) => return Ok(Err(cause.to_string().into())),
+    #[cfg_attr(not(feature = "cli"), allow(unused_variables))]
+    pub fn add(
+        &mut self,
+        labeller: &Labeller,
+        pass: &Pass<'_>,
+        row: Data<'_>,
+    ) -> Result<Result<usize, Problem>> {
+        let (kind, mut hash) = (labeller.kind(&[]), None);
+        self.named_fields |= labeller.names.found_in(row.names());
+        #[cfg(feature = "cli")]
+        if let Some(reviewer) = pass.reviewer {
+            return Ok(as_record(reviewer.review(row, kind, &mut self.buffers))?.map(|review| {
+                self.changes.push(review.changes);
+                self.reviews.push(review);
+                1
+            }));
+        }
+        let see =
+            |one: &Sample<'_>| _ = hash.get_or_insert_with(|| hash_of_conversation(&one.messages));
+        let Made { labelled, verdict, mut changes } =
+            match as_record(labeller.label(row, kind, &mut self.buffers, see))? {
+                Ok(made) => made,
+                Err(problem) => return Ok(Err(problem)),
             };
-        let rows = labelled.chunks(1 + usize::from(is_paired));
+        let rows = labelled.chunks(kind.sides());
         for sides in rows.clone() {
             if labeller.options.pack {
                 add_packed(
@@ -71,13 +88,27 @@ impl Conversations {
                 )?;
                 self.columns.iter_mut().for_each(Column::end_row);
             } else {
-                add_plain(&mut self.columns, sides)?;
+                add_plain(&mut self.columns, sides, verdict)?;
             }
             self.hashes.extend(hash);
             self.changes.push(std::mem::take(&mut changes));
         }
         Ok(Ok(rows.len()))
     }
+}
+
+/// Tells what is wrong with a record, which is the inner error, from what ends the job.
+fn as_record<T>(labelled: Result<Result<T, Misfit>>) -> Result<Result<T, Problem>> {
+    Ok(match labelled {
+        Ok(Ok(made)) => Ok(made),
+        Ok(Err(misfit)) if misfit.is_dropped => {
+            Err(Problem { is_dropped: true, ..misfit.cause.into() })
+        }
+        Ok(Err(misfit)) => Err(Remedy::ForChat(misfit.advice).mends(misfit.cause)),
+        // Another run might not meet these, so they must not decide what is skipped.
+        Err(failure @ (Error::Interrupted | Error::OutOfMemory)) => return Err(failure),
+        Err(cause) => Err(cause.to_string().into()),
+    })
 }
 
 /// A record's fields. For JSON, `bytes` has them. For CSV, the record must be the current row of `csv`.

@@ -43,9 +43,9 @@ impl<'a> Parser<'a> {
         out.texts.clear();
         if self.pass.setup.options.chat.is_some() {
             out.conversations.clear(self.pass.setup.options.lists());
-            // A table or a CSV file without that field is refused when it is opened.
-            out.conversations.has_tools_field =
-                !matches!(block.kind, Kind::Json) && !block.records.is_empty();
+            // A table or a CSV file without those fields is refused when it is opened.
+            let has_all = !matches!(block.kind, Kind::Json) && !block.records.is_empty();
+            out.conversations.named_fields = if has_all { !0 } else { 0 };
         }
         out.kept.clear();
         out.entries.clear();
@@ -142,7 +142,8 @@ impl<'a> Parser<'a> {
         }
         let Some(labeller) = &setup.labeller else { return Ok(Ok(1)) };
         let csv = if let Extractor::Csv(csv) = extractor { Some(&**csv) } else { None };
-        match out.conversations.add(labeller, row_of(labeller, block, record, bytes, csv)?) {
+        let row = row_of(labeller, block, record, bytes, csv)?;
+        match out.conversations.add(labeller, &self.pass, row) {
             Ok(rows) => rows.map(Ok),
             Err(failure) => Ok(Err(failure)),
         }

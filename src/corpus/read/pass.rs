@@ -22,6 +22,9 @@ pub(crate) struct Pass<'a> {
     /// Whether the plan depends on what this pass reads. If so, a file that cannot be opened is
     /// never skipped.
     pub is_planning: bool,
+    /// If this is set, each conversation gets a review in place of its rows.
+    #[cfg(feature = "cli")]
+    pub reviewer: Option<&'a crate::chat::rows::review::Reviewer>,
     /// The columns that the kept fields must fit, if the output is Parquet.
     #[cfg(feature = "parquet")]
     pub columns: Option<&'a Columns>,
@@ -37,6 +40,8 @@ impl<'a> Pass<'a> {
             sums_inputs: false,
             counts_lines: false,
             is_planning: false,
+            #[cfg(feature = "cli")]
+            reviewer: None,
             #[cfg(feature = "parquet")]
             columns: None,
         }

@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 
 use super::flat::append_ids;
 use crate::CoreBPE;
+use crate::chat::ChatOptions;
 use crate::corpus::choices::Format;
 use crate::corpus::columns::json::entries;
 use crate::corpus::names::{MANIFEST, STATE};
+use crate::corpus::options::Options;
 use crate::corpus::read::table::id_column::read_ids;
 use crate::corpus::write::layouts::MEGATRON_HEADER;
 use crate::corpus::write::manifest::{JobDescription, Manifest, Shard};
@@ -81,6 +83,35 @@ impl ShardScan {
         &self.manifest.shards
     }
 
+    fn verify(&self, shard: &Shard) -> Result<()> {
+        for file in shard.files() {
+            if !file.is_intact(&self.folder)? {
+                let problem =
+                    "this file is missing, or is not what the manifest describes; copy it again";
+                return Err(Error::BadRecord(problem.into()).in_file(&self.folder.join(&file.path)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the rows have labels.
+    pub(crate) fn are_of_chats(&self) -> bool {
+        self.manifest.job.is_of_chats()
+    }
+
+    /// The paths of shards whose rows have labels, and the options with which a job reads those rows. It
+    /// verifies the checksums first.
+    pub(crate) fn as_inputs(&self) -> Result<(Vec<PathBuf>, Options)> {
+        self.listed().iter().try_for_each(|shard| self.verify(shard))?;
+        let max_length = self.manifest.job.max_length().map(|limit| limit as usize);
+        let chat = Some(ChatOptions { is_written: true, max_length, ..ChatOptions::default() });
+        let paths = self.listed().iter().map(|shard| self.folder.join(&shard.file.path));
+        Ok((
+            paths.collect(),
+            Options { chat, max_record_bytes: i32::MAX as usize, ..Options::default() },
+        ))
+    }
+
     /// Like [`Self::for_each_document`], for one shard. It verifies the checksums first.
     pub(crate) fn read_shard(
         &self,
@@ -88,13 +119,7 @@ impl ShardScan {
         mut visit: impl FnMut(&[u32], bool) -> Result<()>,
     ) -> Result<()> {
         let (folder, job) = (&self.folder, &self.manifest.job);
-        for file in shard.files() {
-            if !file.is_intact(folder)? {
-                let problem =
-                    "this file is missing, or is not what the manifest describes; copy it again";
-                return Err(Error::BadRecord(problem.into()).in_file(&folder.join(&file.path)));
-            }
-        }
+        self.verify(shard)?;
         let (path, columns) = (folder.join(&shard.file.path), job.id_columns());
         let open = |path: &Path| File::open(path).map(BufReader::new);
         let mut read = || match (job.format, &shard.index) {

@@ -86,10 +86,10 @@ fn check_that_there_are_documents(
     folder: &OutputFolder,
 ) -> Result<()> {
     let has_documents = receipts.iter().any(|(_, receipt)| receipt.has_documents);
-    let has_tools_field = receipts.iter().any(|(_, receipt)| receipt.has_tools_field);
+    let named_fields = receipts.iter().fold(0, |found, (_, receipt)| found | receipt.named_fields);
     let verdict = match skips(receipts, folder).next().filter(|_| !has_documents) {
         Some(first) => Err(first?.into_skip(setup.naming).as_only_result()),
-        None => setup.check_tools_field(has_tools_field),
+        None => setup.check_named_fields(named_fields),
     };
     if verdict.is_err() {
         // There is nothing to resume, so remove the receipts and let the next job start afresh.

@@ -37,6 +37,9 @@ pub(crate) struct JobDescription {
     /// Set in the manifest of a validation split, which belongs to the job in the folder above.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_validation: bool,
+    /// What decided a conversation's split. 0.2.0 did not write it, and went by all of the messages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    validation_by: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -128,15 +131,30 @@ impl JobDescription {
             options,
             inputs_sha256: sum_of_inputs(setup),
             is_validation: false,
+            validation_by: (output.validation.is_some() && setup.labeller.is_some())
+                .then(|| "first_question".into()),
         }
     }
 
     /// The names of the columns of ids, in shards that have columns.
     #[cfg(feature = "cli")]
     pub fn id_columns(&self) -> Vec<&'static str> {
+        use crate::chat::rows::columns::RowKind;
         let is_paired = self.options.get("layout").is_some_and(|layout| layout == "preference");
-        let names = crate::chat::rows::columns::column_names(is_paired, false).iter().copied();
-        names.filter(|name| name.ends_with("input_ids")).collect()
+        let kind = if is_paired { RowKind::Pair } else { RowKind::Plain };
+        kind.column_names(false).iter().copied().step_by(2).collect()
+    }
+
+    /// Whether the rows have labels.
+    #[cfg(feature = "cli")]
+    pub fn is_of_chats(&self) -> bool {
+        self.options.contains_key("chat")
+    }
+
+    /// The most tokens that a row of conversations may have.
+    #[cfg(feature = "cli")]
+    pub fn max_length(&self) -> Option<u64> {
+        self.options.get("max_length")?.as_u64()
     }
 
     /// The splits that the job writes.

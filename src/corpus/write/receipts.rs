@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::Shard;
 use super::summed_file::Stored;
 use crate::chat::Changes;
+use crate::chat::read::columns::NamedSet;
 use crate::corpus::names::{Name, folder_of};
 use crate::corpus::plan::{RecordEnd, Unit};
 use crate::corpus::read::PartSum;
@@ -30,8 +31,8 @@ pub(super) struct Receipt {
     pub has_skips: bool,
     /// What became of the conversations of each split. Those that were dropped count for training.
     pub changes: [Changes; 2],
-    /// Whether a record of this unit had the field of tools.
-    pub has_tools_field: bool,
+    /// The fields that the user named, and that some record of this unit had.
+    pub named_fields: NamedSet,
     /// The position in the inputs at which its last record ends.
     pub end: Option<RecordEnd>,
     /// Whether this is the unit's last receipt. If so, `sums` has a checksum for each part of the

@@ -11,6 +11,7 @@ use super::manifest::Shard;
 #[cfg(feature = "parquet")]
 use super::parquet::Table;
 use super::summed_file::SummedFile;
+use crate::chat::rows::columns::VERDICT;
 use crate::corpus::choices::{Dtype, Format};
 use crate::sys::threads::chores::Chores;
 
@@ -118,11 +119,17 @@ impl ShardWriter {
                     data.write_all(b",")?;
                 }
                 data.write_all(&row.ids.digits)?;
-                for (name, list) in names[1..].iter().zip(&row.more) {
-                    write!(data, "],\"{name}\":[")?;
-                    data.write_all(&list.digits)?;
+                let mut rest = "]}\n";
+                for (&name, list) in names[1..].iter().zip(&row.more) {
+                    if name == VERDICT {
+                        write!(data, "],\"{name}\":{}", list.values[0] == 1)?;
+                        rest = "}\n";
+                    } else {
+                        write!(data, "],\"{name}\":[")?;
+                        data.write_all(&list.digits)?;
+                    }
                 }
-                if ends { data.write_all(b"]}\n") } else { Ok(()) }
+                if ends { data.write_all(rest.as_bytes()) } else { Ok(()) }
             }
             #[cfg(feature = "parquet")]
             Body::Table(table) => table.push(row),

@@ -24,6 +24,7 @@ use super::receipts::{Receipt, Remainder};
 use super::shard::ShardWriter;
 use super::summed_file::SummedFile;
 use crate::chat::Changes;
+use crate::chat::read::columns::NamedSet;
 use crate::corpus::encode::Encoded;
 use crate::corpus::names::Name;
 use crate::corpus::plan::RecordEnd;
@@ -95,8 +96,8 @@ pub(super) struct Sharder<'a> {
     unsynced: u64,
     /// What became of the conversations in the open shard of each split.
     changes: [Changes; 2],
-    /// Whether any record so far had the field of tools.
-    has_tools_field: bool,
+    /// The fields that the user named, and that some record so far had.
+    named_fields: NamedSet,
 }
 
 impl<'a> Sharder<'a> {
@@ -114,13 +115,13 @@ impl<'a> Sharder<'a> {
             sums: Vec::new(),
             unsynced: 0,
             changes: [Changes::default(); 2],
-            has_tools_field: false,
+            named_fields: 0,
         }
     }
 
     pub fn take(&mut self, documents: &Documents, encoded: &Encoded) -> Result<()> {
         let (folder, columns) = (self.outlet.folder, self.outlet.layout.lists.len());
-        self.has_tools_field |= documents.conversations.has_tools_field;
+        self.named_fields |= documents.conversations.named_fields;
         let mut skips = documents.skips.iter().peekable();
         for index in 0..=documents.len() {
             while let Some(skipped) = skips.next_if(|skipped| skipped.after == index) {
@@ -286,11 +287,11 @@ impl<'a> Sharder<'a> {
         }
         let (end, sums) =
             (self.place.take(), if is_last { take(&mut self.sums) } else { Vec::new() });
-        let (changes, has_tools_field) = (take(&mut self.changes), self.has_tools_field);
+        let (changes, named_fields) = (take(&mut self.changes), self.named_fields);
         let receipt = Receipt {
             has_documents,
             changes,
-            has_tools_field,
+            named_fields,
             end,
             is_last,
             sums,

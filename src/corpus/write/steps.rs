@@ -100,7 +100,7 @@ fn prepare(setup: &Setup, output: &Output) -> Result<Prepared> {
     }
     // Otherwise this is checked at the end. Each rank might have to read all the inputs to tell.
     if setup.can_read_again() && output.world_size == 1 {
-        trial::find_tools_field(setup)?;
+        trial::find_named_fields(setup)?;
     }
     let layout = with_kept_fields(setup, ShardLayout::new(output.format, dtype, &setup.options))?;
     let units = match setup.can_read_again() {

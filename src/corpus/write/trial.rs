@@ -66,18 +66,19 @@ pub(super) fn check_that_it_reads(pass: Pass<'_>) -> Result<()> {
     }
 }
 
-/// Reads up to the first record with the field of tools, if one was named. Fails if there is none.
-pub(super) fn find_tools_field(setup: &Setup) -> Result<()> {
-    if setup.check_tools_field(false).is_ok() {
+/// Reads until each field that the user named has been in a record. Fails if one is in none.
+pub(super) fn find_named_fields(setup: &Setup) -> Result<()> {
+    let are_all = |found| setup.check_named_fields(found).is_ok();
+    if are_all(0) {
         return Ok(());
     }
     let pass = Pass { on_error: OnError::Skip, is_planning: true, ..Pass::new(setup) };
-    let mut was_seen = false;
+    let mut found = 0;
     read_blocks(pass, |_, documents| {
-        was_seen = documents.conversations.has_tools_field;
-        if was_seen { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        found |= documents.conversations.named_fields;
+        if are_all(found) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    setup.check_tools_field(was_seen)
+    setup.check_named_fields(found)
 }
 
 fn read_blocks(

@@ -17,7 +17,7 @@ use super::folder::ModelFiles;
 use super::json::Object;
 use super::sources::Sources;
 use crate::definition::tokens::Tokens;
-use crate::definition::{AddedToken, Definition, Rules};
+use crate::definition::{AddedToken, Definition, Rules, STOP_IDS};
 use crate::error::{Result, invalid};
 use additions::Additions;
 use classes::TokenizerClass;
@@ -203,6 +203,12 @@ fn describe(
     roles::set(ids, &mut definition.description);
     roles::settle_end(&settings, &mut definition);
     definition.description.settings = settings.for_export();
+    // The end token stops sampling anyway, and listing it would change the fingerprint.
+    let end = definition.description.completed_roles(&definition.rules).eos;
+    let is_implied = |id| Some(id) == end && !definition.description.is_end_in_doubt;
+    if definition.description.stop_ids().all(is_implied) {
+        definition.description.settings.remove(STOP_IDS);
+    }
     definition.description.chat = std::mem::take(&mut settings.chat);
     roles::hide_nulls(&settings, &mut definition);
     definition.canonical()

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::templates::{template_sources, template_text};
-use crate::definition::{AddedToken, ChatTemplates, MODEL_LIMIT, Markers, SENTENCE_LIMIT};
+use crate::definition::{
+    AddedToken, ChatTemplates, MODEL_LIMIT, Markers, SENTENCE_LIMIT, STOP_IDS,
+};
 use crate::error::Result;
 use crate::formats::folder::ModelFiles;
 use crate::formats::json::{Json, Object, with_settings};
@@ -22,7 +24,7 @@ pub(super) type RoleIds = [Option<u32>; ROLES.len()];
 const OTHER_SPECIALS: &str = "additional_special_tokens";
 
 /// The settings that change no id of a text, and that an export passes on.
-const PASSED_ON: [&str; 9] = [
+const PASSED_ON: [&str; 10] = [
     "clean_up_tokenization_spaces",
     SENTENCE_LIMIT,
     "model_input_names",
@@ -31,6 +33,7 @@ const PASSED_ON: [&str; 9] = [
     "processor_class",
     "response_schema",
     "response_template",
+    STOP_IDS,
     "truncation_side",
 ];
 
@@ -92,7 +95,6 @@ impl ModelConfig {
     /// Many programs have a `config.json`, so a value of another kind counts as none.
     pub fn read(root: &Object<'_>) -> Result<Self> {
         let text = |key| root.get(key)?.string().ok();
-        let ids = |ids: Json<'_>| ids.id().map(|id| vec![id]).or_else(|_| ids.read("ids")).ok();
         // These number their positions from 2.
         let unused = match text("model_type").as_deref() {
             Some("camembert" | "mpnet" | "roberta" | "xlm-roberta" | "xlm-roberta-xl") => 2,
@@ -105,9 +107,15 @@ impl ModelConfig {
             model_type: text("model_type"),
             tokenizer_class: text("tokenizer_class"),
             transformers_version: text("transformers_version"),
-            end_ids: root.get("eos_token_id").and_then(ids).unwrap_or_default(),
+            end_ids: end_ids(root).unwrap_or_default(),
         })
     }
+}
+
+/// Reads `eos_token_id`, which is one id or a list.
+fn end_ids(root: &Object<'_>) -> Result<Vec<u32>> {
+    let Some(ids) = root.get("eos_token_id") else { return Ok(Vec::new()) };
+    ids.id().map(|id| vec![id]).or_else(|_| ids.read("an id or a list of ids"))
 }
 
 /// Reads a special token that is given as its text, or as an object with its flags.
@@ -144,6 +152,10 @@ impl Settings {
         }
         if let Some(path) = &files.sentence_config {
             with_settings(sources, path, |root| settings.read_sentence_config(root))?;
+        }
+        if let Some(path) = &files.generation_config {
+            let ids = serde_json::json!(with_settings(sources, path, end_ids)?);
+            settings.passed_on.insert(STOP_IDS.into(), ids.to_string());
         }
         if let Some(path) = &files.processor_template {
             let read = |root: &Object<'_>| template_sources(&root.require("chat_template")?);

@@ -9,11 +9,12 @@ use std::mem::take;
 use std::sync::Arc;
 
 use arrow_array::builder::{Int32Builder, ListBuilder};
-use arrow_array::{Array, ArrayRef};
-use arrow_schema::{Field, FieldRef};
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_schema::{DataType, Field, FieldRef};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::errors::Result;
 
+use crate::chat::rows::columns::VERDICT;
 use crate::corpus::columns::{Columns, KeptRow, json};
 use crate::corpus::read::Kept;
 
@@ -49,6 +50,8 @@ pub(super) struct Group {
     /// is far more than `bytes`.
     pub borrowed_bytes: usize,
     kept: Vec<KeptRun>,
+    /// It is empty unless the rows are for KTO.
+    pub verdicts: Vec<bool>,
     lists: Vec<ListColumn>,
 }
 
@@ -112,7 +115,8 @@ impl Group {
         ended.try_for_each(|run| run.encode(columns, writers))
     }
 
-    /// `writers` has one for each leaf of the kept columns, and then one for each of `lists`.
+    /// `writers` has one for each leaf of the kept columns, one for any verdicts, and then one for
+    /// each of `lists`.
     pub fn encode(
         mut self,
         columns: &Columns,
@@ -121,6 +125,10 @@ impl Group {
     ) -> Result<Vec<ArrowColumnChunk>> {
         take(&mut self.kept).into_iter().try_for_each(|run| run.encode(columns, &mut writers))?;
         let first = writers.len() - lists.len();
+        if !self.verdicts.is_empty() {
+            let verdicts: ArrayRef = Arc::new(BooleanArray::from(self.verdicts));
+            write(&verdict_field(), &verdicts, &mut writers[first - 1..].iter_mut())?;
+        }
         for ((field, mut list), writer) in lists.iter().zip(self.lists).zip(&mut writers[first..]) {
             list.full_runs.push(Arc::new(list.open_run.finish()));
             let mut runs = list.full_runs.into_iter();
@@ -128,6 +136,10 @@ impl Group {
         }
         writers.into_iter().map(ArrowColumnWriter::close).collect()
     }
+}
+
+pub(super) fn verdict_field() -> Field {
+    Field::new(VERDICT, DataType::Boolean, true)
 }
 
 /// Writes each leaf column of `array` to the next of `writers`.

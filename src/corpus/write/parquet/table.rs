@@ -1,5 +1,5 @@
-//! Writes one Parquet shard. It has any kept columns first, and then the lists of numbers, such
-//! as `input_ids`.
+//! Writes one Parquet shard. It has any kept columns first, then KTO's label if there is one, and
+//! then the lists of numbers, such as `input_ids`.
 //!
 //! Each full row group is encoded as a chore, and written once the groups before it have been.
 //! Where a group ends depends only on the shard's own rows.
@@ -18,8 +18,9 @@ use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::group::Group;
+use super::group::{Group, verdict_field};
 use super::long_row;
+use crate::chat::rows::columns::VERDICT;
 use crate::corpus::columns::Columns;
 use crate::corpus::write::item::ShardRow;
 use crate::sys::threads::chores::{Chore, Chores};
@@ -45,8 +46,9 @@ pub(crate) struct Table<W: Write + Send> {
 impl<W: Write + Send> Table<W> {
     pub fn new(out: W, columns: &Columns, lists: &[&str], chores: &Chores) -> io::Result<Self> {
         let list = |name: &&str| Field::new(*name, DataType::new_list(DataType::Int32, true), true);
-        let lists = Fields::from_iter(lists.iter().map(list));
-        let fields: Vec<_> = columns.fields.iter().chain(&lists).cloned().collect();
+        let verdict = lists.contains(&VERDICT).then(|| verdict_field().into());
+        let lists = Fields::from_iter(lists.iter().filter(|&&name| name != VERDICT).map(list));
+        let fields: Vec<_> = columns.fields.iter().chain(&verdict).chain(&lists).cloned().collect();
         // The offset index is off because it requires each page to start a row. The pages of a long
         // row do not.
         let properties = WriterProperties::builder()
@@ -71,7 +73,9 @@ impl<W: Write + Send> Table<W> {
     }
 
     fn add_row(&mut self, row: ShardRow<'_>) -> Result<()> {
-        row.lists().enumerate().for_each(|(column, list)| self.open.add_list(column, &list.values));
+        let lists = row.lists().take(self.lists.len()).enumerate();
+        lists.for_each(|(column, list)| self.open.add_list(column, &list.values));
+        self.add_verdict(&row);
         self.open.add_kept(row.kept, &self.columns);
         if self.open.bytes >= GROUP_BYTES {
             self.end_group()?;
@@ -91,8 +95,16 @@ impl<W: Write + Send> Table<W> {
         let mut writers = self.take_writers()?;
         writers.truncate(writers.len() - self.lists.len());
         self.open.add_kept(row.kept.clone(), &self.columns);
+        self.add_verdict(&row);
         let chunks = take(&mut self.open).encode(&self.columns, &[], writers)?;
         self.write_group(chunks, Some(&row))
+    }
+
+    /// A row has its verdict after its lists.
+    fn add_verdict(&mut self, row: &ShardRow<'_>) {
+        self.open
+            .verdicts
+            .extend(row.lists().nth(self.lists.len()).map(|list| list.values[0] == 1));
     }
 
     /// The column writers of the open group.
@@ -119,7 +131,7 @@ impl<W: Write + Send> Table<W> {
         groups.into_iter().rev().try_for_each(|chunks| self.write_group(chunks?, None))
     }
 
-    /// If the group is one `long` row, `chunks` has only its kept columns.
+    /// If the group is one `long` row, `chunks` lacks its lists.
     fn write_group(
         &mut self,
         chunks: Vec<ArrowColumnChunk>,

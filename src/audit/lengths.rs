@@ -40,7 +40,7 @@ pub struct Truncation {
 pub struct Bin {
     /// The least length in it.
     pub from: u64,
-    /// The greatest length in it, which is 0 or a power of two.
+    /// The greatest length in it.
     pub to: u64,
     /// How many documents it has.
     pub documents: u64,
@@ -93,11 +93,23 @@ impl Lengths {
     pub fn histogram(&self, from: u64, to: u64) -> Vec<Bin> {
         let ends = [0].into_iter().chain((0..u64::BITS).map(|bits| 1 << bits));
         let bins = ends.map(|end: u64| (end.min(end / 2 + 1), end));
-        let bin = |(from, to)| {
-            let counts = self.counts.iter().take(slot(to) + 1).skip(slot(from));
-            Bin { from, to, documents: counts.sum() }
-        };
-        bins.filter(|&(first, last)| last >= from && first <= to).map(bin).collect()
+        bins.filter(|&(first, last)| last >= from && first <= to)
+            .map(|ends| self.bin(ends))
+            .collect()
+    }
+
+    /// Like [`Self::histogram`], but each bar is divided into as many as `parts`, which is a small
+    /// power of two.
+    pub fn finer_histogram(&self, from: u64, to: u64, parts: u64) -> Vec<Bin> {
+        let divided = self.histogram(from, to).into_iter().flat_map(|Bin { from, to, .. }| {
+            let width = (to - from + 1).div_ceil(parts);
+            (from..=to).step_by(width as usize).map(move |first| (first, first + (width - 1)))
+        });
+        divided.map(|ends| self.bin(ends)).collect()
+    }
+
+    fn bin(&self, (from, to): (u64, u64)) -> Bin {
+        Bin { from, to, documents: self.counts.iter().take(slot(to) + 1).skip(slot(from)).sum() }
     }
 }
 
