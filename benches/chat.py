@@ -1,6 +1,9 @@
 """Conversations to rows for training, against transformers' `apply_chat_template`."""
 
 import itertools
+import json
+import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -108,5 +111,37 @@ def turns(paths, rounds):
         report(template, take_turns(rounds, {n: partial(run, n) for n in (4, 40, 400, 4000)}))
 
 
+def audit(paths, rounds):
+    """Seconds for `stats --chat` and `tokenize --chat` on 2 cores, on 60,000 conversations."""
+
+    def command(*arguments):
+        run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL, **harness.pinned(2))
+        return seconds(lambda: run([sys.executable, "-m", "corebpe", *arguments]))
+
+    for path, template in itertools.product(paths, ("qwen2_5", "qwen3")):
+        with tempfile.TemporaryDirectory() as name:
+            folder, rows = Path(name), conversations(path, 3 * COUNT)
+            (folder / "in.jsonl").write_text(
+                "".join(json.dumps({"messages": m}) + "\n" for m in rows)
+            )
+            job = [
+                folder / "in.jsonl",
+                "--chat",
+                "-q",
+                "-e",
+                write_qwen(folder / "model", template),
+            ]
+            ways = {
+                "stats": partial(command, "stats", *job),
+                "tokenize": partial(command, "tokenize", *job),
+                "tokenize -o": partial(
+                    command, "tokenize", *job, "-o", folder / "out", "--overwrite"
+                ),
+            }
+            found = take_turns(rounds, ways)
+            ratio = min(found["tokenize"], found["tokenize -o"]) / found["stats"]
+            report(f"{harness.label(path)}, {template}", found, ratio)
+
+
 if __name__ == "__main__":
-    harness.main(__doc__, [mapper, split, turns])
+    harness.main(__doc__, [mapper, split, turns, audit])

@@ -98,14 +98,19 @@ impl Lengths {
             .collect()
     }
 
-    /// Like [`Self::histogram`], but each bar is divided into as many as `parts`, which is a small
-    /// power of two.
+    /// Like [`Self::histogram`], but each bar is divided into as many as `parts`. They are equally wide
+    /// on a logarithmic scale.
     pub fn finer_histogram(&self, from: u64, to: u64, parts: u64) -> Vec<Bin> {
-        let divided = self.histogram(from, to).into_iter().flat_map(|Bin { from, to, .. }| {
-            let width = (to - from + 1).div_ceil(parts);
-            (from..=to).step_by(width as usize).map(move |first| (first, first + (width - 1)))
-        });
-        divided.map(|ends| self.bin(ends)).collect()
+        let mut bins = Vec::new();
+        for Bin { mut from, to, .. } in self.histogram(from, to) {
+            for later_parts in (0..parts).rev() {
+                let end = (to as f64 / 2f64.powf(later_parts as f64 / parts as f64)) as u64;
+                if from <= end {
+                    bins.push(self.bin((std::mem::replace(&mut from, end + 1), end)));
+                }
+            }
+        }
+        bins
     }
 
     fn bin(&self, (from, to): (u64, u64)) -> Bin {

@@ -7,7 +7,7 @@ use super::rows::{self, Rows, whole};
 use super::shown::{Shown, Stretch};
 
 /// A sample shows this many bytes from each end of a stretch, and this many stretches.
-const SAMPLE_BYTES: usize = 1000;
+const SAMPLE_BYTES: usize = 400;
 const SAMPLE_STRETCHES: usize = 100;
 
 /// A histogram has at most this many labels, which is what fits on a phone.

@@ -13,7 +13,7 @@ use crate::error::Result;
 
 /// The first conversations are kept as samples, and so is the first with each kind of finding.
 const FIRST_SAMPLES: u64 = 3;
-const MOST_ROWS_OF_A_SAMPLE: usize = 3;
+const MOST_ROWS_OF_A_SAMPLE: usize = 2;
 
 /// What one tokenizer makes of a corpus.
 pub(crate) struct Stats {
@@ -94,6 +94,10 @@ impl Stats {
                 self.lengths.add(std::mem::take(&mut self.unfinished));
             }
         }
+    }
+
+    pub fn documents(&self) -> u64 {
+        self.lengths.documents
     }
 
     /// Counts a record that gives no row.

@@ -3,9 +3,9 @@
 use super::atoms::{atoms, is_blank, tags};
 use super::message::Message;
 use super::shape::samples;
-use super::turns::{Finder, Step, gaps};
+use super::turns::{Finder, Marks, Step, gaps};
 use crate::engine::Engine;
-use crate::error::{Result, refused, unless_refused};
+use crate::error::{Result, unless_refused};
 
 pub(super) struct Endings {
     /// The ids at which sampling stops, in order.
@@ -24,10 +24,7 @@ pub(super) fn declared_stops(engine: &Engine) -> impl Iterator<Item = u32> {
 }
 
 impl Endings {
-    pub fn learn(finder: &Finder<'_>) -> Result<Self> {
-        let marks = finder.marks.ok_or_else(|| {
-            refused("the token that ends a turn of this chat template cannot be found for certain; use another template")
-        })?;
+    pub fn learn(finder: &Finder<'_>, marks: &Marks) -> Result<Self> {
         let closings = Vec::from_iter(marks.every_closing().map(str::to_owned));
         let two_calls = Message { calls: vec![samples::call(); 2], ..samples::calling() };
         let [answer, call, two_calls] =

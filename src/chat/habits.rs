@@ -17,8 +17,9 @@ pub(super) struct Habits {
     marks: Result<Marks, String>,
     /// Whether one rendering holds every turn, for each sketch.
     verdicts: Box<Verdicts>,
-    /// Whether what follows a sample in a rollout is the same whatever came before, for each sketch.
-    pub forgetfulness: Box<Verdicts>,
+    /// Whether what follows a sample in a rollout is the same whatever came before, and whether it is the
+    /// same without the tools.
+    pub of_bridges: Box<[Verdicts; 2]>,
 }
 
 impl Habits {
@@ -35,13 +36,18 @@ impl Habits {
             has_tags,
             marks,
             verdicts: Box::default(),
-            forgetfulness: Box::default(),
+            of_bridges: Box::default(),
         })
     }
 
     pub fn finder<'a>(&'a self, renderer: &'a Renderer, source: &'a str) -> Finder<'a> {
         let speaker = Speaker { renderer, source, form: self.form, has_tools: self.has_tools };
         Finder { speaker, marks: self.marks.as_ref().ok(), has_tags: self.has_tags }
+    }
+
+    /// The error says why they cannot be found.
+    pub fn marks(&self) -> Result<&Marks, &String> {
+        self.marks.as_ref()
     }
 
     /// Fails unless the assistant's turns can be found.

@@ -103,7 +103,9 @@ fn of_chats(
             })
         },
     )?;
-    Ok((stats, summary))
+    // The pass has counted records, and a record may give several rows.
+    let documents = stats.documents();
+    Ok((stats, Summary { documents, ..summary }))
 }
 
 fn add_skips(stats: &mut Stats, documents: &Documents) {

@@ -8,7 +8,7 @@ import datasets
 import pytest
 import xxhash
 
-from chats import chat, folder
+from chats import SYSTEM, chat, folder, in_parts, message
 from command import (
     as_jsonl,
     contents,
@@ -78,13 +78,13 @@ def test_a_file_that_is_read_in_parts_stays_whole(tmp_path):
     assert all(splits_of(tmp_path / "out"))
 
 
-def test_conversations_are_split_by_their_contents_and_packed_apart(tmp_path):
+def test_conversations_are_split_by_their_first_question_and_packed_apart(tmp_path):
     rows = [{"id": n, "messages": chat(f"Question {n % 80}", "Answer")} for n in range(100)]
     rows += [{"instruction": f"Question {n}", "output": "Answer"} for n in range(20)]
     stdin, job = "\n".join(map(json.dumps, rows)).encode(), ["-e", folder(), "--chat"]
     flags = ["--validation=0.3", "--pack", "--max-length=200", "-f", "jsonl", "-o", tmp_path]
     run("tokenize", *job, *flags, stdin=stdin)
-    sides = [is_held_out(f"Question {n % 100 % 80}\0Answer\0", 0.3) for n in range(120)]
+    sides = [is_held_out(f"Question {n % 100 % 80}\0", 0.3) for n in range(120)]
     alone = id_lines(*job, stdin=stdin)
     for side, out in [(False, tmp_path), (True, tmp_path / "validation")]:
         found = []
@@ -94,6 +94,32 @@ def test_conversations_are_split_by_their_contents_and_packed_apart(tmp_path):
         assert sorted(found) == sorted(
             ids for ids, s in zip(alone, sides, strict=True) if s == side
         )
+
+
+def test_no_validation_prompt_is_in_training(tmp_path):
+    def answers(asked):
+        yield {"prompt": asked, "completion": "One"}
+        yield {"messages": [SYSTEM, *chat(asked, "Two")]}
+        yield {"messages": in_parts(chat(f" {asked}\n", "Three", "More?", "No"))}
+        yield {"messages": [message("assistant", "Welcome"), *chat(asked, "Four")]}
+
+    rows = [row | {"id": n} for n in range(100) for row in answers(f"Question {n}")]
+    flags = [
+        "-e",
+        folder(),
+        "--chat",
+        "--validation=0.3",
+        "--keep=id",
+        "-f",
+        "jsonl",
+        "-o",
+        tmp_path,
+    ]
+    run("tokenize", *flags, stdin="\n".join(map(json.dumps, rows)).encode())
+    held_out = (tmp_path / "validation" / "shard-000000-000000.jsonl").read_text().splitlines()
+    expected = [n for n in range(100) for _ in range(4) if is_held_out(f"Question {n}\0", 0.3)]
+    assert [json.loads(line)["id"] for line in held_out] == expected and len(expected) > 80
+    assert manifest_of(tmp_path)["validation_by"] == "first_question"
 
 
 @needs_unix

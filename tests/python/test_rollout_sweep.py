@@ -114,6 +114,5 @@ def test_a_rollout_has_the_prompts_of_transformers_or_raises(kind, has_tags, is_
                     right.append(name)
             except ValueError as error:
                 refused[name] = str(error)
-    print(len(right), "work;", *refused.items(), sep="\n")
     assert not wrong
-    assert len(right) >= (150 if tools else 240) and len(refused) < 0.05 * len(right)
+    assert len(right) >= (180 if tools else 255) and len(refused) < 0.02 * len(right), refused

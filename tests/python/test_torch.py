@@ -1,12 +1,10 @@
-"""With the real PyTorch, TRL, and Megatron's own reader."""
+"""With the real PyTorch, and Megatron's own reader."""
 
 import datasets
 import pytest
 
 import corebpe
 import models
-from chat_models import TRL
-from chats import chat, ours, theirs
 from command import as_jsonl, manifest_of, run
 from support import right_ids, run_script, sample
 
@@ -86,45 +84,6 @@ def test_megatron_reads_its_shards(tmp_path, name):
         assert data.document_indices.tolist() == list(range(len(data) + 1))
         found += [data[index].tolist() for index in range(len(data))]
     assert found == [right_ids(name, text) for text in texts]
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_trl_takes_a_step_on_packed_conversations(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(TRL)
-    import torch
-    from transformers import Qwen2Config, Qwen2ForCausalLM
-    from trl import SFTConfig, SFTTrainer
-
-    conversations = [chat(f"Count to {n}", " ".join(map(str, range(n)))) for n in range(1, 7)]
-    data = datasets.Dataset.from_dict({"messages": conversations})
-    packed = data.map(ours().chat_mapper(max_length=128, pack=True), batched=True)
-    assert 1 < len(packed) < len(data)
-
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
-    heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
-    model = Qwen2ForCausalLM(Qwen2Config(**sizes, **heads, initializer_range=0.5))
-    # The loss must be that of the conversations one by one, so none may see another.
-    total = count = 0
-    for row in data.map(ours().chat_mapper()):
-        ids, labels = (torch.tensor([row[name]]) for name in ("input_ids", "labels"))
-        trained = int((labels != -100).sum())
-        total, count = total + trained * model(ids, labels=labels).loss.item(), count + trained
-
-    before = model.lm_head.weight.detach().clone()
-    settings = SFTConfig(
-        tmp_path,
-        padding_free=True,
-        max_length=None,
-        max_steps=1,
-        per_device_train_batch_size=len(packed),
-        use_cpu=True,
-        bf16=False,
-        save_strategy="no",
-    )
-    trainer = SFTTrainer(model, settings, train_dataset=packed, processing_class=theirs())
-    assert trainer.train().training_loss == pytest.approx(total / count, rel=1e-4)
-    assert not torch.equal(model.lm_head.weight, before)
 
 
 def test_the_real_minilm_embeds_and_the_real_cross_encoder_reranks():

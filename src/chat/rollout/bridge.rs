@@ -62,8 +62,9 @@ impl Bridge {
         let account = Account::new(&arrivals, finder.speaker.source);
         let new = &messages[stand_in + 1..];
         (0..new.len()).try_for_each(|index| account.require(new, index, Reasoning::Excused))?;
+        let closing_of = |is_call| finder.marks?.closing_in(&rendered, gap.clone(), is_call);
         let closing =
-            finder.marks.and_then(|marks| marks.closing_in(&rendered, gap.clone(), follows_calls));
+            [follows_calls, false].into_iter().filter_map(closing_of).min_by_key(|at| at.start);
         let closing = closing.ok_or_else(|| {
             uncertain("the chat template does not end the sample's turn before them")
         })?;

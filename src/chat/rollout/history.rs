@@ -7,7 +7,7 @@
 use super::bridge::Bridge;
 use crate::chat::data::Data;
 use crate::chat::habits::Habits;
-use crate::chat::message::{Message, Role, link_results};
+use crate::chat::message::{Message, Role};
 use crate::chat::shape::{Speaker, samples};
 use crate::chat::sketch::Sketch;
 use crate::chat::turns::Finder;
@@ -25,6 +25,15 @@ pub(super) struct History {
     pub is_irregular: bool,
 }
 
+/// What a template must be given before a step, to write the right bridge.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Needs {
+    Everything,
+    OpeningAndTools,
+    /// Writing the tools is often most of a template's work.
+    Opening,
+}
+
 impl History {
     /// The bridge for `step`, which is a stand-in and the messages after it. It also returns the
     /// messages that were rendered.
@@ -32,51 +41,76 @@ impl History {
         &'a self,
         finder: &Finder<'_>,
         step: &'a [Data<'a>],
-        is_forgetful: bool,
+        needs: Needs,
     ) -> Result<(Bridge, Vec<Data<'a>>)> {
-        let after = |earlier: &'a [Data<'a>]| {
+        let after = |earlier: &'a [Data<'a>], tools: &Data<'_>| {
             let messages =
                 Vec::from_iter(self.opening.iter().chain(earlier).chain(step).map(Data::borrowed));
-            let bridge = Bridge::find(finder, &messages, messages.len() - step.len(), &self.tools)?;
+            let bridge = Bridge::find(finder, &messages, messages.len() - step.len(), tools)?;
             Ok((bridge, messages))
         };
-        if is_forgetful && !self.is_irregular && !self.later.is_empty() {
-            let short = unless_refused(after(&[]))?;
+        if needs != Needs::Everything && !self.is_irregular {
+            let no_tools = finder.speaker.form.tools(Vec::new());
+            let short = unless_refused(after(
+                &[],
+                if needs == Needs::Opening { &no_tools } else { &self.tools },
+            ))?;
             if let Some(short) = short.filter(|(bridge, _)| !bridge.has_matched) {
                 return Ok(short);
             }
         }
-        after(&self.later)
+        after(&self.later, &self.tools)
     }
 }
 
-/// Whether the template writes the same bridge for a step like `sketch`, whatever came before.
-pub(super) fn is_forgetful(habits: &Habits, finder: &Finder<'_>, sketch: &Sketch) -> Result<bool> {
-    habits.forgetfulness.get_or(sketch, || {
-        let mut step = sketch.messages();
-        for (index, call) in step.iter_mut().flat_map(|message| &mut message.calls).enumerate() {
-            call.id = Some(format!("step{index:05}").into());
-        }
-        link_results(&mut step);
-        let speaker = Speaker { form: finder.speaker.form.keeping_ids(), ..finder.speaker };
-        let bridge_after = |earlier: Vec<Message<'static>>| -> Result<_> {
-            let stand_in = earlier.len();
-            let made_up = speaker.make_up([earlier, step.clone()].concat());
-            let bridge =
-                made_up.and_then(|all| Bridge::find(finder, &all.messages, stand_in, &all.tools));
-            Ok(unless_refused(bridge)?.map(|bridge| bridge.text().to_owned()))
-        };
-        for opening in [vec![samples::question()], vec![samples::system(), samples::question()]] {
-            let shortest = bridge_after(opening.clone())?;
-            for rounds in earlier_rounds() {
-                let longer = bridge_after([opening.clone(), rounds].concat())?;
-                if longer.is_some() && longer != shortest {
-                    return Ok(false);
+impl Needs {
+    /// What the template needs for a step like `sketch`.
+    pub fn of(habits: &Habits, finder: &Finder<'_>, sketch: &Sketch) -> Result<Self> {
+        let (form, [ignores_earlier, ignores_tools]) =
+            (finder.speaker.form.keeping_ids(), &*habits.of_bridges);
+        let usual = Speaker { form, ..finder.speaker };
+        // Whether `speaker` writes the usual bridge after each of `histories`, or else refuses it.
+        let agrees = |speaker: Speaker<'_>, histories: &[Vec<Message<'static>>]| {
+            for opening in [vec![samples::question()], vec![samples::system(), samples::question()]]
+            {
+                let shortest = made_up_bridge(finder, usual, opening.clone(), sketch)?;
+                for earlier in histories {
+                    let other =
+                        made_up_bridge(finder, speaker, [&opening[..], earlier].concat(), sketch)?;
+                    if other.is_some() && other != shortest {
+                        return Ok(false);
+                    }
                 }
             }
-        }
-        Ok(true)
-    })
+            Ok(true)
+        };
+        Ok(if !ignores_earlier.get_or(sketch, || agrees(usual, &earlier_rounds()))? {
+            Self::Everything
+        } else if ignores_tools
+            .get_or(sketch, || agrees(Speaker { has_tools: false, ..usual }, &[Vec::new()]))?
+        {
+            Self::Opening
+        } else {
+            Self::OpeningAndTools
+        })
+    }
+}
+
+/// The bridge for a step like `sketch` after `earlier`, unless the template refuses that.
+fn made_up_bridge(
+    finder: &Finder<'_>,
+    speaker: Speaker<'_>,
+    earlier: Vec<Message<'static>>,
+    sketch: &Sketch,
+) -> Result<Option<String>> {
+    let (stand_in, mut step) = (earlier.len(), sketch.messages());
+    // The ids must not depend on how many calls came before.
+    for (index, call) in step.iter_mut().flat_map(|message| &mut message.calls).enumerate() {
+        call.id = Some(format!("step{index:05}").into());
+    }
+    let made_up = speaker.make_up([earlier, step].concat());
+    let bridge = made_up.and_then(|all| Bridge::find(finder, &all.messages, stand_in, &all.tools));
+    Ok(unless_refused(bridge)?.map(|bridge| bridge.text().to_owned()))
 }
 
 /// What may have happened between the opening and a step.

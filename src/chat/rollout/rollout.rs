@@ -1,6 +1,6 @@
 //! [`Rollout`], the ids of one episode.
 
-use super::history::{History, is_forgetful};
+use super::history::{History, Needs};
 use super::{seam, stand_in};
 use crate::chat::account::{Account, Reasoning};
 use crate::chat::arrivals::Arrivals;
@@ -197,16 +197,17 @@ impl Rollout {
         let has_parts = |message: &Message<'_>| matches!(message.content, Content::Parts(_));
         let sketch =
             Sketch::of(&read, finder.speaker.source).filter(|_| !read.iter().any(has_parts));
-        let is_forgetful =
-            sketch.as_ref().map_or(Ok(false), |sketch| is_forgetful(habits, &finder, sketch))?;
+        let needs = sketch
+            .as_ref()
+            .map_or(Ok(Needs::Everything), |step| Needs::of(habits, &finder, step))?;
         let has_system = read.iter().any(|message| message.role.is_system());
 
-        let step = match unless_refused(self.step(&given, start, is_forgetful))? {
+        let step = match unless_refused(self.step(&given, start, needs))? {
             Some(step) => step,
             None => {
                 let shaped =
                     finder.speaker.form.messages(read.split_off(1), Arguments::Automatic)?;
-                self.step(&shaped, start, is_forgetful)?
+                self.step(&shaped, start, needs)?
             }
         };
         let (len, Labelled { ids, labels, .. }) = (self.ids().len(), &mut self.sequence);
@@ -221,7 +222,7 @@ impl Rollout {
 
     /// Works out what `next` adds after the sample, which starts at `start`. If the template needs the
     /// names of the calls, and `next` does not have them, they are looked for in the sample.
-    fn step(&self, next: &[Data<'_>], start: usize, is_forgetful: bool) -> Result<Step> {
+    fn step(&self, next: &[Data<'_>], start: usize, needs: Needs) -> Result<Step> {
         let (finder, endings) = self.chat.endings(self.has_tools)?;
         let (sample, tools) = (&self.ids()[start..], &self.history.tools);
         let with_names = |names: &[&str]| -> Result<_> {
@@ -229,7 +230,7 @@ impl Rollout {
             let mut messages =
                 finder.speaker.form.keeping_ids().messages(stand_in, Arguments::Automatic)?;
             messages.extend(next.iter().cloned().map(Data::into_owned));
-            let (bridge, rendered) = self.history.bridge(&finder, &messages, is_forgetful)?;
+            let (bridge, rendered) = self.history.bridge(&finder, &messages, needs)?;
             if stand_in::lacks_names(bridge.text(), next)? {
                 return Ok(None);
             }

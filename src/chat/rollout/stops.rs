@@ -23,8 +23,11 @@ impl Chat {
     }
 
     pub(super) fn endings(&self, has_tools: bool) -> Result<(Finder<'_>, &Endings)> {
-        let (_, finder) = self.habits_for(has_tools, TrainOn::Assistant)?;
-        let learn = || Endings::learn(&finder).map(Box::new);
+        let (habits, finder) = self.habits_for(has_tools, TrainOn::All)?;
+        let marks = habits.marks().map_err(|cause| {
+            refused(format!("the end of a turn cannot be found for certain, so use another chat template: {cause}"))
+        })?;
+        let learn = || Endings::learn(&finder, marks).map(Box::new);
         Ok((finder, self.learned[usize::from(has_tools)].endings.get_or_try_init(learn)?))
     }
 }
