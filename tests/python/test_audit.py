@@ -68,7 +68,8 @@ def test_each_finding_has_its_count_its_cause_and_its_lines(file):
         "special_token": [[5], [5]],
         "duplicate": [[3, 10]],
     }
-    counts = "conversations duplicates empty_answers special_token_messages cut_conversations bad_records"
+    counts = "conversations duplicates empty_answers special_token_messages"
+    counts += " cut_conversations bad_records"
     assert [found[key] for key in counts.split()] == [9, 2, 1, 2, 2, 4]
     causes = [finding["cause"] for finding in found["findings"]]
     assert "raise --max-length" in causes[0] and "loses its end token" in causes[3]
@@ -105,7 +106,10 @@ def test_tokens_are_counted_as_transformers_masks_them(tmp_path):
 
 def test_roles_are_counted_where_a_tokenizer_changes_the_text():
     path = models.in_package("mistral_common", "data/tokenizer.model.v1")
-    template = "{% for m in messages %}[{{ m.role.upper() }}] {{ m.content }}</s>{% endfor %}{{ '[ASSISTANT]' if add_generation_prompt }}"
+    template = (
+        "{% for m in messages %}[{{ m.role.upper() }}] {{ m.content }}</s>{% endfor %}"
+        "{{ '[ASSISTANT]' if add_generation_prompt }}"
+    )
     roles = (
         corebpe.from_file(path).audit([chat("one two three", "four")], chat_template=template).roles
     )
@@ -203,7 +207,8 @@ class Page(HTMLParser):
         self.texts.setdefault(self.open[-1] if self.open else "", []).append(text)
 
     def check(self):
-        allowed = "html head meta title body style div h1 h2 h3 p table tr th td i b small ul li strong pre span mark em"
+        allowed = "html head meta title body style div h1 h2 h3 p table tr th td"
+        allowed += " i b small ul li strong pre span mark em"
         assert not self.open and {tag for tag, _ in self.tags} <= set(allowed.split())
         assert not [found for _, found in self.tags if {"src", "href", "onerror"} & set(found)]
         assert not re.search(r"url\(|@import", "".join(self.texts["style"]))

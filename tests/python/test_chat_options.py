@@ -1,4 +1,4 @@
-"""Skipping bad rows, masks, other names of columns, plain text, and KTO: in the mapper and the command."""
+"""Skipping rows, masks, other names of columns, plain text and KTO, in the mapper and command."""
 
 import json
 import pickle

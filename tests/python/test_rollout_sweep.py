@@ -50,7 +50,7 @@ def with_special(tags):
 
 
 def episode(template, messages, tools, has_tags):
-    """The encoding, and for each turn the ids that are trained on. `None` if there are no labels."""
+    """The encoding, and the ids that each turn trains on. `None` if there are no labels."""
     try:
         text = their_prompt(template, messages, tools) + template + "</s>"
         tags = set(re.findall(r"<[^<>\s\"'{}]{2,40}>|\[/?[A-Z_]{3,20}\]", text)) if has_tags else ()

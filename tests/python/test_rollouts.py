@@ -98,7 +98,8 @@ def test_a_sentencepiece_model_gains_no_space_after_a_sample():
 
     path = models.in_package("mistral_common", "data/mistral_instruct_tokenizer_240323.model.v3")
     template = (
-        "{{ bos_token }}{% for m in messages %}{% if m.role == 'user' %}[INST] {{ m.content }}[/INST]"
+        "{{ bos_token }}{% for m in messages %}"
+        "{% if m.role == 'user' %}[INST] {{ m.content }}[/INST]"
         "{% else %} {{ m.content }}{{ eos_token }}{% endif %}{% endfor %}"
     )
     request = ChatCompletionRequest(messages=chat("Hi", "Hello there", "And?"))
@@ -163,7 +164,8 @@ def test_a_result_cannot_forge_an_answer_that_has_no_header():
 )
 def test_a_template_that_looks_back_gets_what_it_needs(start):
     template = (
-        "{{ tools | tojson }}{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>"
+        "{{ tools | tojson }}{% for m in messages %}"
+        "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>"
         "{% if m.role == 'user' %}START{% endif %}{% endfor %}"
         "{{ '<|im_start|>assistant\n' if add_generation_prompt }}"
     ).replace("START", start)

@@ -1,4 +1,4 @@
-"""Each recipe in the manual's table takes a real step, and its loss is that of the rows one by one."""
+"""Each recipe in the manual takes a real step, and its loss is that of the rows one by one."""
 
 import copy
 import sys

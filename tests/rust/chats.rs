@@ -124,3 +124,36 @@ fn a_conversation_is_deserialized_or_made_from_a_value() {
     let deep = "[".repeat(100) + &"]".repeat(100);
     assert!(serde_json::from_str::<Data>(&deep).unwrap_err().to_string().contains("flatten it"));
 }
+
+#[test]
+fn a_rollout_branches_is_stored_and_has_the_ids_of_the_whole_conversation() {
+    let chat = CoreBPE::from_name("qwen").unwrap().chat();
+    let mut rollout = chat.rollout(&[Data::message("user", "Hi")]).unwrap();
+    rollout.add_sample(&[9707]).unwrap();
+    let json = rollout.to_json();
+
+    let mut messages = Vec::from(exchange("Hi", "Hello"));
+    messages.push(Data::message("user", "Bye"));
+    let expected = chat.clone().add_generation_prompt(true).encode(&messages).unwrap();
+    for mut branch in [rollout.clone(), chat.resume(&json).unwrap()] {
+        branch.add_messages(&messages[2..]).unwrap();
+        assert_eq!(branch.ids(), expected);
+        assert_eq!(Vec::from_iter(branch.labels().iter().filter(|&&id| id >= 0)), [&9707]);
+    }
+    assert_eq!(rollout.to_json(), json);
+    assert_eq!(chat.stop_ids().unwrap(), [151643, 151645]);
+    mutations(json.as_bytes(), 2000, |json| {
+        let resumed = chat.resume(&String::from_utf8_lossy(json));
+        resumed.is_ok_and(|mut rollout| rollout.add_messages(&messages[2..]).is_ok())
+    });
+}
+
+#[test]
+fn a_list_of_numbers_is_read_as_each_number_alone() {
+    let numbers =
+        ["0", "-100", "-0", "1.0", "1e2", "999999999999999999", "9999999999999999999", "[1]"];
+    for (first, second) in numbers.iter().flat_map(|first| numbers.map(|second| (first, second))) {
+        let expected = Data::from([*first, second].map(|json| Data::from_json(json).unwrap()));
+        assert_eq!(Data::from_json(&format!("[{first} ,\n{second}]")).unwrap(), expected);
+    }
+}
