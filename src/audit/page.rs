@@ -15,13 +15,7 @@ const MOST_TICKS: usize = 6;
 
 /// A whole file.
 pub(crate) fn page(all: &[Figures]) -> String {
-    const HEAD: &str = r#"<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>corebpe stats</title></head>"#;
-    format!("{HEAD}\n<body style=\"margin: 1em\">{}</body></html>\n", fragment(all))
+    include_str!("page.html").replace("CONTENTS", &fragment(all))
 }
 
 /// The part of the page that a notebook shows.

@@ -59,7 +59,14 @@ pub(super) fn chats(all: &[Figures]) -> Rows {
             rows.push(row(all, label, &|figures| cell(figures).unwrap_or("-".into())));
         }
     };
-    add("conversations", &|chats, _| Some(whole(chats.conversations)));
+    // A conversation that was split is several rows once it is written.
+    let is_written = all
+        .iter()
+        .flat_map(|figures| &figures.chats)
+        .all(|chats| chats.split_conversations.is_none());
+    add(if is_written { "rows before packing" } else { "conversations" }, &|chats, _| {
+        Some(whole(chats.conversations))
+    });
     add("trained tokens", &|chats, tokens| Some(with_share(chats.trained_tokens, tokens)));
     for name in ROLES {
         let of = |chats: &ChatFigures| -> Option<RoleFigures> {

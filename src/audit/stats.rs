@@ -123,7 +123,7 @@ impl Stats {
         for &hash in &review.hashes {
             chats.hashes.try_reserve(1).map_err(|_| crate::Error::OutOfMemory)?;
             if !chats.hashes.insert(hash) {
-                self.findings.add(Kind::Duplicate, "it repeats an earlier conversation", place);
+                self.findings.add(Kind::Duplicate, "it repeats an earlier one", place);
             }
         }
         for remark in &review.remarks {
@@ -135,6 +135,7 @@ impl Stats {
                 }
                 Remark::CutBetweenAnswers => (Kind::Cut, "the limit falls outside the answers"),
                 Remark::Split => (Kind::Split, "the chat template rewrites earlier turns"),
+                Remark::SameSides => (Kind::SameSides, "both sides have the same ids"),
                 Remark::NoLabels => (Kind::NoLabels, "every label is -100"),
             };
             is_sample |= self.findings.add(kind, cause, place);

@@ -83,6 +83,9 @@ impl<'a> Account<'a> {
             Some(Data::List(parts)) if !is_result(message) || has_typed_parts(parts) => {
                 parts.iter().try_for_each(|part| self.part(part, message, reasoning))?;
             }
+            Some(value) if is_result(message) && self.lacks_scalar(value) => {
+                return Err(Loss::Scalar);
+            }
             Some(value) if is_result(message) => self.value(value).map_err(Loss::Text)?,
             Some(object) => self.not_printed(object)?,
             None => {}
@@ -91,6 +94,20 @@ impl<'a> Account<'a> {
         let is_lost = |name: &&str| message.get(name).is_some_and(|field| self.is_lost(field));
         let lost = message.names().filter(|name| RARE_FIELDS.contains(name)).find(is_lost);
         lost.filter(|_| calls(message).is_empty()).map_or(Ok(()), |name| Err(Loss::Field(name)))
+    }
+
+    /// Whether `value` is a number or a flag that is missing, or a list that starts with one.
+    fn lacks_scalar(&self, value: &Data<'_>) -> bool {
+        let has = |word: &str| self.renderings.iter().any(|rendering| rendering.has_loose(word));
+        match value {
+            Data::Integer(number) => !has(&number.to_string()),
+            // Templates differ in how they print these.
+            Data::Float(number) => number.is_finite() && !has(".") && !has("e"),
+            Data::Bool(true) => !has("true") && !has("True"),
+            Data::Bool(false) => !has("false") && !has("False"),
+            Data::List(items) => items.first().is_some_and(|first| self.lacks_scalar(first)),
+            _ => false,
+        }
     }
 
     /// Whether `value` has words, and none of them arrived.

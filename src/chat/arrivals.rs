@@ -63,6 +63,16 @@ impl<'a> Arrivals<'a> {
         }
     }
 
+    /// Whether `word` is in bytes that belong to no string, of the input or of the template. Numbers are.
+    pub fn has_loose(&self, word: &str) -> bool {
+        let mut runs = self.rendered.view().runs_in(self.within.clone());
+        runs.any(|(bytes, run)| {
+            run.source != Author::Template
+                && run.input.is_none()
+                && self.rendered.text[bytes].contains(word)
+        })
+    }
+
     /// A template that takes a text apart, letter by letter, hides where it came from.
     fn has_untraced(&self, text: &str) -> bool {
         let mut runs = self.rendered.view().runs_in(self.within.clone());

@@ -11,6 +11,7 @@ use super::guard::Guard;
 use super::habits::Habits;
 use super::renderer::{Conversation, Renderer};
 use super::traced::Traced;
+use super::turns::Framing;
 use super::{advice, continuation};
 use crate::engine::{Engine, Runner};
 use crate::error::naming::Naming;
@@ -40,7 +41,7 @@ pub struct Chat {
 
 #[derive(Default)]
 pub(super) struct Learned {
-    framing: OnceBox<String>,
+    framing: OnceBox<Framing>,
     pub habits: OnceBox<Habits>,
     pub endings: OnceBox<Endings>,
 }
@@ -193,9 +194,13 @@ impl Chat {
         let (renderer, mut guarded) = (&self.renderer, Vec::new());
         for token in &renderer.engine.definition.rules.added {
             let is_guarded = match renderer.source(false) {
-                Ok(source) => {
-                    super::guard::is_guarded(token, renderer, source, &self.learned[0].framing)?
-                }
+                Ok(source) => super::guard::is_guarded(
+                    token,
+                    false,
+                    renderer,
+                    source,
+                    &self.learned[0].framing,
+                )?,
                 Err(_) => token.special,
             };
             guarded.extend(is_guarded.then_some(&*token.text));

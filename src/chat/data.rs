@@ -137,7 +137,6 @@ impl<'a> Data<'a> {
     }
 
     /// Sets a field of an object. A field that is there already keeps its place.
-    #[cfg(feature = "corpus")]
     pub(crate) fn set(&mut self, name: &'a str, value: Self) {
         if let Self::Object(fields) = self {
             match fields.iter_mut().rfind(|field| field.0 == name) {

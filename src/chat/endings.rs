@@ -7,6 +7,9 @@ use super::turns::{Finder, Marks, Step, gaps};
 use crate::engine::Engine;
 use crate::error::{Result, unless_refused};
 
+/// gpt-oss and Llama 3 end a call with these, even where their templates write another token.
+const ENDS_OF_CALLS: [&str; 2] = ["<|call|>", "<|eom_id|>"];
+
 pub(super) struct Endings {
     /// The ids at which sampling stops, in order.
     pub stop_ids: Vec<u32>,
@@ -16,6 +19,8 @@ pub(super) struct Endings {
     pub openers: Vec<String>,
     /// The text before a tool's name in a call, such as `to=functions.`.
     pub before_name: Option<String>,
+    /// The tag that ends the reasoning.
+    pub end_of_thought: Option<String>,
 }
 
 /// The model's end token, and the ids in its `generation_config.json`.
@@ -27,20 +32,27 @@ impl Endings {
     pub fn learn(finder: &Finder<'_>, marks: &Marks) -> Result<Self> {
         let closings = Vec::from_iter(marks.every_closing().map(str::to_owned));
         let two_calls = Message { calls: vec![samples::call(); 2], ..samples::calling() };
-        let [answer, call, two_calls] =
-            [samples::answer(), samples::calling(), two_calls].map(|last| turn(finder, last));
-        let (answer, call, two_calls) = (answer?, call?, two_calls?);
+        let thinking = samples::with_thought(samples::answer());
+        let speaking = Message { calls: vec![samples::call()], ..samples::answer() };
+        let turns = [samples::answer(), samples::calling(), two_calls, thinking, speaking]
+            .map(|last| turn(finder, last));
+        let turns = turns.into_iter().collect::<Result<Vec<_>>>()?;
+        let [answer, call] = [&turns[0], &turns[1]];
 
         let engine = &finder.speaker.renderer.engine;
         let closing_of = |turn: &str| closings.iter().find(|closing| turn.ends_with(*closing));
-        // A tag that ends each of several calls does not end the sample.
-        let of_call = closing_of(&call).filter(|closing| two_calls.matches(*closing).count() < 2);
-        let own = closing_of(&answer)
-            .into_iter()
-            .chain(of_call)
-            .filter(|text| tags(text).next().is_some());
+        // A tag that also ends the reasoning, or the first of two calls, does not end the sample.
+        let is_inside = |closing: &str| {
+            turns.iter().any(|turn| turn.strip_suffix(closing).unwrap_or(turn).contains(closing))
+        };
+        let of_call = closing_of(call).filter(|closing| !is_inside(closing));
+        let usual = ENDS_OF_CALLS.iter().filter_map(|text| engine.pipeline.added.special_id(text));
+        // An early template of gpt-oss ends even an answer as it ends the reasoning.
+        let of_answer =
+            closing_of(answer).filter(|closing| usual.clone().count() == 0 || !is_inside(closing));
+        let own = of_answer.into_iter().chain(of_call).filter(|text| tags(text).next().is_some());
         let own = own.filter_map(|text| engine.token_id(text.as_bytes()));
-        let mut stop_ids = Vec::from_iter(own.chain(declared_stops(engine)));
+        let mut stop_ids = Vec::from_iter(own.chain(usual).chain(declared_stops(engine)));
         stop_ids.sort_unstable();
         stop_ids.dedup();
 
@@ -54,7 +66,10 @@ impl Endings {
         }
         let before_name =
             call.split_once(&*samples::call().name).and_then(|(before, _)| lead_in(before));
-        Ok(Self { stop_ids, closings, openers, before_name: before_name.map(str::to_owned) })
+        let end_of_thought = marks.end_of_thought.as_deref().and_then(|end| tags(end).next());
+        let [before_name, end_of_thought] =
+            [before_name, end_of_thought].map(|text| text.map(str::to_owned));
+        Ok(Self { stop_ids, closings, openers, before_name, end_of_thought })
     }
 }
 

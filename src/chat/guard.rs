@@ -7,8 +7,9 @@ use once_cell::race::OnceBox;
 
 use super::atoms::may_mark_turns;
 use super::renderer::{Conversation, Renderer};
+use super::roles::is_result;
 use super::traced::{Author, Traced};
-use super::turns;
+use super::turns::{self, Framing};
 use crate::definition::{AddedToken, NormalStep};
 use crate::error::{Result, excerpt, refused};
 use crate::pipeline::Origin;
@@ -24,22 +25,27 @@ pub(crate) struct Guard<'a> {
     /// What becomes of a guarded token that the input spells.
     pub policy: &'a SpecialPolicy,
     /// The text that the template puts around plain messages. It is found on first use.
-    pub framing: &'a OnceBox<String>,
+    pub framing: &'a OnceBox<Framing>,
     /// Where the text that is being encoded starts in the rendering.
     pub start: usize,
 }
 
 /// Whether the template `source` alone may write `token`. Some models mark turns with added tokens that
-/// are not special, as DeepSeek does. Other added tokens, such as `<think>`, belong in messages.
+/// are not special, as DeepSeek does. Other added tokens, such as `<think>`, belong in messages. But a
+/// result may not have those that enclose it, or it could forge what follows.
 pub(super) fn is_guarded(
     token: &AddedToken,
+    is_in_result: bool,
     renderer: &Renderer,
     source: &str,
-    framing: &OnceBox<String>,
+    framing: &OnceBox<Framing>,
 ) -> Result<bool> {
-    let learn = || turns::framing(renderer, source).map(Box::new);
-    Ok(token.special
-        || may_mark_turns(&token.text) && framing.get_or_try_init(learn)?.contains(&token.text))
+    if token.special || !may_mark_turns(&token.text) {
+        return Ok(token.special);
+    }
+    let Framing { of_turns, of_results } =
+        framing.get_or_try_init(|| turns::framing(renderer, source).map(Box::new))?;
+    Ok(of_turns.contains(&token.text) || is_in_result && of_results.contains(&token.text))
 }
 
 impl Guard<'_> {
@@ -58,17 +64,21 @@ impl Gate for Guard<'_> {
         place: impl FnOnce() -> Result<Range<usize>>,
     ) -> Result<Action> {
         let mut place = place().map(|place| self.start + place.start..self.start + place.end)?;
-        let (mut has_input, mut has_unknown) = (false, false);
+        let (mut has_input, mut has_unknown, mut is_in_result) = (false, false, false);
         // A normalized token may start with a space, which may well come from a message.
         if token.normalized && self.rendered.text.as_bytes()[place.clone()].starts_with(b" ") {
             place.start += 1;
         }
         for (_, run) in self.rendered.view().runs_in(place).filter(|(bytes, _)| !bytes.is_empty()) {
+            if let Author::Message(index) = run.source {
+                is_in_result |=
+                    self.conversation.messages.get(index as usize).is_some_and(is_result);
+            }
             has_unknown |= run.source == Author::Unknown;
             has_input |= !matches!(run.source, Author::Template | Author::Unknown);
         }
         if !(has_input || has_unknown)
-            || !is_guarded(token, self.renderer, self.source, self.framing)?
+            || !is_guarded(token, is_in_result, self.renderer, self.source, self.framing)?
         {
             return Ok(Action::Allow);
         }

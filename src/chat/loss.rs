@@ -19,6 +19,8 @@ pub(crate) enum Loss<'a> {
     BeforeTag(&'a str),
     /// The content is there, but as Python prints a list or a dict.
     Printed,
+    /// A result that is a number or a flag.
+    Scalar,
     /// The type of a part that is not text.
     Part(&'a str),
 }
@@ -32,6 +34,11 @@ impl Loss<'_> {
                 return refused(format!(
                     "the chat template cannot take the `content` of message {index}, and would print \
                      it as a list or a dict; give it as text"
+                ));
+            }
+            Self::Scalar => {
+                return refused(format!(
+                    "the chat template leaves out the result in message {index}, which is not text; give it as text"
                 ));
             }
             Self::Reasoning(text) => ("reasoning", text, how_to_keep_reasoning(source)),

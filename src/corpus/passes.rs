@@ -59,7 +59,12 @@ pub(super) fn map_reviews<T: Default + Send + 'static>(
     deliver: impl FnMut(&Documents, &T) -> Result<()> + Send,
 ) -> Result<Summary> {
     let reviewer = setup.labeller.as_ref().map(Reviewer::new).transpose()?;
-    let pass = Pass { counts_lines: true, reviewer: reviewer.as_ref(), ..Pass::new(setup) };
+    let pass = Pass {
+        counts_lines: true,
+        may_skip_all: true,
+        reviewer: reviewer.as_ref(),
+        ..Pass::new(setup)
+    };
     let work = |documents: &Documents, made: &mut T| {
         const BYTES_PER_TOKEN: usize = 9;
         let sequences = documents.conversations.reviews.iter().flat_map(|review| &review.sequences);

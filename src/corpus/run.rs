@@ -116,7 +116,7 @@ pub(crate) fn map_in_order<T: Default + Send + Any>(
     let PassOutcome { summary, first_skip, named_fields } = run.map_blocks(work, writer)?;
     pass.setup.check_inputs()?;
     match first_skip {
-        Some(skip) if summary.documents == 0 => Err(skip.as_only_result()),
+        Some(skip) if summary.documents == 0 && !pass.may_skip_all => Err(skip.as_only_result()),
         _ => pass.setup.check_named_fields(named_fields).map(|()| summary),
     }
 }

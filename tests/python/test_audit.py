@@ -313,3 +313,16 @@ def test_written_rows_that_would_train_wrongly_are_found(tmp_path):
     assert places(found) == {"bad": [[2, 4]], "no_labels": [[3]]}
     assert ours().audit(rows).bad_records == 2
     assert "line 1" in failure("stats", tmp_path / "in.jsonl", "--written", "-e", "gpt2")
+
+
+def test_useless_rows_are_found_even_if_no_row_is_good(tmp_path):
+    rows = [{"prompt": "Hi", "chosen": "<think>Hm</think>", "rejected": "<think>Hm</think>"}]
+    assert places(ours().audit(rows).figures, "index") == {
+        "same_sides": [[0]],
+        "empty_answer": [[0]],
+    }
+    [found] = figures(
+        write(tmp_path / "in.jsonl", rows), "--chat", "-e", "qwen", "--html", tmp_path / "a.html"
+    )
+    assert found["bad_records"] == 1 and "--layout preference" in found["findings"][0]["cause"]
+    assert Page((tmp_path / "a.html").read_text("utf-8")).check().texts["strong"]

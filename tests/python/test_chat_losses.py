@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 import warnings
 
 import datasets
@@ -18,6 +19,7 @@ from chats import (
     chat,
     message,
     ours,
+    result,
     shown,
     stretches,
 )
@@ -229,3 +231,12 @@ def test_a_variable_that_is_nearly_right_is_an_error(name):
 def test_a_column_of_tools_that_is_named_must_be_there():
     with pytest.raises(KeyError, match="`funtcions` is missing"):
         shown({"messages": PLAIN, "functions": TOOLS}, tools="funtcions")
+
+
+@pytest.mark.parametrize("value", [48151, 1.5, True, [1, 2]])
+def test_a_result_that_has_no_text_is_written_or_refused(value):
+    row = {"messages": [*CALLING[:2], result(value), CALLING[3]]}
+    assert json.dumps(value) in shown(row, "llama3_1", tools=TOOLS)[-1].lower()
+    if not isinstance(value, list):
+        with pytest.raises(ValueError, match="which is not text"):
+            shown(row, "lfm2_2_5_v3", tools=TOOLS)

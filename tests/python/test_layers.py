@@ -86,7 +86,7 @@ def test_each_layer_uses_only_those_above_it():
     for user, used in rust_imports(ROOT / "src"):
         assert user[0] == used[0] or rank[used[0]] < rank[user[0]], f"{user} uses {used}"
         if user[0] == "corpus":
-            assert used[0] in ("chat", "corpus", "error", "sys") or used[:2] in PUBLIC, (
+            assert used[0] in ("audit", "chat", "corpus", "error", "sys") or used[:2] in PUBLIC, (
                 f"{user} uses {used}"
             )
 

@@ -116,3 +116,21 @@ def test_a_rollout_has_the_prompts_of_transformers_or_raises(kind, has_tags, is_
                 refused[name] = str(error)
     assert not wrong
     assert len(right) >= (180 if tools else 255) and len(refused) < 0.02 * len(right), refused
+
+
+@pytest.mark.long
+def test_a_result_with_only_a_number_is_written_or_refused():
+    (messages, tools), right, refused = CONVERSATIONS["calls"], [], {}
+    for name, template in ALL_TEMPLATES.items():
+        if made := episode(template, messages[:3], tools, True):
+            encoding, samples = made
+            rollout = encoding.rollout(messages[:1], tools=tools, chat_template=template, **TOKENS)
+            try:
+                rollout.add_sample(samples[1])
+                added = encoding.decode(rollout.add_messages([message("tool", 48151)]))
+            except ValueError as error:
+                refused[name] = str(error)
+            else:
+                assert "48151" in added and not re.search("0zq|corebpe|unknown|None", added), name
+                right.append(name)
+    assert len(right) > 0.9 * (len(right) + len(refused)), refused

@@ -108,11 +108,8 @@ class Chats:
             from corebpe._data.chat_values import frozen
 
         # These are the fields of `ChatOptions` in the crate, which checks them.
-        options = {
+        options: dict[str, Any] = {
             "chat_template": None if chat_template is False else chat_template,
-            "no_chat_template": chat_template is False,
-            "columns": dict(sorted(dict(columns or {}).items())),
-            "attention_mask": bool(attention_mask),
             "layout": layout,
             "tools_field": tools if isinstance(tools, str) else None,
             "parse_arguments": bool(parse_arguments),
@@ -124,6 +121,13 @@ class Chats:
             "no_labels": no_labels,
             "pack": bool(pack),
         }
+        # These are left out unless they are used, so that equal mappers have equal pickles.
+        more = {
+            "no_chat_template": chat_template is False,
+            "columns": dict(sorted(dict(columns or {}).items())),
+            "attention_mask": bool(attention_mask),
+        }
+        options |= {name: value for name, value in more.items() if value}
         variables["tools"] = None if isinstance(tools, str) else tools
         variables = frozen(dict(sorted(variables.items())))
         mapper = ChatMapper(

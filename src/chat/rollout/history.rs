@@ -35,31 +35,35 @@ pub(super) enum Needs {
 }
 
 impl History {
-    /// The bridge for `step`, which is a stand-in and the messages after it. It also returns the
-    /// messages that were rendered.
-    pub fn bridge<'a>(
-        &'a self,
+    /// The opening, the later messages if it `is_whole`, and then `step`.
+    pub fn before<'a>(&'a self, step: &'a [Data<'a>], is_whole: bool) -> Vec<Data<'a>> {
+        let later = if is_whole { &self.later[..] } else { &[] };
+        self.opening.iter().chain(later).chain(step).map(Data::borrowed).collect()
+    }
+
+    /// The bridge for `step`, which is a stand-in and the messages after it. It also returns whether
+    /// the whole history was rendered.
+    pub fn bridge(
+        &self,
         finder: &Finder<'_>,
-        step: &'a [Data<'a>],
+        step: &[Data<'_>],
         needs: Needs,
-    ) -> Result<(Bridge, Vec<Data<'a>>)> {
-        let after = |earlier: &'a [Data<'a>], tools: &Data<'_>| {
-            let messages =
-                Vec::from_iter(self.opening.iter().chain(earlier).chain(step).map(Data::borrowed));
-            let bridge = Bridge::find(finder, &messages, messages.len() - step.len(), tools)?;
-            Ok((bridge, messages))
+    ) -> Result<(Bridge, bool)> {
+        let find = |is_whole, tools: &Data<'_>| {
+            let messages = self.before(step, is_whole);
+            Ok((Bridge::find(finder, &messages, messages.len() - step.len(), tools)?, is_whole))
         };
         if needs != Needs::Everything && !self.is_irregular {
             let no_tools = finder.speaker.form.tools(Vec::new());
-            let short = unless_refused(after(
-                &[],
+            let short = unless_refused(find(
+                false,
                 if needs == Needs::Opening { &no_tools } else { &self.tools },
             ))?;
             if let Some(short) = short.filter(|(bridge, _)| !bridge.has_matched) {
                 return Ok(short);
             }
         }
-        after(&self.later, &self.tools)
+        find(true, &self.tools)
     }
 }
 

@@ -9,6 +9,7 @@ mod history;
 mod rollout;
 mod seam;
 mod stand_in;
+mod step;
 mod stops;
 mod stored;
 

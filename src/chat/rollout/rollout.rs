@@ -1,18 +1,19 @@
 //! [`Rollout`], the ids of one episode.
 
 use super::history::{History, Needs};
+use super::step::Step;
 use super::{seam, stand_in};
 use crate::chat::account::{Account, Reasoning};
 use crate::chat::arrivals::Arrivals;
 use crate::chat::chat::Chat;
 use crate::chat::choices::TrainOn;
 use crate::chat::data::Data;
-use crate::chat::labels::{IGNORED, Labelled, RowWriter};
+use crate::chat::labels::{IGNORED, Labelled};
 use crate::chat::media;
 use crate::chat::message::{Content, Message, Role, link_results};
 use crate::chat::read::messages;
-use crate::chat::renderer::Conversation;
-use crate::chat::shape::Arguments;
+use crate::chat::roles::{calls, role};
+use crate::chat::shape::{Arguments, samples};
 use crate::chat::sketch::Sketch;
 use crate::chat::traced::Traced;
 use crate::chat::turns::Finder;
@@ -67,8 +68,8 @@ impl Chat {
             Ok(Rollout { chat: self.clone(), has_tools, history, sequence, sample_start: None })
         };
         let is_list = matches!(self.tools, Data::Null | Data::List(_));
-        if is_list
-            && let Some(rollout) = unless_refused(start(as_given(messages), self.tools.borrowed()))?
+        if let Some(given) = as_given(messages).filter(|_| is_list)
+            && let Some(rollout) = unless_refused(start(given, self.tools.borrowed()))?
         {
             return Ok(rollout);
         }
@@ -95,20 +96,6 @@ impl Chat {
         sequence.labels.fill(IGNORED);
         Ok(sequence)
     }
-
-    fn writer<'a>(
-        &'a self,
-        finder: &Finder<'a>,
-        messages: &'a [Data<'a>],
-        tools: &'a Data<'a>,
-        rendered: &'a Traced,
-    ) -> RowWriter<'a> {
-        let conversation =
-            Conversation { messages, tools, add_generation_prompt: true, is_shaped: true };
-        let guard =
-            self.guard(finder.speaker.source, conversation, finder.speaker.has_tools, rendered);
-        RowWriter::new(self.runner(), guard)
-    }
 }
 
 fn read<'a>(messages: &'a [Data<'a>]) -> Result<Vec<Message<'a>>> {
@@ -123,15 +110,20 @@ fn read<'a>(messages: &'a [Data<'a>]) -> Result<Vec<Message<'a>>> {
     }
 }
 
-/// A field of a message that is null counts as absent, as in transformers.
-fn as_given<'a>(messages: &'a [Data<'a>]) -> Vec<Data<'a>> {
-    let mut messages = Vec::from_iter(messages.iter().map(Data::borrowed));
-    for message in &mut messages {
-        if let Data::Object(fields) = message {
-            fields.retain(|field| !field.1.is_null());
-        }
-    }
-    messages
+/// The messages as [`Chat::encode`] passes them on, unless one is spelled so that its loss could go unseen.
+fn as_given<'a>(messages: &'a [Data<'a>]) -> Option<Vec<Data<'a>>> {
+    let as_given = |message: &'a Data<'a>| {
+        let has_traced_content = match message.get("content") {
+            Some(Data::Text(_)) => true,
+            Some(other) => other.has_text(&|text| !text.is_empty()),
+            None => !calls(message).is_empty(),
+        };
+        let Data::Object(mut fields) = message.borrowed() else { return None };
+        // As in transformers, a field that is null counts as absent.
+        fields.retain(|field| !field.1.is_null());
+        (has_traced_content && !role(message).is_empty()).then_some(Data::Object(fields))
+    };
+    messages.iter().map(as_given).collect()
 }
 
 impl Rollout {
@@ -192,8 +184,8 @@ impl Rollout {
                 "the first message is the assistant's, but the sample is that turn; leave it out",
             ));
         }
-        let given = as_given(messages);
-        read.insert(0, stand_in::before(&given, &[]));
+        let results = read.iter().take_while(|message| message.role == Role::Tool).count();
+        read.insert(0, stand_in::with_calls(vec![samples::call(); results]));
         let has_parts = |message: &Message<'_>| matches!(message.content, Content::Parts(_));
         let sketch =
             Sketch::of(&read, finder.speaker.source).filter(|_| !read.iter().any(has_parts));
@@ -202,60 +194,29 @@ impl Rollout {
             .map_or(Ok(Needs::Everything), |step| Needs::of(habits, &finder, step))?;
         let has_system = read.iter().any(|message| message.role.is_system());
 
-        let step = match unless_refused(self.step(&given, start, needs))? {
-            Some(step) => step,
+        let step = Step {
+            chat: &self.chat,
+            finder,
+            history: &self.history,
+            sample: &self.ids()[start..],
+            needs,
+        };
+        let given = as_given(messages).map(|given| unless_refused(step.take(given))).transpose()?;
+        let added = match given.flatten() {
+            Some(added) => added,
             None => {
-                let shaped =
-                    finder.speaker.form.messages(read.split_off(1), Arguments::Automatic)?;
-                self.step(&shaped, start, needs)?
+                step.take(finder.speaker.form.messages(read.split_off(1), Arguments::Automatic)?)?
             }
         };
         let (len, Labelled { ids, labels, .. }) = (self.ids().len(), &mut self.sequence);
-        memory::reserve(labels, step.ids.len())?;
-        memory::extend(ids, &step.ids)?;
+        memory::reserve(labels, added.ids.len())?;
+        memory::extend(ids, &added.ids)?;
         labels.resize(ids.len(), IGNORED);
-        self.history.later.extend(step.messages);
-        self.history.is_irregular |= step.has_matched || sketch.is_none() || has_system;
+        self.history.later.extend(added.messages);
+        self.history.is_irregular |= added.has_matched || sketch.is_none() || has_system;
         self.sample_start = None;
         Ok(&ids[len..])
     }
-
-    /// Works out what `next` adds after the sample, which starts at `start`. If the template needs the
-    /// names of the calls, and `next` does not have them, they are looked for in the sample.
-    fn step(&self, next: &[Data<'_>], start: usize, needs: Needs) -> Result<Step> {
-        let (finder, endings) = self.chat.endings(self.has_tools)?;
-        let (sample, tools) = (&self.ids()[start..], &self.history.tools);
-        let with_names = |names: &[&str]| -> Result<_> {
-            let stand_in = vec![stand_in::before(next, names)];
-            let mut messages =
-                finder.speaker.form.keeping_ids().messages(stand_in, Arguments::Automatic)?;
-            messages.extend(next.iter().cloned().map(Data::into_owned));
-            let (bridge, rendered) = self.history.bridge(&finder, &messages, needs)?;
-            if stand_in::lacks_names(bridge.text(), next)? {
-                return Ok(None);
-            }
-            media::require(&finder.speaker, &rendered, tools)?;
-            let writer = self.chat.writer(&finder, &rendered, tools, &bridge.rendered);
-            let writer = RowWriter { end_tokens: &finder.end_tokens(), ..writer };
-            let ids = seam::rest_of(&bridge, sample, endings, writer)?;
-            Ok(Some(Step { ids, has_matched: bridge.has_matched, messages }))
-        };
-        if let Some(step) = with_names(&[])? {
-            return Ok(step);
-        }
-        let spelling = seam::spelling(&self.chat.renderer.engine, sample);
-        let text = String::from_utf8_lossy(&spelling);
-        let step = with_names(&stand_in::names_in(&text, endings, tools, next)?)?;
-        step.ok_or_else(|| stand_in::missing("name", "name"))
-    }
-}
-
-/// What one call of [`Rollout::add_messages`] adds.
-struct Step {
-    ids: Vec<u32>,
-    /// The sample's stand-in, and the messages after it.
-    messages: Vec<Data<'static>>,
-    has_matched: bool,
 }
 
 impl std::fmt::Debug for Rollout {

@@ -143,10 +143,11 @@ impl Labeller {
     /// The error for a row with the columns `names`, none of which has a conversation.
     fn no_conversation(&self, names: &[&str]) -> Error {
         if written::columns_read(names).is_ok() {
-            return refused(
-                "these rows have ids and labels, but no conversation; to look at them, use \
-                 `corebpe show --written` or `corebpe stats --written`",
-            );
+            return refused(format!(
+                "these rows have ids and labels, but no conversation; the commands `show` and `stats` \
+                 read them with {}, and Python's `audit` does if it is given no option",
+                self.chat.naming().option("written")
+            ));
         }
         let columns = self.chat.naming().option("columns");
         no_column(&self.names.column, names.iter().copied())

@@ -12,7 +12,7 @@ use super::misfit::Misfit;
 use super::written::{self, Written};
 use crate::chat::data::Data;
 use crate::chat::labels::{IGNORED, Labelled};
-use crate::chat::message::{Content, Message, Role};
+use crate::chat::message::{Content, Message, Role, split_thought};
 use crate::chat::read::layouts::Sample;
 use crate::chat::roles::Voice;
 use crate::error::{Result, refused, unless_refused};
@@ -30,6 +30,8 @@ pub(crate) enum Remark {
     CutBetweenAnswers,
     Split,
     NoLabels,
+    /// The two sides of a pair have the same ids.
+    SameSides,
 }
 
 pub(crate) struct Review {
@@ -103,7 +105,9 @@ impl Reviewer {
             remarks.extend((made.changes.split > 0).then_some(Remark::Split));
             remarks.extend((made.changes.cut > 0).then(|| self.kind_of_cut(made.labelled)));
             let rows = Written { kind, sequences: made.labelled.into(), verdict: made.verdict };
-            Review { changes: made.changes, turns, remarks, ..Review::of(rows, texts) }
+            let mut review = Review { changes: made.changes, turns, ..Review::of(rows, texts) };
+            review.remarks.append(&mut remarks);
+            review
         }))
     }
 
@@ -144,6 +148,7 @@ impl Review {
             sequences.iter().for_each(|one| (&one.ids, &one.labels, verdict).hash(&mut hasher));
             hasher.finish()
         };
+        let has_same_sides = kind == RowKind::Pair && sequences[0].ids == sequences[1].ids;
         let mut tokens = ByVoice::default();
         for run in sequences.iter().flat_map(|sequence| sequence.voices.chunk_by(Voice::eq)) {
             tokens[run[0] as usize] += run.len() as u64;
@@ -157,7 +162,7 @@ impl Review {
             changes: Changes::default(),
             turns: ByVoice::default(),
             tokens,
-            remarks: Vec::new(),
+            remarks: Vec::from_iter(has_same_sides.then_some(Remark::SameSides)),
         }
     }
 }
@@ -179,7 +184,9 @@ fn voice_of(message: &Message<'_>) -> Voice {
 fn is_empty_answer(message: &Message<'_>) -> bool {
     let is_blank = match &message.content {
         Content::Absent => true,
-        Content::Text(text) => text.trim().is_empty(),
+        Content::Text(text) => {
+            split_thought(text).map_or(&**text, |(_, rest)| rest).trim().is_empty()
+        }
         Content::Parts(parts) => {
             message.content.texts().filter(|text| text.trim().is_empty()).count() == parts.len()
         }

@@ -35,7 +35,7 @@ pub(crate) struct Marks {
     /// What follows the last turn, if it has a closing that could be taken for the turn's own.
     epilogue: Option<String>,
     /// The text that ends a turn's reasoning, such as `\n</think>\n\n`.
-    pub(super) end_of_thought: Option<String>,
+    pub end_of_thought: Option<String>,
 }
 
 impl Marks {

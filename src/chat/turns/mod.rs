@@ -17,4 +17,4 @@ pub(crate) use alone::Alone;
 pub(crate) use anchors::Turn;
 pub(crate) use finder::Finder;
 pub(crate) use marks::Marks;
-pub(crate) use probes::{Step, framing, gaps};
+pub(crate) use probes::{Framing, Step, framing, gaps};

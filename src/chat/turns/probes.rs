@@ -1,7 +1,6 @@
 //! Renders made-up conversations, to see what a template writes between messages.
 
 use super::anchors::anchors;
-use crate::chat::atoms::tags;
 use crate::chat::message::Message;
 use crate::chat::renderer::Renderer;
 use crate::chat::shape::{Speaker, samples};
@@ -49,20 +48,21 @@ pub(crate) fn gaps(speaker: &Speaker<'_>, steps: &[Step]) -> Result<Vec<String>>
     Ok(gaps.map(str::to_owned).collect())
 }
 
-/// What the template `source` writes between the messages of a conversation without tools.
-pub(crate) fn framing(renderer: &Renderer, source: &str) -> Result<String> {
+/// What a template writes between the messages of a conversation without tools.
+pub(crate) struct Framing {
+    pub of_turns: String,
+    /// The text before a result and after it.
+    pub of_results: String,
+}
+
+pub(crate) fn framing(renderer: &Renderer, source: &str) -> Result<Framing> {
     use Step::{Answer, Prompt, ToolResult, User};
     let speaker = Speaker::learn_plain(renderer, source, false)?;
-    let Some(plain) = unless_refused(gaps(&speaker, &[User, Answer, User, Prompt]))? else {
-        // Any token that the template spells might mark a turn.
-        return Ok(source.to_owned());
-    };
-    let mut framing = plain.concat();
-    // DeepSeek's answer follows a result with no header, so the tokens that end a result open a turn.
-    if let Some(gaps) = unless_refused(gaps(&speaker, &[User, Answer, ToolResult, Answer]))?
-        && !tags(&gaps[2]).any(|tag| framing.contains(tag))
-    {
-        framing += &gaps[2];
-    }
-    Ok(framing)
+    let plain = unless_refused(gaps(&speaker, &[User, Answer, User, Prompt]))?;
+    let with_result = unless_refused(gaps(&speaker, &[User, Answer, ToolResult, Answer]))?;
+    // If that cannot be seen, any token that the template spells might belong to it.
+    Ok(Framing {
+        of_turns: plain.map_or_else(|| source.to_owned(), |gaps| gaps.concat()),
+        of_results: with_result.map_or_else(|| source.to_owned(), |gaps| gaps[1..3].concat()),
+    })
 }

@@ -22,6 +22,8 @@ pub(crate) struct Pass<'a> {
     /// Whether the plan depends on what this pass reads. If so, a file that cannot be opened is
     /// never skipped.
     pub is_planning: bool,
+    /// Whether the pass succeeds even if it skips every record.
+    pub may_skip_all: bool,
     /// If this is set, each conversation gets a review in place of its rows.
     #[cfg(feature = "cli")]
     pub reviewer: Option<&'a crate::chat::rows::review::Reviewer>,
@@ -40,6 +42,7 @@ impl<'a> Pass<'a> {
             sums_inputs: false,
             counts_lines: false,
             is_planning: false,
+            may_skip_all: false,
             #[cfg(feature = "cli")]
             reviewer: None,
             #[cfg(feature = "parquet")]
