@@ -101,8 +101,10 @@ impl<'a> Account<'a> {
         let has = |word: &str| self.renderings.iter().any(|rendering| rendering.has_loose(word));
         match value {
             Data::Integer(number) => !has(&number.to_string()),
-            // Templates differ in how they print these.
-            Data::Float(number) => number.is_finite() && !has(".") && !has("e"),
+            // Outside this range, Python and Rust print the exponent differently.
+            Data::Float(number) if (1e-4..1e16).contains(&number.abs()) => {
+                !has(&format!("{number:?}"))
+            }
             Data::Bool(true) => !has("true") && !has("True"),
             Data::Bool(false) => !has("false") && !has("False"),
             Data::List(items) => items.first().is_some_and(|first| self.lacks_scalar(first)),
