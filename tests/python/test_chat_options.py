@@ -230,6 +230,20 @@ def test_a_very_long_kto_row_keeps_its_label_in_parquet(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("form", [None, "arrow"])
+def test_a_class_that_is_numbered_0_is_not_taken_for_bad_unless_it_says_so(form):
+    def labels(good, bad):
+        data = datasets.Dataset.from_dict({"messages": [chat("A", "B")] * 2, "label": [good, bad]})
+        data = data.class_encode_column("label").with_format(form)
+        return data.map(ours().chat_mapper(layout="kto"), batched=True).with_format(None)[:][
+            "label"
+        ]
+
+    assert labels("good", "bad") == [True, False]
+    with pytest.raises(ValueError, match="would read the first as bad"):
+        labels("desirable", "undesirable")
+
+
 def test_a_label_judges_only_the_last_answer():
     row = {"messages": chat("A", "B", "C", "D"), "label": False}
     assert trained(ours(), ours().chat_mapper(layout="kto")(row)["labels"]) == ["D<|im_end|>"]
