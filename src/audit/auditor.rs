@@ -67,9 +67,9 @@ impl Auditor {
     /// Adds the next rows of the data set, which have the columns `names`.
     pub fn add(&mut self, table: ChatTable<'_>, names: &[&str], threads: usize) -> Result<()> {
         let Self { bpe, reviewer, stats, rows } = self;
-        let (kind, (count, row), size) =
-            (reviewer.labeller.kind(names), table.rows(), TextSize::new(bpe));
+        let (kind, size) = (reviewer.labeller.kind(names), TextSize::new(bpe));
         reviewer.labeller.check(kind)?;
+        let (count, row) = table.rows(&reviewer.labeller)?;
         let review = |indexes: Range<usize>, part: &mut Part| {
             for index in indexes {
                 part.rows.push(
@@ -125,7 +125,8 @@ impl Auditor {
 
     /// Shows the first row of `table`, which has the columns `names`.
     pub fn show(&self, table: ChatTable<'_>, names: &[&str]) -> Result<Displayed> {
-        let (kind, (count, row)) = (self.reviewer.labeller.kind(names), table.rows());
+        let labeller = &self.reviewer.labeller;
+        let (kind, (count, row)) = (labeller.kind(names), table.rows(labeller)?);
         let row = if count > 0 { row(0)? } else { return Err(refused("there is no row to show")) };
         let review = self.reviewer.review(row, kind, &mut Buffers::default())?;
         let review = review.map_err(|misfit| misfit.into_error(Default::default()))?;

@@ -315,6 +315,18 @@ def test_written_rows_that_would_train_wrongly_are_found(tmp_path):
     assert "line 1" in failure("stats", tmp_path / "in.jsonl", "--written", "-e", "gpt2")
 
 
+@pytest.mark.parametrize("form", ["jsonl", "parquet"])
+def test_padding_is_not_counted_and_must_have_no_label(tmp_path, form):
+    padded = {"input_ids": [9707, 0, 151645, 151643], "attention_mask": [1, 1, 1, 0]}
+    rows = [padded | {"labels": [IGNORED, 0, 151645, last]} for last in (IGNORED, 151643)]
+    data, path = datasets.Dataset.from_list(rows), tmp_path / f"in.{form}"
+    (data.to_json if form == "jsonl" else data.to_parquet)(path)
+    for found in (*figures(path, "--written", "-e", "qwen"), ours().audit(data).figures):
+        assert [found[key] for key in ("tokens", "trained_tokens", "bad_records")] == [3, 2, 1]
+        assert "trains on padding" in found["findings"][0]["cause"]
+    assert ours().audit([rows[0] | {"attention_mask": [1]}]).bad_records == 1
+
+
 def test_useless_rows_are_found_even_if_no_row_is_good(tmp_path):
     rows = [{"prompt": "Hi", "chosen": "<think>Hm</think>", "rejected": "<think>Hm</think>"}]
     assert places(ours().audit(rows).figures, "index") == {

@@ -230,18 +230,45 @@ def test_a_very_long_kto_row_keeps_its_label_in_parquet(tmp_path):
     ]
 
 
+def classes(good, bad):
+    data = datasets.Dataset.from_dict({"messages": [chat("A", "B")] * 2, "label": [good, bad]})
+    return data.class_encode_column("label")
+
+
 @pytest.mark.parametrize("form", [None, "arrow"])
 def test_a_class_that_is_numbered_0_is_not_taken_for_bad_unless_it_says_so(form):
-    def labels(good, bad):
-        data = datasets.Dataset.from_dict({"messages": [chat("A", "B")] * 2, "label": [good, bad]})
-        data = data.class_encode_column("label").with_format(form)
-        return data.map(ours().chat_mapper(layout="kto"), batched=True).with_format(None)[:][
-            "label"
-        ]
+    def labels(data, **options):
+        mapper = ours().chat_mapper(layout="kto", **options)
+        return data.with_format(form).map(mapper, batched=True).with_format(None)[:]["label"]
 
-    assert labels("good", "bad") == [True, False]
-    with pytest.raises(ValueError, match="would read the first as bad"):
-        labels("desirable", "undesirable")
+    assert labels(classes("good", "bad")) == [True, False]
+    swapped = classes("desirable", "undesirable")
+    with pytest.raises(ValueError, match='`label` has the class "desirable" as 0'):
+        labels(swapped)
+    with pytest.raises(ValueError, match='`vote` has the class "desirable" as 0'):
+        labels(swapped.rename_column("label", "vote"), columns={"label": "vote"})
+    mended = swapped.data.table.set_column(1, "label", pa.array([True, False]))
+    assert ours().chat_mapper(layout="kto")(mended)["label"].to_pylist() == [True, False]
+
+
+def test_an_audit_and_the_command_check_the_classes_too(tmp_path):
+    def saved(data, name):
+        data.to_parquet(tmp_path / f"{name}.parquet")
+        data.save_to_disk(tmp_path / name)
+        return [tmp_path / f"{name}.parquet", tmp_path / name]
+
+    flags = "--chat", "--layout=kto", "-e", folder()
+    right, swapped = classes("good", "bad"), classes("desirable", "undesirable")
+    assert ours().audit(right, layout="kto").conversations == 2
+    for path in saved(right, "right"):
+        run("tokenize", path, *flags, "-o", tmp_path / "rows", "--overwrite")
+        [shard] = (tmp_path / "rows").glob("*.parquet")
+        assert pq.read_table(shard)["label"].to_pylist() == [True, False]
+    for data in (swapped, swapped.to_iterable_dataset()):
+        with pytest.raises(ValueError, match="would read as bad"):
+            ours().audit(data, layout="kto")
+    for path in saved(swapped, "swapped"):
+        assert "would read as bad" in failure("tokenize", path, *flags, "-o", tmp_path / "out")
 
 
 def test_a_label_judges_only_the_last_answer():

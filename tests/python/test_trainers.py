@@ -42,8 +42,10 @@ def test_plain_rows_are_padded():
         "labels": [[IGNORED, IGNORED, 3, IGNORED], [IGNORED, 5, IGNORED, IGNORED]],
         "attention_mask": [[1, 1, 1, 0], [1, 1, 0, 0]],
     }
-    with pytest.raises(ValueError, match="bad answer"):
-        collate([{"input_ids": [1], "label": False}])
+    for label in (False, np.False_, np.array(False)):
+        with pytest.raises(ValueError, match="bad answer"):
+            collate([{"input_ids": [1], "label": label}])
+    assert collate([{"input_ids": [1], "label": np.int64(0)}])["input_ids"][0, 0] == 1
     with pytest.raises(ValueError, match="needs `input_ids`"):
         collate([{"chosen_input_ids": [1]}])
 

@@ -155,17 +155,19 @@ def as_bytes(strings: Any) -> Any:
     return binary
 
 
-def as_structs(table: Any) -> list[Any]:
-    """The rows of a Table or RecordBatch, as struct arrays.
+def as_structs(table: Any) -> tuple[list[Any], str | None]:
+    """The rows of a Table or RecordBatch as struct arrays, and how `datasets` describes it.
 
-    Each is a copy. A slice of a list array refers to the values of the whole array, and validating
-    all of those for each batch would take quadratic time.
+    Each array is a copy. A slice of a list array refers to the values of the whole array, and
+    validating all of those for each batch would take quadratic time.
     """
+    description = (table.schema.metadata or {}).get(b"huggingface")
     batches = table.to_batches() if isinstance(table, pa.Table) else [table]
     try:
-        return [pa.concat_arrays([batch.to_struct_array()]) for batch in batches]
+        arrays = [pa.concat_arrays([batch.to_struct_array()]) for batch in batches]
     except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
         raise _damaged(error) from None
+    return arrays, description.decode(errors="replace") if description else None
 
 
 def _damaged(cause: Exception) -> ValueError:

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from corebpe._native import ChatColumns, CoreBPE, SpecialTokens
 
 _MOST_REPORTED = 10
-_BAD_CLASSES = ("0", "false", "no", "bad", "negative", "undesirable", "rejected")
 
 
 @public
@@ -110,11 +109,8 @@ class ChatMapper:
 
     def _map_arrow(self, frame: ArrowFrame, indices: Any) -> _Made:
         names = self._native.columns_read(frame.names())
-        table = frame.select(names)
-        if self._options["layout"] == "kto":
-            _check_classes(table)
-        batches = import_arrow().as_structs(table)
-        return self._made(self._native.map(names, batches, True, indices))
+        rows = import_arrow().as_structs(frame.select(names))
+        return self._made(self._native.map(names, rows, True, indices))
 
     def _map_frame(self, frame: ArrowFrame, count: int, indices: Any) -> Any:
         made = self._map_arrow(frame, indices)
@@ -196,20 +192,6 @@ class _Made:
         return lists | {
             name: flags.tolist() if gather is list else flags for name, flags in self._flags.items()
         }
-
-
-def _check_classes(table: Any) -> None:
-    """`datasets` numbers classes by their names, so `desirable` is 0, which KTO reads as bad."""
-    described = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
-    features = described.get("info", {}).get("features") or {}
-    for name in table.schema.names:
-        feature = features.get(name)
-        classes = feature.get("names") if isinstance(feature, dict) else None
-        if classes and str(classes[0]).lower() not in _BAD_CLASSES:
-            raise ValueError(
-                f"`{name}` has the classes {classes}, and KTO would read the first as bad; "
-                "replace that column with one of true and false"
-            )
 
 
 def _report(skipped: list[str]) -> None:

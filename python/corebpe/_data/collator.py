@@ -44,7 +44,7 @@ class Collator:
             raise ValueError(
                 "Each row needs `input_ids`; map the data set, and give a list of its rows"
             )
-        if any(row.get("label") is False for row in rows):
+        if any(_is_false(row.get("label")) for row in rows):
             raise ValueError(
                 "A row's `label` marks a bad answer; remove it, or use a trainer for KTO"
             )
@@ -90,6 +90,11 @@ class Collator:
             "max_length_k": max(lengths),
             "seq_idx": np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[None],
         }
+
+
+def _is_false(value: Any) -> bool:
+    """Whether `value` is false, in Python or in an array. The class 0 is not."""
+    return (value.tolist() if hasattr(value, "tolist") else value) is False
 
 
 def _sequences(row: Mapping[str, Any]) -> list[NDArray[np.int64]]:

@@ -21,12 +21,12 @@ pub struct Table<'a> {
 
 enum Rows<'a> {
     Objects(Vec<Result<Data<'a>, String>>),
-    Arrow(Vec<StructArray>),
+    Arrow(Vec<StructArray>, Option<String>),
 }
 
 impl<'a> Table<'a> {
-    /// If it `is_arrow`, each of `rows` is a struct array with the fields `names`. Otherwise each is a
-    /// list, with a value for each of `names`.
+    /// If it `is_arrow`, `rows` has struct arrays with the fields `names`, and then any description of
+    /// their table. Otherwise each row is a list, with a value for each of `names`.
     pub fn new<'py>(
         names: &'a [String],
         rows: Any<'_, 'py>,
@@ -35,9 +35,10 @@ impl<'a> Table<'a> {
     ) -> PyResult<Self> {
         let names = Vec::from_iter(names.iter().map(String::as_str));
         if is_arrow {
-            let batches = batches(rows)?;
+            let (arrays, description): (Bound<'_, PyAny>, _) = rows.extract()?;
+            let batches = batches(&arrays)?;
             let size = batches.iter().map(Array::get_buffer_memory_size).sum();
-            return Ok(Self { names, size, rows: Rows::Arrow(batches) });
+            return Ok(Self { names, size, rows: Rows::Arrow(batches, description) });
         }
         let (py, mut converter, mut objects) = (rows.py(), Converter::new(simplify), Vec::new());
         for row in callbacks::enumerate(rows)? {
@@ -57,7 +58,9 @@ impl<'a> Table<'a> {
     pub fn rows(&self) -> ChatTable<'_> {
         match &self.rows {
             Rows::Objects(objects) => ChatTable::Objects(objects),
-            Rows::Arrow(batches) => ChatTable::Arrow(batches),
+            Rows::Arrow(batches, description) => {
+                ChatTable::Arrow { batches, description: description.as_deref() }
+            }
         }
     }
 }

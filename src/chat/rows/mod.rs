@@ -3,6 +3,8 @@
 #[cfg(feature = "parquet")]
 pub(crate) mod arrow;
 mod changes;
+#[cfg(feature = "parquet")]
+pub(crate) mod classes;
 pub(crate) mod columns;
 pub(crate) mod labeller;
 mod mapper;

@@ -4,6 +4,7 @@ use arrow_array::{Array, StructArray};
 
 use super::arrow;
 use super::columns::TrainingRows;
+use super::labeller::Labeller;
 use super::mapper::ChatMapper;
 use crate::chat::data::Data;
 use crate::chat::read::nulls::drop_filled;
@@ -14,8 +15,13 @@ pub enum ChatTable<'a> {
     /// Objects of columns, which may have the nulls that Arrow fills in. A row that could not be
     /// converted has the cause in its place.
     Objects(&'a [Result<Data<'a>, String>]),
-    /// Consecutive batches, which must be valid.
-    Arrow(&'a [StructArray]),
+    /// A table in Arrow.
+    Arrow {
+        /// Consecutive batches, which must be valid.
+        batches: &'a [StructArray],
+        /// What `datasets` says of the table in its metadata.
+        description: Option<&'a str>,
+    },
 }
 
 /// Gives a table's row by its index.
@@ -24,13 +30,13 @@ pub(crate) type RowGetter<'a> = Box<dyn Fn(usize) -> Result<Data<'a>> + Sync + '
 impl<'a> ChatTable<'a> {
     /// Maps this table, which has the columns `names`.
     pub fn map(self, mapper: &ChatMapper, names: &[&str], threads: usize) -> Result<TrainingRows> {
-        let (count, row) = self.rows();
+        let (count, row) = self.rows(&mapper.labeller)?;
         mapper.map_rows(count, mapper.labeller.kind(names), threads, &row)
     }
 
-    /// How many rows there are, and how to get each.
-    pub(crate) fn rows(self) -> (usize, RowGetter<'a>) {
-        match self {
+    /// How many rows there are, and how to get each for `labeller`.
+    pub(crate) fn rows(self, labeller: &Labeller) -> Result<(usize, RowGetter<'a>)> {
+        Ok(match self {
             Self::Objects(rows) => {
                 let row = move |index: usize| {
                     let mut row = rows[index].as_ref().map_err(refused)?.borrowed();
@@ -39,7 +45,10 @@ impl<'a> ChatTable<'a> {
                 };
                 (rows.len(), Box::new(row))
             }
-            Self::Arrow(batches) => {
+            Self::Arrow { batches, description } => {
+                if let Some(first) = batches.first() {
+                    labeller.check_classes(first.fields(), description)?;
+                }
                 let mut starts = vec![0];
                 batches
                     .iter()
@@ -51,6 +60,6 @@ impl<'a> ChatTable<'a> {
                 };
                 (count, Box::new(row))
             }
-        }
+        })
     }
 }

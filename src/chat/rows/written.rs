@@ -30,8 +30,15 @@ fn sides(has: impl Fn(&str) -> bool) -> Result<&'static [&'static str]> {
 
 /// Those of a table's columns that are read.
 pub(crate) fn columns_read<'a>(names: &[&'a str]) -> Result<Vec<&'a str>> {
-    let others = [LENGTHS, VERDICT].into_iter().filter(|name| names.contains(name));
-    Ok(sides(|name| names.contains(&name))?.iter().copied().chain(others).collect())
+    let sides = sides(|name| names.contains(&name))?;
+    let masks = Vec::from_iter(sides.iter().step_by(2).map(|ids| mask_of(ids)));
+    let is_read =
+        |name: &&str| [LENGTHS, VERDICT].contains(name) || masks.iter().any(|mask| mask == name);
+    Ok(sides.iter().copied().chain(names.iter().copied().filter(is_read)).collect())
+}
+
+fn mask_of(ids_name: &str) -> String {
+    ids_name.replace("input_ids", "attention_mask")
 }
 
 pub(crate) fn read(row: &Data<'_>) -> Result<Written> {
@@ -74,7 +81,34 @@ fn side(row: &Data<'_>, ids_name: &str, labels_name: &str) -> Result<Labelled> {
              not shift them"
         )));
     }
-    Ok(Labelled { ids, labels, voices: Vec::new() })
+    let padded = Labelled { ids, labels, voices: Vec::new() };
+    let mask_name = mask_of(ids_name);
+    match row.get(&mask_name) {
+        None => Ok(padded),
+        Some(Data::List(mask)) if mask.len() == padded.ids.len() => unpadded(&padded, mask)
+            .ok_or_else(|| {
+                refused(format!(
+                    "`{labels_name}` trains on padding; make it -100 where `{mask_name}` is 0"
+                ))
+            }),
+        Some(_) => {
+            Err(refused(format!("`{mask_name}` does not match `{ids_name}`; make the row again")))
+        }
+    }
+}
+
+/// The tokens that `mask` attends to, unless another has a label.
+fn unpadded(padded: &Labelled, mask: &[Data<'_>]) -> Option<Labelled> {
+    let mut attended = Labelled::default();
+    for ((&id, &label), attends) in padded.ids.iter().zip(&padded.labels).zip(mask) {
+        if !matches!(attends, Data::Integer(0) | Data::Bool(false)) {
+            attended.ids.push(id);
+            attended.labels.push(label);
+        } else if label != IGNORED {
+            return None;
+        }
+    }
+    Some(attended)
 }
 
 fn unpacked(packed: &Labelled, lengths: &[u32]) -> Result<Vec<Labelled>> {

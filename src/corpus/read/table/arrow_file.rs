@@ -179,6 +179,10 @@ impl Batches for ArrowFile {
         self.schema.clone()
     }
 
+    fn metadata(&self, key: &str) -> Option<&str> {
+        self.schema.metadata().get(key).map(String::as_str)
+    }
+
     fn choose(&mut self, wanted: &[String], as_written: &[String]) -> Result<(), String> {
         self.columns = columns_of(&self.schema, wanted);
         let fields = self.columns.iter().map(|&index| widened(self.schema.field(index)));

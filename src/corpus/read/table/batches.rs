@@ -22,6 +22,9 @@ pub(super) trait Batches: Send {
         field.extension_type_name() == Some("arrow.json")
     }
 
+    /// The value of `key` in the table's metadata. Ask before [`Self::choose`].
+    fn metadata(&self, key: &str) -> Option<&str>;
+
     /// From now on, reads only the columns that hold the fields `wanted`. Those that hold the fields
     /// `as_written` keep the types that the file's writer gave them.
     fn choose(&mut self, wanted: &[String], as_written: &[String]) -> Result<(), String>;

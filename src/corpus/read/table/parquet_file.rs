@@ -114,6 +114,12 @@ impl ParquetFile {
         })
     }
 
+    /// The value of `key` in the file's metadata.
+    pub fn value_of(&self, key: &str) -> Option<&str> {
+        let pairs = self.metadata.metadata().file_metadata().key_value_metadata()?;
+        pairs.iter().find(|pair| pair.key == key)?.value.as_deref()
+    }
+
     pub fn groups(&self) -> &[RowGroupMetaData] {
         self.metadata.metadata().row_groups()
     }

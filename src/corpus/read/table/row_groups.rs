@@ -63,6 +63,10 @@ impl Batches for RowGroups {
         self.file.holds_json(name)
     }
 
+    fn metadata(&self, key: &str) -> Option<&str> {
+        self.file.value_of(key)
+    }
+
     fn choose(&mut self, wanted: &[String], as_written: &[String]) -> Result<(), String> {
         if !as_written.is_empty() {
             self.file = ParquetFile::new(&self.input, as_written)?;

@@ -11,6 +11,7 @@ use super::batches::Batches;
 use super::row_groups::RowGroups;
 use super::select::TableColumn;
 use super::types::is_text;
+use crate::chat::rows::classes::DESCRIPTION_KEY;
 use crate::chat::rows::labeller::Labeller;
 use crate::corpus::choices::Format;
 use crate::corpus::columns::{KeptRows, json};
@@ -70,6 +71,9 @@ impl<'a> TableRows<'a> {
         let (read, in_cell) = match &pass.setup.labeller {
             Some(labeller) => {
                 let read = conversation_fields(labeller, &table)?;
+                labeller
+                    .check_classes(batches.schema().fields(), batches.metadata(DESCRIPTION_KEY))
+                    .map_err(|cause| cause.to_string())?;
                 // Only Arrow's own schema says which strings are JSON.
                 as_written.extend_from_slice(&read);
                 (read, InCell::Whole)
