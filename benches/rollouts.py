@@ -45,6 +45,7 @@ def with_corebpe(encoding, reads_ids):
             yield rollout.ids if reads_ids else None
             rollout.add_sample(sample)
             rollout.add_messages(results)
+        yield None
 
     return play
 
@@ -55,6 +56,7 @@ def with_renderers(peer):
         for sample, results in turns:
             yield ids
             ids = peer.bridge_to_next_turn(ids, sample, results, tools=TOOLS).token_ids
+        yield None
 
     return play
 
@@ -72,7 +74,8 @@ def time_episodes(path, model, folder, way, figure):
     for turns in episodes(path, encoding):
         times = [time.perf_counter(), *(time.perf_counter() for _ in play(turns))]
         times.append(time.perf_counter())
-        start, end = times[EDGE + 1] - times[1], times[-1] - times[-1 - EDGE]
+        # Setting up and freeing an episode count for the whole, but for no turn.
+        start, end = times[1 + EDGE] - times[1], times[-2] - times[-2 - EDGE]
         found = {"start": 1e6 * start / EDGE, "end": 1e6 * end / EDGE}
         figures.append(found.get(figure, 1e3 * (times[-1] - times[0])))
     return statistics.median(figures[1:])
