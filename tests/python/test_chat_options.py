@@ -251,6 +251,21 @@ def test_a_class_that_is_numbered_0_is_not_taken_for_bad_unless_it_says_so(form)
     assert ours().chat_mapper(layout="kto")(mended)["label"].to_pylist() == [True, False]
 
 
+@pytest.mark.parametrize("is_stream, form", [(False, "pandas"), (True, None), (True, "pandas")])
+def test_classes_are_checked_where_a_batch_has_only_their_numbers(is_stream, form):
+    def labels(data, mend=None):
+        data = data.to_iterable_dataset() if is_stream else data
+        data = data.map(mend, remove_columns="label") if mend else data
+        made = data.with_format(form).map(ours().chat_mapper(layout="kto"), batched=True)
+        return [row["label"] for row in made.with_format(None)]
+
+    assert labels(classes("good", "bad")) == [True, False]
+    swapped = classes("desirable", "undesirable")
+    with pytest.raises(ValueError, match='`label` has the class "desirable" as 0'):
+        labels(swapped)
+    assert labels(swapped, lambda row: {"kto_tag": row["label"] == 0}) == [True, False]
+
+
 def test_an_audit_and_the_command_check_the_classes_too(tmp_path):
     def saved(data, name):
         data.to_parquet(tmp_path / f"{name}.parquet")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import sys
 import warnings
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import cast
 
 from corebpe import _native
+from corebpe._data import callers
 from corebpe._data.batches import as_batch, import_arrow, is_from, object_array, unread_table
 from corebpe._data.chat_values import or_none, simplified
 from corebpe._data.frames import ArrowFrame, as_frame
@@ -74,6 +74,8 @@ class ChatMapper:
 
         names = self._native.columns_read(_names(batch.keys()))
         table = unread_table(batch, names)
+        if table is None and self._options["layout"] == "kto":
+            self._check_classes(names)
         if table is not None and type(batch).__name__ == "LazyBatch":
             return self._into_mapping(
                 batch, self._map_arrow(ArrowFrame(table), indices), len(table)
@@ -93,6 +95,13 @@ class ChatMapper:
         kept = batch.iloc[made.kept].assign(**columns)
         # Arrow would store row numbers with gaps as one more column.
         return kept.reset_index(drop=True) if is_from(batch.index, "pandas", "RangeIndex") else kept
+
+    def _check_classes(self, names: list[str]) -> None:
+        """Only Arrow has the names of a label's classes, so this maps a table without rows."""
+        features = callers.features()
+        if features and set(names) <= set(features):
+            empty = import_arrow().pa.RecordBatch.from_pylist([], features.arrow_schema)
+            self._map_arrow(ArrowFrame(empty), None)
 
     def _made(self, mapped: ChatColumns) -> _Made:
         made = _Made(mapped)
@@ -149,7 +158,7 @@ class ChatMapper:
         if is_lazy:
             batch.update(others)
             return columns
-        if _is_from_a_stream():
+        if callers.is_stream():
             # `remove_columns` applies to the result only if that is the batch itself.
             batch.update(others | columns)
             return cast("dict[str, Any]", batch)
@@ -203,14 +212,6 @@ def _report(skipped: list[str]) -> None:
     if len(skipped) > _MOST_REPORTED:
         lines.append("Encoding.audit counts all of them, by cause.")
     warnings.warn_explicit("\n".join(lines), UserWarning, "corebpe.chat_mapper", 0, __name__)
-
-
-def _is_from_a_stream() -> bool:
-    """Whether a streaming data set is calling the mapper. Its batches are plain dicts."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__") == __name__:
-        frame = frame.f_back
-    return frame.f_globals.get("__name__") == "datasets.iterable_dataset"
 
 
 def _names(keys: Iterable[Any]) -> list[str]:
