@@ -14,7 +14,7 @@ pub use crate::audit::{Auditor, Displayed};
 #[cfg(feature = "chat")]
 pub use crate::chat::data::{too_deep, too_large};
 #[cfg(feature = "parquet")]
-pub use crate::chat::rows::table::ChatTable;
+pub use crate::chat::rows::{classes::check_first_class, table::ChatTable};
 #[cfg(feature = "corpus")]
 pub use crate::corpus::job::named_job;
 pub use crate::definition::byte_level::decode as bytes_of_letters;

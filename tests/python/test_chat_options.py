@@ -251,19 +251,35 @@ def test_a_class_that_is_numbered_0_is_not_taken_for_bad_unless_it_says_so(form)
     assert ours().chat_mapper(layout="kto")(mended)["label"].to_pylist() == [True, False]
 
 
-@pytest.mark.parametrize("is_stream, form", [(False, "pandas"), (True, None), (True, "pandas")])
-def test_classes_are_checked_where_a_batch_has_only_their_numbers(is_stream, form):
-    def labels(data, mend=None):
+@pytest.mark.parametrize("form", [None, "numpy", "pandas", "polars"])
+@pytest.mark.parametrize("is_stream", [False, True])
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_classes_are_checked_where_a_batch_has_only_their_numbers(is_wrapped, is_stream, form):
+    def labels(data, mend=None, batched=True):
         data = data.to_iterable_dataset() if is_stream else data
         data = data.map(mend, remove_columns="label") if mend else data
-        made = data.with_format(form).map(ours().chat_mapper(layout="kto"), batched=True)
+        mapper = ours().chat_mapper(layout="kto")
+        function = (lambda batch: mapper(batch)) if is_wrapped else mapper
+        made = data.with_format(form).map(function, batched=batched)
         return [row["label"] for row in made.with_format(None)]
 
     assert labels(classes("good", "bad")) == [True, False]
     swapped = classes("desirable", "undesirable")
-    with pytest.raises(ValueError, match='`label` has the class "desirable" as 0'):
-        labels(swapped)
+    for batched in True, False:
+        with pytest.raises(ValueError, match='`label` has the class "desirable" as 0'):
+            labels(swapped, batched=batched)
     assert labels(swapped, lambda row: {"kto_tag": row["label"] == 0}) == [True, False]
+
+
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_the_function_around_a_mapper_may_replace_the_classes(is_stream):
+    mapper, data = ours().chat_mapper(layout="kto"), classes("desirable", "undesirable")
+
+    def mend(batch):
+        return mapper({**batch, "label": [number == 0 for number in batch["label"]]})
+
+    made = (data.to_iterable_dataset() if is_stream else data).map(mend, batched=True)
+    assert [row["label"] for row in made] == [True, False]
 
 
 def test_an_audit_and_the_command_check_the_classes_too(tmp_path):

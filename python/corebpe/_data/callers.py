@@ -8,33 +8,32 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from types import FrameType
-    from typing import Any
 
-_STREAMS = "datasets.iterable_dataset"
+_TABLES, _STREAMS = "datasets.arrow_dataset", "datasets.iterable_dataset"
 
 
 def is_stream() -> bool:
-    """Whether a streaming data set is calling the mapper. Its batches are plain dicts."""
-    return any(_module(frame) == _STREAMS for frame in _calling_frames())
+    """Whether a streaming data set is calling the mapper itself. Its batches are plain dicts."""
+    return next(map(_module, _calling_frames()), None) == _STREAMS
 
 
-def features() -> Any:
-    """The features of the data set that is calling the mapper, or `None` if they are unknown."""
+def first_classes() -> dict[str, str]:
+    """The name of class 0 in each column of classes, for the data set that is being mapped."""
     for frame in _calling_frames():
-        local = frame.f_locals
+        local = frame.f_locals if _module(frame) in (_TABLES, _STREAMS) else {}
         for source in (getattr(local.get("self"), "ex_iterable", None), local.get("shard")):
             if source is not None:
-                return getattr(source, "features", None)
-    return None
+                columns = (getattr(source, "features", None) or {}).items()
+                return {name: kind.names[0] for name, kind in columns if getattr(kind, "names", ())}
+    return {}
 
 
 def _calling_frames() -> Iterator[FrameType]:
-    """Those of `datasets`. There are none if a user's function is between it and the mapper."""
+    """Those outside corebpe, from the nearest. A user's function may come before `datasets`."""
     frame: FrameType | None = sys._getframe()
-    while frame and _module(frame).startswith("corebpe."):
-        frame = frame.f_back
-    while frame and _module(frame) in (_STREAMS, "datasets.arrow_dataset"):
-        yield frame
+    while frame:
+        if not _module(frame).startswith("corebpe."):
+            yield frame
         frame = frame.f_back
 
 

@@ -70,12 +70,13 @@ class ChatMapper:
     def __call__(self, batch: Any, indices: Any = None) -> Any:
         batch = as_batch(batch, self._column)
         if frame := as_frame(batch):
+            self._check_classes(batch, frame.names())
             return self._map_frame(frame, len(batch), indices)
 
         names = self._native.columns_read(_names(batch.keys()))
         table = unread_table(batch, names)
-        if table is None and self._options["layout"] == "kto":
-            self._check_classes(names)
+        if table is None:
+            self._check_classes(batch, names)
         if table is not None and type(batch).__name__ == "LazyBatch":
             return self._into_mapping(
                 batch, self._map_arrow(ArrowFrame(table), indices), len(table)
@@ -96,12 +97,14 @@ class ChatMapper:
         # Arrow would store row numbers with gaps as one more column.
         return kept.reset_index(drop=True) if is_from(batch.index, "pandas", "RangeIndex") else kept
 
-    def _check_classes(self, names: list[str]) -> None:
-        """Only Arrow has the names of a label's classes, so this maps a table without rows."""
-        features = callers.features()
-        if features and set(names) <= set(features):
-            empty = import_arrow().pa.RecordBatch.from_pylist([], features.arrow_schema)
-            self._map_arrow(ArrowFrame(empty), None)
+    def _check_classes(self, batch: Any, names: list[str]) -> None:
+        """A batch may have only the numbers of a label's classes. Its data set has their names."""
+        if self._options["layout"] != "kto":
+            return
+        for name, first in callers.first_classes().items():
+            # A function around the mapper may have replaced the numbers.
+            if name in names and {int, float} & set(map(type, np.ravel(batch[name]).tolist())):
+                self._native.check_first_class(name, first)
 
     def _made(self, mapped: ChatColumns) -> _Made:
         made = _Made(mapped)

@@ -51,6 +51,10 @@ impl ChatMapper {
         tables::columns_read(&names, |names| self.mapper.columns_read(names))
     }
 
+    fn check_first_class(&self, name: &str, first: &str) -> PyResult<()> {
+        corebpe::internal::check_first_class(&self.mapper, name, first).into_python()
+    }
+
     /// It takes what [`Table::new`] does. `indices` number the rows in a message.
     fn map(
         &self,
