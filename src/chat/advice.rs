@@ -25,28 +25,6 @@ pub(super) fn check_input(messages: &[Data<'_>], tools: &Data<'_>) -> Result<()>
     }
 }
 
-/// Fails if the template `source` goes by roles, and a message has none, nor other fields that the
-/// template reads. Many templates would leave such a message out without a word.
-pub(super) fn check_roles(messages: &[Data<'_>], source: &str) -> Result<()> {
-    let reads = |field: &str| {
-        [format!(".{field}"), format!("'{field}'"), format!("\"{field}\"")]
-            .iter()
-            .any(|access| source.contains(access))
-    };
-    let is_unread = |message: &Data<'_>| {
-        let others = || message.names().filter(|&name| name != "content");
-        let has_stand_in = || others().next().is_some() && others().all(reads);
-        message.get("role").is_none() && reads("role") && !has_stand_in()
-    };
-    match messages.iter().position(is_unread) {
-        Some(index) => Err(refused(format!(
-            "message {index} has no `role`, which the chat template needs; give it a `role` and \
-             `content`, or use the chat mapper, which reads other spellings such as ShareGPT's"
-        ))),
-        None => Ok(()),
-    }
-}
-
 /// What to try when a template fails. Templates differ in the shapes of message that they take.
 pub(super) fn after_failure(messages: &[Data<'_>]) -> String {
     let has_text_arguments = |message: &Data<'_>| {

@@ -12,7 +12,7 @@ use super::habits::Habits;
 use super::renderer::{Conversation, Renderer};
 use super::traced::Traced;
 use super::turns::Framing;
-use super::{advice, continuation};
+use super::{advice, continuation, verbatim};
 use crate::engine::{Engine, Runner};
 use crate::error::naming::Naming;
 use crate::error::{Result, refused};
@@ -101,7 +101,8 @@ impl Chat {
         Self { policy, ..self }
     }
 
-    /// The text that transformers' `apply_chat_template` gives.
+    /// The text that transformers' `apply_chat_template` gives. It is an error if the template leaves
+    /// out a message for its spelling, such as the role `human`.
     pub fn render(&self, messages: &[Data<'_>]) -> Result<String> {
         Ok(self.render_traced(messages)?.text)
     }
@@ -166,12 +167,11 @@ impl Chat {
         advice::check_input(messages, tools)?;
         let (has_tools, add_generation_prompt) = (!tools.is_null(), *add_generation_prompt);
         let source = renderer.source(has_tools)?;
-        advice::check_roles(messages, source)?;
         let conversation =
             Conversation { messages, tools, add_generation_prompt, is_shaped: false };
         match &self.continued_field {
             Some(field) => continuation::render(renderer, source, conversation, field, rendered)?,
-            None => renderer.render(source, conversation, rendered).map(drop)?,
+            None => verbatim::render(renderer, source, conversation, rendered)?,
         }
         interrupt::poll(rendered.text.len())?;
         Ok(self.guard(source, conversation, has_tools, rendered))

@@ -5,6 +5,7 @@ use super::data::Data;
 use super::renderer::{Conversation, Renderer};
 use super::template::{REASONING_FIELDS, is_space};
 use super::traced::Traced;
+use super::verbatim;
 use crate::error::{Result, refused};
 
 const TAG: &str = "CONTINUE_FINAL_MESSAGE_TAG ";
@@ -36,7 +37,7 @@ pub(crate) fn render(
     }
     let text = text.ok_or_else(|| cannot("it has no text"))?;
 
-    renderer.render(source, Conversation { messages: &messages, ..conversation }, out)?;
+    verbatim::render(renderer, source, Conversation { messages: &messages, ..conversation }, out)?;
     let tag_start =
         out.text.rfind(TAG.trim_end()).filter(|_| out.text.contains(text.trim_matches(is_space)));
     let (kept, cut) =

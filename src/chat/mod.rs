@@ -47,6 +47,7 @@ mod sketch;
 mod template;
 mod traced;
 mod turns;
+mod verbatim;
 
 pub use chat::Chat;
 pub use choices::{Layout, NoLabels, Overflow, TrainOn};

@@ -251,6 +251,50 @@ def test_a_template_that_needs_no_role_takes_a_message_without_one(template):
     assert ours().render_chat(messages, **options) == right
 
 
+BY_ROLE = """{% for m in messages if m.role in ('user', 'assistant', 'ipython') %}
+{{ m.content }}{% endfor %}"""
+
+
+@pytest.mark.parametrize("is_continued", [False, True])
+@pytest.mark.parametrize(
+    ("unread", "remedy"),
+    [
+        (message("human", "Hi"), 'change its role from "human"'),
+        (message("User", "42"), 'change its role from "User"'),
+        (
+            message("developer", [{"type": "text", "text": "Hi"}]),
+            'change its role from "developer"',
+        ),
+        ({"role": "user", "text": "Hi"}, "give it .* its text as `content`"),
+        ({"role": "user", "content": None, "parts": ["Hi"]}, "give it .* its text as `content`"),
+    ],
+)
+def test_a_message_that_the_template_leaves_out_for_its_spelling_is_refused(
+    unread, remedy, is_continued
+):
+    options = {"chat_template": BY_ROLE, "continue_final_message": is_continued}
+    for method in ours().render_chat, ours().encode_chat:
+        with pytest.raises(ValueError, match=f"leaves out message 1; {remedy}"):
+            method([HELLO[0], unread, HELLO[1]], **options)
+
+
+@pytest.mark.parametrize(
+    ("unusual", "template"),
+    [
+        (message("ipython", "42"), BY_ROLE),
+        (message("human", " "), BY_ROLE),
+        ({"role": "assistant", "name": "Al", "reasoning_content": "Hm"}, BY_ROLE),
+        ({"role": "user", "text": "Hey"}, "{% for m in messages %}{{ m.text }}{% endfor %}"),
+        (message("human", "Hey"), "{% for m in messages %}{{ m.content[:2] }}{% endfor %}"),
+        (message("human", "Hey"), "{% for m in messages %}{{ m.content|list|join }}{% endfor %}"),
+    ],
+)
+def test_an_unusual_message_that_loses_nothing_by_its_spelling_is_rendered(unusual, template):
+    messages = [unusual, *HELLO]
+    right = their_text(messages, chat_template=template)
+    assert ours().render_chat(messages, chat_template=template) == right
+
+
 def test_a_bundled_encoding_has_chatml_or_says_how_to_give_a_template(enc):
     messages, options = [message("system", "A"), *HELLO], {"add_generation_prompt": True}
     expected = theirs().apply_chat_template(messages, **options)["input_ids"]
