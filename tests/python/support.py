@@ -87,6 +87,13 @@ def rows(flat):
     return [ids[offsets[i] : offsets[i + 1]].tolist() for i in range(len(offsets) - 1)]
 
 
+def polars_frame(data):
+    """Free-threaded Python has no Polars, so only tests with "polars" in their id may import it."""
+    import polars
+
+    return polars.DataFrame(data)
+
+
 def first_difference(texts, found, expected):
     """For asserting on, since a diff of whole corpora would take minutes."""
     triples = zip(texts, found, expected, strict=True)

@@ -8,7 +8,6 @@ from html.parser import HTMLParser
 
 import datasets
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -17,6 +16,7 @@ import models
 from chat_models import TEMPLATES
 from chats import CALLING, IGNORED, SYSTEM, TOOLS, chat, expected_row, folder, message, ours, theirs
 from command import failure, run
+from support import polars_frame
 
 LONG = "word " * 300
 EVIL = "</pre><script>alert(1)</script><img src=//x onerror=alert(1)> &amp; $a$ \u202e\x1b[31m"
@@ -157,7 +157,7 @@ ROWS = [{"messages": each} for each in CHATS if each != CHATS[1]]
         list,
         iter,
         pd.DataFrame,
-        pl.DataFrame,
+        polars_frame,
         pa.Table.from_pylist,
         datasets.Dataset.from_list,
         lambda rows: datasets.Dataset.from_list(rows[::-1]).select(range(len(rows))[::-1]),

@@ -8,7 +8,6 @@ import random
 import datasets
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -29,7 +28,7 @@ from chats import (
     theirs,
     trained,
 )
-from support import run_script, sample
+from support import polars_frame, run_script, sample
 
 CHATS = [chat("Hi", "Hello"), chat("Long " * 50, "Yes"), [SYSTEM, *chat("Grüße", "中文", "a", "b")]]
 FORMATS = [None, "numpy", "arrow", "pandas", "polars"]
@@ -386,7 +385,7 @@ def test_packed_rows_are_full_and_hold_every_conversation_whole(train_on):
     assert sum(len(ids) for ids, _ in found) >= 0.98 * 1024 * len(packed)
 
 
-@pytest.mark.parametrize("table", [dict, pa.table, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("table", [dict, pa.table, pd.DataFrame, polars_frame])
 def test_a_table_without_any_column_of_its_layout_is_refused(table):
     mapper = corebpe.get_encoding("qwen").chat_mapper(layout="alpaca")
     with pytest.raises(KeyError, match=r"no column.*x"):

@@ -201,20 +201,19 @@ JUDGED = [
 ]
 
 
-def test_kto_rows_keep_their_label(tmp_path):
+@pytest.mark.parametrize("way", ["jsonl", "parquet", None, "arrow", "numpy", "pandas", "polars"])
+def test_kto_rows_keep_their_label(tmp_path, way):
     expected = [
         row_of(row["prompt"], row["completion"]) | {"label": row["kto_tag"] == 1} for row in JUDGED
     ]
-    found = [
-        from_command(tmp_path, JUDGED, "--layout=kto", format=format)
-        for format in ("jsonl", "parquet")
-    ]
-    for form in (None, "arrow", "numpy", "pandas", "polars"):
-        found.append(
-            [{key: row[key] for key in expected[0]} for row in mapped(JUDGED, form, layout="kto")]
-        )
-    for rows in found:
-        assert rows == expected and {type(row["label"]) for row in rows} == {bool}
+    if way in ("jsonl", "parquet"):
+        rows = from_command(tmp_path, JUDGED, "--layout=kto", format=way)
+    else:
+        rows = [{key: row[key] for key in expected[0]} for row in mapped(JUDGED, way, layout="kto")]
+    assert rows == expected and {type(row["label"]) for row in rows} == {bool}
+
+
+def test_a_kto_label_is_true_or_false_outside_a_data_set_too():
     mapper = ours().chat_mapper(layout="kto")
     assert mapper(JUDGED[1])["label"] is False
     assert mapper(pd.DataFrame(JUDGED))["label"].tolist() == [True, False, False]
