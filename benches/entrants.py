@@ -36,6 +36,16 @@ def import_library(name):
     return importlib.import_module(name.removesuffix("1"))
 
 
+def load_or_none(name, vocab):
+    """Many a peer has only some kinds of model, and each fails on the others in its own way."""
+    try:
+        return load(name, vocab)
+    except KeyboardInterrupt:
+        raise
+    except BaseException:  # A Rust panic is not an `Exception`.
+        return None
+
+
 def load(name, vocab, threads=1):
     if vocab not in BUNDLED:
         return load_file(name, vocab, threads)

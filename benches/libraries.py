@@ -110,13 +110,9 @@ def time_loading(entrant, file):
 
 def time_model(entrant, file, path, right):
     """MB/s; or 0 if it cannot load the file, or if the digest of its ids is not `right`."""
-    try:
-        batch = entrants.load(entrant, file).batch
-    except KeyboardInterrupt:
-        raise
-    except BaseException:  # A Rust panic is not an `Exception`.
+    if not (calls := entrants.load_or_none(entrant, file)):
         return 0
-    docs = reference.documents(path)
+    batch, docs = calls.batch, reference.documents(path)
     batch(["hello world"] * 4)
     figure = megabytes(docs) / seconds(lambda: batch(docs))
     return figure if digest(entrants.rows(entrant, batch(docs[-SAMPLE:]))) == right else 0

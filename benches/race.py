@@ -84,11 +84,25 @@ def heat(entrant, vocab, path, event):
     return figure, digest(map(encode, sample))
 
 
+def can_load(peer, vocab):
+    return entrants.load_or_none(peer, vocab) is not None
+
+
+def able(peers, vocab):
+    """Those of `peers` that load `vocab`."""
+    if vocab in BUNDLED and {*entrants.ONLY_FILES, "tuetoken"} & set(peers):
+        reference.tokenizer_json(vocab)
+    tried = [name for name in peers if vocab in BUNDLED or name in FILE_PEERS]
+    found = [name for name in tried if harness.fresh(can_load, name, vocab)]
+    for name in sorted(set(tried) - set(found)):
+        print(f"{name} cannot load {vocab}, and is left out")
+    return found
+
+
 def race(peers, vocab, path, event, rounds):
     """Prints one line of results, and returns the figures of the entrants whose ids are right."""
     encode = entrants.load("tiktoken" if vocab in BUNDLED else "tokenizers", vocab).encode
     right = digest(map(encode, documents(vocab, path, event)[-100:]))
-    peers = [name for name in peers if vocab in BUNDLED or name in FILE_PEERS]
     wrong = set()
 
     def measure(name):
@@ -124,14 +138,12 @@ def main():
     peers = list(filter(entrants.is_installed, options.peers))
     for name in sorted(set(options.peers) - set(peers)):
         print(f"{name} is not installed, and is left out")
-    charted = {}
+    rivals, charted = {vocab: able(peers, vocab) for vocab in options.vocab}, {}
     for vocab, event in itertools.product(options.vocab, options.events):
         if vocab in BUNDLED and event == "marked":
             continue
-        if vocab in BUNDLED and {*entrants.ONLY_FILES, "tuetoken"} & set(peers):
-            reference.tokenizer_json(vocab)
         for path in options.texts[: 1 if event == "start" else None]:
-            figures = race(peers, vocab, path, event, options.rounds)
+            figures = race(rivals[vocab], vocab, path, event, options.rounds)
             if (vocab, event) == (options.vocab[0], "batch1"):
                 charted[harness.label(path)] = figures
     if options.chart and charted:
